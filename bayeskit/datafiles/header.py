@@ -1,0 +1,79 @@
+"""Find the header row and the requested columns in it."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bayeskit.errors import InputError, unknown_name
+
+SEARCHED_ROWS = 200
+NUMBER_LIKE = re.compile(r"\s*[-+]?[.,]?\d[\d.,eE+-]*\s*")
+
+
+@dataclass(frozen=True)
+class Header:
+    """The header's row number, its cells, and the position of each requested column."""
+
+    row: int
+    cells: list[str]
+    positions: dict[str, int]
+
+    def name(self, column: int) -> str:
+        title = self.cells[column] if column < len(self.cells) else ""
+        return repr(title) if title else str(column + 1)
+
+
+def simplified(name: str) -> str:
+    """Drop what people vary freely in a name: case, spaces, underscores and invisible marks."""
+    return re.sub(r"[\s_\ufeff\u200b]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def count_names(row: Sequence[str], names: Sequence[str]) -> int:
+    present = {simplified(cell) for cell in row}
+    return sum(simplified(name) in present for name in names)
+
+
+def likeliest_header(rows: Sequence[Sequence[str]], names: Sequence[str]) -> int:
+    """Index of the first row with the most names. A title may repeat a name, but is narrower."""
+    return max(
+        range(min(len(rows), SEARCHED_ROWS)),
+        key=lambda i: (count_names(rows[i], names), _count_words(rows[i]), len(rows[i])),
+    )
+
+
+def _count_words(row: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) and not NUMBER_LIKE.fullmatch(cell) for cell in row)
+
+
+def find_header(source: str, rows: list[list[str]], names: Sequence[str]) -> Header:
+    if not any(cell.strip() for row in rows for cell in row):
+        raise InputError(f"{source} is empty. It needs a header row with the data below it.")
+    index = likeliest_header(rows, names)
+    cells = [cell.strip() for cell in rows[index]]
+    place = f"{source}, row {index + 1}"
+    header = Header(index + 1, cells, {name: _position(place, cells, name) for name in names})
+    if index and _looks_like_data(rows[index - 1], header):
+        raise InputError(
+            f"{source}, row {index}: this looks like data, but the header is below it. Move the "
+            "header to the top or, if this row is part of a title, put an empty row after it."
+        )
+    return header
+
+
+def _position(place: str, cells: list[str], name: str) -> int:
+    exact = [i for i, cell in enumerate(cells) if cell == name]
+    matches = exact or [i for i, cell in enumerate(cells) if simplified(cell) == simplified(name)]
+    if not matches:
+        raise InputError(f"{place}: {unknown_name('column', name, filter(None, cells))}")
+    if len(matches) > 1:
+        raise InputError(
+            f"{place}: columns {matches[0] + 1} and {matches[1] + 1} are both called {name!r}. "
+            "Rename one of them."
+        )
+    return matches[0]
+
+
+def _looks_like_data(row: list[str], header: Header) -> bool:
+    requested = [row[i] for i in header.positions.values() if i < len(row) and row[i].strip()]
+    return len(requested) == len(header.positions) and any(map(NUMBER_LIKE.fullmatch, requested))

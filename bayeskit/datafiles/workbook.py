@@ -1,0 +1,125 @@
+"""Turn one sheet of an xlsx workbook into cells."""
+
+import io
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import closing
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+import openpyxl  # type: ignore[import-untyped]
+
+from bayeskit.datafiles.header import SEARCHED_ROWS, count_names, find_header, simplified
+from bayeskit.datafiles.table import Table, cells_from
+from bayeskit.errors import InputError, unknown_name
+
+type Sheet = list[tuple[Any, ...]]
+
+
+def read_workbook(
+    file: str, content: bytes, numbers: Sequence[str], labels: Sequence[str], sheet: str | None
+) -> Table:
+    names = [*numbers, *labels]
+    tops = _load(file, content, max_row=SEARCHED_ROWS)
+    title = _named_sheet(file, tops, sheet) if sheet else _sheet_with(file, tops, names)
+    source = f"{file}, sheet {title!r}"
+    header = find_header(source, _shown_rows(tops[title]), names)
+
+    body = _load(file, content, only=title)[title][header.row :]
+    label_columns = {header.positions[name] for name in labels}
+    rows = [
+        [_shown(cell) if i in label_columns else _stored(cell) for i, cell in enumerate(row)]
+        for row in body
+    ]
+    width = max(map(len, [header.cells, *rows]))
+    table = Table(source, header, cells_from(rows, header.row + 1, width))
+
+    formulas = _load(file, content, only=title, formulas=True)[title][header.row :]
+    for number, (row, typed) in enumerate(zip(body, formulas, strict=True), header.row + 1):
+        for column in (i for i in header.positions.values() if i < len(row)):
+            cell = row[column]
+            if cell.data_type == "e":
+                raise table.error(number, column, f"the cell shows {cell.value}. Correct it.")
+            # A formula whose saved result is "" also has no value, but it has the type "str".
+            if typed[column].data_type == "f" and cell.value is None and cell.data_type != "str":
+                raise table.error(
+                    number,
+                    column,
+                    f"the formula {typed[column].value} has no saved result. Open the file in a "
+                    "spreadsheet program and save it again.",
+                )
+    return table
+
+
+def _load(
+    file: str,
+    content: bytes,
+    *,
+    only: str | None = None,
+    max_row: int | None = None,
+    formulas: bool = False,
+) -> dict[str, Sheet]:
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),  # They concern styles and extensions.
+            closing(
+                openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=not formulas)
+            ) as book,
+        ):
+            sheets = [sheet for sheet in book.worksheets if only in (None, sheet.title)]
+            for sheet in sheets:
+                sheet.reset_dimensions()  # Some programs record too small a size.
+            return {sheet.title: list(sheet.iter_rows(max_row=max_row)) for sheet in sheets}
+    except Exception as error:  # A damaged workbook fails with any zip, XML or lookup error.
+        raise InputError(
+            f"{file} is not a readable xlsx workbook ({error}). Save it again as xlsx or CSV."
+        ) from error
+
+
+def _named_sheet(file: str, sheets: dict[str, Sheet], name: str) -> str:
+    matches = [title for title in sheets if simplified(title) == simplified(name)]
+    if not matches:
+        raise InputError(f"{file}: {unknown_name('sheet', name, sheets)}")
+    return name if name in matches else matches[0]
+
+
+def _sheet_with(file: str, sheets: dict[str, Sheet], names: Sequence[str]) -> str:
+    found = {
+        title: max(count_names(row, names) for row in _shown_rows(sheet))
+        for title, sheet in sheets.items()
+        if any(cell.value is not None for row in sheet for cell in row)
+    }
+    if not found:
+        raise InputError(f"{file} is empty. It needs a header row with the data below it.")
+    complete = [title for title, count in found.items() if count == len(names)]
+    if len(complete) > 1:
+        raise InputError(
+            f"{file}: the sheets {', '.join(map(repr, complete))} all have these columns. "
+            f'Choose one under [data], such as sheet = "{complete[0]}".'
+        )
+    return max(found, key=found.__getitem__)
+
+
+def _shown_rows(sheet: Sheet) -> list[list[str]]:
+    return [[_shown(cell) for cell in row] for row in sheet]
+
+
+def _shown(cell: Any) -> str:
+    """The cell as a label: 7 in the format 000 is 007."""
+    if cell.value is None:
+        return ""
+    if isinstance(cell.value, datetime):
+        return str(cell.value).removesuffix(" 00:00:00")
+    if type(cell.value) is int and re.fullmatch("0+", cell.number_format):
+        return str(cell.value).zfill(len(cell.number_format))
+    return str(cell.value)
+
+
+def _stored(cell: Any) -> str:
+    """The cell as a value: 1.234 is 1234e-3, which reads the same under either decimal mark."""
+    if type(cell.value) is not float:
+        return _shown(cell)
+    sign, digits, exponent = Decimal(repr(cell.value)).as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
