@@ -1,0 +1,26 @@
+"""The two errors that bayeskit raises."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+
+class InputError(ValueError):
+    """An argument, prior, claim or file cannot be used as given."""
+
+
+class InferenceError(RuntimeError):
+    """No trustworthy posterior could be computed. ``fit`` holds the failed attempt, if any."""
+
+    def __init__(self, message: str, fit: Any = None) -> None:
+        super().__init__(message)
+        self.fit = fit
+
+
+def unknown_name(kind: str, name: object, valid: Iterable[str]) -> InputError:
+    """Answer an unknown name with the valid ones."""
+    choices = list(valid)
+    close = get_close_matches(str(name), choices, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    listed = ", ".join(choices[:30]) + (", ..." if len(choices) > 30 else "")
+    return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {listed}.")

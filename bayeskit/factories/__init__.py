@@ -1,0 +1,34 @@
+"""The prebuilt models."""
+
+from collections.abc import Callable
+
+from bayeskit.factories.binomial import coin_bias, patty_tasting
+from bayeskit.factories.cauchy_location import cauchy_location
+from bayeskit.factories.drug_testing import drug_testing
+from bayeskit.factories.hierarchical_beta_binomial import hierarchical_beta_binomial
+from bayeskit.factories.hierarchical_binomial import hierarchical_binomial
+from bayeskit.factories.hierarchical_normal import hierarchical_normal
+from bayeskit.factories.model import Model
+from bayeskit.factories.normal_normal import normal_normal
+from bayeskit.factories.poisson_rate import poisson_rate
+from bayeskit.factories.two_proportions import two_proportions
+
+__all__ = [
+    "FACTORIES",
+    "Model",
+    "cauchy_location",
+    "coin_bias",
+    "drug_testing",
+    "hierarchical_beta_binomial",
+    "hierarchical_binomial",
+    "hierarchical_normal",
+    "normal_normal",
+    "patty_tasting",
+    "poisson_rate",
+    "two_proportions",
+]
+
+# What study files and saved results may name.
+FACTORIES: dict[str, Callable[..., Model]] = {
+    name: globals()[name] for name in __all__ if name.islower()
+}

@@ -1,0 +1,157 @@
+"""Heavy-tailed measurements of one location."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bayeskit import arguments
+from bayeskit.errors import InputError
+from bayeskit.factories.likelihood import (
+    Experiment,
+    Likelihood,
+    Points,
+    Rng,
+    Slots,
+    Values,
+    location_decay,
+    scale_decay,
+    unidentified,
+)
+from bayeskit.factories.model import Model
+from bayeskit.formatting import counted
+from bayeskit.numerics import POSITIVE, REAL, Array, Interval, Numeric
+from bayeskit.priors import Flat, Power, Prior
+
+_MOST_HINTS = 500
+
+
+@dataclass(frozen=True, eq=False)
+class CauchySample(Likelihood):
+    y: Array
+    factory, default_size = "cauchy_location", 1.0
+    ranges: ClassVar[Mapping[str, Interval]] = {"theta": REAL, "scale": POSITIVE}
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {"y": self.y}
+
+    @property
+    def cost(self) -> int:
+        return len(self.y)
+
+    @cached_property
+    def _ties(self) -> tuple[Array, Any]:
+        return np.unique(self.y, return_counts=True)
+
+    def extended(self, y: Any) -> Likelihood:
+        return CauchySample(np.concatenate([self.y, arguments.vector("y", y)]))
+
+    def describe(self) -> str:
+        middle = f" with median {np.median(self.y):.12g}" if self.y.size else ""
+        return f"{counted(len(self.y), 'observation')}{middle}. Each is Cauchy(theta, scale), independently."
+
+    def log_likelihood(self, at: Points) -> Numeric:
+        if not self.y.size:
+            return 0.0
+        scores = (self.y - at["theta"].x[..., None]) * np.exp(-at["scale"].log)[..., None]
+        return -np.log1p(np.square(scores)).sum(-1) - float(len(self.y)) * (
+            at["scale"].log + np.log(np.pi)
+        )
+
+    def observe(self, pm: Any, values: Values) -> None:
+        pm.Cauchy("y", values["theta"], values["scale"], observed=self.y)
+
+    def simulate(self, rng: Rng, values: Values) -> Likelihood:
+        return CauchySample(values["theta"] + values["scale"] * rng.standard_cauchy(len(self.y)))
+
+    def summaries(self) -> dict[str, float]:
+        if len(self.y) < 2:
+            return {"observation": y for y in self.y}
+        low, median, high = np.quantile(self.y, [0.25, 0.5, 0.75])
+        return {"sample median": median, "interquartile range": high - low}
+
+    def decay(self, name: str, slots: Slots) -> Interval:
+        n, theta = len(self.y), slots["theta"]
+        if name == "theta":
+            return location_decay(n, slots["scale"], own_tail=1)
+        # As the scale shrinks, each observation under theta gains a power and the others lose one.
+        lower, upper = theta.support if isinstance(theta, Prior) else (theta, theta)
+        values, counts = self._ties
+        tied = counts[(lower <= values) & (values <= upper)].max(initial=0)
+        return n - 2.0 * tied + (tied > 0 and isinstance(theta, Prior)), scale_decay(n, theta)
+
+    def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior:
+        return Flat() if name == "theta" else Power(-1)
+
+    def hints(self, name: str) -> Array:
+        """Any observation can be a mode of its own."""
+        values, _ = self._ties
+        if name == "scale":
+            return (
+                np.array(
+                    [np.median(np.diff(values)), np.median(np.abs(self.y - np.median(self.y)))]
+                )
+                if len(values) > 1
+                else values[:0]
+            )
+        if len(values) <= _MOST_HINTS:
+            return values
+        return np.unique(np.quantile(self.y, np.linspace(0, 1, _MOST_HINTS + 1), method="nearest"))
+
+    def guide(self, name: str, at: Points) -> tuple[Numeric, Numeric] | None:
+        if name == "scale" or not self.y.size:
+            return None
+        # The sample's own spread keeps the guide from narrowing onto one cluster.
+        centre = np.median(self.y)
+        return centre, np.hypot(at["scale"].x, np.median(np.abs(self.y - centre))) * (
+            2 / len(self.y)
+        ) ** 0.5
+
+    def notes(self, slots: Slots) -> list[str]:
+        if not self.y.size:
+            return [unidentified("theta", "there are no observations")]
+        alone = len(self.y) == 1 and all(isinstance(slot, Prior) for slot in slots.values())
+        return [unidentified("scale", "one observation shows no spread")] if alone else []
+
+    def experiment(self, values: Values, size: float | None = None) -> Experiment | None:
+        from scipy import stats
+
+        if size is None:
+            return None
+        if size != 1:
+            raise InputError(f"n={size:g}: a Cauchy model predicts one observation at a time.")
+        reach = np.sinh(np.linspace(-20, 20, 41))
+        return Experiment(
+            size=1,
+            whole=False,
+            sampling=lambda theta: stats.cauchy(theta, values["scale"]),
+            outline=lambda y: y + values["scale"] * reach,
+            information=lambda at: -np.log(2 * values["scale"] ** 2) + 0 * at.x,
+            tail_order=1,
+        )
+
+
+def cauchy_location(y: Any, prior: object = "flat", scale: object = 1) -> Model:
+    """The centre ``theta`` of observations with Cauchy errors, which shrugs off outliers.
+
+    Parameters
+    ----------
+    y
+        The observations.
+    prior
+        The prior on ``theta``.
+    scale
+        Half the errors' interquartile range: a number if known, else a prior.
+
+    Examples
+    --------
+    >>> model = bk.cauchy_location([-1.2, 0.3, 0.5, 0.9, 1.4, 25])
+    >>> round(bk.fit(model, method="exact")["theta"].mean(), 5)
+    0.56253
+    """
+    return Model.of(CauchySample(arguments.vector("y", y)), theta=prior, scale=scale)

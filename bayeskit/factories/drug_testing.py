@@ -1,0 +1,131 @@
+"""Prevalence, seen through a test that can be wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from bayeskit import arguments
+from bayeskit.errors import InputError
+from bayeskit.factories.binomial import Binomial, trials_experiment
+from bayeskit.factories.likelihood import (
+    Experiment,
+    Likelihood,
+    Points,
+    Slots,
+    Values,
+    unidentified,
+)
+from bayeskit.factories.model import Model
+from bayeskit.numerics import UNIT, Interval, Numeric
+from bayeskit.priors import Arcsine, Prior
+from bayeskit.priors.families import log_chances_of_result
+
+
+def _perfect(slots: Mapping[str, object]) -> bool:
+    return slots.get("sensitivity") == slots.get("specificity") == 1
+
+
+class DrugTest(Binomial):
+    factory, names = "drug_testing", ("positives", "tested")
+    ranges: ClassVar[Mapping[str, Interval]] = {
+        "theta": UNIT,
+        "sensitivity": UNIT,
+        "specificity": UNIT,
+    }
+
+    def extended(self, positives: int, tested: int) -> Likelihood:
+        return self + self.of(positives, tested)
+
+    def describe(self) -> str:
+        return (
+            f"{self.successes:,.0f} of {self.trials:,.0f} tested positive. With prevalence theta, "
+            "each does so with chance theta * sensitivity + (1 - theta) * (1 - specificity) (binomial)."
+        )
+
+    def log_chances(self, at: Points) -> tuple[Numeric, Numeric]:
+        return log_chances_of_result(at["theta"], at["sensitivity"], at["specificity"])
+
+    def chance(self, values: Values) -> Numeric:
+        return values["theta"] * values["sensitivity"] + (1 - values["theta"]) * (
+            1 - values["specificity"]
+        )
+
+    def check(self, slots: Slots) -> None:
+        match slots["sensitivity"], slots["specificity"]:
+            case float(sensitivity), float(specificity) if sensitivity + specificity <= 1:
+                raise InputError(
+                    f"sensitivity={sensitivity:g} and specificity={specificity:g} describe a test "
+                    "no better than chance. Was an error rate given in place of an accuracy?"
+                )
+
+    def decay(self, name: str, slots: Slots) -> Interval:
+        if name != "theta":
+            return 0.0, 0.0
+        return self.successes * (slots["specificity"] == 1), self.failures * (
+            slots["sensitivity"] == 1
+        )
+
+    def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior | None:
+        accuracies = slots["sensitivity"], slots["specificity"]
+        if name != "theta" or not all(map(arguments.is_number, accuracies)):
+            return None
+        if _perfect(slots):
+            return super().jeffreys(name, slots)
+        known = {
+            key: arguments.probability(key, slots[key], ends=True) for key in list(self.ranges)[1:]
+        }
+        self.check(known)
+        return Arcsine(1 - known["specificity"], known["sensitivity"])
+
+    def conjugate(self, name: str, prior: Prior, known: Values) -> Prior | None:
+        return super().conjugate(name, prior, known) if _perfect(known) else None
+
+    def hints(self, name: str) -> list[float]:
+        # Either the carriers or the others can account for the positives.
+        (share,) = super().hints(name)
+        return [share, 1 - share]
+
+    def notes(self, slots: Slots) -> list[str]:
+        if isinstance(slots["sensitivity"], Prior) or isinstance(slots["specificity"], Prior):
+            reason = "they fix the share of positives, but not how it divides between prevalence and test error"
+            return [unidentified("theta (the prevalence)", reason)]
+        return super().notes(slots)
+
+    def experiment(self, values: Values, size: float | None = None) -> Experiment | None:
+        rates = np.subtract(1, values["specificity"]), values["sensitivity"]
+        return trials_experiment(self.trials if size is None else size, *rates)
+
+
+def drug_testing(
+    positives: int,
+    tested: int,
+    prior: object = "flat",
+    sensitivity: object = 1,
+    specificity: object = 1,
+) -> Model:
+    """The prevalence ``theta`` of drug use, from a test that may be imperfect.
+
+    Parameters
+    ----------
+    positives, tested
+        The counts.
+    prior
+        The prior on ``theta``.
+    sensitivity, specificity
+        The chance that the test is right for a user, and for a non-user: a number or a prior.
+
+    Examples
+    --------
+    >>> model = bk.drug_testing(15, 100, "Beta(3.4, 23)", sensitivity=0.9, specificity=0.95)
+    >>> round(bk.fit(model, method="exact")["theta"].mean(), 5)
+    0.11875
+    """
+    return Model.of(
+        DrugTest.of(positives, tested),
+        theta=prior,
+        sensitivity=sensitivity,
+        specificity=specificity,
+    )

@@ -1,0 +1,153 @@
+"""What the hierarchical models share: labelled groups whose effects are integrated out."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from bayeskit import arguments
+from bayeskit.errors import InputError
+from bayeskit.factories.binomial import empirical_logit, log_choose, trials_experiment
+from bayeskit.factories.likelihood import (
+    Experiment,
+    Likelihood,
+    Points,
+    Rng,
+    Slots,
+    Values,
+    unidentified,
+)
+from bayeskit.formatting import counted
+from bayeskit.numerics import UNIT, Array, Interval
+from bayeskit.priors import Prior
+
+type Labels = tuple[str, ...] | None  # None numbers the groups from 0
+
+
+def group_labels(groups: Any, **columns: Any) -> Labels:
+    """From ``groups`` or, failing that, from the text index of a Series."""
+    first = next(iter(columns.values()))
+    if groups is None:
+        if not hasattr(first, "iloc") or first.index.dtype.kind in "iu":
+            return None
+        groups = first.index
+    if isinstance(groups, str | Mapping | Set) or not hasattr(groups, "__len__"):
+        raise InputError(f"groups={groups!r:.60} must be a list of labels, one for each group.")
+    arguments.paired(**columns, groups=groups if hasattr(groups, "iloc") else np.empty(len(groups)))
+    for row, label in enumerate(groups):
+        if not isinstance(label, str) and str(label) in ("None", "nan", "<NA>", "NaT"):
+            raise InputError(f"groups[{row}] is missing. Every group needs a label.")
+    labels = tuple(map(str, groups))
+    for label, times in Counter(labels).most_common(1):
+        if times > 1:
+            raise InputError(
+                f"The group label {label!r} appears {times} times. Give one row per group."
+            )
+    return labels
+
+
+@dataclass(frozen=True, eq=False)
+class Hierarchy(Likelihood):
+    labels: Labels
+    forecasts = ("theta_new",)
+
+    @property
+    @abstractmethod
+    def estimates(self) -> Array:
+        """What each group's own data say."""
+
+    @abstractmethod
+    def draw_groups(self, rng: Rng, at: Points, groups: slice) -> Array:
+        """These groups' effects, one row each, given flat arrays of the hyperparameters."""
+
+    @cached_property
+    def axes(self) -> Mapping[str, Mapping[str, Sequence[Any]]]:
+        return {"theta": {"group": self.labels or range(len(self.estimates))}}
+
+    def joined(self, more: Self) -> tuple[Labels, Any]:
+        """Labels for both sets of groups, and each row's place among them. Equal labels merge."""
+        if self.labels is None and more.labels is None:
+            return None, np.arange(len(self.estimates) + len(more.estimates))
+        if self.labels is None or more.labels is None:
+            raise InputError("Give groups= for both the earlier and the new data, or for neither.")
+        places: dict[str, int] = {}
+        rows = [places.setdefault(label, len(places)) for label in self.labels + more.labels]
+        return tuple(places), np.array(rows, int)
+
+    def summaries(self) -> dict[str, float]:
+        seen = self.estimates[np.isfinite(self.estimates)]
+        spread = {"sd between groups": seen.std(ddof=1)} if len(seen) > 1 else {}
+        return ({"mean over groups": seen.mean()} if len(seen) else {}) | spread
+
+    def notes(self, slots: Slots) -> list[str]:
+        seen = np.isfinite(self.estimates).sum()
+        unknown = [name for name, slot in slots.items() if isinstance(slot, Prior)]
+        reason = "one group cannot show how groups vary" if seen else "there are no data"
+        return [unidentified(name, reason) for name in (unknown[seen:] if seen < 2 else [])]
+
+
+@dataclass(frozen=True, eq=False)
+class RateHierarchy(Hierarchy):
+    successes: Array
+    trials: Array
+    derived_ranges: ClassVar[Mapping[str, Interval]] = {"theta_new": UNIT, "theta": UNIT}
+
+    @classmethod
+    def of(cls, successes: Any, trials: Any, groups: Any) -> Self:
+        counts = arguments.successes_and_trials(successes, trials)
+        return cls(group_labels(groups, successes=successes, trials=trials), *counts)
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {"successes": self.successes, "trials": self.trials, "groups": self.labels}
+
+    @cached_property
+    def failures(self) -> Array:
+        return self.trials - self.successes
+
+    @cached_property
+    def estimates(self) -> Array:
+        return self.successes / np.where(self.trials > 0, self.trials, np.nan)
+
+    @cached_property
+    def logits(self) -> tuple[Array, Array]:
+        seen = self.trials > 0
+        return empirical_logit(self.successes[seen], self.failures[seen])
+
+    @cached_property
+    def mixed(self) -> float:
+        """How many groups have both outcomes: only they rule out rates of 0 and 1."""
+        return float(((self.successes > 0) & (self.failures > 0)).sum())
+
+    @cached_property
+    def log_orderings(self) -> float:
+        return float(log_choose(self.successes, self.failures).sum())
+
+    def extended(self, successes: Any, trials: Any, groups: Any = None) -> Likelihood:
+        more = self.of(successes, trials, groups)
+        labels, rows = self.joined(more)
+        columns = (np.r_[self.successes, more.successes], np.r_[self.trials, more.trials])
+        return type(self)(labels, *(np.bincount(rows, column) for column in columns))
+
+    def describe_counts(self) -> str:
+        return f"{counted(len(self.trials), 'group')}, with {self.successes.sum():,.0f} successes in {counted(self.trials.sum(), 'trial')} in all."
+
+    def with_rates(self, rng: Rng, rates: Array) -> Likelihood:
+        return type(self)(
+            self.labels, rng.binomial(self.trials.astype(int), rates).astype(float), self.trials
+        )
+
+    def notes(self, slots: Slots) -> list[str]:
+        spread = list(self.ranges)[1]
+        if self.trials.max(initial=0) == 1 and isinstance(slots[spread], Prior):
+            return [unidentified(spread, "with one trial each, groups cannot show how they vary")]
+        return super().notes(slots)
+
+    def experiment(self, values: Values, size: float | None = None) -> Experiment | None:
+        return None if size is None else trials_experiment(size)

@@ -1,0 +1,208 @@
+"""What a factory must say about its model. Everything else is derived from it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bayeskit.errors import InputError
+from bayeskit.numerics import Array, Interval, Numeric
+from bayeskit.priors import Point, Prior
+
+LATENT = "_latent"  # among a likelihood's points: variables that it keeps the priors of
+
+type Slots = Mapping[str, Prior | float]  # a number is known, a prior is unknown
+type Points = Mapping[str, Point]
+type Values = Mapping[str, Numeric]
+type Rng = np.random.Generator
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """How one observable number depends on theta."""
+
+    size: float
+    whole: bool
+    sampling: Callable[[Numeric], Any]  # theta -> a frozen SciPy distribution
+    outline: Callable[[Array], Array]  # a column of outcomes -> thetas across each one's likelihood
+    # prior -> the outcome's distribution (a Prior, or a frozen SciPy one), if it has a formula
+    marginal: Callable[[Prior], Any] = lambda prior: None
+    information: Callable[[Point], Array] | None = None  # log Fisher information per observation
+    tail_order: float = np.inf
+
+
+OUTLINE = np.array([-38, -24, -14, -9, -6, -4, -2, 0, 2, 4, 6, 9, 14, 24, 38.0])  # in sds
+
+
+class Likelihood(ABC):
+    """Data, and how they depend on the parameters. Subclasses are frozen dataclasses."""
+
+    factory: str  # the public function that rebuilds it from `arguments`
+    ranges: ClassVar[Mapping[str, Interval]]  # of the parameters, the main one first
+    derived_ranges: ClassVar[Mapping[str, Interval]] = {}
+    closed: ClassVar[tuple[str, ...]] = ()  # parameters that may be known to lie on a bound
+    separable: ClassVar[bool] = False  # a product of one factor per parameter
+    forecasts: ClassVar[tuple[str, ...]] = ("theta",)  # quantities that govern the next data
+
+    @property
+    def parameters(self) -> Mapping[str, Interval]:
+        return self.ranges
+
+    @property
+    @abstractmethod
+    def arguments(self) -> dict[str, Any]:
+        """The data, as the factory takes them."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The data and the model, in a sentence or two."""
+
+    @abstractmethod
+    def log_likelihood(self, at: Points) -> Numeric:
+        """In plain NumPy, without branching on ``at``: the sampler's gradient comes from it."""
+
+    @abstractmethod
+    def observe(self, pm: Any, values: Values) -> None:
+        """Add the data to the current PyMC model."""
+
+    @abstractmethod
+    def simulate(self, rng: Rng, values: Values) -> Likelihood:
+        """The same design with fresh data."""
+
+    @abstractmethod
+    def summaries(self) -> dict[str, float]:
+        """A few labelled numbers on which to compare real and simulated data."""
+
+    @abstractmethod
+    def decay(self, name: str, slots: Slots) -> Interval:
+        """What the data add to `Prior.order` at each end of a parameter's range.
+
+        The other unknowns are integrated out. This decides whether the posterior is proper,
+        and which moments it has.
+        """
+
+    extended: Callable[..., Likelihood]  # with more data, named as in the factory
+
+    @property
+    def cost(self) -> int:
+        """How many terms the log likelihood adds up."""
+        return 1
+
+    def check(self, slots: Slots) -> None:  # noqa: B027
+        """Refuse a combination of data and priors that makes no sense."""
+
+    def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior | None:
+        return None
+
+    def conjugate(self, name: str, prior: Prior, known: Values) -> Prior | None:
+        """The posterior of one parameter given the others, where there is a formula."""
+        return None
+
+    def hints(self, name: str) -> Sequence[float] | Array:
+        """Values near every peak that the likelihood could have."""
+        return ()
+
+    def guide(self, name: str, at: Points) -> tuple[Numeric, Numeric] | None:
+        """Rough centre and width of the likelihood on the unconstrained scale.
+
+        ``at`` holds the parameters listed after this one. A guide only speeds up sampling.
+        """
+        return None
+
+    def notes(self, slots: Slots) -> list[str]:
+        """What the data cannot identify."""
+        return []
+
+    def derive(self, rng: Rng, at: Points) -> dict[str, Array]:
+        """Draws of the quantities in `derived_ranges`."""
+        return {}
+
+    def derived_moments(self, name: str, order: Callable[[str, float], float]) -> float:
+        """Given ``order(parameter, end)`` for the posterior."""
+        return np.inf
+
+    def derived_exactly(self, posteriors: Slots) -> dict[str, Prior]:
+        return {}
+
+    def experiment(self, values: Values, size: float | None = None) -> Experiment | None:
+        """That of the one-number sufficient statistic or, given a size, of future data."""
+        return None
+
+    @property
+    def statistic(self) -> float:
+        """The observed outcome of `experiment`."""
+        return next(iter(self.summaries().values()))
+
+    def with_statistic(self, outcome: float) -> Likelihood:
+        raise NotImplementedError
+
+    @property
+    def default_size(self) -> float:
+        """The size of the future experiment when none is named."""
+        raise InputError("Say how much data to predict, as in bk.predict(fit, n=50).")
+
+    # Arrays: the groups of a hierarchy, or the vector variables of a user's model.
+
+    @property
+    def axes(self) -> Mapping[str, Mapping[str, Sequence[Any]]]:
+        """For each array-valued quantity, the labels along each of its dimensions."""
+        return {}
+
+    def is_group(self, name: str) -> bool:
+        return name in self.axes
+
+    @property
+    def latent_names(self) -> Sequence[str]:
+        return ()
+
+    @property
+    def latent_size(self) -> int:
+        return len(self.latent_names)
+
+    def latent_start(self) -> Array:
+        return np.empty(0)
+
+    def scalable(self, at: Points) -> tuple[Numeric, Numeric] | None:
+        """With latent variables: the log of their top-level priors, and of the data's density."""
+        return None
+
+    @property
+    def proper(self) -> bool:
+        """Whether the priors of the latent variables are proper."""
+        return True
+
+    @property
+    def opaque(self) -> bool:
+        """Whether this is a user's model, of which little is known beyond its density."""
+        return False
+
+    @property
+    def observed(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in self.arguments.items()
+            if np.asarray(value).dtype.kind == "f"
+        }
+
+
+def order_of(slot: Prior | float, *ends: float) -> float:
+    """The least `Prior.order` at these ends; a known value has no tails."""
+    return min(map(slot.order, ends)) if isinstance(slot, Prior) else np.inf
+
+
+def location_decay(count: float, scale: Prior | float, own_tail: float = np.inf) -> Interval:
+    """Far from the data, a location is reached by a large scale or by the noise's own tails."""
+    return (count + min(order_of(scale, np.inf), count * own_tail) if count else 0.0,) * 2
+
+
+def scale_decay(count: float, location: Prior | float) -> float:
+    """A large scale thins each observation's density; an improper location gives some back."""
+    return count + min(order_of(location, -np.inf, np.inf), 0) if count else 0.0
+
+
+def unidentified(name: str, reason: str) -> str:
+    return f"The data do not identify {name}: {reason}. Its posterior rests on the priors."

@@ -1,0 +1,129 @@
+"""Binomial groups whose log odds are mu + tau * e, for a standard normal e.
+
+In e, each group's integrand is log-concave. That makes a trapezoid rule about its mode converge
+geometrically, and rejection sampling exact. The loops adapt to each group, so they are in Numba.
+"""
+
+import math
+from typing import Any
+
+import numba
+import numpy as np
+
+from bayeskit.numerics import LOG_SQRT_2PI, Array
+from bayeskit.symbolic.tape import Opaque
+
+# Node k lies _OFFSETS[k] steps from the mode: evenly spaced nearby, ever sparser far away.
+_OFFSETS = 10 * np.sinh(np.arange(400) / 10)
+_WIDTHS = np.cosh(np.arange(400) / 10)
+
+_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+
+
+@_compiled
+def _term(
+    e: float, mu: float, tau: float, hits: float, misses: float
+) -> tuple[float, float, float]:
+    """The log integrand, the binomial's score in the log odds, and its information."""
+    odds = mu + tau * e
+    small = math.exp(-abs(odds))
+    rare, trials = small / (1 + small), hits + misses
+    against = misses if odds > 0 else hits
+    value = -against * abs(odds) - trials * math.log1p(small) - e * e / 2
+    return value, math.copysign(1.0, odds) * (trials * rare - against), trials * rare * (1 - rare)
+
+
+@_compiled
+def _peak(mu: float, tau: float, hits: float, misses: float) -> tuple[float, float, float]:
+    """The mode, and the log integrand and its curvature there, by a bracketed Newton's method."""
+    low, high = -tau * misses, tau * hits
+    weight = (hits + 0.5) * (misses + 0.5) / (hits + misses + 1)
+    e = tau * weight * (math.log((hits + 0.5) / (misses + 0.5)) - mu) / (1 + tau * tau * weight)
+    e = min(max(e, low), high)
+    for _ in range(100):
+        value, score, information = _term(e, mu, tau, hits, misses)
+        slope, curvature = tau * score - e, 1 + tau * tau * information
+        if slope * slope < 1e-3 * curvature and abs(tau * slope) < 0.1 * curvature:
+            break
+        low, high = (e, high) if slope > 0 else (low, e)
+        e += slope / curvature
+        if not low < e < high:
+            e = (low + high) / 2
+    return e, value, curvature
+
+
+@_compiled
+def log_marginal(mu: float, tau: float, hits: Array, misses: Array, times: Array) -> Array:
+    """The log likelihood less its binomial coefficients, and its slopes in mu and tau."""
+    result = np.zeros(3)
+    for group in range(len(hits)):
+        mode, top, curvature = _peak(mu, tau, hits[group], misses[group])
+        step = 1.1 / math.sqrt(curvature + 3 * tau * tau)  # resolves the bell and the logistic
+        mass = in_mu = in_tau = 0.0
+        for side in (1, -1):
+            for node in range(side < 0, len(_OFFSETS)):
+                e = mode + side * step * _OFFSETS[node]
+                value, score, _ = _term(e, mu, tau, hits[group], misses[group])
+                weight = math.exp(value - top) * _WIDTHS[node]
+                score = e / tau if curvature > 2 else score  # equal on average, and steadier
+                mass, in_mu, in_tau = (
+                    mass + weight,
+                    in_mu + weight * score,
+                    in_tau + weight * score * e,
+                )
+                if not weight > 1e-6 * mass:
+                    break
+        result[0] += times[group] * (top + math.log(mass * step) - LOG_SQRT_2PI)
+        result[1] += times[group] * in_mu / mass
+        result[2] += times[group] * (in_tau / mass - (1 / tau if curvature > 2 else 0))
+    return result
+
+
+@_compiled
+def draw_log_odds(rng: Any, mu: Array, tau: Array, hits: Array, misses: Array) -> Array:
+    """Exact draws, by rejection from the tangents on either side of the mode."""
+    result = np.empty((len(hits), len(mu)))
+    for group in range(len(hits)):
+        for draw in range(len(mu)):
+            given = mu[draw], tau[draw], hits[group], misses[group]
+            mode, top, curvature = _peak(*given)
+            left, left_height, rise = _tangent(mode, top, -1.4 / math.sqrt(curvature), given)
+            right, right_height, fall = _tangent(mode, top, 1.4 / math.sqrt(curvature), given)
+            apex = (right_height - left_height + rise * left - fall * right) / (rise - fall)
+            roof = left_height + rise * (apex - left)
+            for _ in range(10_000):
+                drop = rng.standard_exponential()
+                e = apex - drop / (rise if rng.random() * (rise - fall) < -fall else fall)
+                if _term(e, *given)[0] > roof - drop - rng.standard_exponential():
+                    break
+            result[group, draw] = mu[draw] + tau[draw] * e
+    return result
+
+
+@_compiled
+def _tangent(
+    mode: float, top: float, reach: float, given: tuple[float, float, float, float]
+) -> tuple[float, float, float]:
+    """A place on one side where the integrand has begun to fall, its height and its slope."""
+    for _ in range(200):
+        value, score, _ = _term(mode + reach, *given)
+        if 0.3 < top - value < 4:
+            break
+        reach *= 1.5 if top - value < 1 else 0.6
+    return mode + reach, value, given[1] * score - mode - reach
+
+
+class _Marginal(Opaque):
+    def numeric(self, *values: Any) -> Array:
+        mu, tau, *counts = values
+        return np.vectorize(lambda mu, tau: log_marginal(mu, tau, *counts)[0], otypes=[float])(
+            mu, tau
+        )
+
+    def symbolic(self, *variables: Any) -> Any:
+        from bayeskit.symbolic.kernel import Kernel
+
+        return Kernel(log_marginal)(*variables)[0]
+
+
+marginal = _Marginal()

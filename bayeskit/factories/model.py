@@ -1,0 +1,253 @@
+"""A likelihood with a prior or a known value for each parameter."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from bayeskit.errors import InputError, unknown_name
+from bayeskit.factories.likelihood import LATENT, Likelihood, Points, Slots
+from bayeskit.formatting import Displayed, listed
+from bayeskit.numerics import UNIT, Array, Interval, in_chunks, quietly, within
+from bayeskit.priors import Beta, Flat, Point, Prior, Truncated
+from bayeskit.priors.base import spell
+from bayeskit.priors.text import number_or_prior
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Displayed):
+    """A model with its data and priors. Factories such as `coin_bias` make one."""
+
+    likelihood: Likelihood
+    slots: Slots
+
+    @staticmethod
+    def of(likelihood: Likelihood, /, **given: object) -> Model:
+        # Jeffreys' prior for one parameter may depend on what is given for the others.
+        slots = {
+            name: _resolve(likelihood, name, given)
+            for name in likelihood.parameters
+            if name in given
+        }
+        likelihood.check(slots)
+        return Model(likelihood, slots)
+
+    @property
+    def priors(self) -> Mapping[str, Prior]:
+        """The prior of each unknown parameter."""
+        return MappingProxyType(
+            {n: slot for n, slot in self.slots.items() if not isinstance(slot, float)}
+        )
+
+    @property
+    def known(self) -> dict[str, float]:
+        """The value of each known parameter."""
+        return {name: slot for name, slot in self.slots.items() if isinstance(slot, float)}
+
+    @cached_property
+    def unknowns(self) -> Mapping[str, Prior]:
+        """`priors`, and after each the hyperpriors nested in it."""
+        return dict(pair for name, prior in self.priors.items() for pair in prior.nested(name))
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return tuple(map(len, self.likelihood.axes.get(name, {}).values()))
+
+    @property
+    def size(self) -> int:
+        """How many numbers are unknown, not counting groups that are integrated out."""
+        return (
+            sum(math.prod(self.shape(name)) for name in self.unknowns) + self.likelihood.latent_size
+        )
+
+    @property
+    def main(self) -> str:
+        """The parameter that a prior is for when none is named."""
+        if "theta" in self.likelihood.parameters:
+            return "theta"
+        if len(self.likelihood.parameters) == 1:
+            return next(iter(self.likelihood.parameters))
+        raise InputError(
+            f"Say which parameter is meant: this model has no prior on theta, but has "
+            f"{listed(self.unknowns)}. For example, {{{next(iter(self.likelihood.parameters))!r}: prior}}."
+        )
+
+    def with_priors(self, /, **priors: object) -> Model:
+        """A copy with other priors or known values, for parameters or hyperparameters.
+
+        Examples
+        --------
+        >>> bk.coin_bias(20, 9).with_priors(theta="jeffreys").priors["theta"]
+        Beta(0.5, 0.5)
+        """
+        own = {name: priors.pop(name) for name in self.likelihood.parameters if name in priors}
+        model = Model.of(self.likelihood, **{**self.slots, **own})
+        for name, given in priors.items():
+            if name not in model.unknowns:
+                raise unknown_name(
+                    "parameter", name, {**model.likelihood.parameters, **model.unknowns}
+                )
+            value = number_or_prior(name, given)
+            while name not in model.slots:
+                parent, parameter = model._parents[name]
+                name, value = parent, model.unknowns[parent].with_parameter(parameter, value)
+            model = model.with_priors(**{name: value})
+        return model
+
+    def update(self, /, **more_data: object) -> Model:
+        """The model on all the data so far, with the same priors.
+
+        Examples
+        --------
+        >>> model = bk.drug_testing(15, 100, "Beta(3.4, 23)").update(positives=60, tested=400)
+        >>> bk.fit(model, method="exact")["theta"].as_prior()
+        Beta(78.4, 448)
+        """
+        signature = inspect.signature(self.likelihood.extended)
+        try:
+            signature.bind(**more_data)
+        except TypeError as error:
+            names = listed(name for name in self.likelihood.arguments if name != "stop")
+            raise InputError(f"update() {error}. This model's data are {names}.") from None
+        return Model.of(self.likelihood.extended(**more_data), **self.slots)
+
+    def to_pymc(self) -> Any:
+        """An ordinary ``pm.Model`` with the same posterior."""
+        from bayeskit.factories.pymc_model import build
+
+        return build(self)
+
+    @cached_property
+    def _parents(self) -> dict[str, tuple[str, str]]:
+        return {
+            f"{name}_{key}": (name, key)
+            for name, prior in self.unknowns.items()
+            for key in prior.hyperpriors
+        }
+
+    @property
+    def proper(self) -> bool:
+        """Whether every prior is proper."""
+        return self.likelihood.proper and all(prior.proper for prior in self.priors.values())
+
+    def require_proper_priors(self, what: str) -> None:
+        if not self.proper:
+            which = listed(f"{name} ~ {p}" for name, p in self.priors.items() if not p.proper)
+            raise InputError(
+                f"{what} is undefined under an improper prior ({which or 'a flat one in the PyMC model'}). "
+                "Give every unknown a proper prior."
+            )
+
+    def require_proper_posterior(self) -> None:
+        for name, prior in self.priors.items():
+            for end in self.likelihood.parameters[name]:
+                if self.order(name, end) <= 0:
+                    raise InputError(
+                        f"The posterior is improper: with {name} ~ {prior} and these data, it has "
+                        f"infinite mass as {name} goes to {end:g}. Give {name} a proper prior "
+                        "that thins out faster there, or add data."
+                    )
+
+    def support(self, name: str) -> Interval:
+        """The values that an unknown or a derived quantity can take."""
+        if name not in self.unknowns:
+            return self.likelihood.derived_ranges.get(name, (-np.inf, np.inf))
+        lower, upper = self.unknowns[name].support
+        least, most = self.likelihood.parameters.get(name, (lower, upper))
+        return max(lower, least), min(upper, most)
+
+    def order(self, name: str, end: float) -> float:
+        """`Prior.order` of the posterior."""
+        if name not in self.unknowns or not self.support(name)[0] <= end <= self.support(name)[1]:
+            return np.inf
+        ends = self.likelihood.parameters.get(name, (-np.inf, np.inf))
+        return self.unknowns[name].order(end) + (
+            self._decay(name)[ends.index(end)] if end in ends else 0
+        )
+
+    def _decay(self, name: str) -> Interval:
+        if name in self.slots:
+            return self.likelihood.decay(name, self.slots)
+        parent, parameter = self._parents[name]
+        return (self.unknowns[parent].hyper_decay(parameter, self._decay(parent)),) * 2
+
+    def moments(self, name: str) -> float:
+        """The posterior has the moments below this order."""
+        if name in self.unknowns:
+            return min(self.order(name, -np.inf), self.order(name, np.inf))
+        return self.likelihood.derived_moments(name, self.order)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the data cannot identify."""
+        return self.likelihood.notes(self.slots)
+
+    def complete(self, points: Points) -> dict[str, Point]:
+        """The points of the unknowns, with those of the known values."""
+        return {name: Point.at(value) for name, value in self.known.items()} | dict(points)
+
+    @quietly
+    def log_likelihood(self, points: Points) -> Array:
+        """At arrays of values of the unknowns."""
+        if self.likelihood.cost == 1 or LATENT in points:
+            return self.likelihood.log_likelihood(self.complete(points))
+
+        def chunk(*columns: Array) -> Array:
+            parts = {name: Point(*columns[3 * i : 3 * i + 3]) for i, name in enumerate(points)}
+            return self.likelihood.log_likelihood(self.complete(parts))
+
+        columns = [column for point in points.values() for column in point]
+        return in_chunks(chunk, self.likelihood.cost if columns else 1, *columns)
+
+    def _blocks(self) -> list[str | list[list[str]]]:
+        rows = [
+            [name, "known: " * isinstance(slot, float) + spell(slot)]
+            for name, slot in self.slots.items()
+        ]
+        return [self.likelihood.describe(), [["parameter", "prior"], *rows]]
+
+
+def require_model(model: object) -> Model:
+    if not isinstance(model, Model):
+        raise InputError(
+            f"Expected a model, not a {type(model).__name__}. Make one with a factory such as "
+            "bk.coin_bias(20, 9), or with bk.from_pymc(pm_model)."
+        )
+    return model
+
+
+def _resolve(likelihood: Likelihood, name: str, given: Mapping[str, object]) -> Prior | float:
+    source, (lower, upper) = given[name], likelihood.parameters[name]
+    if isinstance(source, str) and source.strip().lower() == "jeffreys":
+        if (jeffreys := likelihood.jeffreys(name, given)) is None:
+            raise InputError(
+                f"This model has no Jeffreys prior for {name} that gives a proper posterior. "
+                "Name a proper prior instead."
+            )
+        return jeffreys
+    slot = number_or_prior(name, source)
+    if isinstance(slot, float):
+        if not (lower <= slot <= upper if name in likelihood.closed else lower < slot < upper):
+            raise InputError(f"{name}={source} must lie between {lower:g} and {upper:g}.")
+        return slot
+    if isinstance(slot, Flat):
+        return Beta(1, 1) if (lower, upper) == UNIT else slot
+    if isinstance(slot, Truncated) and isinstance(slot.prior, Flat):
+        return Truncated(slot.prior, max(slot.lower, lower), min(slot.upper, upper))
+    if not within(slot.support, (lower, upper)):
+        cuts = "".join(
+            f", {key}={end:g}"
+            for key, end in (("lower", lower), ("upper", upper))
+            if np.isfinite(end)
+        )
+        raise InputError(
+            f"{name} lies between {lower:g} and {upper:g}, but the prior {slot} reaches outside "
+            f"that range. Choose a prior within it, or write Truncated({slot}{cuts})."
+        )
+    return slot

@@ -1,0 +1,152 @@
+"""Events that arrive at a steady rate."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from bayeskit import arguments
+from bayeskit.errors import InputError
+from bayeskit.factories.likelihood import (
+    OUTLINE,
+    Experiment,
+    Likelihood,
+    Points,
+    Rng,
+    Slots,
+    Values,
+    unidentified,
+)
+from bayeskit.factories.model import Model
+from bayeskit.formatting import counted
+from bayeskit.numerics import POSITIVE, Interval, Numeric
+from bayeskit.priors import Exponential, Flat, Gamma, Power, Prior
+
+
+def _shape_and_rate(prior: Prior) -> tuple[float, float] | None:
+    match prior:
+        case Gamma(float(shape), float(rate)):
+            return shape, rate
+        case Exponential(float(rate)):
+            return 1.0, rate
+        case Power(power, None):
+            return power + 1, 0.0
+    return (1.0, 0.0) if isinstance(prior, Flat) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Events(Likelihood):
+    events: float
+    exposure: float
+    factory, closed = "poisson_rate", ("theta",)
+    ranges: ClassVar[Mapping[str, Interval]] = {"theta": POSITIVE}
+
+    @staticmethod
+    def of(events: Any, exposure: Any) -> Events:
+        if arguments.is_number(events) and arguments.is_number(exposure):
+            counts, spans = np.array(
+                [[arguments.count("events", events)], [arguments.number("exposure", exposure)]]
+            )
+        else:
+            counts, spans = (
+                arguments.counts("events", events),
+                arguments.vector("exposure", exposure),
+            )
+            arguments.paired(events=events, exposure=exposure)
+        for index in np.flatnonzero((spans < 0) | ((spans == 0) & (counts > 0)))[:1]:
+            raise InputError(
+                f"exposure={spans[index]:g} must be positive to hold {counted(counts[index], 'event')}."
+            )
+        return Events(float(counts.sum()), float(spans.sum()))
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {"events": self.events, "exposure": self.exposure}
+
+    def extended(self, events: Any, exposure: Any) -> Likelihood:
+        more = self.of(events, exposure)
+        return Events(self.events + more.events, self.exposure + more.exposure)
+
+    def describe(self) -> str:
+        return f"{counted(self.events, 'event')} in an exposure of {self.exposure:g}. They arrive at rate theta (Poisson)."
+
+    def log_likelihood(self, at: Points) -> Numeric:
+        if not self.exposure:
+            return 0.0
+        constant = xlogy(self.events, self.exposure) - gammaln(self.events + 1)
+        return self.events * at["theta"].log - self.exposure * at["theta"].x + constant
+
+    def observe(self, pm: Any, values: Values) -> None:
+        pm.Poisson("events", values["theta"] * self.exposure, observed=int(self.events))
+
+    def simulate(self, rng: Rng, values: Values) -> Likelihood:
+        return self.with_statistic(float(rng.poisson(min(values["theta"] * self.exposure, 1e15))))
+
+    def with_statistic(self, outcome: float) -> Likelihood:
+        return replace(self, events=outcome)
+
+    def summaries(self) -> dict[str, float]:
+        return {"events": self.events}
+
+    def decay(self, name: str, slots: Slots) -> Interval:
+        return self.events, np.inf if self.exposure else 0.0
+
+    def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior:
+        return Power(-0.5)
+
+    def conjugate(self, name: str, prior: Prior, known: Values) -> Prior | None:
+        gamma = _shape_and_rate(prior)
+        return Gamma(gamma[0] + self.events, gamma[1] + self.exposure) if gamma else None
+
+    def hints(self, name: str) -> list[float]:
+        return [(self.events + 0.5) / self.exposure] if self.exposure else []
+
+    def guide(self, name: str, at: Points) -> tuple[Numeric, Numeric] | None:
+        return (np.log(self.hints(name)[0]), (self.events + 0.5) ** -0.5) if self.exposure else None
+
+    def notes(self, slots: Slots) -> list[str]:
+        return [] if self.exposure else [unidentified("theta", "there is no exposure")]
+
+    def experiment(self, values: Values, size: float | None = None) -> Experiment | None:
+        from scipy import stats
+
+        if size is None and not self.exposure:
+            return None
+        exposure = self.exposure if size is None else arguments.positive("n", size)
+
+        def marginal(prior: Prior) -> Any:
+            gamma = _shape_and_rate(prior)
+            return stats.nbinom(gamma[0], gamma[1] / (gamma[1] + exposure)) if gamma else None
+
+        return Experiment(
+            size=exposure,
+            whole=True,
+            sampling=lambda theta: stats.poisson(np.minimum(theta * exposure, 1e15)),
+            outline=lambda events: (
+                (events + 0.5) / exposure * np.exp(OUTLINE / np.sqrt(events + 0.5))
+            ),
+            marginal=marginal,
+            information=lambda at: -at.log,
+        )
+
+
+def poisson_rate(events: Any, exposure: Any, prior: object = "jeffreys") -> Model:
+    """The rate ``theta`` of events per unit of exposure.
+
+    Parameters
+    ----------
+    events, exposure
+        Totals, or one value per period.
+    prior
+        The prior on ``theta``.
+
+    Examples
+    --------
+    >>> bk.fit(bk.poisson_rate(7, exposure=20), method="exact")["theta"].as_prior()
+    Gamma(7.5, 20)
+    """
+    return Model.of(Events.of(events, exposure), theta=prior)

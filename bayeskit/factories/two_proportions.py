@@ -1,0 +1,232 @@
+"""Two independent rates: A/B tests and two-arm trials."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from bayeskit import arguments
+from bayeskit.errors import InputError
+from bayeskit.factories.binomial import beta_update, empirical_logit, log_choose, trials_experiment
+from bayeskit.factories.likelihood import (
+    Experiment,
+    Likelihood,
+    Points,
+    Rng,
+    Slots,
+    Values,
+    unidentified,
+)
+from bayeskit.factories.model import Model
+from bayeskit.numerics import POSITIVE, UNIT, Array, Interval, Numeric, log_sum_exp, quietly
+from bayeskit.priors import Beta, Point, Prior
+from bayeskit.priors.numerical import Compound
+
+_ARMS = ("control", "treatment")
+
+
+class _Contrast(NamedTuple):
+    """treatment - control on the scale of a link; on a log scale it is reported as a ratio."""
+
+    link: Callable[[Point], Array]
+    unlink: Callable[[Array], Array]
+    log_slope: Callable[[Point], Array]
+    ratio: bool
+
+
+_CONTRASTS = {
+    "difference": _Contrast(lambda p: p.x, lambda z: z, lambda p: 0 * p.x, ratio=False),
+    "ratio": _Contrast(lambda p: p.log, np.exp, lambda p: -p.log, ratio=True),
+    "odds_ratio": _Contrast(
+        lambda p: p.log - p.log1m, expit, lambda p: -p.log - p.log1m, ratio=True
+    ),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class TwoArms(Likelihood):
+    successes: Array
+    trials: Array
+    factory, closed, separable, forecasts = "two_proportions", _ARMS, True, _ARMS[::-1]
+    ranges: ClassVar[Mapping[str, Interval]] = dict.fromkeys(_ARMS, UNIT)
+    derived_ranges: ClassVar[Mapping[str, Interval]] = {
+        "difference": (-1.0, 1.0),
+        "ratio": POSITIVE,
+        "odds_ratio": POSITIVE,
+    }
+
+    @staticmethod
+    def of(successes: Any, trials: Any) -> TwoArms:
+        arms = TwoArms(*arguments.successes_and_trials(successes, trials))
+        if len(arms.trials) != 2:
+            raise InputError(
+                f"successes and trials need two values each, (control, treatment), not {len(arms.trials)}."
+            )
+        return arms
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {"successes": self.successes, "trials": self.trials}
+
+    def _counts(self, name: str) -> tuple[float, float]:
+        arm = _ARMS.index(name)
+        return float(self.successes[arm]), float(self.trials[arm] - self.successes[arm])
+
+    def extended(self, successes: Any, trials: Any) -> Likelihood:
+        more = self.of(successes, trials)
+        return TwoArms(self.successes + more.successes, self.trials + more.trials)
+
+    def describe(self) -> str:
+        control, treatment = (
+            f"{s:,.0f} of {n:,.0f}" for s, n in zip(self.successes, self.trials, strict=True)
+        )
+        return f"Successes: {control} under control, {treatment} under treatment. Each arm is binomial with its own rate."
+
+    def log_likelihood(self, at: Points) -> Numeric:
+        counts = {name: self._counts(name) for name in _ARMS}
+        return sum(
+            s * at[name].log + f * at[name].log1m + log_choose(s, f)
+            for name, (s, f) in counts.items()
+        )
+
+    def observe(self, pm: Any, values: Values) -> None:
+        control, treatment = (pm.math.constant(0.0) + values[name] for name in _ARMS)
+        pm.Binomial(
+            "successes",
+            self.trials.astype(int),
+            pm.math.stack([control, treatment]),
+            observed=self.successes.astype(int),
+        )
+        pm.Deterministic("difference", treatment - control)
+        ratio = pm.Deterministic("ratio", treatment / control)
+        pm.Deterministic("odds_ratio", ratio * (1 - control) / (1 - treatment))
+
+    def simulate(self, rng: Rng, values: Values) -> Likelihood:
+        return TwoArms(
+            rng.binomial(self.trials.astype(int), [values[name] for name in _ARMS]).astype(float),
+            self.trials,
+        )
+
+    def summaries(self) -> dict[str, float]:
+        return {f"{name} successes": self._counts(name)[0] for name in _ARMS}
+
+    def decay(self, name: str, slots: Slots) -> Interval:
+        return self._counts(name)
+
+    def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior:
+        return Beta(0.5, 0.5)
+
+    def conjugate(self, name: str, prior: Prior, known: Values) -> Prior | None:
+        return beta_update(prior, *self._counts(name))
+
+    def hints(self, name: str) -> list[float]:
+        return [expit(empirical_logit(*self._counts(name))[0])]
+
+    def guide(self, name: str, at: Points) -> tuple[Numeric, Numeric] | None:
+        return empirical_logit(*self._counts(name)) if sum(self._counts(name)) else None
+
+    def notes(self, slots: Slots) -> list[str]:
+        return [
+            unidentified(name, "that arm has no trials")
+            for name in _ARMS
+            if not sum(self._counts(name))
+        ]
+
+    @quietly
+    def derive(self, rng: Rng, at: Points) -> dict[str, Array]:
+        gaps = {
+            name: c.link(at["treatment"]) - c.link(at["control"]) for name, c in _CONTRASTS.items()
+        }
+        return {
+            name: np.exp(np.minimum(gap, 700)) if _CONTRASTS[name].ratio else gap
+            for name, gap in gaps.items()
+        }
+
+    def derived_moments(self, name: str, order: Callable[[str, float], float]) -> float:
+        ratio = order("control", 0)
+        return {
+            "difference": np.inf,
+            "ratio": ratio,
+            "odds_ratio": min(ratio, order("treatment", 1)),
+        }[name]
+
+    def derived_exactly(self, posteriors: Slots) -> dict[str, Prior]:
+        control, treatment = (posteriors[name] for name in _ARMS)
+        if not (isinstance(control, Prior) and isinstance(treatment, Prior)):
+            return {}
+        arms = {"control": control, "treatment": treatment}
+        return {
+            name: _distribution(
+                contrast,
+                control,
+                treatment,
+                self.derived_ranges[name],
+                self.derived_moments(name, lambda arm, end: arms[arm].order(end)),
+            )
+            for name, contrast in _CONTRASTS.items()
+        }
+
+    def experiment(self, values: Values, size: float | None = None) -> Experiment | None:
+        return None if size is None else trials_experiment(size)
+
+
+def _distribution(
+    contrast: _Contrast, control: Prior, treatment: Prior, support: Interval, moments: float
+) -> Prior:
+    """Of a contrast: given the control rate, each of its values fixes the treatment rate."""
+
+    def moved(at: Point, value: Array, sign: int = 1) -> Array:
+        return contrast.unlink(
+            contrast.link(at) + sign * (np.log(value) if contrast.ratio else value)
+        )
+
+    def log_pdf(value: Array, at: Point) -> Array:
+        rate = moved(at, value)
+        slope = contrast.log_slope(Point.at(rate)) + (np.log(value) if contrast.ratio else 0)
+        return np.where((rate > 0) & (rate < 1), treatment.logpdf(rate) - slope, -np.inf)
+
+    def breaks(value: Array) -> Array:
+        near = 10.0 ** -np.arange(1, 14)  # the density may have a spike at either bound
+        marks = np.concatenate([treatment.landmarks, treatment.support, near, 1 - near])
+        return moved(Point.at(marks), value, -1)
+
+    def log_mean(arm: Prior, power: int) -> float:
+        points, log_weights = arm.panels.log_nodes()
+        return log_sum_exp(log_weights + power * contrast.link(points))
+
+    @quietly
+    def mean_and_sd() -> tuple[float, float]:
+        if not contrast.ratio:
+            return treatment.mean() - control.mean(), np.hypot(treatment.sd(), control.sd())
+        first, second = (log_mean(treatment, power) + log_mean(control, -power) for power in (1, 2))
+        return np.exp(first), np.exp(first) * np.sqrt(np.expm1(second - 2 * first))
+
+    def tail(value: Array, at: Point, upper: bool) -> Array:
+        return (treatment.sf if upper else treatment.cdf)(moved(at, value))
+
+    return Compound(control, log_pdf, tail, breaks, support, mean_and_sd, moments)
+
+
+def two_proportions(
+    successes: Any, trials: Any, control: object = "flat", treatment: object = "flat"
+) -> Model:
+    """Two rates, and their ``difference`` (treatment - control), ``ratio`` and ``odds_ratio``.
+
+    Parameters
+    ----------
+    successes, trials
+        Two counts each: (control, treatment).
+    control, treatment
+        The prior on each rate.
+
+    Examples
+    --------
+    >>> model = bk.two_proportions(successes=(10, 18), trials=(50, 50))
+    >>> round(bk.fit(model, method="exact")["difference"].prob(above=0), 3)
+    0.961
+    """
+    return Model.of(TwoArms.of(successes, trials), control=control, treatment=treatment)

@@ -1,0 +1,83 @@
+"""Numbers as text, with the digits that they have earned."""
+
+import math
+from collections.abc import Iterable, Sequence
+from html import escape
+
+UNDEFINED = "undefined"
+
+
+def rounded(value: float, error: float) -> str:
+    """``value`` down to the leading digit of its ``error``."""
+    if math.isnan(value):
+        return UNDEFINED
+    if math.isinf(value) or not 0 < error < math.inf:
+        return f"{value:.6g}"
+    place = math.floor(math.log10(error))
+    value = round(value, -place) + 0.0
+    if -7 <= place <= 4 and abs(value) < 1e15:
+        return f"{value:.{max(-place, 0)}f}"
+    if value == 0:
+        return "0"
+    digits = math.floor(math.log10(abs(value))) - place + 1
+    return f"{value:#.{min(max(digits, 1), 17)}g}".replace(".e", "e").removesuffix(".")
+
+
+def resolution(spread: float, mcse: float) -> float:
+    """The last digit worth printing for a quantity: its Monte Carlo error, if it has one."""
+    return mcse if mcse > 0 else spread / 1000
+
+
+def compared(value: float, error: float, threshold: float) -> str:
+    """A probability or Bayes factor, with enough digits to show its side of a threshold."""
+    if not math.isfinite(value) or value == 0:
+        return rounded(value, error)
+    step = error or min(
+        abs(value) / 100, abs(1 - value) / 10 or 0.001, 0.001 if 0.1 < value <= 1 else math.inf
+    )
+    step = max(step, abs(value) * 1e-7)
+    gap = abs(value - threshold)
+    return rounded(value, min(step, gap) if gap > max(3 * error, 1e-9) else step)
+
+
+def listed(items: Iterable[str]) -> str:
+    *most, last = list(items) or [""]
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def text_table(rows: Sequence[Sequence[str]]) -> str:
+    """The first row is the header."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def html_table(rows: Sequence[Sequence[str]]) -> str:
+    """The first row is the header."""
+    lines = (
+        "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row)
+        for row, tag in zip(rows, ["th", *["td"] * (len(rows) - 1)], strict=True)
+    )
+    return f"<table><tr>{'</tr><tr>'.join(lines)}</tr></table>"
+
+
+class Displayed:
+    """Shows a result's sentences and tables alike in a terminal and in a notebook."""
+
+    def _blocks(self) -> Sequence[str | Sequence[Sequence[str]]]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n\n".join(b if isinstance(b, str) else text_table(b) for b in self._blocks() if b)
+
+    def _repr_html_(self) -> str:
+        blocks = (
+            f"<p>{escape(b)}</p>" if isinstance(b, str) else html_table(b)
+            for b in self._blocks()
+            if b
+        )
+        # The classes stop a notebook from reading dollar signs in a label as maths.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(blocks)}</div>'

@@ -1,0 +1,138 @@
+"""Whether draws can be trusted."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayeskit.formatting import Displayed, counted
+from bayeskit.numerics import Array
+from bayeskit.posterior.draws import effective_size
+from bayeskit.priors import Prior
+
+MAX_R_HAT = 1.01
+MIN_ESS = 1000
+DIVERGENCE_ALLOWANCE = 1e-3
+MAX_DISAGREEMENT = 4.5  # Monte Carlo standard errors
+_LEVELS = np.array([0.025, 0.16, 0.5, 0.84, 0.975])
+
+
+class Mixing(NamedTuple):
+    r_hat: float
+    ess_bulk: float
+    ess_tail: float
+
+    @staticmethod
+    def of(chains: Array) -> Mixing:
+        from arviz_stats.base import array_stats
+
+        if chains.shape[1] < 8 or not np.ptp(chains) > 0:
+            return Mixing(np.inf, 0.0, 0.0)
+        return Mixing(
+            r_hat(chains),
+            float(array_stats.ess(chains, method="bulk")),
+            float(array_stats.ess(chains, method="tail", prob=(0.05, 0.95))),
+        )
+
+
+def r_hat(chains: Array) -> float:
+    from arviz_stats.base import array_stats
+
+    halves = chains if len(chains) > 1 else chains[:, chains.size % 2 :].reshape(2, -1)
+    return float(np.nan_to_num(array_stats.rhat(halves), nan=np.inf)) if np.ptp(chains) else np.inf
+
+
+def disagreement(chains: Array, exact: Prior) -> float:
+    """The largest gap between drawn and exact probabilities, in Monte Carlo standard errors."""
+    gaps = [0.0]
+    marks = exact.quantile(_LEVELS)
+    for mark, chance in zip(marks, exact.cdf(marks), strict=True):
+        # A mark among draws that have rounded onto a bound tells nothing.
+        if (
+            0.01 < chance < 0.99
+            and exact.mass(mark - 8 * np.spacing(abs(mark)), mark + 8 * np.spacing(abs(mark)))
+            < 1e-3
+        ):
+            below = (chains <= mark).astype(float)
+            gaps.append(
+                abs(below.mean() - chance) * np.sqrt(effective_size(below) / chance / (1 - chance))
+            )
+    return float(max(gaps))
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnostics(Displayed):
+    """How the sampler did. An exact fit has no sampler, so only ``notes`` say anything."""
+
+    mixing: Mapping[str, Mixing] = field(default_factory=dict)
+    draws: int = 0  # over all chains
+    divergences: int = 0
+    tree_depth: int = 0
+    max_depth_hits: int = 0
+    target_accept: float = np.nan
+    runs: int = 0  # one for each mixture component and separate mode
+    disagreement: float | None = None  # with the exact posterior, in standard errors
+    notes: tuple[str, ...] = ()
+
+    @property
+    def r_hat(self) -> float:
+        """The largest over the unknowns."""
+        return max((mixing.r_hat for mixing in self.mixing.values()), default=1.0)
+
+    @property
+    def ess_bulk(self) -> float:
+        """The least over the unknowns."""
+        return min((mixing.ess_bulk for mixing in self.mixing.values()), default=np.inf)
+
+    @property
+    def ess_tail(self) -> float:
+        """The least over the unknowns."""
+        return min((mixing.ess_tail for mixing in self.mixing.values()), default=np.inf)
+
+    @property
+    def problems(self) -> list[str]:
+        """Each check that failed."""
+        ess, gap = min(self.ess_bulk, self.ess_tail), self.disagreement or 0
+        checks = {
+            f"R-hat is {self.r_hat:.3f}, above {MAX_R_HAT}": self.r_hat <= MAX_R_HAT,
+            f"the effective sample size (ESS) is {ess:,.0f}, below {MIN_ESS:,}": ess >= MIN_ESS,
+            f"{self.divergences:,} of {self.draws:,} draws were divergences": self.divergences
+            <= DIVERGENCE_ALLOWANCE * self.draws,
+            f"the draws are {gap:.1f} standard errors from the exact posterior": gap
+            <= MAX_DISAGREEMENT,
+        }
+        return [problem for problem, passed in checks.items() if not passed]
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    @property
+    def table(self) -> Any:
+        """R-hat and effective sample sizes as a DataFrame, indexed by quantity."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            list(self.mixing.values()), index=list(self.mixing), columns=list(Mixing._fields)
+        )
+
+    @property
+    def sentence(self) -> str:
+        if not self.draws:
+            return "Computed exactly, without sampling."
+        if not self.ok:
+            return f"NUTS failed its checks: {'; '.join(self.problems)}."
+        agrees = ""
+        if self.disagreement is not None:
+            agrees = f" The draws agree with the exact posterior (largest gap {self.disagreement:.1f} standard errors)."
+        return (
+            f"NUTS passed its checks: {self.draws:,} draws, R-hat at most {self.r_hat:.3f}, ESS at least "
+            f"{min(self.ess_bulk, self.ess_tail):,.0f}, {counted(self.divergences, 'divergence')}, "
+            f"tree depth at most {self.tree_depth}.{agrees}"
+        )
+
+    def _blocks(self) -> list[str]:
+        return [self.sentence, *self.notes]

@@ -1,0 +1,113 @@
+"""Posteriors without sampling: formulas for conjugate priors, quadrature for the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from bayeskit.factories import Model
+from bayeskit.numerics import Array, Numeric, inside, log_sum_exp, quietly, shares
+from bayeskit.priors import Point, Prior
+from bayeskit.priors.mixture import mix
+from bayeskit.priors.numerical import Tabulated
+
+_REFERENCE = 0.5  # any value will do for the other parameters of a separable likelihood
+
+
+@dataclass(frozen=True, eq=False)
+class Marginal:
+    """One unknown's posterior, as a part for each piece of its prior."""
+
+    model: Model  # with no other unknown
+    name: str
+
+    @cached_property
+    def parts(self) -> list[Prior]:
+        return [self._update(piece.prior) for piece in self.model.priors[self.name].pieces]
+
+    def _update(self, prior: Prior) -> Prior:
+        conjugate = self.model.likelihood.conjugate(self.name, prior, self.model.known)
+        if conjugate is not None:
+            return conjugate
+        model = self.model.with_priors(**{self.name: prior})
+        near = np.concatenate([prior.landmarks, model.likelihood.hints(self.name)])
+        return Tabulated(
+            partial(self._kernel, prior),
+            model.support(self.name),
+            near,
+            partial(model.order, self.name),
+        )
+
+    def _kernel(self, prior: Prior, at: Point) -> Numeric:
+        return self.model.log_likelihood({self.name: at}) + prior.log_density(at)
+
+    @cached_property
+    @quietly
+    def log_masses(self) -> Array:
+        """By Bayes' rule, the evidence is likelihood * prior / posterior at any one point."""
+        masses = []
+        for (weight, prior, _), part in zip(
+            self.model.priors[self.name].pieces, self.parts, strict=True
+        ):
+            at = Point.at(inside(part.median(), part.support))
+            masses.append(np.log(weight) + self._kernel(prior, at) - part.log_density(at))
+        return np.array(masses)
+
+    @cached_property
+    def weights(self) -> Array:
+        return shares(self.log_masses) if len(self.parts) > 1 else np.ones(1)
+
+    @cached_property
+    def posterior(self) -> Prior:
+        return mix(self.weights, self.parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Exact:
+    model: Model
+    marginals: Mapping[str, Marginal]
+
+    @staticmethod
+    def of(model: Model) -> Exact | None:
+        """None unless the unknowns are one, or independent of each other."""
+        names = list(model.unknowns)
+        if model.likelihood.opaque or len(names) > len(model.priors):
+            return None
+        if len(names) <= 1:
+            return Exact(model, {name: Marginal(model, name) for name in names})
+        if not model.likelihood.separable:
+            return None
+        fixed = dict.fromkeys(names, _REFERENCE)
+        return Exact(
+            model,
+            {n: Marginal(model.with_priors(**fixed | {n: model.priors[n]}), n) for n in names},
+        )
+
+    def posterior(self, name: str) -> Prior | None:
+        return self.marginals[name].posterior if name in self.marginals else self._derived.get(name)
+
+    @cached_property
+    def _derived(self) -> dict[str, Prior]:
+        posteriors = {name: marginal.posterior for name, marginal in self.marginals.items()}
+        return self.model.likelihood.derived_exactly(self.model.known | posteriors)
+
+    @cached_property
+    def log_evidence(self) -> float:
+        total = sum(log_sum_exp(marginal.log_masses) for marginal in self.marginals.values())
+        if len(self.marginals) != 1:  # each marginal has counted the others' factors once
+            reference = self.model.log_likelihood(
+                {name: Point.at(_REFERENCE) for name in self.marginals}
+            )
+            total -= (len(self.marginals) - 1) * reference
+        return float(total)
+
+    def peaks(self, name: str) -> Array:
+        """Where each part of a posterior has its modes."""
+        found = [
+            part.panels.place(part.panels.summits) if isinstance(part, Tabulated) else [part.mean()]
+            for part in self.marginals[name].parts
+        ]
+        return np.concatenate(found)

@@ -1,0 +1,123 @@
+"""Choosing a method, and refusing a fit that cannot be trusted."""
+
+from __future__ import annotations
+
+import secrets
+from numbers import Integral
+
+from bayeskit import arguments, progress
+from bayeskit.errors import InferenceError, InputError, unknown_name
+from bayeskit.factories.model import Model, require_model
+from bayeskit.formatting import listed
+from bayeskit.inference import sampler
+from bayeskit.inference.diagnostics import Diagnostics
+from bayeskit.inference.exact import Exact
+from bayeskit.inference.result import Fit
+from bayeskit.inference.sample import MAX_NUMBERS
+from bayeskit.inference.target import Target
+
+METHODS = ("nuts", "exact")
+MAX_CHAINS = 256
+
+
+def choose_seed(seed: object) -> int:
+    if seed is None:
+        return secrets.randbits(31)
+    if isinstance(seed, bool) or not isinstance(seed, int | Integral) or int(seed) < 0:
+        raise InputError(f"seed={seed!r} must be a whole number, 0 or more.")
+    return int(seed)
+
+
+def prepare(model: Model, method: str) -> Exact | None:
+    """Refuse whatever can be refused before any sampling. Returns the exact route, if any."""
+    require_model(model)
+    if method not in METHODS:
+        raise unknown_name("method", method, METHODS)
+    if not (model.size or model.likelihood.axes):
+        raise InputError(
+            "Every parameter is a known number, so there is nothing to fit. Give one a prior."
+        )
+    model.require_proper_posterior()
+    exact = Exact.of(model)
+    if method == "exact" and not exact:
+        unknowns = "is a PyMC model" if model.likelihood.opaque else f"has {listed(model.unknowns)}"
+        raise InputError(
+            f'method="exact" needs a prebuilt model with one unknown, but this one {unknowns}. Use NUTS: method="nuts".'
+        )
+    if not exact:
+        Target.pieces_of(model, centred=True)  # refuses too many mixture components
+    return exact
+
+
+def fit(
+    model: Model,
+    method: str = "nuts",
+    seed: int | None = None,
+    draws: int = 1000,
+    chains: int = 4,
+    check: bool = True,
+) -> Fit:
+    """Compute a model's posterior.
+
+    Parameters
+    ----------
+    model
+        From a factory such as `coin_bias`, or from `from_pymc`.
+    method
+        ``"nuts"``, or ``"exact"`` for a model with one unknown.
+    seed
+        Gives the same draws on any number of cores. If left out, one is drawn and recorded.
+    draws, chains
+        Draws per chain. More are taken if the checks need them.
+    check
+        If false, a fit that fails its checks is returned all the same.
+
+    Raises
+    ------
+    InputError
+        If the posterior is improper.
+    InferenceError
+        If NUTS fails its checks after every retry, and there is no exact posterior to return.
+
+    Examples
+    --------
+    >>> fit = bk.fit(bk.coin_bias(heads=20, tails=9), seed=1)
+    >>> round(fit["theta"].mean(), 1), fit.diagnostics.ok
+    (0.7, True)
+    """
+    exact, seed = prepare(model, method), choose_seed(seed)
+    draws, chains = (
+        int(arguments.count("draws", draws, least=1)),
+        int(arguments.count("chains", chains, least=1)),
+    )
+    size = model.size
+    if chains > MAX_CHAINS or chains * draws * max(size, 10) > MAX_NUMBERS:
+        raise InputError(
+            f"chains={chains:,} with draws={draws:,} is past the limit: at most {MAX_CHAINS} chains, and "
+            f"{MAX_NUMBERS // max(size, 10):,} draws in all for this model."
+        )
+
+    def exactly(*notes: str) -> Fit:
+        return Fit(
+            model, "exact", seed, (chains, draws), Diagnostics(notes=(*model.notes, *notes)), exact
+        )
+
+    if method == "exact" or not size:
+        return exactly()
+    try:
+        with progress.job("Sampling"):
+            drawn, checked = sampler.sample(model, exact, seed, draws, chains)
+        result = Fit(model, "nuts", seed, (chains, checked.draws // chains), checked, exact, drawn)
+        if check and not checked.ok:
+            raise InferenceError(
+                f"{checked.sentence} More draws, a higher target acceptance and the other "
+                "parameterisation did not help. Try more informative priors, above all on scales, or "
+                "a larger draws=. check=False returns the fit regardless, as does this error's .fit.",
+                result,
+            )
+    except InferenceError as error:
+        if not exact:
+            raise
+        reason = "; ".join(error.fit.diagnostics.problems) if error.fit else str(error)
+        return exactly(f"This is the exact posterior, because NUTS could not match it ({reason}).")
+    return result

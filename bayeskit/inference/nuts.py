@@ -1,0 +1,122 @@
+"""One call to nutpie."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayeskit import progress
+from bayeskit.inference.compiled import Gradient
+from bayeskit.numerics import Array
+
+# ArviZ's name for each of nutpie's statistics.
+_STATS = {
+    "diverging": "diverging",
+    "tree_depth": "depth",
+    "reached_max_treedepth": "maxdepth_reached",
+    "n_steps": "n_steps",
+    "step_size": "step_size",
+    "acceptance_rate": "mean_tree_accept",
+    "energy": "energy",
+    "lp": "logp",
+}
+_COSTLY = 25e-6  # seconds per gradient above which threads gain more than they lose to the GIL
+
+
+@dataclass(frozen=True)
+class Settings:
+    draws: int
+    chains: int
+    tune: int
+    target_accept: float = 0.8
+
+
+def run(
+    density: Gradient, start: Array, jitter: float, settings: Settings, seed: int
+) -> tuple[Array, dict[str, Array]]:
+    """Draws shaped (chain, draw, coordinate), and their statistics."""
+    import nutpie
+    from nutpie.compiled_pyfunc import from_pyfunc
+
+    length = settings.tune + settings.draws
+    counters: list[list[int]] = []
+    model = from_pyfunc(
+        len(start),
+        lambda: density,
+        lambda *_: _after_each_draw(length, counters),
+        expanded_dtypes=[],
+        expanded_shapes=[],
+        expanded_names=[],
+        make_initial_point_fn=lambda seed: (
+            start + np.random.default_rng(seed).uniform(-jitter, jitter, len(start))
+        ),
+    )
+    sampler = nutpie.sample(
+        model,
+        **vars(settings),
+        cores=min(settings.chains, os.cpu_count() or 1)
+        if _seconds(density, start) > _COSTLY
+        else 1,
+        seed=seed,
+        progress_bar=False,
+        store_unconstrained=True,
+        return_raw_trace=True,
+        blocking=False,  # when it blocks, nutpie answers Ctrl-C with half a trace
+    )
+    try:
+        while True:
+            try:
+                _, tables = sampler.wait(timeout=0.2).get_arrow_trace()
+                break
+            except TimeoutError:
+                progress.reached(sum(done for (done,) in counters) / length / settings.chains)
+    except KeyboardInterrupt:
+        sampler.cancel()
+        raise
+
+    def column(name: str) -> Array:
+        import pyarrow
+
+        parts = (pyarrow.array(table.column(name))[settings.tune :] for table in tables)
+        return np.array(
+            [np.asarray(part.flatten() if hasattr(part, "flatten") else part) for part in parts]
+        )
+
+    draws = column("unconstrained_draw").reshape(settings.chains, settings.draws, -1)
+    return draws, {ours: column(theirs) for ours, theirs in _STATS.items()}
+
+
+def _seconds(density: Gradient, at: Array) -> float:
+    times = []
+    for _ in range(3):
+        began = time.perf_counter()
+        density(at)
+        times.append(time.perf_counter() - began)
+    return min(times)
+
+
+def _after_each_draw(length: int, counters: list[list[int]]) -> Callable[[Array], dict[str, Any]]:
+    """Count a chain's draws, and keep its thread's Python state alive from first to last.
+
+    Left alone, CPython builds and tears down that state around every call from nutpie's threads,
+    which takes three times as long as the sampling. Holding one PyGILState_Ensure prevents it.
+    """
+    counters.append(done := [0])
+    held: dict[int, int] = {}
+
+    def after(_: Array) -> dict[str, Any]:
+        done[0] += 1
+        if done[0] == 1:
+            held[threading.get_ident()] = ctypes.pythonapi.PyGILState_Ensure()
+        if done[0] == length and threading.get_ident() in held:
+            ctypes.pythonapi.PyGILState_Release(held.pop(threading.get_ident()))
+        return {}
+
+    return after

@@ -1,0 +1,229 @@
+"""A fitted model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayeskit import arguments, progress
+from bayeskit.errors import InputError
+from bayeskit.factories import Model
+from bayeskit.formatting import Displayed
+from bayeskit.inference import evidence, sampler, summary, trace
+from bayeskit.inference.diagnostics import Diagnostics, Mixing
+from bayeskit.inference.evidence import Evidence
+from bayeskit.inference.exact import Exact
+from bayeskit.inference.quantities import Quantities, element_names, locate, variable_names
+from bayeskit.inference.sample import SAMPLING, Sample, stream
+from bayeskit.numerics import inside
+from bayeskit.posterior import Posterior
+from bayeskit.posterior.density import Density
+from bayeskit.posterior.draws import Draws
+from bayeskit.priors import Point
+
+MAX_EVIDENCE_ERROR = 0.02
+_MOST_DIAGNOSED = 200  # elements of one array
+_MOST_GROUP_NUMBERS = 100_000_000  # past it, the groups' summaries use fewer draws
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Displayed):
+    """A model's posterior. Index it by a quantity's name to get a `Posterior`.
+
+    Attributes
+    ----------
+    method
+        ``"nuts"`` or ``"exact"``.
+    seed
+        The one given, or the one drawn. It reproduces the fit.
+    diagnostics
+        The sampler's checks, and notes on what the data do not identify.
+    """
+
+    model: Model
+    method: str
+    seed: int
+    shape: tuple[int, int]  # (chains, draws)
+    diagnostics: Diagnostics
+    exact: Exact | None = None
+    drawn: Sample | None = None  # an exact fit draws on demand
+    memo: dict[Any, Any] = field(default_factory=dict)  # costly results; saved with the fit
+
+    @cached_property
+    def sample(self) -> Sample:
+        if self.drawn or not self.exact:
+            return self.drawn or Sample({})
+        rng = stream(self.seed, SAMPLING)
+        posteriors = {name: own.posterior for name, own in self.exact.marginals.items()}
+        return Sample(
+            {
+                name: Point.at(inside(p.sample(self.shape, rng), p.support))
+                for name, p in posteriors.items()
+            }
+        )
+
+    @cached_property
+    def quantities(self) -> Quantities:
+        return Quantities(self.model, self.sample.points, self.shape, self.seed)
+
+    @cached_property
+    def trace(self) -> Any:
+        """The draws, as an ArviZ ``DataTree``. Past 2,000 groups, theirs are left out."""
+        return trace.build(self.quantities, self.sample.stats)
+
+    def __getitem__(self, quantity: str) -> Posterior:
+        variable, index = locate(self.model, quantity)
+        exact = self.exact_posterior(quantity)
+        if exact and self.method == "exact":
+            return exact
+        draws = Draws(
+            self.quantities.chains(variable, index),
+            self.model.support(variable),
+            self.model.moments(variable),
+        )
+        return Posterior(draws, quantity, exact.source if exact else None)  # type: ignore[arg-type]
+
+    def exact_posterior(self, quantity: str) -> Posterior | None:
+        """Where there is one, whichever method made the fit."""
+        distribution = self.exact.posterior(quantity) if self.exact else None
+        return Posterior(Density(distribution), quantity) if distribution else None
+
+    def statistics(self, prob: float = 0.95) -> Any:
+        """`summary` without the convergence columns, and with each quantity's spread."""
+        import pandas as pd
+
+        prob = arguments.probability("prob", prob)
+        if ("statistics", prob) not in self.memo:
+            names, rows = [], []
+            for variable in variable_names(self.model):
+                names += element_names(self.model, variable)
+                rows += self._rows(variable, prob)
+            index = pd.Index(names, name="quantity")
+            self.memo["statistics", prob] = pd.DataFrame(np.vstack(rows), index, summary.COLUMNS)
+        return self.memo["statistics", prob].copy()
+
+    def _rows(self, variable: str, prob: float) -> list[Any]:
+        names = element_names(self.model, variable)
+        if variable not in self.model.likelihood.axes:
+            return [summary.of_one(self[variable], prob)]
+        total = self.shape[0] * self.shape[1]
+        thin = max(min(total * len(names) // _MOST_GROUP_NUMBERS, total // 1000), 1)
+        moments, ess = self.model.moments(variable), self.diagnostics.ess_bulk
+        with progress.job("Summarising"):
+            rows, done = [], 0
+            for block in self.quantities.blocks(variable, thin=thin):
+                rows.append(summary.of_many(block, prob, moments, ess))
+                progress.reached((done := done + len(block)) / len(names))
+        return rows
+
+    @cached_property
+    def mixing(self) -> Mapping[str, Mixing]:
+        """R-hat and ESS of each quantity, but for the elements of very large arrays."""
+        result = dict(self.diagnostics.mixing)
+        for variable in variable_names(self.model) if result else ():
+            names = element_names(self.model, variable)
+            if len(names) <= _MOST_DIAGNOSED and not set(names) <= set(result):
+                chains = (chains for block in self.quantities.blocks(variable) for chains in block)
+                result |= {
+                    name: Mixing.of(own)
+                    for name, own in zip(names, chains, strict=True)
+                    if np.ptp(own)
+                }
+        return result
+
+    def summary(self, prob: float = 0.95) -> Any:
+        """A DataFrame indexed by quantity. ``lower`` and ``upper`` bound an equal-tailed interval.
+
+        A mean or sd that does not exist is NaN.
+        """
+        table = self.statistics(prob).drop(columns="spread")
+        return table.join(Diagnostics(self.mixing).table) if self.mixing else table
+
+    @property
+    def evidence(self) -> Evidence:
+        """Of the unnormalised posterior, so it exists under improper priors too."""
+        if self.exact:
+            return Evidence(self.exact.log_evidence, 0.0)
+        if "evidence" not in self.memo:
+            drawn, draws = self.sample, self.shape[1]
+            if not drawn.runs:
+                raise InputError("This saved fit holds no evidence. Fit the model again.")
+            for attempts_left in (2, 1, 0):
+                found = evidence.total([run.evidence for run in drawn.runs])
+                if (
+                    found.error <= 0.8 * MAX_EVIDENCE_ERROR
+                    or not attempts_left
+                    or self.model.likelihood.opaque
+                ):
+                    break
+                draws = min(
+                    int(draws * 4 * (found.error / MAX_EVIDENCE_ERROR) ** 2),
+                    200_000 // self.shape[0],
+                )
+                longer, checked = sampler.sample(self.model, None, self.seed, draws, self.shape[0])
+                drawn = longer if checked.ok else drawn
+            self.memo["evidence"] = found
+        return self.memo["evidence"]
+
+    @property
+    def log_evidence(self) -> float:
+        """The log marginal likelihood: exact where possible, else by bridge sampling."""
+        self.model.require_proper_priors("The evidence")
+        return self.evidence.log
+
+    @property
+    def log_evidence_error(self) -> float:
+        """The standard error of `log_evidence`; 0 if it is exact."""
+        self.model.require_proper_priors("The evidence")
+        return self.evidence.error
+
+    def component_weights(self, name: str = "theta") -> Any:
+        """The ``prior`` and ``posterior`` weight of each component of a mixture prior.
+
+        Examples
+        --------
+        >>> model = bk.coin_bias(6, 4, "0.5*Beta(200, 800) + 0.5*Beta(800, 200)")
+        >>> bk.fit(model, seed=1).component_weights("theta")["posterior"].round(5).tolist()
+        [0.06069, 0.93931]
+        """
+        import pandas as pd
+
+        if ("weights", name) in self.memo:
+            return self.memo["weights", name].copy()
+        variable, index = locate(self.model, name)
+        pieces = self.model.unknowns[variable].pieces if variable in self.model.unknowns else []
+        if not pieces or "" not in pieces[0].picks:
+            raise InputError(f"{name} does not have a mixture prior.")
+        mixture: Any = pieces[0].picks[""][0]
+        size, picks = len(mixture.components), [piece.picks[""][1] for piece in pieces]
+        prior = np.bincount(picks, [piece.weight for piece in pieces], size)
+        if self.exact:
+            posterior = np.bincount(picks, self.exact.marginals[name].weights, size)
+        else:
+            key = f"{variable}[{index}]" if variable != name else name
+            runs = [
+                run.region.target.picks.get(key, (None, picks[0]))[1] for run in self.sample.runs
+            ]
+            posterior = np.bincount(runs, self.sample.weights, size)
+        labels = pd.Index(map(str, mixture.components), name="component")
+        return pd.DataFrame({"prior": prior, "posterior": posterior}, labels)
+
+    def _blocks(self) -> list[Any]:
+        table = self.statistics()
+        rows = [
+            [name, *summary.printed(row)] for name, row in table.head(summary.MOST_SHOWN).iterrows()
+        ]
+        rest = (
+            f"{len(table) - len(rows):,} more are in .summary()." if len(table) > len(rows) else ""
+        )
+        header = ["", "mean", "sd", "median", "2.5%", "97.5%"]
+        return [
+            [header, *rows],
+            rest,
+            f"{self.diagnostics.sentence} Seed {self.seed}.",
+            *self.diagnostics.notes,
+        ]

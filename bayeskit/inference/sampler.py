@@ -1,0 +1,119 @@
+"""Sampling until the checks pass."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from bayeskit.factories import Model
+from bayeskit.factories.likelihood import LATENT
+from bayeskit.inference import diagnostics, nuts
+from bayeskit.inference.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics, Mixing
+from bayeskit.inference.exact import Exact
+from bayeskit.inference.quantities import element_names
+from bayeskit.inference.sample import MAX_NUMBERS, Region, Sample, pooled, regions
+from bayeskit.numerics import Array
+from bayeskit.priors import Point
+
+# (target acceptance, whether to switch to the other parameterisation)
+_LADDER = [(0.8, False), (0.95, False), (0.95, True), (0.99, False), (0.99, True)]
+_MOST_DRAWS = 64_000  # over all chains, unless more were asked for
+_WEIGHTY = 1e-3  # a run with a smaller share cannot move a summary
+
+
+def sample(
+    model: Model, exact: Exact | None, seed: int, draws: int, chains: int
+) -> tuple[Sample, Diagnostics]:
+    """The first attempt that passes without a divergence, or else the best one."""
+    peaks = {name: exact.peaks(name) for name in exact.marginals} if exact else {}
+    opaque = model.likelihood.opaque
+    # Only normal-like unknowns have another parameterisation.
+    flexible = any(prior.location or not prior.proper for prior in model.unknowns.values())
+    ladder = [rung for rung in _LADDER if flexible or not rung[1]]
+
+    @cache
+    def places(switched: bool) -> list[Region]:
+        return regions(model, switched != opaque, peaks)
+
+    most = max(draws, min(_MOST_DRAWS, MAX_NUMBERS // len(places(False)[0].start)) // chains)
+    best: tuple[Sample, Diagnostics] | None = None
+    rung = 0
+    for attempt in range(len(ladder) + 4):
+        accept, switched = ladder[min(rung, len(ladder) - 1)]
+        tune = (500 if opaque else 150) * (2 if attempt else 1)
+        drawn = pooled(places(switched), nuts.Settings(draws, chains, tune, accept), seed, attempt)
+        checked = replace(_diagnose(model, exact, drawn), target_accept=accept)
+        if checked.ok and not checked.divergences:
+            return drawn, checked
+        if best is None or _rank(checked) < _rank(best[1]):
+            best = drawn, checked
+        ess = min(checked.ess_bulk, checked.ess_tail)
+        slow = ess < MIN_ESS or checked.r_hat > MAX_R_HAT
+        hopeless = ess * most / draws < MIN_ESS / 2 and draws >= 200
+        if checked.divergences or hopeless or not slow or draws == most:
+            rung += 1
+        if rung >= len(ladder) and (best[1].ok or hopeless or not slow or draws == most):
+            break
+        if slow and not hopeless and (not checked.divergences or rung > 1):
+            draws = min(math.ceil(draws * min(max(1.5 * MIN_ESS / max(ess, 1), 2), 50)), most)
+    assert best is not None
+    return best
+
+
+def _rank(checked: Diagnostics) -> tuple[int, float, float]:
+    return len(checked.problems), checked.divergences / checked.draws, -checked.ess_bulk
+
+
+def _diagnose(model: Model, exact: Exact | None, drawn: Sample) -> Diagnostics:
+    mixing = {}
+    for name, point in drawn.points.items():
+        columns = _resolved(point, model.support(name))
+        columns = columns.reshape(*columns.shape[:2], -1)
+        labels = model.likelihood.latent_names if name == LATENT else element_names(model, name)
+        mixing |= {label: Mixing.of(columns[..., index]) for index, label in enumerate(labels)}
+    if len(drawn.runs) > 1:  # pooling at random would hide a run whose chains disagree
+        weighty = [
+            run for run, weight in zip(drawn.runs, drawn.weights, strict=True) if weight > _WEIGHTY
+        ]
+        worst = max(
+            diagnostics.r_hat(column) for run in weighty for column in np.moveaxis(run.draws, -1, 0)
+        )
+        mixing = {name: own._replace(r_hat=max(own.r_hat, worst)) for name, own in mixing.items()}
+    gaps = [
+        diagnostics.disagreement(drawn.points[name].x, own.posterior)
+        for name, own in (exact.marginals if exact else {}).items()
+    ]
+    stats = drawn.stats
+    return Diagnostics(
+        mixing={
+            name: mixing[name] for name in sorted(mixing, key=lambda name: _position(model, name))
+        },
+        draws=stats["diverging"].size,
+        divergences=int(stats["diverging"].sum()),
+        tree_depth=int(stats["tree_depth"].max()),
+        max_depth_hits=int(stats["reached_max_treedepth"].sum()),
+        runs=len(drawn.runs),
+        disagreement=max(gaps, default=None),
+        notes=tuple(model.notes),
+    )
+
+
+def _position(model: Model, element: str) -> int:
+    names, name = list(model.unknowns), element.partition("[")[0]
+    return names.index(name) if name in names else len(names)
+
+
+def _resolved(point: Point, support: tuple[float, float]) -> Array:
+    """The values, or their logs where rounding to a bound has made ties of them."""
+    if point.x.min() > support[0] and point.x.max() < support[1]:
+        return point.x
+    return (
+        point.log - point.log1m
+        if support[1] == 1 and support[0] >= 0
+        else point.log
+        if support[0] == 0
+        else point.x
+    )

@@ -1,0 +1,49 @@
+"""Summaries of many quantities at once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from bayeskit.formatting import resolution, rounded
+from bayeskit.numerics import Array, quietly
+from bayeskit.posterior import Posterior
+
+COLUMNS = ["mean", "sd", "median", "lower", "upper", "spread", "mcse"]
+MOST_SHOWN = 30
+
+
+def _levels(prob: float) -> Array:
+    return np.array([0.5, (1 - prob) / 2, (1 + prob) / 2, 0.16, 0.84])
+
+
+def of_one(posterior: Posterior, prob: float) -> Array:
+    *places, low, high = posterior.source.quantile(_levels(prob))
+    return np.array(
+        [[posterior.mean(), posterior.sd(), *places, (high - low) / 2, posterior.mcse()]]
+    )
+
+
+@quietly
+def of_many(block: Array, prob: float, moments: float, ess: float) -> Array:
+    """For (element, chain, draw) draws. ``ess`` is a floor on each element's."""
+    ordered = np.sort(block.reshape(len(block), -1))
+    below, part = np.divmod(_levels(prob) * (ordered.shape[1] - 1), 1)
+    lower, upper = (
+        ordered[:, np.minimum(below.astype(int) + step, ordered.shape[1] - 1)] for step in (0, 1)
+    )
+    *places, low, high = (lower + part * (upper - lower)).T
+    mean = ordered.mean(1) if moments > 1 else low * np.nan
+    sd = ordered.std(1, ddof=1) if moments > 2 else low * np.nan
+    spread = (high - low) / 2
+    mcse = (sd if moments > 2 else 1.25 * spread) / np.sqrt(min(ess, ordered.shape[1]))
+    return np.column_stack([mean, sd, *places, spread, mcse])
+
+
+def printed(row: Any, columns: Iterable[str] = COLUMNS[:5]) -> list[str]:
+    """One row of statistics, to the digits that its Monte Carlo error supports."""
+    width = row["upper"] - row["lower"]
+    step = resolution(width / 4, min(row["mcse"], width / 10))
+    return [rounded(row[column], step) for column in columns]

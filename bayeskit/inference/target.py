@@ -1,0 +1,168 @@
+"""The density that NUTS explores: a mixture-free piece of a model, on unconstrained coordinates."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayeskit.errors import InputError
+from bayeskit.factories import Model
+from bayeskit.factories.likelihood import LATENT, Points
+from bayeskit.factories.normal_normal import combine_normals
+from bayeskit.numerics import REAL, Array, Interval, Numeric, quietly
+from bayeskit.priors import Point, Prior
+from bayeskit.priors.family import combinations
+from bayeskit.priors.point import constrain, unconstrain
+from bayeskit.symbolic.tape import stack
+
+type Bell = tuple[Numeric, Numeric]  # a centre and a width on the unconstrained scale
+# Supplies an unknown's coordinates, given its name, shape, bounds and standardising bell.
+type Source = Callable[[str, tuple[int, ...], Interval, Bell | None], Numeric]
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """Unless ``centred``, a normal-like unknown is measured from where its prior and the data
+    roughly put it, given the unknowns above it. That removes funnels, at any sample size."""
+
+    model: Model
+    priors: Mapping[str, Prior]  # an array under a mixture has an entry for each element
+    log_weight: float
+    picks: Mapping[str, tuple[Prior, int]]
+    centred: bool
+
+    @staticmethod
+    def pieces_of(model: Model, centred: bool) -> list[Target]:
+        priors: dict[str, Prior] = {}
+        for name, prior in model.priors.items():
+            shape = model.shape(name)
+            if shape and len(prior.pieces) > 1 and prior.hyperpriors:
+                raise InputError(
+                    f"The array {name} can take a mixture or hyperpriors, but not both."
+                )
+            split = shape and len(prior.pieces) > 1
+            priors |= (
+                {f"{name}[{i}]": prior for i in range(math.prod(shape))} if split else {name: prior}
+            )
+        return [
+            Target(model, parts, math.log(weight), picks, centred)
+            for weight, parts, picks in combinations(priors)
+        ]
+
+    def _walk(self, source: Source) -> _Walk:
+        walk = _Walk(source, self.centred, self.model.complete({}))
+        for name in reversed(list(self.model.priors)):
+            shape, limits = self.model.shape(name), self.model.likelihood.parameters[name]
+            if name in self.priors:
+                prior = self.priors[name]
+                guided = not self.centred and (prior.support == limits or not prior.proper)
+                walk.visit(
+                    name,
+                    prior,
+                    shape,
+                    limits,
+                    self.model.likelihood.guide(name, walk.points) if guided else None,
+                )
+                continue
+            elements = [f"{name}[{index}]" for index in range(math.prod(shape))]
+            for element in elements:
+                walk.visit(element, self.priors[element], (), limits, None)
+            walk.points[name] = Point(
+                *map(stack, zip(*map(walk.points.pop, elements), strict=True))
+            )
+        if size := self.model.likelihood.latent_size:
+            walk.points[LATENT] = Point.at(source(LATENT, (size,), REAL, None))
+        return walk
+
+    def _read(self, z: Numeric) -> _Walk:
+        used = 0
+
+        def source(name: str, shape: tuple[int, ...], *_: Any) -> Numeric:
+            nonlocal used
+            start, used = used, used + math.prod(shape)
+            return z[..., start:used] if shape else z[..., start]
+
+        return self._walk(source)
+
+    def log_density(self, z: Numeric) -> Numeric:
+        walk = self._read(z)
+        return walk.log_density + self.model.likelihood.log_likelihood(walk.points)
+
+    @quietly
+    def points(self, z: Array) -> Points:
+        """The unknowns at these coordinates. Arrays are flat along the last axis."""
+        return {
+            name: point
+            for name, point in self._read(z).points.items()
+            if name not in self.model.known
+        }
+
+    @quietly
+    def coordinates(self, values: Mapping[str, Array], count: int) -> Array:
+        """The inverse of `points`. An unknown that is left out, or NaN, goes to its prior's middle."""
+        columns = []
+
+        def source(name: str, shape: tuple[int, ...], bounds: Interval, bell: Bell | None) -> Array:
+            if name == LATENT:
+                z = np.tile(self.model.likelihood.latent_start(), (count, 1))
+            else:
+                z = unconstrain(values.get(name, np.full(count, np.nan)), *bounds)
+                z = np.nan_to_num(
+                    z if bell is None else (z - bell[0]) / bell[1], posinf=0, neginf=0
+                )
+                z = np.repeat(z[:, None], math.prod(shape), 1) if shape else z
+            columns.append(z)
+            return z
+
+        self._walk(source)
+        return np.column_stack(columns)
+
+    @cached_property
+    def unknowns(self) -> dict[str, Prior]:
+        return dict(pair for name, prior in self.priors.items() for pair in prior.nested(name))
+
+
+@dataclass
+class _Walk:
+    """Places the unknowns from the top of the hierarchy down, adding up their log density."""
+
+    source: Source
+    centred: bool
+    points: dict[str, Point]
+    log_density: Numeric = 0.0
+
+    def visit(
+        self, name: str, prior: Prior, shape: tuple[int, ...], limits: Interval, guide: Bell | None
+    ) -> Numeric:
+        given: dict[str, Numeric] = {}
+        for key, hyper in sorted(
+            prior.hyperpriors.items(), key=lambda item: item[0] == prior.location
+        ):
+            passed = None
+            if key == prior.location and guide and (own := prior.location_and_scale(given)):
+                passed = guide[0], np.hypot(guide[1], own[1])
+            value = self.visit(
+                f"{name}_{key}", hyper, (), REAL, passed if hyper.support == REAL else None
+            )
+            given[key] = value[..., None] if shape else value
+
+        bounds = prior.bounds(given) if given else prior.support
+        bounds = bounds if prior.proper else (max(bounds[0], limits[0]), min(bounds[1], limits[1]))
+        bell = None if self.centred else prior.location_and_scale(given)
+        if guide and (bell or bounds == REAL):
+            bell = combine_normals(*bell, *guide) if bell else guide
+        z = self.source(name, shape, bounds, bell)
+        point, log_jacobian = constrain(z if bell is None else bell[0] + bell[1] * z, *bounds)
+        term = (
+            prior.log_density(point, given)
+            + log_jacobian
+            + (0.0 if bell is None else np.log(bell[1]))
+        )
+        self.log_density = self.log_density + ((term + 0 * z).sum(-1) if shape else term)
+        self.points[name] = point
+        return point.x

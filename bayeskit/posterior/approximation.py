@@ -1,0 +1,91 @@
+"""A small mixture that stands in for a distribution with no formula."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from bayeskit.errors import InputError
+from bayeskit.numerics import POSITIVE, UNIT, Array, Interval, inside, log_sum_exp, quietly, within
+from bayeskit.priors import Beta, Gamma, Normal, Origin, Point, Prior, Truncated
+from bayeskit.priors.family import Family
+from bayeskit.priors.mixture import mix
+
+_MOST_COMPONENTS = 5
+_LEVELS = (np.arange(1000) + 0.5) / 1000
+
+
+def _from_moments(support: Interval) -> tuple[type[Family], Callable[..., tuple[Array, Array]]]:
+    if within(support, UNIT):
+        return Beta, lambda m, s: (
+            m * (size := np.maximum(m * (1 - m) / s**2 - 1, 0.1)),
+            (1 - m) * size,
+        )
+    if within(support, POSITIVE):
+        return Gamma, lambda m, s: ((m / s) ** 2, m / s**2)
+    return Normal, lambda m, s: (m, s)
+
+
+def approximate(quantile: Callable[[Array], Array], support: Interval, ess: float) -> Prior:
+    """Add components until the fit stops improving by more than the draws could show."""
+    x = inside(quantile(_LEVELS), support)
+    if np.ptp(x) == 0:
+        raise InputError("All the mass lies on one value, so no prior fits. Use the number itself.")
+    fits: list[tuple[float, float, Prior]] = []
+    for count in range(1, _MOST_COMPONENTS + 1):
+        tries = [_fit(x, support, groups) for groups in _groupings(x, count)]
+        # A featherweight component is a spike on one stray point.
+        sound = [prior for prior in tries if min(piece.weight for piece in prior.pieces) > 0.004]
+        if not sound:
+            break
+        prior = max(sound, key=lambda prior: prior.logpdf(x).mean())
+        misfit = float(np.abs(prior.cdf(x) - _LEVELS).max())
+        fits.append((prior.logpdf(x).mean() - 3 * count / min(ess, 20_000), misfit, prior))
+        if misfit < 0.001 or max(fits, key=lambda fit: fit[0]) is not fits[-1]:
+            break
+    _, misfit, prior = max(fits, key=lambda fit: fit[0])
+    note = f"Its probabilities differ from the posterior's by at most {misfit:.2g}."
+    return prior.with_origin(Origin(("Fitted to a posterior",), misfit, note))
+
+
+def _groupings(x: Array, count: int) -> list[list[Array]]:
+    """Starting components: side by side, split at the widest gaps, or nested."""
+    if count == 1:
+        return [[x]]
+    gaps = np.sort(np.argsort(np.diff(x))[1 - count :]) + 1
+    nested = [x[cut : len(x) - cut] for cut in np.linspace(0, 400, count).astype(int)]
+    options = [np.array_split(x, count), np.split(x, gaps), nested]
+    return [groups for groups in options if min(map(np.ptp, groups)) > 0] or [[x]]
+
+
+@quietly
+def _fit(x: Array, support: Interval, groups: list[Array]) -> Prior:
+    from scipy.optimize import minimize
+
+    family, convert = _from_moments(support)
+    blank, at = object.__new__(family), Point.at(x[:, None])
+    means, sds, sizes = np.array([(g.mean(), g.std(), len(g)) for g in groups]).T
+
+    def unpack(move: Array) -> tuple[Array, tuple[Array, Array]]:
+        weight, shift, stretch = move.reshape(3, -1)
+        return np.log(sizes) + weight, convert(
+            inside(means + sds * shift, family.range), sds * np.exp(stretch)
+        )
+
+    def loss(move: Array) -> float:
+        log_weights, parameters = unpack(move)
+        value = log_sum_exp(blank.log_density_of(at, *parameters) + log_softmax(log_weights)).mean()
+        if support != family.range:
+            below, above = (blank.tail_of(end, False, *parameters) for end in support)
+            value -= np.log(softmax(log_weights) @ (above - below))
+        return float(np.nan_to_num(-value - np.log(x.std()), nan=1e10, posinf=1e10, neginf=1e10))
+
+    bounds = [(-8, 8)] * len(groups) + [(-30, 30)] * len(groups) + [(-5, 5)] * len(groups)
+    log_weights, parameters = unpack(
+        minimize(loss, np.zeros(len(bounds)), bounds=bounds, options={"eps": 1e-6}).x
+    )
+    order = np.argsort(-log_weights)
+    prior = mix(
+        softmax(log_weights)[order], [family(*pair) for pair in np.transpose(parameters)[order]]
+    )
+    return prior if support == family.range else Truncated(prior, *support)

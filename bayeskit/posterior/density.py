@@ -1,0 +1,88 @@
+"""A distribution known by its density."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeskit.numerics import Array, Interval, Numeric, first_true, maximise, quietly
+from bayeskit.priors import Prior
+
+
+@dataclass(frozen=True)
+class Density:
+    prior: Prior
+    whole = False
+    ess = np.inf
+
+    @property
+    def support(self) -> Interval:
+        return self.prior.support
+
+    @property
+    def moments(self) -> float:
+        return self.prior.moments
+
+    def mean(self) -> float:
+        return self.prior.mean()
+
+    def sd(self) -> float:
+        return self.prior.sd()
+
+    def mode(self) -> float:
+        return self.prior.mode()
+
+    def quantile(self, q: Numeric) -> Numeric:
+        return self.prior.quantile(q)
+
+    def pdf(self, x: Array) -> Array:
+        return self.prior.pdf(x)
+
+    def mass(self, lower: float, upper: float) -> float:
+        return self.prior.mass(lower, upper)
+
+    def mass_error(self, lower: float, upper: float) -> float:
+        return 0.0
+
+    def expect(self, function: Callable[[Array], Array]) -> float:
+        return self.prior.panels.expect(function)
+
+    @quietly
+    def hpd(self, prob: float) -> list[Interval]:
+        """Lower a level through the density until the set above it holds ``prob``."""
+        from scipy.optimize import brentq
+
+        prior = self.prior
+        low, centre, high = prior.quantile([0.1, 0.5, 0.9])
+
+        def height(x: Array) -> Array:
+            # A slight tilt picks the central set wherever the density is level.
+            tilt = np.abs(x - centre) / (np.abs(x - centre) + (high - low) + 1e-300)
+            return np.clip(prior.logpdf(x), -1e6, 1e6) - 1e-8 * tilt
+
+        turns = [*maximise(height, prior.grid), *maximise(lambda x: -height(x), prior.grid)]
+        grid = np.union1d(prior.grid, [place for place, _ in turns])
+        heights = height(grid)
+
+        def above(level: float) -> list[Interval]:
+            edges = np.diff((heights > level).astype(int), prepend=0, append=0)
+            inner = np.column_stack([np.flatnonzero(edges > 0), np.flatnonzero(edges < 0) - 1])
+            outer = np.concatenate([[prior.support[0]], grid, [prior.support[1]]])[inner + [0, 2]]
+            ends = first_true(lambda x: height(x) > level, outer, grid[inner])
+            return [(float(start), float(end)) for start, end in ends]
+
+        def excess(level: float) -> float:
+            return sum(prior.mass(*interval) for interval in above(level)) - prob
+
+        levels = np.unique([*heights, heights.min() - 50])
+        enough, short = 0, len(levels) - 1
+        while short - enough > 1:
+            middle = (enough + short) // 2
+            enough, short = (middle, short) if excess(levels[middle]) >= 0 else (enough, middle)
+        level = levels[enough]
+        if excess(level) > 0:
+            level = brentq(excess, level, levels[short], xtol=1e-17, disp=False)
+        # Where a spike holds more than ``prob`` within one float, the level cannot cut it.
+        return above(level if excess(level) > -1e-6 else levels[enough])

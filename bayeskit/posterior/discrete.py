@@ -1,0 +1,79 @@
+"""A distribution over a list of values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeskit.numerics import Array, Interval, Numeric
+
+_TIE = 1e-10  # relative difference that is only rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Discrete:
+    values: Array  # ascending
+    weights: Array  # positive, adding up to 1
+    ess: float = np.inf  # finite if the weights were counted from draws
+    moments: float = np.inf
+
+    @staticmethod
+    def of(values: Array, weights: Array, ess: float = np.inf, moments: float = np.inf) -> Discrete:
+        distinct, index = np.unique(values[weights > 0], return_inverse=True)
+        totals = np.bincount(index, weights[weights > 0] / weights.max())
+        return Discrete(distinct, totals / totals.sum(), ess, moments)
+
+    @property
+    def whole(self) -> bool:
+        return bool(np.all(self.values % 1 == 0))
+
+    @property
+    def support(self) -> Interval:
+        return float(self.values[0]), float(self.values[-1])
+
+    def mean(self) -> float:
+        return float(self.weights @ self.values)
+
+    def sd(self) -> float:
+        return float(np.sqrt(self.weights @ (self.values - self.mean()) ** 2))
+
+    def mode(self) -> float:
+        """Of tied values, the smallest."""
+        return float(self.values[np.argmax(self.weights >= self.weights.max() * (1 - _TIE))])
+
+    def quantile(self, q: Numeric) -> Numeric:
+        index = np.searchsorted(np.cumsum(self.weights), np.asarray(q) * (1 - _TIE))
+        return self.values[
+            np.where(np.asarray(q) == 1, -1, np.minimum(index, len(self.values) - 1))
+        ]
+
+    def pdf(self, x: Array) -> Array:
+        index = np.minimum(np.searchsorted(self.values, x), len(self.values) - 1)
+        return np.where(self.values[index] == x, self.weights[index], 0)
+
+    def mass(self, lower: float, upper: float) -> float:
+        return min(float(self.weights[(lower < self.values) & (self.values < upper)].sum()), 1.0)
+
+    def mass_error(self, lower: float, upper: float) -> float:
+        mass = self.mass(lower, upper)
+        return float(np.sqrt(max(mass * (1 - mass), 1 / self.ess) / self.ess))
+
+    def expect(self, function: Callable[[Array], Array]) -> float:
+        return float(self.weights @ function(self.values))
+
+    def hpd(self, prob: float) -> list[Interval]:
+        """The fewest values that hold ``prob``, as runs; ties go to the central ones."""
+        distance = np.abs(self.values - self.quantile(0.5))
+        order = np.lexsort((distance, -np.round(np.log(self.weights), 9)))
+        needed = np.searchsorted(np.cumsum(self.weights[order]), prob * (1 - _TIE)) + 1
+        kept = np.sort(order[:needed])
+        # Whole numbers that skip a step of their own lattice leave a gap in the set.
+        steps = np.diff(self.values)
+        skips = (
+            steps > 1 if self.whole and np.median(steps if steps.size else 1) == 1 else steps < 0
+        )
+        breaks = (np.diff(kept) > 1) | skips[kept[:-1]]
+        runs = np.split(self.values[kept], np.flatnonzero(breaks) + 1)
+        return [(float(run[0]), float(run[-1])) for run in runs]

@@ -1,0 +1,119 @@
+"""A distribution known by draws from it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeskit.numerics import REAL, Array, Interval, Numeric
+from bayeskit.posterior import smoothing
+
+
+def effective_size(chains: Array, method: str = "mean") -> float:
+    from arviz_stats.base import array_stats
+
+    spread = np.ptp(chains)
+    if chains.shape[1] < 8 or spread == 0:
+        return float(chains.size)
+    # ArviZ takes draws that span under 1e-15 for constant.
+    return float(array_stats.ess((chains - chains.flat[0]) / spread, method=method))
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    chains: Array  # (chain, draw)
+    support: Interval = REAL
+    moments: float = np.inf
+    whole: bool = False
+
+    @cached_property
+    def ess(self) -> float:
+        return effective_size(self.chains, "mean" if self.moments > 2 else "bulk")
+
+    @cached_property
+    def _ordered(self) -> Array:
+        return np.sort(self.chains, axis=None)
+
+    def mean(self) -> float:
+        return float(self.chains.mean())
+
+    def sd(self) -> float:
+        return float(self.chains.std(ddof=1))
+
+    def quantile(self, q: Numeric) -> Numeric:
+        return np.quantile(self._ordered, q, method="inverted_cdf" if self.whole else "linear")
+
+    def _between(self, lower: float, upper: float) -> Array:
+        # Draws that have rounded onto a bound still lie inside it.
+        rounds = not self.whole
+        above = (self.chains > lower) | (rounds and lower <= self.support[0])
+        return (above & ((self.chains < upper) | (rounds and upper >= self.support[1]))).astype(
+            float
+        )
+
+    def mass(self, lower: float, upper: float) -> float:
+        return float(self._between(lower, upper).mean())
+
+    def mass_error(self, lower: float, upper: float) -> float:
+        """Never below the weight of one effective draw: seeing none proves no zero."""
+        hits = self._between(lower, upper)
+        ess = effective_size(hits) if np.ptp(hits) else self.ess
+        return float(np.sqrt(max(hits.var(), 1 / ess) / ess))
+
+    def expect(self, function: Callable[[Array], Array]) -> float:
+        return float(function(self._ordered).mean())
+
+    @cached_property
+    def _shape(self) -> tuple[Array, list[slice], Array]:
+        """Sorted draws, their hills, and the log density at each draw."""
+        ordered = self._ordered
+        if self.whole:  # spread each tie evenly across its own unit
+            _, first, counts = np.unique(ordered, return_index=True, return_counts=True)
+            rank = np.arange(len(ordered)) - np.repeat(first, counts)
+            ordered = ordered + (rank + 0.5) / np.repeat(counts, counts) - 0.5
+        ess = min(effective_size(self.chains, "bulk"), len(ordered))
+        # Draws handed over in sorted order are not a chain that failed to mix.
+        share = max(ess / len(ordered), 0.25)
+        hills = smoothing.hills(ordered, share * len(ordered))
+        heights = np.concatenate([smoothing.log_density(ordered[hill], share) for hill in hills])
+        return ordered, hills, heights - np.log(len(ordered))
+
+    def pdf(self, x: Array) -> Array:
+        ordered, hills, heights = self._shape
+        parts = (
+            np.interp(x, ordered[hill], np.exp(heights[hill]), left=0, right=0) for hill in hills
+        )
+        return sum(parts, np.zeros(np.shape(x)))
+
+    def _edge(self, index: int) -> float:
+        if self.whole:
+            return float(self._ordered[index])
+        return smoothing.snapped(self._ordered[index], self._ordered, self.support)
+
+    def mode(self) -> float:
+        return self._edge(int(np.argmax(self._shape[2])))
+
+    def hpd(self, prob: float) -> list[Interval]:
+        _, hills, heights = self._shape
+        kept = np.zeros(len(heights), bool)
+        kept[np.argsort(-heights, kind="stable")[: int(np.ceil(prob * len(heights)))]] = True
+        runs: list[list[int]] = []
+        for hill in hills:
+            if (held := hill.start + np.flatnonzero(kept[hill])).size:
+                if runs and self._touch(runs[-1][1], held[0]):
+                    runs[-1][1] = held[-1]
+                else:
+                    runs.append([held[0], held[-1]])
+        return [(self._edge(first), self._edge(last)) for first, last in runs]
+
+    def _touch(self, last: int, first: int) -> bool:
+        """Whether two hills' runs meet, with no more of a gap than draws leave by chance."""
+        ordered, _, heights = self._shape
+        expected = (
+            (ordered[first] - ordered[last]) * np.exp(min(heights[[last, first]])) * len(ordered)
+        )
+        same = self._ordered[first] - self._ordered[last] <= self.whole
+        return bool(same or (first == last + 1 and expected < 15))

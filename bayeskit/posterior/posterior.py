@@ -1,0 +1,262 @@
+"""The summaries of one quantity, the same whichever way its distribution is known."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayeskit import arguments, priors
+from bayeskit.errors import InputError, unknown_name
+from bayeskit.formatting import Displayed, resolution, rounded
+from bayeskit.numerics import REAL, Array, Interval, Numeric, quietly
+from bayeskit.posterior.approximation import approximate
+from bayeskit.posterior.density import Density
+from bayeskit.posterior.discrete import Discrete
+from bayeskit.posterior.draws import Draws
+
+type Loss = str | Callable[[float, float], float]
+
+LOSSES: dict[str, Callable[[Any, Any], Any]] = {
+    "squared": lambda truth, action: (truth - action) ** 2,
+    "absolute": lambda truth, action: abs(truth - action),
+    "zero-one": lambda truth, action: 1.0 * (truth != action),
+}
+_FEW_VALUES = 30
+
+
+def loss_function(loss: Loss) -> Callable[[Any, Any], Any]:
+    if callable(loss):
+        return loss
+    if not isinstance(loss, str) or loss not in LOSSES:
+        raise unknown_name("loss", loss, [*LOSSES, "a function of (truth, action)"])
+    return LOSSES[loss]
+
+
+@dataclass(frozen=True, repr=False)
+class Posterior(Displayed):
+    """One quantity's distribution.
+
+    A mean, sd or expectation that does not exist is NaN, and is printed as "undefined".
+
+    Examples
+    --------
+    >>> chi_squared = bk.Posterior.from_prior(bk.Gamma(2.5, 0.5))
+    >>> [(round(low, 5), round(high, 5)) for low, high in chi_squared.hpd()]
+    [(0.29624, 11.19146)]
+    """
+
+    source: Density | Draws | Discrete
+    name: str = "x"
+    exact: Density | None = None  # beside draws, it answers questions about the density's shape
+
+    @staticmethod
+    def from_prior(prior: object) -> Posterior:
+        """From any proper prior, or its text."""
+        distribution = priors.prior(prior)
+        if not distribution.proper:
+            raise InputError(f"{distribution} is improper, so it has no summaries.")
+        return Posterior(Density(distribution))
+
+    @staticmethod
+    def from_draws(draws: Any, support: Interval = REAL) -> Posterior:
+        """From draws: a list, or an array shaped (chain, draw). Whole numbers are discrete."""
+        chains = np.shape(draws)[0] if getattr(draws, "ndim", 1) == 2 else 1
+        flat = arguments.vector(
+            "draws", np.ravel(draws) if getattr(draws, "ndim", 1) == 2 else draws
+        )
+        if flat.size < 2:
+            raise InputError(f"draws has {flat.size} values; give at least 2.")
+        if flat.min() < support[0] or flat.max() > support[1]:
+            raise InputError(f"Some draws lie outside support={support}.")
+        return Posterior(counted_or_drawn(flat.reshape(chains, -1), support))
+
+    @staticmethod
+    def from_weights(values: Any, weights: Any) -> Posterior:
+        """From values and their weights, which need not add up to 1."""
+        arguments.paired(values=values, weights=weights)
+        masses = arguments.vector("weights", weights)
+        if not masses.size or masses.min() < 0 or masses.max() == 0:
+            raise InputError("weights must not be negative, and at least one must be positive.")
+        return Posterior(Discrete.of(arguments.vector("values", values), masses))
+
+    @property
+    def support(self) -> Interval:
+        return self.source.support
+
+    @property
+    def discrete(self) -> bool:
+        return self.source.whole or isinstance(self.source, Discrete)
+
+    def mean(self) -> float:
+        """The mean."""
+        return self.source.mean() if self.source.moments > 1 else np.nan
+
+    def sd(self) -> float:
+        """The standard deviation."""
+        return self.source.sd() if self.source.moments > 2 else np.nan
+
+    def median(self) -> float:
+        """The middle value."""
+        return self.quantile(0.5)
+
+    def mode(self) -> float:
+        """The value of highest density; NaN if a density has no single one."""
+        return (self.exact or self.source).mode()
+
+    def quantile(self, q: Numeric) -> Numeric:
+        """The value with probability ``q`` below it."""
+        if np.ndim(q):
+            return self.source.quantile(
+                np.array([arguments.probability("q", v, ends=True) for v in q])
+            )
+        return float(self.source.quantile(arguments.probability("q", q, ends=True)))
+
+    def pdf(self, x: Numeric) -> Array:
+        """The density or, for discrete values, the probability."""
+        return (self.exact or self.source).pdf(np.asarray(x, float))
+
+    def spread(self) -> float:
+        """Half the central 68% interval: the sd of a normal, but defined for any tails."""
+        return float(np.ptp(self.source.quantile(np.array([0.16, 0.84])))) / 2
+
+    def mcse(self) -> float:
+        """The Monte Carlo error of the mean (without an sd, of the centre); 0 if exact."""
+        if np.isinf(self.source.ess):
+            return 0.0
+        return (
+            self.sd() if self.source.moments > 2 else 1.25 * self.spread()
+        ) / self.source.ess**0.5
+
+    def prob(self, above: float | None = None, below: float | None = None) -> float:
+        """The probability of a value strictly above ``above`` and strictly below ``below``."""
+        return self.source.mass(*_range(above, below))
+
+    def prob_mcse(self, above: float | None = None, below: float | None = None) -> float:
+        """The Monte Carlo error of `prob`; 0 if exact."""
+        return self.source.mass_error(*_range(above, below))
+
+    def interval(self, prob: float = 0.95, tails: str = "equal") -> Interval:
+        """A credible interval: equal-tailed, or only a ``"lower"`` or an ``"upper"`` bound."""
+        rest = 1 - arguments.probability("prob", prob)
+        levels = {"equal": (rest / 2, 1 - rest / 2), "lower": (rest, 1), "upper": (0, prob)}
+        if tails not in levels:
+            raise unknown_name("tails", tails, levels)
+        low, high = self.source.quantile(np.array(levels[tails], float)).tolist()
+        return self.support[0] if tails == "upper" else low, self.support[
+            1
+        ] if tails == "lower" else high
+
+    def hpd(self, prob: float = 0.95) -> list[Interval]:
+        """The smallest set that holds ``prob``, as disjoint intervals in ascending order."""
+        return (self.exact or self.source).hpd(arguments.probability("prob", prob))
+
+    @quietly
+    def expect(self, function: Callable[[float], float]) -> float:
+        """The mean of a function of the quantity."""
+        each = np.vectorize(function, otypes=[float])
+        if np.isfinite(self.source.moments) and self._outgrows_tails(each):
+            return np.nan
+        return self.source.expect(each)
+
+    def _outgrows_tails(self, function: Callable[[Array], Array]) -> bool:
+        for end in filter(np.isinf, self.support):
+            far = self.median() + np.sign(end) * (abs(self.median()) + self.spread()) * np.array(
+                [1e8, 1e16]
+            )
+            try:
+                nearer, farther = np.abs(function(far))
+            except OverflowError:
+                return True
+            if (
+                np.isinf(farther)
+                or np.log(farther / nearer) / np.log(1e8) > self.source.moments - 1e-3
+            ):
+                return True
+        return False
+
+    def risk(self, loss: Loss, action: float) -> float:
+        """The expected loss of an action."""
+        function, action = loss_function(loss), arguments.number("action", action)
+        return self.expect(lambda truth: function(truth, action))
+
+    def estimate(self, loss: Loss = "squared") -> float:
+        """The action of least expected loss.
+
+        Parameters
+        ----------
+        loss
+            ``"squared"``, ``"absolute"``, ``"zero-one"``, or ``lambda truth, action: ...``.
+        """
+        from scipy.optimize import minimize_scalar
+
+        loss_function(loss)
+        if isinstance(loss, str):
+            return {"squared": self.mean, "absolute": self.median, "zero-one": self.mode}[loss]()
+        levels = np.array([1e-6, 1e-3, *np.linspace(0.025, 0.975, 20), 1 - 1e-3, 1 - 1e-6])
+        grid = np.unique([*self.source.quantile(levels), *([self.mode()] if self.discrete else [])])
+        risks = np.array([self.risk(loss, action) for action in grid])
+        if not np.isfinite(risks).any():
+            return np.nan
+        best = int(np.nanargmin(risks))
+        low, high = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
+        search = (
+            {"bounds": (0, 1), "options": {"xatol": 1e-8}}
+            if 0 < best < len(grid) - 1
+            else {"bracket": (0, 1)}
+        )
+        found = minimize_scalar(lambda t: self.risk(loss, low + t * (high - low or 1)), **search)
+        action = low + found.x * (high - low or 1)
+        if self.discrete:  # an action that ties with a possible value is that value
+            nearest = float(
+                self.source.quantile(self.source.mass(-np.inf, action + 1e-4 * (high - low)))
+            )
+            action = nearest if self.risk(loss, nearest) <= found.fun else action
+        return float(action if found.fun < risks[best] else grid[best])
+
+    def as_prior(self) -> priors.Prior:
+        """This posterior as the prior for what comes next.
+
+        It is exact in conjugate cases. Otherwise it is a small fitted mixture, whose
+        ``origin.misfit`` is its largest error in any cumulative probability.
+        """
+        source = self.exact or self.source
+        if isinstance(source, Density) and source.prior.spellable:
+            return source.prior
+        if self.discrete:
+            raise InputError("A discrete posterior cannot become a prior: priors are continuous.")
+        return approximate(source.quantile, self.support, source.ess)
+
+    def _blocks(self) -> list[list[list[str]]]:
+        low, high = self.interval()
+        step = resolution(self.spread() or self.sd(), min(self.mcse(), (high - low) / 10))
+        moments = [rounded(value, step) for value in (self.mean(), self.sd())]
+        places = [
+            rounded(value, 1 if self.source.whole else step) for value in (self.median(), low, high)
+        ]
+        return [[["", "mean", "sd", "median", "2.5%", "97.5%"], [self.name, *moments, *places]]]
+
+
+def counted_or_drawn(chains: Array, support: Interval, moments: float = np.inf) -> Draws | Discrete:
+    values, counts = np.unique(chains, return_counts=True)
+    repeats = len(values) <= chains.size / 2
+    if repeats and len(values) <= _FEW_VALUES:
+        return Discrete.of(values, counts.astype(float), chains.size, moments)
+    return Draws(
+        chains,
+        support,
+        moments,
+        whole=bool(np.all(values % 1 == 0) and np.abs(values).max() < 2**50),
+    )
+
+
+def _range(above: float | None, below: float | None) -> Interval:
+    if above is None and below is None:
+        raise InputError("Give above=, below= or both.")
+    lower = -np.inf if above is None else arguments.number("above", above, infinite=True)
+    upper = np.inf if below is None else arguments.number("below", below, infinite=True)
+    if lower > upper:
+        raise InputError(f"above={above} is more than below={below}. Were the two swapped?")
+    return lower, upper

@@ -1,0 +1,86 @@
+"""Priors that do not integrate to one. They have a density and nothing else."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+
+from bayeskit import arguments
+from bayeskit.errors import InputError
+from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, Numeric
+from bayeskit.priors.base import Given, Prior, spell
+from bayeskit.priors.point import Point
+
+
+class _Improper(Prior):
+    @property
+    def proper(self) -> bool:
+        return False
+
+    @property
+    def landmarks(self) -> Array:
+        return np.empty(0)
+
+    def _tail(self, x: Array, upper: bool) -> NoReturn:
+        raise InputError(f"{self} is improper: it has no probabilities, quantiles or draws.")
+
+    def _mode(self) -> float:
+        return np.nan
+
+    def _widened(self, factor: float) -> Prior:
+        return self
+
+    def stretched(self, factor: float) -> Prior:
+        return self
+
+
+@dataclass(frozen=True)
+class Flat(_Improper, public=True):
+    """Constant density over whatever range the parameter has; on a rate, Beta(1, 1)."""
+
+    @property
+    def support(self) -> Interval:
+        return REAL
+
+    def log_density(self, at: Point, given: Given | None = None) -> Numeric:
+        return 0.0
+
+    def order(self, end: float) -> float:
+        return -1.0 if np.isinf(end) else 1.0
+
+
+@dataclass(frozen=True, repr=False)
+class Power(_Improper, public=True):
+    """Density x**a on the positive numbers or, given ``b``, x**a * (1 - x)**b on a rate.
+
+    The form of most Jeffreys priors: ``Power(-1)`` is 1/sigma.
+    """
+
+    a: float
+    b: float | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "a", arguments.number("a", self.a))
+        if self.b is not None:
+            object.__setattr__(self, "b", arguments.number("b", self.b))
+            if min(self.a, self.b) > -1:
+                raise InputError(f"{self} is proper: write Beta({self.a + 1:g}, {self.b + 1:g}).")
+
+    def __repr__(self) -> str:
+        return (
+            f"Power({', '.join(spell(power) for power in (self.a, self.b) if power is not None)})"
+        )
+
+    @property
+    def support(self) -> Interval:
+        return POSITIVE if self.b is None else UNIT
+
+    def log_density(self, at: Point, given: Given | None = None) -> Numeric:
+        return self.a * at.log + (0.0 if self.b is None else self.b * at.log1m)
+
+    def order(self, end: float) -> float:
+        if self.b is None:
+            return {0: self.a + 1, 1: 1.0, np.inf: -self.a - 1}.get(end, np.inf)
+        return {0.0: self.a + 1, 1.0: self.b + 1}.get(end, np.inf)

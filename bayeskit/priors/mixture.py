@@ -1,0 +1,230 @@
+"""Weighted sums of priors."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from bayeskit import arguments
+from bayeskit.errors import InputError
+from bayeskit.numerics import UNIT, Array, Interval, Numeric, first_true, within
+from bayeskit.priors.base import Given, Piece, Prior, Uniforms, spell
+from bayeskit.priors.families import Beta
+from bayeskit.priors.family import MAX_PIECES
+from bayeskit.priors.point import Point
+from bayeskit.priors.text import prior as as_prior
+
+
+@dataclass(frozen=True, repr=False, init=False)
+class Mixture(Prior, public=True):
+    """A weighted sum of proper priors. Weights add up to 1, and are equal if left out.
+
+    Examples
+    --------
+    >>> bk.Mixture([bk.Beta(10, 2), "Beta(1, 1)"], weights=[0.8, 0.2])
+    0.8*Beta(10, 2) + 0.2*Beta(1, 1)
+    """
+
+    components: tuple[Prior, ...]
+    weights: tuple[float, ...]
+
+    def __init__(self, components: Sequence[object], weights: Any = None) -> None:
+        if not isinstance(components, list | tuple) or not components:
+            raise InputError("A mixture needs a list of one or more priors.")
+        if len(components) > MAX_PIECES:
+            raise InputError(
+                f"The mixture has {len(components):,} components; the limit is {MAX_PIECES}."
+            )
+        priors = tuple(map(as_prior, components))
+        for part in priors:
+            if not part.proper:
+                raise InputError(
+                    f"A mixture cannot hold the improper prior {part}: its weight would mean "
+                    "nothing. Use a wide proper prior; on a rate, Beta(1, 1)."
+                )
+        given = (
+            np.full(len(priors), 1 / len(priors))
+            if weights is None
+            else arguments.vector("weights", weights)
+        )
+        if len(given) != len(priors):
+            raise InputError(f"The mixture has {len(priors)} components but {len(given)} weights.")
+        if given.min() < 0 or abs(given.sum() - 1) > 0.0011:  # room for 0.333 three times
+            raise InputError(f"weights={given.tolist()} must not be negative and must add up to 1.")
+        object.__setattr__(self, "components", priors)
+        object.__setattr__(self, "weights", tuple(given.tolist()))
+        self._check_depth()
+
+    def __repr__(self) -> str:
+        return " + ".join(
+            f"{spell(weight)}*" + (f"({part})" if isinstance(part, Mixture) else str(part))
+            for weight, part in zip(self.weights, self.components, strict=True)
+        )
+
+    @cached_property
+    def _live(self) -> dict[int, tuple[float, Prior]]:
+        total = sum(self.weights)
+        pairs = enumerate(zip(self.weights, self.components, strict=True))
+        return {index: (weight / total, part) for index, (weight, part) in pairs if weight > 0}
+
+    @cached_property
+    def support(self) -> Interval:
+        lowers, uppers = zip(*(part.support for _, part in self._live.values()), strict=True)
+        return min(lowers), max(uppers)
+
+    @property
+    def spellable(self) -> bool:
+        return all(part.spellable for part in self.components)
+
+    @cached_property
+    def depth(self) -> int:
+        return 1 + max(part.depth for part in self.components)
+
+    @cached_property
+    def hyperpriors(self) -> Mapping[str, Prior]:
+        return {
+            f"{index}_{name}": hyper
+            for index, part in enumerate(self.components)
+            for name, hyper in part.hyperpriors.items()
+        }
+
+    def with_parameter(self, name: str, value: Prior | float) -> Prior:
+        index, _, inner = name.partition("_")
+        return self._with(
+            int(index), self.components[int(index)].with_parameter(inner, value), self.weights
+        )
+
+    def _with(self, index: int, part: Prior, weights: Any) -> Mixture:
+        return Mixture([*self.components[:index], part, *self.components[index + 1 :]], weights)
+
+    def _given(self, index: int, given: Given | None) -> Given:
+        pairs = ((name.partition("_"), value) for name, value in (given or {}).items())
+        return {inner: value for (owner, _, inner), value in pairs if owner == str(index)}
+
+    def log_density(self, at: Point, given: Given | None = None) -> Numeric:
+        terms = []
+        for index, (weight, part) in self._live.items():
+            own = self._given(index, given)
+            term = part.log_density(at, own)
+            if len(self._live) == 1:
+                return term
+            lower, upper = part.bounds(own) if own else part.support
+            if own or (lower, upper) != self.support:
+                term = np.where((at.x < lower) | (at.x > upper), -np.inf, term)
+            terms.append(term + np.log(weight))
+        return reduce(np.logaddexp, terms)
+
+    def _tail(self, x: Array, upper: bool) -> Array:
+        return np.minimum(
+            sum(
+                w * part._tail(np.clip(x, *part.support), upper) for w, part in self._live.values()
+            ),
+            1,
+        )
+
+    def _tail_quantile(self, q: Array, upper: bool) -> Array:
+        ends = np.sort([part.quantile(q, upper=upper) for _, part in self._live.values()], axis=0)
+        start, end = ends[[-1, 0] if upper else [0, -1]]
+        return first_true(lambda x: self._tail(x, upper) >= q, start, end)
+
+    def order(self, end: float) -> float:
+        return min(part.order(end) for _, part in self._live.values())
+
+    @cached_property
+    def _mean_and_sd(self) -> tuple[float, float]:
+        weights, means, sds = np.array([(w, p.mean(), p.sd()) for w, p in self._live.values()]).T
+        mean = weights @ means
+        return mean, np.sqrt(weights @ (sds**2 + (means - mean) ** 2))
+
+    @cached_property
+    def landmarks(self) -> Array:
+        marks = [[*part.landmarks, *part.support] for _, part in self._live.values()]
+        return np.unique([mark for part in marks for mark in part if np.isfinite(mark)])
+
+    def _mode(self) -> float:
+        return self._only[1].mode() if len(self._live) == 1 else super()._mode()
+
+    def draw(self, uniforms: Uniforms) -> Array:
+        weights, parts = zip(*self._live.values(), strict=True)
+        picked = np.searchsorted(np.cumsum(weights)[:-1], uniforms(), side="right")
+        draws = np.array([part.draw(uniforms) for part in parts])
+        return np.take_along_axis(draws, picked[None], 0)[0]
+
+    def _widened(self, factor: float) -> Prior:
+        return Mixture([part.widen(factor) for part in self.components], self.weights)
+
+    def stretched(self, factor: float) -> Prior:
+        return Mixture([part.stretched(factor) for part in self.components], self.weights)
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        """A piece keeps the other components at weight 0 if they have hyperparameters."""
+        pieces = []
+        for index, (weight, part) in self._live.items():
+            for share, inner, inner_picks in part.pieces:
+                picks = {f"{index}_{path}": pick for path, pick in inner_picks.items() if path}
+                if self.hyperpriors:
+                    inner = self._with(index, inner, np.eye(len(self.weights))[index])
+                pieces.append(Piece(weight * share, inner, picks | {"": (self, index)}))
+        return pieces
+
+    @property
+    def _only(self) -> tuple[int, Prior]:
+        index = next(iter(self._live))
+        return index, self.components[index]
+
+    def bounds(self, given: Given) -> tuple[Numeric, Numeric]:
+        index, part = self._only
+        return part.bounds(self._given(index, given)) if len(self._live) == 1 else self.support
+
+    @property
+    def location(self) -> str | None:
+        index, part = self._only
+        return f"{index}_{part.location}"
+
+    def location_and_scale(self, given: Given) -> tuple[Numeric, Numeric] | None:
+        index, part = self._only
+        return part.location_and_scale(self._given(index, given)) if len(self._live) == 1 else None
+
+    def to_pymc(self, pm: Any, given: Given) -> Any:
+        parts = [part.to_pymc(pm, self._given(i, given)) for i, (_, part) in self._live.items()]
+        if len(parts) == 1:
+            return parts[0]
+        return pm.Mixture.dist(w=[weight for weight, _ in self._live.values()], comp_dists=parts)
+
+
+def mix(weights: Sequence[float] | Array, priors: Sequence[Prior]) -> Prior:
+    """The mixture of these priors, or the prior itself if there is only one."""
+    return priors[0] if len(priors) == 1 else Mixture(list(priors), weights)
+
+
+def robustify(prior: object, weight: float = 0.2, vague: object = None) -> Mixture:
+    """Mix a vague component into a prior, so that data at odds with it can overrule it.
+
+    Parameters
+    ----------
+    prior
+        The informative prior.
+    weight
+        The vague component's share.
+    vague
+        Defaults to Beta(1, 1) for a prior within [0, 1], else to the prior widened tenfold.
+
+    Examples
+    --------
+    >>> bk.robustify("Beta(10, 2)")
+    0.8*Beta(10, 2) + 0.2*Beta(1, 1)
+    """
+    informative, weight = as_prior(prior), arguments.probability("weight", weight, ends=True)
+    if vague is None:
+        vague = Beta(1, 1) if within(informative.support, UNIT) else informative.widen(10)
+    weights, priors = [], []
+    for share, part in ((1 - weight, informative), (weight, as_prior(vague))):
+        whole = part if isinstance(part, Mixture) else Mixture([part])
+        weights += [share * inner for inner in whole.weights]
+        priors += whole.components
+    return Mixture(priors, weights)

@@ -1,0 +1,154 @@
+"""Reading a prior from text or from another library's distribution. Nothing is evaluated."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import math
+import operator
+import warnings
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from bayeskit import arguments
+from bayeskit.errors import InputError, unknown_name
+from bayeskit.priors.base import Prior
+from bayeskit.priors.foreign import from_foreign
+
+MAX_TEXT = 20_000
+
+_ARITHMETIC = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: math.pow,
+}
+_EXAMPLE = 'Write it like "Beta(2, 2)" or "0.8*Beta(10, 2) + 0.2*Beta(1, 1)".'
+
+
+class _Sum(NamedTuple):
+    """Weighted priors on their way to becoming a mixture."""
+
+    weights: list[float]
+    priors: list[Prior]
+
+
+def prior(source: object) -> Prior:
+    """Make a prior from its text, or from a frozen SciPy or PreliZ distribution.
+
+    Examples
+    --------
+    >>> bk.prior("0.8*Beta(10, 2) + 0.2*Beta(1, 1)").weights
+    (0.8, 0.2)
+    """
+    if isinstance(source, Prior):
+        return source
+    return fill(source, {}) if isinstance(source, str) else from_foreign(source)
+
+
+def number_or_prior(name: str, source: object) -> float | Prior:
+    """The one rule: a number is known, a prior is unknown."""
+    return arguments.number(name, source) if arguments.is_number(source) else prior(source)
+
+
+def fill(text: str, numbers: Mapping[str, float]) -> Prior:
+    """Read prior text in which names stand for ``numbers``."""
+    try:
+        result = _settled(_read(_syntax(text), numbers))
+    except (ArithmeticError, RecursionError) as error:
+        raise InputError(f"Cannot work out the prior {text!r:.80}: {error}.") from None
+    if not isinstance(result, Prior):
+        raise InputError(f"{text!r:.80} is not a prior. {_EXAMPLE}")
+    return result
+
+
+def names_in(text: str) -> set[str]:
+    return {node.id for node in ast.walk(_syntax(text)) if isinstance(node, ast.Name)}
+
+
+@lru_cache(maxsize=128)
+def _syntax(text: str) -> ast.expr:
+    if len(text) > MAX_TEXT:
+        raise InputError(
+            f"The prior's text has {len(text):,} characters; the limit is {MAX_TEXT:,}."
+        )
+    try:
+        with warnings.catch_warnings(action="error"):
+            return ast.parse(
+                " ".join(text.replace("\N{MINUS SIGN}", "-").split()), mode="eval"
+            ).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        reason = error.msg if isinstance(error, SyntaxError) else "it is garbled or nests too deep"
+        raise InputError(f"Cannot read the prior {text!r:.80}: {reason}. {_EXAMPLE}") from None
+
+
+def _read(node: ast.expr, numbers: Mapping[str, float]) -> Any:
+    match node:
+        case ast.Constant(value) if arguments.is_number(value):
+            return arguments.number("a number", value, infinite=True)
+        case ast.Name(name):
+            return numbers[name] if name in numbers else _word(name)
+        case ast.List(items) | ast.Tuple(items):
+            return [_settled(_read(item, numbers)) for item in items]
+        case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
+            if isinstance(value := _read(operand, numbers), float):
+                return -value if isinstance(sign, ast.USub) else value
+        case ast.BinOp(left, symbol, right) if type(symbol) in _ARITHMETIC:
+            if (
+                result := _combine(_read(left, numbers), symbol, _read(right, numbers))
+            ) is not None:
+                return result
+        case ast.Call(ast.Name(name), positional, keywords):
+            values = [_settled(_read(item, numbers)) for item in positional]
+            named = {str(item.arg): _settled(_read(item.value, numbers)) for item in keywords}
+            if len(named) == len(keywords):
+                return _call(name, values, named)
+    raise InputError(f"{ast.unparse(node)!r:.80} has no meaning in a prior. {_EXAMPLE}")
+
+
+def _word(name: str) -> Prior | float:
+    if name == "inf":
+        return math.inf
+    if name.lower() == "flat":
+        return Prior.named["Flat"]()
+    if name.lower() == "jeffreys":
+        raise InputError(
+            "Jeffreys' prior depends on the model: give \"jeffreys\", alone, to a model's argument."
+        )
+    if name in Prior.named:
+        raise InputError(f"{name} needs its parameters, as in {_usage(name)}.")
+    raise unknown_name("prior", name, ["flat", "jeffreys", *Prior.named])
+
+
+def _combine(left: Any, symbol: ast.operator, right: Any) -> float | _Sum | None:
+    match left, symbol, right:
+        case float(), _, float():
+            try:
+                return _ARITHMETIC[type(symbol)](left, right)
+            except ValueError:
+                return None
+        case (float(weight), ast.Mult(), part) | (part, ast.Mult(), float(weight)):
+            if isinstance(part := _settled(part), Prior):
+                return _Sum([weight], [part])
+        case _Sum(), ast.Add(), _Sum():
+            return _Sum(left.weights + right.weights, left.priors + right.priors)
+    return None
+
+
+def _settled(value: Any) -> Any:
+    return _call("Mixture", [value.priors, value.weights], {}) if isinstance(value, _Sum) else value
+
+
+def _call(name: str, values: list[Any], named: dict[str, Any]) -> Prior:
+    if name not in Prior.named:
+        raise unknown_name("prior", name, Prior.named)
+    try:
+        return Prior.named[name](*values, **named)
+    except TypeError:
+        raise InputError(f"Wrong parameters for {name}: write {_usage(name)}.") from None
+
+
+def _usage(name: str) -> str:
+    return f"{name}({', '.join(inspect.signature(Prior.named[name]).parameters)})"

@@ -1,0 +1,207 @@
+"""Priors made by changing another: cutting it, or putting it on a variance."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayeskit import arguments
+from bayeskit.errors import InputError
+from bayeskit.numerics import POSITIVE, Array, Interval, Numeric, within
+from bayeskit.priors.base import Given, Piece, Prior, spell
+from bayeskit.priors.families import Uniform
+from bayeskit.priors.improper import Flat
+from bayeskit.priors.mixture import Mixture
+from bayeskit.priors.numerical import Tabulated
+from bayeskit.priors.point import Point
+from bayeskit.priors.text import prior as as_prior
+
+
+@dataclass(frozen=True, repr=False)
+class _Wrapper(Prior):
+    prior: Any  # given as any form of prior; stored as a Prior
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "prior", as_prior(self.prior))
+        self._check_depth()
+
+    @property
+    def depth(self) -> int:
+        return 1 + self.prior.depth
+
+    @property
+    def hyperpriors(self) -> Mapping[str, Prior]:
+        return self.prior.hyperpriors
+
+    def with_parameter(self, name: str, value: Prior | float) -> Prior:
+        return replace(self, prior=self.prior.with_parameter(name, value))
+
+
+@dataclass(frozen=True, repr=False)
+class Truncated(_Wrapper, public=True):
+    """A prior cut to a range. With hyperpriors, it is the marginal prior that is cut.
+
+    Examples
+    --------
+    >>> round(bk.Truncated(bk.Normal(0, 1), lower=0).mean(), 5)
+    0.79788
+    """
+
+    lower: float = -np.inf
+    upper: float = np.inf
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, default in (("lower", -np.inf), ("upper", np.inf)):
+            value = default if getattr(self, name) is None else getattr(self, name)
+            object.__setattr__(self, name, arguments.number(name, value, infinite=True))
+        if self.support[0] >= self.support[1] or (self._base.proper and not self._kept > 0):
+            raise InputError(f"{self} is empty: {self.prior} has no mass between those bounds.")
+
+    def __repr__(self) -> str:
+        bounds = {"lower": self.lower, "upper": self.upper}
+        cuts = "".join(f", {name}={spell(at)}" for name, at in bounds.items() if np.isfinite(at))
+        return f"Truncated({self.prior}{cuts})"
+
+    @cached_property
+    def support(self) -> Interval:
+        lower, upper = self.prior.support
+        return max(lower, self.lower), min(upper, self.upper)
+
+    @property
+    def proper(self) -> bool:
+        return self._base.proper
+
+    @cached_property
+    def _base(self) -> Prior:
+        """What is cut. An improper prior that the cut makes proper is normalised first."""
+        if self.prior.proper or min(map(self.order, (-np.inf, 0.0, 1.0, np.inf))) <= 0:
+            return self.prior
+        if isinstance(self.prior, Flat):
+            return Uniform(*self.support)
+        return Tabulated(self.prior.log_density, self.support, np.empty(0), self.order)
+
+    @cached_property
+    def _kept(self) -> float:
+        return self._base.mass(*self.support) if self._base.proper else 1.0
+
+    def bounds(self, given: Given) -> tuple[Numeric, Numeric]:
+        lower, upper = self.prior.bounds(given)
+        return np.maximum(lower, self.lower), np.minimum(upper, self.upper)
+
+    def log_density(self, at: Point, given: Given | None = None) -> Numeric:
+        return self._base.log_density(at, given) - np.log(self._kept)
+
+    def _tail(self, x: Array, upper: bool) -> Array:
+        end = self.support[upper]
+        side = bool(self._base.cdf(end) > 0.5)  # the base's smaller tail keeps the digits
+        mass = self._base._tail(x, side) - self._base._tail(np.asarray(end), side)
+        return np.minimum(np.abs(mass) / self._kept, 1)
+
+    def _tail_quantile(self, q: Array, upper: bool) -> Array:
+        end = self.support[upper]
+        side = bool(self._base.cdf(end) > 0.5)
+        tail = self._base._tail(np.asarray(end), side) + (q if side == upper else -q) * self._kept
+        return np.clip(self._base.quantile(np.clip(tail, 0, 1), upper=side), *self.support)
+
+    def order(self, end: float) -> float:
+        return self.prior.order(end) if self.support[0] <= end <= self.support[1] else np.inf
+
+    @cached_property
+    def landmarks(self) -> Array:
+        marks = np.clip(self._base.landmarks, *self.support)
+        return np.union1d(marks, Prior.landmarks.func(self)) if self.proper else marks
+
+    def _mode(self) -> float:
+        return super()._mode() if self.proper else np.nan
+
+    def _widened(self, factor: float) -> Prior:
+        return Truncated(self.prior.widen(factor), *self.support)
+
+    def stretched(self, factor: float) -> Prior:
+        return Truncated(self.prior.stretched(factor), self.lower * factor, self.upper * factor)
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        if self.prior.pieces[0].prior == self.prior:
+            return [Piece(1.0, self, self.prior.pieces[0].picks)]
+        return [
+            Piece(weight * mass / self._kept, replace(self, prior=part), picks)
+            for weight, part, picks in self.prior.pieces
+            if (mass := part.mass(*self.support)) > 0
+        ]
+
+    def to_pymc(self, pm: Any, given: Given) -> Any:
+        if self.hyperpriors or not self.prior.proper:
+            raise NotImplementedError
+        if self.pieces[0].prior != self:  # PyMC cannot truncate a mixture, but mixes truncations
+            weights, parts, _ = zip(*self.pieces, strict=True)
+            return Mixture(parts, weights).to_pymc(pm, given)
+        lower, upper = (end if np.isfinite(end) else None for end in self.support)
+        return pm.Truncated.dist(self.prior.to_pymc(pm, given), lower=lower, upper=upper)
+
+
+@dataclass(frozen=True, repr=False)
+class OnVariance(_Wrapper, public=True):
+    """The prior of a scale whose square has the given prior.
+
+    Examples
+    --------
+    >>> bk.OnVariance(bk.Uniform(0, 100)).support
+    (0.0, 10.0)
+    """
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (isinstance(self.prior, Flat) or within(self.prior.support, POSITIVE)):
+            raise InputError(f"A variance is positive, but {self.prior} allows negative values.")
+
+    def __repr__(self) -> str:
+        return f"OnVariance({self.prior})"
+
+    @property
+    def support(self) -> Interval:
+        lower, upper = self.prior.support
+        return max(lower, 0.0) ** 0.5, upper**0.5
+
+    @property
+    def proper(self) -> bool:
+        return self.prior.proper
+
+    def bounds(self, given: Given) -> tuple[Numeric, Numeric]:
+        lower, upper = self.prior.bounds(given)
+        return np.sqrt(np.maximum(lower, 0.0)), np.sqrt(upper)
+
+    def log_density(self, at: Point, given: Given | None = None) -> Numeric:
+        variance = Point(np.square(at.x), 2 * at.log, at.log1m + np.log1p(at.x))
+        return self.prior.log_density(variance, given) + at.log + np.log(2)
+
+    def _tail(self, x: Array, upper: bool) -> Array:
+        return self.prior._tail(np.square(x), upper)
+
+    def _tail_quantile(self, q: Array, upper: bool) -> Array:
+        return np.sqrt(self.prior._tail_quantile(q, upper))
+
+    def order(self, end: float) -> float:
+        return np.inf if end < 0 else self.prior.order(end) * (1 if end == 1 else 2)
+
+    @cached_property
+    def landmarks(self) -> Array:
+        return np.sqrt(self.prior.landmarks)
+
+    def _mode(self) -> float:
+        return super()._mode() if self.proper else np.nan
+
+    def stretched(self, factor: float) -> Prior:
+        return OnVariance(self.prior.stretched(factor**2))
+
+    def _widened(self, factor: float) -> Prior:
+        return self.stretched(factor)
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        return [piece._replace(prior=OnVariance(piece.prior)) for piece in self.prior.pieces]

@@ -1,0 +1,1 @@
+"""Turns densities written once, in NumPy, into PyTensor graphs."""
