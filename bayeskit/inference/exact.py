@@ -107,7 +107,7 @@ class Exact:
     def peaks(self, name: str) -> Array:
         """Where each part of a posterior has its modes."""
         found = [
-            part.panels.place(part.panels.summits) if isinstance(part, Tabulated) else [part.mean()]
+            part.panels.place(part.panels.summits) if isinstance(part, Tabulated) else [part.median()]
             for part in self.marginals[name].parts
         ]
         return np.concatenate(found)

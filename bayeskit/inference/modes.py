@@ -15,12 +15,13 @@ import numpy as np
 from scipy.special import expit
 
 from bayeskit.inference.compiled import Gradient
-from bayeskit.inference.frame import AXES, CENTRE, FAR, HIGH, LEFT, LOW, RIGHT, UNIT, Frame
+from bayeskit.inference.frame import AXES, CENTRE, FAR, HIGH, LEFT, LOW, RIGHT, UNIT, Frame, bent
 from bayeskit.inference.target import Target
 from bayeskit.numerics import Array, quietly
 
 _MOST_STARTS, _MOST_CLIMBS = 4000, 64
 _VALLEY = 0.7  # nats; a shallower dip does not hold NUTS back
+_POWERS = np.linspace(0.1, 2.5, 25)
 _ALONG = np.union1d(expit(np.linspace(-24, 24, 25)), np.linspace(0.1, 0.9, 9))
 
 
@@ -45,7 +46,7 @@ def starts(target: Target, peaks: Mapping[str, Array]) -> Array:
     for name, prior in target.unknowns.items():
         hints = target.model.likelihood.hints(name) if name in target.priors else ()
         middle = prior.median() if prior.proper and not prior.hyperpriors else np.nan
-        values = np.array(peaks[name] if name in peaks else [middle, *hints])
+        values = np.array([*peaks.get(name, [middle]), *hints])
         lower, upper = prior.support
         options[name] = np.unique(np.where((lower < values) & (values < upper), values, middle))
     rows = list(itertools.islice(itertools.product(*options.values()), _MOST_STARTS))
@@ -165,7 +166,7 @@ def fences(density: Gradient, modes: list[Mode], box: Array) -> list[tuple[Mode,
 
 @quietly
 def frame(bind: Callable[[Array], Gradient], mode: Mode, box: Array) -> Frame:
-    """Scale each axis by its steeper side, and compress whichever tails are long."""
+    """Bend each side of each axis until the density falls as a normal curve does at 2 and 5 sds."""
     table = Frame.blank(len(mode.z)).table
     table[CENTRE], table[UNIT] = mode.z, np.minimum(mode.widths, (box[1] - box[0]) / 4) / 2
     table[[LOW, HIGH]] = np.clip((box - mode.z) / table[UNIT], -FAR, FAR)
@@ -176,7 +177,7 @@ def frame(bind: Callable[[Array], Gradient], mode: Mode, box: Array) -> Frame:
 
     def reach(axis: int, sign: int, drop: float) -> float:
         low, high = -7.0, 11.0  # log distance, in sds
-        for _ in range(8):
+        for _ in range(10):
             middle = (low + high) / 2
             probe[AXES + axis] = table[AXES + axis] * math.exp(middle)
             origin[axis] = sign
@@ -185,9 +186,8 @@ def frame(bind: Callable[[Array], Gradient], mode: Mode, box: Array) -> Frame:
         return math.exp((low + high) / 2)
 
     for axis in range(len(mode.z)):
-        scale = min(reach(axis, -1, 2), reach(axis, 1, 2)) / 2
         for row, sign in ((LEFT, -1), (RIGHT, 1)):
-            # A normal curve has fallen 8 nats at 4 sds.
-            table[row, axis] = min(max(reach(axis, sign, 8) / scale - 4.5, 0) / math.exp(4), 1)
-        table[AXES + axis] *= scale
+            near, far = reach(axis, sign, 2**2 / 2), reach(axis, sign, 5**2 / 2)
+            power = np.interp(far / near, bent(5, _POWERS) / bent(2, _POWERS), _POWERS)
+            table[row : row + 2, axis] = near / bent(2, power), power
     return Frame(table)
