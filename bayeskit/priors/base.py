@@ -124,11 +124,11 @@ class Prior(ABC):
 
     def mean(self) -> float:
         """The mean; NaN if the tails are too heavy to have one."""
-        return float(self._mean_and_sd[0]) if self.moments > 1 else np.nan
+        return float(self._mean_and_sd[0]) if self.proper and self.moments > 1 else np.nan
 
     def sd(self) -> float:
         """The standard deviation; NaN if the tails are too heavy to have one."""
-        return float(self._mean_and_sd[1]) if self.moments > 2 else np.nan
+        return float(self._mean_and_sd[1]) if self.proper and self.moments > 2 else np.nan
 
     @cached_property
     @quietly
@@ -149,17 +149,15 @@ class Prior(ABC):
         (place, height), *others = maximise(self.logpdf, grid)
         tied = grid[self.logpdf(grid) >= height - 1e-12]
         ties = [place, *tied, *(x for x, other in others if other >= height - 1e-9)]
-        return (
-            place
-            if self.mass(min(ties), max(ties)) < 1e-3 or np.ptp(ties) < 1e-12 * abs(place)
-            else np.nan
-        )
+        single = self.mass(min(ties), max(ties)) < 1e-3 or np.ptp(ties) < 1e-12 * abs(place)
+        return place if single else np.nan
 
     @quietly
     def sample(self, size: int | tuple[int, ...] = 1, seed: Any = None) -> Array:
         """Independent draws. ``seed`` is an integer or a NumPy generator."""
+        shape = [int(arguments.count("size", length)) for length in np.atleast_1d(size)]
         rng = np.random.default_rng(seed)
-        return self.draw(lambda: rng.random(size))
+        return self.draw(lambda: rng.random(shape))
 
     def draw(self, uniforms: Uniforms) -> Array:
         return self.quantile(uniforms())
@@ -167,15 +165,18 @@ class Prior(ABC):
     def widen(self, factor: float) -> Prior:
         """The prior with the same centre and ``factor`` times the spread.
 
-        For a Beta the spread is on the logit scale. A prior that peaks at zero, as those for
-        scales do, is stretched by ``factor``. A mixture widens each component.
+        For a Beta the spread is on the logit scale. A scale's prior (a half family, Exponential,
+        OnVariance, Uniform from 0) is stretched by ``factor``. A mixture widens each component.
 
         Examples
         --------
         >>> bk.Normal(3, 2).widen(10)
         Normal(3, 20)
         """
-        return self._widened(arguments.positive("factor", factor))
+        try:
+            return self._widened(arguments.positive("factor", factor))
+        except ArithmeticError:
+            raise InputError(f"factor={factor} makes the parameters of {self} overflow.") from None
 
     def _widened(self, factor: float) -> Prior:
         raise InputError(f"{self} cannot be widened.")
@@ -201,6 +202,9 @@ class Prior(ABC):
     @cached_property
     def landmarks(self) -> Array:
         """Values that outline the bulk and the tails of every component."""
+        return self._outline()
+
+    def _outline(self) -> Array:
         tails = [self.quantile(_LANDMARK_TAILS, upper=upper) for upper in (False, True)]
         marks = np.unique(tails)
         return marks[np.isfinite(marks)]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
 
-from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, REAL, UNIT, Interval, Numeric
+from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, REAL, UNIT, Array, Interval, Numeric, quietly
 from bayeskit.priors.base import Given, Prior, Uniforms
 from bayeskit.priors.family import (
     LOCATION,
@@ -21,6 +22,10 @@ from bayeskit.priors.family import (
     times,
 )
 from bayeskit.priors.point import Point
+
+_SCORES, _LOGITS = np.linspace(-14, 14, 225), np.linspace(-80, 40, 241)
+_NORMAL_WEIGHTS = special.softmax(-(_SCORES**2) / 2)
+_LOGISTIC_WEIGHTS = special.softmax(special.log_expit(_LOGITS) + special.log_expit(-_LOGITS))
 
 
 class _Curve:
@@ -41,12 +46,11 @@ class _Gauss(_Curve):
 
 
 class _Student(_Curve):
-    log_pdf = staticmethod(
-        lambda z, nu: (
-            -(nu + 1) / 2 * np.log1p(np.square(z) / nu)
-            - (special.betaln(nu / 2, 0.5) + np.log(nu) / 2)
-        )
-    )
+    @staticmethod
+    def log_pdf(z: Numeric, nu: Numeric) -> Numeric:
+        log_area = special.betaln(nu / 2, 0.5) + np.log(nu) / 2
+        return -(nu + 1) / 2 * np.log1p(np.square(z) / nu) - log_area
+
     cdf = staticmethod(lambda z, nu: special.stdtr(nu, z))
     ppf = staticmethod(lambda q, nu: special.stdtrit(nu, q))
     sd = staticmethod(lambda nu: np.sqrt(nu / (nu - 2)))
@@ -103,7 +107,8 @@ class Bell(Family):
     def _widened(self, factor: float) -> Prior:
         *shape, mu, sigma = self.parameters.values()
         mu = mu.widen(factor) if isinstance(mu, Prior) else mu
-        return type(self)(*shape, mu, times(sigma, factor))
+        widened = [*shape, mu, times(sigma, factor)]
+        return type(self)(*widened)
 
     @property
     def location(self) -> str | None:
@@ -119,8 +124,42 @@ class Bell(Family):
         return min(1.0, *decay) if self.role(name) == SCALE else 0.0
 
 
+class _Plain(Bell):
+    """A bell on the value itself: the location plus the scale times independent noise."""
+
+    @cached_property
+    @quietly
+    def _mean_and_sd(self) -> tuple[float, float]:
+        *shape, mu, sigma = self.parameters.values()
+        if any(isinstance(value, Prior) for value in shape):
+            values, weights = self._nodes
+            noise = np.sqrt(weights @ self.curve.sd(*values[:-2]) ** 2)
+        else:
+            noise = self.curve.sd(*np.array(shape))
+        mean, spread = _mean_and_sd_of(mu)
+        return mean, np.hypot(spread, noise * np.hypot(*_mean_and_sd_of(sigma)))
+
+    def _log_terms(self, at: Point) -> Array:
+        *shape, locations, sigma = self._nodes[0]
+        hyper = self.hyperpriors.get(self.__match_args__[-2])
+        if hyper is None or hyper.hyperpriors or (self.curve is _Gauss and type(hyper) is Normal):
+            return super()._log_terms(at)
+        # Locations drawn from their prior miss a curve that is narrow beside it, and locations
+        # drawn around the point miss a narrow prior. Use both, weighted by the balance heuristic.
+        around = at.x - sigma * self.curve.ppf(hyper.cdf(locations), *shape)
+        terms = [
+            -np.logaddexp(-hyper.logpdf(mu), -self.log_density_of(at, *shape, mu, sigma))
+            for mu in (locations, around)
+        ]
+        return np.logaddexp(*terms)
+
+
+def _mean_and_sd_of(value: Prior | float) -> tuple[float, float]:
+    return (value.mean(), value.sd()) if isinstance(value, Prior) else (value, 0.0)
+
+
 @dataclass(frozen=True, repr=False)
-class Normal(Bell, public=True):
+class Normal(_Plain, public=True):
     """Normal prior; ``sigma`` is a standard deviation."""
 
     mu: Parameter = 0.0
@@ -137,7 +176,7 @@ class Normal(Bell, public=True):
 
 
 @dataclass(frozen=True, repr=False)
-class StudentT(Bell, public=True):
+class StudentT(_Plain, public=True):
     """Student's t prior with ``nu`` degrees of freedom."""
 
     nu: Parameter
@@ -148,7 +187,7 @@ class StudentT(Bell, public=True):
 
 
 @dataclass(frozen=True, repr=False)
-class Cauchy(Bell, public=True):
+class Cauchy(_Plain, public=True):
     """Cauchy prior with location ``alpha`` and scale ``beta``."""
 
     alpha: Parameter
@@ -157,7 +196,7 @@ class Cauchy(Bell, public=True):
 
 
 @dataclass(frozen=True, repr=False)
-class Laplace(Bell, public=True):
+class Laplace(_Plain, public=True):
     """Laplace prior with scale ``b``."""
 
     mu: Parameter
@@ -238,12 +277,19 @@ class LogitNormal(_Linked, public=True):
 
     @staticmethod
     def _moments(mu: Numeric, sigma: Numeric) -> tuple[Numeric, Numeric]:
-        # No closed form. The trapezoid rule converges geometrically while it resolves 1 / sigma.
-        scores = np.linspace(-10, 10, 2001 if np.size(mu * sigma) == 1 else 161)
-        weights = special.softmax(-(scores**2) / 2)
-        rates = special.expit(np.asarray(mu)[..., None] + np.asarray(sigma)[..., None] * scores)
-        mean = rates @ weights
-        return mean, np.sqrt((rates - mean[..., None]) ** 2 @ weights)
+        # No closed form. The trapezoid rule converges geometrically on a smooth integrand, so it
+        # runs over the normal while that is narrow, and by parts over the logistic once it is wide.
+        # Both take the side below one half, where a rate keeps its digits.
+        centre, scale = -np.abs(mu)[..., None], np.asarray(sigma)[..., None]
+        rates = special.expit(centre + scale * _SCORES)
+        mean = rates @ _NORMAL_WEIGHTS
+        variance = (rates - mean[..., None]) ** 2 @ _NORMAL_WEIGHTS
+        if np.any(sigma > 4):
+            above = special.ndtr((centre - _LOGITS) / scale) * _LOGISTIC_WEIGHTS
+            wide_mean, wide_square = above.sum(-1), above @ (2 * special.expit(_LOGITS))
+            mean = np.where(sigma > 4, wide_mean, mean)
+            variance = np.where(sigma > 4, wide_square - wide_mean**2, variance)
+        return np.where(mu > 0, 1 - mean, mean), np.sqrt(variance)
 
     def mode_of(self, *values: Numeric) -> Numeric:
         # The highest mode solves z = mu + sigma² tanh(z / 2) on mu's side; Newton from beyond it.
@@ -278,7 +324,7 @@ class _Half(Family):
     def quantile_of(self, q: Numeric, upper: bool, *values: Numeric) -> Numeric:
         *shape, sigma = values
         x = -sigma * self.curve.ppf((q if upper else 1 - q) / 2, *shape)
-        return x if upper else np.where(q < 1e-6, q / self._peak(*values), x)
+        return x if upper else np.where(q < 1e-4, q / self._peak(*values), x)
 
     def _peak(self, *values: Numeric) -> Numeric:
         return np.exp(self.log_density_of(Point.at(0.0), *values))
@@ -325,8 +371,8 @@ class HalfStudentT(_Half, public=True):
     sigma: Parameter = 1.0
     curve = _Student
     roles = (SHAPE, SCALE)
-    mean_of = staticmethod(
-        lambda nu, sigma: np.where(
-            nu > 1, 2 * sigma * np.sqrt(nu) / (nu - 1) / special.beta(nu / 2, 0.5), np.nan
-        )
-    )
+
+    @staticmethod
+    def mean_of(nu: Numeric, sigma: Numeric) -> Numeric:
+        mean = 2 * sigma * np.sqrt(nu) / (nu - 1) / special.beta(nu / 2, 0.5)
+        return np.where(nu > 1, mean, np.nan)

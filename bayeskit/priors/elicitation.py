@@ -12,9 +12,9 @@ from scipy.special import ndtri
 
 from bayeskit import arguments
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.numerics import POSITIVE, Array, Numeric, first_true, peaks, quietly
+from bayeskit.numerics import POSITIVE, REAL, Array, Numeric, first_true, peaks, quietly
 from bayeskit.priors.base import Origin, Prior, spell
-from bayeskit.priors.family import Family
+from bayeskit.priors.family import LOCATION, SHAPE, Family
 
 _EXACT = 1e-6  # a misfit below this is rounding
 _SCAN = np.union1d(np.geomspace(1e-13, 1e15, 130), np.add.outer([1, 2], np.geomspace(1e-9, 30, 30)))
@@ -30,14 +30,15 @@ class _Statement(NamedTuple):
         """By how much these parameters overshoot, roughly in standard deviations."""
         if self.kind == "cdf":
             upper = self.chance > 0.5
-            score = ndtri(
-                np.clip(family.tail_of(self.value, upper, *parameters), 1e-300, 1 - 1e-16)
-            )
+            tail = family.tail_of(self.value, upper, *parameters)
+            score = ndtri(np.clip(tail, 1e-300, 1 - 1e-16))
             return (-score if upper else score) - ndtri(self.chance)
         actual = getattr(family, f"{self.kind}_of")(*parameters)
         if self.kind == "sd":
             return np.log(actual / self.value)
-        spread = family.sd_of(*parameters)
+        # A heavy tail can make the sd so large that any miss looks small beside it.
+        room = min(abs(self.value - end) for end in family.range) or np.inf
+        spread = np.fmin(family.sd_of(*parameters), room)
         if not np.isfinite(spread).all():
             low, high = (family.quantile_of(0.16, upper, *parameters) for upper in (False, True))
             spread = (high - low) / 2
@@ -85,28 +86,42 @@ def elicit(
     (3.4429, 22.9861)
     """
     blank = _blank(family)
-    statements = _statements(blank, {"mode": mode, "mean": mean, "sd": sd}, median, cdf)
-    texts = tuple(statement.text for statement in statements)
+    stated = _statements(blank, {"mode": mode, "mean": mean, "sd": sd}, median, cdf)
+    texts = tuple(statement.text for statement in stated)
     name, needed = type(blank).__name__, len(blank.roles)
+    said = " and ".join(texts)
+    statements, without_mode = stated, [s for s in stated if s.kind != "mode"]
+    on_bound = mode in blank.range  # true of a whole range of shapes, so it fixes none of them
+    always_peaks_at_zero = blank.mode_of(*[2.0, 3.0][:needed]) == 0
+    if mode is not None and always_peaks_at_zero:
+        if mode != 0:
+            raise InputError(f"Impossible statement: mode = {mode}, but every {name} peaks at 0.")
+        statements, on_bound = without_mode, False
+        said += f" (every {name} has that mode)"
     if len(statements) < needed:
         raise InputError(
-            f"Too few statements: a {name} needs {needed}, and got {' and '.join(texts) or 'none'}. "
+            f"Too few statements: a {name} needs {needed}, and got {said or 'none'}. "
             "Add a mode, mean, median, sd or cdf statement; for a range, give both ends, as in "
             "cdf={0.1: 0.025, 0.4: 0.975}."
         )
-    fits = _fits(blank, statements)
+    spare, fits = len(statements) > needed, _fits(blank, statements)
     exact = [prior for misfit, prior in fits if misfit < _EXACT]
+    if on_bound and spare and not exact:
+        statements = without_mode
+        spikes = _fits(blank, statements)
+        exact = [prior for misfit, prior in spikes if misfit < _EXACT and prior.mode() == mode]
     if exact:
         chosen, note = _choose(exact, statements)
+        if on_bound and not spare and not note:
+            note = f"Many {name} priors fit. {chosen} was chosen: it has no spike at its mode."
         misfit = 0.0
-    elif len(statements) > needed and fits:
+    elif fits and spare:
         misfit, chosen = fits[0]
-        gives = ", ".join(f"{s.actual(chosen):.4g} for {s.text}" for s in statements)
-        note = (
-            f"No {name} matches every statement. The best fit (misfit {misfit:.2g}) gives {gives}."
-        )
+        gives = ", ".join(f"{s.actual(chosen):.4g} for {s.text}" for s in stated)
+        note = f"No {name} matches every statement. "
+        note += f"The best fit (misfit {misfit:.2g}) gives {gives}."
     else:
-        raise InputError(f"Impossible statements: no {name} has {' and '.join(texts)}.")
+        raise InputError(f"Impossible statements: no {name} has {said}.")
     if note:
         warnings.warn(note, stacklevel=2)
     return chosen.with_origin(Origin(texts, misfit, note))
@@ -137,18 +152,14 @@ def _statements(
             text = f"{kind} = {spell(value)}"
             statements.append(_Statement("cdf" if kind == "median" else kind, value, text, 0.5))
     for key, stated in (cdf or {}).items():
-        value, chance = (
-            arguments.number("a cdf value", key),
-            arguments.probability(f"cdf[{key}]", stated),
-        )
-        statements.append(
-            _Statement("cdf", value, f"P(x < {spell(value)}) = {spell(chance)}", chance)
-        )
+        value = arguments.number("a cdf value", key)
+        chance = arguments.probability(f"cdf[{key}]", stated)
+        text = f"P(x < {spell(value)}) = {spell(chance)}"
+        statements.append(_Statement("cdf", value, text, chance))
     lower, upper = family.range
     for kind, value, text, _ in statements:
-        if kind != "sd" and not (
-            lower <= value <= upper if kind == "mode" else lower < value < upper
-        ):
+        possible = lower < value < upper or (kind == "mode" and value in family.range)
+        if kind != "sd" and not possible:
             raise InputError(
                 f"Impossible statement: {text}, but a {type(family).__name__} lies between "
                 f"{lower:g} and {upper:g}."
@@ -163,74 +174,115 @@ def _statements(
     return statements
 
 
+def _logged(family: Family) -> Numeric:
+    """Which parameters are positive, and so are searched on the log scale."""
+    return np.array([role.range == POSITIVE for role in family.roles])
+
+
+def _centred(family: Family, statements: list[_Statement]) -> tuple[list[_Statement], Array]:
+    """The statements moved next to zero, and what that takes off each parameter.
+
+    A search at 1e8 for a spread of 0.01 would drown in rounding.
+    """
+    places = [s.value for s in statements if s.kind != "sd"]
+    centre = places[0] if family.range == REAL else 0.0
+    moved = [s if s.kind == "sd" else s._replace(value=s.value - centre) for s in statements]
+    return moved, centre * np.array([role == LOCATION for role in family.roles])
+
+
 @quietly
 def _fits(family: Family, statements: list[_Statement]) -> list[tuple[float, Prior]]:
     """Locally best priors with their misfits, best first."""
-    from scipy.optimize import least_squares
-
-    logged = np.array([role.range == POSITIVE for role in family.roles])
+    centred, offset = _centred(family, statements)
     fits = []
-    for start in _starts(family, statements):
-        step = _steps(family, statements, start, logged)
-
-        def parameters(move: Array, start: Array = start, step: Array = step) -> Array:
-            return np.where(logged, start * np.exp(move * step), start + move * step)
-
-        def excesses(move: Array) -> Array:
-            values = [statement.excess(family, *parameters(move)) for statement in statements]
-            return np.clip(np.nan_to_num(np.array(values, float), nan=1e6), -1e6, 1e6)
-
-        solved = least_squares(
-            excesses, np.zeros(len(start)), method="lm", xtol=1e-14, max_nfev=200
-        )
+    for start in _starts(family, centred):
+        misfit, values = _polish(family, centred, start)
         try:
-            prior = type(family)(*(float(f"{value:.15g}") for value in parameters(solved.x)))
+            prior = type(family)(*(values + offset))
         except InputError:
             continue
         if np.isfinite([statement.actual(prior) for statement in statements]).all():
-            fits.append((float(np.abs(solved.fun).max()), prior))
+            fits.append((misfit, prior))
     return sorted(fits, key=lambda fit: fit[0])
 
 
-def _steps(family: Family, statements: list[_Statement], start: Array, logged: Array) -> Array:
-    """A natural unit for each parameter: 1 for a log, else the prior's own spread."""
-    spread = start[logged] if logged.any() else np.ptp(start)
-    return np.where(logged, 1.0, spread)
+def _polish(family: Family, statements: list[_Statement], start: Array) -> tuple[float, Array]:
+    """The misfit and the parameters of the best fit near ``start``."""
+    from scipy.optimize import least_squares
+
+    logged, step = _logged(family), _steps(family, start)
+
+    def parameters(move: Array) -> Array:
+        return np.where(logged, start * np.exp(move), start + move * step)
+
+    def excesses(move: Array) -> Array:
+        values = parameters(move)
+        misses = np.array([statement.excess(family, *values) for statement in statements], float)
+        return np.clip(np.where(np.isnan(misses), 1e6, misses), -1e6, 1e6)
+
+    solved = least_squares(excesses, np.zeros(len(start)), method="lm", xtol=1e-14, max_nfev=200)
+    values = parameters(solved.x)
+    values[~logged & (np.abs(values) < 1e-13 * step)] = 0
+    return float(np.abs(solved.fun).max()), np.array([float(f"{value:.15g}") for value in values])
+
+
+def _steps(family: Family, values: Array) -> Array:
+    """A natural unit for each parameter: its own size if positive, else the prior's spread."""
+    logged = _logged(family)
+    return np.where(logged, values, values[logged] if logged.any() else np.ptp(values))
 
 
 def _starts(family: Family, statements: list[_Statement]) -> list[Array]:
-    """Scan one parameter, solve one statement for the other, and keep the dips in the misfit.
+    """Scan one parameter, solve one statement for the other, and keep where the rest nearly hold.
 
     So every solution is found, however far apart they lie and however rare the event.
     """
-    width = len(family.roles)
-    places = [s.value for s in statements if s.kind != "sd"] or [0.0]
     starts: list[Array] = []
-    solvable = sorted(statements, key=lambda statement: statement.kind in ("sd", "cdf"))
-    for anchor, solved in itertools.product(solvable[:2], _solve_order(family)):
-        positive = [role.range == POSITIVE for role in family.roles]
-        scanned = _SCAN if positive[width - 1 - solved] else min(places) - _SCAN
-        scanned = scanned[: None if width == 2 else 1]
-
-        def pair(value: Array, solved: int = solved, scanned: Array = scanned) -> list[Array]:
-            return [value] if width == 1 else [scanned, value][:: 1 if solved else -1]
-
-        low = np.full(len(scanned), 1e-20 if positive[solved] else -1e20)
-        low = scanned if not any(positive) and solved else low
-        high = np.full(len(scanned), 1e20)
-        target = anchor.overshoots(family, *pair(high))
-        root = first_true(
-            lambda value: anchor.overshoots(family, *pair(value)) == target,  # noqa: B023
-            low,
-            high,
-        )
-        excesses = np.array([s.excess(family, *pair(root)) for s in statements])
+    # An sd comes last: it need not depend on the parameter solved for, nor be monotone in it.
+    anchors = sorted(statements, key=lambda s: ("mode", "mean", "cdf", "sd").index(s.kind))
+    for anchor, solved in itertools.product(anchors[:2], _solve_order(family)):
+        path = _path(family, statements, anchor, solved)
+        excesses = np.array([statement.excess(family, *path) for statement in statements])
         misfit = np.nan_to_num(np.sqrt((excesses**2).sum(0)), nan=np.inf)
-        dips = sorted(peaks(-misfit), key=lambda index: misfit[index])[:3]
-        starts += [np.array(pair(root))[:, index] for index in dips if misfit[index] < 20]
-        if dips and misfit[dips[0]] < 1:
+        promising = _near_roots(excesses.sum(0), misfit)
+        starts += [path[:, index] for index in promising]
+        if misfit.min() < 1:
             break
     return starts
+
+
+def _path(family: Family, statements: list[_Statement], anchor: _Statement, solved: int) -> Array:
+    """Parameters, one row each, along which ``anchor`` holds."""
+    positive = _logged(family)
+    if len(positive) == 1:
+        scanned, low = [], np.array([1e-20])
+    elif positive.any():
+        # With two huge shapes the tails are slow to compute, and the fit is a plain bell.
+        scan = _SCAN[_SCAN < 1e9] if set(family.roles) == {SHAPE} else _SCAN
+        scanned, low = [scan], np.full(len(scan), 1e-20 if positive[solved] else -1e20)
+    else:  # two bounds
+        low = min(s.value for s in statements if s.kind != "sd") - _SCAN
+        scanned = [low]
+
+    def parameters(value: Array) -> list[Array]:
+        return [*scanned, value] if solved else [value, *scanned]
+
+    high = np.full(len(low), 1e20)
+    target = anchor.overshoots(family, *parameters(high))
+    root = first_true(lambda v: anchor.overshoots(family, *parameters(v)) == target, low, high)
+    return np.array(parameters(root))
+
+
+def _near_roots(excess: Array, misfit: Array) -> list[int]:
+    """Scan points from which to reach each zero of ``excess`` and each dip in ``misfit``."""
+    crossings = np.flatnonzero(excess[:-1] * excess[1:] <= 0)
+    indices = {int(min(index, index + 1, key=lambda i: misfit[i])) for index in crossings}
+    for dip in sorted(peaks(-misfit).tolist(), key=lambda index: misfit[index])[:3]:
+        before, after = max(dip - 1, 0), min(dip + 1, len(misfit) - 1)
+        if misfit[dip] < 20 and not excess[before] * excess[after] < 0:
+            # It may hide two roots close together, so come at it from both sides.
+            indices |= {before, dip, after}
+    return sorted(indices, key=lambda index: misfit[index])[:8]
 
 
 def _solve_order(family: Family) -> list[int]:
@@ -246,35 +298,33 @@ def _choose(priors: list[Prior], statements: list[_Statement]) -> tuple[Prior, s
 
     def rank(prior: Prior) -> tuple[bool, float]:
         spiked = any(prior.order(end) < 1 for end in prior.support if np.isfinite(end))
-        return spiked, -np.ptp(prior.quantile([0.16, 0.84]))
+        return spiked, -float(np.ptp(prior.quantile([0.16, 0.84])))
 
     chosen, *rest = sorted(priors, key=rank)
     if _underdetermined(chosen, statements):
-        said = " and ".join(statement.text for statement in statements)
+        name, said = type(chosen).__name__, " and ".join(s.text for s in statements)
+        places = [s.value for s in statements if s.kind != "sd"] or [0.0]
+        rounding, blur = 1e-12 * abs(places[0]), 1e-5 * np.ptp(chosen.quantile([0.16, 0.84]))
+        if rounding < np.ptp(places) < blur:  # it fits only by being too wide to tell them apart
+            raise InputError(f"Impossible statements: no {name} has {said}.")
         raise InputError(
-            f"Too few statements: many {type(chosen).__name__} priors have {said}. "
-            "Add an sd or a cdf statement."
+            f"Too few statements: many {name} priors have {said}. Add an sd or a cdf statement."
         )
     marks = chosen.quantile([0.1, 0.5, 0.9])
     rivals = [prior for prior in rest if np.abs(prior.cdf(marks) - chosen.cdf(marks)).max() > 1e-3]
     if not rivals:
         return chosen, ""
-    reason = (
-        "has no spike at a bound"
-        if rank(rivals[0])[0] > rank(chosen)[0]
-        else "is the wider, so it assumes less"
-    )
+    spiked = rank(rivals[0])[0] > rank(chosen)[0]
+    reason = "has no spike at a bound" if spiked else "is the wider, so it assumes less"
     return chosen, f"Both {chosen} and {rivals[0]} fit. The first was chosen: it {reason}."
 
 
 def _underdetermined(prior: Any, statements: list[_Statement]) -> bool:
     """Whether some change of the parameters leaves every statement true."""
-    values = np.array(list(prior.parameters.values()))
-    logged = np.array([role.range == POSITIVE for role in prior.roles])
-    steps = 1e-6 * np.diag(np.where(logged, values, _steps(prior, statements, values, logged)))
-    at = [[s.excess(prior, *moved) for s in statements] for moved in (values, *(values + steps))]
-    slopes = np.nan_to_num(
-        (np.array(at[1:], float) - np.array(at[0], float)) / 1e-6, nan=1, posinf=1, neginf=-1
-    )
+    statements, offset = _centred(prior, statements)
+    values = np.array(list(prior.parameters.values())) - offset
+    points = [values, *(values + 1e-6 * np.diag(_steps(prior, values)))]
+    here, *moved = np.array([[s.excess(prior, *point) for s in statements] for point in points])
+    slopes = np.nan_to_num((moved - here) / 1e-6, nan=1, posinf=1, neginf=-1)
     strengths = np.linalg.svd(slopes, compute_uv=False)
     return bool(strengths[-1] < 1e-7 * max(strengths[0], 1))

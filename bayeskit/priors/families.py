@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +10,12 @@ import numpy as np
 from scipy import special
 
 from bayeskit.errors import InputError
-from bayeskit.numerics import POSITIVE, REAL, UNIT, Interval, Numeric
+from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, Numeric
 from bayeskit.priors.base import Given, Prior
 from bayeskit.priors.family import LOCATION, RATE, SCALE, SHAPE, Family, Parameter, times
 from bayeskit.priors.point import Point
+
+_LOG_HUGE = 690.0
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,18 +56,23 @@ class Beta(Family, public=True):
         if self.hyperpriors:
             return Beta(times(self.alpha, factor**-2), times(self.beta, factor**-2))
         # The logit has mean digamma(a) - digamma(b) and variance trigamma(a) + trigamma(b).
-        centre = special.digamma(self.alpha) - special.digamma(self.beta)
-        variance = factor**2 * special.polygamma(1, [self.alpha, self.beta]).sum()
+        gap = abs(special.digamma(self.alpha) - special.digamma(self.beta))
+        variance = factor**2 * float(special.polygamma(1, [self.alpha, self.beta]).sum())
 
-        def shapes(log_a: float) -> list[float]:
-            target = special.digamma(np.exp(log_a)) - centre
-            return np.exp([log_a, brentq(lambda v: special.digamma(np.exp(v)) - target, -300, 300)])
+        def shapes(log_small: float) -> Array:
+            target = min(special.digamma(np.exp(log_small)) + gap, _LOG_HUGE)
+            log_large = brentq(lambda v: special.digamma(np.exp(v)) - target, -700, 700)
+            return np.exp([log_small, log_large])
 
-        # The smaller shape is the one that sets the variance.
-        centre, order = -abs(centre), slice(None, None, 1 if centre <= 0 else -1)
-        low, high = np.log([min(v := 1 / variance, v**0.5) / 2, 4 * max(v, v**0.5)])
-        root = brentq(lambda v: special.polygamma(1, shapes(v)).sum() - variance, low, high)
-        return Beta(*shapes(root)[order])
+        # The smaller shape sets the variance: trigamma(a) is near the larger of 1/a and 1/a².
+        guess = math.log(max(1 / variance, variance**-0.5))
+        root = brentq(
+            lambda v: special.polygamma(1, shapes(v)).sum() - variance, guess - 1, guess + 2
+        )
+        small, large = shapes(root)
+        if math.log(large) > _LOG_HUGE - 1:
+            raise OverflowError
+        return Beta(small, large) if self.alpha <= self.beta else Beta(large, small)
 
 
 def _gamma_tail(x: Numeric, upper: bool, shape: Numeric) -> Numeric:
@@ -93,6 +101,11 @@ class Gamma(Family, public=True):
     mode_of = staticmethod(lambda a, b: (a - 1) / b)
     orders_of = staticmethod(lambda a, b: (a, np.inf))
 
+    def order(self, end: float) -> float:
+        if end == np.inf and isinstance(self.alpha, Prior):  # the value grows with this shape
+            return min(super().order(end), self.alpha.moments)
+        return super().order(end)
+
     def _widened(self, factor: float) -> Prior:
         return Gamma(times(self.alpha, factor**-2), times(self.beta, factor**-2))
 
@@ -105,11 +118,10 @@ class InverseGamma(Family, public=True):
     beta: Parameter = 1.0
     range, roles = POSITIVE, (SHAPE, SCALE)
 
-    log_density_of = staticmethod(
-        lambda at, a, b: (
-            -(a + 1) * at.log - b * np.exp(-at.log) + (a * np.log(b) - special.gammaln(a))
-        )
-    )
+    @staticmethod
+    def log_density_of(at: Point, a: Numeric, b: Numeric) -> Numeric:
+        return -(a + 1) * at.log - b * np.exp(-at.log) + (a * np.log(b) - special.gammaln(a))
+
     tail_of = staticmethod(lambda x, upper, a, b: _gamma_tail(b / x, not upper, a))
     quantile_of = staticmethod(lambda q, upper, a, b: b / _gamma_quantile(q, not upper, a))
     mean_of = staticmethod(lambda a, b: np.where(a > 1, b / (a - 1), np.nan))
@@ -184,7 +196,7 @@ class Uniform(Family, public=True):
         return np.inf if np.isinf(lower) else 1.0, np.inf if np.isinf(upper) else 1.0
 
     def _widened(self, factor: float) -> Prior:
-        if self.hyperpriors:
+        if self.hyperpriors or self.lower == 0:
             return self.stretched(factor)
         reach = factor * (self.upper - self.lower) / 2
         return Uniform(self.mean() - reach, self.mean() + reach)
@@ -212,7 +224,8 @@ class Arcsine(Family, public=True):
 
     def log_density_of(self, at: Point, false: float, true: float) -> Numeric:
         log_chances = log_chances_of_result(at, Point.at(true), Point.at(1 - false))
-        return np.log((true - false) / 2 / (self._angle(1) - self._angle(0))) - sum(log_chances) / 2
+        arc = self._angle(1) - self._angle(0)
+        return np.log((true - false) / 2 / arc) - sum(log_chances) / 2
 
     def tail_of(self, x: Numeric, upper: bool, *_: float) -> Numeric:
         return np.abs(self._angle(x) - self._angle(int(upper))) / (self._angle(1) - self._angle(0))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import itertools
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -34,6 +34,7 @@ NO_MOMENTS = 1e-9  # the order of a proper tail that is heavier than any power
 _NODES = 4096
 
 type Parameter = Any  # a number, a prior or its text; stored as a float or a Prior
+type _Formula = Any  # a method or static function, with the family's own parameters
 
 
 class Role(NamedTuple):
@@ -41,16 +42,10 @@ class Role(NamedTuple):
     unit: int  # the power of the value's unit that the parameter carries
 
 
-LOCATION, SCALE, RATE, SHAPE = (
-    Role(REAL, 1),
-    Role(POSITIVE, 1),
-    Role(POSITIVE, -1),
-    Role(POSITIVE, 0),
-)
-
-
-class _Formula(Protocol):
-    def __call__(self, *values: Any) -> Numeric: ...
+LOCATION = Role(REAL, 1)
+SCALE = Role(POSITIVE, 1)
+RATE = Role(POSITIVE, -1)
+SHAPE = Role(POSITIVE, 0)
 
 
 class Family(Prior):
@@ -122,31 +117,41 @@ class Family(Prior):
     def log_density(self, at: Point, given: Given | None = None) -> Numeric:
         if given or not self.hyperpriors:
             return self.log_density_of(at, *self.values(given))
-        values, weights = self._nodes
+        log_weights = np.log(self._nodes[1])
 
         def marginal(*point: Array) -> Array:
-            terms = self.log_density_of(Point(*point).map(lambda v: v[:, None]), *values)
-            return log_sum_exp(np.nan_to_num(terms, nan=-np.inf) + np.log(weights))
+            terms = self._log_terms(Point(*point).map(lambda v: v[:, None]))
+            return log_sum_exp(np.nan_to_num(terms, nan=-np.inf) + log_weights)
 
         return in_chunks(marginal, _NODES, *at)
+
+    def _log_terms(self, at: Point) -> Array:
+        """For a column of points, the log of what each node adds to the marginal density."""
+        return self.log_density_of(at, *self._nodes[0])
 
     def _tail(self, x: Array, upper: bool) -> Array:
         if not self.hyperpriors:
             return self.tail_of(x, upper, *self.parameters.values())
         values, weights = self._nodes
-        return in_chunks(
-            lambda x: np.nan_to_num(self.tail_of(x[:, None], upper, *values), nan=0.5) @ weights,
-            _NODES,
-            x,
-        )
+
+        def marginal(x: Array) -> Array:
+            tails = np.nan_to_num(self.tail_of(x[:, None], upper, *values), nan=0.5)
+            return np.minimum(tails @ weights, 1)
+
+        return in_chunks(marginal, _NODES, x)
 
     def _tail_quantile(self, q: Array, upper: bool) -> Array:
         if not self.hyperpriors:
             return self.quantile_of(q, upper, *self.parameters.values())
-        return self._marginal_quantile(-ndtri(q) if upper else ndtri(q))
+        curve, sign = self._quantile_curve, -1 if upper else 1
+        score = np.clip(sign * ndtri(q), *curve.x[[0, -1]])
+        # Aiming off by the interpolation's own miss cancels nearly all of it.
+        miss = sign * ndtri(self._tail(curve(score), upper)) - score
+        return curve(np.clip(score - np.where(np.isfinite(miss), miss, 0), *curve.x[[0, -1]]))
 
     @cached_property
-    def _marginal_quantile(self) -> Callable[[Array], Array]:
+    def _quantile_curve(self) -> Any:
+        """The marginal's quantiles, interpolated over their normal scores."""
         from scipy.interpolate import PchipInterpolator
 
         scores = np.random.default_rng(0).permutation(np.linspace(-7, 7, _NODES))
@@ -154,8 +159,7 @@ class Family(Prior):
         x = np.unique(spread[np.abs(spread) < 1e150])[::4]
         scores, first = np.unique(ndtri(self._tail(x, False)), return_index=True)
         held = np.abs(scores) < 7
-        curve = PchipInterpolator(scores[held], np.sort(x[first[held]]))
-        return lambda score: curve(np.clip(score, *curve.x[[0, -1]]))
+        return PchipInterpolator(scores[held], np.sort(x[first[held]]))
 
     @cached_property
     @quietly
@@ -193,6 +197,8 @@ class Family(Prior):
         reach = 1 + 1 / width  # oversample the tails, and weight them back down
         columns = iter(ndtr(reach * scores))
         values = self._draw_parameters(lambda: next(columns))
+        if all(np.ndim(value) == 0 for value in values):  # every hyperprior integrated out
+            values[-1] = np.full(_NODES, values[-1])
         return values, shares((1 - reach**2) / 2 * (scores**2).sum(0))
 
     def order(self, end: float) -> float:
@@ -201,9 +207,12 @@ class Family(Prior):
             return 1.0 if lower < end < upper else np.inf
         lowest = {name: max(h.support[0], NO_MOMENTS) for name, h in self.hyperpriors.items()}
         orders = [self.orders_of(*self.values(lowest))[end == upper]]
-        if math.isinf(end):
-            for name, hyper in self.hyperpriors.items():
-                orders.append(hyper.order(0.0) if self.role(name) == RATE else hyper.moments)
+        for name, hyper in self.hyperpriors.items():
+            unit = self.role(name).unit  # a rate sends the value to the end opposite its own
+            if unit and math.isinf(end):
+                orders.append(hyper.moments if unit > 0 else hyper.order(0.0))
+            elif unit and end == 0 and self.role(name) != LOCATION:
+                orders.append(hyper.order(0.0 if unit > 0 else np.inf))
         return min(orders)
 
     def role(self, name: str) -> Role:

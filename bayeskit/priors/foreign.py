@@ -7,6 +7,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from bayeskit import arguments
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.priors.base import Prior
 
@@ -45,9 +48,9 @@ def _from_scipy(frozen: Any) -> Prior:
         raise unknown_name("SciPy distribution", frozen.dist.name, _SCIPY)
     family, convert = _SCIPY[frozen.dist.name]
     positional = dict(zip(inspect.signature(convert).parameters, frozen.args, strict=False))
-    values = {"loc": 0, "scale": 1} | positional | frozen.kwds
-    if not values["scale"] > 0:
-        raise InputError(f"The SciPy distribution's scale={values['scale']} must be positive.")
+    given = {"loc": 0, "scale": 1} | positional | frozen.kwds
+    values = {name: arguments.number(f"SciPy's {name}", value) for name, value in given.items()}
+    arguments.positive("SciPy's scale", values["scale"])
     result = Prior.named[family](*convert(**values))
     if result.support != tuple(frozen.support()):
         raise InputError(f"{family} cannot be shifted or stretched by SciPy's loc and scale.")
@@ -65,5 +68,6 @@ def _from_preliz(frozen: Any) -> Prior:
         values = [list(frozen.dist), list(frozen.weights)]
     else:
         parameters = inspect.signature(Prior.named[name]).parameters
-        values = [float(getattr(frozen, parameter)) for parameter in parameters]
+        given = {key: np.asarray(getattr(frozen, key)).tolist() for key in parameters}
+        values = [arguments.number(f"PreliZ's {key}", value) for key, value in given.items()]
     return Prior.named[name](*values)

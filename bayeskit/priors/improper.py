@@ -69,9 +69,8 @@ class Power(_Improper, public=True):
                 raise InputError(f"{self} is proper: write Beta({self.a + 1:g}, {self.b + 1:g}).")
 
     def __repr__(self) -> str:
-        return (
-            f"Power({', '.join(spell(power) for power in (self.a, self.b) if power is not None)})"
-        )
+        powers = [self.a] if self.b is None else [self.a, self.b]
+        return f"Power({', '.join(map(spell, powers))})"
 
     @property
     def support(self) -> Interval:

@@ -35,22 +35,17 @@ class Mixture(Prior, public=True):
     def __init__(self, components: Sequence[object], weights: Any = None) -> None:
         if not isinstance(components, list | tuple) or not components:
             raise InputError("A mixture needs a list of one or more priors.")
-        if len(components) > MAX_PIECES:
-            raise InputError(
-                f"The mixture has {len(components):,} components; the limit is {MAX_PIECES}."
-            )
         priors = tuple(map(as_prior, components))
+        if (size := _size(priors)) > MAX_PIECES:
+            raise InputError(f"The mixture has {size:,} components; the limit is {MAX_PIECES}.")
         for part in priors:
             if not part.proper:
                 raise InputError(
                     f"A mixture cannot hold the improper prior {part}: its weight would mean "
                     "nothing. Use a wide proper prior; on a rate, Beta(1, 1)."
                 )
-        given = (
-            np.full(len(priors), 1 / len(priors))
-            if weights is None
-            else arguments.vector("weights", weights)
-        )
+        equal = np.full(len(priors), 1 / len(priors))
+        given = equal if weights is None else arguments.vector("weights", weights)
         if len(given) != len(priors):
             raise InputError(f"The mixture has {len(priors)} components but {len(given)} weights.")
         if given.min() < 0 or abs(given.sum() - 1) > 0.0011:  # room for 0.333 three times
@@ -94,9 +89,8 @@ class Mixture(Prior, public=True):
 
     def with_parameter(self, name: str, value: Prior | float) -> Prior:
         index, _, inner = name.partition("_")
-        return self._with(
-            int(index), self.components[int(index)].with_parameter(inner, value), self.weights
-        )
+        part = self.components[int(index)].with_parameter(inner, value)
+        return self._with(int(index), part, self.weights)
 
     def _with(self, index: int, part: Prior, weights: Any) -> Mixture:
         return Mixture([*self.components[:index], part, *self.components[index + 1 :]], weights)
@@ -119,17 +113,18 @@ class Mixture(Prior, public=True):
         return reduce(np.logaddexp, terms)
 
     def _tail(self, x: Array, upper: bool) -> Array:
-        return np.minimum(
-            sum(
-                w * part._tail(np.clip(x, *part.support), upper) for w, part in self._live.values()
-            ),
-            1,
+        tails = (
+            w * part._tail(np.clip(x, *part.support), upper) for w, part in self._live.values()
         )
+        return np.minimum(sum(tails), 1)
 
     def _tail_quantile(self, q: Array, upper: bool) -> Array:
-        ends = np.sort([part.quantile(q, upper=upper) for _, part in self._live.values()], axis=0)
+        # Between separated components the cdf is level to the last bit. Take the gap's middle.
+        levels = q + np.multiply.outer([-1e-10, 1e-10], np.minimum(q, 1 - q))
+        ends = np.sort([part.quantile(levels, upper=upper) for _, part in self._live.values()], 0)
         start, end = ends[[-1, 0] if upper else [0, -1]]
-        return first_true(lambda x: self._tail(x, upper) >= q, start, end)
+        before, after = first_true(lambda x: self._tail(x, upper) >= levels, start, end)
+        return before / 2 + after / 2
 
     def order(self, end: float) -> float:
         return min(part.order(end) for _, part in self._live.values())
@@ -197,6 +192,10 @@ class Mixture(Prior, public=True):
         return pm.Mixture.dist(w=[weight for weight, _ in self._live.values()], comp_dists=parts)
 
 
+def _size(priors: Sequence[Prior]) -> int:
+    return sum(_size(part.components) if isinstance(part, Mixture) else 1 for part in priors)
+
+
 def mix(weights: Sequence[float] | Array, priors: Sequence[Prior]) -> Prior:
     """The mixture of these priors, or the prior itself if there is only one."""
     return priors[0] if len(priors) == 1 else Mixture(list(priors), weights)
@@ -222,9 +221,10 @@ def robustify(prior: object, weight: float = 0.2, vague: object = None) -> Mixtu
     informative, weight = as_prior(prior), arguments.probability("weight", weight, ends=True)
     if vague is None:
         vague = Beta(1, 1) if within(informative.support, UNIT) else informative.widen(10)
-    weights, priors = [], []
+    weights: list[float] = []
+    priors: list[Prior] = []
     for share, part in ((1 - weight, informative), (weight, as_prior(vague))):
         whole = part if isinstance(part, Mixture) else Mixture([part])
-        weights += [share * inner for inner in whole.weights]
+        weights += [float(f"{share * inner:.15g}") for inner in whole.weights]  # 1 - 0.7 is 0.3
         priors += whole.components
     return Mixture(priors, weights)

@@ -134,8 +134,17 @@ class Panels:
         return Panels(self.support, edges, series, masses, self.log_total, self.summits)
 
     def expect(self, function: _Curve) -> float:
-        """The mean of a function that may have kinks and jumps, which are found by halving."""
-        edges = self.trimmed(1e-40).edges
+        """The mean of a function; NaN if it outgrows the density, in a tail or at a pole."""
+        for tail in (1e-40, 1e-300):
+            edges = self.trimmed(tail).edges
+            total, size = self._integral(function, edges)
+            rim = tail * np.abs(function(inside(self.place(edges[[0, -1]]), self.support))).max()
+            if not rim >= 1e-10 * size:
+                break
+        return total if np.isfinite(total) and not rim > 1e-4 * size else np.nan
+
+    def _integral(self, function: _Curve, edges: Array) -> tuple[float, float]:
+        """Of the function and, roughly, of its size. Kinks and jumps are found by halving."""
         left, right = edges[:-1], edges[1:]
         total = size = 0.0
         for rounds_left in range(40, -1, -1):
@@ -147,12 +156,14 @@ class Panels:
             size = size or np.abs(terms).sum()
             ends = legendre.legval([-1, 1], (values[:, :-2] @ _TO_SERIES).T)
             rough = np.abs(ends - values[:, -2:]).sum(1) * weights.sum(1) > 1e-11 * size
+            if rounds_left == 0 and np.abs(terms[rough]).sum() > 1e-3 * size:
+                return np.nan, size
             rough &= rounds_left > 0 and len(left) < _MAX_PANELS / 10
             total += terms[~rough].sum()
             if not rough.any():
                 break
             left, right = _halve(left[rough], right[rough])
-        return float(total)
+        return float(total), size
 
 
 def _nodes(left: Array, right: Array) -> tuple[Array, Array]:
@@ -202,14 +213,16 @@ def _refine(curve: _Curve, grid: Array, heights: Array, budget: int) -> tuple[Ar
     left, right = grid[first : last + 1], grid[first + 1 : last + 2]
     top = heights.max()
     tolerance = 1e-8 + 1e-14 * abs(top)  # the curve's own rounding error sets a floor
-    starts, rows, before = [], [], np.full(len(left), np.inf)
+    starts: list[Array] = []
+    rows, before = [], np.full(len(left), np.inf)
     while len(left):
         values = curve(_nodes(left, right)[0])
         error = np.abs(np.maximum(values - top, -3 * _DEPTH) @ _TO_SERIES[:, -2:]).sum(1)
         noisy = (error < 1e-3) & (error > 0.8 * before)  # halving no longer helps
         rough = (error > tolerance) & ~noisy & (values.max(1) > top - _DEPTH)
         rough &= right - left > 64 * np.spacing(np.abs(left))
-        rough &= len(starts) < 50 and sum(map(len, starts)) + len(left) < budget
+        count = sum(map(len, starts)) + len(left)
+        rough &= len(starts) < 50 and count < budget
         starts.append(left[~rough])
         rows.append(values[~rough])
         (left, right), before = _halve(left[rough], right[rough]), np.tile(error[rough], 2)

@@ -74,11 +74,10 @@ def _syntax(text: str) -> ast.expr:
         raise InputError(
             f"The prior's text has {len(text):,} characters; the limit is {MAX_TEXT:,}."
         )
+    line = " ".join(text.replace("\N{MINUS SIGN}", "-").split())
     try:
         with warnings.catch_warnings(action="error"):
-            return ast.parse(
-                " ".join(text.replace("\N{MINUS SIGN}", "-").split()), mode="eval"
-            ).body
+            return ast.parse(line, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         reason = error.msg if isinstance(error, SyntaxError) else "it is garbled or nests too deep"
         raise InputError(f"Cannot read the prior {text!r:.80}: {reason}. {_EXAMPLE}") from None
@@ -96,16 +95,19 @@ def _read(node: ast.expr, numbers: Mapping[str, float]) -> Any:
             if isinstance(value := _read(operand, numbers), float):
                 return -value if isinstance(sign, ast.USub) else value
         case ast.BinOp(left, symbol, right) if type(symbol) in _ARITHMETIC:
-            if (
-                result := _combine(_read(left, numbers), symbol, _read(right, numbers))
-            ) is not None:
+            result = _combine(_read(left, numbers), symbol, _read(right, numbers))
+            if result is not None:
                 return result
         case ast.Call(ast.Name(name), positional, keywords):
             values = [_settled(_read(item, numbers)) for item in positional]
             named = {str(item.arg): _settled(_read(item.value, numbers)) for item in keywords}
             if len(named) == len(keywords):
                 return _call(name, values, named)
-    raise InputError(f"{ast.unparse(node)!r:.80} has no meaning in a prior. {_EXAMPLE}")
+    try:
+        culprit = ast.unparse(node)
+    except ValueError:  # it holds an integer too long to print
+        culprit = type(node).__name__
+    raise InputError(f"{culprit!r:.80} has no meaning in a prior. {_EXAMPLE}")
 
 
 def _word(name: str) -> Prior | float:

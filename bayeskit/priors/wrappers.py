@@ -14,6 +14,7 @@ from bayeskit.errors import InputError
 from bayeskit.numerics import POSITIVE, Array, Interval, Numeric, within
 from bayeskit.priors.base import Given, Piece, Prior, spell
 from bayeskit.priors.families import Uniform
+from bayeskit.priors.family import Family
 from bayeskit.priors.improper import Flat
 from bayeskit.priors.mixture import Mixture
 from bayeskit.priors.numerical import Tabulated
@@ -78,12 +79,25 @@ class Truncated(_Wrapper, public=True):
 
     @cached_property
     def _base(self) -> Prior:
-        """What is cut. An improper prior that the cut makes proper is normalised first."""
-        if self.prior.proper or min(map(self.order, (-np.inf, 0.0, 1.0, np.inf))) <= 0:
+        """What is cut, normalised first where its own tails cannot measure what is kept."""
+        if self.prior.proper:
+            usable = not self._is_sliver()
+        else:
+            usable = min(map(self.order, (-np.inf, 0.0, 1.0, np.inf))) <= 0  # it stays improper
+        if usable:
             return self.prior
-        if isinstance(self.prior, Flat):
+        if isinstance(self.prior, Flat | Uniform):
             return Uniform(*self.support)
         return Tabulated(self.prior.log_density, self.support, np.empty(0), self.order)
+
+    def _is_sliver(self) -> bool:
+        """Whether the mass kept is a difference of tails so close that it loses its digits."""
+        if not isinstance(self.prior, Family) or self.hyperpriors:
+            return False
+        lower, upper = self.support
+        return self.prior.mass(lower, upper) < 1e-6 * min(
+            self.prior.cdf(upper), self.prior.sf(lower)
+        )
 
     @cached_property
     def _kept(self) -> float:
@@ -114,7 +128,7 @@ class Truncated(_Wrapper, public=True):
     @cached_property
     def landmarks(self) -> Array:
         marks = np.clip(self._base.landmarks, *self.support)
-        return np.union1d(marks, Prior.landmarks.func(self)) if self.proper else marks
+        return np.union1d(marks, self._outline()) if self.proper else marks
 
     def _mode(self) -> float:
         return super()._mode() if self.proper else np.nan
@@ -179,6 +193,11 @@ class OnVariance(_Wrapper, public=True):
     def log_density(self, at: Point, given: Given | None = None) -> Numeric:
         variance = Point(np.square(at.x), 2 * at.log, at.log1m + np.log1p(at.x))
         return self.prior.log_density(variance, given) + at.log + np.log(2)
+
+    def logpdf(self, x: Numeric) -> Numeric:
+        if self.order(0.0) == 1:  # at 0 the Jacobian cancels a spike, so take the limit
+            x = np.where(np.equal(x, 0), 1e-150, x)
+        return super().logpdf(x)
 
     def _tail(self, x: Array, upper: bool) -> Array:
         return self.prior._tail(np.square(x), upper)
