@@ -15,12 +15,14 @@ _MOST_COMPONENTS = 5
 _LEVELS = (np.arange(1000) + 0.5) / 1000
 
 
+def _beta_shapes(mean: Array, sd: Array) -> tuple[Array, Array]:
+    size = np.maximum(mean * (1 - mean) / sd**2 - 1, 0.1)
+    return mean * size, (1 - mean) * size
+
+
 def _from_moments(support: Interval) -> tuple[type[Family], Callable[..., tuple[Array, Array]]]:
     if within(support, UNIT):
-        return Beta, lambda m, s: (
-            m * (size := np.maximum(m * (1 - m) / s**2 - 1, 0.1)),
-            (1 - m) * size,
-        )
+        return Beta, _beta_shapes
     if within(support, POSITIVE):
         return Gamma, lambda m, s: ((m / s) ** 2, m / s**2)
     return Normal, lambda m, s: (m, s)
@@ -68,9 +70,8 @@ def _fit(x: Array, support: Interval, groups: list[Array]) -> Prior:
 
     def unpack(move: Array) -> tuple[Array, tuple[Array, Array]]:
         weight, shift, stretch = move.reshape(3, -1)
-        return np.log(sizes) + weight, convert(
-            inside(means + sds * shift, family.range), sds * np.exp(stretch)
-        )
+        centres = inside(means + sds * shift, family.range)
+        return np.log(sizes) + weight, convert(centres, sds * np.exp(stretch))
 
     def loss(move: Array) -> float:
         log_weights, parameters = unpack(move)
@@ -81,11 +82,9 @@ def _fit(x: Array, support: Interval, groups: list[Array]) -> Prior:
         return float(np.nan_to_num(-value - np.log(x.std()), nan=1e10, posinf=1e10, neginf=1e10))
 
     bounds = [(-8, 8)] * len(groups) + [(-30, 30)] * len(groups) + [(-5, 5)] * len(groups)
-    log_weights, parameters = unpack(
-        minimize(loss, np.zeros(len(bounds)), bounds=bounds, options={"eps": 1e-6}).x
-    )
+    best = minimize(loss, np.zeros(len(bounds)), bounds=bounds, options={"eps": 1e-6})
+    log_weights, parameters = unpack(best.x)
     order = np.argsort(-log_weights)
-    prior = mix(
-        softmax(log_weights)[order], [family(*pair) for pair in np.transpose(parameters)[order]]
-    )
+    components = [family(*pair) for pair in np.transpose(parameters)[order]]
+    prior = mix(softmax(log_weights)[order], components)
     return prior if support == family.range else Truncated(prior, *support)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import exprel
 
 from bayeskit.numerics import Array, Interval, Numeric, first_true, maximise, quietly
 from bayeskit.priors import Prior
@@ -47,7 +48,30 @@ class Density:
         return 0.0
 
     def expect(self, function: Callable[[Array], Array]) -> float:
-        return self.prior.panels.expect(function)
+        bounds = zip(self.support, self.support[::-1], strict=True)
+        unseen = sum(self._at_bound(function, *ends) for ends in bounds if np.isfinite(ends[0]))
+        return np.nan if np.isnan(unseen) else float(self.prior.panels.expect(function) + unseen)
+
+    def _at_bound(self, function: Callable[[Array], Array], end: float, other: float) -> float:
+        """What a function that blows up at a bound adds past the last float; NaN if too much.
+
+        So close in, the function is a power or the log of the distance, and the mass a power.
+        """
+        order = self.prior.order(end)
+        if np.isinf(order):
+            return 0.0
+        last = np.nextafter(end, other) - end if end else np.copysign(2.0**-200, other)
+        if abs(last) * 2**20 > abs(other - end):
+            return 0.0
+        far, middle, near = function(end + last * 2.0 ** np.array([20, 10, 0]))
+        if not abs(near) > 1.01 * abs(middle) > abs(far) or middle == far:
+            return 0.0
+        stride = np.log(2**10)
+        power = np.log(abs((near - middle) / (middle - far))) / stride
+        if power > order * (1 - 1e-3):
+            return np.nan
+        slope = (near - middle) / stride / exprel(-power * stride)
+        return self.mass(*sorted([end, end + last])) * slope / (order - power) if end else 0.0
 
     @quietly
     def hpd(self, prob: float) -> list[Interval]:
@@ -65,12 +89,14 @@ class Density:
         turns = [*maximise(height, prior.grid), *maximise(lambda x: -height(x), prior.grid)]
         grid = np.union1d(prior.grid, [place for place, _ in turns])
         heights = height(grid)
+        padded = np.concatenate([[prior.support[0]], grid, [prior.support[1]]])
 
         def above(level: float) -> list[Interval]:
             edges = np.diff((heights > level).astype(int), prepend=0, append=0)
-            inner = np.column_stack([np.flatnonzero(edges > 0), np.flatnonzero(edges < 0) - 1])
-            outer = np.concatenate([[prior.support[0]], grid, [prior.support[1]]])[inner + [0, 2]]
-            ends = first_true(lambda x: height(x) > level, outer, grid[inner])
+            first, stop = np.flatnonzero(edges > 0), np.flatnonzero(edges < 0)
+            inner = grid[np.column_stack([first, stop - 1])]
+            outer = padded[np.column_stack([first, stop + 1])]
+            ends = first_true(lambda x: height(x) > level, outer, inner)
             return [(float(start), float(end)) for start, end in ends]
 
         def excess(level: float) -> float:

@@ -45,9 +45,8 @@ class Discrete:
 
     def quantile(self, q: Numeric) -> Numeric:
         index = np.searchsorted(np.cumsum(self.weights), np.asarray(q) * (1 - _TIE))
-        return self.values[
-            np.where(np.asarray(q) == 1, -1, np.minimum(index, len(self.values) - 1))
-        ]
+        last = len(self.values) - 1
+        return self.values[np.where(np.asarray(q) == 1, last, np.minimum(index, last))]
 
     def pdf(self, x: Array) -> Array:
         index = np.minimum(np.searchsorted(self.values, x), len(self.values) - 1)
@@ -69,11 +68,13 @@ class Discrete:
         order = np.lexsort((distance, -np.round(np.log(self.weights), 9)))
         needed = np.searchsorted(np.cumsum(self.weights[order]), prob * (1 - _TIE)) + 1
         kept = np.sort(order[:needed])
-        # Whole numbers that skip a step of their own lattice leave a gap in the set.
-        steps = np.diff(self.values)
-        skips = (
-            steps > 1 if self.whole and np.median(steps if steps.size else 1) == 1 else steps < 0
-        )
-        breaks = (np.diff(kept) > 1) | skips[kept[:-1]]
+        breaks = (np.diff(kept) > 1) | self._skips()[kept[:-1]]
         runs = np.split(self.values[kept], np.flatnonzero(breaks) + 1)
         return [(float(run[0]), float(run[-1])) for run in runs]
+
+    def _skips(self) -> Numeric:
+        """Which steps jump over a point of the lattice that the values lie on, if there is one."""
+        steps = np.diff(self.values)
+        multiples = steps / steps.min(initial=np.inf)
+        on_lattice = np.allclose(multiples, np.round(multiples), rtol=0, atol=1e-6)
+        return on_lattice & (multiples > 1.5)

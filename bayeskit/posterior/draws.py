@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeskit.numerics import REAL, Array, Interval, Numeric
+from bayeskit.numerics import REAL, Array, Interval, Numeric, quietly
 from bayeskit.posterior import smoothing
 
 
@@ -50,9 +50,8 @@ class Draws:
         # Draws that have rounded onto a bound still lie inside it.
         rounds = not self.whole
         above = (self.chains > lower) | (rounds and lower <= self.support[0])
-        return (above & ((self.chains < upper) | (rounds and upper >= self.support[1]))).astype(
-            float
-        )
+        below = (self.chains < upper) | (rounds and upper >= self.support[1])
+        return (above & below).astype(float)
 
     def mass(self, lower: float, upper: float) -> float:
         return float(self._between(lower, upper).mean())
@@ -81,12 +80,14 @@ class Draws:
         heights = np.concatenate([smoothing.log_density(ordered[hill], share) for hill in hills])
         return ordered, hills, heights - np.log(len(ordered))
 
+    @quietly
     def pdf(self, x: Array) -> Array:
         ordered, hills, heights = self._shape
         parts = (
             np.interp(x, ordered[hill], np.exp(heights[hill]), left=0, right=0) for hill in hills
         )
-        return sum(parts, np.zeros(np.shape(x)))
+        density = sum(parts, np.zeros(np.shape(x)))
+        return np.where(x == np.round(x), density, 0) if self.whole else density
 
     def _edge(self, index: int) -> float:
         if self.whole:
@@ -96,6 +97,7 @@ class Draws:
     def mode(self) -> float:
         return self._edge(int(np.argmax(self._shape[2])))
 
+    @quietly
     def hpd(self, prob: float) -> list[Interval]:
         _, hills, heights = self._shape
         kept = np.zeros(len(heights), bool)
@@ -112,8 +114,7 @@ class Draws:
     def _touch(self, last: int, first: int) -> bool:
         """Whether two hills' runs meet, with no more of a gap than draws leave by chance."""
         ordered, _, heights = self._shape
-        expected = (
-            (ordered[first] - ordered[last]) * np.exp(min(heights[[last, first]])) * len(ordered)
-        )
+        draws_per_unit = np.exp(min(heights[[last, first]])) * len(ordered)
+        expected = (ordered[first] - ordered[last]) * draws_per_unit
         same = self._ordered[first] - self._ordered[last] <= self.whole
         return bool(same or (first == last + 1 and expected < 15))

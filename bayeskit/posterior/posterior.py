@@ -63,15 +63,18 @@ class Posterior(Displayed):
     @staticmethod
     def from_draws(draws: Any, support: Interval = REAL) -> Posterior:
         """From draws: a list, or an array shaped (chain, draw). Whole numbers are discrete."""
-        chains = np.shape(draws)[0] if getattr(draws, "ndim", 1) == 2 else 1
-        flat = arguments.vector(
-            "draws", np.ravel(draws) if getattr(draws, "ndim", 1) == 2 else draws
-        )
+        nested = isinstance(draws, list | tuple) and draws and all(map(np.ndim, draws))
+        rows = draws if nested or getattr(draws, "ndim", 1) == 2 else [draws]
+        # A DataFrame iterates over its column names.
+        chains = [arguments.vector("draws", row) for row in getattr(rows, "values", rows)]
+        if len(set(map(len, chains))) != 1:
+            raise InputError("Every chain in draws must have the same length.")
+        flat = np.concatenate(chains)
         if flat.size < 2:
             raise InputError(f"draws has {flat.size} values; give at least 2.")
         if flat.min() < support[0] or flat.max() > support[1]:
             raise InputError(f"Some draws lie outside support={support}.")
-        return Posterior(counted_or_drawn(flat.reshape(chains, -1), support))
+        return Posterior(counted_or_drawn(np.array(chains), support))
 
     @staticmethod
     def from_weights(values: Any, weights: Any) -> Posterior:
@@ -109,9 +112,8 @@ class Posterior(Displayed):
     def quantile(self, q: Numeric) -> Numeric:
         """The value with probability ``q`` below it."""
         if np.ndim(q):
-            return self.source.quantile(
-                np.array([arguments.probability("q", v, ends=True) for v in q])
-            )
+            levels = [arguments.probability("q", level, ends=True) for level in q]
+            return self.source.quantile(np.array(levels))
         return float(self.source.quantile(arguments.probability("q", q, ends=True)))
 
     def pdf(self, x: Numeric) -> Array:
@@ -126,9 +128,8 @@ class Posterior(Displayed):
         """The Monte Carlo error of the mean (without an sd, of the centre); 0 if exact."""
         if np.isinf(self.source.ess):
             return 0.0
-        return (
-            self.sd() if self.source.moments > 2 else 1.25 * self.spread()
-        ) / self.source.ess**0.5
+        spread = self.sd() if self.source.moments > 2 else 1.25 * self.spread()
+        return spread / self.source.ess**0.5
 
     def prob(self, above: float | None = None, below: float | None = None) -> float:
         """The probability of a value strictly above ``above`` and strictly below ``below``."""
@@ -142,12 +143,11 @@ class Posterior(Displayed):
         """A credible interval: equal-tailed, or only a ``"lower"`` or an ``"upper"`` bound."""
         rest = 1 - arguments.probability("prob", prob)
         levels = {"equal": (rest / 2, 1 - rest / 2), "lower": (rest, 1), "upper": (0, prob)}
-        if tails not in levels:
+        if not isinstance(tails, str) or tails not in levels:
             raise unknown_name("tails", tails, levels)
         low, high = self.source.quantile(np.array(levels[tails], float)).tolist()
-        return self.support[0] if tails == "upper" else low, self.support[
-            1
-        ] if tails == "lower" else high
+        lower, upper = self.support
+        return (lower if tails == "upper" else low), (upper if tails == "lower" else high)
 
     def hpd(self, prob: float = 0.95) -> list[Interval]:
         """The smallest set that holds ``prob``, as disjoint intervals in ascending order."""
@@ -155,25 +155,21 @@ class Posterior(Displayed):
 
     @quietly
     def expect(self, function: Callable[[float], float]) -> float:
-        """The mean of a function of the quantity."""
-        each = np.vectorize(function, otypes=[float])
+        """The mean of a function of the quantity; NaN if it has none."""
+        each = _elementwise(function)
         if np.isfinite(self.source.moments) and self._outgrows_tails(each):
+            return np.nan
+        if self.exact and np.isnan(self.exact.expect(each)):
             return np.nan
         return self.source.expect(each)
 
     def _outgrows_tails(self, function: Callable[[Array], Array]) -> bool:
+        centre = self.median()
+        distances = (abs(centre) + self.spread()) * np.array([1e8, 1e16])
         for end in filter(np.isinf, self.support):
-            far = self.median() + np.sign(end) * (abs(self.median()) + self.spread()) * np.array(
-                [1e8, 1e16]
-            )
-            try:
-                nearer, farther = np.abs(function(far))
-            except OverflowError:
-                return True
-            if (
-                np.isinf(farther)
-                or np.log(farther / nearer) / np.log(1e8) > self.source.moments - 1e-3
-            ):
+            nearer, farther = np.abs(function(centre + np.sign(end) * distances))
+            power = np.log(farther / nearer) / np.log(1e8)
+            if np.isinf(farther) or (nearer > 0 and power > self.source.moments - 1e-3):
                 return True
         return False
 
@@ -202,17 +198,14 @@ class Posterior(Displayed):
             return np.nan
         best = int(np.nanargmin(risks))
         low, high = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
-        search = (
-            {"bounds": (0, 1), "options": {"xatol": 1e-8}}
-            if 0 < best < len(grid) - 1
-            else {"bracket": (0, 1)}
-        )
-        found = minimize_scalar(lambda t: self.risk(loss, low + t * (high - low or 1)), **search)
-        action = low + found.x * (high - low or 1)
+        width = high - low or 1
+        inner = 0 < best < len(grid) - 1
+        search = {"bounds": (0, 1), "options": {"xatol": 1e-8}} if inner else {"bracket": (0, 1)}
+        found = minimize_scalar(lambda t: self.risk(loss, low + t * width), **search)
+        action = low + found.x * width
         if self.discrete:  # an action that ties with a possible value is that value
-            nearest = float(
-                self.source.quantile(self.source.mass(-np.inf, action + 1e-4 * (high - low)))
-            )
+            below = self.source.mass(-np.inf, action + 1e-4 * (high - low))
+            nearest = float(self.source.quantile(below))
             action = nearest if self.risk(loss, nearest) <= found.fun else action
         return float(action if found.fun < risks[best] else grid[best])
 
@@ -233,9 +226,8 @@ class Posterior(Displayed):
         low, high = self.interval()
         step = resolution(self.spread() or self.sd(), min(self.mcse(), (high - low) / 10))
         moments = [rounded(value, step) for value in (self.mean(), self.sd())]
-        places = [
-            rounded(value, 1 if self.source.whole else step) for value in (self.median(), low, high)
-        ]
+        place_step = 1 if self.source.whole else step
+        places = [rounded(value, place_step) for value in (self.median(), low, high)]
         return [[["", "mean", "sd", "median", "2.5%", "97.5%"], [self.name, *moments, *places]]]
 
 
@@ -244,12 +236,22 @@ def counted_or_drawn(chains: Array, support: Interval, moments: float = np.inf) 
     repeats = len(values) <= chains.size / 2
     if repeats and len(values) <= _FEW_VALUES:
         return Discrete.of(values, counts.astype(float), chains.size, moments)
-    return Draws(
-        chains,
-        support,
-        moments,
-        whole=bool(np.all(values % 1 == 0) and np.abs(values).max() < 2**50),
-    )
+    whole = bool(np.all(values % 1 == 0) and np.abs(values).max() < 2**50)
+    return Draws(chains, support, moments, whole)
+
+
+def _elementwise(function: Callable[[float], float]) -> Callable[[Array], Array]:
+    """A user's function on arrays, giving infinity where Python's floats would raise."""
+    if not callable(function):
+        raise InputError(f"{function!r:.60} is not a function. Give one such as lambda x: x**2.")
+
+    def value(x: float) -> float:
+        try:
+            return function(x)
+        except (OverflowError, ZeroDivisionError):
+            return np.inf
+
+    return np.vectorize(value, otypes=[float])
 
 
 def _range(above: float | None, below: float | None) -> Interval:

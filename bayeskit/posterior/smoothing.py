@@ -31,9 +31,8 @@ def _valleys(ordered: Array, width: int, depth: float) -> list[int]:
     if len(ordered) <= 2 * width + 2:
         return []
     heights = -np.log(_spans(ordered[:-width], ordered[width:]))
-    shoulders = np.minimum(
-        np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1]
-    )
+    from_left, from_right = np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])
+    shoulders = np.minimum(from_left, from_right[::-1])
     lowest = int(np.argmax(shoulders - heights))
     if shoulders[lowest] - heights[lowest] < depth:
         return []
@@ -50,12 +49,12 @@ def log_density(hill: Array, ess_share: float) -> Array:
     """Log of the draws per unit at each sorted draw of one hill: it rises, then falls."""
     size = len(hill)
     if size < 30:
-        return np.full(size, np.log(size / _spans(hill[:1], hill[-1:])[0]))
+        return np.full(size, np.log(size) - np.log(_spans(hill[:1], hill[-1:])[0]))
     reach = np.log(size / 4)
     marks = np.linspace(-reach, reach, 80)
     edges = np.unique([0, *(expit(marks) * (size - 1) // 4 * 4), size - 1]).astype(int)
     counts = np.diff(edges)
-    heights = np.log((counts - 0.5) / _spans(hill[edges[:-1]], hill[edges[1:]]))
+    heights = np.log(counts - 0.5) - np.log(_spans(hill[edges[:-1]], hill[edges[1:]]))
     centres = logit((edges[:-1] + edges[1:] + 1) / 2 / size)
     knots = np.linspace(-np.log(2 * size), np.log(2 * size), 201)
     bandwidth = 3.0 * (size * ess_share) ** -0.15 * np.hypot(1, knots / 3)
