@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeGuard
 
 import numpy as np
 from scipy.special import betaln, expit
@@ -50,13 +50,17 @@ def trials_experiment(trials: float, false: Numeric = 0.0, true: Numeric = 1.0) 
     """Positives in so many trials, through a test with these false and true positive rates."""
     from scipy import stats
 
+    perfect = bool(np.all(false == 0) and np.all(true == 1))
+
+    def conjugate(prior: Prior) -> TypeGuard[Beta]:
+        return perfect and isinstance(prior, Beta) and not prior.hyperpriors
+
     def outline(successes: Array) -> Array:
         centre, error = empirical_logit(successes, trials - successes)
         return (expit(centre + error * OUTLINE) - false) / (true - false)
 
     def marginal(prior: Prior) -> Any:
-        plain = isinstance(prior, Beta) and not prior.hyperpriors and (false, true) == UNIT
-        return stats.betabinom(int(trials), prior.alpha, prior.beta) if plain else None  # type: ignore[attr-defined]
+        return stats.betabinom(int(trials), prior.alpha, prior.beta) if conjugate(prior) else None
 
     return Experiment(
         size=arguments.count("n", trials),
@@ -68,6 +72,8 @@ def trials_experiment(trials: float, false: Numeric = 0.0, true: Numeric = 1.0) 
             2 * np.log(true - false)
             - sum(log_chances_of_result(at, Point.at(true), Point.at(1 - false)))
         ),
+        minimax=Beta(trials**0.5 / 2, trials**0.5 / 2) if perfect and trials else None,
+        worth=lambda prior: prior.alpha + prior.beta if conjugate(prior) else None,
     )
 
 
@@ -92,6 +98,10 @@ class Binomial(Likelihood):
     @property
     def arguments(self) -> dict[str, Any]:
         return dict(zip(self.names, (self.successes, self.trials), strict=True))
+
+    @property
+    def sample_size(self) -> float:
+        return self.trials
 
     def __add__(self, other: Binomial) -> Binomial:
         return replace(
@@ -216,6 +226,7 @@ class CoinUntilTails(Coin):
             trials_experiment(self.trials),
             sampling=lambda theta: stats.nbinom(tails, np.maximum(1 - theta, 1e-13)),
             outline=outline,
+            minimax=None,
             marginal=lambda prior: (
                 stats.betanbinom(tails, prior.beta, prior.alpha)
                 if isinstance(prior, Beta) and not prior.hyperpriors

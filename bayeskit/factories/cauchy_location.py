@@ -48,6 +48,10 @@ class CauchySample(Likelihood):
     def _ties(self) -> tuple[Array, Any]:
         return np.unique(self.y, return_counts=True)
 
+    @property
+    def sample_size(self) -> float:
+        return len(self.y)
+
     def extended(self, y: Any) -> Likelihood:
         return CauchySample(np.concatenate([self.y, arguments.vector("y", y)]))
 

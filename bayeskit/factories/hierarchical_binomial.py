@@ -18,6 +18,7 @@ from bayeskit.numerics import POSITIVE, REAL, Array, Interval, Numeric
 
 class LogitHierarchy(RateHierarchy):
     factory, closed = "hierarchical_binomial", ("tau",)
+    group_scales = ("tau",)
     ranges: ClassVar[Mapping[str, Interval]] = {"mu": REAL, "tau": POSITIVE}
 
     @cached_property

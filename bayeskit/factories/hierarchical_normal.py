@@ -58,6 +58,7 @@ class NormalHierarchy(Hierarchy):
     y: Array
     se: Array
     factory, closed, default_size = "hierarchical_normal", ("tau",), 1.0
+    group_scales = ("tau",)
     ranges: ClassVar[Mapping[str, Interval]] = {"mu": REAL, "tau": POSITIVE}
     derived_ranges: ClassVar[Mapping[str, Interval]] = {"theta_new": REAL, "theta": REAL}
 

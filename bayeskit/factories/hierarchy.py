@@ -70,6 +70,10 @@ class Hierarchy(Likelihood):
     def axes(self) -> Mapping[str, Mapping[str, Sequence[Any]]]:
         return {"theta": {"group": self.labels or range(len(self.estimates))}}
 
+    @property
+    def sample_size(self) -> float:
+        return len(self.estimates)
+
     def joined(self, more: Self) -> tuple[Labels, Any]:
         """Labels for both sets of groups, and each row's place among them. Equal labels merge."""
         if self.labels is None and more.labels is None:

@@ -33,6 +33,8 @@ class Experiment:
     marginal: Callable[[Prior], Any] = lambda prior: None
     information: Callable[[Point], Array] | None = None  # log Fisher information per observation
     tail_order: float = np.inf
+    minimax: Prior | None = None  # its Bayes rule has the least worst risk under squared loss
+    worth: Callable[[Prior], float | None] = lambda prior: None  # in observations, by a formula
 
 
 OUTLINE = np.array([-38, -24, -14, -9, -6, -4, -2, 0, 2, 4, 6, 9, 14, 24, 38.0])  # in sds
@@ -46,6 +48,7 @@ class Likelihood(ABC):
     derived_ranges: ClassVar[Mapping[str, Interval]] = {}
     closed: ClassVar[tuple[str, ...]] = ()  # parameters that may be known to lie on a bound
     separable: ClassVar[bool] = False  # a product of one factor per parameter
+    group_scales: ClassVar[tuple[str, ...]] = ()  # standard deviations between groups
     forecasts: ClassVar[tuple[str, ...]] = ("theta",)  # quantities that govern the next data
 
     @property
@@ -86,6 +89,11 @@ class Likelihood(ABC):
         """
 
     extended: Callable[..., Likelihood]  # with more data, named as in the factory
+
+    @property
+    @abstractmethod
+    def sample_size(self) -> float:
+        """How many observations, units of exposure or groups there are."""
 
     @property
     def cost(self) -> int:

@@ -60,6 +60,12 @@ def mean_experiment(sigma: Numeric, size: float) -> Experiment:
             else None
         ),
         information=lambda at: -2 * np.log(sigma) + 0 * at.x,
+        minimax=Flat(),
+        worth=lambda prior: (
+            (sigma / prior.sigma) ** 2
+            if isinstance(prior, Normal) and not prior.hyperpriors
+            else None
+        ),
     )
 
 
@@ -104,6 +110,10 @@ class NormalSample(Likelihood):
         if self.y is not None:
             return {"y": self.y}
         return {"mean": self.mean, "n": self.n} | ({} if self.sd is None else {"sd": self.sd})
+
+    @property
+    def sample_size(self) -> float:
+        return self.n
 
     def extended(
         self, y: Any = None, mean: Any = None, n: Any = None, sd: Any = None

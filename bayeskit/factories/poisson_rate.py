@@ -67,6 +67,10 @@ class Events(Likelihood):
     def arguments(self) -> dict[str, Any]:
         return {"events": self.events, "exposure": self.exposure}
 
+    @property
+    def sample_size(self) -> float:
+        return self.exposure
+
     def extended(self, events: Any, exposure: Any) -> Likelihood:
         more = self.of(events, exposure)
         return Events(self.events + more.events, self.exposure + more.exposure)
@@ -131,6 +135,7 @@ class Events(Likelihood):
             ),
             marginal=marginal,
             information=lambda at: -at.log,
+            worth=lambda prior: gamma[1] if (gamma := _shape_and_rate(prior)) else None,
         )
 
 

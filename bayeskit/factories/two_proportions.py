@@ -72,6 +72,10 @@ class TwoArms(Likelihood):
     def arguments(self) -> dict[str, Any]:
         return {"successes": self.successes, "trials": self.trials}
 
+    @property
+    def sample_size(self) -> float:
+        return float(self.trials.sum())
+
     def _counts(self, name: str) -> tuple[float, float]:
         arm = _ARMS.index(name)
         return float(self.successes[arm]), float(self.trials[arm] - self.successes[arm])

@@ -1,0 +1,1 @@
+"""Claims, hypothesis tests, prediction and risk."""

@@ -1,0 +1,1 @@
+"""Tables, figures and reports. This package draws results and computes none."""

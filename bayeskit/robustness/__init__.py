@@ -1,0 +1,1 @@
+"""Whether a conclusion depends on the prior: comparisons, sweeps, bounds and conflict."""
