@@ -1,0 +1,87 @@
+"""What an analyst wants to conclude, such as ``P(theta > 0.6) >= 0.95``."""
+
+from __future__ import annotations
+
+import operator
+import re
+from dataclasses import dataclass
+
+from bayeskit.decisions.bayes_factor import bayes_factor, check_testable
+from bayeskit.decisions.estimate import Estimate
+from bayeskit.decisions.events import NUMBER, Event, plain, read_number
+from bayeskit.errors import InputError
+from bayeskit.factories import Model
+from bayeskit.inference import Fit
+from bayeskit.numerics import Numeric
+
+_CLAIM = re.compile(rf"(P|BF10|BF01) ?\((.+)\) ?(>=?|<=?) ?({NUMBER})", re.IGNORECASE)
+_RELATIONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
+_EXAMPLES = '"P(theta > 0.6) >= 0.95", "P(0.1 < theta < 0.2) >= 0.8" or "BF10(theta = 0.5) >= 3"'
+
+
+@dataclass(frozen=True)
+class Claim:
+    measure: str  # "P", "BF10" or "BF01"
+    event: Event
+    relation: str
+    threshold: float
+
+    @staticmethod
+    def of(given: object) -> Claim:
+        if isinstance(given, Claim):
+            return given
+        text = plain(given, _EXAMPLES)
+        if not (match := _CLAIM.fullmatch(text)):
+            raise InputError(f"Cannot read the claim {text!r:.80}. Write it like {_EXAMPLES}.")
+        claim = Claim(match[1].upper(), Event.of(match[2].strip()), match[3], read_number(match[4]))
+        threshold = claim.threshold
+        if claim.is_probability and claim.event.point:
+            raise InputError(
+                f"{claim.subject} is 0 under any continuous prior. Use an interval, or "
+                f"BF01({claim.event}) to weigh the point against the rest."
+            )
+        if claim.is_probability and not 0 < threshold < 1:
+            hint = f" For {threshold:g}%, write {threshold / 100:g}." * (1 < threshold < 100)
+            raise InputError(f"The threshold in {text!r} must lie between 0 and 1.{hint}")
+        if threshold <= 0:
+            raise InputError(f"The threshold in {text!r} must be positive.")
+        return claim
+
+    def __str__(self) -> str:
+        return f"{self.subject} {self.relation} {self.threshold:.15g}"
+
+    @property
+    def subject(self) -> str:
+        return f"{self.measure}({self.event})"
+
+    @property
+    def is_probability(self) -> bool:
+        return self.measure == "P"
+
+    @property
+    def at_least(self) -> bool:
+        """Whether it is large values that make the claim."""
+        return self.relation[0] == ">"
+
+    def met_by(self, value: Numeric) -> Numeric:
+        return _RELATIONS[self.relation](value, self.threshold)
+
+    def settled_by(self, estimate: Estimate) -> bool:
+        """Whether Monte Carlo error could not change the outcome."""
+        low, high = estimate.plausible
+        return self.met_by(low) == self.met_by(high)
+
+    def check(self, model: Model) -> None:
+        """Refuse, before any sampling, a claim that has no value under this model."""
+        self.event.check(model)
+        if not self.is_probability:
+            check_testable(model, self.event)
+
+    def evaluate(self, fit: Fit, exactly: bool = False) -> Estimate:
+        """With ``exactly``, from the exact posterior wherever a NUTS fit has one."""
+        if not self.is_probability:
+            factor = bayes_factor(fit, self.event)
+            return factor if self.measure == "BF10" else factor.reciprocal()
+        quantity, bounds = self.event.quantity, (self.event.lower, self.event.upper)
+        posterior = (fit.exact_posterior(quantity) if exactly else None) or fit[quantity]
+        return Estimate(posterior.prob(*bounds), posterior.prob_mcse(*bounds))
