@@ -62,16 +62,17 @@ def trials_experiment(trials: float, false: Numeric = 0.0, true: Numeric = 1.0) 
     def marginal(prior: Prior) -> Any:
         return stats.betabinom(int(trials), prior.alpha, prior.beta) if conjugate(prior) else None
 
+    def information(at: Point) -> Array:
+        positive, negative = log_chances_of_result(at, Point.at(true), Point.at(1 - false))
+        return 2 * np.log(true - false) - positive - negative
+
     return Experiment(
         size=arguments.count("n", trials),
         whole=True,
         sampling=lambda theta: stats.binom(int(trials), false + (true - false) * theta),
         outline=outline,
         marginal=marginal,
-        information=lambda at: (
-            2 * np.log(true - false)
-            - sum(log_chances_of_result(at, Point.at(true), Point.at(1 - false)))
-        ),
+        information=information,
         minimax=Beta(trials**0.5 / 2, trials**0.5 / 2) if perfect and trials else None,
         worth=lambda prior: prior.alpha + prior.beta if conjugate(prior) else None,
     )
@@ -104,11 +105,8 @@ class Binomial(Likelihood):
         return self.trials
 
     def __add__(self, other: Binomial) -> Binomial:
-        return replace(
-            self,
-            successes=self.successes + other.successes,
-            failures=self.failures + other.failures,
-        )
+        successes, failures = self.successes + other.successes, self.failures + other.failures
+        return replace(self, successes=successes, failures=failures)
 
     def log_chances(self, at: Points) -> tuple[Numeric, Numeric]:
         return at["theta"].log, at["theta"].log1m
@@ -124,9 +122,8 @@ class Binomial(Likelihood):
         return self.successes * success + self.failures * failure + self.log_orderings()
 
     def observe(self, pm: Any, values: Values) -> None:
-        pm.Binomial(
-            self.names[0], n=int(self.trials), p=self.chance(values), observed=int(self.successes)
-        )
+        chance = self.chance(values)
+        pm.Binomial(self.names[0], n=int(self.trials), p=chance, observed=int(self.successes))
 
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
         return self.with_statistic(float(rng.binomial(int(self.trials), self.chance(values))))
@@ -187,8 +184,9 @@ class Coin(Binomial):
     def describe(self) -> str:
         model = "binomial" if self.stop == "flips" else "negative binomial"
         return (
-            f"{counted(self.successes, 'head')} and {counted(self.failures, 'tail')}, the number of "
-            f"{self.stop} fixed in advance. Each flip lands heads with chance theta ({model})."
+            f"{counted(self.successes, 'head')} and {counted(self.failures, 'tail')}, "
+            f"the number of {self.stop} fixed in advance. "
+            f"Each flip lands heads with chance theta ({model})."
         )
 
 
@@ -197,9 +195,8 @@ class CoinUntilTails(Coin):
         return log_choose(self.successes, self.failures - 1)  # the last flip is a tail
 
     def observe(self, pm: Any, values: Values) -> None:
-        pm.NegativeBinomial(
-            "heads", n=self.failures, p=1 - values["theta"], observed=int(self.successes)
-        )
+        tail = 1 - values["theta"]
+        pm.NegativeBinomial("heads", n=self.failures, p=tail, observed=int(self.successes))
 
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
         odds = values["theta"] / max(1 - values["theta"], 1e-12)
@@ -222,16 +219,17 @@ class CoinUntilTails(Coin):
             centre, error = empirical_logit(heads, tails)
             return expit(centre + error * OUTLINE)
 
+        def marginal(prior: Prior) -> Any:
+            if isinstance(prior, Beta) and not prior.hyperpriors:
+                return stats.betanbinom(tails, prior.beta, prior.alpha)
+            return None
+
         return replace(
             trials_experiment(self.trials),
             sampling=lambda theta: stats.nbinom(tails, np.maximum(1 - theta, 1e-13)),
             outline=outline,
             minimax=None,
-            marginal=lambda prior: (
-                stats.betanbinom(tails, prior.beta, prior.alpha)
-                if isinstance(prior, Beta) and not prior.hyperpriors
-                else None
-            ),
+            marginal=marginal,
         )
 
 

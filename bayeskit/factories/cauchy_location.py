@@ -48,6 +48,11 @@ class CauchySample(Likelihood):
     def _ties(self) -> tuple[Array, Any]:
         return np.unique(self.y, return_counts=True)
 
+    @cached_property
+    def _median_and_spread(self) -> tuple[float, float]:
+        median = float(np.median(self.y))
+        return median, float(np.median(np.abs(self.y - median)))
+
     @property
     def sample_size(self) -> float:
         return len(self.y)
@@ -57,15 +62,15 @@ class CauchySample(Likelihood):
 
     def describe(self) -> str:
         middle = f" with median {np.median(self.y):.12g}" if self.y.size else ""
-        return f"{counted(len(self.y), 'observation')}{middle}. Each is Cauchy(theta, scale), independently."
+        sample = counted(len(self.y), "observation") + middle
+        return f"{sample}. Each is Cauchy(theta, scale), independently."
 
     def log_likelihood(self, at: Points) -> Numeric:
         if not self.y.size:
             return 0.0
-        scores = (self.y - at["theta"].x[..., None]) * np.exp(-at["scale"].log)[..., None]
-        return -np.log1p(np.square(scores)).sum(-1) - float(len(self.y)) * (
-            at["scale"].log + np.log(np.pi)
-        )
+        n, log_scale = float(len(self.y)), at["scale"].log
+        scores = (self.y - at["theta"].x[..., None]) * np.exp(-log_scale)[..., None]
+        return -np.log1p(np.square(scores)).sum(-1) - n * (log_scale + np.log(np.pi))
 
     def observe(self, pm: Any, values: Values) -> None:
         pm.Cauchy("y", values["theta"], values["scale"], observed=self.y)
@@ -75,7 +80,7 @@ class CauchySample(Likelihood):
 
     def summaries(self) -> dict[str, float]:
         if len(self.y) < 2:
-            return {"observation": y for y in self.y}
+            return {"observation": self.y[0]} if self.y.size else {}
         low, median, high = np.quantile(self.y, [0.25, 0.5, 0.75])
         return {"sample median": median, "interquartile range": high - low}
 
@@ -96,13 +101,9 @@ class CauchySample(Likelihood):
         """Any observation can be a mode of its own."""
         values, _ = self._ties
         if name == "scale":
-            return (
-                np.array(
-                    [np.median(np.diff(values)), np.median(np.abs(self.y - np.median(self.y)))]
-                )
-                if len(values) > 1
-                else values[:0]
-            )
+            if len(values) < 2:
+                return np.empty(0)
+            return np.array([np.median(np.diff(values)), self._median_and_spread[1]])
         if len(values) <= _MOST_HINTS:
             return values
         return np.unique(np.quantile(self.y, np.linspace(0, 1, _MOST_HINTS + 1), method="nearest"))
@@ -111,10 +112,8 @@ class CauchySample(Likelihood):
         if name == "scale" or not self.y.size:
             return None
         # The sample's own spread keeps the guide from narrowing onto one cluster.
-        centre = np.median(self.y)
-        return centre, np.hypot(at["scale"].x, np.median(np.abs(self.y - centre))) * (
-            2 / len(self.y)
-        ) ** 0.5
+        median, spread = self._median_and_spread
+        return median, np.hypot(at["scale"].x, spread) * (2 / len(self.y)) ** 0.5
 
     def notes(self, slots: Slots) -> list[str]:
         if not self.y.size:

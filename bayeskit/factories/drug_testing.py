@@ -23,6 +23,8 @@ from bayeskit.numerics import UNIT, Interval, Numeric
 from bayeskit.priors import Arcsine, Prior
 from bayeskit.priors.families import log_chances_of_result
 
+_ACCURACIES = ("sensitivity", "specificity")
+
 
 def _perfect(slots: Mapping[str, object]) -> bool:
     return slots.get("sensitivity") == slots.get("specificity") == 1
@@ -30,28 +32,24 @@ def _perfect(slots: Mapping[str, object]) -> bool:
 
 class DrugTest(Binomial):
     factory, names = "drug_testing", ("positives", "tested")
-    ranges: ClassVar[Mapping[str, Interval]] = {
-        "theta": UNIT,
-        "sensitivity": UNIT,
-        "specificity": UNIT,
-    }
+    ranges: ClassVar[Mapping[str, Interval]] = dict.fromkeys(("theta", *_ACCURACIES), UNIT)
 
     def extended(self, positives: int, tested: int) -> Likelihood:
         return self + self.of(positives, tested)
 
     def describe(self) -> str:
         return (
-            f"{self.successes:,.0f} of {self.trials:,.0f} tested positive. With prevalence theta, "
-            "each does so with chance theta * sensitivity + (1 - theta) * (1 - specificity) (binomial)."
+            f"{self.successes:,.0f} of {self.trials:,.0f} tested positive. "
+            "With prevalence theta, each does so with chance "
+            "theta * sensitivity + (1 - theta) * (1 - specificity) (binomial)."
         )
 
     def log_chances(self, at: Points) -> tuple[Numeric, Numeric]:
         return log_chances_of_result(at["theta"], at["sensitivity"], at["specificity"])
 
     def chance(self, values: Values) -> Numeric:
-        return values["theta"] * values["sensitivity"] + (1 - values["theta"]) * (
-            1 - values["specificity"]
-        )
+        theta = values["theta"]
+        return theta * values["sensitivity"] + (1 - theta) * (1 - values["specificity"])
 
     def check(self, slots: Slots) -> None:
         match slots["sensitivity"], slots["specificity"]:
@@ -64,19 +62,17 @@ class DrugTest(Binomial):
     def decay(self, name: str, slots: Slots) -> Interval:
         if name != "theta":
             return 0.0, 0.0
-        return self.successes * (slots["specificity"] == 1), self.failures * (
-            slots["sensitivity"] == 1
-        )
+        # A result rules out a bound only if the test cannot give it by mistake.
+        true_positives = self.successes if slots["specificity"] == 1 else 0.0
+        true_negatives = self.failures if slots["sensitivity"] == 1 else 0.0
+        return true_positives, true_negatives
 
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior | None:
-        accuracies = slots["sensitivity"], slots["specificity"]
-        if name != "theta" or not all(map(arguments.is_number, accuracies)):
+        if name != "theta" or not all(arguments.is_number(slots[key]) for key in _ACCURACIES):
             return None
         if _perfect(slots):
             return super().jeffreys(name, slots)
-        known = {
-            key: arguments.probability(key, slots[key], ends=True) for key in list(self.ranges)[1:]
-        }
+        known = {key: arguments.probability(key, slots[key], ends=True) for key in _ACCURACIES}
         self.check(known)
         return Arcsine(1 - known["specificity"], known["sensitivity"])
 
@@ -89,10 +85,12 @@ class DrugTest(Binomial):
         return [share, 1 - share]
 
     def notes(self, slots: Slots) -> list[str]:
-        if isinstance(slots["sensitivity"], Prior) or isinstance(slots["specificity"], Prior):
-            reason = "they fix the share of positives, but not how it divides between prevalence and test error"
-            return [unidentified("theta (the prevalence)", reason)]
-        return super().notes(slots)
+        unknown = [name for name, slot in slots.items() if isinstance(slot, Prior)]
+        name = "theta (the prevalence)" if unknown[:1] == ["theta"] else " or ".join(unknown)
+        if len(unknown) > 1 and self.trials:
+            reason = "they fix the share of positives, but not how much of it is test error"
+            return [unidentified(name, reason)]
+        return [unidentified(name, "nobody was tested")] if unknown and not self.trials else []
 
     def experiment(self, values: Values, size: float | None = None) -> Experiment | None:
         rates = np.subtract(1, values["specificity"]), values["sensitivity"]
@@ -123,9 +121,5 @@ def drug_testing(
     >>> round(bk.fit(model, method="exact")["theta"].mean(), 5)
     0.11875
     """
-    return Model.of(
-        DrugTest.of(positives, tested),
-        theta=prior,
-        sensitivity=sensitivity,
-        specificity=specificity,
-    )
+    test = DrugTest.of(positives, tested)
+    return Model.of(test, theta=prior, sensitivity=sensitivity, specificity=specificity)

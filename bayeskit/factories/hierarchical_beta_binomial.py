@@ -26,9 +26,8 @@ def _log_rising(log_a: Numeric, steps: Array, times: Array) -> Numeric:
     small, large = np.minimum(a, _LARGE), np.maximum(a, _LARGE)
     direct = gammaln(small + steps) - gammaln(small + 1) + log_a[..., None]
     # For large a the two log-gammas cancel to noise; Stirling's series does not.
-    series = (large + steps - 0.5) * np.log1p(steps / large) + steps * (
-        log_a[..., None] - 1 - 1 / (12 * large * (large + steps))
-    )
+    per_step = log_a[..., None] - 1 - 1 / (12 * large * (large + steps))
+    series = (large + steps - 0.5) * np.log1p(steps / large) + steps * per_step
     return (times * np.where(a < _LARGE, direct, series)).sum(-1)
 
 
@@ -70,17 +69,10 @@ class BetaHierarchy(RateHierarchy):
         )
 
     def observe(self, pm: Any, values: Values) -> None:
-        alpha, beta = (
-            values["concentration"] * share for share in (values["mean"], 1 - values["mean"])
-        )
-        pm.BetaBinomial(
-            "successes",
-            n=self.trials.astype(int),
-            alpha=alpha,
-            beta=beta,
-            observed=self.successes.astype(int),
-            dims="group",
-        )
+        mean, concentration = values["mean"], values["concentration"]
+        alpha, beta = mean * concentration, (1 - mean) * concentration
+        successes, trials = self.successes.astype(int), self.trials.astype(int)
+        pm.BetaBinomial("successes", trials, alpha, beta, observed=successes, dims="group")
         pm.Beta("theta", alpha + self.successes, beta + self.failures, dims="group")
         pm.Beta("theta_new", alpha, beta)
 
@@ -130,6 +122,5 @@ def hierarchical_beta_binomial(
     >>> round(bk.fit(model, seed=1)["theta[A]"].mean(), 1)
     0.2
     """
-    return Model.of(
-        BetaHierarchy.of(successes, trials, groups), mean=mean, concentration=concentration
-    )
+    counts = BetaHierarchy.of(successes, trials, groups)
+    return Model.of(counts, mean=mean, concentration=concentration)

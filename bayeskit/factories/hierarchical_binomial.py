@@ -24,9 +24,8 @@ class LogitHierarchy(RateHierarchy):
     @cached_property
     def _tallies(self) -> list[Array]:
         """Each distinct pair of counts, and how often it occurs."""
-        pairs, times = np.unique(
-            np.c_[self.successes, self.failures][self.trials > 0], axis=0, return_counts=True
-        )
+        counts = np.column_stack([self.successes, self.failures])[self.trials > 0]
+        pairs, times = np.unique(counts, axis=0, return_counts=True)
         return [np.array(column, float) for column in (*pairs.T, times)]
 
     def describe(self) -> str:
@@ -45,13 +44,8 @@ class LogitHierarchy(RateHierarchy):
         log_odds = mu + tau * pm.Normal("theta_noise", dims="group")
         pm.Deterministic("theta", pm.math.sigmoid(log_odds), dims="group")
         pm.Deterministic("theta_new", pm.math.sigmoid(mu + tau * pm.Normal("theta_new_noise")))
-        pm.Binomial(
-            "successes",
-            self.trials.astype(int),
-            logit_p=log_odds,
-            observed=self.successes.astype(int),
-            dims="group",
-        )
+        successes, trials = self.successes.astype(int), self.trials.astype(int)
+        pm.Binomial("successes", trials, logit_p=log_odds, observed=successes, dims="group")
 
     def draw_groups(self, rng: Rng, at: Points, groups: slice) -> Array:
         from bayeskit.factories.logit_normal import draw_log_odds
@@ -63,9 +57,8 @@ class LogitHierarchy(RateHierarchy):
         return {"theta_new": expit(rng.normal(at["mu"].x, at["tau"].x))}
 
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
-        return self.with_rates(
-            rng, expit(rng.normal(values["mu"], values["tau"], len(self.trials)))
-        )
+        log_odds = rng.normal(values["mu"], values["tau"], len(self.trials))
+        return self.with_rates(rng, expit(log_odds))
 
     def decay(self, name: str, slots: Slots) -> Interval:
         if name == "tau":

@@ -31,9 +31,8 @@ from bayeskit.priors import Flat, Prior
 def pooled(estimates: Array, errors: Array, tau: float) -> tuple[float, float]:
     """The precision-weighted mean of the estimates given tau, and its standard error."""
     weights = 1 / (errors**2 + tau**2)
-    return estimates[0] + np.average(
-        estimates - estimates[0], weights=weights
-    ), weights.sum() ** -0.5
+    offset = np.average(estimates - estimates[0], weights=weights)
+    return estimates[0] + offset, weights.sum() ** -0.5
 
 
 def centre_hints(estimates: Array, errors: Array) -> list[float]:
@@ -48,9 +47,8 @@ def centre_guide(estimates: Array, errors: Array, tau: Numeric) -> tuple[Numeric
     if not estimates.size:
         return None
     typical = np.sqrt(max(estimates.var() - np.mean(errors**2), 0))
-    return pooled(estimates, errors, typical)[0], np.hypot(
-        pooled(estimates, errors, 0)[1], tau / len(errors) ** 0.5
-    )
+    centre, least_error = pooled(estimates, errors, typical)[0], pooled(estimates, errors, 0)[1]
+    return centre, np.hypot(least_error, tau / len(errors) ** 0.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +63,8 @@ class NormalHierarchy(Hierarchy):
     @staticmethod
     def of(y: Any, se: Any, groups: Any) -> NormalHierarchy:
         estimates = arguments.vector("y", y)
-        se = (
-            np.full(len(estimates), arguments.positive("se", se)) if arguments.is_number(se) else se
-        )
+        if arguments.is_number(se):
+            se = np.full(len(estimates), arguments.positive("se", se))
         errors = arguments.positives("se", se)
         arguments.paired(y=y, se=se)
         return NormalHierarchy(group_labels(groups, y=y), estimates, errors)
@@ -97,9 +94,8 @@ class NormalHierarchy(Hierarchy):
         labels, rows = self.joined(more)
         weights = np.r_[self.se, more.se] ** -2
         totals = np.bincount(rows, weights)
-        return NormalHierarchy(
-            labels, np.bincount(rows, weights / totals[rows] * np.r_[self.y, more.y]), totals**-0.5
-        )
+        means = np.bincount(rows, weights / totals[rows] * np.r_[self.y, more.y])
+        return NormalHierarchy(labels, means.astype(float), totals**-0.5)
 
     def describe(self) -> str:
         return (
@@ -112,11 +108,8 @@ class NormalHierarchy(Hierarchy):
             return 0.0
         variances, counts, means, squares = self._by_variance
         total = variances + np.square(at["tau"].x)[..., None]
-        terms = (
-            counts * np.log(total)
-            + (squares + counts * np.square(means - at["mu"].x[..., None])) / total
-        )
-        return -terms.sum(-1) / 2 - len(self.y) * LOG_SQRT_2PI
+        misfit = squares + counts * np.square(means - at["mu"].x[..., None])
+        return -(counts * np.log(total) + misfit / total).sum(-1) / 2 - len(self.y) * LOG_SQRT_2PI
 
     def observe(self, pm: Any, values: Values) -> None:
         mu, tau = values["mu"], values["tau"]
@@ -127,41 +120,33 @@ class NormalHierarchy(Hierarchy):
         pm.Deterministic("theta_new", mu + tau * pm.Normal("theta_new_noise"))
 
     def draw_groups(self, rng: Rng, at: Points, groups: slice) -> Array:
-        mean, sd = combine_normals(
-            at["mu"].x, at["tau"].x, self.y[groups, None], self.se[groups, None]
-        )
+        y, se = self.y[groups, None], self.se[groups, None]
+        mean, sd = combine_normals(at["mu"].x, at["tau"].x, y, se)
         return mean + sd * rng.standard_normal(mean.shape)
 
     def derive(self, rng: Rng, at: Points) -> dict[str, Array]:
-        return {"theta_new": rng.normal(at["mu"].x, at["tau"].x)}
+        return {"theta_new": np.asarray(rng.normal(at["mu"].x, at["tau"].x))}
 
     def derived_moments(self, name: str, order: Callable[[str, float], float]) -> float:
-        return (
-            np.inf
-            if name == "theta"
-            else min(order("mu", -np.inf), order("mu", np.inf), order("tau", np.inf))
-        )
+        if name == "theta":  # a group's own normal likelihood holds it
+            return np.inf
+        return min(order("mu", -np.inf), order("mu", np.inf), order("tau", np.inf))
 
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
         return replace(self, y=rng.normal(values["mu"], np.hypot(values["tau"], self.se)))
 
     def decay(self, name: str, slots: Slots) -> Interval:
-        count = len(self.y)
-        return (
-            location_decay(count, slots["tau"])
-            if name == "mu"
-            else (0.0, scale_decay(count, slots["mu"]))
-        )
+        if name == "mu":
+            return location_decay(len(self.y), slots["tau"])
+        return 0.0, scale_decay(len(self.y), slots["mu"])
 
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior | None:
         return Flat() if name == "mu" else None
 
     def conjugate(self, name: str, prior: Prior, known: Values) -> Prior | None:
-        return (
-            normal_update(prior, *pooled(self.y, self.se, known["tau"]))
-            if name == "mu" and self.y.size
-            else None
-        )
+        if name != "mu" or not self.y.size:
+            return None
+        return normal_update(prior, *pooled(self.y, self.se, known["tau"]))
 
     def hints(self, name: str) -> list[float]:
         return (centre_hints if name == "mu" else spread_hints)(self.y, self.se)

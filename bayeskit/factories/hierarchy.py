@@ -46,9 +46,7 @@ def group_labels(groups: Any, **columns: Any) -> Labels:
     labels = tuple(map(str, groups))
     for label, times in Counter(labels).most_common(1):
         if times > 1:
-            raise InputError(
-                f"The group label {label!r} appears {times} times. Give one row per group."
-            )
+            raise InputError(f"The label {label!r} appears {times} times. Give one row per group.")
     return labels
 
 
@@ -86,8 +84,10 @@ class Hierarchy(Likelihood):
 
     def summaries(self) -> dict[str, float]:
         seen = self.estimates[np.isfinite(self.estimates)]
-        spread = {"sd between groups": seen.std(ddof=1)} if len(seen) > 1 else {}
-        return ({"mean over groups": seen.mean()} if len(seen) else {}) | spread
+        summaries = {"mean over groups": float(seen.mean())} if len(seen) else {}
+        if len(seen) > 1:
+            summaries["sd between groups"] = float(seen.std(ddof=1))
+        return summaries
 
     def notes(self, slots: Slots) -> list[str]:
         seen = np.isfinite(self.estimates).sum()
@@ -137,15 +137,15 @@ class RateHierarchy(Hierarchy):
         more = self.of(successes, trials, groups)
         labels, rows = self.joined(more)
         columns = (np.r_[self.successes, more.successes], np.r_[self.trials, more.trials])
-        return type(self)(labels, *(np.bincount(rows, column) for column in columns))
+        return type(self)(labels, *(np.bincount(rows, column).astype(float) for column in columns))
 
     def describe_counts(self) -> str:
-        return f"{counted(len(self.trials), 'group')}, with {self.successes.sum():,.0f} successes in {counted(self.trials.sum(), 'trial')} in all."
+        groups, trials = counted(len(self.trials), "group"), counted(self.trials.sum(), "trial")
+        return f"{groups}, with {self.successes.sum():,.0f} of {trials} successful in all."
 
     def with_rates(self, rng: Rng, rates: Array) -> Likelihood:
-        return type(self)(
-            self.labels, rng.binomial(self.trials.astype(int), rates).astype(float), self.trials
-        )
+        successes = rng.binomial(self.trials.astype(int), rates)
+        return type(self)(self.labels, successes.astype(float), self.trials)
 
     def notes(self, slots: Slots) -> list[str]:
         spread = list(self.ranges)[1]

@@ -5,6 +5,7 @@ geometrically, and rejection sampling exact. The loops adapt to each group, so t
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -17,13 +18,16 @@ from bayeskit.symbolic.tape import Opaque
 _OFFSETS = 10 * np.sinh(np.arange(400) / 10)
 _WIDTHS = np.cosh(np.arange(400) / 10)
 
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+type _Triple = tuple[float, float, float]
+type _Group = tuple[float, float, float, float]  # mu, tau, hits, misses
+
+
+def _compiled[F: Callable[..., Any]](function: F) -> F:
+    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
 
 
 @_compiled
-def _term(
-    e: float, mu: float, tau: float, hits: float, misses: float
-) -> tuple[float, float, float]:
+def _term(e: float, mu: float, tau: float, hits: float, misses: float) -> _Triple:
     """The log integrand, the binomial's score in the log odds, and its information."""
     odds = mu + tau * e
     small = math.exp(-abs(odds))
@@ -34,7 +38,7 @@ def _term(
 
 
 @_compiled
-def _peak(mu: float, tau: float, hits: float, misses: float) -> tuple[float, float, float]:
+def _peak(mu: float, tau: float, hits: float, misses: float) -> _Triple:
     """The mode, and the log integrand and its curvature there, by a bracketed Newton's method."""
     low, high = -tau * misses, tau * hits
     weight = (hits + 0.5) * (misses + 0.5) / (hits + misses + 1)
@@ -66,11 +70,9 @@ def log_marginal(mu: float, tau: float, hits: Array, misses: Array, times: Array
                 value, score, _ = _term(e, mu, tau, hits[group], misses[group])
                 weight = math.exp(value - top) * _WIDTHS[node]
                 score = e / tau if curvature > 2 else score  # equal on average, and steadier
-                mass, in_mu, in_tau = (
-                    mass + weight,
-                    in_mu + weight * score,
-                    in_tau + weight * score * e,
-                )
+                mass += weight
+                in_mu += weight * score
+                in_tau += weight * score * e
                 if not weight > 1e-6 * mass:
                     break
         result[0] += times[group] * (top + math.log(mass * step) - LOG_SQRT_2PI)
@@ -101,9 +103,7 @@ def draw_log_odds(rng: Any, mu: Array, tau: Array, hits: Array, misses: Array) -
 
 
 @_compiled
-def _tangent(
-    mode: float, top: float, reach: float, given: tuple[float, float, float, float]
-) -> tuple[float, float, float]:
+def _tangent(mode: float, top: float, reach: float, given: _Group) -> _Triple:
     """A place on one side where the integrand has begun to fall, its height and its slope."""
     for _ in range(200):
         value, score, _ = _term(mode + reach, *given)
@@ -116,9 +116,8 @@ def _tangent(
 class _Marginal(Opaque):
     def numeric(self, *values: Any) -> Array:
         mu, tau, *counts = values
-        return np.vectorize(lambda mu, tau: log_marginal(mu, tau, *counts)[0], otypes=[float])(
-            mu, tau
-        )
+        each = np.vectorize(lambda mu, tau: log_marginal(mu, tau, *counts)[0], otypes=[float])
+        return each(mu, tau)
 
     def symbolic(self, *variables: Any) -> Any:
         from bayeskit.symbolic.kernel import Kernel

@@ -47,25 +47,28 @@ def mean_experiment(sigma: Numeric, size: float) -> Experiment:
     from scipy import stats
 
     error = sigma / arguments.count("n", size, least=1) ** 0.5
+
+    def marginal(prior: Prior) -> Prior | None:
+        if not isinstance(prior, Normal):
+            return None
+        if prior.hyperpriors:
+            return Normal(prior, error)
+        return Normal(prior.mu, np.hypot(prior.sigma, error))
+
+    def worth(prior: Prior) -> float | None:
+        if isinstance(prior, Normal) and not prior.hyperpriors:
+            return (sigma / prior.sigma) ** 2
+        return None
+
     return Experiment(
         size=size,
         whole=False,
         sampling=lambda theta: stats.norm(theta, error),
         outline=lambda mean: mean + error * OUTLINE,
-        marginal=lambda prior: (
-            Normal(prior, error)
-            if isinstance(prior, Normal) and prior.hyperpriors
-            else Normal(prior.mu, np.hypot(prior.sigma, error))
-            if isinstance(prior, Normal)
-            else None
-        ),
+        marginal=marginal,
         information=lambda at: -2 * np.log(sigma) + 0 * at.x,
         minimax=Flat(),
-        worth=lambda prior: (
-            (sigma / prior.sigma) ** 2
-            if isinstance(prior, Normal) and not prior.hyperpriors
-            else None
-        ),
+        worth=worth,
     )
 
 
@@ -79,20 +82,20 @@ class NormalSample(Likelihood):
     ranges: ClassVar[Mapping[str, Interval]] = {"theta": REAL, "sigma": POSITIVE}
 
     @staticmethod
+    def of_values(y: Array) -> NormalSample:
+        if not y.size:
+            return NormalSample(0.0, 0.0, 0.0, y)
+        # Centring first keeps the digits of data far from zero, and equal values equal.
+        offsets = y - y[0]
+        squares = np.square(offsets - offsets.mean()).sum()
+        return NormalSample(float(y.size), float(y[0] + offsets.mean()), float(squares), y)
+
+    @staticmethod
     def of(y: Any, mean: Any, n: Any, sd: Any) -> NormalSample:
         if y is not None:
             if any(value is not None for value in (mean, n, sd)):
                 raise InputError("Give either y, or mean and n (with sd), but not both.")
-            y = arguments.vector("y", y)
-            # Centring first keeps the digits of data far from zero, and equal values equal.
-            offsets = y - y[:1]
-            shift = offsets.mean() if y.size else 0.0
-            return NormalSample(
-                float(y.size),
-                float(y[:1].sum() + shift),
-                float(np.square(offsets - shift).sum()),
-                y,
-            )
+            return NormalSample.of_values(arguments.vector("y", y))
         if mean is None or n is None:
             raise InputError("Give the observations as y, or their mean and n.")
         n = arguments.count("n", n)
@@ -120,7 +123,7 @@ class NormalSample(Likelihood):
     ) -> Likelihood:
         more = self.of(y, mean, n, sd)
         if self.y is not None and more.y is not None:
-            return self.of(np.concatenate([self.y, more.y]), None, None, None)
+            return self.of_values(np.concatenate([self.y, more.y]))
         if not self.n or not more.n:
             return self if self.n else more
         total, gap = self.n + more.n, more.mean - self.mean
@@ -130,10 +133,12 @@ class NormalSample(Likelihood):
         return NormalSample(total, self.mean + gap * more.n / total, squares)
 
     def describe(self) -> str:
-        summary = f" with mean {self.mean:.12g}" * (self.n > 0) + (
-            "" if self.sd is None else f" and sd {self.sd:.4g}"
-        )
-        return f"{counted(self.n, 'observation')}{summary}. Each is Normal(theta, sigma), independently."
+        sample = counted(self.n, "observation")
+        if self.n:
+            sample += f" with mean {self.mean:.12g}"
+        if self.sd is not None:
+            sample += f" and sd {self.sd:.4g}"
+        return f"{sample}. Each is Normal(theta, sigma), independently."
 
     def log_likelihood(self, at: Points) -> Numeric:
         theta, sigma = at["theta"], at["sigma"]
@@ -156,18 +161,16 @@ class NormalSample(Likelihood):
 
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
         mean = rng.normal(values["theta"], values["sigma"] / max(self.n, 1) ** 0.5)
-        squares = (
-            self.squares if self.sd is None else values["sigma"] ** 2 * rng.chisquare(self.n - 1)
-        )
-        return NormalSample(self.n, mean, squares)
+        if self.sd is None:
+            return NormalSample(self.n, mean, self.squares)
+        return NormalSample(self.n, mean, values["sigma"] ** 2 * rng.chisquare(self.n - 1))
 
     def with_statistic(self, outcome: float) -> Likelihood:
         return replace(self, mean=outcome, y=None)
 
     def summaries(self) -> dict[str, float]:
-        return ({"sample mean": self.mean} if self.n else {}) | (
-            {} if self.sd is None else {"sample sd": self.sd}
-        )
+        summaries = {"sample mean": self.mean} if self.n else {}
+        return summaries if self.sd is None else summaries | {"sample sd": self.sd}
 
     def check(self, slots: Slots) -> None:
         if self.squares is None and isinstance(slots["sigma"], Prior):
@@ -189,11 +192,9 @@ class NormalSample(Likelihood):
     def conjugate(self, name: str, prior: Prior, known: Values) -> Prior | None:
         if not self.n:
             return prior
-        return (
-            normal_update(prior, self.mean, known["sigma"] / self.n**0.5)
-            if name == "theta"
-            else None
-        )
+        if name != "theta":
+            return None
+        return normal_update(prior, self.mean, known["sigma"] / self.n**0.5)
 
     def hints(self, name: str) -> list[float]:
         return [self.mean] if name == "theta" else [self.sd] if self.sd else []
@@ -235,7 +236,7 @@ def normal_normal(
     prior
         The prior on ``theta``.
     mean, n, sd
-        Summaries in place of ``y``. ``sd`` has divisor n - 1, and is needed if ``sigma`` is unknown.
+        Summaries in place of ``y``. ``sd`` (divisor n - 1) is needed if ``sigma`` is unknown.
 
     Examples
     --------
@@ -245,6 +246,7 @@ def normal_normal(
     """
     if sigma is None:
         raise InputError(
-            'sigma is required: a number if it is known (sigma=1), else a prior (sigma="HalfNormal(2)").'
+            "sigma is required: a number if it is known (sigma=1), "
+            'else a prior (sigma="HalfNormal(2)").'
         )
     return Model.of(NormalSample.of(y, mean, n, sd), theta=prior, sigma=sigma)

@@ -23,7 +23,7 @@ from bayeskit.factories.likelihood import (
 )
 from bayeskit.factories.model import Model
 from bayeskit.formatting import counted
-from bayeskit.numerics import POSITIVE, Interval, Numeric
+from bayeskit.numerics import POSITIVE, Array, Interval, Numeric
 from bayeskit.priors import Exponential, Flat, Gamma, Power, Prior
 
 
@@ -48,19 +48,15 @@ class Events(Likelihood):
     @staticmethod
     def of(events: Any, exposure: Any) -> Events:
         if arguments.is_number(events) and arguments.is_number(exposure):
-            counts, spans = np.array(
-                [[arguments.count("events", events)], [arguments.number("exposure", exposure)]]
-            )
+            counts = np.array([arguments.count("events", events)])
+            spans = np.array([arguments.number("exposure", exposure)])
         else:
-            counts, spans = (
-                arguments.counts("events", events),
-                arguments.vector("exposure", exposure),
-            )
+            counts = arguments.counts("events", events)
+            spans = arguments.vector("exposure", exposure)
             arguments.paired(events=events, exposure=exposure)
         for index in np.flatnonzero((spans < 0) | ((spans == 0) & (counts > 0)))[:1]:
-            raise InputError(
-                f"exposure={spans[index]:g} must be positive to hold {counted(counts[index], 'event')}."
-            )
+            held = counted(counts[index], "event")
+            raise InputError(f"exposure={spans[index]:g} must be positive to hold {held}.")
         return Events(float(counts.sum()), float(spans.sum()))
 
     @property
@@ -76,7 +72,10 @@ class Events(Likelihood):
         return Events(self.events + more.events, self.exposure + more.exposure)
 
     def describe(self) -> str:
-        return f"{counted(self.events, 'event')} in an exposure of {self.exposure:g}. They arrive at rate theta (Poisson)."
+        return (
+            f"{counted(self.events, 'event')} in an exposure of {self.exposure:g}. "
+            "They arrive at rate theta (Poisson)."
+        )
 
     def log_likelihood(self, at: Points) -> Numeric:
         if not self.exposure:
@@ -122,6 +121,9 @@ class Events(Likelihood):
             return None
         exposure = self.exposure if size is None else arguments.positive("n", size)
 
+        def outline(events: Array) -> Array:
+            return (events + 0.5) / exposure * np.exp(OUTLINE / np.sqrt(events + 0.5))
+
         def marginal(prior: Prior) -> Any:
             gamma = _shape_and_rate(prior)
             return stats.nbinom(gamma[0], gamma[1] / (gamma[1] + exposure)) if gamma else None
@@ -130,9 +132,7 @@ class Events(Likelihood):
             size=exposure,
             whole=True,
             sampling=lambda theta: stats.poisson(np.minimum(theta * exposure, 1e15)),
-            outline=lambda events: (
-                (events + 0.5) / exposure * np.exp(OUTLINE / np.sqrt(events + 0.5))
-            ),
+            outline=outline,
             marginal=marginal,
             information=lambda at: -at.log,
             worth=lambda prior: gamma[1] if (gamma := _shape_and_rate(prior)) else None,

@@ -19,6 +19,7 @@ from bayeskit.factories.likelihood import (
     Rng,
     Slots,
     Values,
+    order_of,
     unidentified,
 )
 from bayeskit.factories.model import Model
@@ -37,13 +38,16 @@ class _Contrast(NamedTuple):
     log_slope: Callable[[Point], Array]
     ratio: bool
 
+    @quietly
+    def between(self, control: Point, treatment: Point) -> Array:
+        gap = self.link(treatment) - self.link(control)
+        return np.exp(np.minimum(gap, 700)) if self.ratio else gap
+
 
 _CONTRASTS = {
-    "difference": _Contrast(lambda p: p.x, lambda z: z, lambda p: 0 * p.x, ratio=False),
-    "ratio": _Contrast(lambda p: p.log, np.exp, lambda p: -p.log, ratio=True),
-    "odds_ratio": _Contrast(
-        lambda p: p.log - p.log1m, expit, lambda p: -p.log - p.log1m, ratio=True
-    ),
+    "difference": _Contrast(lambda p: p.x, lambda z: z, lambda p: 0 * p.x, False),
+    "ratio": _Contrast(lambda p: p.log, np.exp, lambda p: -p.log, True),
+    "odds_ratio": _Contrast(lambda p: p.log - p.log1m, expit, lambda p: -p.log - p.log1m, True),
 }
 
 
@@ -64,7 +68,8 @@ class TwoArms(Likelihood):
         arms = TwoArms(*arguments.successes_and_trials(successes, trials))
         if len(arms.trials) != 2:
             raise InputError(
-                f"successes and trials need two values each, (control, treatment), not {len(arms.trials)}."
+                "successes and trials need two values each, (control, treatment), "
+                f"not {len(arms.trials)}."
             )
         return arms
 
@@ -85,35 +90,30 @@ class TwoArms(Likelihood):
         return TwoArms(self.successes + more.successes, self.trials + more.trials)
 
     def describe(self) -> str:
-        control, treatment = (
-            f"{s:,.0f} of {n:,.0f}" for s, n in zip(self.successes, self.trials, strict=True)
+        control, treatment = map("{:,.0f} of {:,.0f}".format, self.successes, self.trials)
+        return (
+            f"Successes: {control} under control, {treatment} under treatment. "
+            "Each arm is binomial with its own rate."
         )
-        return f"Successes: {control} under control, {treatment} under treatment. Each arm is binomial with its own rate."
 
     def log_likelihood(self, at: Points) -> Numeric:
-        counts = {name: self._counts(name) for name in _ARMS}
-        return sum(
-            s * at[name].log + f * at[name].log1m + log_choose(s, f)
-            for name, (s, f) in counts.items()
-        )
+        def arm(name: str) -> Numeric:
+            hits, misses = self._counts(name)
+            return hits * at[name].log + misses * at[name].log1m + log_choose(hits, misses)
+
+        return arm("control") + arm("treatment")
 
     def observe(self, pm: Any, values: Values) -> None:
-        control, treatment = (pm.math.constant(0.0) + values[name] for name in _ARMS)
-        pm.Binomial(
-            "successes",
-            self.trials.astype(int),
-            pm.math.stack([control, treatment]),
-            observed=self.successes.astype(int),
-        )
+        control, treatment = rates = [pm.math.constant(0.0) + values[name] for name in _ARMS]
+        successes, trials = self.successes.astype(int), self.trials.astype(int)
+        pm.Binomial("successes", trials, pm.math.stack(rates), observed=successes)
         pm.Deterministic("difference", treatment - control)
         ratio = pm.Deterministic("ratio", treatment / control)
         pm.Deterministic("odds_ratio", ratio * (1 - control) / (1 - treatment))
 
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
-        return TwoArms(
-            rng.binomial(self.trials.astype(int), [values[name] for name in _ARMS]).astype(float),
-            self.trials,
-        )
+        successes = rng.binomial(self.trials.astype(int), [values[name] for name in _ARMS])
+        return TwoArms(successes.astype(float), self.trials)
 
     def summaries(self) -> dict[str, float]:
         return {f"{name} successes": self._counts(name)[0] for name in _ARMS}
@@ -134,45 +134,32 @@ class TwoArms(Likelihood):
         return empirical_logit(*self._counts(name)) if sum(self._counts(name)) else None
 
     def notes(self, slots: Slots) -> list[str]:
-        return [
-            unidentified(name, "that arm has no trials")
-            for name in _ARMS
-            if not sum(self._counts(name))
-        ]
+        empty = (name for name in _ARMS if not sum(self._counts(name)))
+        unknown = (name for name in empty if isinstance(slots[name], Prior))
+        return [unidentified(name, "that arm has no trials") for name in unknown]
 
-    @quietly
     def derive(self, rng: Rng, at: Points) -> dict[str, Array]:
-        gaps = {
-            name: c.link(at["treatment"]) - c.link(at["control"]) for name, c in _CONTRASTS.items()
-        }
-        return {
-            name: np.exp(np.minimum(gap, 700)) if _CONTRASTS[name].ratio else gap
-            for name, gap in gaps.items()
-        }
+        control, treatment = (at[name] for name in _ARMS)
+        return {name: contrast.between(control, treatment) for name, contrast in _CONTRASTS.items()}
 
     def derived_moments(self, name: str, order: Callable[[str, float], float]) -> float:
-        ratio = order("control", 0)
-        return {
-            "difference": np.inf,
-            "ratio": ratio,
-            "odds_ratio": min(ratio, order("treatment", 1)),
-        }[name]
+        if name == "difference":
+            return np.inf
+        return min(order("control", 0), np.inf if name == "ratio" else order("treatment", 1))
 
     def derived_exactly(self, posteriors: Slots) -> dict[str, Prior]:
         control, treatment = (posteriors[name] for name in _ARMS)
         if not (isinstance(control, Prior) and isinstance(treatment, Prior)):
             return {}
-        arms = {"control": control, "treatment": treatment}
-        return {
-            name: _distribution(
-                contrast,
-                control,
-                treatment,
-                self.derived_ranges[name],
-                self.derived_moments(name, lambda arm, end: arms[arm].order(end)),
-            )
-            for name, contrast in _CONTRASTS.items()
-        }
+
+        def order(arm: str, end: float) -> float:
+            return order_of(posteriors[arm], end)
+
+        result = {}
+        for name, support in self.derived_ranges.items():
+            moments = self.derived_moments(name, order)
+            result[name] = _distribution(_CONTRASTS[name], control, treatment, support, moments)
+        return result
 
     def experiment(self, values: Values, size: float | None = None) -> Experiment | None:
         return None if size is None else trials_experiment(size)
@@ -184,9 +171,8 @@ def _distribution(
     """Of a contrast: given the control rate, each of its values fixes the treatment rate."""
 
     def moved(at: Point, value: Array, sign: int = 1) -> Array:
-        return contrast.unlink(
-            contrast.link(at) + sign * (np.log(value) if contrast.ratio else value)
-        )
+        gap = np.log(value) if contrast.ratio else value
+        return contrast.unlink(contrast.link(at) + sign * gap)
 
     def log_pdf(value: Array, at: Point) -> Array:
         rate = moved(at, value)

@@ -51,15 +51,11 @@ def disagreement(chains: Array, exact: Prior) -> float:
     marks = exact.quantile(_LEVELS)
     for mark, chance in zip(marks, exact.cdf(marks), strict=True):
         # A mark among draws that have rounded onto a bound tells nothing.
-        if (
-            0.01 < chance < 0.99
-            and exact.mass(mark - 8 * np.spacing(abs(mark)), mark + 8 * np.spacing(abs(mark)))
-            < 1e-3
-        ):
+        rounding = 8 * np.spacing(abs(mark))
+        if 0.01 < chance < 0.99 and exact.mass(mark - rounding, mark + rounding) < 1e-3:
             below = (chains <= mark).astype(float)
-            gaps.append(
-                abs(below.mean() - chance) * np.sqrt(effective_size(below) / chance / (1 - chance))
-            )
+            error = np.sqrt(chance * (1 - chance) / effective_size(below))
+            gaps.append(abs(below.mean() - chance) / error)
     return float(max(gaps))
 
 
@@ -96,15 +92,16 @@ class Diagnostics(Displayed):
     def problems(self) -> list[str]:
         """Each check that failed."""
         ess, gap = min(self.ess_bulk, self.ess_tail), self.disagreement or 0
-        checks = {
-            f"R-hat is {self.r_hat:.3f}, above {MAX_R_HAT}": self.r_hat <= MAX_R_HAT,
-            f"the effective sample size (ESS) is {ess:,.0f}, below {MIN_ESS:,}": ess >= MIN_ESS,
-            f"{self.divergences:,} of {self.draws:,} draws were divergences": self.divergences
-            <= DIVERGENCE_ALLOWANCE * self.draws,
-            f"the draws are {gap:.1f} standard errors from the exact posterior": gap
-            <= MAX_DISAGREEMENT,
-        }
-        return [problem for problem, passed in checks.items() if not passed]
+        problems = []
+        if not self.r_hat <= MAX_R_HAT:
+            problems.append(f"R-hat is {self.r_hat:.3f}, above {MAX_R_HAT}")
+        if not ess >= MIN_ESS:
+            problems.append(f"the effective sample size (ESS) is {ess:,.0f}, below {MIN_ESS:,}")
+        if self.divergences > DIVERGENCE_ALLOWANCE * self.draws:
+            problems.append(f"{self.divergences:,} of {self.draws:,} draws were divergences")
+        if not gap <= MAX_DISAGREEMENT:
+            problems.append(f"the draws are {gap:.1f} standard errors from the exact posterior")
+        return problems
 
     @property
     def ok(self) -> bool:
@@ -115,9 +112,7 @@ class Diagnostics(Displayed):
         """R-hat and effective sample sizes as a DataFrame, indexed by quantity."""
         import pandas as pd
 
-        return pd.DataFrame(
-            list(self.mixing.values()), index=list(self.mixing), columns=list(Mixing._fields)
-        )
+        return pd.DataFrame(list(self.mixing.values()), list(self.mixing), list(Mixing._fields))
 
     @property
     def sentence(self) -> str:
@@ -125,13 +120,16 @@ class Diagnostics(Displayed):
             return "Computed exactly, without sampling."
         if not self.ok:
             return f"NUTS failed its checks: {'; '.join(self.problems)}."
-        agrees = ""
-        if self.disagreement is not None:
-            agrees = f" The draws agree with the exact posterior (largest gap {self.disagreement:.1f} standard errors)."
+        passed = (
+            f"NUTS passed its checks: {self.draws:,} draws, R-hat at most {self.r_hat:.3f}, "
+            f"ESS at least {min(self.ess_bulk, self.ess_tail):,.0f}, "
+            f"{counted(self.divergences, 'divergence')}, tree depth at most {self.tree_depth}."
+        )
+        if self.disagreement is None:
+            return passed
         return (
-            f"NUTS passed its checks: {self.draws:,} draws, R-hat at most {self.r_hat:.3f}, ESS at least "
-            f"{min(self.ess_bulk, self.ess_tail):,.0f}, {counted(self.divergences, 'divergence')}, "
-            f"tree depth at most {self.tree_depth}.{agrees}"
+            f"{passed} The draws agree with the exact posterior "
+            f"(largest gap {self.disagreement:.1f} standard errors)."
         )
 
     def _blocks(self) -> list[str]:

@@ -34,12 +34,8 @@ class Marginal:
             return conjugate
         model = self.model.with_priors(**{self.name: prior})
         near = np.concatenate([prior.landmarks, model.likelihood.hints(self.name)])
-        return Tabulated(
-            partial(self._kernel, prior),
-            model.support(self.name),
-            near,
-            partial(model.order, self.name),
-        )
+        kernel, orders = partial(self._kernel, prior), partial(model.order, self.name)
+        return Tabulated(kernel, model.support(self.name), near, orders)
 
     def _kernel(self, prior: Prior, at: Point) -> Numeric:
         return self.model.log_likelihood({self.name: at}) + prior.log_density(at)
@@ -48,10 +44,8 @@ class Marginal:
     @quietly
     def log_masses(self) -> Array:
         """By Bayes' rule, the evidence is likelihood * prior / posterior at any one point."""
-        masses = []
-        for (weight, prior, _), part in zip(
-            self.model.priors[self.name].pieces, self.parts, strict=True
-        ):
+        masses, pieces = [], self.model.priors[self.name].pieces
+        for (weight, prior, _), part in zip(pieces, self.parts, strict=True):
             at = Point.at(inside(part.median(), part.support))
             masses.append(np.log(weight) + self._kernel(prior, at) - part.log_density(at))
         return np.array(masses)
@@ -81,10 +75,8 @@ class Exact:
         if not model.likelihood.separable:
             return None
         fixed = dict.fromkeys(names, _REFERENCE)
-        return Exact(
-            model,
-            {n: Marginal(model.with_priors(**fixed | {n: model.priors[n]}), n) for n in names},
-        )
+        alone = {name: model.with_priors(**fixed | {name: model.priors[name]}) for name in names}
+        return Exact(model, {name: Marginal(alone[name], name) for name in names})
 
     def posterior(self, name: str) -> Prior | None:
         return self.marginals[name].posterior if name in self.marginals else self._derived.get(name)
@@ -98,16 +90,16 @@ class Exact:
     def log_evidence(self) -> float:
         total = sum(log_sum_exp(marginal.log_masses) for marginal in self.marginals.values())
         if len(self.marginals) != 1:  # each marginal has counted the others' factors once
-            reference = self.model.log_likelihood(
-                {name: Point.at(_REFERENCE) for name in self.marginals}
-            )
-            total -= (len(self.marginals) - 1) * reference
+            reference = dict.fromkeys(self.marginals, Point.at(_REFERENCE))
+            total -= (len(self.marginals) - 1) * self.model.log_likelihood(reference)
         return float(total)
 
     def peaks(self, name: str) -> Array:
         """Where each part of a posterior has its modes."""
-        found = [
-            part.panels.place(part.panels.summits) if isinstance(part, Tabulated) else [part.median()]
-            for part in self.marginals[name].parts
-        ]
-        return np.concatenate(found)
+        return np.concatenate([_peaks(part) for part in self.marginals[name].parts])
+
+
+def _peaks(part: Prior) -> Array:
+    if isinstance(part, Tabulated):
+        return part.panels.place(part.panels.summits)
+    return np.array([part.median()])

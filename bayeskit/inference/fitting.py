@@ -34,19 +34,30 @@ def prepare(model: Model, method: str) -> Exact | None:
     if method not in METHODS:
         raise unknown_name("method", method, METHODS)
     if not (model.size or model.likelihood.axes):
-        raise InputError(
-            "Every parameter is a known number, so there is nothing to fit. Give one a prior."
-        )
+        raise InputError("Every parameter is known, so there is nothing to fit. Give one a prior.")
     model.require_proper_posterior()
     exact = Exact.of(model)
     if method == "exact" and not exact:
         unknowns = "is a PyMC model" if model.likelihood.opaque else f"has {listed(model.unknowns)}"
         raise InputError(
-            f'method="exact" needs a prebuilt model with one unknown, but this one {unknowns}. Use NUTS: method="nuts".'
+            f'method="exact" needs a prebuilt model with one unknown, but this one {unknowns}. '
+            'Use NUTS: method="nuts".'
         )
     if not exact:
         Target.pieces_of(model, centred=True)  # refuses too many mixture components
     return exact
+
+
+def _shape(model: Model, chains: object, draws: object) -> tuple[int, int]:
+    chains = int(arguments.count("chains", chains, least=1))
+    draws = int(arguments.count("draws", draws, least=1))
+    most = MAX_NUMBERS // max(model.size, 10)
+    if chains > MAX_CHAINS or chains * draws > most:
+        raise InputError(
+            f"chains={chains:,} with draws={draws:,} is past the limit: "
+            f"at most {MAX_CHAINS} chains, and {most:,} draws in all for this model."
+        )
+    return chains, draws
 
 
 def fit(
@@ -86,23 +97,13 @@ def fit(
     (0.7, True)
     """
     exact, seed = prepare(model, method), choose_seed(seed)
-    draws, chains = (
-        int(arguments.count("draws", draws, least=1)),
-        int(arguments.count("chains", chains, least=1)),
-    )
-    size = model.size
-    if chains > MAX_CHAINS or chains * draws * max(size, 10) > MAX_NUMBERS:
-        raise InputError(
-            f"chains={chains:,} with draws={draws:,} is past the limit: at most {MAX_CHAINS} chains, and "
-            f"{MAX_NUMBERS // max(size, 10):,} draws in all for this model."
-        )
+    chains, draws = _shape(model, chains, draws)
 
     def exactly(*notes: str) -> Fit:
-        return Fit(
-            model, "exact", seed, (chains, draws), Diagnostics(notes=(*model.notes, *notes)), exact
-        )
+        diagnostics = Diagnostics(notes=(*model.notes, *notes))
+        return Fit(model, "exact", seed, (chains, draws), diagnostics, exact)
 
-    if method == "exact" or not size:
+    if method == "exact" or not model.size:
         return exactly()
     try:
         with progress.job("Sampling"):
@@ -111,8 +112,9 @@ def fit(
         if check and not checked.ok:
             raise InferenceError(
                 f"{checked.sentence} More draws, a higher target acceptance and the other "
-                "parameterisation did not help. Try more informative priors, above all on scales, or "
-                "a larger draws=. check=False returns the fit regardless, as does this error's .fit.",
+                "parameterisation did not help. Try more informative priors, above all on scales, "
+                "or a larger draws=. check=False returns the fit regardless, "
+                "as does this error's .fit.",
                 result,
             )
     except InferenceError as error:

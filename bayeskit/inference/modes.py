@@ -73,13 +73,11 @@ def find(density: Gradient, places: Array) -> list[Mode]:
     order = np.argsort(-heights, kind="stable")[: np.isfinite(heights).sum()]
     if len(order) > _MOST_CLIMBS:  # the best, and a spread of the rest
         best = _MOST_CLIMBS * 3 // 4
-        order = np.r_[
-            order[:best], order[np.linspace(best, len(order) - 1, _MOST_CLIMBS - best).astype(int)]
-        ]
+        rest = np.linspace(best, len(order) - 1, _MOST_CLIMBS - best).astype(int)
+        order = np.r_[order[:best], order[rest]]
+    summits = [_climb(density, places[index]) for index in order]
     modes: list[Mode] = []
-    for mode in sorted(
-        (_climb(density, places[index]) for index in order), key=lambda m: -m.height
-    ):
+    for mode in sorted(summits, key=lambda mode: -mode.height):
         if any((np.abs(mode.z - other.z) < other.widths / 2).all() for other in modes):
             continue
         if all(_valley(density, mode, other)[1] < mode.height - _VALLEY for other in modes):
@@ -118,9 +116,8 @@ def _curvature(density: Gradient, z: Array, steps: Array) -> Array:
         least = 16 * math.ulp(z[axis])
         for attempts_left in range(40, -1, -1):
             step = steps[axis] = max(steps[axis], least)
-            change = (
-                (density(z - step * direction)[1] - density(z + step * direction)[1]) * step / 2
-            )
+            behind, ahead = (density(z + sign * step * direction)[1] for sign in (-1, 1))
+            change = (behind - ahead) * step / 2
             bend = abs(change[axis]) if math.isfinite(change.sum()) else math.inf
             if 0.01 < bend < 1 or not attempts_left or (bend >= 1 and step == least):
                 break
@@ -144,17 +141,16 @@ def fences(density: Gradient, modes: list[Mode], box: Array) -> list[tuple[Mode,
     """Divide a (low, high) box among the modes, cutting across the clearest gap each time."""
     if len(modes) == 1:
         return [(modes[0], box)]
+
+    def clearance(axis: int, below: Mode, above: Mode) -> float:
+        return (above.z[axis] - below.z[axis]) / (above.widths[axis] + below.widths[axis])
+
     gaps = [
-        (
-            (above.z[axis] - below.z[axis]) / (above.widths[axis] + below.widths[axis]),
-            axis,
-            below,
-            above,
-        )
+        (axis, below, above)
         for axis in range(box.shape[1])
         for below, above in itertools.pairwise(sorted(modes, key=lambda mode: mode.z[axis]))
     ]
-    _, axis, below, above = max(gaps, key=lambda gap: gap[0])
+    axis, below, above = max(gaps, key=lambda gap: clearance(*gap))
     cut = _valley(density, below, above)[0][axis]
     lower, upper = box.copy(), box.copy()
     lower[1, axis] = upper[0, axis] = cut

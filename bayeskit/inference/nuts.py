@@ -43,10 +43,15 @@ def run(
 ) -> tuple[Array, dict[str, Array]]:
     """Draws shaped (chain, draw, coordinate), and their statistics."""
     import nutpie
+    import pyarrow
     from nutpie.compiled_pyfunc import from_pyfunc
 
     length = settings.tune + settings.draws
     counters: list[list[int]] = []
+
+    def initial_point(seed: int) -> Array:
+        return start + np.random.default_rng(seed).uniform(-jitter, jitter, len(start))
+
     model = from_pyfunc(
         len(start),
         lambda: density,
@@ -54,16 +59,13 @@ def run(
         expanded_dtypes=[],
         expanded_shapes=[],
         expanded_names=[],
-        make_initial_point_fn=lambda seed: (
-            start + np.random.default_rng(seed).uniform(-jitter, jitter, len(start))
-        ),
+        make_initial_point_fn=initial_point,
     )
+    threads = min(settings.chains, os.cpu_count() or 1)
     sampler = nutpie.sample(
         model,
         **vars(settings),
-        cores=min(settings.chains, os.cpu_count() or 1)
-        if _seconds(density, start) > _COSTLY
-        else 1,
+        cores=threads if _seconds(density, start) > _COSTLY else 1,
         seed=seed,
         progress_bar=False,
         store_unconstrained=True,
@@ -82,12 +84,10 @@ def run(
         raise
 
     def column(name: str) -> Array:
-        import pyarrow
-
-        parts = (pyarrow.array(table.column(name))[settings.tune :] for table in tables)
-        return np.array(
-            [np.asarray(part.flatten() if hasattr(part, "flatten") else part) for part in parts]
-        )
+        parts = [pyarrow.array(table.column(name))[settings.tune :] for table in tables]
+        if hasattr(parts[0], "flatten"):  # a vector for each draw
+            parts = [part.flatten() for part in parts]
+        return np.array([np.asarray(part) for part in parts])
 
     draws = column("unconstrained_draw").reshape(settings.chains, settings.draws, -1)
     return draws, {ours: column(theirs) for ours, theirs in _STATS.items()}

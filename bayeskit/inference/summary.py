@@ -21,19 +21,17 @@ def _levels(prob: float) -> Array:
 
 def of_one(posterior: Posterior, prob: float) -> Array:
     *places, low, high = posterior.source.quantile(_levels(prob))
-    return np.array(
-        [[posterior.mean(), posterior.sd(), *places, (high - low) / 2, posterior.mcse()]]
-    )
+    spread = (high - low) / 2
+    return np.array([[posterior.mean(), posterior.sd(), *places, spread, posterior.mcse()]])
 
 
 @quietly
 def of_many(block: Array, prob: float, moments: float, ess: float) -> Array:
     """For (element, chain, draw) draws. ``ess`` is a floor on each element's."""
     ordered = np.sort(block.reshape(len(block), -1))
-    below, part = np.divmod(_levels(prob) * (ordered.shape[1] - 1), 1)
-    lower, upper = (
-        ordered[:, np.minimum(below.astype(int) + step, ordered.shape[1] - 1)] for step in (0, 1)
-    )
+    last = ordered.shape[1] - 1
+    below, part = np.divmod(_levels(prob) * last, 1)
+    lower, upper = (ordered[:, np.minimum(below.astype(int) + step, last)] for step in (0, 1))
     *places, low, high = (lower + part * (upper - lower)).T
     mean = ordered.mean(1) if moments > 1 else low * np.nan
     sd = ordered.std(1, ddof=1) if moments > 2 else low * np.nan

@@ -227,6 +227,11 @@ class Prior(ABC):
         """The priors on this prior's own parameters."""
         return {}
 
+    @property
+    def tilts_hyperpriors(self) -> bool:
+        """Whether a cut somewhere in this prior shifts a hyperparameter from its stated prior."""
+        return any(hyper.tilts_hyperpriors for hyper in self.hyperpriors.values())
+
     def nested(self, name: str) -> Iterator[tuple[str, Prior]]:
         """This prior under ``name``, then each hyperprior under the name of its unknown."""
         yield name, self

@@ -87,6 +87,10 @@ class Mixture(Prior, public=True):
             for name, hyper in part.hyperpriors.items()
         }
 
+    @property
+    def tilts_hyperpriors(self) -> bool:
+        return any(part.tilts_hyperpriors for _, part in self._live.values())
+
     def with_parameter(self, name: str, value: Prior | float) -> Prior:
         index, _, inner = name.partition("_")
         part = self.components[int(index)].with_parameter(inner, value)
@@ -113,9 +117,7 @@ class Mixture(Prior, public=True):
         return reduce(np.logaddexp, terms)
 
     def _tail(self, x: Array, upper: bool) -> Array:
-        tails = (
-            w * part._tail(np.clip(x, *part.support), upper) for w, part in self._live.values()
-        )
+        tails = (w * p._tail(np.clip(x, *p.support), upper) for w, p in self._live.values())
         return np.minimum(sum(tails), 1)
 
     def _tail_quantile(self, q: Array, upper: bool) -> Array:

@@ -38,6 +38,10 @@ class _Wrapper(Prior):
     def hyperpriors(self) -> Mapping[str, Prior]:
         return self.prior.hyperpriors
 
+    @property
+    def tilts_hyperpriors(self) -> bool:
+        return self.prior.tilts_hyperpriors
+
     def with_parameter(self, name: str, value: Prior | float) -> Prior:
         return replace(self, prior=self.prior.with_parameter(name, value))
 
@@ -77,6 +81,10 @@ class Truncated(_Wrapper, public=True):
     def proper(self) -> bool:
         return self._base.proper
 
+    @property
+    def tilts_hyperpriors(self) -> bool:
+        return bool(self.hyperpriors)
+
     @cached_property
     def _base(self) -> Prior:
         """What is cut, normalised first where its own tails cannot measure what is kept."""
@@ -95,9 +103,8 @@ class Truncated(_Wrapper, public=True):
         if not isinstance(self.prior, Family) or self.hyperpriors:
             return False
         lower, upper = self.support
-        return self.prior.mass(lower, upper) < 1e-6 * min(
-            self.prior.cdf(upper), self.prior.sf(lower)
-        )
+        smaller_tail = min(self.prior.cdf(upper), self.prior.sf(lower))
+        return self.prior.mass(lower, upper) < 1e-6 * smaller_tail
 
     @cached_property
     def _kept(self) -> float:

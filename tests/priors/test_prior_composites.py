@@ -191,3 +191,19 @@ def test_robustify(arguments, text):
 def test_bad_composites_are_refused(make, message):
     with pytest.raises(bk.InputError, match=message):
         make()
+
+
+@pytest.mark.parametrize(
+    ("text", "tilts"),
+    [
+        ("Normal(Normal(0, 1), HalfNormal(1))", False),
+        ("Truncated(Normal(0, 1), lower=0)", False),
+        ("Normal(0, Truncated(Normal(0, 1), lower=0))", False),
+        ("Truncated(Normal(Normal(0, 1), 1), lower=0)", True),
+        ("Normal(0, Truncated(Normal(Normal(0, 1), 1), lower=0))", True),
+        ("0.5*HalfNormal(1) + 0.5*Truncated(Normal(Normal(0, 1), 1), lower=0)", True),
+        ("OnVariance(Truncated(Normal(Normal(0, 1), 1), lower=0))", True),
+    ],
+)
+def test_a_cut_around_hyperpriors_tilts_them(text, tilts):
+    assert bk.prior(text).tilts_hyperpriors is tilts

@@ -118,6 +118,19 @@ def test_logit_normal_moments_at_any_width(mu, sigma):
     )
 
 
+@pytest.mark.parametrize(
+    ("mu", "sigma"), [(-200, 15), (-200, 5), (-200, 11), (-500, 3), (-500, 20), (-1000, 40)]
+)
+def test_logit_normal_moments_of_tiny_rates(mu, sigma):
+    logits = np.linspace(-1500, 500, 40_001)
+    log_weights = special.log_softmax(stats.norm(mu, sigma).logpdf(logits))
+    first, second = (special.logsumexp(k * special.log_expit(logits) + log_weights) for k in (1, 2))
+    sd = np.exp(second / 2) * np.sqrt(1 - np.exp(2 * first - second))
+    prior = bk.LogitNormal(mu, sigma)
+    assert_allclose([prior.mean(), prior.sd()], [np.exp(first), sd])
+    assert bk.LogitNormal(-mu, sigma).sd() == prior.sd()
+
+
 def test_logit_normal_with_two_equal_peaks_has_no_mode():
     assert np.isnan(bk.LogitNormal(0, 3).mode())
 

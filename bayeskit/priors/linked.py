@@ -1,0 +1,136 @@
+"""Priors whose log or logit is normal."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy import special
+
+from bayeskit.numerics import POSITIVE, UNIT, Array, Numeric, log_sum_exp
+from bayeskit.priors.base import Prior
+from bayeskit.priors.bells import Bell, Normal
+from bayeskit.priors.curves import Gauss
+from bayeskit.priors.family import NO_MOMENTS, Parameter
+from bayeskit.priors.point import Point
+
+_SCORES, _LOGITS = np.linspace(-14, 14, 225), np.linspace(-80, 40, 241)
+_NORMAL_WEIGHTS = special.softmax(-(_SCORES**2) / 2)
+_LOGISTIC_WEIGHTS = special.softmax(special.log_expit(_LOGITS) + special.log_expit(-_LOGITS))
+
+
+class _Linked(Bell):
+    """A value whose log or logit is normal."""
+
+    curve = Gauss
+    link: ClassVar[np.ufunc]
+    unlink: ClassVar[np.ufunc]
+
+    @abstractmethod
+    def linked(self, at: Point) -> tuple[Numeric, Numeric]:
+        """The link and the log of its slope."""
+
+    def log_density_of(self, at: Point, *values: Numeric) -> Numeric:
+        z, log_slope = self.linked(at)
+        return super().log_density_of(at._replace(x=z), *values) + log_slope
+
+    def tail_of(self, x: Numeric, upper: bool, *values: Numeric) -> Numeric:
+        return super().tail_of(self.link(x), upper, *values)
+
+    def quantile_of(self, q: Numeric, upper: bool, *values: Numeric) -> Numeric:
+        return self.unlink(super().quantile_of(q, upper, *values))
+
+    def order(self, end: float) -> float:
+        # Exponentiating turns any unbounded hyperprior but a normal location into a heavy tail.
+        for name, hyper in self.hyperpriors.items():
+            light = name == self.location and isinstance(hyper, Normal) and not hyper.hyperpriors
+            if end in self.range and np.isinf(hyper.support).any() and not light:
+                return NO_MOMENTS
+        return super().order(end)
+
+    def hyper_decay(self, name: str, decay: Interval) -> float:
+        return super().hyper_decay(name, (np.inf, np.inf)) if min(decay) > 0 else 0.0
+
+
+@dataclass(frozen=True, repr=False)
+class LogNormal(_Linked, public=True):
+    """Prior whose log is Normal(mu, sigma)."""
+
+    mu: Parameter = 0.0
+    sigma: Parameter = 1.0
+    range, link, unlink = POSITIVE, np.log, np.exp
+
+    def linked(self, at: Point) -> tuple[Numeric, Numeric]:
+        return at.log, -at.log
+
+    mean_of = staticmethod(lambda mu, sigma: np.exp(mu + sigma**2 / 2))
+    sd_of = staticmethod(lambda mu, sigma: np.exp(mu + sigma**2 / 2) * np.sqrt(np.expm1(sigma**2)))
+    mode_of = staticmethod(lambda mu, sigma: np.exp(mu - sigma**2))
+
+    def stretched(self, factor: float) -> Prior:
+        if isinstance(self.mu, Prior):
+            return Prior.stretched(self, factor)
+        return LogNormal(self.mu + np.log(factor), self.sigma)
+
+
+def _narrow_moments(mu: Array, sigma: Array) -> tuple[Array, Array]:
+    """A rate's mean and sd, by the trapezoid rule over its normal logit."""
+    unit = special.log_expit(mu)  # keeps the squares of tiny rates from underflowing
+    rates = np.exp(special.log_expit(mu + sigma * _SCORES) - unit)
+    mean = rates @ _NORMAL_WEIGHTS
+    sd = np.sqrt((rates - mean[..., None]) ** 2 @ _NORMAL_WEIGHTS)
+    return mean * np.exp(unit[..., 0]), sd * np.exp(unit[..., 0])
+
+
+def _wide_moments(mu: Array, sigma: Array) -> tuple[Array, Array]:
+    """The same by parts, over the logistic curve: it is the narrower of the two."""
+
+    def log_moment(power: int) -> Array:
+        # As expit(t) = exp(t) * expit(-t), a logit far below zero reflects into the rule's range.
+        far = mu < -power * sigma**2 / 2
+        centre = np.where(far, -mu - power * sigma**2, mu)
+        factor = np.where(far, power * (mu + power * sigma**2 / 2), 0)
+        slopes = np.log(power * _LOGISTIC_WEIGHTS) + (power - 1) * special.log_expit(_LOGITS)
+        return log_sum_exp(factor + slopes + special.log_ndtr((centre - _LOGITS) / sigma))
+
+    first, second = log_moment(1), log_moment(2)
+    return np.exp(first), np.exp(second / 2) * np.sqrt(-np.expm1(2 * first - second))
+
+
+@dataclass(frozen=True, repr=False)
+class LogitNormal(_Linked, public=True):
+    """Prior on a rate whose logit is Normal(mu, sigma)."""
+
+    mu: Parameter = 0.0
+    sigma: Parameter = 1.0
+    range, link, unlink = UNIT, special.logit, special.expit
+
+    def linked(self, at: Point) -> tuple[Numeric, Numeric]:
+        return at.log - at.log1m, -at.log - at.log1m
+
+    def mean_of(self, *values: Numeric) -> Numeric:
+        return self._moments(*values)[0]
+
+    def sd_of(self, *values: Numeric) -> Numeric:
+        return self._moments(*values)[1]
+
+    @staticmethod
+    def _moments(mu: Numeric, sigma: Numeric) -> tuple[Numeric, Numeric]:
+        # Both rules take the side below one half, where a rate keeps its digits.
+        centre, scale = -np.abs(mu)[..., None], np.asarray(sigma)[..., None]
+        mean, sd = np.where(sigma > 4, _wide_moments(centre, scale), _narrow_moments(centre, scale))
+        return np.where(mu > 0, 1 - mean, mean), sd
+
+    def mode_of(self, *values: Numeric) -> Numeric:
+        # The highest mode solves z = mu + sigma² tanh(z / 2) on mu's side; Newton from beyond it.
+        mu, variance = values[0], values[1] ** 2
+        z = mu + np.copysign(variance, mu)
+        for _ in range(20):
+            bend = np.tanh(z / 2)
+            z = z - (z - mu - variance * bend) / (1 - variance * (1 - bend**2) / 2)
+        return np.where((mu == 0) & (variance > 2), np.nan, special.expit(z))
+
+    def stretched(self, factor: float) -> Prior:
+        return Prior.stretched(self, factor)
