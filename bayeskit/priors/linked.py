@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from bayeskit.numerics import POSITIVE, UNIT, Array, Numeric, log_sum_exp
+from bayeskit.numerics import POSITIVE, UNIT, Array, Interval, Numeric, log_sum_exp
 from bayeskit.priors.base import Prior
 from bayeskit.priors.bells import Bell, Normal
 from bayeskit.priors.curves import Gauss
