@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -13,11 +14,12 @@ from bayeskit.errors import InputError
 from bayeskit.numerics import Array, Interval, Numeric
 from bayeskit.priors import Point, Prior
 
-LATENT = "_latent"  # among a likelihood's points: variables that it keeps the priors of
+LATENT = "_latent"  # among points: the variables that a likelihood keeps the priors of
 
 type Slots = Mapping[str, Prior | float]  # a number is known, a prior is unknown
 type Points = Mapping[str, Point]
 type Values = Mapping[str, Numeric]
+type Axes = Mapping[str, Sequence[Any]]  # the labels along each dimension
 type Rng = np.random.Generator
 
 
@@ -48,7 +50,7 @@ class Likelihood(ABC):
     derived_ranges: ClassVar[Mapping[str, Interval]] = {}
     closed: ClassVar[tuple[str, ...]] = ()  # parameters that may be known to lie on a bound
     separable: ClassVar[bool] = False  # a product of one factor per parameter
-    group_scales: ClassVar[tuple[str, ...]] = ()  # standard deviations between groups
+    group_scales: tuple[str, ...] = ()  # standard deviations between groups
     forecasts: ClassVar[tuple[str, ...]] = ("theta",)  # quantities that govern the next data
 
     @property
@@ -99,6 +101,15 @@ class Likelihood(ABC):
     def cost(self) -> int:
         """How many terms the log likelihood adds up."""
         return 1
+
+    @property
+    def swappable(self) -> Collection[str]:
+        """The names that `adapted` takes."""
+        return self.parameters
+
+    def adapted(self, given: Mapping[str, object]) -> tuple[Likelihood, Mapping[str, object]]:
+        """The form of this likelihood that takes these priors, and the priors by its names."""
+        return self, given
 
     def check(self, slots: Slots) -> None:  # noqa: B027
         """Refuse a combination of data and priors that makes no sense."""
@@ -156,8 +167,16 @@ class Likelihood(ABC):
     # Arrays: the groups of a hierarchy, or the vector variables of a user's model.
 
     @property
-    def axes(self) -> Mapping[str, Mapping[str, Sequence[Any]]]:
-        """For each array-valued quantity, the labels along each of its dimensions."""
+    def axes(self) -> Mapping[str, Axes]:
+        """For each array-valued quantity."""
+        return {}
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return tuple(map(len, self.axes.get(name, {}).values()))
+
+    @property
+    def wholes(self) -> Mapping[str, str]:
+        """For each parameter that is one element of a derived array, that array."""
         return {}
 
     def is_group(self, name: str) -> bool:
@@ -165,17 +184,28 @@ class Likelihood(ABC):
 
     @property
     def latent_names(self) -> Sequence[str]:
+        """One for each number in the `LATENT` point, where all are on unconstrained scales."""
         return ()
 
     @property
     def latent_size(self) -> int:
         return len(self.latent_names)
 
-    def latent_start(self) -> Array:
-        return np.empty(0)
+    @property
+    def layered(self) -> bool:
+        """Whether there are group-level latent variables, so that the peak may be untypical."""
+        return False
+
+    def start(self) -> Mapping[str, Array]:
+        """Values of the parameters, and non-centred `LATENT` coordinates, to search from."""
+        return {}
+
+    def place_latent(self, z: Numeric, at: Points, centred: bool) -> tuple[Numeric, Numeric]:
+        """The `LATENT` values and log Jacobian. If ``centred``, the values are ``z`` itself."""
+        return z, 0.0
 
     def scalable(self, at: Points) -> tuple[Numeric, Numeric] | None:
-        """With latent variables: the log of their top-level priors, and of the data's density."""
+        """For a user's model: the log of the latent top-level priors, and of the data density."""
         return None
 
     @property
@@ -195,6 +225,16 @@ class Likelihood(ABC):
             for name, value in self.arguments.items()
             if np.asarray(value).dtype.kind == "f"
         }
+
+    def observed_axes(self, name: str) -> Axes:
+        """Those of an array in `observed`, where they have names."""
+        return self.axes.get("theta", {})
+
+
+def element_labels(name: str, axes: Axes) -> list[str]:
+    """``theta[A]``, ``theta[B]``, ... for an array, else the name alone."""
+    cells = itertools.product(*axes.values())
+    return [f"{name}[{', '.join(map(str, cell))}]" for cell in cells] if axes else [name]
 
 
 def order_of(slot: Prior | float, *ends: float) -> float:

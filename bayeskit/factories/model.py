@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.factories.likelihood import LATENT, Likelihood, Points, Slots
+from bayeskit.factories.likelihood import Likelihood, Points, Slots
 from bayeskit.formatting import Displayed, listed
 from bayeskit.numerics import UNIT, Array, Interval, in_chunks, quietly, within
-from bayeskit.priors import Beta, Flat, Point, Prior, Truncated
+from bayeskit.priors import Beta, Flat, Point, Prior, Truncated, Uniform
 from bayeskit.priors.base import spell
 from bayeskit.priors.text import number_or_prior
 
@@ -30,11 +30,12 @@ class Model(Displayed):
 
     @staticmethod
     def of(likelihood: Likelihood, /, **given: object) -> Model:
+        likelihood, named = likelihood.adapted(given)
         # Jeffreys' prior for one parameter may depend on what is given for the others.
         slots = {
-            name: _resolve(likelihood, name, given)
+            name: _resolve(likelihood, name, named)
             for name in likelihood.parameters
-            if name in given
+            if name in named
         }
         likelihood.check(slots)
         return Model(likelihood, slots)
@@ -42,9 +43,8 @@ class Model(Displayed):
     @property
     def priors(self) -> Mapping[str, Prior]:
         """The prior of each unknown parameter."""
-        return MappingProxyType(
-            {n: slot for n, slot in self.slots.items() if not isinstance(slot, float)}
-        )
+        unknown = {name: slot for name, slot in self.slots.items() if not isinstance(slot, float)}
+        return MappingProxyType(unknown)
 
     @property
     def known(self) -> dict[str, float]:
@@ -57,14 +57,13 @@ class Model(Displayed):
         return dict(pair for name, prior in self.priors.items() for pair in prior.nested(name))
 
     def shape(self, name: str) -> tuple[int, ...]:
-        return tuple(map(len, self.likelihood.axes.get(name, {}).values()))
+        return self.likelihood.shape(name)
 
     @property
     def size(self) -> int:
         """How many numbers are unknown, not counting groups that are integrated out."""
-        return (
-            sum(math.prod(self.shape(name)) for name in self.unknowns) + self.likelihood.latent_size
-        )
+        sizes = (math.prod(self.shape(name)) for name in self.unknowns)
+        return sum(sizes) + self.likelihood.latent_size
 
     @property
     def main(self) -> str:
@@ -73,9 +72,10 @@ class Model(Displayed):
             return "theta"
         if len(self.likelihood.parameters) == 1:
             return next(iter(self.likelihood.parameters))
+        example = next(iter(self.likelihood.swappable), "name")
         raise InputError(
             f"Say which parameter is meant: this model has no prior on theta, but has "
-            f"{listed(self.unknowns)}. For example, {{{next(iter(self.likelihood.parameters))!r}: prior}}."
+            f"{listed(self.unknowns) or 'none'}. For example, {{{example!r}: prior}}."
         )
 
     def with_priors(self, /, **priors: object) -> Model:
@@ -86,13 +86,13 @@ class Model(Displayed):
         >>> bk.coin_bias(20, 9).with_priors(theta="jeffreys").priors["theta"]
         Beta(0.5, 0.5)
         """
-        own = {name: priors.pop(name) for name in self.likelihood.parameters if name in priors}
-        model = Model.of(self.likelihood, **{**self.slots, **own})
+        own = {name: priors.pop(name) for name in self.likelihood.swappable if name in priors}
+        kept = {name: slot for name, slot in self.slots.items() if name not in own}
+        model = Model.of(self.likelihood, **kept, **own)
         for name, given in priors.items():
             if name not in model.unknowns:
-                raise unknown_name(
-                    "parameter", name, {**model.likelihood.parameters, **model.unknowns}
-                )
+                valid = dict.fromkeys([*model.likelihood.swappable, *model.unknowns])
+                raise unknown_name("parameter", name, valid)
             value = number_or_prior(name, given)
             while name not in model.slots:
                 parent, parameter = model._parents[name]
@@ -121,7 +121,7 @@ class Model(Displayed):
         """An ordinary ``pm.Model`` with the same posterior."""
         from bayeskit.factories.pymc_model import build
 
-        return build(self)
+        return build(self.likelihood, self.slots)
 
     @cached_property
     def _parents(self) -> dict[str, tuple[str, str]]:
@@ -140,8 +140,8 @@ class Model(Displayed):
         if not self.proper:
             which = listed(f"{name} ~ {p}" for name, p in self.priors.items() if not p.proper)
             raise InputError(
-                f"{what} is undefined under an improper prior ({which or 'a flat one in the PyMC model'}). "
-                "Give every unknown a proper prior."
+                f"{what} is undefined under an improper prior "
+                f"({which or 'a flat one in the PyMC model'}). Give every unknown a proper prior."
             )
 
     def require_proper_posterior(self) -> None:
@@ -167,9 +167,8 @@ class Model(Displayed):
         if name not in self.unknowns or not self.support(name)[0] <= end <= self.support(name)[1]:
             return np.inf
         ends = self.likelihood.parameters.get(name, (-np.inf, np.inf))
-        return self.unknowns[name].order(end) + (
-            self._decay(name)[ends.index(end)] if end in ends else 0
-        )
+        decay = self._decay(name)[ends.index(end)] if end in ends else 0
+        return self.unknowns[name].order(end) + decay
 
     def _decay(self, name: str) -> Interval:
         if name in self.slots:
@@ -195,7 +194,7 @@ class Model(Displayed):
     @quietly
     def log_likelihood(self, points: Points) -> Array:
         """At arrays of values of the unknowns."""
-        if self.likelihood.cost == 1 or LATENT in points:
+        if self.likelihood.cost == 1:
             return self.likelihood.log_likelihood(self.complete(points))
 
         def chunk(*columns: Array) -> Array:
@@ -237,15 +236,14 @@ def _resolve(likelihood: Likelihood, name: str, given: Mapping[str, object]) -> 
             raise InputError(f"{name}={source} must lie between {lower:g} and {upper:g}.")
         return slot
     if isinstance(slot, Flat):
-        return Beta(1, 1) if (lower, upper) == UNIT else slot
+        if np.isfinite([lower, upper]).all():
+            return Beta(1, 1) if (lower, upper) == UNIT else Uniform(lower, upper)
+        return slot
     if isinstance(slot, Truncated) and isinstance(slot.prior, Flat):
         return Truncated(slot.prior, max(slot.lower, lower), min(slot.upper, upper))
     if not within(slot.support, (lower, upper)):
-        cuts = "".join(
-            f", {key}={end:g}"
-            for key, end in (("lower", lower), ("upper", upper))
-            if np.isfinite(end)
-        )
+        ends = {"lower": lower, "upper": upper}
+        cuts = "".join(f", {key}={spell(end)}" for key, end in ends.items() if np.isfinite(end))
         raise InputError(
             f"{name} lies between {lower:g} and {upper:g}, but the prior {slot} reaches outside "
             f"that range. Choose a prior within it, or write Truncated({slot}{cuts})."

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import threading
-import warnings
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
+from bayeskit.errors import InputError
 from bayeskit.inference.frame import Frame
 from bayeskit.inference.target import Target
 from bayeskit.numerics import Array, Numeric
@@ -17,42 +16,39 @@ from bayeskit.symbolic.tape import Step, record
 
 type Gradient = Callable[[Array], tuple[float, Array]]
 
-_compiling = threading.Lock()  # PyTensor's graph rewriting is not thread-safe
+NO_FRAME = np.zeros((1, 1))  # what a density without a frame binds
 
 
 def compile_density(target: Target, size: int, framed: bool) -> Callable[[Array], Gradient]:
     """Returns ``bind(frame.table)``, which gives a function of the sampler's coordinates."""
+    from bayeskit.symbolic.machine import rewriting
 
     def log_density(table: Numeric, u: Numeric) -> Numeric:
         z, log_jacobian = Frame(table).place(u) if framed else (u, 0.0)
         return target.log_density(z) + log_jacobian
 
     tape = record(log_density, inputs=2)
-    with _compiling:
+    with rewriting:
         function = _compile(tuple(tape.steps), size, len(tape.arrays), framed)
     return partial(partial, function, np.array(tape.numbers), *tape.arrays)
 
 
 @lru_cache(maxsize=256)
 def _compile(steps: tuple[Step, ...], size: int, arrays: int, framed: bool) -> Any:
-    import pytensor
     import pytensor.tensor as pt
+    from pytensor.gradient import NullTypeGradError
 
     from bayeskit.symbolic.graph import play
+    from bayeskit.symbolic.machine import compile_graph
 
     numbers, *data = (pt.vector() for _ in range(arrays + 1))
-    table, u = pt.matrix(shape=Frame.blank(size, framed).table.shape), pt.vector(shape=(size,))
+    table = pt.matrix(shape=Frame.blank(size).table.shape if framed else NO_FRAME.shape)
+    u = pt.vector(shape=(size,))
     log_density = play(steps, [table, u], numbers, data)
-    outputs = [
-        pt.scalar_from_tensor(log_density),
-        pt.grad(log_density, u, disconnected_inputs="ignore"),
-    ]
-    # Fast maths may regroup (x - mean) * scale, which loses data far from zero.
-    with pytensor.config.change_flags(numba__fastmath=False), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Cannot cache compiled function")
-        compiled = pytensor.function(
-            [numbers, *data, table, u], outputs, mode="NUMBA", on_unused_input="ignore"
-        )
-        function = compiled.vm.jit_fn
-        function.targetoptions["nogil"] = True  # lets costly chains run side by side
-        return function
+    try:
+        slope = pt.grad(log_density, u, disconnected_inputs="ignore")
+    except (NotImplementedError, NullTypeGradError) as error:
+        raise InputError(
+            f"NUTS needs the gradient of the model's log density, and there is none: {error}"
+        ) from error
+    return compile_graph([numbers, *data, table, u], [pt.scalar_from_tensor(log_density), slope])

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +12,7 @@ import numpy as np
 from bayeskit.errors import unknown_name
 from bayeskit.factories import Model
 from bayeskit.factories.hierarchy import Hierarchy
-from bayeskit.factories.likelihood import LATENT, Points
+from bayeskit.factories.likelihood import LATENT, Points, element_labels
 from bayeskit.inference.sample import DERIVING, GROUPS, stream
 from bayeskit.numerics import Array, quietly
 
@@ -20,15 +20,14 @@ _BLOCK = 32  # groups that share a random stream
 
 
 def element_names(model: Model, name: str) -> list[str]:
-    """``theta[A]``, ``theta[B]``, ... for an array, else the name alone."""
-    if name not in model.likelihood.axes:
-        return [name]
-    cells = itertools.product(*model.likelihood.axes[name].values())
-    return [f"{name}[{', '.join(map(str, cell))}]" for cell in cells]
+    return element_labels(name, model.likelihood.axes.get(name, {}))
 
 
 def variable_names(model: Model) -> list[str]:
-    return list(dict.fromkeys([*model.unknowns, *model.likelihood.derived_ranges]))
+    """An array whose elements each have a prior is listed once, as a whole."""
+    wholes = model.likelihood.wholes
+    own = [wholes.get(name, name) for name in model.unknowns]
+    return list(dict.fromkeys([*own, *model.likelihood.derived_ranges]))
 
 
 def locate(model: Model, quantity: str) -> tuple[str, int]:
@@ -37,10 +36,10 @@ def locate(model: Model, quantity: str) -> tuple[str, int]:
     for variable in variables:
         if quantity == variable and variable not in model.likelihood.axes:
             return variable, 0
-        if str(quantity).startswith(f"{variable}[") and quantity in (
-            names := element_names(model, variable)
-        ):
-            return variable, names.index(quantity)
+        if str(quantity).startswith(f"{variable}["):
+            names = element_names(model, variable)
+            if quantity in names:
+                return variable, names.index(quantity)
     choices = (name for variable in variables for name in element_names(model, variable)[:200])
     raise unknown_name("quantity", quantity, choices)
 
@@ -51,6 +50,7 @@ class Quantities:
     points: Points
     shape: tuple[int, int]  # (chains, draws)
     seed: int
+    derived: Mapping[str, Array] | None = None  # stands in for `Likelihood.derive`
 
     @cached_property
     def complete(self) -> Points:
@@ -70,7 +70,20 @@ class Quantities:
             for name, p in self.points.items()
             if name != LATENT
         }
+        if self.derived is not None:
+            return own | dict(self.derived)
         return own | self.model.likelihood.derive(stream(self.seed, DERIVING), self.complete)
+
+    def moments(self, variable: str) -> float:
+        """`Model.moments`, raised where it is only a suspicion and the draws' tails are light.
+
+        That is so for what a user's model derives, such as a ratio.
+        """
+        order = self.model.moments(variable)
+        if order > 2 or variable in self.model.unknowns or not self.model.likelihood.opaque:
+            return order
+        seen = _tail_order(self.arrays[variable].reshape(math.prod(self.shape), -1))
+        return max(order, np.inf if seen > 2.4 else 2.0 if seen > 1.35 else 0.0)
 
     def blocks(self, variable: str, start: int = 0, thin: int = 1) -> Iterator[Array]:
         """A variable's elements from ``start`` on, a few at a time, as (element, chain, draw)."""
@@ -83,10 +96,17 @@ class Quantities:
             for name, point in self.complete.items()
         }
         for block in range(start // _BLOCK, -(-len(likelihood.estimates) // _BLOCK)):
-            rows = likelihood.draw_groups(
-                stream(self.seed, GROUPS, block), at, slice(block * _BLOCK, (block + 1) * _BLOCK)
-            )
+            groups = slice(block * _BLOCK, (block + 1) * _BLOCK)
+            rows = likelihood.draw_groups(stream(self.seed, GROUPS, block), at, groups)
             yield rows.reshape(len(rows), self.shape[0], -1)[max(start - block * _BLOCK, 0) :]
 
     def chains(self, variable: str, index: int = 0) -> Array:
         return np.array(next(self.blocks(variable, index))[0])
+
+
+@quietly
+def _tail_order(draws: Array) -> float:
+    """Hill's estimate from the farthest twentieth of the draws, for the heaviest column."""
+    distances = np.sort(np.abs(draws - np.median(draws, 0)), 0)
+    farthest = np.log(distances[-max(len(draws) // 20, 2) :])
+    return 1 / np.nan_to_num((farthest - farthest[0]).mean(0)).max()

@@ -12,10 +12,11 @@ from bayeskit import progress
 from bayeskit.errors import InferenceError
 from bayeskit.factories import Model
 from bayeskit.factories.likelihood import Points
-from bayeskit.inference import modes, nuts
+from bayeskit.inference import diagnostics, modes, nuts, scouting
 from bayeskit.inference.compiled import Gradient, compile_density
 from bayeskit.inference.evidence import Evidence, bridge
 from bayeskit.inference.frame import Frame
+from bayeskit.inference.scouting import Linear
 from bayeskit.inference.target import Target
 from bayeskit.numerics import Array, shares
 from bayeskit.priors import Point
@@ -23,6 +24,8 @@ from bayeskit.priors import Point
 MAX_NUMBERS = 100_000_000  # chains * draws * unknowns
 MAX_MODES = 40
 _NEGLIGIBLE = 25.0  # nats of mass below the largest mode
+_MOST_FENCED = 30  # coordinates
+_SAME = 1.1  # R-hat below which two runs have explored the same place
 
 
 def stream(seed: int, *purpose: int) -> np.random.Generator:
@@ -38,7 +41,7 @@ class Region:
     """The part of a posterior that one run explores."""
 
     target: Target
-    frame: Frame
+    frame: Frame | Linear
     start: Array
     bind: Callable[[Array], Gradient] | None = field(default=None, repr=False)
 
@@ -47,43 +50,63 @@ class Region:
 
     @property
     def framed(self) -> bool:
-        return bool(self.frame.table.size)
+        return isinstance(self.frame, Frame)
 
     @property
     def density(self) -> Gradient:
-        return (self.bind or compile_density(self.target, len(self.start), self.framed))(
-            self.frame.table
-        )
+        bind = self.bind or compile_density(self.target, len(self.start), self.framed)
+        density = bind(self.frame.table)
+        return self.frame.wrap(density) if isinstance(self.frame, Linear) else density
 
 
 def regions(model: Model, centred: bool, peaks: Mapping[str, Array]) -> list[Region]:
+    targets = Target.pieces_of(model, centred)
+    if model.likelihood.opaque:
+        return [region for target in targets for region in _scouted(target)]
+    return _fenced({target: modes.starts(target, peaks) for target in targets})
+
+
+def _scouted(target: Target) -> list[Region]:
+    """A user's model is fenced only if it is small, has several modes and has no groups."""
+    size = target.model.size
+    frames = scouting.frames(target, size)
+    _limit_modes(len(frames))
+    if len(frames) > 1 and size <= _MOST_FENCED and frames[0].axes.ndim == 2:
+        return _fenced({target: np.array([frame.centre for frame in frames])})
+    bind = compile_density(target, size, framed=False)
+    return [Region(target, frame, np.zeros(size), bind) for frame in frames]
+
+
+def _fenced(starts: Mapping[Target, Array]) -> list[Region]:
     found, candidates = [], []
-    for target in Target.pieces_of(model, centred):
-        places = modes.starts(target, peaks)
-        size, framed = places.shape[1], not model.likelihood.opaque
-        bind = compile_density(target, size, framed)
-        if not framed:  # a user's model may have no mode at all, as in a funnel
-            found.append(Region(target, Frame.blank(size, framed), places[0], bind))
-            continue
-        density = modes.unframed(bind, size)
+    for target, places in starts.items():
+        bind = compile_density(target, places.shape[1], framed=True)
+        density = modes.unframed(bind, places.shape[1])
         candidates.append((target, bind, density, modes.find(density, places)))
-    best = max(
-        (t.log_weight + mode.log_mass for t, *_, each in candidates for mode in each), default=0
-    )
+    masses = [t.log_weight + mode.log_mass for t, *_, each in candidates for mode in each]
+    least = max(masses, default=0) - _NEGLIGIBLE
     for target, bind, density, each in candidates:
-        kept = [mode for mode in each if target.log_weight + mode.log_mass > best - _NEGLIGIBLE]
-        if len(kept) > MAX_MODES:
-            raise InferenceError(
-                f"The posterior has over {MAX_MODES} separate modes. Is a scale far too small for the data?"
-            )
-        everywhere = np.outer([-np.inf, np.inf], np.ones(len(kept[0].z))) if kept else None
-        for mode, box in modes.fences(density, kept, everywhere) if everywhere is not None else ():
-            found.append(Region(target, modes.frame(bind, mode, box), np.zeros(len(mode.z)), bind))
+        kept = [mode for mode in each if target.log_weight + mode.log_mass > least]
+        if not kept:
+            continue
+        _limit_modes(len(kept))
+        origin = np.zeros(len(kept[0].z))
+        everywhere = np.array([origin - np.inf, origin + np.inf])
+        for mode, box in modes.fences(density, kept, everywhere):
+            found.append(Region(target, modes.frame(bind, mode, box), origin, bind))
     if not found:
         raise InferenceError(
             "The posterior density is zero or overflows wherever the prior and the data point."
         )
     return found
+
+
+def _limit_modes(count: int) -> None:
+    if count > MAX_MODES:
+        raise InferenceError(
+            f"The posterior has over {MAX_MODES} separate modes. "
+            "Is a scale far too small for the data?"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,10 +118,9 @@ class Run:
 
     @staticmethod
     def of(region: Region, settings: nuts.Settings, seed: int) -> Run:
+        jitter = 2 if region.framed else 1
         try:
-            draws, stats = nuts.run(
-                region.density, region.start, 2 if region.framed else 1, settings, seed
-            )
+            draws, stats = nuts.run(region.density, region.start, jitter, settings, seed)
         except RuntimeError as error:
             reason = str(error).partition("\n")[0]
             raise InferenceError(
@@ -107,17 +129,26 @@ class Run:
         return Run(region, draws, stats, seed)
 
     @property
+    def coordinates(self) -> Array:
+        """The draws, in those of the target."""
+        return self.region.frame.place(self.draws)[0]
+
+    @property
     def points(self) -> Points:
-        return self.region.target.points(
-            self.region.frame.place(self.draws)[0] if self.region.framed else self.draws
-        )
+        return self.region.target.points(self.coordinates)
 
     @cached_property
     def evidence(self) -> Evidence:
-        log, error = bridge(
-            self.region.density, self.draws, self.stats["lp"], stream(self.seed, BRIDGING)
-        )
-        return Evidence(log + self.region.frame.log_volume() + self.region.target.log_weight, error)
+        region, rng = self.region, stream(self.seed, BRIDGING)
+        log, error = bridge(region.density, self.draws, self.stats["lp"], rng)
+        return Evidence(log + region.frame.log_volume() + region.target.log_weight, error)
+
+    def repeats(self, other: Run) -> bool:
+        """Without fences, runs from two summits may turn out to cover the same ground."""
+        if self.region.framed or self.region.target is not other.region.target:
+            return False
+        both = np.concatenate([self.coordinates, other.coordinates])
+        return all(diagnostics.r_hat(column) < _SAME for column in np.moveaxis(both, -1, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,21 +159,32 @@ class Sample:
     stats: Mapping[str, Array] = field(default_factory=dict)
     runs: tuple[Run, ...] = ()
     weights: Array = field(default_factory=lambda: np.ones(1))
+    derived: Mapping[str, Array] | None = None  # of a saved fit, whose model cannot derive them
+
+    @property
+    def weight_ess(self) -> float:
+        """How many independent draws would count the runs' shares as well as they are known."""
+        if len(self.runs) < 2:
+            return np.inf
+        held = self.weights > 1e-12
+        weights, errors = self.weights[held], np.array([r.evidence.error for r in self.runs])[held]
+        variances = weights**2 * (np.square(np.eye(len(weights)) - weights) @ errors**2)
+        return float(1 / np.max(variances / (weights * (1 - weights) + 1e-12) + 1e-300))
 
 
 def pooled(places: list[Region], settings: nuts.Settings, seed: int, attempt: int) -> Sample:
     seeds = stream(seed, SAMPLING, attempt).integers(2**63, size=len(places)).tolist()
-    runs = tuple(
-        Run.of(places[index], settings, seeds[index])
-        for index in progress.steps(range(len(places)), len(places))
-    )
+    runs: tuple[Run, ...] = ()
+    for index in progress.steps(range(len(places)), len(places)):
+        run = Run.of(places[index], settings, seeds[index])
+        if not any(map(run.repeats, runs)):
+            runs += (run,)
     if len(runs) == 1:
         return Sample(runs[0].points, runs[0].stats, runs)
     weights = shares(np.nan_to_num([run.evidence.log for run in runs], nan=-np.inf))
     # Each position takes its draw from a run picked at random, so the chains mix by construction.
-    picks = stream(seed, POOLING, attempt).choice(
-        len(runs), (settings.chains, settings.draws), p=weights
-    )
+    shape = settings.chains, settings.draws
+    picks = stream(seed, POOLING, attempt).choice(len(runs), shape, p=weights)
 
     def gather(*arrays: Array) -> Array:
         result = np.array(arrays[0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import replace
 from functools import cache
@@ -29,28 +30,39 @@ def sample(
 ) -> tuple[Sample, Diagnostics]:
     """The first attempt that passes without a divergence, or else the best one."""
     peaks = {name: exact.peaks(name) for name in exact.marginals} if exact else {}
-    opaque = model.likelihood.opaque
+    likelihood = model.likelihood
     # Only normal-like unknowns have another parameterisation.
     flexible = any(prior.location or not prior.proper for prior in model.unknowns.values())
-    ladder = [rung for rung in _LADDER if flexible or not rung[1]]
+    ladder = [rung for rung in _LADDER if flexible or likelihood.opaque or not rung[1]]
+    warm_up = 500 if likelihood.layered else 250 if likelihood.opaque else 150
 
     @cache
     def places(switched: bool) -> list[Region]:
-        return regions(model, switched != opaque, peaks)
+        return regions(model, switched, peaks)
 
-    most = max(draws, min(_MOST_DRAWS, MAX_NUMBERS // len(places(False)[0].start)) // chains)
+    @cache
+    def run(accept: float, switched: bool, draws: int, attempt: int) -> tuple[Sample, Diagnostics]:
+        settings = nuts.Settings(draws, chains, warm_up * (2 if attempt else 1), accept)
+        drawn = pooled(places(switched), settings, seed, attempt)
+        return drawn, replace(_diagnose(model, exact, drawn), target_accept=accept)
+
+    if likelihood.layered and _ess(first := run(0.8, False, draws, 0)[1]) < MIN_ESS:
+        # Groups with plenty of data each mix far better centred, and then form no funnel.
+        other = run(0.8, True, draws, 0)[1]
+        if not other.divergences and _ess(other) > 2 * _ess(first):
+            ladder = [(accept, not switched) for accept, switched in ladder]
+
+    most = max(draws, min(_MOST_DRAWS, MAX_NUMBERS // _width(model)) // chains)
     best: tuple[Sample, Diagnostics] | None = None
     rung = 0
     for attempt in range(len(ladder) + 4):
-        accept, switched = ladder[min(rung, len(ladder) - 1)]
-        tune = (500 if opaque else 150) * (2 if attempt else 1)
-        drawn = pooled(places(switched), nuts.Settings(draws, chains, tune, accept), seed, attempt)
-        checked = replace(_diagnose(model, exact, drawn), target_accept=accept)
+        drawn, checked = run(*ladder[min(rung, len(ladder) - 1)], draws, attempt)
+        run.cache_clear()
         if checked.ok and not checked.divergences:
             return drawn, checked
         if best is None or _rank(checked) < _rank(best[1]):
             best = drawn, checked
-        ess = min(checked.ess_bulk, checked.ess_tail)
+        ess = _ess(checked)
         slow = ess < MIN_ESS or checked.r_hat > MAX_R_HAT
         hopeless = ess * most / draws < MIN_ESS / 2 and draws >= 200
         if checked.divergences or hopeless or not slow or draws == most:
@@ -63,34 +75,42 @@ def sample(
     return best
 
 
+def _width(model: Model) -> int:
+    """How many numbers are held for each draw."""
+    derived = model.likelihood.derived_ranges if model.likelihood.opaque else ()
+    return max(model.size, sum(math.prod(model.shape(name)) for name in derived))
+
+
+def _ess(checked: Diagnostics) -> float:
+    return min(checked.ess_bulk, checked.ess_tail)
+
+
 def _rank(checked: Diagnostics) -> tuple[int, float, float]:
     return len(checked.problems), checked.divergences / checked.draws, -checked.ess_bulk
 
 
 def _diagnose(model: Model, exact: Exact | None, drawn: Sample) -> Diagnostics:
-    mixing = {}
+    mixing: dict[str, Mixing] = {}
     for name, point in drawn.points.items():
         columns = _resolved(point, model.support(name))
         columns = columns.reshape(*columns.shape[:2], -1)
         labels = model.likelihood.latent_names if name == LATENT else element_names(model, name)
         mixing |= {label: Mixing.of(columns[..., index]) for index, label in enumerate(labels)}
     if len(drawn.runs) > 1:  # pooling at random would hide a run whose chains disagree
-        weighty = [
-            run for run, weight in zip(drawn.runs, drawn.weights, strict=True) if weight > _WEIGHTY
-        ]
-        worst = max(
-            diagnostics.r_hat(column) for run in weighty for column in np.moveaxis(run.draws, -1, 0)
-        )
-        mixing = {name: own._replace(r_hat=max(own.r_hat, worst)) for name, own in mixing.items()}
+        weighty = itertools.compress(drawn.runs, drawn.weights > _WEIGHTY)
+        every = (column for run in weighty for column in np.moveaxis(run.draws, -1, 0))
+        worst, ceiling = max(map(diagnostics.r_hat, every)), np.nan_to_num(drawn.weight_ess)
+        mixing = {
+            name: Mixing(max(own.r_hat, worst), min(own.ess_bulk, ceiling), own.ess_tail)
+            for name, own in mixing.items()
+        }
     gaps = [
         diagnostics.disagreement(drawn.points[name].x, own.posterior)
         for name, own in (exact.marginals if exact else {}).items()
     ]
-    stats = drawn.stats
+    stats, names = drawn.stats, sorted(mixing, key=lambda name: _position(model, name))
     return Diagnostics(
-        mixing={
-            name: mixing[name] for name in sorted(mixing, key=lambda name: _position(model, name))
-        },
+        mixing={name: mixing[name] for name in names},
         draws=stats["diverging"].size,
         divergences=int(stats["diverging"].sum()),
         tree_depth=int(stats["tree_depth"].max()),
@@ -110,10 +130,6 @@ def _resolved(point: Point, support: tuple[float, float]) -> Array:
     """The values, or their logs where rounding to a bound has made ties of them."""
     if point.x.min() > support[0] and point.x.max() < support[1]:
         return point.x
-    return (
-        point.log - point.log1m
-        if support[1] == 1 and support[0] >= 0
-        else point.log
-        if support[0] == 0
-        else point.x
-    )
+    if support[1] == 1 and support[0] >= 0:
+        return point.log - point.log1m
+    return point.log if support[0] == 0 else point.x

@@ -42,41 +42,36 @@ class Target:
         for name, prior in model.priors.items():
             shape = model.shape(name)
             if shape and len(prior.pieces) > 1 and prior.hyperpriors:
-                raise InputError(
-                    f"The array {name} can take a mixture or hyperpriors, but not both."
-                )
+                raise InputError(f"The array {name} takes a mixture or hyperpriors, but not both.")
             split = shape and len(prior.pieces) > 1
-            priors |= (
-                {f"{name}[{i}]": prior for i in range(math.prod(shape))} if split else {name: prior}
-            )
+            priors |= dict.fromkeys(_elements(name, shape) if split else [name], prior)
         return [
             Target(model, parts, math.log(weight), picks, centred)
             for weight, parts, picks in combinations(priors)
         ]
 
     def _walk(self, source: Source) -> _Walk:
-        walk = _Walk(source, self.centred, self.model.complete({}))
+        likelihood = self.model.likelihood
+        # Priors of a user's model that cannot form a funnel keep one form, which saves a compile.
+        plain = likelihood.opaque and len(self.model.unknowns) == len(self.model.priors)
+        walk = _Walk(source, self.centred and not plain, self.model.complete({}))
         for name in reversed(list(self.model.priors)):
-            shape, limits = self.model.shape(name), self.model.likelihood.parameters[name]
+            shape, limits = self.model.shape(name), likelihood.parameters[name]
             if name in self.priors:
                 prior = self.priors[name]
                 guided = not self.centred and (prior.support == limits or not prior.proper)
-                walk.visit(
-                    name,
-                    prior,
-                    shape,
-                    limits,
-                    self.model.likelihood.guide(name, walk.points) if guided else None,
-                )
+                guide = likelihood.guide(name, walk.points) if guided else None
+                walk.visit(name, prior, shape, limits, guide)
                 continue
-            elements = [f"{name}[{index}]" for index in range(math.prod(shape))]
-            for element in elements:
+            for element in _elements(name, shape):
                 walk.visit(element, self.priors[element], (), limits, None)
-            walk.points[name] = Point(
-                *map(stack, zip(*map(walk.points.pop, elements), strict=True))
-            )
-        if size := self.model.likelihood.latent_size:
-            walk.points[LATENT] = Point.at(source(LATENT, (size,), REAL, None))
+            parts = map(walk.points.pop, _elements(name, shape))
+            walk.points[name] = Point(*map(stack, zip(*parts, strict=True)))
+        if likelihood.latent_size:
+            z = source(LATENT, (likelihood.latent_size,), REAL, None)
+            values, log_jacobian = likelihood.place_latent(z, walk.points, self.centred)
+            walk.points[LATENT] = Point.at(values)
+            walk.log_density = walk.log_density + log_jacobian
         return walk
 
     def _read(self, z: Numeric) -> _Walk:
@@ -96,28 +91,28 @@ class Target:
     @quietly
     def points(self, z: Array) -> Points:
         """The unknowns at these coordinates. Arrays are flat along the last axis."""
-        return {
-            name: point
-            for name, point in self._read(z).points.items()
-            if name not in self.model.known
-        }
+        known = self.model.known
+        return {name: point for name, point in self._read(z).points.items() if name not in known}
 
     @quietly
     def coordinates(self, values: Mapping[str, Array], count: int) -> Array:
-        """The inverse of `points`. An unknown that is left out, or NaN, goes to its prior's middle."""
-        columns = []
+        """The inverse of `points`, except that `LATENT` is taken as coordinates already.
+
+        An unknown that is left out, or NaN, goes to its prior's middle.
+        """
+        columns, values = [], dict(values)
+        for name in self.model.priors.keys() & values.keys() - self.priors.keys():
+            elements = _elements(name, self.model.shape(name))
+            values |= zip(elements, values[name].T, strict=True)
 
         def source(name: str, shape: tuple[int, ...], bounds: Interval, bell: Bell | None) -> Array:
-            if name == LATENT:
-                z = np.tile(self.model.likelihood.latent_start(), (count, 1))
-            else:
-                z = unconstrain(values.get(name, np.full(count, np.nan)), *bounds)
-                z = np.nan_to_num(
-                    z if bell is None else (z - bell[0]) / bell[1], posinf=0, neginf=0
-                )
-                z = np.repeat(z[:, None], math.prod(shape), 1) if shape else z
-            columns.append(z)
-            return z
+            x = values.get(name, np.full(count, np.nan))
+            if shape:
+                x = np.broadcast_to(x.reshape(count, -1), (count, math.prod(shape)))
+            z = unconstrain(x, *bounds)
+            z = z if bell is None else (z - bell[0]) / bell[1]
+            columns.append(np.nan_to_num(z, posinf=0, neginf=0))
+            return columns[-1]
 
         self._walk(source)
         return np.column_stack(columns)
@@ -125,6 +120,10 @@ class Target:
     @cached_property
     def unknowns(self) -> dict[str, Prior]:
         return dict(pair for name, prior in self.priors.items() for pair in prior.nested(name))
+
+
+def _elements(name: str, shape: tuple[int, ...]) -> list[str]:
+    return [f"{name}[{index}]" for index in range(math.prod(shape))]
 
 
 @dataclass
@@ -140,15 +139,12 @@ class _Walk:
         self, name: str, prior: Prior, shape: tuple[int, ...], limits: Interval, guide: Bell | None
     ) -> Numeric:
         given: dict[str, Numeric] = {}
-        for key, hyper in sorted(
-            prior.hyperpriors.items(), key=lambda item: item[0] == prior.location
-        ):
-            passed = None
-            if key == prior.location and guide and (own := prior.location_and_scale(given)):
+        for key in sorted(prior.hyperpriors, key=lambda key: key == prior.location):
+            hyper, passed = prior.hyperpriors[key], None
+            guided = key == prior.location and hyper.support == REAL
+            if guided and guide and (own := prior.location_and_scale(given)):
                 passed = guide[0], np.hypot(guide[1], own[1])
-            value = self.visit(
-                f"{name}_{key}", hyper, (), REAL, passed if hyper.support == REAL else None
-            )
+            value = self.visit(f"{name}_{key}", hyper, (), REAL, passed)
             given[key] = value[..., None] if shape else value
 
         bounds = prior.bounds(given) if given else prior.support
@@ -158,11 +154,8 @@ class _Walk:
             bell = combine_normals(*bell, *guide) if bell else guide
         z = self.source(name, shape, bounds, bell)
         point, log_jacobian = constrain(z if bell is None else bell[0] + bell[1] * z, *bounds)
-        term = (
-            prior.log_density(point, given)
-            + log_jacobian
-            + (0.0 if bell is None else np.log(bell[1]))
-        )
+        log_width = 0.0 if bell is None else np.log(bell[1])
+        term = prior.log_density(point, given) + log_jacobian + log_width
         self.log_density = self.log_density + ((term + 0 * z).sum(-1) if shape else term)
         self.points[name] = point
         return point.x

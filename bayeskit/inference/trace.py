@@ -2,53 +2,56 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from bayeskit.factories.likelihood import Likelihood
 from bayeskit.inference.quantities import Quantities, variable_names
 from bayeskit.numerics import Array
 
 MAX_GROUPS = 2000
 MAX_GROUP_NUMBERS = 50_000_000
+_SAMPLE_DIMS = ("chain", "draw")
 
 
 def build(quantities: Quantities, stats: Mapping[str, Array]) -> Any:
     import xarray as xr
 
+    coords = dict(zip(_SAMPLE_DIMS, map(np.arange, quantities.shape), strict=True))
+    attrs = {"inference_library": "bayeskit", "sample_dims": list(_SAMPLE_DIMS)}
+    variables, labels = _posterior(quantities)
+    stats = stats or {"diverging": np.zeros(quantities.shape, bool)}
+    statistics = {name: (_SAMPLE_DIMS, values) for name, values in stats.items()}
+    groups = {
+        "posterior": xr.Dataset(variables, coords | labels, attrs),
+        "sample_stats": xr.Dataset(statistics, coords, attrs),
+        "observed_data": xr.Dataset(*_observed(quantities.model.likelihood)),
+    }
+    return xr.DataTree.from_dict(groups)
+
+
+def _posterior(quantities: Quantities) -> tuple[dict[str, Any], dict[str, Any]]:
     model, shape = quantities.model, quantities.shape
-    coords: dict[str, Any] = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
-    variables, labels = {}, {}
+    most = min(MAX_GROUPS, MAX_GROUP_NUMBERS / math.prod(shape))
+    variables: dict[str, Any] = {}
+    labels: dict[str, Any] = {}
     for name in variable_names(model):
         axes, own = model.likelihood.axes.get(name, {}), model.shape(name)
-        size = int(np.prod(own))
-        if name not in quantities.arrays and not 0 < size <= min(
-            MAX_GROUPS, MAX_GROUP_NUMBERS / np.prod(shape)
-        ):
-            continue
-        draws = np.moveaxis(np.concatenate(list(quantities.blocks(name))), 0, -1)
-        variables[name] = ("chain", "draw", *axes), draws.reshape(*shape, *own)
-        labels |= {dim: list(values) for dim, values in axes.items()}
+        if name in quantities.arrays or 0 < math.prod(own) <= most:
+            draws = np.moveaxis(np.concatenate(list(quantities.blocks(name))), 0, -1)
+            variables[name] = (*_SAMPLE_DIMS, *axes), draws.reshape(*shape, *own)
+            labels |= {dim: list(values) for dim, values in axes.items()}
+    return variables, labels
 
-    groups = model.likelihood.axes.get("theta", {}) if not model.likelihood.opaque else {}
-    observed = {
-        name: (
-            list(groups) or [f"{name}_dim_{axis}" for axis in range(max(np.ndim(values), 1))],
-            np.atleast_1d(values),
-        )
-        for name, values in model.likelihood.observed.items()
-    }
-    stats = stats or {"diverging": np.zeros(shape, bool)}
-    attrs = {"inference_library": "bayeskit", "sample_dims": ["chain", "draw"]}
-    return xr.DataTree.from_dict(
-        {
-            "posterior": xr.Dataset(variables, coords | labels, attrs),
-            "sample_stats": xr.Dataset(
-                {name: (("chain", "draw"), values) for name, values in stats.items()}, coords, attrs
-            ),
-            "observed_data": xr.Dataset(
-                observed, {dim: list(values) for dim, values in groups.items()}
-            ),
-        }
-    )
+
+def _observed(likelihood: Likelihood) -> tuple[dict[str, Any], dict[str, Any]]:
+    variables: dict[str, Any] = {}
+    labels: dict[str, Any] = {}
+    for name, given in likelihood.observed.items():
+        axes, values = likelihood.observed_axes(name), np.atleast_1d(given)
+        variables[name] = list(axes) or [f"{name}_dim_{i}" for i in range(values.ndim)], values
+        labels |= {dim: list(own) for dim, own in axes.items()}
+    return variables, labels

@@ -27,11 +27,8 @@ class Kernel(Op):  # type: ignore[misc]
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
         slopes = cotangents[0][0] * outputs[0]
-        return [
-            slopes[1],
-            slopes[2],
-            *(grad_undefined(self, i, inputs[i]) for i in range(2, len(inputs))),
-        ]
+        data = [grad_undefined(self, i, inputs[i]) for i in range(2, len(inputs))]
+        return [slopes[1], slopes[2], *data]
 
 
 @register_funcify_and_cache_key(Kernel)  # type: ignore[untyped-decorator]

@@ -93,8 +93,6 @@ class Opaque(ABC):
 
 def stack(values: Sequence[Numeric]) -> Numeric:
     """Join along a new last axis."""
-    return (
-        values[0].tape.record("stack", *values)
-        if isinstance(values[0], Symbol)
-        else np.stack(values, -1)
-    )
+    if isinstance(values[0], Symbol):
+        return values[0].tape.record("stack", *values)
+    return np.stack(values, -1)

@@ -1,0 +1,119 @@
+"""Copies of a PyMC model that share nothing with it."""
+
+import copy
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pymc.logprob.transforms import CircularTransform
+from pymc.model.fgraph import fgraph_from_model, model_from_fgraph
+from pymc.model.transform.optimization import freeze_dims_and_data
+from pytensor.compile import SharedVariable
+from pytensor.graph import Constant, graph_replace
+from pytensor.graph.traversal import graph_inputs
+from pytensor.tensor.random.type import RandomType
+
+from bayeskit.errors import InputError
+from bayeskit.formatting import listed
+
+
+def frozen(model: Any) -> Any:
+    """With its data and dimensions as constants, and no initial values but numbers."""
+    if model.parent is not None:
+        raise InputError(f"{model.name!r} is nested in another model. Pass the outermost one.")
+    if not model.free_RVs:
+        raise InputError("The model has no unknowns, so there is nothing to fit.")
+    if discrete := [rv.name for rv in model.free_RVs if not rv.dtype.startswith("float")]:
+        raise InputError(
+            f"The model has discrete unknowns, which NUTS cannot sample: {listed(discrete)}. Sum "
+            "them out, as pm.Mixture does for labels, or drop rows whose counts are missing."
+        )
+    starts = {
+        rv.name: np.array(value)
+        for rv, value in model.rvs_to_initial_values.items()
+        if value is not None and not isinstance(value, str | pytensor.graph.Variable)
+    }
+    result = clone(freeze_dims_and_data(clone(model)))
+    for name, value in starts.items():
+        result.set_initval(result[name], value)
+    return result
+
+
+def clone(model: Any, untransformed: tuple[str, ...] = ()) -> Any:
+    """Without initial values, which PyMC cannot copy, and with arrays of its own."""
+    view = copy.copy(model)
+    view.rvs_to_initial_values = dict.fromkeys(model.rvs_to_initial_values)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Detected variables likely created by GP")
+        graph, _ = fgraph_from_model(view)
+        named = {v for v in graph.inputs if v.name in model.named_vars}
+        named |= set(graph._dim_lengths.values())
+        arrays = [(v, _detached(v)) for v in graph_inputs(graph.outputs) if v not in named]
+        graph.replace_all([pair for pair in arrays if pair[1] is not None], import_missing=True)
+        result = model_from_fgraph(graph, mutate_fgraph=True)
+        # An angle's transform repeats without end, so NUTS could wander among the copies.
+        circle = pm.distributions.transforms.Interval(-np.pi, np.pi)
+        changes = {
+            rv: circle
+            for rv, transform in result.rvs_to_transforms.items()
+            if isinstance(transform, CircularTransform)
+        } | {result[name]: None for name in untransformed}
+        change = pm.model.transform.conditioning.change_value_transforms
+        result = change(result, changes) if changes else result
+    order = list(model.named_vars)
+    for variables in (result.free_RVs, result.observed_RVs, result.deterministics):
+        variables.sort(key=lambda variable: order.index(variable.name))
+    return result
+
+
+def _detached(variable: Any) -> Any:
+    if isinstance(variable, SharedVariable) and not isinstance(variable.type, RandomType):
+        return variable.type.make_constant(variable.get_value())
+    if isinstance(variable, Constant) and np.size(variable.data) > 1:
+        return variable.type.make_constant(copy.deepcopy(variable.data), variable.name)
+    return None
+
+
+def replay(source: Any, values: Mapping[str, Any], data: Mapping[str, Any]) -> None:
+    """Add a model's variables to the current one, with ``values`` in place of some unknowns."""
+    starts = {rv.name: value for rv, value in source.rvs_to_initial_values.items()}
+    target, source = pm.modelcontext(None), clone(source)
+    for dim, labels in source.coords.items():
+        if dim not in target.coords:
+            target.add_coord(dim, labels, length=int(evaluated(source.dim_lengths[dim])[0]))
+    kept = [
+        variable
+        for variable in (*source.basic_RVs, *source.deterministics, *source.potentials)
+        if variable.name not in values
+    ]
+    swaps = {source[name]: like(source[name], value) for name, value in values.items()}
+    for old, new in zip(kept, graph_replace(kept, swaps, strict=False), strict=True):
+        name, dims = old.name, source.named_vars_to_dims.get(old.name)
+        if old in source.free_RVs:
+            transform, start = source.rvs_to_transforms[old], starts[name]
+            target.register_rv(new, name, dims=dims, default_transform=transform, initval=start)
+        elif old in source.observed_RVs:
+            target.register_rv(new, name, observed=data[name], dims=dims)
+        else:
+            (pm.Potential if old in source.potentials else pm.Deterministic)(name, new, dims=dims)
+
+
+def like(variable: Any, value: Any) -> Any:
+    """``value`` as a stand-in for ``variable``."""
+    tensor = pt.as_tensor(value).astype(variable.dtype)
+    if tensor.type.shape == variable.type.shape:
+        return tensor
+    return pt.specify_shape(tensor, variable.type.shape)
+
+
+def evaluated(*variables: Any) -> list[Any]:
+    """The values of graphs with no inputs. Python is quicker for one use than compiling is."""
+    if all(isinstance(variable, Constant) for variable in variables):
+        return [np.asarray(variable.data) for variable in variables]
+    mode = pytensor.compile.mode.Mode("py", None)
+    with np.errstate(all="ignore"):
+        return list(map(np.asarray, pytensor.function([], list(variables), mode=mode)()))

@@ -1,0 +1,165 @@
+"""Where a user's model has its mass, found with no hints about its likelihood.
+
+R-hat cannot see a mode that no chain visited. So the density is climbed from places spread more
+widely than the prior, and then from every rise along lines through the best summit.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayeskit.factories.likelihood import LATENT
+from bayeskit.inference import modes
+from bayeskit.inference.compiled import NO_FRAME, Gradient, compile_density
+from bayeskit.inference.target import Target
+from bayeskit.numerics import Array, peaks, quietly
+
+_STARTS, _LINES = 12, 16
+_SPREAD = 2.0  # times the prior's
+_ALONG = np.sinh(np.linspace(-11, 11, 161))  # widths from a summit
+_NEWTON_ALONE, _NEWTON = 12, 150  # coordinates, up to which its curvature is worth the cost
+_NEGLIGIBLE = 20.0  # nats of mass below the largest summit
+_NECK = 12.0  # a scale whose log has fallen this far is sliding down a funnel
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """Coordinates about a summit. ``axes`` is a matrix, or the diagonal of one."""
+
+    centre: Array
+    axes: Array
+    table = NO_FRAME
+
+    def place(self, u: Array) -> tuple[Array, float]:
+        return self.centre + (u @ self.axes if self.axes.ndim == 2 else u * self.axes), 0.0
+
+    def log_volume(self) -> float:
+        axes = self.axes
+        return float(np.linalg.slogdet(axes)[1] if axes.ndim == 2 else np.log(axes).sum())
+
+    def wrap(self, density: Gradient) -> Gradient:
+        centre, axes = self.centre, self.axes
+        times = axes.dot if axes.ndim == 2 else axes.__mul__
+        back = np.ascontiguousarray(axes.T).dot if axes.ndim == 2 else times
+
+        def wrapped(u: Array) -> tuple[float, Array]:
+            height, slope = density(centre + back(u))
+            return height, times(slope)
+
+        return wrapped
+
+    @property
+    def widths(self) -> Array:
+        return np.linalg.norm(self.axes, axis=0) if self.axes.ndim == 2 else self.axes
+
+
+class _Summit(NamedTuple):
+    frame: Linear
+    log_mass: float
+
+
+@quietly
+def frames(target: Target, size: int) -> list[Linear]:
+    """One for each summit that could hold any mass, the heaviest first."""
+    scout = replace(target, centred=False)  # a centred hierarchy has no summit, only a neck
+    density = _guarded(compile_density(scout, size, framed=False)(NO_FRAME))
+    layered = target.model.likelihood.layered or any(p.hyperpriors for p in scout.priors.values())
+    places = _starts(scout, size)
+    floor = places[0] - _NECK if layered else -np.inf
+
+    def climb(starts: list[Array]) -> list[_Summit]:
+        found = [s for s in _summits(density, starts) if (s.frame.centre > floor).all()]
+        return sorted(found, key=lambda summit: -summit.log_mass)
+
+    summits = climb(places)
+    if summits and (rises := _rises(density, summits[0].frame)):
+        summits = climb([summit.frame.centre for summit in summits] + rises)
+    kept = [frame for frame, log_mass in summits if log_mass > summits[0].log_mass - _NEGLIGIBLE]
+    if layered or target.centred:  # the curvature at the top says little about the bulk
+        kept = [Linear(frame.centre, np.minimum(frame.widths, 1)) for frame in kept]
+    kept = kept or [Linear(places[0], np.ones(size))]
+    return [_recentred(frame, scout, target) for frame in kept] if target.centred else kept
+
+
+def _guarded(density: Gradient) -> Gradient:
+    def guarded(z: Array) -> tuple[float, Array]:
+        try:
+            height, slope = density(z)
+        except (ArithmeticError, AssertionError, ValueError):  # such as a singular matrix
+            return -math.inf, np.full(len(z), np.nan)
+        return height if math.isfinite(height + slope.sum()) else -math.inf, slope
+
+    return guarded
+
+
+def _starts(target: Target, size: int) -> list[Array]:
+    """The priors' middle, the model's own start, and a Latin hypercube about the first."""
+    own = {name: values[None] for name, values in target.model.likelihood.start().items()}
+    middles = {
+        name: np.array([prior.median()])
+        for name, prior in target.unknowns.items()
+        if prior.proper and not prior.hyperpriors
+    }
+    unset = {name: own[name] for name in own if name == LATENT or name in target.priors}
+    middle = target.coordinates(unset | middles, 1)[0]
+    scores = ndtri((np.arange(_STARTS) + 0.5) / _STARTS)
+    spread = np.random.default_rng(0).permuted(np.tile(scores, (size, 1)), axis=1).T
+    return [middle, target.coordinates(middles | own, 1)[0], *(middle + _SPREAD * spread)]
+
+
+def _summits(density: Gradient, starts: list[Array]) -> list[_Summit]:
+    size = len(starts[0])
+    if size > _NEWTON_ALONE:
+        ends = _distinct(density, [_ascend(density, z) for z in starts])
+        if size > _NEWTON or not ends:
+            return [_Summit(Linear(z, np.full(size, 0.1)), density(z)[0]) for z in ends]
+        starts = ends
+    found = modes.find(density, np.array(starts))
+    return [_Summit(Linear(mode.z, mode.axes), mode.log_mass) for mode in found]
+
+
+def _ascend(density: Gradient, z: Array) -> Array:
+    from scipy.optimize import minimize
+
+    def depth(z: Array) -> tuple[float, Array]:
+        height, slope = density(z)
+        return (-height, -slope) if height > -math.inf else (1e300, np.zeros(len(z)))
+
+    return minimize(depth, z, jac=True, method="L-BFGS-B", options={"maxiter": 500}).x
+
+
+def _distinct(density: Gradient, ends: list[Array]) -> list[Array]:
+    """Those with a valley between them and every higher one."""
+    kept: list[Array] = []
+    for height, z in sorted(((density(z)[0], z) for z in ends), key=lambda end: -end[0]):
+        lines = (np.linspace(z, other, 17) for other in kept)
+        valleys = (min(density(between)[0] for between in line) for line in lines)
+        if height > -math.inf and all(valley < height - 1 for valley in valleys):
+            kept.append(z)
+    return kept
+
+
+def _rises(density: Gradient, frame: Linear) -> list[Array]:
+    """The highest other peaks on lines through a summit, one along each leading coordinate."""
+    rises = []
+    for axis, width in enumerate(frame.widths[:_LINES]):
+        line = np.tile(frame.centre, (len(_ALONG), 1))
+        line[:, axis] += width * _ALONG
+        heights = np.array([density(z)[0] for z in line])
+        for index in peaks(heights):
+            between = heights[slice(*sorted([index, len(line) // 2]))]
+            if between.min(initial=np.inf) < heights[index] - 1:
+                rises.append((heights[index], line[index]))
+    return [z for _, z in sorted(rises, key=lambda rise: -rise[0])[: 2 * _STARTS]]
+
+
+def _recentred(frame: Linear, scout: Target, target: Target) -> Linear:
+    noise = np.random.default_rng(0).uniform(-1, 1, (32, len(frame.centre)))
+    points = scout.points(frame.place(np.vstack([0 * noise[0], noise]))[0])
+    z = target.coordinates({name: point.x for name, point in points.items()}, len(noise) + 1)
+    return Linear(z[0], np.maximum(np.median(np.abs(z - z[0]), 0), 1e-300))
