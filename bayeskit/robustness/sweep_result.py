@@ -8,9 +8,15 @@ from typing import Any
 import numpy as np
 
 from bayeskit.decisions.claims import Claim
+from bayeskit.decisions.estimate import CLOSE
 from bayeskit.factories import Model
 from bayeskit.formatting import Displayed, compared, counted, listed, resolution, rounded
 
+COLUMNS = (
+    *("mean", "sd", "median", "lower", "upper"),
+    *("value", "mcse", "holds"),
+    *("ess", "pareto_k", "log_evidence_ratio"),
+)
 _MOST_SHOWN = 12
 
 
@@ -33,6 +39,8 @@ class Sweep(Displayed):
         ``log_evidence_ratio``, which is relative to the model's own prior.
     tipping_points, tipping_errors
         Along a single axis, each place where the claim flips, and its standard error.
+    holds_at_first
+        Along a single axis, whether the claim holds at its low end.
     """
 
     model: Model
@@ -47,6 +55,7 @@ class Sweep(Displayed):
     table: Any
     tipping_points: list[float]
     tipping_errors: list[float]
+    holds_at_first: bool = False
 
     @property
     def sentence(self) -> str:
@@ -63,23 +72,29 @@ class Sweep(Displayed):
             step = self._steps().min()
             low, high = (rounded(end, step) for end in table["median"].agg(["min", "max"]))
             return f"the median of {self.target} runs from {low} to {high}"
-        held, size = int(table["holds"].sum()), len(table)
-        if self.tipping_points:
-            return f"the claim {self.claim} {self._flips()}"
-        if 0 < held < size:
-            share = min(max(held / size, 0.01), 0.99)
-            return f"the claim {self.claim} holds on {share:.0%} of the grid ({held:,} of {size:,})"
-        outcome = "holds" if held else "fails"
-        return f"the claim {self.claim} never flips: it {outcome} throughout"
+        return f"the claim {self.claim} {self._outcome()}{self._doubt(self.claim)}"
 
-    def _flips(self) -> str:
-        axis = self.axes[0]
+    def _outcome(self) -> str:
+        held, size = int(self.table["holds"].sum()), len(self.table)
+        if len(self.axes) == 2 and 0 < held < size:
+            share = min(max(held / size, 0.01), 0.99)
+            return f"holds on {share:.0%} of the grid ({held:,} of {size:,} points)"
+        first = "holds" if (held if len(self.axes) == 2 else self.holds_at_first) else "fails"
         places = [
-            f"{rounded(place, error)} ± {error:.1g}" if error else f"{place:.6g}"
+            f"{rounded(place, error)} ± {rounded(error, error)}" if error else f"{place:.6g}"
             for place, error in zip(self.tipping_points, self.tipping_errors, strict=True)
         ]
-        first = "holds" if self.table["holds"].iloc[self.table[axis].argmin()] else "fails"
-        return f"{first} at first and flips at {axis} = {listed(places)}"
+        if not places:
+            return f"never flips: it {first} throughout"
+        return f"{first} at first and flips at {self.axes[0]} = {listed(places)}"
+
+    def _doubt(self, claim: Claim) -> str:
+        """That Monte Carlo error could be hiding a flip."""
+        close = (abs(self.table["value"] - claim.threshold) < CLOSE * self.table["mcse"]).sum()
+        mixed = len(self.axes) == 2 and self.table["holds"].nunique() == 2
+        if not close or mixed or self.tipping_points:
+            return ""
+        return f", but at {counted(close, 'point')} the table is too close to call"
 
     def _steps(self) -> Any:
         """The last digit worth printing in each row."""

@@ -1,0 +1,50 @@
+"""Pareto k: how heavy the tail of importance weights is, for many sets of weights at once."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bayeskit.numerics import Array, log_sum_exp, quietly
+
+MAX_PARETO_K = 0.7  # above it, a reweighted estimate cannot be trusted
+_LEAST_COLUMNS = 64
+_GRID = 1 - np.sqrt(24 / (np.arange(24) + 0.5))
+_PRIOR_DRAWS, _PRIOR_K = 10, 0.5
+
+
+@quietly
+def pareto_k(weights: Array, counts: Array) -> Array:
+    """For each row of weights, where a column stands for ``counts`` draws. 0 for a level tail.
+
+    The shape of a generalised Pareto distribution, fitted to the largest 3 * sqrt(n) of n
+    weights by the method of Zhang and Stephens (2009), with the weak prior that ArviZ uses.
+    """
+    excess, counts = _tail(weights, counts)
+    size = counts.sum(1)
+    shares = counts / size[:, None]
+    quartile = np.take_along_axis(excess, (shares.cumsum(1) < 0.75).sum(1)[:, None], 1)
+    slopes = 1 / excess[:, :1] + _GRID / (3 * quartile)
+
+    def shape(slope: Array) -> Array:
+        return np.vecdot(np.log1p(-slope[:, None] * excess), shares)
+
+    shapes = np.column_stack([shape(slope) for slope in slopes.T])
+    fits = size[:, None] * (np.log(-slopes / shapes) - shapes - 1)
+    best = shape(np.vecdot(slopes, np.exp(fits - log_sum_exp(fits)[:, None])))
+    k = (size * best + _PRIOR_DRAWS * _PRIOR_K) / (size + _PRIOR_DRAWS)
+    return np.where((quartile[:, 0] > 1e-12 * weights.max(1)) & np.isfinite(k), k, 0.0)
+
+
+def _tail(weights: Array, counts: Array) -> tuple[Array, Array]:
+    """By how much the largest weights exceed the next one, descending, and how many draws do."""
+    total, width = counts.sum(), len(counts)
+    size = int(min(3 * total**0.5, total / 5))
+    kept = min(max(_LEAST_COLUMNS, int(size * width / total)) + 1, width)
+    columns = np.argpartition(weights, width - kept, axis=1)[:, -kept:]
+    order = np.argsort(-np.take_along_axis(weights, columns, 1), axis=1)
+    columns = np.take_along_axis(columns, order, 1)
+    top, held = np.take_along_axis(weights, columns, 1), counts[columns]
+    within = held.cumsum(1) <= size
+    within[:, -1] = False
+    cutoff = np.take_along_axis(top, within.sum(1)[:, None], 1)
+    return (top - cutoff) * within, held * within

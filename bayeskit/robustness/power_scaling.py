@@ -1,0 +1,148 @@
+"""How far the posterior moves when the prior, or the likelihood, is raised to a power."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayeskit.errors import InputError
+from bayeskit.inference.quantities import element_names, variable_names
+from bayeskit.inference.result import Fit, require_fit
+from bayeskit.numerics import Array, Numeric, quietly
+from bayeskit.robustness.pareto import MAX_PARETO_K, pareto_k
+
+THRESHOLD = 0.05
+MAX_ELEMENTS = 200  # of one array; past it, they are left out
+MIN_DRAWS = 100
+_STEPS = (1e-2, 1e-3, 1e-4)  # from a power of 1; the first is the usual one
+_BLIND = "this check cannot see its bounds"
+
+
+def power_scale(fit: Fit) -> Any:
+    """How sensitive each quantity is to the strength of the prior and of the data.
+
+    The statistic is that of Kallioinen and others, as ArviZ computes it. Only top-level priors
+    are scaled, so the answer does not depend on how a hierarchy is parameterised.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by quantity. ``prior`` and ``likelihood`` count as sensitive from 0.05.
+        ``pareto_k`` above 0.7 means that the reweighting cannot be trusted. ``diagnosis`` puts
+        them in words. The elements of an array of more than 200 are left out.
+
+    Examples
+    --------
+    >>> fit = bk.fit(bk.drug_testing(15, 100, "Beta(3.4, 23)"), method="exact", seed=1)
+    >>> bk.power_scale(fit).loc["theta", "diagnosis"]
+    'the data outweigh the prior'
+    """
+    import pandas as pd
+
+    require_fit(fit)
+    if (count := fit.shape[0] * fit.shape[1]) < MIN_DRAWS:
+        raise InputError(f"Power-scaling needs {MIN_DRAWS} draws or more; this fit has {count}.")
+    if "power_scale" not in fit.memo:
+        log_priors, log_likelihood = _log_densities(fit)
+        flat = [name for name, values in log_priors.items() if _level(values)]
+        prior, likelihood = _Scaling.of(sum(log_priors.values())), _Scaling.of(log_likelihood)
+        k, rows = max(prior.pareto_k, likelihood.pareto_k), {}
+        for variable, name, draws in _quantities(fit):
+            found = prior.sensitivity(draws), likelihood.sensitivity(draws)
+            verdict = _diagnosis(*found, k) + f"; its prior is flat, and {_BLIND}" * (
+                variable in flat
+            )
+            rows[name] = *found, k, verdict if prior.weights else f"flat prior: {_BLIND}"
+        columns = ["prior", "likelihood", "pareto_k", "diagnosis"]
+        table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="quantity"), columns)
+        fit.memo["power_scale"] = table
+    return fit.memo["power_scale"].copy()
+
+
+@quietly
+def _log_densities(fit: Fit) -> tuple[dict[str, Numeric], Numeric]:
+    """At each draw: the log of each top-level prior, and of the data's density."""
+    model, points = fit.model, fit.sample.points
+    priors = {
+        name: (prior.log_density(points[name]) + np.zeros_like(points[name].x))
+        .reshape(*fit.shape, -1)
+        .sum(-1)
+        for name, prior in model.unknowns.items()
+        if not prior.hyperpriors
+    }
+    if latent := model.likelihood.scalable(model.complete(points)):
+        return priors | {"": latent[0]}, latent[1]
+    return priors, model.log_likelihood(points)
+
+
+def _level(values: Numeric) -> bool:
+    return bool(np.ptp(values) < 1e-9)
+
+
+def _quantities(fit: Fit) -> Iterator[tuple[str, str, Array]]:
+    for variable in variable_names(fit.model):
+        if np.prod(fit.model.shape(variable)) > MAX_ELEMENTS:
+            continue
+        elements = (chains for block in fit.quantities.blocks(variable) for chains in block)
+        for name, draws in zip(element_names(fit.model, variable), elements, strict=False):
+            yield variable, name, draws if fit.model.moments(variable) > 2 else _scores(draws)
+
+
+def _scores(draws: Array) -> Array:
+    """Normal scores. In a tail too heavy for an sd, the farthest draw would set the statistic."""
+    ranks = draws.ravel().argsort().argsort().reshape(draws.shape)
+    return ndtri((ranks + 0.5) / draws.size)
+
+
+@dataclass(frozen=True)
+class _Scaling:
+    """The weights that raise a density to a power a little below, and a little above, 1."""
+
+    powers: tuple[float, ...] = ()
+    weights: tuple[Array, ...] = ()  # none for a constant density
+    pareto_k: float = 0.0
+
+    @staticmethod
+    def of(log_density: Numeric) -> _Scaling:
+        if _level(log_density):
+            return _Scaling()
+        centred = log_density - np.median(log_density)
+        for step in _STEPS:  # the statistic is a slope, so a smaller step measures the same thing
+            logs = np.multiply.outer([-step, step], centred.ravel())
+            weights = np.exp(logs - logs.max(1, keepdims=True))
+            k = pareto_k(weights, np.ones(centred.size)).max()
+            if k <= MAX_PARETO_K and logs.std() < 0.2:
+                break
+        powers = 1 - step, 1 + step
+        return _Scaling(powers, tuple(_smoothed(centred, power) for power in powers), float(k))
+
+    def sensitivity(self, draws: Array) -> float:
+        from arviz_stats.base import array_stats
+
+        if not self.weights or not np.ptp(draws):
+            return 0.0
+        return float(array_stats.power_scale_sense(draws, *self.weights, *self.powers))
+
+
+@quietly
+def _smoothed(log_density: Array, power: float) -> Array:
+    from arviz_stats.base import array_stats
+
+    logs = (power - 1) * log_density
+    with suppress(ValueError):  # a level tail needs no smoothing
+        logs = array_stats.power_scale_lw(log_density, power, axis=(0, 1))
+    return np.exp(logs - logs.max())
+
+
+def _diagnosis(prior: float, likelihood: float, k: float) -> str:
+    if k > MAX_PARETO_K:
+        return "unreliable: a few draws carry the weights"
+    if prior >= THRESHOLD:
+        both = likelihood >= THRESHOLD
+        return "the prior and the data both matter" if both else "the prior outweighs the data"
+    return "the data outweigh the prior" if likelihood >= THRESHOLD else "sensitive to neither"

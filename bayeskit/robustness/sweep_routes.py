@@ -1,0 +1,226 @@
+"""The two ways to work out the rows of a sweep: each exactly, or all from a few NUTS fits."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from bayeskit import progress
+from bayeskit.decisions.bayes_factor import MAX_COUNTING_ERROR, prior_odds
+from bayeskit.decisions.claims import Claim
+from bayeskit.decisions.events import Event
+from bayeskit.errors import InferenceError
+from bayeskit.factories import Model
+from bayeskit.inference import Fit, fit
+from bayeskit.inference.exact import Exact
+from bayeskit.inference.quantities import locate
+from bayeskit.inference.sample import MAX_NUMBERS, stream
+from bayeskit.numerics import Array, Numeric, quietly
+from bayeskit.robustness.anchors import BINS, FINE_BINS, Anchor
+from bayeskit.robustness.pareto import MAX_PARETO_K
+from bayeskit.robustness.pool import LEVELS, Columns, Pool
+
+MAX_ANCHORS = 300
+MIN_ESS = 5000
+MAX_MEAN_ERROR = 0.0125  # in posterior sds: four of these make 0.05
+MAX_CHANCE_ERROR = 0.005  # four of these make 0.02
+MAX_EXPOSURE = 1e-3
+_WATCHED = 150  # priors that are checked after each new anchor
+_CHAINS, _FEWEST_DRAWS, _MOST_DRAWS = 4, 1000, 4000
+_SIMULATED = 10_000  # draws a chain, of a quantity that an exact fit has no formula for
+_ANCHORING = 100  # a random stream that no fit uses
+
+type Values = tuple[Array, Array]  # of a claim's subject, and their standard errors
+
+
+@dataclass(frozen=True)
+class ExactRoute:
+    seed: int
+    fitted = 0
+
+    def _fits(self, models: Sequence[Model]) -> Any:
+        for model in progress.steps(models, len(models)):
+            yield fit(model, "exact", self.seed, _SIMULATED, _CHAINS)
+
+    def values(self, models: Sequence[Model], claim: Claim) -> Values:
+        values, errors, _ = np.transpose([claim.evaluate(each) for each in self._fits(models)])
+        return values, errors
+
+    def rows(self, models: Sequence[Model], target: str, claim: Claim | None) -> Columns:
+        rows, levels = [], np.array(list(LEVELS.values()))
+        for each in self._fits(models):
+            posterior = each[target]
+            value, error, _ = claim.evaluate(each) if claim else (np.nan, np.nan, 0)
+            summaries = posterior.mean(), posterior.sd(), *posterior.source.quantile(levels)
+            rows.append([*summaries, value, error, posterior.source.ess, np.nan, each.evidence.log])
+        names = ["mean", "sd", *LEVELS, "value", "mcse", "ess", "pareto_k", "log_evidence"]
+        return dict(zip(names, np.transpose(rows), strict=True))
+
+
+@dataclass
+class SampledRoute:
+    """Anchors are kept from call to call, and added to whenever a prior needs one."""
+
+    name: str  # of the parameter whose prior differs
+    quantities: set[str]
+    seed: int
+    fine: bool  # whether the priors may have spikes or edges that wide bins would blur
+    fitted: int = 0
+    pools: dict[Any, Pool] = field(default_factory=dict)  # one for each set of unknowns
+
+    def values(self, models: Sequence[Model], claim: Claim) -> Values:
+        if claim.is_probability:
+            return _chances(self._reweighted(models, None, claim.event))
+        if all(map(Exact.of, models)):
+            return ExactRoute(self.seed).values(models, claim)
+        logs, errors = (self._against_point if claim.event.point else self._against_interval)(
+            models, claim.event
+        )
+        values = np.exp(np.clip(logs if claim.measure == "BF10" else -logs, -690, 690))
+        return values, values * errors
+
+    def rows(self, models: Sequence[Model], target: str, claim: Claim | None) -> Columns:
+        event = claim.event if claim and claim.is_probability else None
+        found = self._reweighted(models, target, event)
+        values: Values = (np.full(len(models), np.nan),) * 2
+        if claim:
+            values = _chances(found) if event else self.values(models, claim)
+        variable, _ = locate(models[0], target)
+        supports = np.transpose([model.support(variable) for model in models])
+        return found | {
+            "mean": np.where(found["moments"] > 1, found["mean"], np.nan),
+            "sd": np.where(found["moments"] > 2, found["mean_sd"], np.nan),
+            **{place: np.clip(found[place], *supports) for place in LEVELS},
+            "value": values[0],
+            "mcse": values[1],
+        }
+
+    def evidence(self, models: Sequence[Model]) -> Values:
+        """The log evidence of each model."""
+        routes = [Exact.of(model) for model in models]
+        if all(routes):
+            return np.array([exact.log_evidence for exact in routes if exact]), np.zeros(
+                len(models)
+            )
+        if self.name in models[0].priors:
+            found = self._reweighted(models, None, None)
+            return found["log_evidence"], found["log_evidence_error"]
+        first = models[0]  # with the parameter known, they are all one model
+        log, error = self._fit(first).evidence if first.size else (first.log_likelihood({}), 0.0)
+        return np.full(len(models), log), np.full(len(models), error)
+
+    def _against_point(self, models: Sequence[Model], null: Event) -> Values:
+        fixed = [model.with_priors(**{null.quantity: null.lower}) for model in models]
+        (whole, error), (part, other) = self.evidence(models), self.evidence(fixed)
+        return whole - part, np.hypot(error, other)
+
+    @quietly
+    def _against_interval(self, models: Sequence[Model], null: Event) -> Values:
+        within, error = _chances(self._reweighted(models, None, null))
+        before, other, _ = np.transpose([prior_odds(model, null) for model in models])
+        relative = error / within / (1 - within)
+        logs, errors = np.log((1 - within) / within) - before, np.hypot(relative, other)
+        rare = np.flatnonzero(~(relative <= MAX_COUNTING_ERROR))  # too few draws lie on one side
+        self._require_room(len(rare))
+        for row in progress.steps(rare, len(rare)):
+            value, spread, _ = Claim("BF10", null, ">=", 1).evaluate(self._fit(models[row]))
+            logs[row], errors[row] = np.log(value), spread / value
+        return logs, errors
+
+    def _reweighted(
+        self, models: Sequence[Model], target: str | None, event: Event | None
+    ) -> Columns:
+        variable = locate(models[0], target)[0] if target else None
+        moments = np.array([model.moments(variable) if variable else 0.0 for model in models])
+        groups: dict[Any, list[int]] = {}
+        for row, model in enumerate(models):
+            groups.setdefault(tuple(model.unknowns), []).append(row)
+        found = {"moments": moments}
+
+        def assess(key: Any, rows: Numeric, final: bool) -> Array:
+            priors = [models[row].priors[self.name] for row in rows]
+            part = self.pools[key].reweight(priors, target, event, places=final)
+            for column, values in part.items():
+                found.setdefault(column, np.full(len(models), np.nan))[rows] = values
+            return _shortfall(part, moments[rows])
+
+        for key, members in groups.items():
+            waiting = np.array(members)
+            if key not in self.pools:
+                self._anchor(key, models[members[0]], np.inf)
+            while waiting.size:
+                watched = _spread(waiting)
+                while (shortfall := assess(key, watched, False)).max() > 0:
+                    worst = np.lexsort((shortfall, found["unreached"][watched]))[-1]
+                    self._anchor(key, models[watched[worst]], shortfall[worst])
+                    progress.reached(np.mean(shortfall <= 0))
+                    watched = watched[shortfall > 0]
+                waiting = waiting[assess(key, waiting, True) > 0]
+        return found
+
+    def _anchor(self, key: Any, model: Model, shortfall: float) -> None:
+        """Sample each piece of a prior, so that a mixture is covered at any weights."""
+        anchors = list(self.pools[key].anchors) if key in self.pools else []
+        pieces = [piece.prior for piece in model.priors[self.name].pieces]
+        held = [sum(anchor.ess for anchor in anchors if anchor.prior == p) for p in pieces]
+        needy = [p for p, ess in zip(pieces, held, strict=True) if ess < min(held) + MIN_ESS / 2]
+        draws = max(int(-np.expm1(-shortfall) * _MOST_DRAWS), _FEWEST_DRAWS)
+        for piece in needy:
+            each = self._fit(model.with_priors(**{self.name: piece}), draws)
+            if each.method != "nuts":
+                raise InferenceError(f"NUTS failed under {self.name} ~ {piece}.")
+            bins = FINE_BINS if self.fine else BINS
+            anchors.append(Anchor.of(each, self.name, self.quantities, bins))
+        self.pools[key] = Pool(model, self.name, anchors)
+
+    def _fit(self, model: Model, draws: int = _FEWEST_DRAWS) -> Fit:
+        self._require_room(1)
+        self.fitted += 1
+        seed = int(stream(self.seed, _ANCHORING, self.fitted).integers(2**31))
+        draws = min(draws, MAX_NUMBERS // _CHAINS // max(model.size, 10))
+        try:
+            (each,) = (fit(model, "nuts", seed, draws) for _ in progress.steps([0], MAX_ANCHORS))
+        except InferenceError as error:
+            slot = model.slots.get(self.name, "its own prior")
+            raise InferenceError(f"Under {self.name} ~ {slot}: {error}", error.fit) from None
+        return each
+
+    def _require_room(self, more: int) -> None:
+        if self.fitted + more > MAX_ANCHORS:
+            raise InferenceError(
+                f"The sweep needs over {MAX_ANCHORS} NUTS fits, because its posteriors lie so far "
+                "apart. Sweep a narrower range, or fewer points."
+            )
+
+
+def _spread(rows: Numeric) -> Numeric:
+    """A few rows from all over a grid: golden-ratio steps fall in line with neither axis."""
+    if len(rows) <= _WATCHED:
+        return rows
+    places = np.arange(_WATCHED) * (5**0.5 - 1) / 2 % 1 * len(rows)
+    return rows[np.union1d(places.astype(int), [len(rows) - 1])]
+
+
+@quietly
+def _shortfall(found: Columns, moments: Array) -> Array:
+    """The log of how many times more draws each prior needs; above 0 if it is not yet reliable."""
+    needs = [
+        np.log(MIN_ESS / found["ess"]),
+        found["log_exposure"] - np.log(MAX_EXPOSURE),
+        np.where(found["pareto_k"] < MAX_PARETO_K, 0, 0.1),
+        np.where(found["unreached"] > 0, np.inf, 0),
+    ]
+    if "mean" in found:
+        relative = found["mean_error"] / found["mean_sd"] / MAX_MEAN_ERROR
+        needs.append(np.where((moments > 2) & (found["mean_sd"] > 0), 2 * np.log(relative), 0))
+    if "value" in found:
+        needs.append(2 * np.log(found["value_error"] / MAX_CHANCE_ERROR))
+    return np.nan_to_num(np.max(needs, axis=0), nan=np.inf)
+
+
+def _chances(found: Columns) -> Values:
+    """The error is never below the weight of one effective draw: seeing none proves no zero."""
+    return np.clip(found["value"], 0, 1), np.maximum(found["value_error"], 1 / found["ess"])
