@@ -67,9 +67,10 @@ class Claim:
         return _RELATIONS[self.relation](value, self.threshold)
 
     def settled_by(self, estimate: Estimate) -> bool:
-        """Whether Monte Carlo error could not change the outcome."""
+        """Whether neither Monte Carlo nor rounding error could change the outcome."""
         low, high = estimate.plausible
-        return self.met_by(low) == self.met_by(high)
+        rounding = 1e-7 * min(self.threshold, abs(1 - self.threshold) or 1)
+        return self.met_by(low - rounding) == self.met_by(high + rounding)
 
     def check(self, model: Model) -> None:
         """Refuse, before any sampling, a claim that has no value under this model."""
@@ -82,6 +83,6 @@ class Claim:
         if not self.is_probability:
             factor = bayes_factor(fit, self.event)
             return factor if self.measure == "BF10" else factor.reciprocal()
-        quantity, bounds = self.event.quantity, (self.event.lower, self.event.upper)
-        posterior = (fit.exact_posterior(quantity) if exactly else None) or fit[quantity]
-        return Estimate(posterior.prob(*bounds), posterior.prob_mcse(*bounds))
+        quantity = self.event.quantity
+        exact = fit.exact_posterior(quantity) if exactly else None
+        return self.event.probability(exact or fit[quantity])

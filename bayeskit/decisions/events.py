@@ -6,9 +6,11 @@ import math
 import re
 from dataclasses import dataclass, field
 
+from bayeskit.decisions.estimate import Estimate
 from bayeskit.errors import InputError
 from bayeskit.factories import Model
 from bayeskit.inference.quantities import locate
+from bayeskit.posterior import Posterior
 
 MAX_TEXT = 2000
 
@@ -82,6 +84,10 @@ class Event:
     def ends(self) -> list[float]:
         """The finite bounds."""
         return sorted({end for end in (self.lower, self.upper) if math.isfinite(end)})
+
+    def probability(self, distribution: Posterior) -> Estimate:
+        bounds = self.lower, self.upper
+        return Estimate(distribution.prob(*bounds), distribution.prob_mcse(*bounds))
 
     def check(self, model: Model) -> str:
         """Refuse an unknown quantity, or a bound that it cannot reach. Returns its variable."""

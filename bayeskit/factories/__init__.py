@@ -1,7 +1,5 @@
 """The prebuilt models."""
 
-from collections.abc import Callable
-
 from bayeskit.factories.binomial import coin_bias, patty_tasting
 from bayeskit.factories.cauchy_location import cauchy_location
 from bayeskit.factories.drug_testing import drug_testing
@@ -14,7 +12,6 @@ from bayeskit.factories.poisson_rate import poisson_rate
 from bayeskit.factories.two_proportions import two_proportions
 
 __all__ = [
-    "FACTORIES",
     "Model",
     "cauchy_location",
     "coin_bias",
@@ -27,8 +24,3 @@ __all__ = [
     "poisson_rate",
     "two_proportions",
 ]
-
-# What study files and saved results may name.
-FACTORIES: dict[str, Callable[..., Model]] = {
-    name: globals()[name] for name in __all__ if name.islower()
-}

@@ -68,7 +68,9 @@ class Fit(Displayed):
 
     @cached_property
     def quantities(self) -> Quantities:
-        return Quantities(self.model, self.sample.points, self.shape, self.seed)
+        return Quantities(
+            self.model, self.sample.points, self.shape, self.seed, self.sample.derived
+        )
 
     @cached_property
     def trace(self) -> Any:
@@ -83,7 +85,7 @@ class Fit(Displayed):
         draws = Draws(
             self.quantities.chains(variable, index),
             self.model.support(variable),
-            self.model.moments(variable),
+            self.quantities.moments(variable),
         )
         return Posterior(draws, quantity, exact.source if exact else None)  # type: ignore[arg-type]
 
@@ -112,7 +114,7 @@ class Fit(Displayed):
             return [summary.of_one(self[variable], prob)]
         total = self.shape[0] * self.shape[1]
         thin = max(min(total * len(names) // _MOST_GROUP_NUMBERS, total // 1000), 1)
-        moments, ess = self.model.moments(variable), self.diagnostics.ess_bulk
+        moments, ess = self.quantities.moments(variable), self.diagnostics.ess_bulk
         with progress.job("Summarising"):
             rows, done = [], 0
             for block in self.quantities.blocks(variable, thin=thin):
@@ -181,6 +183,15 @@ class Fit(Displayed):
         self.model.require_proper_priors("The evidence")
         return self.evidence.error
 
+    @property
+    def mixtures(self) -> list[str]:
+        """The unknowns, arrays aside, that have a mixture prior."""
+        return [
+            name
+            for name, prior in self.model.unknowns.items()
+            if "" in prior.pieces[0].picks and not self.model.shape(name)
+        ]
+
     def component_weights(self, name: str = "theta") -> Any:
         """The ``prior`` and ``posterior`` weight of each component of a mixture prior.
 
@@ -227,3 +238,11 @@ class Fit(Displayed):
             f"{self.diagnostics.sentence} Seed {self.seed}.",
             *self.diagnostics.notes,
         ]
+
+
+def require_fit(fit: object) -> Fit:
+    if not isinstance(fit, Fit):
+        raise InputError(
+            f"Expected a fit, not a {type(fit).__name__}. Make one with bk.fit(model)."
+        )
+    return fit

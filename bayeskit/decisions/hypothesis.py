@@ -1,0 +1,139 @@
+"""Weighing a null hypothesis against its alternative."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from scipy.special import expit, logit
+
+from bayeskit import arguments
+from bayeskit.decisions.bayes_factor import bayes_factor, prior_odds
+from bayeskit.decisions.estimate import Estimate
+from bayeskit.decisions.events import Event
+from bayeskit.errors import InputError
+from bayeskit.formatting import Displayed
+from bayeskit.inference import Fit
+from bayeskit.inference.result import require_fit
+
+
+@dataclass(frozen=True, repr=False)
+class HypothesisTest(Displayed):
+    """The result of `hypothesis_test`. Errors are Monte Carlo standard errors, 0 if exact."""
+
+    null: Event
+    prior_null: float  # NaN under an improper prior
+    cutoff: float  # the null is rejected when its probability is below this
+    probability: Estimate
+    factor: Estimate | None  # BF10
+
+    @property
+    def _factor(self) -> Estimate:
+        if self.factor is None:
+            raise InputError(
+                "A Bayes factor is undefined under an improper prior. Give every unknown a proper "
+                "prior, or read .prob_null."
+            )
+        return self.factor
+
+    @property
+    def bf10(self) -> float:
+        """The Bayes factor against the null."""
+        return self._factor.value
+
+    @property
+    def bf01(self) -> float:
+        """The Bayes factor for the null."""
+        return self._factor.reciprocal().value
+
+    @property
+    def bf10_error(self) -> float:
+        return self._factor.error
+
+    @property
+    def bf01_error(self) -> float:
+        return self._factor.reciprocal().error
+
+    @property
+    def bound(self) -> str | None:
+        """``"lower"`` or ``"upper"`` if `bf10` is only such a bound."""
+        return (None, "lower", "upper")[self._factor.bound]
+
+    @property
+    def prob_null(self) -> float:
+        """The posterior probability of the null."""
+        return self.probability.value
+
+    @property
+    def prob_null_error(self) -> float:
+        return self.probability.error
+
+    @property
+    def reject(self) -> bool:
+        """The decision of least expected cost."""
+        return self.prob_null < self.cutoff
+
+    @property
+    def sentence(self) -> str:
+        low, high = self.probability.plausible
+        doubt = " The draws cannot settle this: fit with more." * (low < self.cutoff < high)
+        return (
+            f"{'Reject' if self.reject else 'Keep'} the null {self.null}: its probability is "
+            f"{self.probability.text(self.cutoff)}, and these costs reject it below "
+            f"{self.cutoff:.3g}.{doubt}"
+        )
+
+    def _blocks(self) -> list[Any]:
+        if self.factor is None:
+            return [self.sentence, "Bayes factors are undefined under an improper prior."]
+        factors = {"BF10, against the null": self.factor, "BF01, for it": self.factor.reciprocal()}
+        rows = [[name, bf.text(), f"{bf.error:.1g}"] for name, bf in factors.items()]
+        prior = ["prior probability of the null", f"{self.prior_null:.3g}", ""]
+        return [self.sentence, [["", "value", "error"], *rows, prior]]
+
+
+def hypothesis_test(
+    fit: Fit, null: str, costs: tuple[float, float] = (1, 1), prior_null: float | None = None
+) -> HypothesisTest:
+    """Bayes factors, the null's posterior probability, and the decision of least expected cost.
+
+    Parameters
+    ----------
+    fit
+        Its prior, off the null, is the alternative.
+    null
+        A point, one side or an interval: ``"theta = 0.5"``, ``"theta <= 0.6"``,
+        ``"0.45 < theta < 0.55"``.
+    costs
+        Of rejecting a true null (type I), and of keeping a false one (type II).
+    prior_null
+        The null's prior probability: by default 0.5 for a point, else the prior's own mass.
+
+    Examples
+    --------
+    >>> fit = bk.fit(bk.patty_tasting(13, 16), method="exact")
+    >>> test = bk.hypothesis_test(fit, null="theta = 0.5")
+    >>> round(test.bf10, 4), test.reject
+    (6.884, True)
+    """
+    model, event = require_fit(fit).model, Event.of(null)
+    event.check(model)
+    prices = arguments.positives("costs", costs)
+    if len(prices) != 2:
+        raise InputError(f"costs={costs} needs two numbers: of a type I and of a type II error.")
+    cutoff = float(prices[1] / prices.sum())
+    if prior_null is not None:
+        prior_null = arguments.probability("prior_null", prior_null)
+    elif event.point:
+        prior_null = 0.5
+
+    factor = bayes_factor(fit, event) if model.proper or prior_null else None
+    if factor is None:
+        posterior = fit.exact_posterior(event.quantity) or fit[event.quantity]
+        return HypothesisTest(event, math.nan, cutoff, event.probability(posterior), None)
+    against = prior_odds(model, event).value if prior_null is None else -logit(prior_null)
+    chance = float(expit(-against - math.log(factor.value)))
+    error = chance * (1 - chance) * factor.error / factor.value
+    probability = Estimate(chance, error, -factor.bound)
+    return HypothesisTest(event, prior_null or float(expit(-against)), cutoff, probability, factor)

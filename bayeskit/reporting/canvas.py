@@ -1,0 +1,105 @@
+"""What every figure shares: its size, colours and labels."""
+
+from __future__ import annotations
+
+import io
+import textwrap
+import warnings
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, cast
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# The palette of Okabe and Ito (2008), which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = COLOURS = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+)
+INK, GREY = "#222222", "#888888"
+WIDTH = 6.0  # inches: narrow enough to read on a phone
+
+_STYLE: Any = {
+    "text.parse_math": False,  # users' text stays text
+    "text.usetex": False,
+    "font.size": 10,
+    "axes.formatter.use_mathtext": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "lines.linewidth": 1.8,
+    "svg.fonttype": "none",  # the browser draws the text, so any script will show
+    "svg.hashsalt": "bayeskit",
+}
+
+
+class Canvas(Figure):
+    """A figure that a notebook can show although pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(buffer := io.BytesIO(), format="png")
+        return buffer.getvalue()
+
+
+def styled[F: Callable[..., Any]](draw: F) -> F:
+    """Our settings hold while a figure is made, and the user's return afterwards."""
+
+    @wraps(draw)
+    def within_style(*values: Any, **options: Any) -> Any:
+        with mpl.rc_context(_STYLE):
+            return draw(*values, **options)
+
+    return cast(F, within_style)
+
+
+def stacked(heights: Sequence[float], columns: int = 1, **options: Any) -> tuple[Figure, Any]:
+    """A figure with a row of axes for each height, in inches."""
+    figure = Canvas(figsize=(WIDTH, sum(heights)), layout="constrained")
+    axes = figure.subplots(len(heights), columns, height_ratios=heights, squeeze=False, **options)
+    return figure, axes if columns > 1 else axes[:, 0]
+
+
+def label(text: object, width: int = 28, lines: int = 2) -> str:
+    """Users' text, wrapped. What is too long loses its middle, since names often differ last."""
+    words = " ".join("".join(c if c.isprintable() else " " for c in str(text)).split())
+    if len(words) > (most := width * lines - 2):
+        words = f"{words[: most // 2]}…{words[-(most // 3) :]}"
+    return textwrap.fill(words, width)
+
+
+def legend(axes: Axes, columns: int = 3) -> None:
+    """Above the axes, where it hides nothing. A line is listed if it has a ``gid``."""
+    listed = [artist for artist in axes.get_children() if artist.get_gid()]
+    names = [label(artist.get_gid(), 72 // columns) for artist in listed]
+    for artist, name in zip(listed, names, strict=True):
+        artist.set(gid=None, label=name)
+    axes.legend(listed, names, ncols=columns, loc="lower left", bbox_to_anchor=(0, 1), borderpad=0)
+
+
+def rows(axes: Axes, names: Sequence[str]) -> None:
+    """One labelled row for each name, from the top down."""
+    axes.set_yticks(range(len(names)), [label(name) for name in names], fontsize=9)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+
+
+def rows_height(names: Sequence[str]) -> float:
+    return 1.0 + 0.22 * len(names) * (1.5 if any("\n" in label(name) for name in names) else 1)
+
+
+@styled
+def svg(figure: Figure) -> bytes:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has the glyphs
+        figure.savefig(buffer := io.BytesIO(), format="svg", metadata={"Date": None})
+    return buffer.getvalue()

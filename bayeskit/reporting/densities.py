@@ -1,0 +1,134 @@
+"""Priors, likelihoods and posteriors as curves."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from bayeskit.factories import Model
+from bayeskit.inference import Fit
+from bayeskit.inference.exact import Exact
+from bayeskit.numerics import Array, Interval, inside, quietly
+from bayeskit.posterior import Posterior
+from bayeskit.priors import Point, Prior
+from bayeskit.reporting.canvas import BLUE, GREY, ORANGE, label, legend
+
+_LEVELS = np.linspace(0.005, 0.995, 67)
+_RIM = 0.02  # of the width, next to a bound: a spike there may leave the figure
+
+
+def window(distribution: Posterior) -> Interval:
+    """The range worth drawing: nearly all of the mass, but not the whole of a heavy tail."""
+    first, low, high, last = distribution.quantile([0.0005, 0.025, 0.975, 0.9995])
+    margin = (high - low) / 3
+    return max(first - margin / 4, low - margin), min(last + margin / 4, high + margin)
+
+
+def places(distributions: Sequence[Posterior], support: Interval, also: Any = ()) -> Array:
+    """Where to evaluate these curves: evenly, and more closely wherever one has its mass."""
+    ends = np.clip([end for each in distributions for end in window(each)] + list(also), *support)
+    ends = ends[np.abs(ends) < 1e300]
+    marks = [mark for each in distributions for mark in each.quantile(_LEVELS)]
+    grid = np.r_[np.linspace(ends.min(), ends.max(), 240), np.clip(marks, ends.min(), ends.max())]
+    return np.unique(inside(grid, support))
+
+
+def height(x: Array, density: Array, support: Interval) -> float:
+    """How tall the axes must be for a curve, leaving out a spike at a bound."""
+    margin, finite = _RIM * np.ptp(x), np.nan_to_num(density, posinf=0)
+    away = finite[(x > support[0] + margin) & (x < support[1] - margin)].max(initial=0)
+    return min(finite.max(), 1.3 * away) or finite.max() or 1.0
+
+
+def frame(axes: Axes, name: str, x: Array, top: float) -> None:
+    axes.set(xlabel=label(name, 70, 1), ylim=(0, 1.08 * top), yticks=[])
+    if x[0] < x[-1]:
+        axes.set_xlim(x[0], x[-1])
+    axes.spines["left"].set_visible(False)
+
+
+def _curve(axes: Axes, x: Array, density: Array, top: float, **style: Any) -> None:
+    axes.plot(x, np.minimum(density, 100 * top), **style)
+
+
+def distribution(axes: Axes, shown: Posterior, prob: float = 0.95) -> None:
+    """One distribution, with its highest-density set shaded."""
+    if shown.discrete:
+        x = np.unique(shown.quantile(np.linspace(0.0005, 0.9995, 400)))
+        axes.vlines(x, 0, shown.pdf(x), color=BLUE, linewidth=min(200 / len(x), 6))
+        axes.set(xlabel=label(shown.name, 70, 1), ylabel="probability", ylim=(0, None))
+        return
+    sets = shown.hpd(prob)
+    x = places([shown], shown.support)
+    x = np.union1d(x, np.clip(sets, x[0], x[-1]))
+    top = height(x, density := shown.pdf(x), shown.support)
+    _curve(axes, x, density, top, color=BLUE)
+    held = np.any([(low <= x) & (x <= high) for low, high in sets], 0)
+    shade = np.minimum(density, 100 * top)
+    axes.fill_between(
+        x, shade, where=held, color=BLUE, alpha=0.2, lw=0, gid=f"likeliest {prob:.0%}"
+    )
+    frame(axes, shown.name, x, top)
+    legend(axes)
+
+
+def prior_alone(axes: Axes, prior: Prior) -> None:
+    x = _range(prior, None, None, "", prior.support)
+    top = height(x, density := prior.pdf(x) + 0 * x, prior.support)
+    _curve(axes, x, density, top, color=BLUE)
+    frame(axes, str(prior), x, top)
+
+
+@quietly
+def updating(axes: Axes, model: Model, name: str, fit: Fit | None = None) -> None:
+    """An unknown's prior, its likelihood and, given a fit, its posterior."""
+    prior, support = model.unknowns[name.partition("[")[0]], model.support(name.partition("[")[0])
+    exact = fit.exact if fit else Exact.of(model)
+    posterior = fit[name] if fit else None
+    alone = exact.marginals[name].model if exact else None
+    x = _range(prior, posterior, alone, name, support)
+
+    curves = {"prior": prior.pdf(x) + 0 * x}
+    if alone:
+        logs = alone.log_likelihood({name: Point.at(x)}) + 0 * x
+        curves["likelihood (scaled)"] = np.exp(logs - logs.max())
+    elif posterior:  # with the other unknowns averaged out, where the draws can show it
+        low, high = posterior.interval(0.98)
+        ratio = posterior.pdf(x) / curves["prior"]
+        curves["likelihood (scaled)"] = np.where((low <= x) & (x <= high), ratio, np.nan)
+    if posterior:
+        curves["posterior"] = posterior.pdf(x)
+
+    tops = {key: height(x, values, support) for key, values in curves.items()}
+    main = tops["posterior" if posterior else "prior"]
+    if "likelihood (scaled)" in curves:
+        curves["likelihood (scaled)"] *= 0.8 * main / tops["likelihood (scaled)"]
+    if posterior and not prior.proper:
+        curves["prior"] *= 0.2 * main / tops["prior"]
+    top = max(main, min(tops["prior"], 2.5 * main) * prior.proper)
+    styles = [(GREY, "--"), (ORANGE, "-."), (BLUE, "-")]
+    for (key, values), (colour, dashes) in zip(curves.items(), styles, strict=False):
+        key = "prior (improper)" if key == "prior" and not prior.proper else key
+        _curve(axes, x, values, top, color=colour, linestyle=dashes, gid=key)
+    frame(axes, name, x, top)
+    legend(axes)
+
+
+def _range(
+    prior: Prior, posterior: Posterior | None, alone: Model | None, name: str, support: Interval
+) -> Array:
+    """Around the posterior and the likelihood, and the prior too unless it dwarfs them."""
+    shown = [posterior] if posterior else []
+    if alone and alone.likelihood.sample_size:
+        flat = alone.with_priors(**{name: "flat"})
+        if min(flat.order(name, end) for end in flat.likelihood.parameters[name]) > 0:
+            support = flat.support(name)
+            shown.append(Posterior.from_prior(Exact.of(flat).posterior(name)))  # type: ignore[union-attr]
+    if prior.proper:
+        before = Posterior.from_prior(prior)
+        if not shown or np.ptp(window(before)) < 6 * np.ptp([window(each) for each in shown]):
+            shown.append(before)
+    return places(shown, support, () if shown else (-3, 3))

@@ -1,0 +1,54 @@
+"""A result as plain lists, numbers and text."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bayeskit.robustness.comparison import Sensitivity
+
+_DIAGNOSTICS = "draws r_hat ess_bulk ess_tail divergences tree_depth disagreement"
+_BOUNDS = "sentence on contamination value lower upper breakdown"
+_SWEEP = "sentence template on target method seed anchors tipping_points tipping_errors table"
+
+
+def exported(result: Sensitivity) -> dict[str, Any]:
+    """A number that is undefined or infinite becomes None."""
+    model, checks = result.baseline.model, dict(result.checks)
+    if "bounds" in checks:
+        checks["bounds"] = _fields(checks["bounds"], _BOUNDS)
+    if replicated := checks.get("predictive_check"):
+        checks["predictive_check"] = [_fields(each, "label observed tail") for each in replicated]
+    described = {"name": model.likelihood.factory, "description": model.likelihood.describe()}
+    content = {
+        "verdict": result.verdict.value,
+        "claim": result.claim and str(result.claim),
+        "model": described | {"known": model.known},
+        **_fields(result, "sentence notes failures priors claims table ranking"),
+        "checks": checks,
+        "sweeps": [_fields(sweep, _SWEEP) for sweep in result.sweeps],
+        "diagnostics": {
+            name: {"method": fit.method} | _fields(fit.diagnostics, _DIAGNOSTICS)
+            for name, fit in result.fits.items()
+        },
+        **_fields(result, "seed software"),
+    }
+    return _plain(content)
+
+
+def _fields(source: object, names: str) -> dict[str, Any]:
+    return {name: getattr(source, name) for name in names.split()}
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "columns"):
+        return _plain(value.reset_index(drop=value.index.name is None).to_dict("records"))
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value

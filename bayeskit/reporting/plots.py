@@ -1,0 +1,70 @@
+"""One function that draws anything."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from bayeskit.errors import InputError, unknown_name
+from bayeskit.factories import Model
+from bayeskit.factories.hierarchy import Hierarchy
+from bayeskit.inference import Fit
+from bayeskit.inference.quantities import locate
+from bayeskit.posterior import Posterior
+from bayeskit.priors import Prior, prior
+from bayeskit.robustness.comparison import Sensitivity
+from bayeskit.robustness.contamination import Bounds
+from bayeskit.robustness.movement import shared_quantities
+from bayeskit.robustness.sweep_result import Sweep
+
+
+def plot(x: object, quantity: str | None = None) -> Any:
+    """Draw a prior, model, posterior, fit, sensitivity result, sweep or bounds.
+
+    Parameters
+    ----------
+    x
+        A model shows its prior and likelihood, and a fit its posterior too. A sensitivity result
+        shows the posterior under each prior.
+    quantity
+        For a model, fit or sensitivity result, the one to draw. For a hierarchical fit,
+        ``"theta"`` draws the shrinkage of the groups.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        It is not registered with pyplot. A notebook shows it; elsewhere, call ``savefig``.
+
+    Examples
+    --------
+    >>> figure = bk.plot(bk.fit(bk.coin_bias(20, 9), method="exact"))
+    >>> [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
+    ['prior', 'likelihood (scaled)', 'posterior']
+    """
+    from bayeskit.reporting import figures, sweep_figures
+
+    match x:
+        case Sensitivity():
+            locate(x.baseline.model, name := quantity or x.quantities[0])
+            return figures.comparison(x, name)
+        case Fit() if quantity == "theta" and isinstance(x.model.likelihood, Hierarchy):
+            return figures.shrinkage(x)
+        case Fit():
+            names = [quantity] if quantity else shared_quantities(x.model)
+            return figures.updating(x.model, names[: figures.MOST_PANELS], x)
+        case Model() if x.unknowns:
+            if quantity and quantity not in x.unknowns:
+                raise unknown_name("parameter with a prior", quantity, x.unknowns)
+            names = [quantity] if quantity else list(x.unknowns)
+            return figures.updating(x, names[: figures.MOST_PANELS])
+        case Sweep():
+            return sweep_figures.sweep(x)
+        case Bounds():
+            return sweep_figures.bounds(x)
+        case Posterior():
+            return figures.distribution(x)
+        case Prior() | str():
+            return figures.prior(prior(x))
+    raise InputError(
+        f"Cannot draw a {type(x).__name__}. Give a prior, a model with an unknown, a posterior, a "
+        "fit, or the result of bk.sensitivity, bk.sweep or bk.bounds."
+    )

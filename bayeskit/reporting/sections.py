@@ -1,0 +1,200 @@
+"""What a report says, whatever its format. Each section leads with one plain sentence."""
+
+from __future__ import annotations
+
+import base64
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from bayeskit.factories.hierarchy import Hierarchy
+from bayeskit.formatting import compared, counted, listed
+from bayeskit.inference.quantities import element_names
+from bayeskit.priors.base import spell
+from bayeskit.reporting import canvas, figures, sweep_figures, tables
+from bayeskit.reporting.tables import Rows, short
+from bayeskit.robustness import power_scaling
+from bayeskit.robustness.comparison import Sensitivity
+
+_SURPRISING = 0.05
+_MOST_FIGURES = 3  # quantities drawn
+
+
+class Picture(NamedTuple):
+    """Drawn only by the formats that show it."""
+
+    caption: str
+    draw: Callable[[], Any]
+
+    @property
+    def address(self) -> str:
+        return f"data:image/svg+xml;base64,{base64.b64encode(canvas.svg(self.draw())).decode()}"
+
+
+class Section(NamedTuple):
+    heading: str
+    blocks: list[str | Rows | Picture]
+
+
+def sections(result: Sensitivity) -> list[Section]:
+    parts = (_setting, _results, _groups, _sweeps, _bounds, _weight, _conflict, _scaling)
+    found = [section for part in (*parts, _predictions, _methods) for section in part(result)]
+    return [Section(heading, [block for block in blocks if block]) for heading, blocks in found]
+
+
+def _setting(result: Sensitivity) -> Iterator[Section]:
+    model = result.baseline.model
+    known = listed(f"{name} = {spell(value)}" for name, value in model.known.items())
+    blocks = [
+        model.likelihood.describe(),
+        known and f"Taken as known: {known}.",
+        tables.data(model),
+    ]
+    yield Section("The model and the data", blocks)  # type: ignore[arg-type]
+    others = counted(len(result.alternatives) - 1, "alternative")
+    lead = f"The baseline is compared with {others}. Each changes only what its row shows."
+    yield Section("The priors", [lead, tables.priors(result)])
+
+
+def _results(result: Sensitivity) -> Iterator[Section]:
+    fit, claim, names = result.baseline, result.claim, result.quantities
+    blocks: list[Any] = [
+        f"The claim is {claim}." if claim else "",
+        result.printed_claims(),
+        *(f"{name} could not be fitted. {reason}" for name, reason in result.failures.items()),
+        "Below, shift is how far the median moves, in halves of the baseline's central 68% "
+        "interval, and width compares those intervals.",
+        result.printed_table(),
+    ]
+    unknowns = [e for name in fit.model.unknowns for e in element_names(fit.model, name)]
+    updated = ([name for name in names if name in unknowns] or unknowns)[:_MOST_FIGURES]
+    if updated:
+        caption = "How the data turn the baseline prior into the posterior."
+        blocks.append(Picture(caption, partial(figures.updating, fit.model, updated, fit)))
+    for name in names[:_MOST_FIGURES]:
+        blocks += _compared(result, name)
+    blocks += [tables.weights(fit, name) for name in fit.mixtures]
+    yield Section("Results under each prior", blocks)
+    if len(ranking := result.ranking) > 1:
+        lead = f"The prior on {ranking.index[0]} matters most."
+        yield Section("Which prior matters most?", [lead, tables.ranking(result)])
+
+
+def _compared(result: Sensitivity, name: str) -> list[Picture]:
+    some = ", or those that move it most" if len(result.fits) > figures.MOST_CURVES else ""
+    return [
+        Picture(
+            f"The posterior of {name} under each prior{some}.",
+            partial(figures.comparison, result, name, forest=False),
+        ),
+        Picture(
+            f"The median and 95% interval of {name} under each prior.",
+            partial(figures.comparison, result, name, curves=False),
+        ),
+    ]
+
+
+def _groups(result: Sensitivity) -> Iterator[Section]:
+    fit, likelihood = result.baseline, result.baseline.model.likelihood
+    if isinstance(likelihood, Hierarchy) and (count := likelihood.sample_size):
+        lead = "Under the baseline, each group is drawn towards the others, and a noisy one most."
+        if count > tables.MOST_ROWS:
+            lead += f" These {tables.MOST_ROWS} of {count:,} run evenly from lowest to highest."
+        picture = Picture("Each group before and after pooling.", partial(figures.shrinkage, fit))
+        yield Section("The groups", [lead, picture, tables.group_rows(fit)])
+
+
+def _sweeps(result: Sensitivity) -> Iterator[Section]:
+    for sweep in result.sweeps:
+        how = "Every point is exact."
+        if sweep.anchors:
+            how = (
+                f"Reweighted from {counted(sweep.anchors, 'NUTS fit')} (seed {sweep.seed}). Every "
+                f"point has an ESS of {sweep.table['ess'].min():,.0f} or more, and a Pareto k of "
+                f"at most {sweep.table['pareto_k'].max():.2f}."
+            )
+        picture = Picture(how, partial(sweep_figures.sweep, sweep))
+        yield Section(f"How far can the prior on {sweep.on} move?", [sweep.sentence, picture])
+
+
+def _bounds(result: Sensitivity) -> Iterator[Section]:
+    if bounds := result.checks.get("bounds"):
+        picture = Picture("The worst and best cases.", partial(sweep_figures.bounds, bounds))
+        yield Section("What if part of the prior is simply wrong?", [bounds.sentence, picture])
+
+
+def _weight(result: Sensitivity) -> Iterator[Section]:
+    checks, claim, lead = result.checks, result.claim, []
+    if not math.isnan(worth := checks.get("prior_sample_size", math.nan)):
+        size = result.baseline.model.likelihood.sample_size
+        lead.append(
+            f"The baseline prior is worth a sample of {short(worth)}, beside {short(size)} in the data."
+        )
+    if claim and "prior_probability" in checks:
+        chance = checks["prior_probability"]
+        already = ", which already makes the claim" * bool(claim.met_by(chance))
+        text = compared(chance, 0.0, claim.threshold)
+        lead.append(f"Before any data, the baseline puts {claim.subject} at {text}{already}.")
+    headings = {"prior_sample_size": "worth (ELIR)", "prior_probability": "before any data"}
+    if len((rows := tables.by_prior(result, headings))[0]) > 1:
+        undefined = "These measures are undefined for the baseline, but not for every prior."
+        yield Section("How much does the prior assume?", [" ".join(lead) or undefined, rows])
+
+
+def _conflict(result: Sensitivity) -> Iterator[Section]:
+    if (chances := result.priors.get("prior_conflict")) is None:
+        return
+    accused = chances.index[chances < _SURPRISING]
+    lead = (
+        f"The data conflict with {listed(accused)}: they would be a surprise there."
+        if len(accused)
+        else "The data are no surprise under any proper prior."
+    )
+    lead += " The table gives the chance, under each prior, of data no likelier than these."
+    rows = tables.by_prior(result, {"prior_conflict": "tail probability"})
+    yield Section("Do the data contradict the prior?", [lead, rows])
+
+
+def _scaling(result: Sensitivity) -> Iterator[Section]:
+    if (table := result.checks.get("power_scale")) is None:
+        return
+    moved = list(table.index[table["prior"] >= power_scaling.THRESHOLD])
+    moved = [*moved[:4], f"{len(moved) - 4} more"] if len(moved) > 5 else moved
+    lead = (
+        f"Holding the baseline prior a little more or less firmly moves {listed(moved) or 'nothing'}"
+        f" noticeably. This is power-scaling; a value from {power_scaling.THRESHOLD} counts."
+    )
+    yield Section("Does a nudge to the prior matter?", [lead, tables.power_scaling(table)])
+
+
+def _predictions(result: Sensitivity) -> Iterator[Section]:
+    if checks := result.checks.get("predictive_check"):
+        odd = [check.label for check in checks if check.tail < _SURPRISING]
+        lead = (
+            f"Data simulated from the fitted model rarely match the {listed(odd)} that was seen."
+            if odd
+            else "Data simulated from the fitted model look like the real data."
+        )
+        caption = "Simulated data under the baseline. The line marks what was seen."
+        rows = [[check.label, f"{check.observed:.6g}", f"{check.tail:.2f}"] for check in checks]
+        table = [["summary", "seen", "posterior tail probability"], *rows]
+        picture = Picture(caption, partial(figures.predictive, checks))
+        yield Section("Can the model reproduce the data?", [lead, picture, table])
+
+
+def _methods(result: Sensitivity) -> Iterator[Section]:
+    sampled = any(fit.diagnostics.draws for fit in result.fits.values())
+    blocks: list[Any] = ["Every posterior was computed exactly, without sampling."]
+    if sampled:
+        rows = tables.sampling(result)
+        lead = (
+            "Every NUTS run passed its checks: R-hat at most 1.01, and bulk and tail effective "
+            "sample sizes (ESS) of 1,000 or more."
+        )
+        if rows[0][-1] == "gap to exact":
+            lead += " The draws agree with the exact posterior; the gap is in standard errors."
+        blocks = [lead, rows, tables.mixing(result.baseline)]
+    yield Section("Can the numbers be trusted?", blocks)
+    software = ", ".join(f"{name} {version}" for name, version in result.software.items())
+    yield Section("Reproducing this report", [f"Seed {result.seed}.", f"Software: {software}."])

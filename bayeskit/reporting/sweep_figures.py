@@ -1,0 +1,137 @@
+"""How a conclusion moves as its prior does."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from bayeskit.reporting.canvas import BLUE, INK, VERMILION, label, legend, stacked, styled
+from bayeskit.robustness.contamination import Bounds
+from bayeskit.robustness.sweep_result import Sweep
+
+_PLAIN = "{x:g}"
+
+
+def sweep(result: Sweep) -> Figure:
+    """Curves for one axis; for two, a map with the claim's boundary."""
+    moving = [axis for axis in result.axes if result.table[axis].nunique() > 1]
+    return _map(result) if len(moving) == 2 else _curves(result, (moving or result.axes)[0])
+
+
+def _geometric(values: Any) -> bool:
+    """Whether the values are spaced more evenly on a log scale."""
+    values = np.unique(values)
+    if len(values) < 3 or values[0] <= 0 or values[-1] < 10 * values[0]:
+        return False
+    steps = np.diff([values, np.log(values)])
+    return bool(np.argmin(steps.std(1) / steps.mean(1)))
+
+
+def _log_scale(axes: Axes, which: str) -> None:
+    axes.set(**{f"{which}scale": "log"})
+    _plain_ticks(getattr(axes, f"{which}axis"))
+
+
+def _plain_ticks(axis: Any) -> None:
+    low, high = axis.get_view_interval()
+    if high < 300 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axis.set_major_formatter(StrMethodFormatter(_PLAIN))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _threshold(axes: Axes, level: float) -> None:
+    axes.axhline(level, color=INK, lw=1, ls=":", gid="the claim's threshold")
+
+
+@styled
+def _curves(result: Sweep, axis: str) -> Figure:
+    table, claim = result.table.sort_values(axis), result.claim
+    x, evidence = table[axis], table["log_evidence_ratio"]
+    with_evidence = evidence.notna().any() and (not claim or claim.is_probability)
+    figure, panels = stacked([2.4] * bool(claim) + [2.0] + [1.6] * with_evidence, sharex=True)
+    remaining = iter(panels)
+    marker = "o" if len(x) < 4 else None
+    if claim:
+        axes = next(remaining)
+        axes.plot(x, table["value"], color=BLUE, marker=marker)
+        _threshold(axes, claim.threshold)
+        for index, place in enumerate(result.tipping_points):
+            axes.plot(
+                place, claim.threshold, "X", color=VERMILION, gid=None if index else "it flips"
+            )
+        axes.set_ylabel(label(claim.subject, 24))
+        if not claim.is_probability:
+            _log_scale(axes, "y")
+        legend(axes)
+    axes = next(remaining)
+    axes.fill_between(
+        x, table["lower"], table["upper"], color=BLUE, alpha=0.2, lw=0, gid="95% interval"
+    )
+    axes.plot(x, table["median"], color=BLUE, marker=marker, gid="median")
+    axes.set_ylabel(label(result.target, 22))
+    legend(axes)
+    if with_evidence:
+        axes = next(remaining)
+        axes.plot(x, evidence, color=BLUE, marker=marker)
+        axes.set_ylabel("log evidence,\nless the baseline's")
+    axes.set_xlabel(label(f"{axis}, in {result.on} ~ {result.template}", 65))
+    if _geometric(x):
+        _log_scale(axes, "x")
+    return figure
+
+
+@styled
+def _map(result: Sweep) -> Figure:
+    claim, (across, up) = result.claim, result.axes
+    grid = result.table.drop_duplicates([across, up]).pivot(index=up, columns=across)
+    values = grid["value" if claim else "median"]
+    x, y, ratio = values.columns, values.index, bool(claim and not claim.is_probability)
+    figure, (axes,) = stacked([4.6])
+    mesh = axes.pcolormesh(
+        x,
+        y,
+        values,
+        cmap="cividis",
+        norm=LogNorm() if ratio else None,
+        shading="gouraud",
+        rasterized=True,
+    )
+    title = claim.subject if claim else f"median of {result.target}"
+    bar = figure.colorbar(mesh, label=label(title, 45))
+    if ratio:
+        _plain_ticks(bar.ax.yaxis)
+    if claim and 0 < result.table["holds"].mean() < 1:
+        for colour, width in (("white", 4), (VERMILION, 2)):
+            axes.contour(x, y, values, [claim.threshold], colors=colour, linewidths=width)
+        bar.ax.axhline(claim.threshold, color=VERMILION)
+        axes.plot([], [], color=VERMILION, gid="the claim flips here")
+        legend(axes)
+    axes.set(xlabel=label(f"{across}, in {result.on} ~ {result.template}", 55), ylabel=label(up))
+    for which, places in (("x", x), ("y", y)):
+        if _geometric(places):
+            _log_scale(axes, which)
+    return figure
+
+
+@styled
+def bounds(result: Bounds) -> Figure:
+    figure, (axes,) = stacked([2.8])
+    reach = min(2 * max(result.contamination, result.breakdown, 0.05), 1)
+    shown = result.shares <= reach
+    percent, lowers, uppers = 100 * result.shares[shown], result.lowers[shown], result.uppers[shown]
+    axes.fill_between(percent, lowers, uppers, color=BLUE, alpha=0.3, gid="possible values")
+    _threshold(axes, result.claim.threshold)
+    if result.breakdown < 1:
+        axes.plot(
+            100 * result.breakdown, result.claim.threshold, "X", color=VERMILION, gid="it can flip"
+        )
+    axes.set_xlabel(f"% of the prior on {label(result.on, 30, 1)} replaced by anything at all")
+    axes.set_ylabel(label(result.claim.subject, 28))
+    legend(axes)
+    return figure

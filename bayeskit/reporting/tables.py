@@ -1,0 +1,135 @@
+"""The report's tables, as rows of text with the header first."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from bayeskit.factories import Model
+from bayeskit.formatting import UNDEFINED, compared
+from bayeskit.inference import Fit, summary
+from bayeskit.inference.quantities import element_names
+from bayeskit.robustness.comparison import Sensitivity
+
+type Rows = list[list[str]]
+
+MOST_ROWS = summary.MOST_SHOWN
+
+
+def short(value: float) -> str:
+    """Three significant digits, and all those of a whole part."""
+    if math.isnan(value):
+        return UNDEFINED
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
+
+
+def data(model: Model) -> Rows:
+    """The data, if they are columns and few enough to print."""
+    columns = {
+        name: values
+        for name, values in model.likelihood.arguments.items()
+        if np.ndim(values) == 1 and 0 < len(values) <= MOST_ROWS and not model.likelihood.opaque
+    }
+    cells = [
+        [value if isinstance(value, str) else f"{value:.12g}" for value in columns[name]]
+        for name in sorted(columns, key=lambda name: name != "groups")
+    ]
+    if len(columns) == 1:
+        return [list(columns), [", ".join(cells[0])]]
+    header = sorted(columns, key=lambda name: name != "groups")
+    return [header, *map(list, zip(*cells, strict=True))] if columns else []
+
+
+def priors(result: Sensitivity) -> Rows:
+    rows = [["name", "prior", "reason"]]
+    for name, own in result.alternatives.items():
+        stated = [
+            f"{parameter} was matched to: {origin}"
+            for parameter, prior in own.priors.items()
+            if (origin := getattr(prior, "origin", None))
+        ]
+        rows.append([name, own.text, " ".join([own.why, *stated]).strip() or "None given."])
+    return rows
+
+
+def weights(fit: Fit, name: str) -> Rows:
+    table = fit.component_weights(name)
+    rows = [[part, *(f"{value:.3f}" for value in row)] for part, row in table.iterrows()]
+    return [[f"component of the prior on {name}", "weight before", "weight after"], *rows]
+
+
+def ranking(result: Sensitivity) -> Rows:
+    claim = result.claim
+    rows = [["parameter", "its most telling prior", *([claim.subject] if claim else [])]]
+    for parameter, prior in result.ranking["prior"].items():
+        value = [result.estimates[prior].text(claim.threshold)] if claim else []
+        rows.append([parameter, prior, *value])
+    return rows
+
+
+def groups(fit: Fit) -> Any:
+    """A DataFrame of a hierarchy's groups: all, or a spread from the lowest to the highest."""
+    likelihood: Any = fit.model.likelihood
+    table = fit.statistics().loc[element_names(fit.model, "theta")]
+    table = table.assign(estimate=likelihood.estimates)
+    table.index = [str(name) for name in likelihood.axes["theta"]["group"]]
+    if len(table) <= MOST_ROWS:
+        return table
+    ranks = np.linspace(0, len(table) - 1, MOST_ROWS).round().astype(int)
+    return table.sort_values("median", kind="stable").iloc[ranks]
+
+
+def group_rows(fit: Fit) -> Rows:
+    rows = [[name, *summary.printed(row)] for name, row in groups(fit).iterrows()]
+    return [["group", "mean", "sd", "median", "2.5%", "97.5%"], *rows]
+
+
+def by_prior(result: Sensitivity, headings: dict[str, str]) -> Rows:
+    """Those of these columns of `Sensitivity.priors` that apply."""
+    table = result.priors
+    columns = [column for column in headings if column in table]
+
+    def text(column: str, value: float) -> str:
+        if column == "prior_probability" and result.claim:
+            return compared(value, 0.0, result.claim.threshold)
+        return short(value)
+
+    rows = [[name, *(text(c, row[c]) for c in columns)] for name, row in table.iterrows()]
+    return [["prior", *(headings[column] for column in columns)], *rows]
+
+
+def power_scaling(table: Any) -> Rows:
+    rows = [
+        [
+            name,
+            *(f"{row[key]:.2f}" for key in ("prior", "likelihood", "pareto_k")),
+            row["diagnosis"],
+        ]
+        for name, row in table.head(MOST_ROWS).iterrows()
+    ]
+    return [["quantity", "prior", "likelihood", "Pareto k", "reading"], *rows]
+
+
+def sampling(result: Sensitivity) -> Rows:
+    rows = [
+        ["prior", "method", "draws", "R-hat", "ESS", "divergences", "tree depth", "gap to exact"]
+    ]
+    for name, fit in result.fits.items():
+        own = fit.diagnostics
+        gap = "" if own.disagreement is None else f"{own.disagreement:.1f}"
+        cells = [f"{own.draws:,}", f"{own.r_hat:.3f}", f"{min(own.ess_bulk, own.ess_tail):,.0f}"]
+        cells += [f"{own.divergences:,}", str(own.tree_depth), gap]
+        rows.append([name, "NUTS", *cells] if own.draws else [name, "exact", *[""] * len(cells)])
+    return rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows]
+
+
+def mixing(fit: Fit) -> Rows:
+    rows = [
+        [name, f"{own.r_hat:.3f}", f"{own.ess_bulk:,.0f}", f"{own.ess_tail:,.0f}"]
+        for name, own in list(fit.mixing.items())[:MOST_ROWS]
+    ]
+    return (
+        [["quantity, under the baseline", "R-hat", "bulk ESS", "tail ESS"], *rows] if rows else []
+    )

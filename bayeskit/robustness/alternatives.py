@@ -1,0 +1,217 @@
+"""The priors to compare with a model's own: those that the analyst names, or an automatic set."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from bayeskit import priors
+from bayeskit.errors import InputError, unknown_name
+from bayeskit.factories import Model
+from bayeskit.inference import Fit
+from bayeskit.inference.quantities import element_names
+from bayeskit.numerics import POSITIVE, REAL, UNIT, Interval, quietly, within
+from bayeskit.priors import Prior
+from bayeskit.priors.base import spell
+from bayeskit.priors.family import LOCATION, Family
+
+BASELINE = "baseline"
+MAX_PRIORS = 1000
+
+_SD_LEVELS = np.array([0.16, 0.5, 0.84])
+_LEVELS = np.array([0.001, 0.02, *_SD_LEVELS, 0.98, 0.999])
+_FARTHEST = math.log(10)  # a shift multiplies a scale or the odds by at most ten
+
+type _Option = tuple[str, Callable[[], object], str]  # a name, the prior, and its reason
+
+
+@dataclass(frozen=True)
+class Alternative:
+    model: Model
+    changed: tuple[str, ...] = ()  # the parameters whose priors are not the baseline's
+    why: str = ""
+
+    @property
+    def priors(self) -> dict[str, Prior | float]:
+        """Those that it changes; for the baseline, all."""
+        slots = {**self.model.slots, **self.model.unknowns}
+        return {name: slots[name] for name in self.changed if name in slots} or dict(
+            self.model.priors
+        )
+
+    @property
+    def text(self) -> str:
+        return "; ".join(
+            f"{name} {'~' if isinstance(slot, Prior) else '='} {spell(slot)}"
+            for name, slot in self.priors.items()
+        )
+
+
+def named(model: Model, given: object) -> dict[str, Alternative]:
+    if isinstance(given, list | tuple):
+        given = {str(prior): prior for prior in given}
+    if not isinstance(given, Mapping):
+        raise InputError(
+            f"priors={given!r:.60} must map names to priors, as in {{'Skeptical': 'Beta(2, 2)'}}."
+        )
+    if len(given) > MAX_PRIORS:
+        raise InputError(f"{len(given):,} priors is past the limit of {MAX_PRIORS:,}. Use a sweep.")
+    found = {}
+    for name, prior in given.items():
+        if not isinstance(name, str) or name.strip() in ("", BASELINE):
+            raise InputError(
+                f"{name!r} cannot name a prior. Use any text but {BASELINE!r}, the model's own."
+            )
+        try:
+            swaps = dict(prior) if isinstance(prior, Mapping) else {model.main: prior}
+            other = model.with_priors(**{str(key): value for key, value in swaps.items()})
+        except InputError as error:
+            raise InputError(f"The prior {name!r}: {error}") from None
+        changed = [key for key in swaps if _slot(other, key) != _slot(model, key)]
+        found[name] = Alternative(other, tuple(changed))
+    return found
+
+
+def _slot(model: Model, name: str) -> Prior | float | None:
+    return {**model.slots, **model.unknowns}.get(name)
+
+
+def explained(alternatives: Mapping[str, Alternative], why: object) -> dict[str, Alternative]:
+    if not isinstance(why, Mapping) or not all(isinstance(text, str) for text in why.values()):
+        raise InputError(f"why={why!r:.60} must map each prior's name to its reason, as text.")
+    for name in set(why) - set(alternatives):
+        raise unknown_name("prior in why=", name, alternatives)
+    return {
+        name: Alternative(own.model, own.changed, why.get(name, own.why))
+        for name, own in alternatives.items()
+    }
+
+
+@quietly
+def automatic(fit: Fit, usable: Callable[[Model], object]) -> dict[str, Alternative]:
+    """For each unknown in turn. A prior that ``usable`` refuses, or that repeats one, is left out."""
+    model, found = fit.model, {}
+    for name, own in model.unknowns.items():
+        if model.likelihood.is_group(name):
+            continue
+        seen = [own]
+        for label, make, why in _options(fit, name):
+            with suppress(InputError):
+                other = model.with_priors(**{name: make()})
+                if not any(_alike(other.unknowns[name], earlier) for earlier in seen):
+                    usable(other)
+                    seen.append(other.unknowns[name])
+                    found[f"{name}: {label}"] = Alternative(other, (name,), why)
+    if not found:
+        raise InputError("This model has no prior to vary automatically. Name some with priors=.")
+    return found
+
+
+def _options(fit: Fit, name: str) -> Iterator[_Option]:
+    model = fit.model
+    own, likelihood = model.unknowns[name], model.likelihood
+    limits = likelihood.parameters.get(name, POSITIVE if own.support[0] >= 0 else REAL)
+    if name in model.slots and (limits == UNIT or not likelihood.opaque):
+        yield "flat", lambda: "flat", "Every value is equally plausible."
+        yield "Jeffreys", lambda: "jeffreys", "The reference prior, the same on every scale."
+    if own.hyperpriors:  # they are varied in their turn
+        return
+    start, source = own, "The baseline"
+    if not own.proper:
+        start = _tidy(_stand_in(fit, name, limits))
+        source = f"{start}, a weak prior placed by the data to stand in for the improper baseline,"
+    options = list(_variations(start, limits, source))
+    if name in likelihood.group_scales:
+        options = [*_rivals(start.median()), *options]
+    for label, make, why in options:
+        yield label, lambda make=make: _fitted(make(), limits), why  # type: ignore[misc]
+
+
+def _stand_in(fit: Fit, name: str, limits: Interval) -> Prior:
+    """A proper prior with about as much information as one observation."""
+    rows = fit.statistics().loc[element_names(fit.model, name)]
+    centre, likelihood = float(rows["median"].mean()), fit.model.likelihood
+    if limits == UNIT:
+        return priors.Beta(1, 1)
+    if name in likelihood.group_scales:
+        return priors.HalfNormal(float(rows["upper"].max()))
+    if limits == POSITIVE:
+        return priors.LogNormal(math.log(centre), 1)
+    spread = rows["spread"].max() * max(likelihood.sample_size, 1) ** 0.5
+    return priors.Normal(centre, math.hypot(spread, np.ptp(rows["median"].to_numpy())))
+
+
+def _variations(start: Prior, limits: Interval, source: str) -> Iterator[_Option]:
+    yield "vague", lambda: start.widen(4), f"{source} with four times the spread."
+    yield "tighter", lambda: start.widen(0.5), f"{source} with half the spread."
+    yield "lower", lambda: _shifted(start, limits, -1), f"{source} moved down by its own spread."
+    yield "higher", lambda: _shifted(start, limits, 1), f"{source} moved up by its own spread."
+    heavy = f"{source} with heavy tails, which give way if the data disagree."
+    yield "heavy-tailed", lambda: _heavy_tailed(start, limits), heavy
+
+
+def _rivals(median: float) -> Iterator[_Option]:
+    why = "A usual prior for a spread between groups"
+    half_normal = priors.HalfNormal(1).stretched(median / priors.HalfNormal(1).median())
+    yield "half-normal", lambda: half_normal, f"{why}; it rules out large ones."
+    yield "half-Cauchy", lambda: priors.HalfCauchy(median), f"{why}; it allows very large ones."
+    yield "uniform", lambda: priors.Uniform(0, 20 * median), f"{why}; flat up to a far bound."
+    unit = 100.0 ** math.trunc(math.log10(median))
+    traditional = priors.OnVariance(priors.InverseGamma(0.001, 0.001 * unit))
+    yield "inverse-gamma", lambda: traditional, f"{why} in older work; it favours tiny ones."
+
+
+def _shifted(prior: Prior, limits: Interval, sign: int) -> Prior:
+    """By half its central 68% interval: on the logit scale for a rate, the log for a scale."""
+    marks = prior.quantile(_SD_LEVELS)
+    if limits == UNIT:
+        logits = np.clip(logit(marks[[0, 2]]), -30, 30)
+        low, high = expit(logits + sign * min(np.ptp(logits) / 2, _FARTHEST))
+        return priors.elicit(priors.Beta, cdf={low: 0.16, high: 0.84})
+    if limits == POSITIVE:
+        return prior.stretched(math.exp(sign * np.fmin(np.ptp(np.log(marks)) / 2, _FARTHEST)))
+    step = np.ptp(marks) / 2
+    if not isinstance(prior, Family) or prior.range != REAL:
+        return priors.Normal(marks[1] + sign * step, step)
+    values = zip(prior.parameters.values(), prior.roles, strict=True)
+    return type(prior)(*(value + sign * step * (role == LOCATION) for value, role in values))
+
+
+def _heavy_tailed(prior: Prior, limits: Interval) -> Prior:
+    low, median, high = prior.quantile([0.25, 0.5, 0.75])
+    if limits == UNIT:
+        return priors.robustify(prior)
+    if limits != POSITIVE:
+        return priors.Cauchy(median, (high - low) / 2)
+    tail = priors.HalfCauchy(median)
+    return tail if prior.order(0.0) <= 1 else priors.robustify(prior, vague=tail)
+
+
+def _fitted(given: object, limits: Interval) -> Prior:
+    prior = _tidy(priors.prior(given))
+    return prior if within(prior.support, limits) else priors.Truncated(prior, *limits)
+
+
+def _tidy(prior: Prior) -> Prior:
+    """With no more digits than it takes to keep the distribution."""
+    parts = re.split(r"(\d[\d.]*(?:e[-+]?\d+)?)", str(prior))
+    numbers = list(map(float, parts[1::2]))
+    for digits in range(3, 17):
+        parts[1::2] = [f"{number:.{digits}g}" for number in numbers]
+        with suppress(InputError):
+            if _alike(short := priors.prior("".join(parts)), prior):
+                return short
+    return prior
+
+
+def _alike(first: Prior, second: Prior) -> bool:
+    if not (first.proper and second.proper) or first.hyperpriors or second.hyperpriors:
+        return first == second
+    marks = second.quantile(_LEVELS)
+    return bool(np.allclose(logit(first.cdf(marks)), logit(second.cdf(marks)), rtol=0, atol=0.03))

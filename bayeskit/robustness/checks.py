@@ -1,0 +1,54 @@
+"""Every further check that applies to an analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from bayeskit import progress
+from bayeskit.decisions.claims import Claim
+from bayeskit.decisions.predictive_checks import predictive_check
+from bayeskit.decisions.prior_mass import prior_of
+from bayeskit.errors import InputError
+from bayeskit.factories import Model
+from bayeskit.inference import Fit
+from bayeskit.robustness.conflict import prior_conflict
+from bayeskit.robustness.contamination import bounds
+from bayeskit.robustness.power_scaling import power_scale
+from bayeskit.robustness.sample_size import prior_sample_size
+
+
+def _that_apply(checks: Mapping[str, Callable[[], Any]]) -> dict[str, Any]:
+    """A check refuses a model that it does not apply to with an `InputError`."""
+    results = {}
+    for name in progress.steps(checks, len(checks)):
+        with suppress(InputError):
+            results[name] = checks[name]()
+    return results
+
+
+def of_prior(model: Model, claim: Claim | None) -> dict[str, float]:
+    """The checks that need no fit."""
+    checks = {
+        "prior_sample_size": lambda: prior_sample_size(model),
+        "prior_conflict": lambda: prior_conflict(model),
+    }
+    if claim and claim.is_probability:
+        event = claim.event
+        checks["prior_probability"] = lambda: (
+            event.probability(prior_of(model, event.quantity)).value
+        )
+    return _that_apply(checks)
+
+
+def of_fit(fit: Fit, claim: Claim | None, done: Mapping[str, Any]) -> dict[str, Any]:
+    """All the checks, but for those already ``done``."""
+    checks: dict[str, Callable[[], Any]] = {
+        "power_scale": lambda: power_scale(fit),
+        "predictive_check": lambda: predictive_check(fit),
+    }
+    if claim and "bounds" not in done:
+        checks["bounds"] = lambda: bounds(fit.model, claim)
+    with progress.job("Checking"):
+        return of_prior(fit.model, claim) | _that_apply(checks) | dict(done)

@@ -1,0 +1,149 @@
+"""Fitting a model under several priors, until the draws can carry a verdict."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from bayeskit import inference, progress
+from bayeskit.decisions.claims import Claim
+from bayeskit.decisions.estimate import CLOSE, Estimate
+from bayeskit.errors import InferenceError, InputError
+from bayeskit.factories import Model
+from bayeskit.inference import Fit
+from bayeskit.inference.fitting import choose_seed, prepare
+from bayeskit.inference.sample import MAX_NUMBERS
+from bayeskit.robustness import alternatives
+from bayeskit.robustness.alternatives import BASELINE, Alternative
+from bayeskit.robustness.comparison import Sensitivity
+from bayeskit.robustness.movement import movement, severity, shared_quantities
+
+MAX_DRAWS = 200_000
+
+
+def sensitivity(
+    model: Model,
+    priors: Mapping[str, object] | Sequence[object] | None = None,
+    claim: str | None = None,
+    why: Mapping[str, str] | None = None,
+    method: str = "nuts",
+    seed: int | None = None,
+) -> Sensitivity:
+    """Fit a model under its own prior and under others, and say whether that matters.
+
+    Parameters
+    ----------
+    model
+        Its own prior comes first, named ``"baseline"``.
+    priors
+        Maps a name to a prior for ``theta``, or to ``{parameter: prior}``. If left out, an
+        automatic set varies each unknown's prior in turn.
+    claim
+        What you want to conclude, such as ``"P(theta > 0.6) >= 0.95"`` or
+        ``"BF10(theta = 0.5) >= 3"``. Without one, the verdict rests on how far the posterior's
+        centre and width move.
+    why
+        Maps a prior's name to its reason, for the report.
+    method, seed
+        As in `fit`.
+
+    Examples
+    --------
+    >>> model = bk.patty_tasting(correct=13, tasters=16)
+    >>> priors = {"Jeffreys": "jeffreys", "Skeptical": bk.Beta(2, 2)}
+    >>> bk.sensitivity(model, priors, claim="P(theta > 0.6) >= 0.95", seed=1).verdict
+    'depends on the prior'
+    """
+    seed, parsed = choose_seed(seed), None if claim is None else Claim.of(claim)
+    usable = partial(_check, method=method, claim=parsed)
+    usable(model)
+    chosen = {BASELINE: Alternative(model)}
+    with progress.job("Comparing priors"):
+        fits, failures = {}, {}
+        if others := {} if priors is None else alternatives.named(model, priors):
+            for name, other in others.items():
+                try:
+                    usable(other.model)
+                except InputError as error:
+                    raise InputError(f"The prior {name!r}: {error}") from None
+        else:
+            fits[BASELINE] = inference.fit(model, method, seed)
+            others = alternatives.automatic(fits[BASELINE], usable)
+        chosen = alternatives.explained(chosen | others, {} if why is None else why)
+
+        estimates = {}
+        for name, own in progress.steps(chosen.items(), len(chosen)):
+            try:
+                fit = fits.get(name) or inference.fit(own.model, method, seed)
+                if parsed:
+                    fit, estimates[name] = _settle_claim(fit, parsed)
+                fits[name] = fit
+            except InferenceError as error:
+                if name == BASELINE:
+                    raise
+                failures[name] = str(error)
+        exactly = False
+        if not parsed:
+            fits, exactly = _settle_movement(fits)
+    return Sensitivity(chosen, fits, failures, parsed, estimates, exactly)
+
+
+def _check(model: Model, method: str, claim: Claim | None) -> None:
+    prepare(model, method)
+    if claim:
+        claim.check(model)
+
+
+def _longer(fit: Fit, factor: float) -> Fit | None:
+    """The fit again with ``factor`` times the draws; None at the limit, or if that run fails."""
+    chains, draws = fit.shape
+    most = min(MAX_DRAWS, MAX_NUMBERS // max(fit.model.size, 10)) // chains
+    wanted = math.ceil(min(draws * factor, most))
+    if wanted <= draws:
+        return None
+    try:
+        return inference.fit(fit.model, fit.method, fit.seed, wanted, chains)
+    except InferenceError:
+        return None
+
+
+def _settle_claim(fit: Fit, claim: Claim) -> tuple[Fit, Estimate]:
+    while True:
+        drawn, best = claim.evaluate(fit), claim.evaluate(fit, exactly=True)
+        if claim.settled_by(drawn) and claim.met_by(drawn.value) == claim.met_by(best.value):
+            return fit, drawn
+        if not (best.error or best.bound):
+            return fit, best
+        gap = max(abs(best.value - claim.threshold), best.error / 10)
+        longer = _longer(fit, 50 if best.bound else max(4, (2 * CLOSE * best.error / gap) ** 2))
+        if longer is None:
+            return fit, best
+        fit = longer
+
+
+def _settle_movement(fits: dict[str, Fit]) -> tuple[dict[str, Fit], bool]:
+    """Noise must not decide the verdict: turn to exact posteriors, and then to more draws."""
+    exactly = False
+    while doubtful := _in_doubt(fits, exactly):
+        if not exactly:
+            exactly = True
+            continue
+        longer = {name: fit for name in [BASELINE, *doubtful] if (fit := _longer(fits[name], 8))}
+        if not longer:
+            break
+        fits = fits | longer
+    return fits, exactly
+
+
+def _in_doubt(fits: Mapping[str, Fit], exactly: bool) -> list[str]:
+    """The priors that may or may not be sensitive; none if one clearly is."""
+    baseline, doubtful = fits[BASELINE], []
+    shared = shared_quantities(baseline.model)
+    for name, fit in list(fits.items())[1:]:
+        moved = movement(baseline, fit, exactly).reindex(shared)
+        if (severity(moved, doubt=-1) > 1).any():
+            return []
+        if (severity(moved, doubt=1) > 1).any():
+            doubtful.append(name)
+    return doubtful

@@ -1,0 +1,240 @@
+"""One model fitted under several priors."""
+
+from __future__ import annotations
+
+import math
+import platform
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+
+from bayeskit import progress
+from bayeskit.decisions.claims import Claim
+from bayeskit.decisions.estimate import Estimate
+from bayeskit.errors import InputError
+from bayeskit.formatting import Displayed, listed
+from bayeskit.inference import Fit, summary
+from bayeskit.robustness import checks, verdict
+from bayeskit.robustness.alternatives import BASELINE, Alternative
+from bayeskit.robustness.contamination import Bounds
+from bayeskit.robustness.movement import movement, severity, shared_quantities
+from bayeskit.robustness.sweep_result import Sweep
+from bayeskit.robustness.verdict import Verdict
+
+_LIBRARIES = ("bayeskit", "pymc", "pytensor", "nutpie", "arviz-stats", "numpy", "scipy")
+_MOST_SHOWN = 6  # quantities in the printed table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sensitivity(Displayed):
+    """The result of `sensitivity`. Everything is keyed by the prior's name, the baseline first.
+
+    Attributes
+    ----------
+    fits
+        The fit under each prior.
+    failures
+        For each prior that could not be fitted, why.
+    """
+
+    alternatives: Mapping[str, Alternative]
+    fits: Mapping[str, Fit]
+    failures: Mapping[str, str]
+    claim: Claim | None
+    estimates: Mapping[str, Estimate]  # of the claim
+    exact_movement: bool = False  # the draws left the verdict in doubt, so exact posteriors decide
+    title: str = ""
+    sweeps: tuple[Sweep, ...] = ()
+    bounds: Bounds | None = None  # in place of the default ones among the checks
+    memo: dict[str, Any] = field(default_factory=dict)  # costly results; saved with the rest
+
+    @property
+    def baseline(self) -> Fit:
+        return self.fits[BASELINE]
+
+    @property
+    def seed(self) -> int:
+        return self.baseline.seed
+
+    @cached_property
+    def _table(self) -> Any:
+        import pandas as pd
+
+        with progress.job("Summarising"):
+            parts = {}
+            for name, fit in progress.steps(self.fits.items(), len(self.fits)):
+                moved = movement(self.baseline, fit, self.exact_movement)
+                parts[name] = fit.statistics().join(moved).assign(method=fit.method)
+        table = pd.concat(parts, names=["prior", "parameter"]).reset_index()
+        return table.drop(columns=["spread", "noise"])
+
+    @property
+    def table(self) -> Any:
+        """One row per prior and quantity. ``lower`` and ``upper`` bound the central 95%.
+
+        ``shift`` is the change in the median over half the baseline's central 68% interval, and
+        ``width_ratio`` compares those intervals.
+        """
+        return self._table.copy()
+
+    @property
+    def claims(self) -> Any:
+        """The claim under each prior. Where it is not ``settled``, it is too close to call."""
+        import pandas as pd
+
+        claim, index = self.claim, pd.Index(list(self.estimates), name="prior")
+        rows = [
+            (own.value, own.error, claim.met_by(own.value), claim.settled_by(own))
+            for own in self.estimates.values()
+            if claim
+        ]
+        return pd.DataFrame(rows, index, ["value", "mcse", "holds", "settled"])
+
+    @cached_property
+    def movements(self) -> Any:
+        """The rows of `table` that a verdict without a claim rests on, the most moved first."""
+        table = self._table
+        shared = table["parameter"].isin(shared_quantities(self.baseline.model))
+        rows = table[shared & (table["prior"] != BASELINE) & table["shift"].notna()]
+        rows = rows.assign(severity=severity(rows))
+        return rows.sort_values("severity", ascending=False, kind="stable")
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.claim:
+            found = verdict.of_claim(self.claim, self.estimates)
+        else:
+            found = Verdict.SENSITIVE if (self.movements["severity"] > 1).any() else Verdict.ROBUST
+        agree = found in (Verdict.HOLDS, Verdict.FAILS, Verdict.ROBUST)
+        return Verdict.INCOMPLETE if self.failures and agree else found
+
+    @property
+    def reasons(self) -> str:
+        """What the verdict rests on, in plain words."""
+        parts = [f"No fit could be made under {listed(self.failures)}."] * bool(self.failures)
+        if self.claim:
+            parts.append(verdict.claim_in_words(self.claim, self.estimates))
+        elif len(self.movements):
+            most = self.movements.iloc[0][["prior", "parameter", "shift", "width_ratio"]]
+            parts.append(verdict.movement_in_words(*most))
+        return " ".join(parts)
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.verdict.headline} {self.reasons}"
+
+    @property
+    def notes(self) -> list[str]:
+        """What the data do not identify, and any fit that is exact because NUTS failed."""
+        notes = dict.fromkeys(self.baseline.diagnostics.notes, "")
+        for name, fit in self.fits.items():
+            for note in fit.diagnostics.notes:
+                notes.setdefault(note, f"Under {name}: ")
+        return [prefix + note for note, prefix in notes.items()]
+
+    @property
+    def ranking(self) -> Any:
+        """Parameters by how much their prior matters, the most first, with the prior that shows it.
+
+        It counts the priors that change one parameter alone. ``claim_change`` is on the log scale
+        for a Bayes factor. ``severity`` is the movement over the most that counts as robust.
+        """
+        import pandas as pd
+
+        claim, moved = self.claim, self.movements.groupby("prior")["severity"].max()
+        rows = []
+        for name in self.fits:
+            if len(changed := self.alternatives[name].changed) == 1:
+                row = {"parameter": changed[0], "prior": name, "severity": moved.get(name, 0.0)}
+                if claim:
+                    values = np.array([self.estimates[key].value for key in (BASELINE, name)])
+                    row["flips"] = claim.met_by(values[0]) != claim.met_by(values[1])
+                    row["claim_change"] = np.ptp(values if claim.is_probability else np.log(values))
+                rows.append(row)
+        order = ["flips", "claim_change", "severity"] if claim else ["severity"]
+        table = pd.DataFrame(rows, columns=["parameter", "prior", *order])
+        table = table.sort_values(order, ascending=False, kind="stable")
+        return table.drop_duplicates("parameter").set_index("parameter")
+
+    @property
+    def checks(self) -> Mapping[str, Any]:
+        """The further checks that apply to the baseline, computed on first use.
+
+        The keys are among ``power_scale``, ``bounds``, ``prior_conflict``, ``prior_sample_size``,
+        ``prior_probability`` (the claim's, before the data) and ``predictive_check``.
+        """
+        chosen = {"bounds": self.bounds} if self.bounds else {}
+        if "checks" not in self.memo:
+            self.memo["checks"] = checks.of_fit(self.baseline, self.claim, chosen)
+        return self.memo["checks"] | chosen
+
+    @property
+    def priors(self) -> Any:
+        """Each prior as text, its reason, and those of `checks` that need no fit."""
+        import pandas as pd
+
+        if "priors" not in self.memo:
+            rows = [
+                {"priors": own.text, "why": own.why} | checks.of_prior(own.model, self.claim)
+                for own in self.alternatives.values()
+            ]
+            self.memo["priors"] = pd.DataFrame(rows, pd.Index(self.alternatives, name="prior"))
+        return self.memo["priors"].copy()
+
+    @property
+    def software(self) -> Mapping[str, str]:
+        """The versions that computed this result."""
+        if "software" not in self.memo:
+            libraries = {name: metadata.version(name) for name in _LIBRARIES}
+            self.memo["software"] = libraries | {"Python": platform.python_version()}
+        return self.memo["software"]
+
+    @property
+    def quantities(self) -> list[str]:
+        """The few quantities worth showing: the claim's first, then the most moved."""
+        shared = shared_quantities(self.baseline.model)
+        first = [self.claim.event.quantity] if self.claim else []
+        if len(shared) > _MOST_SHOWN:
+            shared = self.movements["parameter"].tolist() + shared
+        return list(dict.fromkeys(first + shared))[:_MOST_SHOWN]
+
+    def with_sweep(self, sweep: Sweep) -> Sensitivity:
+        """A copy whose report draws this sweep too."""
+        if not isinstance(sweep, Sweep):
+            raise InputError(f"Expected the result of bk.sweep, not a {type(sweep).__name__}.")
+        return replace(self, sweeps=(*self.sweeps, sweep))
+
+    def printed_table(self) -> list[list[str]]:
+        """`table` for `quantities`, as text. The first row is the header."""
+        rows = [["quantity", "prior", "mean", "sd", "median", "2.5%", "97.5%", "shift", "width"]]
+        for quantity in self.quantities:
+            for _, row in self._table[self._table["parameter"] == quantity].iterrows():
+                compared = row["prior"] != BASELINE and not math.isnan(row["shift"])
+                moved = [f"{row['shift']:+z.2f}", f"{row['width_ratio']:.2f}"]
+                rows.append(
+                    [
+                        quantity,
+                        row["prior"],
+                        *summary.printed(row),
+                        *(moved if compared else ["", ""]),
+                    ]
+                )
+        return rows
+
+    def printed_claims(self) -> list[list[str]]:
+        """`claims` as text. The first row is the header."""
+        if not (claim := self.claim):
+            return []
+        rows = [["prior", claim.subject, "Monte Carlo error", "claim"]]
+        for name, own in self.estimates.items():
+            error = "a bound" if own.bound else f"{own.error:.1g}" if own.error else "exact"
+            rows.append([name, own.text(claim.threshold), error, verdict.outcome(claim, own).value])
+        return rows
+
+    def _blocks(self) -> list[Any]:
+        failures = [f"{name}: {reason}" for name, reason in self.failures.items()]
+        return [self.printed_table(), self.printed_claims(), *failures, *self.notes, self.sentence]
