@@ -132,6 +132,13 @@ class Likelihood(ABC):
         """
         return None
 
+    def untangling(self, slots: Slots) -> Callable[[Numeric], Numeric] | None:
+        """A change of all the unconstrained coordinates at once that straightens the posterior.
+
+        They come last parameter first. It must keep volumes and be its own inverse.
+        """
+        return None
+
     def notes(self, slots: Slots) -> list[str]:
         """What the data cannot identify."""
         return []

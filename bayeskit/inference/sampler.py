@@ -12,7 +12,13 @@ import numpy as np
 from bayeskit.factories import Model
 from bayeskit.factories.likelihood import LATENT
 from bayeskit.inference import diagnostics, nuts
-from bayeskit.inference.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics, Mixing
+from bayeskit.inference.diagnostics import (
+    DIVERGENCE_ALLOWANCE,
+    MAX_R_HAT,
+    MIN_ESS,
+    Diagnostics,
+    Mixing,
+)
 from bayeskit.inference.exact import Exact
 from bayeskit.inference.quantities import element_names
 from bayeskit.inference.sample import MAX_NUMBERS, Region, Sample, pooled, regions
@@ -22,6 +28,7 @@ from bayeskit.priors import Point
 # (target acceptance, whether to switch to the other parameterisation)
 _LADDER = [(0.8, False), (0.95, False), (0.95, True), (0.99, False), (0.99, True)]
 _MOST_DRAWS = 64_000  # over all chains, unless more were asked for
+_MOST_STEPS = 3_000_000  # gradients in one attempt, likewise
 _WEIGHTY = 1e-3  # a run with a smaller share cannot move a summary
 
 
@@ -31,8 +38,9 @@ def sample(
     """The first attempt that passes without a divergence, or else the best one."""
     peaks = {name: exact.peaks(name) for name in exact.marginals} if exact else {}
     likelihood = model.likelihood
-    # Only normal-like unknowns have another parameterisation.
+    # Only normal-like or tangled unknowns have another parameterisation.
     flexible = any(prior.location or not prior.proper for prior in model.unknowns.values())
+    flexible = flexible or bool(likelihood.untangling(model.slots))
     ladder = [rung for rung in _LADDER if flexible or likelihood.opaque or not rung[1]]
     warm_up = 500 if likelihood.layered else 250 if likelihood.opaque else 150
 
@@ -52,7 +60,7 @@ def sample(
         if not other.divergences and _ess(other) > 2 * _ess(first):
             ladder = [(accept, not switched) for accept, switched in ladder]
 
-    most = max(draws, min(_MOST_DRAWS, MAX_NUMBERS // _width(model)) // chains)
+    room = min(_MOST_DRAWS, MAX_NUMBERS // _width(model))
     best: tuple[Sample, Diagnostics] | None = None
     rung = 0
     for attempt in range(len(ladder) + 4):
@@ -62,7 +70,8 @@ def sample(
             return drawn, checked
         if best is None or _rank(checked) < _rank(best[1]):
             best = drawn, checked
-        ess = _ess(checked)
+        affordable = _MOST_STEPS / max(drawn.stats["n_steps"].mean(), 1)
+        ess, most = _ess(checked), max(draws, int(min(room, affordable) // chains))
         slow = ess < MIN_ESS or checked.r_hat > MAX_R_HAT
         hopeless = ess * most / draws < MIN_ESS / 2 and draws >= 200
         if checked.divergences or hopeless or not slow or draws == most:
@@ -118,6 +127,8 @@ def _diagnose(model: Model, exact: Exact | None, drawn: Sample) -> Diagnostics:
         runs=len(drawn.runs),
         disagreement=max(gaps, default=None),
         notes=tuple(model.notes),
+        # One divergence may be the only sign of a funnel that no chain could enter.
+        allowance=0 if model.likelihood.layered else DIVERGENCE_ALLOWANCE,
     )
 
 

@@ -47,6 +47,7 @@ class Linear:
         times = axes.dot if axes.ndim == 2 else axes.__mul__
         back = np.ascontiguousarray(axes.T).dot if axes.ndim == 2 else times
 
+        @quietly
         def wrapped(u: Array) -> tuple[float, Array]:
             height, slope = density(centre + back(u))
             return height, times(slope)

@@ -17,7 +17,7 @@ from bayeskit.factories.normal_normal import combine_normals
 from bayeskit.numerics import REAL, Array, Interval, Numeric, quietly
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.family import combinations
-from bayeskit.priors.point import constrain, unconstrain
+from bayeskit.priors.point import confine, constrain, unconstrain
 from bayeskit.symbolic.tape import stack
 
 type Bell = tuple[Numeric, Numeric]  # a centre and a width on the unconstrained scale
@@ -50,16 +50,25 @@ class Target:
             for weight, parts, picks in combinations(priors)
         ]
 
+    @property
+    def _untangling(self) -> Callable[[Numeric], Numeric] | None:
+        return self.model.likelihood.untangling({**self.model.known, **self.priors})
+
+    def _untangled(self, z: Numeric) -> Numeric:
+        return self._untangling(z) if self._untangling and not self.centred else z
+
     def _walk(self, source: Source) -> _Walk:
         likelihood = self.model.likelihood
         # Priors of a user's model that cannot form a funnel keep one form, which saves a compile.
         plain = likelihood.opaque and len(self.model.unknowns) == len(self.model.priors)
-        walk = _Walk(source, self.centred and not plain, self.model.complete({}))
+        # An untangling takes the guides' place, and leaves them as the other parameterisation.
+        centred = self.centred != bool(self._untangling)
+        walk = _Walk(source, centred and not plain, self.model.complete({}))
         for name in reversed(list(self.model.priors)):
             shape, limits = self.model.shape(name), likelihood.parameters[name]
             if name in self.priors:
                 prior = self.priors[name]
-                guided = not self.centred and (prior.support == limits or not prior.proper)
+                guided = not centred and (prior.bell_support == limits or not prior.proper)
                 guide = likelihood.guide(name, walk.points) if guided else None
                 walk.visit(name, prior, shape, limits, guide)
                 continue
@@ -75,7 +84,7 @@ class Target:
         return walk
 
     def _read(self, z: Numeric) -> _Walk:
-        used = 0
+        used, z = 0, self._untangled(z)
 
         def source(name: str, shape: tuple[int, ...], *_: Any) -> Numeric:
             nonlocal used
@@ -115,7 +124,7 @@ class Target:
             return columns[-1]
 
         self._walk(source)
-        return np.column_stack(columns)
+        return self._untangled(np.column_stack(columns))
 
     @cached_property
     def unknowns(self) -> dict[str, Prior]:
@@ -152,6 +161,8 @@ class _Walk:
         bell = None if self.centred else prior.location_and_scale(given)
         if guide and (bell or bounds == REAL):
             bell = combine_normals(*bell, *guide) if bell else guide
+        if bell and prior.bell_support != prior.support:
+            bell = confine(*bell, *prior.support)
         z = self.source(name, shape, bounds, bell)
         point, log_jacobian = constrain(z if bell is None else bell[0] + bell[1] * z, *bounds)
         log_width = 0.0 if bell is None else np.log(bell[1])

@@ -2,7 +2,8 @@
 
 import copy
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -37,18 +38,26 @@ def frozen(model: Any) -> Any:
         for rv, value in model.rvs_to_initial_values.items()
         if value is not None and not isinstance(value, str | pytensor.graph.Variable)
     }
-    result = clone(freeze_dims_and_data(clone(model)))
+    with _unwarned():
+        result = _in_order(clone(freeze_dims_and_data(clone(model))), model)
     for name, value in starts.items():
         result.set_initval(result[name], value)
     return result
 
 
-def clone(model: Any, untransformed: tuple[str, ...] = ()) -> Any:
-    """Without initial values, which PyMC cannot copy, and with arrays of its own."""
-    view = copy.copy(model)
-    view.rvs_to_initial_values = dict.fromkeys(model.rvs_to_initial_values)
+@contextmanager
+def _unwarned() -> Iterator[None]:
+    """PyMC warns against using a GP object with a copy, which nobody else can reach here."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Detected variables likely created by GP")
+        yield
+
+
+def clone(model: Any, untransformed: tuple[str, ...] = ()) -> Any:
+    """Without initial values, which PyMC cannot copy, and with arrays of its own."""
+    view = object.__new__(type(model))
+    vars(view).update(vars(model), rvs_to_initial_values={})
+    with _unwarned():
         graph, _ = fgraph_from_model(view)
         named = {v for v in graph.inputs if v.name in model.named_vars}
         named |= set(graph._dim_lengths.values())
@@ -63,10 +72,14 @@ def clone(model: Any, untransformed: tuple[str, ...] = ()) -> Any:
             if isinstance(transform, CircularTransform)
         } | {result[name]: None for name in untransformed}
         change = pm.model.transform.conditioning.change_value_transforms
-        result = change(result, changes) if changes else result
-    order = list(model.named_vars)
+        return _in_order(change(result, changes) if changes else result, model)
+
+
+def _in_order(result: Any, model: Any) -> Any:
+    """PyMC's copies list their variables in another order than they were declared in."""
+    order = {v.name: place for place, v in enumerate(model.basic_RVs + model.deterministics)}
     for variables in (result.free_RVs, result.observed_RVs, result.deterministics):
-        variables.sort(key=lambda variable: order.index(variable.name))
+        variables.sort(key=lambda variable: order[variable.name])
     return result
 
 
