@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import log_expit
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
@@ -22,12 +23,27 @@ from bayeskit.factories.model import Model
 from bayeskit.numerics import UNIT, Interval, Numeric
 from bayeskit.priors import Arcsine, Prior
 from bayeskit.priors.families import log_chances_of_result
+from bayeskit.priors.point import confine
+from bayeskit.symbolic.tape import stack
 
 _ACCURACIES = ("sensitivity", "specificity")
 
 
 def _perfect(slots: Mapping[str, object]) -> bool:
     return slots.get("sensitivity") == slots.get("specificity") == 1
+
+
+def _transposed(logits: Numeric) -> Numeric:
+    """Turn the table of results against the truth on its side.
+
+    That swaps the logits of specificity, sensitivity and prevalence with those of the two
+    predictive values and the share of positives, which alone the data bear on.
+    """
+    second, first, share = (logits[..., index] for index in range(3))
+    both, only_row = (log_expit(share) + log_expit(sign * first) for sign in (1, -1))
+    neither, only_column = (log_expit(-share) + log_expit(sign * second) for sign in (1, -1))
+    column = np.logaddexp(both, only_column) - np.logaddexp(neither, only_row)
+    return stack([neither - only_row, both - only_column, column])
 
 
 class DrugTest(Binomial):
@@ -83,6 +99,23 @@ class DrugTest(Binomial):
         # Either the carriers or the others can account for the positives.
         (share,) = super().hints(name)
         return [share, 1 - share]
+
+    def guide(self, name: str, at: Points) -> tuple[Numeric, Numeric] | None:
+        """Many tests pin the share of positives, so that the accuracies all but fix theta."""
+        if name != "theta" or not self.trials:
+            return None
+        share = (self.successes + 0.5) / (self.trials + 1)
+        error = (share * (1 - share) / (self.trials + 1)) ** 0.5
+        false, true = 1 - at["specificity"].x, at["sensitivity"].x
+        gain = np.hypot(true - false, error)  # stays positive for a test that tells nothing
+        return confine((share - false) * (true - false) / np.square(gain), error / gain, *UNIT)
+
+    def untangling(self, slots: Slots) -> Callable[[Numeric], Numeric] | None:
+        free = (
+            isinstance(slot, Prior) and slot.support == UNIT and not slot.hyperpriors
+            for slot in slots.values()
+        )
+        return _transposed if all(free) else None
 
     def notes(self, slots: Slots) -> list[str]:
         unknown = [name for name, slot in slots.items() if isinstance(slot, Prior)]

@@ -66,6 +66,7 @@ class Diagnostics(Displayed):
     mixing: Mapping[str, Mixing] = field(default_factory=dict)
     draws: int = 0  # over all chains
     divergences: int = 0
+    allowance: float = DIVERGENCE_ALLOWANCE  # the share of divergences that passes
     tree_depth: int = 0
     max_depth_hits: int = 0
     target_accept: float = np.nan
@@ -97,7 +98,7 @@ class Diagnostics(Displayed):
             problems.append(f"R-hat is {self.r_hat:.3f}, above {MAX_R_HAT}")
         if not ess >= MIN_ESS:
             problems.append(f"the effective sample size (ESS) is {ess:,.0f}, below {MIN_ESS:,}")
-        if self.divergences > DIVERGENCE_ALLOWANCE * self.draws:
+        if self.divergences > self.allowance * self.draws:
             problems.append(f"{self.divergences:,} of {self.draws:,} draws were divergences")
         if not gap <= MAX_DISAGREEMENT:
             problems.append(f"the draws are {gap:.1f} standard errors from the exact posterior")

@@ -31,15 +31,13 @@ class Frame:
 
     CENTRE and UNIT shift and scale. LOW and HIGH are the fences, in units from the centre.
     Each side is a multiple of `bent`, whose power draws in a long tail or eases a steep wall.
-    From AXES on, it is a matrix that rotates. An empty table is no frame at all.
+    From AXES on, it is a matrix that rotates.
     """
 
     table: Numeric
 
     @staticmethod
-    def blank(size: int, framed: bool = True) -> Frame:
-        if not framed:
-            return Frame(np.zeros((1, 1))[:, :0])
+    def blank(size: int) -> Frame:
         rows = np.outer([0, 1, -FAR, FAR, 1, 1, 1, 1], np.ones(size))
         return Frame(np.vstack([rows, np.eye(size)]))
 
@@ -57,7 +55,5 @@ class Frame:
     def log_volume(self) -> float:
         """The constant part of the log Jacobian."""
         table = self.table
-        if not table.size:
-            return 0.0
         squeeze = np.log(-np.expm1(table[LOW] - table[HIGH]))
         return float((np.log(table[UNIT]) + squeeze).sum() + np.linalg.slogdet(table[AXES:])[1])

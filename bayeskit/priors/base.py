@@ -263,6 +263,11 @@ class Prior(ABC):
         return None
 
     @property
+    def bell_support(self) -> Interval:
+        """The range whose unconstrained scale that bell is on."""
+        return self.support
+
+    @property
     def location(self) -> str | None:
         """The hyperparameter that shifts such a bell."""
         return None

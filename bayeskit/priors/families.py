@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,14 +51,21 @@ class Beta(Family, public=True):
         side = np.where((a < 1) == (b < 1), np.nan, np.sign(a - b) * np.inf)
         return np.where((a >= 1) & (b >= 1), (a - 1) / (a + b - 2), side)
 
+    def location_and_scale(self, given: Given) -> tuple[Numeric, Numeric] | None:
+        return None if self.hyperpriors else self._logit_mean_and_sd
+
+    @cached_property
+    def _logit_mean_and_sd(self) -> tuple[float, float]:
+        mean = special.digamma(self.alpha) - special.digamma(self.beta)
+        return float(mean), float(special.zeta(2, [self.alpha, self.beta]).sum() ** 0.5)
+
     def _widened(self, factor: float) -> Prior:
         from scipy.optimize import brentq
 
         if self.hyperpriors:
             return Beta(times(self.alpha, factor**-2), times(self.beta, factor**-2))
-        # The logit has mean digamma(a) - digamma(b) and variance trigamma(a) + trigamma(b).
-        gap = abs(special.digamma(self.alpha) - special.digamma(self.beta))
-        variance = factor**2 * float(special.polygamma(1, [self.alpha, self.beta]).sum())
+        mean, sd = self._logit_mean_and_sd
+        gap, variance = abs(mean), (factor * sd) ** 2
 
         def shapes(log_small: float) -> Array:
             target = min(special.digamma(np.exp(log_small)) + gap, _LOG_HUGE)

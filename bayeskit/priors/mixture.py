@@ -183,6 +183,10 @@ class Mixture(Prior, public=True):
         index, part = self._only
         return f"{index}_{part.location}"
 
+    @property
+    def bell_support(self) -> Interval:
+        return self._only[1].bell_support if len(self._live) == 1 else self.support
+
     def location_and_scale(self, given: Given) -> tuple[Numeric, Numeric] | None:
         index, part = self._only
         return part.location_and_scale(self._given(index, given)) if len(self._live) == 1 else None

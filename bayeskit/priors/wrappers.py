@@ -11,7 +11,7 @@ import numpy as np
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.numerics import POSITIVE, Array, Interval, Numeric, within
+from bayeskit.numerics import POSITIVE, REAL, Array, Interval, Numeric, within
 from bayeskit.priors.base import Given, Piece, Prior, spell
 from bayeskit.priors.families import Uniform
 from bayeskit.priors.family import Family
@@ -113,6 +113,22 @@ class Truncated(_Wrapper, public=True):
     def bounds(self, given: Given) -> tuple[Numeric, Numeric]:
         lower, upper = self.prior.bounds(given)
         return np.maximum(lower, self.lower), np.minimum(upper, self.upper)
+
+    @property
+    def _cuts_a_bell(self) -> bool:
+        """One that moves with its hyperparameters, and so can form a funnel."""
+        return bool(self.hyperpriors and self.prior.location) and self.prior.bell_support == REAL
+
+    @property
+    def bell_support(self) -> Interval:
+        return REAL if self._cuts_a_bell else self.support
+
+    @property
+    def location(self) -> str | None:
+        return self.prior.location if self._cuts_a_bell else None
+
+    def location_and_scale(self, given: Given) -> tuple[Numeric, Numeric] | None:
+        return self.prior.location_and_scale(given) if self._cuts_a_bell else None
 
     def log_density(self, at: Point, given: Given | None = None) -> Numeric:
         return self._base.log_density(at, given) - np.log(self._kept)

@@ -1,0 +1,1 @@
+"""Slow checks of the sampler, run with ``python -m calibration``."""

@@ -1,0 +1,48 @@
+"""Check the sampler by simulation. Exits with status 1 if any check fails."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from calibration import modes, ranks
+from calibration.designs import DESIGNS
+
+
+def check_modes(seeds: int) -> bool:
+    passes = {name: modes.passes(name, seeds) for name in modes.CASES}
+    passes["HPD set of Cauchy draws"] = modes.cauchy_draws_pass(seeds)
+    for name, count in passes.items():
+        print(f"{name:28} right for {count} of {seeds} seeds")
+    return min(passes.values()) == seeds
+
+
+def check_ranks(replicates: int, seed: int, figure: Path) -> bool:
+    results = {}
+    for design, rng in zip(DESIGNS, np.random.default_rng(seed).spawn(len(DESIGNS)), strict=True):
+        found = results[design.__name__] = ranks.simulate(design, replicates, rng)
+        least = f"least of {len(found.p_values):2} p-values {min(found.p_values):.4f}"
+        print(f"{design.__name__:28} {least}, {found.failed_fits} failed fits", flush=True)
+    ranks.draw(results, figure)
+    threshold = ranks.threshold(results)
+    print(f"A p-value below {threshold:.2g} fails. The figure is in {figure}.")
+    return all(min(own.p_values) >= threshold and not own.failed_fits for own in results.values())
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m calibration", description=__doc__)
+    parser.add_argument("--replicates", type=int, default=400, help="data sets for each design")
+    parser.add_argument("--seeds", type=int, default=20, help="fits of each multimodal case")
+    parser.add_argument("--seed", type=int, default=0, help="for the simulated data sets")
+    parser.add_argument("--figure", type=Path, default=Path("docs/calibration.png"))
+    options = parser.parse_args()
+    if options.replicates < 2 or options.seeds < 1:
+        parser.error("--replicates must be at least 2, and --seeds at least 1")
+    passed = check_modes(options.seeds)
+    passed &= check_ranks(options.replicates, options.seed, options.figure)
+    print("Passed." if passed else "FAILED.")
+    return int(not passed)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
