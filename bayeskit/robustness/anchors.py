@@ -35,6 +35,7 @@ class Anchor:
     counts: Array
     labels: Numeric  # each draw's bin
     draws: dict[str, Array]  # of the quantities that are summarised
+    moments: dict[str, float]  # that their tails show, where the model cannot say
     ess: float
 
     @property
@@ -58,10 +59,13 @@ class Anchor:
             labels = np.empty(size, int)
             labels[order] = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
             middles = order[(edges[:-1] + edges[1:] - np.arange(len(edges) - 1) % 2) // 2]
-        chains = {}
+        chains, moments = {}, {}
         for quantity in quantities:
             with suppress(InputError):  # under a null hypothesis it may be a known number
-                chains[quantity] = fit.quantities.chains(*locate(fit.model, quantity))
+                variable, index = locate(fit.model, quantity)
+                chains[quantity] = fit.quantities.chains(variable, index)
+                if fit.model.likelihood.opaque and variable not in fit.model.unknowns:
+                    moments[quantity] = fit.quantities.moments(variable)
         if not np.isfinite(fit.evidence).all():
             raise InferenceError(f"The evidence under {name} ~ {prior} could not be estimated.")
         return Anchor(
@@ -71,6 +75,7 @@ class Anchor:
             np.bincount(labels).astype(float),
             labels,
             {quantity: draws.ravel() for quantity, draws in chains.items()},
+            moments,
             min(_least_ess(fit, points, chains), size),
         )
 
@@ -84,7 +89,7 @@ def _least_ess(fit: Fit, names: Collection[str], chains: dict[str, Array]) -> fl
     sizes = [
         min(own.ess_bulk, own.ess_tail)
         for element, own in mixing.items()
-        if element in chains or element.partition("[")[0] in names
+        if element in chains or element in names or element.partition("[")[0] in names
     ]
     others = (draws for quantity, draws in chains.items() if quantity not in mixing)
     return min(*sizes, *(effective_size(draws, "bulk") for draws in others), np.inf)

@@ -114,9 +114,7 @@ def bounds(
 
 def _parameter(model: Model, claim: Claim, on: str | None) -> str:
     if model.likelihood.opaque:
-        raise InputError(
-            "Bounds need a prebuilt model's likelihood. For a PyMC model use bk.sweep."
-        )
+        raise InputError("Bounds need a prebuilt model. For a PyMC model, use bk.sweep.")
     if not model.unknowns:
         raise InputError("Every parameter is a known number, so there is no prior to replace.")
     if on is None:
@@ -141,17 +139,17 @@ def _bounds(model: Model, claim: Claim, share: float, on: str) -> Bounds:
     places = _candidates(profile)
     chances = profile.chance(places)
     value = float(np.clip(value, chances.min(), chances.max()))
-    support = np.clip(profile.log_likelihood(Point.at(places)) - log_evidence, -1e300, 1e300)
+    fits = np.clip(profile.log_likelihood(Point.at(places)) - log_evidence, -1e300, 1e300)
 
     def extremes(share: float) -> tuple[float, float]:
-        odds = logit(share) + support  # of the contaminating point, after the data
+        odds = logit(share) + fits  # of the contaminating point, after the data
         moved = np.append(value * expit(-odds) + chances * expit(odds), value)
         moved = np.clip(moved, chances.min(), chances.max())
         return float(moved.min()), float(moved.max())
 
     # A point pulls the probability over the threshold if its own chance lies on the other side.
     side = 1 if claim.met_by(value) == claim.at_least else -1
-    pull = np.max(support + np.log(np.maximum(side * (claim.threshold - chances), 0)))
+    pull = np.max(fits + np.log(np.maximum(side * (claim.threshold - chances), 0)))
     breakdown = expit(np.log(abs(value - claim.threshold)) - pull) if pull > -np.inf else 1.0
     curve = np.union1d(_SHARES, [share, breakdown])
     lowers, uppers = np.transpose([extremes(each) for each in curve])
@@ -170,7 +168,8 @@ def _posterior(prior: Prior, profile: Profile) -> tuple[float, float]:
             return piece.log_density(at) + profile.log_likelihood(at)
 
         near = np.r_[piece.landmarks, profile.grid[summits]]
-        panels = Panels.of(kernel, piece.support, near, *[600] * bool(piece.hyperpriors))
+        # A marginal over hyperpriors is costly, and too rough to reward fine panels.
+        panels = Panels.of(kernel, piece.support, near, 600 if piece.hyperpriors else 30_000)
         points, log_weights = panels.log_nodes(profile.jumps)
         log_masses.append(np.log(weight) + panels.log_total)
         chances.append(shares(log_weights) @ profile.chance(inside(points.x, piece.support)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -107,7 +108,11 @@ def _happens(model: Model, points: dict[str, Point], event: Event) -> Array:
     else:
         row = {name: point.map(np.atleast_2d) for name, point in points.items()}
         values = Quantities(model, row, (1, int(np.prod(shape))), 0).arrays[event.quantity]
-    return 1.0 * ((event.lower < values) & (values < event.upper)).reshape(shape)
+    return _within(event, values).reshape(shape)
+
+
+def _within(event: Event, values: Array) -> Array:
+    return ((event.lower < values) & (values < event.upper)).astype(float)
 
 
 def _flips(happens: Callable[[Array], Array], grid: Array) -> Array:
@@ -191,7 +196,8 @@ class _Table:
         z = z if self.ends == REAL else np.unique(np.clip(z, -100, 100))
         tops, step = z[peaks(self.at(z)[:, 0])], np.ptp(z) if self.ends == REAL else 1.0
         edges = np.unique([self._end(z[0], -step), *tops, self._end(z[-1], step)])
-        waiting, done = list(zip(edges[:-1], edges[1:], strict=True)), []
+        waiting = list(itertools.pairwise(edges))
+        done: list[tuple[Array, Numeric]] = []
         while waiting:
             if len(waiting) + len(done) > _MOST_PANELS:
                 raise InferenceError("The marginal likelihood is too rough to find its peaks.")
@@ -224,7 +230,7 @@ class _Table:
 
         def chance(x: Array) -> Array:
             if own:
-                return 1.0 * ((own.lower < x) & (x < own.upper))
+                return _within(own, x)
             return np.clip(read(x)[..., 1], 0, 1)
 
         jumps = np.array(own.ends if own else [])

@@ -8,6 +8,7 @@ from bayeskit.numerics import Array, log_sum_exp, quietly
 
 MAX_PARETO_K = 0.7  # above it, a reweighted estimate cannot be trusted
 _LEAST_COLUMNS = 64
+_LEVEL = 4  # weights have no tail if the largest is under so many times the typical one
 _GRID = 1 - np.sqrt(24 / (np.arange(24) + 0.5))
 _PRIOR_DRAWS, _PRIOR_K = 10, 0.5
 
@@ -19,9 +20,9 @@ def pareto_k(weights: Array, counts: Array) -> Array:
     The shape of a generalised Pareto distribution, fitted to the largest 3 * sqrt(n) of n
     weights by the method of Zhang and Stephens (2009), with the weak prior that ArviZ uses.
     """
-    excess, counts = _tail(weights, counts)
-    size = counts.sum(1)
-    shares = counts / size[:, None]
+    excess, held = _tail(weights, counts)
+    size = held.sum(1)
+    shares = held / size[:, None]
     quartile = np.take_along_axis(excess, (shares.cumsum(1) < 0.75).sum(1)[:, None], 1)
     slopes = 1 / excess[:, :1] + _GRID / (3 * quartile)
 
@@ -32,7 +33,10 @@ def pareto_k(weights: Array, counts: Array) -> Array:
     fits = size[:, None] * (np.log(-slopes / shapes) - shapes - 1)
     best = shape(np.vecdot(slopes, np.exp(fits - log_sum_exp(fits)[:, None])))
     k = (size * best + _PRIOR_DRAWS * _PRIOR_K) / (size + _PRIOR_DRAWS)
-    return np.where((quartile[:, 0] > 1e-12 * weights.max(1)) & np.isfinite(k), k, 0.0)
+    # The shape ignores scale: it can find a heavy tail among weights that are all but equal.
+    largest, typical = weights.max(1), np.square(weights) @ counts / (weights @ counts)
+    level = (quartile[:, 0] <= 1e-12 * largest) | ((largest < _LEVEL * typical) & (k > 0.5))
+    return np.where(level | ~np.isfinite(k), 0.0, k)
 
 
 def _tail(weights: Array, counts: Array) -> tuple[Array, Array]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,6 @@ from bayeskit.robustness.prior_stack import PriorStack, joined
 
 LEVELS = {"median": 0.5, "lower": 0.025, "upper": 0.975}
 _CHUNK = 2**19  # numbers in one matrix of weights
-_LEVEL = 4  # weights have no tail if the largest is under so many times the typical one
 _MOST_HINTS = 16
 _RULED_OUT = np.log(1e-6)  # the likelihood over the evidence, at which a place holds no mass
 
@@ -69,7 +69,8 @@ class Pool:
         offsets = np.log([anchor.ess for anchor in self.anchors]) - self._evidence[0]
         step, parts = max(_CHUNK // len(offsets), 1), []
         for start in range(0, len(points[self.name].x), step):
-            part = {n: p.map(lambda v, i=start: v[i : i + step]) for n, p in points.items()}  # type: ignore[misc]
+            take = itemgetter(slice(start, start + step))
+            part = {name: point.map(take) for name, point in points.items()}
             parts.append(log_sum_exp(self._priors.log_density(part) + offsets[:, None], axis=0))
         return np.concatenate(parts)
 
@@ -88,7 +89,7 @@ class Pool:
         if target:
             features["mean"] = [anchor.draws[target] for anchor in self.anchors]
         if event:
-            features["value"] = [self._hits(anchor, event) for anchor in self.anchors]
+            features["value"] = self._hits(event)
         sums = {key: list(map(_Sums.of, self.anchors, each)) for key, each in features.items()}
         histogram = _Histogram.of(self.anchors, target) if places and target else None
         step, parts = max(_CHUNK // len(self._counts), 1), []
@@ -100,14 +101,13 @@ class Pool:
             parts.append(part | {"log_evidence": log_evidence})
         return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
-    def _hits(self, anchor: Anchor, event: Event) -> Array:
-        draws = anchor.draws[event.quantity]
-        # Draws that have rounded onto the end of their range still lie inside it.
+    def _hits(self, event: Event) -> list[Array]:
         likelihood, (variable, _) = self.model.likelihood, locate(self.model, event.quantity)
-        draws = inside(
-            draws, {**likelihood.parameters, **likelihood.derived_ranges}.get(variable, REAL)
-        )
-        return 1.0 * ((event.lower < draws) & (draws < event.upper))
+        ends = {**likelihood.parameters, **likelihood.derived_ranges}.get(variable, REAL)
+        # Draws that have rounded onto an end of their range still lie inside it.
+        each = (anchor.draws[event.quantity] for anchor in self.anchors)
+        each = (np.where(np.isin(draws, ends), inside(draws, ends), draws) for draws in each)
+        return [((event.lower < draws) & (draws < event.upper)).astype(float) for draws in each]
 
     def _weights(self, stack: PriorStack) -> tuple[Array, Array]:
         """Of one draw from each bin, adding up to 1 over the draws; and the log evidence."""
@@ -136,11 +136,9 @@ class Pool:
 
         counts = [anchor.counts for anchor in self.anchors]
         shares, scatter = by_anchor(weights, counts), by_anchor(squares, counts)
-        # Pareto k ignores scale: it can find a heavy tail among weights that are all but equal.
-        level = weights.max(1) < _LEVEL * scatter.sum(1)
         found = {
             "ess": 1 / (scatter / efficiency).sum(1),
-            "pareto_k": np.minimum(pareto_k(weights, self._counts), np.where(level, 0, np.inf)),
+            "pareto_k": pareto_k(weights, self._counts),
             "log_evidence_error": error(shares, scatter),
         }
         for key, each in sums.items():

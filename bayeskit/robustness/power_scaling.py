@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -40,7 +41,7 @@ def power_scale(fit: Fit) -> Any:
     --------
     >>> fit = bk.fit(bk.drug_testing(15, 100, "Beta(3.4, 23)"), method="exact", seed=1)
     >>> bk.power_scale(fit).loc["theta", "diagnosis"]
-    'the data outweigh the prior'
+    'the prior and the data both matter'
     """
     import pandas as pd
 
@@ -49,15 +50,14 @@ def power_scale(fit: Fit) -> Any:
         raise InputError(f"Power-scaling needs {MIN_DRAWS} draws or more; this fit has {count}.")
     if "power_scale" not in fit.memo:
         log_priors, log_likelihood = _log_densities(fit)
-        flat = [name for name, values in log_priors.items() if _level(values)]
+        flat = {name for name, values in log_priors.items() if _level(values)}
         prior, likelihood = _Scaling.of(sum(log_priors.values())), _Scaling.of(log_likelihood)
         k, rows = max(prior.pareto_k, likelihood.pareto_k), {}
         for variable, name, draws in _quantities(fit):
             found = prior.sensitivity(draws), likelihood.sensitivity(draws)
-            verdict = _diagnosis(*found, k) + f"; its prior is flat, and {_BLIND}" * (
-                variable in flat
-            )
-            rows[name] = *found, k, verdict if prior.weights else f"flat prior: {_BLIND}"
+            note = f"; its prior is flat, and {_BLIND}" if {variable, name} & flat else ""
+            diagnosis = _diagnosis(*found, k) + note if prior.weights else f"flat prior: {_BLIND}"
+            rows[name] = *found, k, diagnosis
         columns = ["prior", "likelihood", "pareto_k", "diagnosis"]
         table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="quantity"), columns)
         fit.memo["power_scale"] = table
@@ -68,13 +68,11 @@ def power_scale(fit: Fit) -> Any:
 def _log_densities(fit: Fit) -> tuple[dict[str, Numeric], Numeric]:
     """At each draw: the log of each top-level prior, and of the data's density."""
     model, points = fit.model, fit.sample.points
-    priors = {
-        name: (prior.log_density(points[name]) + np.zeros_like(points[name].x))
-        .reshape(*fit.shape, -1)
-        .sum(-1)
-        for name, prior in model.unknowns.items()
-        if not prior.hyperpriors
-    }
+    priors = {}
+    for name, prior in model.unknowns.items():
+        if not prior.hyperpriors:
+            terms = prior.log_density(points[name]) + np.zeros_like(points[name].x)
+            priors[name] = terms.reshape(*fit.shape, -1).sum(-1)
     if latent := model.likelihood.scalable(model.complete(points)):
         return priors | {"": latent[0]}, latent[1]
     return priors, model.log_likelihood(points)
@@ -89,8 +87,9 @@ def _quantities(fit: Fit) -> Iterator[tuple[str, str, Array]]:
         if np.prod(fit.model.shape(variable)) > MAX_ELEMENTS:
             continue
         elements = (chains for block in fit.quantities.blocks(variable) for chains in block)
+        light = fit.quantities.moments(variable) > 2
         for name, draws in zip(element_names(fit.model, variable), elements, strict=False):
-            yield variable, name, draws if fit.model.moments(variable) > 2 else _scores(draws)
+            yield variable, name, draws if light else _scores(draws)
 
 
 def _scores(draws: Array) -> Array:
@@ -134,7 +133,8 @@ def _smoothed(log_density: Array, power: float) -> Array:
     from arviz_stats.base import array_stats
 
     logs = (power - 1) * log_density
-    with suppress(ValueError):  # a level tail needs no smoothing
+    # ArviZ warns of, or refuses, a level tail, which needs no smoothing.
+    with suppress(ValueError), warnings.catch_warnings(action="ignore"):
         logs = array_stats.power_scale_lw(log_density, power, axis=(0, 1))
     return np.exp(logs - logs.max())
 

@@ -5,20 +5,21 @@ from __future__ import annotations
 import inspect
 import itertools
 import math
+import operator
 import re
-from collections.abc import Callable, Mapping, Sequence, Sized
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-
-import numpy as np
+from functools import cached_property, partial
 
 from bayeskit import arguments
 from bayeskit.decisions.claims import Claim
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.factories import Model
 from bayeskit.formatting import listed
+from bayeskit.inference.fitting import prepare
+from bayeskit.inference.quantities import locate
 from bayeskit.numerics import Array
-from bayeskit.priors import Prior
+from bayeskit.priors import Flat, Prior
 from bayeskit.priors.text import fill, names_in
 from bayeskit.robustness.sweep_result import COLUMNS
 
@@ -65,6 +66,27 @@ class Grid:
     def points(self) -> list[tuple[float, ...]]:
         return list(itertools.product(*(values.tolist() for values in self.axes.values())))
 
+    @cached_property
+    def holder(self) -> str:
+        """The parameter whose prior changes: ``on`` by its own name, or what it is nested in."""
+        if self.on in self.model.likelihood.swappable:
+            (name,) = self.model.likelihood.adapted({self.on: Flat()})[1]
+            return name
+        return next(n for n, prior in self.model.priors.items() if self.on in dict(prior.nested(n)))
+
+    def models(self, target: str, method: str) -> tuple[list[Model], bool]:
+        """One for each point, all checked, and whether they have exact posteriors."""
+        models, exact = [], {}
+        for point in self.points:
+            models.append(model := self.model_at(point))
+            # What is left to check depends only on which parameters are unknown.
+            if (unknowns := tuple(model.unknowns)) not in exact:
+                exact[unknowns] = prepare(model, method)
+                if self.claim:
+                    self.claim.check(model)
+                locate(model, target)
+        return models, all(exact.values())
+
     def model_at(self, point: Sequence[float]) -> Model:
         """Refuses whatever can be refused before sampling."""
         numbers = dict(zip(self.axes, point, strict=True))
@@ -85,9 +107,7 @@ class Grid:
 def _axes(over: object) -> dict[str, Array]:
     if not isinstance(over, Mapping) or len(over) not in (1, 2):
         raise InputError(f"over= must map one or two names to their values, {_EXAMPLE}.")
-    size = math.prod(
-        len(own) if isinstance(own, Sized) and np.iterable(own) else 1 for own in over.values()
-    )
+    size = math.prod(operator.length_hint(values, 1) for values in over.values())
     if size > MAX_POINTS:
         raise InputError(f"The grid has {size:,} points; the limit is {MAX_POINTS:,}. Use fewer.")
     axes = {}
@@ -104,9 +124,7 @@ def _from_text(text: str, axes: list[str]) -> Make:
     names = names_in(text)
     for axis in axes:
         if axis not in names:
-            raise InputError(
-                f"The prior {text!r:.80} does not use the axis {axis}. Write it {_EXAMPLE}."
-            )
+            raise InputError(f"The prior {text!r:.80} must use the axis {axis}, {_EXAMPLE}.")
     for name in sorted(names - {*axes, *Prior.named, "inf", "flat"}):
         if not re.search(rf"\b{name}\s*\(", text):
             raise InputError(f"{name} in {text!r:.80} has no values. Add it to over=.")

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from bayeskit import progress
-from bayeskit.decisions.bayes_factor import MAX_COUNTING_ERROR, prior_odds
+from bayeskit.decisions.bayes_factor import prior_odds
 from bayeskit.decisions.claims import Claim
 from bayeskit.decisions.events import Event
 from bayeskit.errors import InferenceError
@@ -19,6 +20,7 @@ from bayeskit.inference.exact import Exact
 from bayeskit.inference.quantities import locate
 from bayeskit.inference.sample import MAX_NUMBERS, stream
 from bayeskit.numerics import Array, Numeric, quietly
+from bayeskit.priors import Truncated
 from bayeskit.robustness.anchors import BINS, FINE_BINS, Anchor
 from bayeskit.robustness.pareto import MAX_PARETO_K
 from bayeskit.robustness.pool import LEVELS, Columns, Pool
@@ -28,6 +30,7 @@ MIN_ESS = 5000
 MAX_MEAN_ERROR = 0.0125  # in posterior sds: four of these make 0.05
 MAX_CHANCE_ERROR = 0.005  # four of these make 0.02
 MAX_EXPOSURE = 1e-3
+_MAX_ODDS_ERROR = 0.03  # relative
 _WATCHED = 150  # priors that are checked after each new anchor
 _CHAINS, _FEWEST_DRAWS, _MOST_DRAWS = 4, 1000, 4000
 _SIMULATED = 10_000  # draws a chain, of a quantity that an exact fit has no formula for
@@ -41,23 +44,28 @@ class ExactRoute:
     seed: int
     fitted = 0
 
-    def _fits(self, models: Sequence[Model]) -> Any:
+    def _fits(self, models: Sequence[Model]) -> Iterator[Fit]:
         for model in progress.steps(models, len(models)):
             yield fit(model, "exact", self.seed, _SIMULATED, _CHAINS)
 
     def values(self, models: Sequence[Model], claim: Claim) -> Values:
-        values, errors, _ = np.transpose([claim.evaluate(each) for each in self._fits(models)])
+        values, errors = np.transpose([_measured(claim, each) for each in self._fits(models)])
         return values, errors
 
     def rows(self, models: Sequence[Model], target: str, claim: Claim | None) -> Columns:
         rows, levels = [], np.array(list(LEVELS.values()))
         for each in self._fits(models):
-            posterior = each[target]
-            value, error, _ = claim.evaluate(each) if claim else (np.nan, np.nan, 0)
+            posterior, value = each[target], _measured(claim, each) if claim else (np.nan, np.nan)
             summaries = posterior.mean(), posterior.sd(), *posterior.source.quantile(levels)
-            rows.append([*summaries, value, error, posterior.source.ess, np.nan, each.evidence.log])
+            rows.append([*summaries, *value, posterior.source.ess, np.nan, each.evidence.log])
         names = ["mean", "sd", *LEVELS, "value", "mcse", "ess", "pareto_k", "log_evidence"]
         return dict(zip(names, np.transpose(rows), strict=True))
+
+
+def _measured(claim: Claim, each: Fit) -> tuple[float, float]:
+    """A value that is only a bound has an error as large as itself."""
+    value, error, bound = claim.evaluate(each)
+    return value, value if bound and 1e-299 < value < 1e299 else error
 
 
 @dataclass
@@ -69,16 +77,15 @@ class SampledRoute:
     seed: int
     fine: bool  # whether the priors may have spikes or edges that wide bins would blur
     fitted: int = 0
-    pools: dict[Any, Pool] = field(default_factory=dict)  # one for each set of unknowns
+    pools: dict[Any, Pool] = field(default_factory=dict)  # of models that differ in no other way
 
     def values(self, models: Sequence[Model], claim: Claim) -> Values:
         if claim.is_probability:
             return _chances(self._reweighted(models, None, claim.event))
         if all(map(Exact.of, models)):
             return ExactRoute(self.seed).values(models, claim)
-        logs, errors = (self._against_point if claim.event.point else self._against_interval)(
-            models, claim.event
-        )
+        against = self._against_point if claim.event.point else self._against_interval
+        logs, errors = against(models, claim.event)
         values = np.exp(np.clip(logs if claim.measure == "BF10" else -logs, -690, 690))
         return values, values * errors
 
@@ -100,52 +107,69 @@ class SampledRoute:
 
     def evidence(self, models: Sequence[Model]) -> Values:
         """The log evidence of each model."""
-        routes = [Exact.of(model) for model in models]
-        if all(routes):
-            return np.array([exact.log_evidence for exact in routes if exact]), np.zeros(
-                len(models)
-            )
+        if self.name not in models[0].priors and len(models) > 1:  # so they are all one model
+            (log,), (error,) = self.evidence(models[:1])
+            return np.full(len(models), log), np.full(len(models), error)
+        if all(routes := [Exact.of(model) for model in models]):
+            logs = [exact.log_evidence for exact in routes if exact]
+            return np.array(logs), np.zeros(len(logs))
         if self.name in models[0].priors:
             found = self._reweighted(models, None, None)
             return found["log_evidence"], found["log_evidence_error"]
-        first = models[0]  # with the parameter known, they are all one model
-        log, error = self._fit(first).evidence if first.size else (first.log_likelihood({}), 0.0)
-        return np.full(len(models), log), np.full(len(models), error)
+        (only,) = models
+        log, error = self._fit(only).evidence if only.size else (only.log_likelihood({}), 0.0)
+        return np.array([log]), np.array([error])
 
     def _against_point(self, models: Sequence[Model], null: Event) -> Values:
         fixed = [model.with_priors(**{null.quantity: null.lower}) for model in models]
         (whole, error), (part, other) = self.evidence(models), self.evidence(fixed)
         return whole - part, np.hypot(error, other)
 
-    @quietly
     def _against_interval(self, models: Sequence[Model], null: Event) -> Values:
-        within, error = _chances(self._reweighted(models, None, null))
-        before, other, _ = np.transpose([prior_odds(model, null) for model in models])
-        relative = error / within / (1 - within)
-        logs, errors = np.log((1 - within) / within) - before, np.hypot(relative, other)
-        rare = np.flatnonzero(~(relative <= MAX_COUNTING_ERROR))  # too few draws lie on one side
-        self._require_room(len(rare))
-        for row in progress.steps(rare, len(rare)):
-            value, spread, _ = Claim("BF10", null, ">=", 1).evaluate(self._fit(models[row]))
-            logs[row], errors[row] = np.log(value), spread / value
-        return logs, errors
+        found = self._reweighted(models, None, null)
+        (within, error), least = _chances(found), 1 / found["ess"]
+        within = np.clip(within, least, 1 - least)
+        odds, errors = np.log((1 - within) / within), error / within / (1 - within)
+        # Where too few draws lie on one side, weigh each side by its own evidence.
+        rare = np.flatnonzero(errors > _MAX_ODDS_ERROR).tolist()
+        if rare and null.quantity in models[0].unknowns:
+            odds[rare], errors[rare] = self._odds([models[row] for row in rare], null)
+        before, spread, _ = np.transpose([prior_odds(model, null) for model in models])
+        return odds - before, np.hypot(errors, spread)
+
+    def _odds(self, models: Sequence[Model], null: Event) -> Values:
+        """The posterior log odds against an interval."""
+        name, sides = null.quantity, []
+        for lower, upper in itertools.pairwise([-np.inf, null.lower, null.upper, np.inf]):
+            masses = np.array([model.unknowns[name].mass(lower, upper) for model in models])
+            logs, errors = np.full(len(models), -np.inf), np.zeros(len(models))
+            if rows := np.flatnonzero(masses > 0).tolist():
+                cut = [_truncated(models[row], name, lower, upper) for row in rows]
+                logs[rows], errors[rows] = self.evidence(cut)
+                logs[rows] += np.log(masses[rows])
+            sides.append((logs, errors))
+        (below, low), (within, middle), (above, high) = sides
+        return np.logaddexp(below, above) - within, np.hypot(np.maximum(low, high), middle)
 
     def _reweighted(
         self, models: Sequence[Model], target: str | None, event: Event | None
     ) -> Columns:
         variable = locate(models[0], target)[0] if target else None
-        moments = np.array([model.moments(variable) if variable else 0.0 for model in models])
+        known = np.array([model.moments(variable) if variable else 0.0 for model in models])
         groups: dict[Any, list[int]] = {}
         for row, model in enumerate(models):
-            groups.setdefault(tuple(model.unknowns), []).append(row)
-        found = {"moments": moments}
+            others = (slot for name, slot in model.slots.items() if name != self.name)
+            groups.setdefault((*model.unknowns, *others), []).append(row)
+        found: Columns = {}
 
         def assess(key: Any, rows: Numeric, final: bool) -> Array:
             priors = [models[row].priors[self.name] for row in rows]
             part = self.pools[key].reweight(priors, target, event, places=final)
+            seen = min(anchor.moments.get(target or "", 0.0) for anchor in self.pools[key].anchors)
+            part["moments"] = np.maximum(known[rows], seen)
             for column, values in part.items():
                 found.setdefault(column, np.full(len(models), np.nan))[rows] = values
-            return _shortfall(part, moments[rows])
+            return _shortfall(part)
 
         for key, members in groups.items():
             waiting = np.array(members)
@@ -164,11 +188,12 @@ class SampledRoute:
     def _anchor(self, key: Any, model: Model, shortfall: float) -> None:
         """Sample each piece of a prior, so that a mixture is covered at any weights."""
         anchors = list(self.pools[key].anchors) if key in self.pools else []
-        pieces = [piece.prior for piece in model.priors[self.name].pieces]
+        prior = model.priors[self.name]  # each element of an array picks its own piece
+        pieces = [prior] if model.shape(self.name) else [piece.prior for piece in prior.pieces]
         held = [sum(anchor.ess for anchor in anchors if anchor.prior == p) for p in pieces]
         needy = [p for p, ess in zip(pieces, held, strict=True) if ess < min(held) + MIN_ESS / 2]
         draws = max(int(-np.expm1(-shortfall) * _MOST_DRAWS), _FEWEST_DRAWS)
-        for piece in needy:
+        for piece in progress.steps(needy, MAX_ANCHORS):
             each = self._fit(model.with_priors(**{self.name: piece}), draws)
             if each.method != "nuts":
                 raise InferenceError(f"NUTS failed under {self.name} ~ {piece}.")
@@ -177,23 +202,23 @@ class SampledRoute:
         self.pools[key] = Pool(model, self.name, anchors)
 
     def _fit(self, model: Model, draws: int = _FEWEST_DRAWS) -> Fit:
-        self._require_room(1)
-        self.fitted += 1
-        seed = int(stream(self.seed, _ANCHORING, self.fitted).integers(2**31))
-        draws = min(draws, MAX_NUMBERS // _CHAINS // max(model.size, 10))
-        try:
-            (each,) = (fit(model, "nuts", seed, draws) for _ in progress.steps([0], MAX_ANCHORS))
-        except InferenceError as error:
-            slot = model.slots.get(self.name, "its own prior")
-            raise InferenceError(f"Under {self.name} ~ {slot}: {error}", error.fit) from None
-        return each
-
-    def _require_room(self, more: int) -> None:
-        if self.fitted + more > MAX_ANCHORS:
+        if self.fitted == MAX_ANCHORS:
             raise InferenceError(
                 f"The sweep needs over {MAX_ANCHORS} NUTS fits, because its posteriors lie so far "
                 "apart. Sweep a narrower range, or fewer points."
             )
+        self.fitted += 1
+        seed = int(stream(self.seed, _ANCHORING, self.fitted).integers(2**31))
+        draws = min(draws, MAX_NUMBERS // _CHAINS // max(model.size, 10))
+        try:
+            return fit(model, "nuts", seed, draws)
+        except InferenceError as error:
+            slot = model.slots.get(self.name, "its own prior")
+            raise InferenceError(f"Under {self.name} ~ {slot}: {error}", error.fit) from None
+
+
+def _truncated(model: Model, name: str, lower: float, upper: float) -> Model:
+    return model.with_priors(**{name: Truncated(model.unknowns[name], lower, upper)})
 
 
 def _spread(rows: Numeric) -> Numeric:
@@ -205,7 +230,7 @@ def _spread(rows: Numeric) -> Numeric:
 
 
 @quietly
-def _shortfall(found: Columns, moments: Array) -> Array:
+def _shortfall(found: Columns) -> Array:
     """The log of how many times more draws each prior needs; above 0 if it is not yet reliable."""
     needs = [
         np.log(MIN_ESS / found["ess"]),
@@ -215,7 +240,8 @@ def _shortfall(found: Columns, moments: Array) -> Array:
     ]
     if "mean" in found:
         relative = found["mean_error"] / found["mean_sd"] / MAX_MEAN_ERROR
-        needs.append(np.where((moments > 2) & (found["mean_sd"] > 0), 2 * np.log(relative), 0))
+        defined = (found["moments"] > 2) & (found["mean_sd"] > 0)
+        needs.append(np.where(defined, 2 * np.log(relative), 0))
     if "value" in found:
         needs.append(2 * np.log(found["value_error"] / MAX_CHANCE_ERROR))
     return np.nan_to_num(np.max(needs, axis=0), nan=np.inf)

@@ -13,9 +13,7 @@ from bayeskit import progress
 from bayeskit.decisions.claims import Claim
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.factories.model import Model, require_model
-from bayeskit.inference.exact import Exact
-from bayeskit.inference.fitting import choose_seed, prepare
-from bayeskit.inference.quantities import locate
+from bayeskit.inference.fitting import choose_seed
 from bayeskit.numerics import Array
 from bayeskit.robustness.sweep_grid import Grid
 from bayeskit.robustness.sweep_result import COLUMNS, Sweep
@@ -78,15 +76,7 @@ def sweep(
     grid = Grid.of(model, prior, over, model.main if on is None else on, claim)
     if target is None:
         target = claim.event.quantity if claim else grid.on
-    models = [grid.model_at(point) for point in grid.points]
-    # What is left to check depends only on which parameters are unknown.
-    kinds = {tuple(each.unknowns): each for each in models}.values()
-    exact = all([prepare(each, method) for each in kinds])  # noqa: C419
-    for each in kinds:
-        locate(each, target)
-        if claim:
-            claim.check(each)
-
+    models, exact = grid.models(target, method)
     with progress.job("Sweeping"):
         if method == "nuts":
             try:
@@ -98,13 +88,10 @@ def sweep(
 
 
 def _sampled(grid: Grid, models: Sequence[Model], target: str, seed: int) -> SampledRoute:
-    # A hyperprior is varied as part of the whole prior that holds it.
-    (name,) = (n for n, prior in models[0].priors.items() if grid.on in dict(prior.nested(n)))
-    priors = [model.priors[name] for model in models]
+    priors = [model.priors[grid.holder] for model in models]
     fine = any(len(prior.pieces) > 1 or prior.support != priors[0].support for prior in priors)
-    return SampledRoute(
-        name, {target, grid.claim.event.quantity if grid.claim else target}, seed, fine
-    )
+    quantities = {target, grid.claim.event.quantity if grid.claim else target}
+    return SampledRoute(grid.holder, quantities, seed, fine)
 
 
 def _run(grid: Grid, models: Sequence[Model], target: str, route: Route, exact: bool) -> Sweep:
@@ -116,9 +103,7 @@ def _run(grid: Grid, models: Sequence[Model], target: str, route: Route, exact: 
         tipping = tipping_points(partial(_measure, grid, finder), claim, *grid.axes.values())
     columns: dict[str, Any] = route.rows(models, target, claim)
     columns["holds"] = claim.met_by(columns["value"]) if claim else None
-    proper = [model.unknowns[grid.on].proper for model in models]
-    ratios = columns["log_evidence"] - _baseline_evidence(grid, route)
-    columns["log_evidence_ratio"] = np.where(proper, ratios, np.nan)
+    columns["log_evidence_ratio"] = _evidence_ratios(grid, models, columns["log_evidence"], route)
     axes = dict(zip(grid.labels, np.transpose(grid.points), strict=True))
     return Sweep(
         model=grid.model,
@@ -143,28 +128,22 @@ def _measure(grid: Grid, route: Route, places: Array, claim: Claim) -> Values:
         # Between the points that were asked for, there need not be a prior.
         with suppress(InputError, LookupError, ArithmeticError):
             models[index] = grid.model_at([place])
-    if models:
-        for _ in progress.steps([0], 2):
-            found[:, list(models)] = route.values(list(models.values()), claim)
+    for chosen in progress.steps([models] if models else [], 2):  # half the bar is for the table
+        found[:, list(chosen)] = route.values(list(chosen.values()), claim)
     return found[0], found[1]
 
 
-def _baseline_evidence(grid: Grid, route: Route) -> float:
+def _evidence_ratios(grid: Grid, models: Sequence[Model], logs: Array, route: Route) -> Array:
     """An improper prior on another parameter is the same throughout, and cancels from a ratio."""
-    model = grid.model
-    if grid.on in model.unknowns:
-        if not model.unknowns[grid.on].proper:
-            return np.nan
-    elif grid.on not in model.known and not model.likelihood.proper:
-        return np.nan
-    with suppress(InputError, InferenceError):
-        model.require_proper_posterior()
-        if exact := Exact.of(model):
-            return exact.log_evidence
-        sampled = (
-            route
-            if isinstance(route, SampledRoute)
-            else _sampled(grid, [model], grid.on, route.seed)
-        )
-        return float(sampled.evidence([model])[0][0])
-    return np.nan
+
+    def improper(model: Model) -> tuple[list[str], bool]:
+        return [name for name, p in model.priors.items() if not p.proper], model.likelihood.proper
+
+    own, baseline = improper(grid.model), np.nan
+    if grid.holder not in own[0]:
+        sampled = route if isinstance(route, SampledRoute) else None
+        with suppress(InputError, InferenceError):
+            grid.model.require_proper_posterior()
+            sampled = sampled or SampledRoute(grid.holder, set(), route.seed, fine=True)
+            (baseline,), _ = sampled.evidence([grid.model])
+    return np.where([improper(model) == own for model in models], logs - baseline, np.nan)
