@@ -1,0 +1,67 @@
+"""The outcomes at which a function is on one side of a level."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bayeskit.numerics import Array, Interval, Numeric, quietly
+
+_ROUNDING = 1e-9
+_ROUNDS = 40  # halvings of a continuous bracket
+_FAINT = 1e-3  # a turn this slight, beside its distance from the level, cannot reach it
+
+
+@quietly
+def level_set(
+    height: Callable[[Array], Array],
+    level: float,
+    relation: Callable[[Array, float], Numeric],
+    grid: Array,
+    whole: bool,
+) -> list[Interval]:
+    """The runs (low, high] of outcomes where ``relation(height(outcome), level)`` holds.
+
+    Heights are logs. ``grid`` must show each rise and fall; it need not land in every run.
+    Whatever holds at either end of it is taken to hold beyond.
+    """
+    grid = np.unique(grid)
+    if whole:  # a turn shows only between two points, so each end needs its neighbour
+        grid = np.union1d(grid, np.clip(grid[[0, -1]] + [1, -1], grid[0], grid[-1]))
+    grid, heights = _with_turns(height, level, grid, whole)
+    holds = relation(heights, level)
+    flips = np.flatnonzero(holds[:-1] != holds[1:])
+    low, high = grid[flips], grid[flips + 1]
+    for _ in range(2 * _ROUNDS if whole else _ROUNDS):
+        middle = _middle(low, high, whole)
+        if not (open_ := np.flatnonzero((low < middle) & (middle < high))).size:
+            break
+        same = relation(height(middle[open_]), level) == holds[flips[open_]]
+        low[open_[same]], high[open_[~same]] = middle[open_[same]], middle[open_[~same]]
+    edges = [-np.inf, *low.tolist(), np.inf][0 if holds[0] else 1 :]
+    return list(zip(edges[::2], edges[1::2], strict=False))
+
+
+def _middle(low: Array, high: Array, whole: bool) -> Array:
+    return np.floor(low / 2 + high / 2) if whole else low / 2 + high / 2
+
+
+def _with_turns(
+    height: Callable[[Array], Array], level: float, grid: Array, whole: bool
+) -> tuple[Array, Array]:
+    """Close in on each peak under the level and each valley over it: it may reach across."""
+    heights = height(grid)
+    for _ in range(_ROUNDS):
+        here = heights[1:-1]
+        # How far each point stands out from its two neighbours, towards the level.
+        leads = np.sign(level - here) * (here - np.array([heights[:-2], heights[2:]]))
+        sharp = leads.max(0) > _FAINT * np.abs(level - here) + _ROUNDING
+        turns = (leads[0] > 0) & (leads[1] >= 0) & sharp
+        gaps = np.add.outer(np.flatnonzero(turns), [0, 1]).ravel()
+        added = np.setdiff1d(_middle(grid[gaps], grid[gaps + 1], whole), grid)
+        if not added.size:
+            break
+        at = np.searchsorted(grid, added)
+        grid, heights = np.insert(grid, at, added), np.insert(heights, at, height(added))
+    return grid, heights

@@ -1,0 +1,156 @@
+"""The one number that an experiment yields, and its distribution when theta is uncertain."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayeskit import arguments
+from bayeskit.errors import InputError
+from bayeskit.factories import Model
+from bayeskit.factories.likelihood import OUTLINE, Experiment
+from bayeskit.factories.model import require_model
+from bayeskit.formatting import listed
+from bayeskit.inference import Fit, fit
+from bayeskit.numerics import REAL, Array, Interval, Numeric, inside, quietly
+from bayeskit.priors import Point, Prior
+from bayeskit.priors.base import Given
+from bayeskit.priors.mixture import mix
+from bayeskit.priors.numerical import Compound, Tabulated
+
+MAX_TRUTHS = 10_000
+_MOST_IN_FORMULA = 1e6  # past it, SciPy's log probabilities of counts lose their eighth digit
+
+
+def own_experiment(model: Model, what: str, size: float | None = None) -> Experiment:
+    """That of a model whose only unknown parameter is theta: its own, or one of a given size."""
+    likelihood = require_model(model).likelihood
+    if likelihood.opaque or list(model.priors) != ["theta"]:
+        unknown = listed(model.priors) or "nothing"
+        found = "is a PyMC model" if likelihood.opaque else f"has a prior on {unknown}"
+        raise InputError(
+            f"{what} needs a prebuilt model in which theta has a prior and every other parameter "
+            f"is a known number, but this one {found}."
+        )
+    if experiment := likelihood.experiment(model.known, size):
+        return experiment
+    if not likelihood.sample_size:
+        raise InputError(f"{what} takes its sample size from the model's data, and there are none.")
+    raise InputError(
+        f"{what} needs data that one number sums up, such as a count or a normal mean. "
+        f"Those of {likelihood.factory} have no such statistic."
+    )
+
+
+def true_values(model: Model, theta: Any) -> Array:
+    """One or more values that theta could take."""
+    values, (lower, upper) = arguments.vector("theta", theta), model.likelihood.parameters["theta"]
+    if not 0 < len(values) <= MAX_TRUTHS:
+        raise InputError(f"theta has {len(values):,} values; give from 1 to {MAX_TRUTHS:,}.")
+    for value in values[(values < lower) | (values > upper)][:1]:
+        raise InputError(f"theta={value:g} must lie between {lower:g} and {upper:g}.")
+    return values
+
+
+def with_marginal_prior(model: Model) -> Model:
+    """With theta's hyperparameters integrated out, so that the exact route is open."""
+    prior = model.priors["theta"]
+    if not prior.hyperpriors:
+        return model
+    marginal = Tabulated(prior.log_density, prior.support, prior.landmarks, prior.order)
+    vars(marginal)["panels"] = prior.panels  # already sized for a costly density
+    return model.with_priors(theta=marginal)
+
+
+def fit_at(model: Model, outcome: float) -> Fit:
+    """The exact fit, had the model's own experiment yielded this outcome."""
+    try:
+        return fit(Model(model.likelihood.with_statistic(outcome), model.slots), "exact", seed=0)
+    except InputError as error:
+        raise InputError(f"Were the outcome {outcome:g}, there would be no answer. {error}") from None
+
+
+def bulk(prior: Prior) -> Array:
+    """Thetas that show each rise and fall of a proper prior, up to its last 1e-9 on each side."""
+    marks = np.clip(prior.landmarks, prior.quantile(1e-9), prior.quantile(1e-9, upper=True))
+    return inside(np.unique(np.linspace(marks[:-1], marks[1:], 3)), prior.support)
+
+
+def corners(prior: Prior) -> Array:
+    """Thetas at which a prior may change faster than data could show."""
+    parts = [piece.prior for piece in prior.pieces]
+    places = [*(end for part in parts for end in part.support), *bulk(prior)[[0, -1]]]
+    places = np.unique([*places, *(part.median() for part in parts)])
+    return inside(places[np.isfinite(places)], prior.support)
+
+
+@quietly
+def around(experiment: Experiment, theta: Numeric, scores: Numeric = OUTLINE) -> Array:
+    """For each theta, a row of outcomes so many standard deviations from their mean."""
+    sampling = experiment.sampling(np.asarray(theta)[..., None])
+    mean, variance = sampling.stats()
+    outcomes = mean + np.sqrt(variance) * scores
+    if not experiment.whole:
+        return outcomes
+    # A small count is skewed, and reaches further than its sd suggests.
+    counts = np.round(outcomes + scores * np.abs(scores) / 4)
+    return np.clip(np.minimum(counts, arguments.MAX_COUNT), *sampling.support())
+
+
+def outcome_range(experiment: Experiment, theta: Numeric) -> Interval:
+    """All but about 1e-16 of the outcomes, at any of these thetas."""
+    outcomes = around(experiment, theta, np.array([-9.0, 9.0]))
+    return float(outcomes.min()), float(outcomes.max())
+
+
+def predictive(experiment: Experiment, prior: Prior) -> Prior:
+    """The outcome's distribution when theta follows a proper prior.
+
+    For a count, the density is the probability of each whole number, and the cdf includes it.
+    """
+    weights, parts, _ = zip(*prior.pieces, strict=True)
+    return mix(weights, [_predictive(experiment, part) for part in parts])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Counted(Compound):
+    """SciPy's formula gives the probabilities. It would find the tails only by adding them up."""
+
+    formula: Any = None
+
+    def log_density(self, at: Point, given: Given | None = None) -> Numeric:
+        return self.formula.logpmf(at.x)
+
+
+def _predictive(experiment: Experiment, prior: Prior) -> Prior:
+    formula = experiment.marginal(prior)
+    if isinstance(formula, Prior):
+        return formula
+
+    def given(at: Point) -> Any:
+        return experiment.sampling(inside(at.x, prior.support))
+
+    def log_density(outcome: Array, at: Point) -> Array:
+        # Unlike its logpmf, SciPy's pmf keeps its digits at a billion trials.
+        return np.log(given(at).pmf(outcome)) if experiment.whole else given(at).logpdf(outcome)
+
+    def tail(outcome: Array, at: Point, upper: bool) -> Array:
+        return (given(at).sf if upper else given(at).cdf)(outcome)
+
+    @quietly
+    def mean_and_sd() -> tuple[float, float]:
+        at, log_weights = prior.panels.log_nodes()
+        weights = np.exp(log_weights)
+        means, variances, weights = np.broadcast_arrays(*given(at).stats(), weights)
+        held = (weights > 0) & np.isfinite(means + variances)
+        centre = means[np.argmax(weights)]
+        mean = centre + weights[held] @ (means[held] - centre)
+        return mean, np.sqrt(weights[held] @ (variances[held] + (means[held] - mean) ** 2))
+
+    moments = min(prior.moments, experiment.tail_order)
+    fields = prior, log_density, tail, experiment.outline, REAL, mean_and_sd, moments
+    if formula is not None and max(experiment.size, *formula.args) <= _MOST_IN_FORMULA:
+        return _Counted(*fields, formula)
+    return Compound(*fields)

@@ -1,0 +1,132 @@
+"""Whether the data are of a kind that the prior made unlikely."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import ndtr
+
+from bayeskit.decisions.level_sets import level_set
+from bayeskit.decisions.outcomes import around, bulk, corners, own_experiment, predictive
+from bayeskit.factories import Model
+from bayeskit.factories.likelihood import Experiment
+from bayeskit.factories.model import require_model
+from bayeskit.numerics import Array, Numeric, inside, quietly
+from bayeskit.priors import Prior
+
+_TIE = 1e-7  # difference in log probability that is only rounding
+_DRAWS = 2**16
+_SHARPEST = 20  # the prior's spread over the sampling sd, past which more trials change nothing
+
+
+@quietly
+def prior_conflict(model: Model) -> float:
+    """The prior predictive probability of an outcome no likelier than the one seen.
+
+    A small value, such as under 0.05, says that the prior and the data conflict. A flat,
+    Jeffreys or U-shaped prior states no belief, and gives 1.
+
+    Raises
+    ------
+    InputError
+        If a prior is improper, or the data have no one-number sufficient statistic.
+
+    Examples
+    --------
+    >>> round(bk.prior_conflict(bk.drug_testing(15, 100, "Beta(3.4, 23)")), 5)
+    0.50365
+    >>> round(bk.prior_conflict(bk.drug_testing(50, 100, "Beta(3.4, 23)")), 6)
+    0.000111
+    """
+    require_model(model).require_proper_priors("Prior-data conflict")
+    experiment = None if _counts_with_nuisance(model) else own_experiment(model, "A conflict check")
+    if not any(_states_belief(model, name) for name in model.priors):
+        return 1.0
+    if experiment is None:
+        return _by_draws(model)
+    prior = model.priors["theta"]
+    outcome = predictive(experiment, prior)
+    grid = around(experiment, corners(prior)), around(experiment, bulk(prior), np.zeros(1))
+    seen = model.likelihood.statistic
+    return _no_likelier(seen, outcome.logpdf, outcome.mass, np.append(*grid), experiment)
+
+
+def _no_likelier(
+    seen: float,
+    log_density: Callable[[Numeric], Array],
+    mass: Callable[[float, float], float],
+    grid: Array,
+    experiment: Experiment,
+) -> float:
+    level = float(log_density(np.array([seen]))[0]) + _TIE
+    grid = np.append(grid[np.isfinite(grid)], seen)
+    if not experiment.whole:  # as far again on either side, where the density has surely fallen
+        grid = np.append(grid, [grid.min() - np.ptp(grid), grid.max() + np.ptp(grid)])
+    runs = level_set(log_density, level, operator.le, grid, experiment.whole)
+    return 1.0 if runs == [(-np.inf, np.inf)] else min(sum(mass(*run) for run in runs), 1.0)
+
+
+def _states_belief(model: Model, name: str) -> bool:
+    prior, likelihood = model.priors[name], model.likelihood
+    jeffreys = likelihood.jeffreys(name, model.slots)
+    return not all(
+        part == jeffreys or (part.support == likelihood.parameters[name] and _level_or_hollow(part))
+        for _, part, _ in prior.pieces
+    )
+
+
+def _level_or_hollow(prior: Prior) -> bool:
+    """Whether a density on a finite range is flat or U-shaped."""
+    if np.isinf(prior.support).any():
+        return False
+    if not prior.hyperpriors and max(map(prior.order, prior.support)) < 1:
+        return True
+    heights = prior.logpdf(inside(prior.quantile(np.linspace(0.01, 0.99, 99)), prior.support))
+    rims = np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1]
+    return bool(np.ptp(heights) < _TIE or np.max(np.minimum(*rims) - heights) > _TIE)
+
+
+def _counts_with_nuisance(model: Model) -> bool:
+    """Whether the data are one count, whose chance depends on more than theta."""
+    if model.likelihood.opaque or set(model.priors) <= {"theta"}:
+        return False
+    typical = {name: prior.median() for name, prior in model.priors.items()}
+    experiment = model.likelihood.experiment(model.known | typical)
+    return bool(experiment and experiment.whole)
+
+
+def _by_draws(model: Model) -> float:
+    """Average the count's distribution over quasi-random draws from the priors."""
+    from scipy.stats import qmc
+
+    def experiment_at(rows: Numeric, size: float) -> tuple[Experiment, Array]:
+        values = model.known | {name: own[rows] for name, own in draws.items()}
+        experiment = model.likelihood.experiment(values, size)
+        assert experiment
+        return experiment, np.asarray(values["theta"])
+
+    if not (trials := model.likelihood.sample_size):
+        return 1.0
+    uniforms = qmc.Sobol(len(model.priors), scramble=False).random(_DRAWS).T + 0.5 / _DRAWS
+    pairs = zip(model.priors.items(), uniforms, strict=True)
+    draws = {name: prior.quantile(own) for (name, prior), own in pairs}
+    single, theta = experiment_at(slice(None), 1)
+    chances, variances = single.sampling(theta).stats()
+    # Draws with nearly the same chance stand in for each other.
+    ranks = np.unique(np.round(_DRAWS * ndtr(np.linspace(-4.5, 4.5, 900))).astype(int))
+    rows, weights = np.argsort(chances)[(ranks[:-1] + ranks[1:]) // 2], np.diff(ranks) / _DRAWS
+    # With a great many trials, each draw would be a spike of its own.
+    size = min(trials, np.ceil(max(_SHARPEST**2 * variances.mean() / chances.var(), 2000)))
+    experiment, theta = experiment_at(rows, size)
+    sampling = experiment.sampling(theta)
+    mean, sd = sampling.mean(), sampling.std()
+    grid = np.clip(np.round([mean[::8] + score * sd[::8] for score in (-3, 0, 3)]), 0, size)
+    return _no_likelier(
+        np.round(model.likelihood.statistic * size / trials),
+        lambda outcomes: np.log(sampling.pmf(outcomes[:, None]) @ weights),
+        lambda low, high: float((sampling.cdf(high) - sampling.cdf(low)) @ weights),
+        np.append(grid, [0, size]),
+        experiment,
+    )

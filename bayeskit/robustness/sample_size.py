@@ -1,0 +1,118 @@
+"""How many observations a prior is worth."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+
+from bayeskit.decisions.outcomes import own_experiment
+from bayeskit.factories import Model
+from bayeskit.numerics import Array, Interval, inside, quietly
+from bayeskit.priors import Beta, Flat, Point, Prior, Uniform
+from bayeskit.priors.mixture import mix
+from bayeskit.priors.point import constrain, unconstrain
+
+_STEPS, _MARGINAL_STEPS = 128, 8  # across each panel; a marginal density is costly
+_AGREEMENT = 0.02  # share of the sum that may rest on the grid's fineness, or on where it ends
+_HEAVIEST = np.log(1e5)  # weight, beside the bulk's, that would magnify rounding error too much
+
+type _Information = Callable[[Point], Array]
+
+
+@quietly
+def prior_sample_size(model: Model) -> float:
+    """How many observations (for a rate of events, units of exposure) theta's prior is worth.
+
+    This is the expected local information ratio (ELIR): the prior mean of -(log p)''(theta)
+    over one observation's Fisher information. A single Beta(a, b) gives a + b whatever its
+    shapes, and an improper flat prior 0. The result is never negative. It is NaN where the mean
+    does not exist: for a mixture with a shape below 1, or a density that jumps.
+
+    Raises
+    ------
+    InputError
+        Unless theta is the model's only unknown parameter.
+
+    Examples
+    --------
+    >>> bk.prior_sample_size(bk.coin_bias(20, 9, "Beta(5, 15)"))
+    20.0
+    >>> round(bk.prior_sample_size(bk.coin_bias(20, 9, "0.2*Beta(1, 1) + 0.8*Beta(10, 2)")), 5)
+    7.65152
+    """
+    experiment = own_experiment(model, "A prior sample size", size=1)
+    prior = _merged(model.priors["theta"])
+    if isinstance(prior, Flat):
+        return 0.0
+    if (worth := experiment.worth(prior)) is not None:
+        return float(worth)
+    smooth = prior.proper and not _breaks(prior, model.likelihood.parameters["theta"])
+    return _elir(prior, experiment.information) if smooth and experiment.information else np.nan
+
+
+def _merged(prior: Prior) -> Prior:
+    """Without weightless components, and with equal ones as one."""
+    weights: dict[Prior, float] = defaultdict(float)
+    for weight, part, _ in prior.pieces:
+        weights[Beta(1, 1) if part == Uniform(0, 1) else part] += weight
+    return mix(list(weights.values()), list(weights))
+
+
+def _breaks(prior: Prior, whole_range: Interval) -> bool:
+    """Whether the density has a spike at a bound, or jumps within the parameter's range."""
+    for _, part, _ in prior.pieces:
+        width = np.ptp(part.quantile([0.25, 0.75]))
+        for end in filter(np.isfinite, part.support):
+            drops = part.pdf(inside(end, part.support)) * width > 1e-9
+            if part.order(end) < 1 or (part.order(end) == 1 and drops and end not in whole_range):
+                return True
+    return False
+
+
+def _elir(prior: Prior, information: _Information) -> float:
+    edges, steps = prior.panels.edges, _MARGINAL_STEPS if prior.hyperpriors else _STEPS
+    # A shape just over 1 puts its curvature far beyond the last of its mass.
+    ladder = np.ptp(edges) * 2.0 ** np.arange(-2, 22)
+    edges = np.concatenate([edges[0] - ladder[::-1], edges, edges[-1] + ladder])
+    z = np.unique(np.linspace(edges[:-1], edges[1:], steps + 1))
+    curves = _curves(prior, information, z)
+    bulk = [piece.prior.quantile(np.linspace(0.01, 0.99, 25)) for piece in prior.pieces]
+    usual = _curves(prior, information, unconstrain(np.ravel(bulk), *prior.support))[3]
+    heavy = z[curves[3] > usual[np.isfinite(usual)].max() + _HEAVIEST]
+    stops = np.array([-np.inf, *heavy, np.inf])
+    stop = np.searchsorted(stops, prior.panels.edges[np.argmax(prior.panels.masses)])
+    curves = curves[:, np.isfinite(curves).all(0) & (stops[stop - 1] < z) & (z < stops[stop])]
+    # The coarse grid must keep the panels' edges: any kink lies on one.
+    first = np.argmax(np.isin(curves[0], edges)) % 2
+    fine, coarse = _terms(*curves), _terms(*curves[:, first::2])
+    doubt = abs(fine.sum() - coarse.sum()) + abs(fine[:steps].sum()) + abs(fine[-steps:].sum())
+    if prior.hyperpriors:
+        doubt += _in_spikes(fine, *curves[:3])
+    if not doubt <= _AGREEMENT * np.abs(fine).sum():
+        return np.nan
+    return max(float(4 * fine.sum() - coarse.sum()) / 3, 0.0)  # Richardson's extrapolation
+
+
+def _curves(prior: Prior, information: _Information, z: Array) -> Array:
+    """Rows of z, the log density, the log of dtheta/dz, and the log weight of the curvature."""
+    at, log_slope = constrain(z, *prior.support)
+    log_density = prior.log_density(at)
+    log_weight = log_density - information(at) - log_slope
+    return np.array(np.broadcast_arrays(z, log_density, log_slope, log_weight))
+
+
+def _terms(z: Array, log_density: Array, log_slope: Array, log_weight: Array) -> Array:
+    """What each point adds: a Stieltjes sum over the score's increments, so kinks count too."""
+    score = np.diff(log_density) / np.diff(z)
+    bend = score * np.diff(log_slope)  # the part of the curvature that is due to the change to z
+    weight = np.exp(log_weight[1:-1])
+    return np.where(weight > 0, weight * ((bend[:-1] + bend[1:]) / 2 - np.diff(score)), 0)
+
+
+def _in_spikes(terms: Array, z: Array, log_density: Array, log_slope: Array) -> float:
+    """What comes from the sharpest 0.01% of the mass, where a marginal may hide a pole."""
+    masses = (np.exp(log_density + log_slope) * np.gradient(z))[1:-1]
+    order = np.argsort(-np.nan_to_num(np.abs(terms) / masses))
+    return float(np.abs(terms[order][np.cumsum(masses[order]) < 1e-4]).sum())
