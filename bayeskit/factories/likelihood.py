@@ -203,6 +203,15 @@ class Likelihood(ABC):
         """Whether there are group-level latent variables, so that the peak may be untypical."""
         return False
 
+    @property
+    def recentrable(self) -> bool:
+        """Whether `place_latent` has a second form that is worth a try."""
+        return False
+
+    def may_funnel(self, centred: bool) -> bool:
+        """Whether some latent variable is sampled centred on unknowns above it."""
+        return False
+
     def start(self) -> Mapping[str, Array]:
         """Values of the parameters, and non-centred `LATENT` coordinates, to search from."""
         return {}

@@ -38,29 +38,27 @@ def sample(
     """The first attempt that passes without a divergence, or else the best one."""
     peaks = {name: exact.peaks(name) for name in exact.marginals} if exact else {}
     likelihood = model.likelihood
-    # Only normal-like or tangled unknowns have another parameterisation.
-    flexible = any(prior.location or not prior.proper for prior in model.unknowns.values())
-    flexible = flexible or bool(likelihood.untangling(model.slots))
-    ladder = [rung for rung in _LADDER if flexible or likelihood.opaque or not rung[1]]
+    ladder = [rung for rung in _LADDER if _is_flexible(model) or not rung[1]]
     warm_up = 500 if likelihood.layered else 250 if likelihood.opaque else 150
-
-    @cache
-    def places(switched: bool) -> list[Region]:
-        return regions(model, switched, peaks)
+    places: dict[bool, list[Region]] = {}
 
     @cache
     def run(accept: float, switched: bool, draws: int, attempt: int) -> tuple[Sample, Diagnostics]:
         settings = nuts.Settings(draws, chains, warm_up * (2 if attempt else 1), accept)
-        drawn = pooled(places(switched), settings, seed, attempt)
+        own = places.get(switched) or regions(model, switched, peaks)
+        drawn = pooled(own, settings, seed, attempt)
+        places[switched] = [each.region for each in drawn.runs]  # less any that repeat another
         return drawn, replace(_diagnose(model, exact, drawn), target_accept=accept)
 
-    if likelihood.layered and _ess(first := run(0.8, False, draws, 0)[1]) < MIN_ESS:
+    if likelihood.recentrable and _ess(first := run(0.8, False, draws, 0)[1]) < MIN_ESS:
         # Groups with plenty of data each mix far better centred, and then form no funnel.
         other = run(0.8, True, draws, 0)[1]
         if not other.divergences and _ess(other) > 2 * _ess(first):
             ladder = [(accept, not switched) for accept, switched in ladder]
+        elif _ess(other) < _ess(first) / 2:
+            ladder = [rung for rung in ladder if not rung[1]]
 
-    room = min(_MOST_DRAWS, MAX_NUMBERS // _width(model))
+    asked, room = draws, min(_MOST_DRAWS, MAX_NUMBERS // _width(model))
     best: tuple[Sample, Diagnostics] | None = None
     rung = 0
     for attempt in range(len(ladder) + 4):
@@ -71,17 +69,27 @@ def sample(
         if best is None or _rank(checked) < _rank(best[1]):
             best = drawn, checked
         affordable = _MOST_STEPS / max(drawn.stats["n_steps"].mean(), 1)
-        ess, most = _ess(checked), max(draws, int(min(room, affordable) // chains))
+        ess, most = _ess(checked), max(asked, int(min(room, affordable) // chains))
         slow = ess < MIN_ESS or checked.r_hat > MAX_R_HAT
         hopeless = ess * most / draws < MIN_ESS / 2 and draws >= 200
-        if checked.divergences or hopeless or not slow or draws == most:
+        if checked.divergences or hopeless or not slow or draws >= most:
             rung += 1
-        if rung >= len(ladder) and (best[1].ok or hopeless or not slow or draws == most):
+        if rung >= len(ladder) and (best[1].ok or hopeless or not slow or draws >= most):
             break
         if slow and not hopeless and (not checked.divergences or rung > 1):
-            draws = min(math.ceil(draws * min(max(1.5 * MIN_ESS / max(ess, 1), 2), 50)), most)
+            draws = math.ceil(draws * min(max(1.5 * MIN_ESS / max(ess, 1), 2), 50))
+        draws = min(draws, most)
     assert best is not None
     return best
+
+
+def _is_flexible(model: Model) -> bool:
+    """Whether there is another parameterisation."""
+    likelihood = model.likelihood
+    if likelihood.layered:
+        return likelihood.recentrable or len(model.unknowns) > len(model.priors)
+    normal_like = any(prior.location or not prior.proper for prior in model.unknowns.values())
+    return normal_like or likelihood.opaque or bool(likelihood.untangling(model.slots))
 
 
 def _width(model: Model) -> int:
@@ -118,6 +126,7 @@ def _diagnose(model: Model, exact: Exact | None, drawn: Sample) -> Diagnostics:
         for name, own in (exact.marginals if exact else {}).items()
     ]
     stats, names = drawn.stats, sorted(mixing, key=lambda name: _position(model, name))
+    centred = drawn.runs[0].region.target.centred
     return Diagnostics(
         mixing={name: mixing[name] for name in names},
         draws=stats["diverging"].size,
@@ -128,7 +137,7 @@ def _diagnose(model: Model, exact: Exact | None, drawn: Sample) -> Diagnostics:
         disagreement=max(gaps, default=None),
         notes=tuple(model.notes),
         # One divergence may be the only sign of a funnel that no chain could enter.
-        allowance=0 if model.likelihood.layered else DIVERGENCE_ALLOWANCE,
+        allowance=0 if model.likelihood.may_funnel(centred) else DIVERGENCE_ALLOWANCE,
     )
 
 

@@ -7,6 +7,7 @@ widely than the prior, and then from every rise along lines through the best sum
 from __future__ import annotations
 
 import math
+from collections import deque
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -19,11 +20,12 @@ from bayeskit.inference.compiled import NO_FRAME, Gradient, compile_density
 from bayeskit.inference.target import Target
 from bayeskit.numerics import Array, peaks, quietly
 
-_STARTS, _LINES = 12, 16
+_STARTS, _LINES, _MOST_STEPS = 12, 16, 500
 _SPREAD = 2.0  # times the prior's
 _ALONG = np.sinh(np.linspace(-11, 11, 161))  # widths from a summit
 _NEWTON_ALONE, _NEWTON = 12, 150  # coordinates, up to which its curvature is worth the cost
 _NEGLIGIBLE = 20.0  # nats of mass below the largest summit
+_ROUGH = 5.0  # nats within a tenth of a width of a summit
 _NECK = 12.0  # a scale whose log has fallen this far is sliding down a funnel
 
 
@@ -120,18 +122,47 @@ def _summits(density: Gradient, starts: list[Array]) -> list[_Summit]:
         if size > _NEWTON or not ends:
             return [_Summit(Linear(z, np.full(size, 0.1)), density(z)[0]) for z in ends]
         starts = ends
-    found = modes.find(density, np.array(starts))
+    found = [mode for mode in modes.find(density, np.array(starts)) if _is_sound(density, mode)]
     return [_Summit(Linear(mode.z, mode.axes), mode.log_mass) for mode in found]
 
 
+def _is_sound(density: Gradient, mode: modes.Mode) -> bool:
+    """False where a climb only ended because the density outgrew floating point."""
+    nearby = np.array([density(mode.z + step / 10)[0] for step in (*mode.axes, *-mode.axes)])
+    return bool((np.abs(nearby - mode.height) < _ROUGH).all())
+
+
 def _ascend(density: Gradient, z: Array) -> Array:
-    from scipy.optimize import minimize
+    """Limited-memory BFGS. SciPy's is many times slower when its BLAS threads share a core."""
+    height, slope = density(z)
+    memory: deque[tuple[Array, Array]] = deque(maxlen=8)
+    for _ in range(_MOST_STEPS if height > -math.inf else 0):
+        move = _quasi_newton(slope, memory)
+        for _ in range(40):
+            higher, next_slope = density(z + move)
+            if higher > height + 1e-4 * (move @ slope):
+                break
+            move = move / 3
+        if not higher > height + 1e-7:
+            break
+        if (bend := move @ (slope - next_slope)) > 0:
+            memory.append((move / bend**0.5, (slope - next_slope) / bend**0.5))
+        z, height, slope = z + move, higher, next_slope
+    return z
 
-    def depth(z: Array) -> tuple[float, Array]:
-        height, slope = density(z)
-        return (-height, -slope) if height > -math.inf else (1e300, np.zeros(len(z)))
 
-    return minimize(depth, z, jac=True, method="L-BFGS-B", options={"maxiter": 500}).x
+def _quasi_newton(slope: Array, memory: deque[tuple[Array, Array]]) -> Array:
+    """``memory`` holds steps and changes of slope, scaled so that each pair's product is 1."""
+    if not memory:
+        return slope / max(np.abs(slope).max(), 1)
+    shares = []
+    for step, change in reversed(memory):
+        shares.append(step @ slope)
+        slope = slope - shares[-1] * change
+    move = slope / (memory[-1][1] @ memory[-1][1])
+    for step, change in memory:
+        move = move + (shares.pop() - change @ move) * step
+    return move
 
 
 def _distinct(density: Gradient, ends: list[Array]) -> list[Array]:

@@ -15,7 +15,10 @@ from pymc.model.fgraph import fgraph_from_model, model_from_fgraph
 from pymc.model.transform.optimization import freeze_dims_and_data
 from pytensor.compile import SharedVariable
 from pytensor.graph import Constant, graph_replace
-from pytensor.graph.traversal import graph_inputs
+from pytensor.graph.traversal import ancestors, graph_inputs
+from pytensor.graph.rewriting.basic import out2in
+from pytensor.graph.rewriting.utils import rewrite_graph
+from pytensor.tensor.rewriting.basic import constant_folding
 from pytensor.tensor.random.type import RandomType
 
 from bayeskit.errors import InputError
@@ -39,10 +42,55 @@ def frozen(model: Any) -> Any:
         if value is not None and not isinstance(value, str | pytensor.graph.Variable)
     }
     with _unwarned():
-        result = _in_order(clone(freeze_dims_and_data(clone(model))), model)
+        result = _in_order(clone(_lowered(freeze_dims_and_data(clone(model)))), model)
     for name, value in starts.items():
         result.set_initval(result[name], value)
     return result
+
+
+def _lowered(model: Any) -> Any:
+    """A model written with ``pymc.dims``, as one of plain tensors."""
+    variables = [*model.basic_RVs, *model.deterministics, *model.potentials]
+    if all(isinstance(variable, pt.TensorVariable) for variable in variables):
+        return model
+
+    def plain(variable: Any) -> Any:
+        return pt.as_tensor(variable, allow_xtensor_conversion=True)
+
+    data = [plain(model.rvs_to_values[rv]) for rv in model.observed_RVs]
+    graphs = rewrite_graph([*map(plain, variables), *data], include=("lower_xtensor",))
+    streams = {
+        variable: pt.random.shared_rng(seed=None)
+        for variable in ancestors(graphs)
+        if variable.owner and type(variable.owner.op).__name__ == "XRNGToRNG"
+    }
+    graphs = graph_replace(graphs, streams) if streams else graphs
+    graphs = rewrite_graph(graphs, include=(), custom_rewrite=out2in(constant_folding))
+    observed = dict(zip(model.observed_RVs, evaluated(*graphs[len(variables) :]), strict=True))
+    with pm.Model(model=None) as result:
+        _add_coords(model)
+        for old, new in zip(variables, graphs, strict=False):
+            dims = model.named_vars_to_dims.get(old.name)
+            if old not in model.basic_RVs:
+                _name_like(model, old, new)
+                continue
+            result.register_rv(new, old.name, observed=observed.get(old), dims=dims)
+            transforms = model.rvs_to_transforms[old], result.rvs_to_transforms[result[old.name]]
+            if len({getattr(transform, "name", None) for transform in transforms}) > 1:
+                raise InputError(f"Cannot read {old.name}'s transform. Write it without pymc.dims.")
+    return result
+
+
+def _name_like(source: Any, old: Any, new: Any) -> None:
+    declare = pm.Potential if old in source.potentials else pm.Deterministic
+    declare(old.name, new, dims=source.named_vars_to_dims.get(old.name))
+
+
+def _add_coords(source: Any) -> None:
+    target = pm.modelcontext(None)
+    for dim, labels in source.coords.items():
+        if dim not in target.coords:
+            target.add_coord(dim, labels, length=int(evaluated(source.dim_lengths[dim])[0]))
 
 
 @contextmanager
@@ -95,9 +143,7 @@ def replay(source: Any, values: Mapping[str, Any], data: Mapping[str, Any]) -> N
     """Add a model's variables to the current one, with ``values`` in place of some unknowns."""
     starts = {rv.name: value for rv, value in source.rvs_to_initial_values.items()}
     target, source = pm.modelcontext(None), clone(source)
-    for dim, labels in source.coords.items():
-        if dim not in target.coords:
-            target.add_coord(dim, labels, length=int(evaluated(source.dim_lengths[dim])[0]))
+    _add_coords(source)
     kept = [
         variable
         for variable in (*source.basic_RVs, *source.deterministics, *source.potentials)
@@ -112,7 +158,7 @@ def replay(source: Any, values: Mapping[str, Any], data: Mapping[str, Any]) -> N
         elif old in source.observed_RVs:
             target.register_rv(new, name, observed=data[name], dims=dims)
         else:
-            (pm.Potential if old in source.potentials else pm.Deterministic)(name, new, dims=dims)
+            _name_like(source, old, new)
 
 
 def like(variable: Any, value: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.transforms import ZeroSumTransform
+from pymc.distributions.transforms import CholeskyCovPacked, ZeroSumTransform
 from pymc.logprob.transforms import LogTransform
 from pymc.pytensorf import reseed_rngs, rewrite_pregrad
 from pytensor.graph import graph_replace
@@ -25,7 +25,11 @@ from bayeskit.symbolic.function import GraphFunction
 from bayeskit.symbolic.machine import rewriting
 
 # The transform under which a bell's value is still its location plus its scale times noise.
-_NATURAL = {"LogNormalRV": LogTransform, "ZeroSumNormalRV": ZeroSumTransform}
+_NATURAL = dict.fromkeys(BELLS, type(None)) | {
+    "LogNormalRV": LogTransform,
+    "ZeroSumNormalRV": ZeroSumTransform,
+    "_LKJCholeskyCovRV": CholeskyCovPacked,
+}
 
 type Layout = tuple[tuple[str, bool], ...]  # each parameter, and whether it comes as an array
 
@@ -46,18 +50,15 @@ class Graph:
     @cached_property
     def standardised(self) -> list[str]:
         """The latent variables that can be measured from their location, in units of scale."""
-        model = self.snapshot.model
-        return [
-            name
-            for name in self.latents
-            if kind(rv := model[name]) in BELLS
-            and type(model.rvs_to_transforms[rv]) is _NATURAL.get(kind(rv), type(None))
-        ]
+        transforms = self.snapshot.model.rvs_to_transforms
+        latents = map(self.snapshot.model.__getitem__, self.latents)
+        return [rv.name for rv in latents if type(transforms[rv]) is _NATURAL.get(kind(rv))]
 
     def latent_start(self) -> Array:
         """In the coordinates that `placing` takes when it is not centred."""
         unknowns = self.snapshot.unknowns
-        starts = [unknowns[n].free_start * (n not in self.standardised) for n in self.latents]
+        bells = [name for name in self.standardised if kind(self.snapshot.model[name]) in BELLS]
+        starts = [unknowns[name].free_start * (name not in bells) for name in self.latents]
         return np.concatenate([[], *starts], axis=None)
 
     @cached_property
@@ -123,9 +124,12 @@ class Graph:
         model, centred = self._model, pt.scalar()
         placed, log_jacobian = dict(self._values), pt.constant(0.0)
         for rv in (rv for rv in model.free_RVs if rv.name in self.standardised):
-            bell = model.replace_rvs_by_values(location_and_scale(rv))
-            location, scale = graph_replace(bell, placed, strict=False)
             z = placed[value := model.rvs_to_values[rv]]
+            if kind(rv) in BELLS:
+                bell = model.replace_rvs_by_values(location_and_scale(rv))
+                location, scale = graph_replace(bell, placed, strict=False)
+            else:
+                location, scale = 0, _row_scales(z, self.snapshot.unknowns[rv.name].start.shape[-1])
             if kind(rv) == "MvNormalRV":
                 root = pt.linalg.cholesky(scale)
                 noise, scale = (root @ z[..., None])[..., 0], pt.diagonal(root, 0, -2, -1)
@@ -179,6 +183,13 @@ class Graph:
         options = {"mode": "FAST_COMPILE", "on_unused_input": "ignore", "return_updates": True}
         function, updates = pm.pytensorf.compile(inputs, outputs, **options)
         return function, list(updates)
+
+
+def _row_scales(packed: Any, length: int) -> Any:
+    """Off its diagonal, a Cholesky factor shrinks with the diagonal entry of its row: a funnel."""
+    rows, columns = np.tril_indices(math.isqrt(2 * length))
+    diagonal = np.flatnonzero(rows == columns)
+    return pt.exp(packed[..., diagonal[rows]] * (rows != columns))
 
 
 def shaped(flat: Any, shape: tuple[int, ...]) -> Any:

@@ -210,6 +210,14 @@ class UserModel(Likelihood):
         return not self.snapshot.layers.groups.isdisjoint(self.graph.latents)
 
     @property
+    def recentrable(self) -> bool:
+        return any(self.snapshot.layers.parents[name] for name in self.graph.standardised)
+
+    def may_funnel(self, centred: bool) -> bool:
+        plain = set(self.graph.latents).difference(() if centred else self.graph.standardised)
+        return any(self.snapshot.layers.parents[name] for name in plain)
+
+    @property
     def proper(self) -> bool:
         return not any("Flat" in kind(self.snapshot.model[name]) for name in self.graph.latents)
 
