@@ -42,6 +42,8 @@ show(in_steps.model, in_steps, at_once.model, at_once)
 
 # %% [markdown]
 # ## What if the expert, or the test, is wrong?
+#
+# Can we be 90% sure that fewer than a fifth use drugs?
 
 # %%
 result = bk.sensitivity(
@@ -57,8 +59,8 @@ result = bk.sensitivity(
         "Imperfect test": "It misses one user in ten, and accuses one non-user in twenty.",
         "Uncertain test": "The same accuracies, each known from only a hundred checks.",
     },
-    claim="P(theta < 0.25) >= 0.95",
+    claim="P(theta < 0.2) >= 0.9",
     seed=1,
 )
 show(result)
-bk.report(result, OUTPUT / "drugs_on_the_job.html", title="Do under a quarter use drugs?")
+bk.report(result, OUTPUT / "drugs_on_the_job.html", title="Do under a fifth use drugs?")
