@@ -72,6 +72,8 @@ class Bounds(Displayed):
 
 
 def _percent(share: float) -> str:
+    if share < 1e-5:
+        return "under 0.001%"
     return "over 99.9%" if share > 0.999 else f"{100 * share:.3g}%"
 
 

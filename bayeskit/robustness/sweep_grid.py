@@ -42,6 +42,11 @@ class Grid:
     def of(model: Model, prior: object, over: object, on: object, claim: Claim | None) -> Grid:
         axes = _axes(over)
         valid = dict.fromkeys([*model.likelihood.swappable, *model.unknowns])
+        if on is None:
+            try:
+                on = model.main
+            except InputError:
+                raise InputError(f"Say whose prior to vary: on= can be {listed(valid)}.") from None
         if not isinstance(on, str) or on not in valid:
             raise unknown_name("parameter", on, valid)
         if isinstance(prior, str):

@@ -176,12 +176,12 @@ class SampledRoute:
             if key not in self.pools:
                 self._anchor(key, models[members[0]], np.inf)
             while waiting.size:
-                watched = _spread(waiting)
+                watched = chosen = _spread(waiting)
                 while (shortfall := assess(key, watched, False)).max() > 0:
                     worst = np.lexsort((shortfall, found["unreached"][watched]))[-1]
                     self._anchor(key, models[watched[worst]], shortfall[worst])
-                    progress.reached(np.mean(shortfall <= 0))
                     watched = watched[shortfall > 0]
+                    progress.reached(1 - len(watched) / len(chosen))
                 waiting = waiting[assess(key, waiting, True) > 0]
         return found
 

@@ -43,7 +43,7 @@ def sweep(
         From a factory such as `coin_bias`, or from `from_pymc`.
     prior
         Text in terms of the axes, such as ``"Beta(a, b)"`` or
-        ``"(1 - w)*Beta(10, 2) + w*Beta(1, 1)"``, or a function of them that returns a prior.
+        ``"(1 - w)*Beta(10, 2) + w*Beta(1, 1)"``, or a function from floats to a prior.
     over
         The values of each axis: one or two axes, and at most 100,000 points.
     on
@@ -73,7 +73,7 @@ def sweep(
     """
     require_model(model)
     claim, seed = None if claim is None else Claim.of(claim), choose_seed(seed)
-    grid = Grid.of(model, prior, over, model.main if on is None else on, claim)
+    grid = Grid.of(model, prior, over, on, claim)
     if target is None:
         target = claim.event.quantity if claim else grid.on
     models, exact = grid.models(target, method)

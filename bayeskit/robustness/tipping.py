@@ -77,8 +77,8 @@ class _Scan:
             if rise <= max(2 * CLOSE * noise, exact):
                 break
             before, scan = scan, scan.including(np.array([middle]))
-            if len(scan.x) == len(before.x):
-                break
+            if len(scan.x) == len(before.x):  # a jump, or a stretch with no prior
+                return float(middle), float(high - low) / 2 if low < middle < high else 0.0
             index += index not in scan.flips
         share = (threshold - first) / (last - first)
         error = np.interp(share, [0, 1], scan.errors[pair]) / rise

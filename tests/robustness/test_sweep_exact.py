@@ -67,6 +67,19 @@ def test_a_posterior_that_leaps_over_a_narrow_interval():
     assert result.tipping_points == pytest.approx([1.1 + margin, 1.2 - margin])
 
 
+def test_a_function_that_jumps_or_has_no_prior_between_its_points():
+    priors, over = {0: "flat", 1: "Beta(9, 9)"}, {"k": [0, 1]}
+    jump = sweep(PATTIES, lambda k: priors[k > 0.3], over, claim=CLAIM)
+    assert (jump.tipping_points, jump.tipping_errors) == (pytest.approx([0.3]), [0])
+    gap = sweep(PATTIES, lambda k: priors[k], over, claim=CLAIM)
+    assert (gap.tipping_points, gap.tipping_errors) == ([0.5], [0.5])
+
+
+def test_on_is_needed_where_there_is_no_main_parameter():
+    with pytest.raises(bk.InputError, match="on= can be control and treatment"):
+        sweep(bk.two_proportions((1, 2), (5, 5)), "Beta(a, a)", {"a": [1]})
+
+
 def test_a_function_stands_in_for_the_text():
     over = {"a": [1, 2], "b": [3, 4]}
     expected = sweep(PATTIES, "Beta(a, b)", over).table
