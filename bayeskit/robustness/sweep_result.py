@@ -86,6 +86,9 @@ class Sweep(Displayed):
         ]
         if not places:
             return f"never flips: it {first} throughout"
+        if len(places) == 1:
+            after = "fails" if self.holds_at_first else "holds"
+            return f"{first} below {self.axes[0]} = {places[0]} and {after} above"
         return f"{first} at first and flips at {self.axes[0]} = {listed(places)}"
 
     def _doubt(self, claim: Claim) -> str:

@@ -40,7 +40,7 @@ def test_every_column_against_the_conjugate_posterior():
 def test_the_patties_tipping_points_on_any_grid(values, cut, expected):
     result = sweep(PATTIES, "Beta(a, a)", {"a": values}, claim=f"P(theta > {cut}) >= 0.95")
     assert result.tipping_points == pytest.approx([expected], rel=5e-6)
-    assert f"holds at first and flips at a = {expected}" in result.sentence
+    assert f"holds below a = {expected} and fails above" in result.sentence
 
 
 def test_a_claim_that_never_flips_says_so():
@@ -58,6 +58,7 @@ def test_both_flips_of_a_bayes_factor_between_two_grid_points(threshold):
     result = sweep(PATTIES, "Beta(a, a)", {"a": [0.01, 1e4]}, claim=claim)
     expected = [optimize.brentq(excess, *ends) for ends in [(0.01, 1.3), (1.3, 1e4)]]
     assert result.tipping_points == pytest.approx(expected)
+    assert "fails at first and flips at a = " in result.sentence
 
 
 def test_a_posterior_that_leaps_over_a_narrow_interval():
