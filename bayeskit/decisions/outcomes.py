@@ -19,6 +19,7 @@ from bayeskit.priors import Point, Prior
 from bayeskit.priors.base import Given
 from bayeskit.priors.mixture import mix
 from bayeskit.priors.numerical import Compound, Tabulated
+from bayeskit.priors.point import constrain, unconstrain
 
 MAX_TRUTHS = 10_000
 _MOST_IN_FORMULA = 1e6  # past it, SciPy's log probabilities of counts lose their eighth digit
@@ -59,9 +60,20 @@ def with_marginal_prior(model: Model) -> Model:
     prior = model.priors["theta"]
     if not prior.hyperpriors:
         return model
-    marginal = Tabulated(prior.log_density, prior.support, prior.landmarks, prior.order)
-    vars(marginal)["panels"] = prior.panels  # already sized for a costly density
-    return model.with_priors(theta=marginal)
+    panels = prior.panels
+
+    def log_density(at: Point) -> Array:
+        """Each value of the marginal is costly, so read it off its panels where they reach."""
+        at = Point(*np.broadcast_arrays(*at))
+        z = unconstrain(at.x, *prior.support)
+        held = np.clip(z, *panels.edges[[0, -1]])
+        values = panels._log_density(held[..., None])[..., 0]
+        values = np.array(values - constrain(held, *prior.support)[1])
+        if (beyond := z != held).any():
+            values[beyond] = prior.log_density(at.map(lambda own: own[beyond]))
+        return values
+
+    return model.with_priors(theta=Tabulated(log_density, prior.support, bulk(prior), prior.order))
 
 
 def fit_at(model: Model, outcome: float) -> Fit:
@@ -69,7 +81,7 @@ def fit_at(model: Model, outcome: float) -> Fit:
     try:
         return fit(Model(model.likelihood.with_statistic(outcome), model.slots), "exact", seed=0)
     except InputError as error:
-        raise InputError(f"Were the outcome {outcome:g}, there would be no answer. {error}") from None
+        raise InputError(f"An outcome of {outcome:g} would have no answer. {error}") from None
 
 
 def bulk(prior: Prior) -> Array:

@@ -1,0 +1,78 @@
+"""A stand-in for a function that is costly, and smooth but for a few places."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from bayeskit.numerics import Array, Interval, quietly
+
+_NODES = -np.cos(np.linspace(0, np.pi, 17))
+_FEW = 40  # whole numbers that are not worth interpolating
+_NOISY = 3000  # tolerances within which an error that halving does not help is taken for noise
+_DEEPEST = 40  # halvings of a continuous range
+
+
+@dataclass(frozen=True, eq=False)
+class Interpolant:
+    """Chebyshev series on panels that are halved until they fit, made only where they are used.
+
+    ``function`` gives its values at an array, and the error that can be tolerated in each.
+    """
+
+    function: Callable[[Array], tuple[Array, Array]]
+    edges: Array  # ascending; beyond them, the function is called directly
+    whole: bool
+    _fits: dict[Interval, tuple[Array, float]] = field(default_factory=dict)
+
+    @quietly
+    def __call__(self, x: Array) -> Array:
+        x = np.asarray(x, float)
+        values, panels = np.empty(x.shape), np.searchsorted(self.edges[1:-1], x)
+        beyond = (x < self.edges[0]) | (x > self.edges[-1])
+        for panel in np.unique(panels[~beyond]):
+            own = ~beyond & (panels == panel)
+            values[own] = self._within(x[own], *self.edges[panel : panel + 2])
+        if beyond.any():
+            values[beyond] = self._directly(x[beyond])
+        return values
+
+    def _directly(self, x: Array) -> Array:
+        distinct, index = np.unique(x, return_inverse=True)
+        return self.function(distinct)[0][index]
+
+    def _within(
+        self, x: Array, low: float, high: float, before: float = np.inf, depth: int = 0
+    ) -> Array:
+        if self.whole and high - low <= _FEW:
+            return self._directly(x)
+        series, error = self._fit(low, high)
+        stuck = 0.7 * before < error < _NOISY
+        narrow = depth >= _DEEPEST or high - low < 1000 * np.spacing(max(-low, high))
+        if not error > 1 or stuck or (narrow and not self.whole):
+            return chebyshev.chebval(2 * (x - low) / (high - low) - 1, series)
+        middle = np.floor((low + high) / 2) if self.whole else (low + high) / 2
+        values = np.empty(len(x))
+        for own, half in ((x <= middle, (low, middle)), (x > middle, (middle, high))):
+            if own.any():
+                values[own] = self._within(x[own], *half, error, depth + 1)
+        return values
+
+    def _fit(self, low: float, high: float) -> tuple[Array, float]:
+        """The series, and its error in tolerances."""
+        if (low, high) not in self._fits:
+            x = low + (high - low) * (1 + _NODES) / 2
+            x = np.unique(np.round(x) if self.whole else x)
+            values, tolerances = self.function(x)
+            powers = chebyshev.chebvander(2 * (x - low) / (high - low) - 1, len(x) - 1)
+            series = np.linalg.solve(powers, values - values[0])
+            series[0] += values[0]
+            rounding = 16 * np.spacing(np.abs(values).max())
+            error = np.abs(series[-3:]).max() / (tolerances.min() + rounding)
+            if 0 < np.isfinite(values).sum() < len(values):
+                error = np.inf
+            self._fits[low, high] = series, float(error)
+        return self._fits[low, high]

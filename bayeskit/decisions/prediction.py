@@ -1,0 +1,185 @@
+"""The distribution of data not yet seen."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayeskit import arguments
+from bayeskit.decisions.interpolant import Interpolant
+from bayeskit.decisions.outcomes import around, outcome_range, predictive
+from bayeskit.errors import InputError, unknown_name
+from bayeskit.factories import Model
+from bayeskit.factories.likelihood import OUTLINE, Experiment, Values
+from bayeskit.inference import Fit
+from bayeskit.inference.result import require_fit
+from bayeskit.inference.sample import PREDICTING, stream
+from bayeskit.numerics import REAL, Array, Interval, in_chunks, inside, quietly
+from bayeskit.posterior import Posterior
+from bayeskit.posterior.density import Density
+from bayeskit.posterior.discrete import Discrete
+from bayeskit.posterior.draws import Draws, effective_size
+from bayeskit.priors import Prior
+
+MAX_OUTCOMES = 5_000_000  # plausible values of a count that an exact prediction will list
+_MOST_LISTED = 300  # counts that are each worked out in full
+_FLOOR = 1e-24  # added to a probability, it keeps the log smooth where quadrature gives out
+_SIMULATIONS = 40_000
+
+
+@dataclass(frozen=True, eq=False)
+class _Counts(Discrete):
+    """Listed only where they are plausible, but possible over a wider range."""
+
+    range: Interval = REAL
+
+    @property
+    def support(self) -> Interval:
+        return self.range
+
+
+@quietly
+def predict(fit: Fit, n: float | None = None, on: str | None = None) -> Posterior:
+    """The posterior predictive distribution of new data.
+
+    It is exact wherever the model has an exact posterior, whichever method made the fit.
+
+    Parameters
+    ----------
+    fit
+        Of a prebuilt model. A hierarchical one predicts for a new group.
+    n
+        For counts, the number of further trials, or the further exposure; required. For
+        measurements, the number whose mean is predicted; 1 if left out.
+    on
+        Which rate, where there are several: ``"treatment"`` (the default) or ``"control"``.
+
+    Examples
+    --------
+    >>> fit = bk.fit(bk.drug_testing(15, 100, "Beta(3.4, 23)"), method="exact")
+    >>> positives = bk.predict(fit, n=50)
+    >>> round(positives.prob(above=9), 5), positives.interval()
+    (0.21568, (2.0, 14.0))
+    """
+    model = require_fit(fit).model
+    choices = model.likelihood.forecasts
+    if not choices:
+        raise InputError(
+            "bk.predict needs a prebuilt model. For your own PyMC model, call "
+            "pm.sample_posterior_predictive(fit.trace, model=pm_model)."
+        )
+    on = choices[0] if on is None else on
+    if not isinstance(on, str) or on not in choices:
+        raise unknown_name("value of on", on, choices)
+    size = model.likelihood.default_size if n is None else arguments.number("n", n)
+    if size < 0:
+        raise InputError(f"n={n} must not be negative.")
+    source = _exactly(fit, on, size) or _from_draws(fit, on, size)
+    return Posterior(source, "new data" if size == 1 else f"new data (n = {size:,.12g})")
+
+
+def _experiment(model: Model, values: Values, size: float) -> Experiment:
+    if experiment := model.likelihood.experiment({**model.known, **values}, size):
+        return experiment
+    if not size:
+        raise InputError("n=0 must be at least 1.")
+    raise InputError("The model has no data that show how precise a new observation would be.")
+
+
+def _exactly(fit: Fit, on: str, size: float) -> Density | _Counts | None:
+    model = fit.model
+    if not fit.exact:
+        return None
+    if posterior := fit.exact.posterior(on):
+        experiment = _experiment(model, {}, size)
+    elif on in model.known:
+        ((name, marginal),) = fit.exact.marginals.items()
+        posterior = marginal.posterior
+        experiment = _in_terms_of(name, posterior, model, on, size)
+    else:
+        return None
+    if not experiment.whole:
+        return Density(predictive(experiment, posterior))
+    low, high = outcome_range(experiment, inside(posterior.landmarks[[0, -1]], posterior.support))
+    support = _support(experiment, posterior.median())
+    if support[1] <= _MOST_LISTED:
+        low, high = support
+    if high - low >= MAX_OUTCOMES or support[1] > high == arguments.MAX_COUNT:
+        if np.isinf(support[1]) and np.isfinite(posterior.moments):
+            return None  # no list could hold a heavy tail
+        raise InputError(
+            f"With n={size:,.12g} the count could take over {MAX_OUTCOMES:,} values, the limit for "
+            f"an exact prediction. Lower n: so large a count is all but proportional to {on}."
+        )
+    counts = np.arange(low, high + 1)
+    return _counts(counts, _probabilities(counts, experiment, posterior), support)
+
+
+def _in_terms_of(name: str, posterior: Prior, model: Model, on: str, size: float) -> Experiment:
+    """The experiment as a function of another parameter, when the one that governs it is known."""
+
+    def sampling(value: Array) -> object:
+        return _experiment(model, {name: value}, size).sampling(model.known[on] + 0 * value)
+
+    grid = inside(posterior.landmarks, posterior.support)
+    typical = replace(_experiment(model, {name: posterior.median()}, size), sampling=sampling)
+    means, sds = typical.sampling(grid).mean(), typical.sampling(grid).std()
+    order = np.argsort(means)
+
+    def outline(outcome: Array) -> Array:
+        sd = np.interp(outcome, means[order], sds[order])
+        return np.interp(outcome + sd * OUTLINE, means[order], grid[order])
+
+    return replace(typical, outline=outline, marginal=lambda prior: None)
+
+
+def _probabilities(counts: Array, experiment: Experiment, posterior: Prior) -> Array:
+    outcome = predictive(experiment, posterior)
+    if len(counts) <= _MOST_LISTED + 1:
+        return outcome.pdf(counts)
+
+    def lifted(x: Array) -> tuple[Array, Array]:
+        return np.logaddexp(outcome.logpdf(x), np.log(_FLOOR)), np.full(len(x), 1e-8)
+
+    # An edge on each component's peak, so that none can hide between the nodes.
+    peaks = around(experiment, [piece.prior.median() for piece in posterior.pieces], np.zeros(1))
+    edges = np.union1d(counts[[0, -1]], np.clip(peaks, *counts[[0, -1]]))
+    probabilities = np.exp(Interpolant(lifted, edges, whole=True)(counts))
+    return np.where(probabilities > 100 * _FLOOR, probabilities - _FLOOR, 0)
+
+
+def _from_draws(fit: Fit, on: str, size: float) -> _Counts | Draws:
+    model = fit.model
+    draws = {name: point.x for name, point in fit.quantities.complete.items()}
+    draws |= fit.quantities.arrays
+
+    def given(values: Values) -> tuple[Experiment, Array]:
+        return _experiment(model, values, size), values[on]
+
+    experiment, theta = given({name: own.reshape(-1, 1) for name, own in draws.items()})
+    support = _support(experiment, theta)
+    if experiment.whole and support[1] <= _MOST_LISTED:
+        # Averaging each draw's probabilities leaves none of simulation's noise.
+        counts, sampling = np.arange(support[1] + 1), experiment.sampling(theta)
+        masses = in_chunks(lambda some: sampling.pmf(some).mean(0), len(theta), counts)
+        ess = effective_size(sampling.mean().reshape(fit.shape))
+        return _counts(counts, masses, support, ess)
+    # Repeats sit side by side in their chain, where the effective sample size sees them.
+    repeats = max(_SIMULATIONS // len(theta), 1)
+    experiment, theta = given({name: np.repeat(own, repeats, 1) for name, own in draws.items()})
+    outcomes = experiment.sampling(theta).rvs(theta.shape, stream(fit.seed, PREDICTING))
+    moments = np.inf
+    if np.isinf(support).any():
+        moments = min(experiment.tail_order, *map(model.moments, {on, *model.priors}))
+    return Draws(outcomes.astype(float), support, moments, experiment.whole)
+
+
+def _support(experiment: Experiment, theta: Array | float) -> Interval:
+    low, high = experiment.sampling(theta).support()
+    return float(np.nanmin(low)), float(np.nanmax(high))
+
+
+def _counts(values: Array, masses: Array, support: Interval, ess: float = np.inf) -> _Counts:
+    held = masses > 0
+    return _Counts(values[held], masses[held] / masses[held].sum(), ess, range=support)

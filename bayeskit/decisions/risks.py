@@ -1,0 +1,238 @@
+"""What the Bayes estimate of theta loses: at a true value, on average, and at worst."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayeskit.decisions.bayes_rule import BayesRule
+from bayeskit.decisions.outcomes import (
+    around,
+    bulk,
+    corners,
+    own_experiment,
+    true_values,
+)
+from bayeskit.errors import InputError
+from bayeskit.factories import Model
+from bayeskit.factories.likelihood import Experiment
+from bayeskit.formatting import UNDEFINED, Displayed
+from bayeskit.numerics import Array, Numeric, in_chunks, maximise, quietly, shares
+from bayeskit.posterior.posterior import Loss, loss_function
+from bayeskit.priors import Normal, Prior
+
+_MOST_SUMMED = 4000  # counts in one frequentist risk; past it, every so many stand for the rest
+_SMOOTH_SUMMED = 256  # likewise for the posterior risk, which changes slowly with the outcome
+_FAR = 1e9  # standard errors past which floats barely resolve a posterior
+_STANDARD = Normal(0, 1)
+_SCORES = np.linspace(-8, 8, _SMOOTH_SUMMED)
+_WEIGHTS = shares(-(_SCORES**2) / 2)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Risk(Displayed):
+    """The result of `risk`. Each number is worked out on first use."""
+
+    model: Model
+    loss: Loss
+
+    @cached_property
+    def _rule(self) -> BayesRule:
+        return BayesRule(self.model, _experiment(self.model, "bk.risk"), self.loss)
+
+    @property
+    def estimate(self) -> float:
+        """The Bayes estimate from the model's own data."""
+        return self._rule.action_at(self.model.likelihood.statistic)
+
+    @property
+    def posterior(self) -> float:
+        """The expected loss of that estimate, given those data."""
+        return self._rule.risk_at(self.model.likelihood.statistic)
+
+    def frequentist(self, theta: Any) -> Numeric:
+        """The mean loss over repeated data, at a true value or at each of several."""
+        risks = self._frequentist(true_values(self.model, theta))
+        return risks if np.ndim(theta) else float(risks[0])
+
+    @quietly
+    def _frequentist(self, truths: Array) -> Array:
+        return np.array([self._at(theta) for theta in truths.tolist()])
+
+    def _at(self, theta: float) -> float:
+        experiment, actions = self._rule.experiment, self._rule.actions
+        if experiment.whole:
+            counts, weights = _counts(experiment, np.array([theta]), _MOST_SUMMED)
+            held = weights > 0
+            return float(weights[held] @ self._losses(theta, actions(counts[held])))
+        centre, error = around(experiment, theta, np.zeros(1)), self._rule.error
+        return _STANDARD.panels.expect(lambda z: self._losses(theta, actions(centre + error * z)))
+
+    @cached_property
+    def _losses(self) -> Callable[[Numeric, Numeric], Array]:
+        function = loss_function(self.loss)
+
+        def guarded(truth: float, action: float) -> float:
+            try:
+                return function(truth, action)
+            except ArithmeticError:  # as NumPy would answer
+                return np.inf if abs(truth - action) > 0 else np.nan
+
+        return function if isinstance(self.loss, str) else np.vectorize(guarded, otypes=[float])
+
+    @cached_property
+    @quietly
+    def bayes(self) -> float:
+        """The frequentist risk averaged over the prior, which must be proper."""
+        self.model.require_proper_priors("The Bayes risk")
+        rule, prior = self._rule, self.model.priors["theta"]
+        experiment = rule.experiment
+        limits = bulk(prior)[[0, -1]]
+        if not experiment.whole:  # further out, the posterior risk has long since settled
+            limits = np.clip(limits, *rule.centre + rule.error * np.array([-_FAR, _FAR]))
+
+        def given(theta: Array) -> Array:
+            if experiment.whole:
+                outcomes, weights = _counts(experiment, theta, _SMOOTH_SUMMED)
+            else:
+                outcomes, weights = around(experiment, theta, _SCORES), _WEIGHTS
+            return (weights * rule.risks(outcomes)).sum(-1)
+
+        # By the law of total expectation, this is also the mean of the posterior risk.
+        return prior.panels.expect(lambda x: in_chunks(given, _SMOOTH_SUMMED, np.clip(x, *limits)))
+
+    @cached_property
+    @quietly
+    def worst(self) -> float:
+        """The highest frequentist risk over all theta; infinite if it has no bound."""
+        rule, prior = self._rule, self.model.priors["theta"]
+        if rule.experiment.whole:
+            # Even steps on the scale where the count's sd is constant.
+            grid = np.sin(np.linspace(0, np.pi / 2, 201)) ** 2
+        elif self._unbounded(prior):
+            return np.inf
+        else:
+            grid = rule.centre + rule.error * np.sinh(np.linspace(-1, 1, 61) * self._reach(prior))
+            outer, inner = self._frequentist(grid[[0, -1]]), self._frequentist(grid[[3, -4]])
+            if np.any(outer > 1.1 * inner):
+                return np.inf
+        if prior.proper:
+            near = rule.experiment.outline(around(rule.experiment, corners(prior), np.zeros(1)))
+            grid = np.union1d(grid, np.clip(np.append(near, bulk(prior)), *grid[[0, -1]]))
+
+        def height(truths: Array) -> Array:
+            return np.fmax(self._frequentist(truths), -np.inf)  # passing over undefined points
+
+        found = maximise(height, grid, rounds=4)
+        return found[0][1] if found else np.nan
+
+    def _reach(self, prior: Prior) -> float:
+        """How far, in asinh of standard errors, the rule may take to settle."""
+        width = np.ptp(prior.quantile([0.01, 0.99])) / self._rule.error if prior.proper else 1.0
+        return float(np.arcsinh(min(300 * max(width, 1 / width), _FAR)))
+
+    def _unbounded(self, prior: Prior) -> bool:
+        """Whether the bias grows without bound in some direction, and the loss with it.
+
+        Far out, the bias is the squared standard error times the slope of the log prior.
+        """
+        if prior.hyperpriors:
+            raise InputError(
+                "The worst risk rests on the far tails of the prior, which are not known closely "
+                f"enough for {prior}. Use .frequentist(theta), or a prior without hyperpriors."
+            )
+        centre, scale = self._rule.centre, self._rule.error
+        scale += np.ptp(bulk(prior)) if prior.proper else 0
+        for side, end in zip((-1, 1), prior.support, strict=True):
+            far = centre + side * scale * np.array([1e3, 1e6, 1e9])
+            slopes = np.abs(np.diff(prior.logpdf(far)) / np.diff(far))
+            steepens = np.isfinite(end) or slopes[1] > 10 * slopes[0]
+            losses = self._losses(far, centre)
+            if steepens and not losses[-1] <= 1.01 * losses[0]:
+                return True
+        return False
+
+    @property
+    def sentence(self) -> str:
+        loss = f"{self.loss} loss" if isinstance(self.loss, str) else "this loss"
+        average = f"{_text(self.bayes)} on average over the prior, " if self.model.proper else ""
+        try:
+            worst = "without limit" if self.worst == np.inf else f"up to {_text(self.worst)}"
+        except InputError:
+            worst = "an unknown amount"
+        return (
+            f"Under {loss}, the Bayes estimate of theta expects to lose {_text(self.posterior)} "
+            f"with these data, {average}and {worst} at the least favourable true value."
+        )
+
+    def _blocks(self) -> list[str]:
+        return [self.sentence]
+
+
+def _text(value: float) -> str:
+    return f"an {UNDEFINED} amount" if np.isnan(value) else f"{value:.4g}"
+
+
+def _counts(experiment: Experiment, theta: Array, most: int) -> tuple[Array, Array]:
+    """For each theta, a row of at most so many counts, and weights that sum over them all."""
+    low, high = around(experiment, theta, np.array([-9.0, 9.0])).T[..., None]
+    stride = np.ceil((high - low + 1) / most)
+    counts = low + stride * np.arange(np.max((high - low) // stride) + 1)
+    weights = experiment.sampling(theta[:, None]).pmf(counts) * (counts <= high)
+    return np.minimum(counts, high), weights / weights.sum(-1, keepdims=True)
+
+
+def _experiment(model: Model, what: str) -> Experiment:
+    experiment = own_experiment(model, what)
+    if experiment.whole and np.isinf(experiment.sampling(0.5).support()[1]):
+        raise InputError(
+            f"{what} covers a fixed number of trials, and a normal mean with known sigma. This "
+            "model's count has no upper limit."
+        )
+    return experiment
+
+
+def risk(model: Model, loss: Loss = "squared") -> Risk:
+    """The risks of estimating theta by the Bayes rule for the model's prior and this loss.
+
+    Parameters
+    ----------
+    model
+        A binomial model, or a normal one with known sigma.
+    loss
+        ``"squared"``, ``"absolute"``, ``"zero-one"``, or ``lambda truth, action: ...``.
+
+    Returns
+    -------
+    Risk
+        With ``.frequentist(theta)``, ``.bayes``, ``.worst``, ``.posterior`` and ``.estimate``.
+
+    Examples
+    --------
+    >>> risk = bk.risk(bk.patty_tasting(13, 16))
+    >>> round(1 / risk.bayes), round(risk.frequentist(0.5), 5)
+    (108, 0.01235)
+    """
+    _experiment(model, "bk.risk")
+    loss_function(loss)
+    model.require_proper_posterior()
+    return Risk(model, loss)
+
+
+def minimax_prior(model: Model) -> Prior:
+    """The prior whose Bayes rule has the least worst risk under squared loss.
+
+    For n trials it is Beta(√n/2, √n/2). For a normal mean it is flat: the rule is the sample mean.
+
+    Examples
+    --------
+    >>> bk.minimax_prior(bk.patty_tasting(13, 16))
+    Beta(2, 2)
+    """
+    if prior := _experiment(model, "bk.minimax_prior").minimax:
+        return prior
+    raise InputError("The minimax prior is known only for one or more trials of a perfect test.")
