@@ -1,6 +1,7 @@
 """The two errors that bayeskit raises."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
@@ -15,6 +16,15 @@ class InferenceError(RuntimeError):
     def __init__(self, message: str, fit: Any = None) -> None:
         super().__init__(message)
         self.fit = fit
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Say where in the input any mistake was found."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def unknown_name(kind: str, name: object, valid: Iterable[str]) -> InputError:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -14,16 +12,19 @@ from typing import Any
 import numpy as np
 
 from bayeskit import arguments, progress
-from bayeskit.errors import InputError, unknown_name
+from bayeskit.decisions.claims import Claim
+from bayeskit.errors import InputError, located, unknown_name
 from bayeskit.factories import Model
+from bayeskit.factories.from_file import build_from_file
 from bayeskit.factories.registry import build, parameters_of
+from bayeskit.formatting import listed
 from bayeskit.inference.fitting import choose_seed
 from bayeskit.priors import Prior, elicit
 from bayeskit.robustness.alternatives import BASELINE
 from bayeskit.robustness.comparing import sensitivity
 from bayeskit.robustness.comparison import Sensitivity
 from bayeskit.robustness.contamination import bounds
-from bayeskit.robustness.sweep_grid import MAX_POINTS
+from bayeskit.robustness.sweep_grid import MAX_POINTS, Grid
 from bayeskit.robustness.sweeping import sweep
 
 type _Table = dict[str, Any]
@@ -47,16 +48,8 @@ def run_study(path: str | PathLike[str]) -> Sensitivity:
     'holds'
     """
     file = Path(path).expanduser()
-    with _within(str(file)), progress.job("Running the study"):
+    with located(str(file)), progress.job("Running the study"):
         return _run(_read(file), file.parent)
-
-
-@contextmanager
-def _within(place: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
 
 
 def _read(file: Path) -> _Table:
@@ -74,9 +67,9 @@ def _table(value: Any, keys: Iterable[str] | None = None, required: Iterable[str
     if not isinstance(value, dict):
         raise InputError(f"Expected a table of key = value lines, not {value!r:.60}.")
     for key in value:
+        if key in _SETTINGS and key not in (keys or ()):
+            raise InputError(f"{key} belongs at the top of the file, above the first [table].")
         if keys is not None and key not in keys:
-            if key in _SETTINGS:
-                raise InputError(f"{key} belongs at the top of the file, above the first [table].")
             raise unknown_name("key", key, keys)
         if key in ("title", "name", "why", "file", *_FILE_OPTIONS) and type(value[key]) is not str:
             raise InputError(f"{key} = {value[key]!r:.60} must be text, in quotes.")
@@ -94,41 +87,36 @@ def _each(study: _Table, key: str) -> list[Any]:
 
 def _run(study: _Table, folder: Path) -> Sensitivity:
     _table(study, [*_SETTINGS, "data", "priors", "alternatives", "sweeps", "bounds"], ["model"])
-    with _within("[priors]"):
+    with located("[priors]"):
         own, reason = _priors(_table(study.get("priors", {})))
     model = _model(study["model"], study.get("data", {}), own, folder)
 
     others, why = {}, {BASELINE: reason}
     for number, entry in enumerate(_each(study, "alternatives"), 1):
-        with _within(f"alternative {number}"):
+        with located(f"alternative {number}"):
             entry = _table(entry, required=["name"])
             if (name := entry.pop("name")) in others:
                 raise InputError(f"The name {name!r} is already taken.")
             others[name], why[name] = _priors(entry)
             if not others[name]:
-                raise InputError(
-                    f'It changes no prior. Add a line such as {next(iter(model.slots))} = "...".'
-                )
+                raise InputError(f"It changes no prior. Give one for {listed(model.slots)}.")
 
     claim = study.get("claim")
-    shared = {"method": study.get("method", "nuts"), "seed": choose_seed(study.get("seed"))}
+    shared: _Table = {"method": study.get("method", "nuts"), "seed": choose_seed(study.get("seed"))}
     plans = []
     for number, entry in enumerate(_each(study, "sweeps"), 1):
-        with _within(f"sweep {number}"):
-            entry = _table(entry, ["prior", "over", "on", "target", "claim"], ["prior", "over"])
-            over = {axis: _axis(values) for axis, values in _table(entry.pop("over")).items()}
-            plans.append((entry.pop("prior"), over, {"claim": claim} | entry))
+        with located(f"sweep {number}"):
+            plans.append(_sweep(entry, model, claim, shared["method"]))
     worst = None
     if "bounds" in study:
-        with _within("[bounds]"):
-            options = _table(study["bounds"], ["contamination", "on", "claim"])
-            worst = bounds(model, **{"claim": claim} | options)
+        with located("[bounds]"):
+            needed = [] if claim else ["claim"]
+            options = _table(study["bounds"], ["contamination", "on", "claim"], needed)
+            worst = bounds(model, options.pop("claim", claim), **options)
 
     result = sensitivity(model, others, claim, why, **shared)
-    for number, (prior, over, options) in enumerate(plans, 1):
-        with _within(f"sweep {number}"):
-            result = result.with_sweep(sweep(model, prior, over, **options, **shared))
-    return replace(result, title=study.get("title", ""), bounds=worst)
+    sweeps = tuple(sweep(model, **plan, **shared) for plan in plans)
+    return replace(result, title=study.get("title", ""), sweeps=sweeps, bounds=worst)
 
 
 def _priors(table: _Table) -> tuple[_Table, str]:
@@ -157,6 +145,17 @@ def _cdf(table: _Table, whole_part: str = "") -> Iterator[tuple[float, Any]]:
             raise InputError(f"The cdf key {key!r} must be a number, as in 0.25 = 0.95.") from None
 
 
+def _sweep(entry: Any, model: Model, claim: Any, method: str) -> _Table:
+    """The arguments of one sweep, checked now so that no sampling is wasted on a mistake."""
+    given = _table(entry, ["prior", "over", "on", "target", "claim"], ["prior", "over"])
+    plan = {"claim": claim} | given
+    plan["over"] = {axis: _axis(values) for axis, values in _table(given["over"]).items()}
+    parsed = None if plan["claim"] is None else Claim.of(plan["claim"])
+    grid = Grid.of(model, plan["prior"], plan["over"], plan.get("on"), parsed)
+    grid.models(plan.get("target", parsed.event.quantity if parsed else grid.on), method)
+    return plan
+
+
 def _axis(values: Any) -> Any:
     if not isinstance(values, dict):
         return values
@@ -172,50 +171,20 @@ def _axis(values: Any) -> Any:
 
 def _model(factory: str, given: Any, priors: _Table, folder: Path) -> Model:
     accepted = parameters_of(factory)
-    with _within("[data]"):
+    with located("[data]"):
         data = _table(given, [*accepted, "file", *_FILE_OPTIONS])
         options = {key: data.pop(key) for key in _FILE_OPTIONS if key in data}
-        columns = {
-            key: name
-            for key, name in data.items()
-            if isinstance(name, str)
-            and accepted.get(key)
-            and accepted[key].annotation not in (object, str)
-        }
-        if "file" not in data:
-            for key in [*options, *columns][:1]:
-                raise InputError(f'{key} is text, which needs a data file. Add file = "...".')
-            return build(factory, data, priors)
-        if not columns:
-            raise InputError(
-                f'No column of the file is named. Add, say, {next(iter(accepted))} = "column".'
-            )
-    from bayeskit.datafiles import read_columns
-
-    file = folder / Path(data.pop("file")).expanduser()
-    labels = [name for key, name in columns.items() if key == "groups"]
-    numbers = [name for key, name in columns.items() if key != "groups"]
-    frame = read_columns(file, list(dict.fromkeys(numbers)), labels, **options)
-    with _within(str(file)):
-        return _from_columns(factory, data, priors, columns, frame)
-
-
-def _from_columns(
-    factory: str, data: _Table, priors: _Table, columns: Mapping[str, str], frame: Any
-) -> Model:
-    kinds = {parameters_of(factory)[key].annotation for key in columns}
-    values = {key: frame[name].to_numpy() for key, name in columns.items()}
-    if kinds == {Any}:
-        try:
-            return build(factory, data | values, priors)
-        except InputError as error:
-            found = re.match(rf"({'|'.join(columns)})\[(\d+)\]", str(error))
-            place = found and f"row {frame.index[int(found[2])]}, column {columns[found[1]]!r}: "
-            raise InputError((place or "") + re.sub(r"\[\d+\](?==)", "", str(error))) from None
-    if kinds != {int} and len(frame) > 1:
-        raise InputError(f"{', '.join(columns)} take one number each, not {len(frame):,} rows.")
-    if all(name in columns for name in data if parameters_of(factory)[name].annotation is int):
-        for row, counts in frame.drop_duplicates().iterrows():  # a total can hide a bad row
-            with _within(f"row {row}"):
-                build(factory, data | {key: counts[name] for key, name in columns.items()}, priors)
-    return build(factory, data | {key: column.sum() for key, column in values.items()}, priors)
+        file = data.pop("file", None)
+        # Text names a column, unless the argument is a prior or an option.
+        texts = (key for key, value in data.items() if isinstance(value, str))
+        columns = {key: data[key] for key in texts if accepted[key].annotation not in (object, str)}
+        if file is None and (columns or options):
+            key = next(iter(columns | options))
+            raise InputError(f'{key} is text, which needs a data file. Add file = "...".')
+        if file is not None and not columns:
+            raise InputError(f'Name the columns to read, as in {next(iter(accepted))} = "column".')
+    if file is None:
+        return build(factory, data, priors)
+    return build_from_file(
+        factory, data, priors, folder / Path(file).expanduser(), columns, options
+    )

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import chardet
 import clevercsv
 import pandas as pd
-import pyarrow as pa  # type: ignore[import-untyped]
-import pyarrow.csv  # type: ignore[import-untyped]
+import pyarrow as pa
+import pyarrow.csv
 
 from bayeskit.datafiles.header import (
     NUMBER_LIKE,

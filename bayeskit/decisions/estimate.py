@@ -28,6 +28,11 @@ class Estimate(NamedTuple):
         error = self.error / self.value * value if self.error else 0.0
         return Estimate(value, error, -self.bound)
 
+    @property
+    def error_text(self) -> str:
+        return "a bound" if self.bound else f"{self.error:.1g}" if self.error else "exact"
+
     def text(self, threshold: float = math.nan) -> str:
         """With the digits that it has earned, and enough to show its side of a threshold."""
-        return ("", "at least ", "at most ")[self.bound] + compared(*self[:2], threshold)
+        error = float(f"{self.error:.1g}")
+        return ("", "at least ", "at most ")[self.bound] + compared(self.value, error, threshold)

@@ -88,7 +88,7 @@ class HypothesisTest(Displayed):
         if self.factor is None:
             return [self.sentence, "Bayes factors are undefined under an improper prior."]
         factors = {"BF10, against the null": self.factor, "BF01, for it": self.factor.reciprocal()}
-        rows = [[name, bf.text(), f"{bf.error:.1g}"] for name, bf in factors.items()]
+        rows = [[name, bf.text(), bf.error_text] for name, bf in factors.items()]
         prior = ["prior probability of the null", f"{self.prior_null:.3g}", ""]
         return [self.sentence, [["", "value", "error"], *rows, prior]]
 

@@ -31,7 +31,7 @@ def prior_points(model: Model, count: int | tuple[int, ...], rng: Rng) -> Points
 def prior_of(model: Model, quantity: str) -> Posterior:
     """A quantity's distribution before the data: exact where possible, else simulated."""
     variable, index = locate(model, quantity)
-    likelihood = model.likelihood
+    variable, likelihood = quantity if quantity in model.unknowns else variable, model.likelihood
     if variable in model.unknowns:
         if variable not in model.slots and any(p.tilts_hyperpriors for p in model.priors.values()):
             raise InputError(f"Truncating a prior changes that of {variable} in an unknown way.")

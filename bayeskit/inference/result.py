@@ -58,19 +58,16 @@ class Fit(Displayed):
         if self.drawn or not self.exact:
             return self.drawn or Sample({})
         rng = stream(self.seed, SAMPLING)
-        posteriors = {name: own.posterior for name, own in self.exact.marginals.items()}
-        return Sample(
-            {
-                name: Point.at(inside(p.sample(self.shape, rng), p.support))
-                for name, p in posteriors.items()
-            }
-        )
+        points = {}
+        for name, marginal in self.exact.marginals.items():
+            draws = marginal.posterior.sample(self.shape, rng)
+            points[name] = Point.at(inside(draws, marginal.posterior.support))
+        return Sample(points)
 
     @cached_property
     def quantities(self) -> Quantities:
-        return Quantities(
-            self.model, self.sample.points, self.shape, self.seed, self.sample.derived
-        )
+        drawn = self.sample
+        return Quantities(self.model, drawn.points, self.shape, self.seed, drawn.derived)
 
     @cached_property
     def trace(self) -> Any:
@@ -205,7 +202,7 @@ class Fit(Displayed):
 
         if ("weights", name) in self.memo:
             return self.memo["weights", name].copy()
-        variable, index = locate(self.model, name)
+        variable, index = (name, 0) if name in self.mixtures else locate(self.model, name)
         pieces = self.model.unknowns[variable].pieces if variable in self.model.unknowns else []
         if not pieces or "" not in pieces[0].picks:
             raise InputError(f"{name} does not have a mixture prior.")
@@ -233,6 +230,7 @@ class Fit(Displayed):
         )
         header = ["", "mean", "sd", "median", "2.5%", "97.5%"]
         return [
+            "; ".join(f"{name} ~ {prior}" for name, prior in self.model.priors.items()),
             [header, *rows],
             rest,
             f"{self.diagnostics.sentence} Seed {self.seed}.",

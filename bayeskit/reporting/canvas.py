@@ -64,6 +64,7 @@ def styled[F: Callable[..., Any]](draw: F) -> F:
 def stacked(heights: Sequence[float], columns: int = 1, **options: Any) -> tuple[Figure, Any]:
     """A figure with a row of axes for each height, in inches."""
     figure = Canvas(figsize=(WIDTH, sum(heights)), layout="constrained")
+    figure.get_layout_engine().set(hspace=0.08)  # type: ignore[union-attr, call-arg]
     axes = figure.subplots(len(heights), columns, height_ratios=heights, squeeze=False, **options)
     return figure, axes if columns > 1 else axes[:, 0]
 
@@ -78,7 +79,8 @@ def label(text: object, width: int = 28, lines: int = 2) -> str:
 
 def legend(axes: Axes, columns: int = 3) -> None:
     """Above the axes, where it hides nothing. A line is listed if it has a ``gid``."""
-    listed = [artist for artist in axes.get_children() if artist.get_gid()]
+    found = [artist for artist in axes.get_children() if artist.get_gid()]
+    listed = [artist for column in range(columns) for artist in found[column::columns]]  # by row
     names = [label(artist.get_gid(), 72 // columns) for artist in listed]
     for artist, name in zip(listed, names, strict=True):
         artist.set(gid=None, label=name)

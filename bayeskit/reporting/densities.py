@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,13 @@ from matplotlib.axes import Axes
 from bayeskit.factories import Model
 from bayeskit.inference import Fit
 from bayeskit.inference.exact import Exact
+from bayeskit.inference.quantities import locate
 from bayeskit.numerics import Array, Interval, inside, quietly
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Point, Prior
-from bayeskit.reporting.canvas import BLUE, GREY, ORANGE, label, legend
+from bayeskit.reporting.canvas import BLUE, COLOURS, GREY, INK, ORANGE, label, legend
 
-_LEVELS = np.linspace(0.005, 0.995, 67)
+_LEVELS = np.linspace(0.005, 0.995, 34)
 _RIM = 0.02  # of the width, next to a bound: a spike there may leave the figure
 
 
@@ -55,24 +57,52 @@ def _curve(axes: Axes, x: Array, density: Array, top: float, **style: Any) -> No
 
 
 def distribution(axes: Axes, shown: Posterior, prob: float = 0.95) -> None:
-    """One distribution, with its highest-density set shaded."""
+    """One distribution, with the highest-density set that holds ``prob`` shaded."""
     if shown.discrete:
-        x = np.unique(shown.quantile(np.linspace(0.0005, 0.9995, 400)))
-        axes.vlines(x, 0, shown.pdf(x), color=BLUE, linewidth=min(200 / len(x), 6))
-        axes.set(xlabel=label(shown.name, 70, 1), ylabel="probability", ylim=(0, None))
+        _bars(axes, shown)
         return
-    sets = shown.hpd(prob)
+    sets = shown.hpd(prob) if prob else []
     x = places([shown], shown.support)
     x = np.union1d(x, np.clip(sets, x[0], x[-1]))
     top = height(x, density := shown.pdf(x), shown.support)
     _curve(axes, x, density, top, color=BLUE)
+    frame(axes, shown.name, x, top)
+    if not sets:
+        return
     held = np.any([(low <= x) & (x <= high) for low, high in sets], 0)
     shade = np.minimum(density, 100 * top)
     axes.fill_between(
         x, shade, where=held, color=BLUE, alpha=0.2, lw=0, gid=f"likeliest {prob:.0%}"
     )
-    frame(axes, shown.name, x, top)
     legend(axes)
+
+
+def _bars(axes: Axes, shown: Posterior) -> None:
+    x = np.unique(shown.quantile(np.linspace(0.0005, 0.9995, 400)))
+    if shown.source.whole:
+        x = np.union1d(x, np.linspace(x[0], x[-1], 2000).round())
+    x, chances = x[shown.pdf(x) > 0], shown.pdf(x)[shown.pdf(x) > 0]
+    if len(x) > 100 and np.diff(x).max() < np.ptp(x) / 50:
+        axes.fill_between(x, chances, step="mid", color=BLUE, lw=0)
+    else:
+        axes.vlines(x, 0, chances, color=BLUE, linewidth=min(200 / len(x), 6))
+    axes.set(xlabel=label(shown.name, 70, 1), ylabel="probability", ylim=(0, None))
+
+
+def overlay(axes: Axes, shown: Mapping[str, Posterior], name: str) -> None:
+    lowers, uppers = zip(*(each.support for each in shown.values()), strict=True)
+    support = min(lowers), max(uppers)
+    x = places(list(shown.values()), support)
+    curves = {key: each.pdf(x) for key, each in shown.items()}
+    tops = np.array([height(x, values, support) for values in curves.values()])
+    spiked = np.array(
+        [values.max() > top for values, top in zip(curves.values(), tops, strict=True)]
+    )
+    top = np.where(spiked, np.minimum(tops, 1.5 * np.median(tops)), tops).max()
+    styles = zip(cycle([INK, *COLOURS]), cycle(["-", "--", "-."]))
+    for (key, values), (colour, dashes) in zip(curves.items(), styles, strict=False):
+        _curve(axes, x, values, top, color=colour, linestyle=dashes, gid=str(key))
+    frame(axes, name, x, top)
 
 
 def prior_alone(axes: Axes, prior: Prior) -> None:
@@ -82,13 +112,22 @@ def prior_alone(axes: Axes, prior: Prior) -> None:
     frame(axes, str(prior), x, top)
 
 
+def unknown_behind(model: Model, name: str) -> str:
+    """The unknown whose prior a quantity has; empty for a derived one."""
+    variable = name if name in model.unknowns else locate(model, name)[0]
+    return variable if variable in model.unknowns else ""
+
+
 @quietly
 def updating(axes: Axes, model: Model, name: str, fit: Fit | None = None) -> None:
     """An unknown's prior, its likelihood and, given a fit, its posterior."""
-    prior, support = model.unknowns[name.partition("[")[0]], model.support(name.partition("[")[0])
+    unknown = unknown_behind(model, name)
+    prior, support = model.unknowns[unknown], model.support(unknown)
     exact = fit.exact if fit else Exact.of(model)
     posterior = fit[name] if fit else None
     alone = exact.marginals[name].model if exact else None
+    if list(model.priors) == [name] and not model.likelihood.opaque:
+        alone = model  # hyperpriors do not touch the likelihood
     x = _range(prior, posterior, alone, name, support)
 
     curves = {"prior": prior.pdf(x) + 0 * x}

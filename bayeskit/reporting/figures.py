@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from matplotlib.figure import Figure
 from bayeskit.decisions.predictive_checks import Replicated
 from bayeskit.factories import Model
 from bayeskit.inference import Fit
-from bayeskit.inference.quantities import locate
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Prior
 from bayeskit.reporting import canvas, densities, tables
@@ -40,6 +38,14 @@ def distribution(shown: Posterior) -> Figure:
 
 
 @styled
+def distributions(shown: Mapping[str, Posterior]) -> Figure:
+    figure, (axes,) = stacked([3.2])
+    densities.overlay(axes, shown, next(iter(shown.values())).name)
+    legend(axes)
+    return figure
+
+
+@styled
 def prior(shown: Prior) -> Figure:
     figure, (axes,) = stacked([3.0])
     densities.prior_alone(axes, shown)
@@ -51,8 +57,8 @@ def updating(model: Model, names: Sequence[str], fit: Fit | None = None) -> Figu
     """Prior, likelihood and posterior; for a derived quantity, the posterior alone."""
     figure, panels = stacked([_PANEL if len(names) > 1 else 3.0] * len(names))
     for axes, name in zip(panels, names, strict=True):
-        if fit and locate(model, name)[0] not in model.unknowns:
-            densities.distribution(axes, fit[name])
+        if fit and not densities.unknown_behind(model, name):
+            densities.distribution(axes, fit[name], prob=0)
         else:
             densities.updating(axes, model, name, fit)
     return figure
@@ -72,6 +78,9 @@ def comparison(result: Sensitivity, name: str, curves: bool = True, forest: bool
     figure, panels = stacked([inches for *_, inches in parts])
     for axes, (draw, shown, _) in zip(panels, parts, strict=True):
         draw(axes, result, name, shown)
+    limits = [axes.get_xlim() for axes in panels]
+    for axes in panels:
+        axes.set_xlim(np.min(limits), np.max(limits))
     return figure
 
 
@@ -89,17 +98,8 @@ def _thresholds(axes: Axes, result: Sensitivity, name: str) -> None:
 
 
 def _overlay(axes: Axes, result: Sensitivity, name: str, table: Any) -> None:
-    posteriors = {prior: result.fits[prior][name] for prior in table.index}
-    lowers, uppers = zip(*(each.support for each in posteriors.values()), strict=True)
-    support = min(lowers), max(uppers)
-    x = densities.places(list(posteriors.values()), support)
-    curves = {prior: each.pdf(x) for prior, each in posteriors.items()}
-    top = max(densities.height(x, values, support) for values in curves.values())
-    styles = zip([INK, *canvas.COLOURS], itertools.cycle(["-", "--", "-."]))
-    for (prior, values), (colour, dashes) in zip(curves.items(), styles, strict=False):
-        axes.plot(x, np.minimum(values, 100 * top), color=colour, linestyle=dashes, gid=prior)
+    densities.overlay(axes, {prior: result.fits[prior][name] for prior in table.index}, name)
     _thresholds(axes, result, name)
-    densities.frame(axes, name, x, top)
     legend(axes)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from bayeskit.errors import InputError, unknown_name
@@ -24,7 +25,7 @@ def plot(x: object, quantity: str | None = None) -> Any:
     ----------
     x
         A model shows its prior and likelihood, and a fit its posterior too. A sensitivity result
-        shows the posterior under each prior.
+        shows the posterior under each prior. A dict of named priors or posteriors is overlaid.
     quantity
         For a model, fit or sensitivity result, the one to draw. For a hierarchical fit,
         ``"theta"`` draws the shrinkage of the groups.
@@ -62,9 +63,18 @@ def plot(x: object, quantity: str | None = None) -> Any:
             return sweep_figures.bounds(x)
         case Posterior():
             return figures.distribution(x)
+        case Mapping() if x:
+            return figures.distributions({name: _continuous(own) for name, own in x.items()})
         case Prior() | str():
             return figures.prior(prior(x))
     raise InputError(
         f"Cannot draw a {type(x).__name__}. Give a prior, a model with an unknown, a posterior, a "
         "fit, or the result of bk.sensitivity, bk.sweep or bk.bounds."
     )
+
+
+def _continuous(x: object) -> Posterior:
+    shown = x if isinstance(x, Posterior) else Posterior.from_prior(x)
+    if shown.discrete:
+        raise InputError("Discrete distributions cannot be overlaid. Draw each on its own.")
+    return shown

@@ -114,6 +114,8 @@ def _sweeps(result: Sensitivity) -> Iterator[Section]:
                 f"point has an ESS of {sweep.table['ess'].min():,.0f} or more, and a Pareto k of "
                 f"at most {sweep.table['pareto_k'].max():.2f}."
             )
+        if sweep_figures.shows_evidence(sweep):
+            how += " The higher a prior's evidence, the better it predicted the data."
         picture = Picture(how, partial(sweep_figures.sweep, sweep))
         yield Section(f"How far can the prior on {sweep.on} move?", [sweep.sentence, picture])
 
@@ -129,23 +131,24 @@ def _weight(result: Sensitivity) -> Iterator[Section]:
     if not math.isnan(worth := checks.get("prior_sample_size", math.nan)):
         size = result.baseline.model.likelihood.sample_size
         lead.append(
-            f"The baseline prior is worth a sample of {short(worth)}, beside {short(size)} in the data."
+            f"The baseline is worth a sample of {short(worth)}; the data hold {short(size)}."
         )
     if claim and "prior_probability" in checks:
         chance = checks["prior_probability"]
         already = ", which already makes the claim" * bool(claim.met_by(chance))
         text = compared(chance, 0.0, claim.threshold)
         lead.append(f"Before any data, the baseline puts {claim.subject} at {text}{already}.")
-    headings = {"prior_sample_size": "worth (ELIR)", "prior_probability": "before any data"}
+    before = f"{claim and claim.subject} before any data"
+    headings = {"prior_sample_size": "worth (ELIR)", "prior_probability": before}
     if len((rows := tables.by_prior(result, headings))[0]) > 1:
         undefined = "These measures are undefined for the baseline, but not for every prior."
         yield Section("How much does the prior assume?", [" ".join(lead) or undefined, rows])
 
 
 def _conflict(result: Sensitivity) -> Iterator[Section]:
-    if (chances := result.priors.get("prior_conflict")) is None:
+    if (chances := result.priors.filter(like="prior_conflict")).empty:
         return
-    accused = chances.index[chances < _SURPRISING]
+    accused = chances.index[(chances < _SURPRISING).any(axis=1)]
     lead = (
         f"The data conflict with {listed(accused)}: they would be a surprise there."
         if len(accused)
@@ -162,9 +165,11 @@ def _scaling(result: Sensitivity) -> Iterator[Section]:
     moved = list(table.index[table["prior"] >= power_scaling.THRESHOLD])
     moved = [*moved[:4], f"{len(moved) - 4} more"] if len(moved) > 5 else moved
     lead = (
-        f"Holding the baseline prior a little more or less firmly moves {listed(moved) or 'nothing'}"
-        f" noticeably. This is power-scaling; a value from {power_scaling.THRESHOLD} counts."
+        "Holding the baseline prior a little more or less firmly moves "
+        f"{listed(moved) or 'nothing'}. This is power-scaling; {power_scaling.THRESHOLD} or more counts."
     )
+    if not table["prior"].any():
+        lead = "The baseline prior is flat, so power-scaling, which nudges it, is blind here."
     yield Section("Does a nudge to the prior matter?", [lead, tables.power_scaling(table)])
 
 
@@ -177,7 +182,7 @@ def _predictions(result: Sensitivity) -> Iterator[Section]:
             else "Data simulated from the fitted model look like the real data."
         )
         caption = "Simulated data under the baseline. The line marks what was seen."
-        rows = [[check.label, f"{check.observed:.6g}", f"{check.tail:.2f}"] for check in checks]
+        rows = [[check.label, tables.seen(check), f"{check.tail:.2f}"] for check in checks]
         table = [["summary", "seen", "posterior tail probability"], *rows]
         picture = Picture(caption, partial(figures.predictive, checks))
         yield Section("Can the model reproduce the data?", [lead, picture, table])

@@ -19,8 +19,18 @@ _PLAIN = "{x:g}"
 
 def sweep(result: Sweep) -> Figure:
     """Curves for one axis; for two, a map with the claim's boundary."""
-    moving = [axis for axis in result.axes if result.table[axis].nunique() > 1]
+    moving = _moving(result)
     return _map(result) if len(moving) == 2 else _curves(result, (moving or result.axes)[0])
+
+
+def _moving(result: Sweep) -> list[str]:
+    return [axis for axis in result.axes if result.table[axis].nunique() > 1]
+
+
+def shows_evidence(result: Sweep) -> bool:
+    """A Bayes factor's own curve says the same, and a map has no room."""
+    wanted = len(_moving(result)) < 2 and (not result.claim or result.claim.is_probability)
+    return wanted and bool(result.table["log_evidence_ratio"].notna().any())
 
 
 def _geometric(values: Any) -> bool:
@@ -53,7 +63,7 @@ def _threshold(axes: Axes, level: float) -> None:
 def _curves(result: Sweep, axis: str) -> Figure:
     table, claim = result.table.sort_values(axis), result.claim
     x, evidence = table[axis], table["log_evidence_ratio"]
-    with_evidence = evidence.notna().any() and (not claim or claim.is_probability)
+    with_evidence = shows_evidence(result)
     figure, panels = stacked([2.4] * bool(claim) + [2.0] + [1.6] * with_evidence, sharex=True)
     remaining = iter(panels)
     marker = "o" if len(x) < 4 else None

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from bayeskit.decisions.predictive_checks import Replicated
 from bayeskit.factories import Model
-from bayeskit.formatting import UNDEFINED, compared
+from bayeskit.factories.hierarchy import Hierarchy
+from bayeskit.formatting import UNDEFINED, compared, rounded
 from bayeskit.inference import Fit, summary
 from bayeskit.inference.quantities import element_names
 from bayeskit.robustness.comparison import Sensitivity
@@ -27,26 +29,24 @@ def short(value: float) -> str:
 
 def data(model: Model) -> Rows:
     """The data, if they are columns and few enough to print."""
+    likelihood = model.likelihood
     columns = {
-        name: values
-        for name, values in model.likelihood.arguments.items()
-        if np.ndim(values) == 1 and 0 < len(values) <= MOST_ROWS and not model.likelihood.opaque
+        name: [f"{value:.12g}" for value in values]
+        for name, values in likelihood.observed.items()
+        if np.ndim(values) == 1 and 0 < len(values) <= MOST_ROWS
     }
-    cells = [
-        [value if isinstance(value, str) else f"{value:.12g}" for value in columns[name]]
-        for name in sorted(columns, key=lambda name: name != "groups")
-    ]
-    if len(columns) == 1:
-        return [list(columns), [", ".join(cells[0])]]
-    header = sorted(columns, key=lambda name: name != "groups")
-    return [header, *map(list, zip(*cells, strict=True))] if columns else []
+    if isinstance(likelihood, Hierarchy) and columns:
+        columns = {"group": list(map(str, likelihood.axes["theta"]["group"]))} | columns
+        return [list(columns), *map(list, zip(*columns.values(), strict=True))]
+    rows = [[name, ", ".join(values)] for name, values in columns.items()]
+    return [["data", "values"], *rows] if rows else []
 
 
 def priors(result: Sensitivity) -> Rows:
     rows = [["name", "prior", "reason"]]
     for name, own in result.alternatives.items():
         stated = [
-            f"{parameter} was matched to: {origin}"
+            f"The prior on {parameter}: {origin}"
             for parameter, prior in own.priors.items()
             if (origin := getattr(prior, "origin", None))
         ]
@@ -89,7 +89,11 @@ def group_rows(fit: Fit) -> Rows:
 def by_prior(result: Sensitivity, headings: dict[str, str]) -> Rows:
     """Those of these columns of `Sensitivity.priors` that apply."""
     table = result.priors
-    columns = [column for column in headings if column in table]
+    columns = {
+        column: heading + column.removeprefix(check).replace("[", ", ").rstrip("]")
+        for check, heading in headings.items()
+        for column in table.filter(like=check)
+    }
 
     def text(column: str, value: float) -> str:
         if column == "prior_probability" and result.claim:
@@ -97,14 +101,20 @@ def by_prior(result: Sensitivity, headings: dict[str, str]) -> Rows:
         return short(value)
 
     rows = [[name, *(text(c, row[c]) for c in columns)] for name, row in table.iterrows()]
-    return [["prior", *(headings[column] for column in columns)], *rows]
+    return [["prior", *columns.values()], *rows]
+
+
+def seen(check: Replicated) -> str:
+    whole = float(check.observed).is_integer()
+    spread = float(np.ptp(np.quantile(check.posterior, [0.25, 0.75])))
+    return rounded(check.observed, 1 if whole else spread / 20)
 
 
 def power_scaling(table: Any) -> Rows:
     rows = [
         [
             name,
-            *(f"{row[key]:.2f}" for key in ("prior", "likelihood", "pareto_k")),
+            *(f"{row[key]:.3f}" for key in ("prior", "likelihood", "pareto_k")),
             row["diagnosis"],
         ]
         for name, row in table.head(MOST_ROWS).iterrows()

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from bayeskit import priors
-from bayeskit.errors import InputError, unknown_name
+from bayeskit.errors import InputError, located, unknown_name
 from bayeskit.factories import Model
 from bayeskit.inference import Fit
 from bayeskit.inference.quantities import element_names
@@ -68,11 +68,9 @@ def named(model: Model, given: object) -> dict[str, Alternative]:
             raise InputError(
                 f"{name!r} cannot name a prior. Use any text but {BASELINE!r}, the model's own."
             )
-        try:
+        with located(f"The prior {name!r}"):
             swaps = dict(prior) if isinstance(prior, Mapping) else {model.main: prior}
             other = model.with_priors(**{str(key): value for key, value in swaps.items()})
-        except InputError as error:
-            raise InputError(f"The prior {name!r}: {error}") from None
         changed = [key for key in swaps if _slot(other, key) != _slot(model, key)]
         found[name] = Alternative(other, tuple(changed))
     return found
@@ -95,7 +93,7 @@ def explained(alternatives: Mapping[str, Alternative], why: object) -> dict[str,
 
 @quietly
 def automatic(fit: Fit, usable: Callable[[Model], object]) -> dict[str, Alternative]:
-    """For each unknown in turn. A prior that ``usable`` refuses, or that repeats one, is left out."""
+    """For each unknown in turn, leaving out repeats and any that ``usable`` refuses."""
     model, found = fit.model, {}
     for name, own in model.unknowns.items():
         if model.likelihood.is_group(name):

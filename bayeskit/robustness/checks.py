@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from bayeskit import progress
@@ -30,10 +31,11 @@ def _that_apply(checks: Mapping[str, Callable[[], Any]]) -> dict[str, Any]:
 
 def of_prior(model: Model, claim: Claim | None) -> dict[str, float]:
     """The checks that need no fit."""
-    checks = {
-        "prior_sample_size": lambda: prior_sample_size(model),
-        "prior_conflict": lambda: prior_conflict(model),
-    }
+    checks: dict[str, Callable[[], float]] = {}
+    for check in (prior_sample_size, prior_conflict):
+        checks[check.__name__] = partial(check, model)
+        for arm in model.priors if model.likelihood.separable else ():
+            checks[f"{check.__name__}[{arm}]"] = partial(check, model, on=arm)
     if claim and claim.is_probability:
         event = claim.event
         checks["prior_probability"] = lambda: (

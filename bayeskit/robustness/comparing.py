@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 
 from bayeskit import inference, progress
 from bayeskit.decisions.claims import Claim
-from bayeskit.decisions.estimate import CLOSE, Estimate
-from bayeskit.errors import InferenceError, InputError
+from bayeskit.decisions.estimate import Estimate
+from bayeskit.errors import InferenceError, located
 from bayeskit.factories import Model
 from bayeskit.inference import Fit
 from bayeskit.inference.fitting import choose_seed, prepare
@@ -63,10 +62,8 @@ def sensitivity(
         fits, failures = {}, {}
         if others := {} if priors is None else alternatives.named(model, priors):
             for name, other in others.items():
-                try:
+                with located(f"The prior {name!r}"):
                     usable(other.model)
-                except InputError as error:
-                    raise InputError(f"The prior {name!r}: {error}") from None
         else:
             fits[BASELINE] = inference.fit(model, method, seed)
             others = alternatives.automatic(fits[BASELINE], usable)
@@ -86,6 +83,9 @@ def sensitivity(
         exactly = False
         if not parsed:
             fits, exactly = _settle_movement(fits)
+        elif any(not estimate.error for estimate in estimates.values()):
+            # Noise beside an exact value would pass for an effect of the prior.
+            estimates = {name: parsed.evaluate(fit, exactly=True) for name, fit in fits.items()}
     return Sensitivity(chosen, fits, failures, parsed, estimates, exactly)
 
 
@@ -95,11 +95,11 @@ def _check(model: Model, method: str, claim: Claim | None) -> None:
         claim.check(model)
 
 
-def _longer(fit: Fit, factor: float) -> Fit | None:
-    """The fit again with ``factor`` times the draws; None at the limit, or if that run fails."""
+def _longer(fit: Fit) -> Fit | None:
+    """The fit again with four times the draws; None at the limit, or if that run fails."""
     chains, draws = fit.shape
     most = min(MAX_DRAWS, MAX_NUMBERS // max(fit.model.size, 10)) // chains
-    wanted = math.ceil(min(draws * factor, most))
+    wanted = min(4 * draws, most)
     if wanted <= draws:
         return None
     try:
@@ -115,9 +115,7 @@ def _settle_claim(fit: Fit, claim: Claim) -> tuple[Fit, Estimate]:
             return fit, drawn
         if not (best.error or best.bound):
             return fit, best
-        gap = max(abs(best.value - claim.threshold), best.error / 10)
-        longer = _longer(fit, 50 if best.bound else max(4, (2 * CLOSE * best.error / gap) ** 2))
-        if longer is None:
+        if (longer := _longer(fit)) is None:
             return fit, best
         fit = longer
 
@@ -129,7 +127,7 @@ def _settle_movement(fits: dict[str, Fit]) -> tuple[dict[str, Fit], bool]:
         if not exactly:
             exactly = True
             continue
-        longer = {name: fit for name in [BASELINE, *doubtful] if (fit := _longer(fits[name], 8))}
+        longer = {name: fit for name in [BASELINE, *doubtful] if (fit := _longer(fits[name]))}
         if not longer:
             break
         fits = fits | longer

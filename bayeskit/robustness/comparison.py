@@ -231,10 +231,12 @@ class Sensitivity(Displayed):
             return []
         rows = [["prior", claim.subject, "Monte Carlo error", "claim"]]
         for name, own in self.estimates.items():
-            error = "a bound" if own.bound else f"{own.error:.1g}" if own.error else "exact"
-            rows.append([name, own.text(claim.threshold), error, verdict.outcome(claim, own).value])
+            outcome = verdict.outcome(claim, own).value
+            rows.append([name, own.text(claim.threshold), own.error_text, outcome])
         return rows
 
     def _blocks(self) -> list[Any]:
         failures = [f"{name}: {reason}" for name, reason in self.failures.items()]
-        return [self.printed_table(), self.printed_claims(), *failures, *self.notes, self.sentence]
+        priors = [["prior", ""], *([name, own.text] for name, own in self.alternatives.items())]
+        tables = priors, self.printed_table(), self.printed_claims()
+        return [*tables, *failures, *self.notes, self.sentence]

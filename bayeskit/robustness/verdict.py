@@ -84,7 +84,7 @@ def claim_in_words(claim: Claim, estimates: Mapping[str, Estimate]) -> str:
 def movement_in_words(prior: str, quantity: str, shift: float, width_ratio: float) -> str:
     return (
         f"The largest change is to {quantity} under {prior}: its centre moves "
-        f"{'down' if shift < 0 else 'up'} by {abs(shift):.2f} of the baseline's uncertainty, and "
-        f"its interval is {width_ratio:.2f} times as wide. A move past 0.25, or a width outside "
-        "0.8 to 1.25, counts as sensitive."
+        f"{'down' if shift < 0 else 'up'} by {abs(shift):.2f} times the baseline's uncertainty, "
+        f"and its interval is {width_ratio:.2f} times as wide. A move past 0.25, or a width "
+        "outside 0.8 to 1.25, counts as sensitive."
     )

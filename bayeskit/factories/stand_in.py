@@ -1,0 +1,79 @@
+"""What a saved result keeps of a user's PyMC model: its description, but no code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from bayeskit.errors import InputError
+from bayeskit.factories.likelihood import Axes, Likelihood, Slots
+from bayeskit.factories.model import Model
+from bayeskit.numerics import Interval
+
+
+def _plain(axes: Axes) -> Axes:
+    return {
+        dim: [label if type(label) in (int, float) else str(label) for label in labels]
+        for dim, labels in axes.items()
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class StandIn(Likelihood):
+    facts: Mapping[str, Any]  # plain data, by the name of the property or method that gives it
+    factory, forecasts = "from_pymc", ()
+
+    @staticmethod
+    def of(model: Model) -> StandIn:
+        own = model.likelihood
+        kept = (
+            "parameters derived_ranges wholes group_scales latent_names sample_size proper observed"
+        )
+        return StandIn(
+            {name: getattr(own, name) for name in kept.split()}
+            | {
+                "describe": own.describe(),
+                "axes": {name: _plain(axes) for name, axes in own.axes.items()},
+                "observed_axes": {name: _plain(own.observed_axes(name)) for name in own.observed},
+                "groups": list(filter(own.is_group, [*own.parameters, *own.derived_ranges])),
+                "decay": {name: own.decay(name, model.slots) for name in model.priors},
+                "moments": {name: model.moments(name) for name in own.derived_ranges},
+            }
+        )
+
+    parameters = property(lambda self: self.facts["parameters"])
+    derived_ranges = property(lambda self: self.facts["derived_ranges"])
+    group_scales = property(lambda self: self.facts["group_scales"])
+    wholes = property(lambda self: self.facts["wholes"])
+    latent_names = property(lambda self: self.facts["latent_names"])
+    sample_size = property(lambda self: self.facts["sample_size"])
+    proper = property(lambda self: self.facts["proper"])
+    axes = property(lambda self: self.facts["axes"])
+    arguments = observed = property(lambda self: self.facts["observed"])
+    opaque = property(lambda self: True)
+
+    def describe(self) -> str:
+        return self.facts["describe"]
+
+    def observed_axes(self, name: str) -> Mapping[str, Sequence[Any]]:
+        return self.facts["observed_axes"][name]
+
+    def is_group(self, name: str) -> bool:
+        return name in self.facts["groups"]
+
+    def decay(self, name: str, slots: Slots) -> Interval:
+        return self.facts["decay"][name]
+
+    def derived_moments(self, name: str, order: Callable[[str, float], float]) -> float:
+        return self.facts["moments"][name]
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise InputError(
+            "A saved result holds the draws of a PyMC model, but not its code. To compute "
+            "something new, call bk.from_pymc on the model again."
+        )
+
+    log_likelihood = observe = simulate = summaries = extended = adapted = scalable = start = (
+        _refuse
+    )
