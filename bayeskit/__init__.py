@@ -1,41 +1,138 @@
-"""Does my conclusion depend on my prior?"""
+"""Does my conclusion depend on my prior?
 
-from importlib import import_module
-from typing import Any
+Make a model with a factory such as `coin_bias`, compare priors with `sensitivity`, and write the
+answer with `report`.
+"""
+
+from bayeskit.decisions.design import operating_characteristics
+from bayeskit.decisions.hypothesis import HypothesisTest, hypothesis_test
+from bayeskit.decisions.prediction import predict
+from bayeskit.decisions.predictive_checks import predictive_check
+from bayeskit.decisions.risks import Risk, minimax_prior, risk
+from bayeskit.errors import InferenceError, InputError
+from bayeskit.factories import (
+    Model,
+    cauchy_location,
+    coin_bias,
+    drug_testing,
+    hierarchical_beta_binomial,
+    hierarchical_binomial,
+    hierarchical_normal,
+    normal_normal,
+    patty_tasting,
+    poisson_rate,
+    two_proportions,
+)
+from bayeskit.factories.from_pymc import from_pymc
+from bayeskit.inference import Fit, fit
+from bayeskit.posterior import Posterior
+from bayeskit.priors import (
+    Arcsine,
+    Beta,
+    Cauchy,
+    Exponential,
+    Flat,
+    Gamma,
+    HalfCauchy,
+    HalfNormal,
+    HalfStudentT,
+    InverseGamma,
+    Laplace,
+    LogitNormal,
+    LogNormal,
+    Mixture,
+    Normal,
+    OnVariance,
+    Power,
+    Prior,
+    StudentT,
+    Truncated,
+    Uniform,
+    elicit,
+    prior,
+    robustify,
+)
+from bayeskit.reporting.plots import plot
+from bayeskit.reporting.reports import report
+from bayeskit.robustness.comparing import sensitivity
+from bayeskit.robustness.comparison import Sensitivity
+from bayeskit.robustness.conflict import prior_conflict
+from bayeskit.robustness.contamination import Bounds, bounds
+from bayeskit.robustness.power_scaling import power_scale
+from bayeskit.robustness.sample_size import prior_sample_size
+from bayeskit.robustness.segments import sensitivity_by
+from bayeskit.robustness.sweep_result import Sweep
+from bayeskit.robustness.sweeping import sweep
+from bayeskit.robustness.verdict import Verdict
+from bayeskit.storage import load, save
+from bayeskit.study import run_study
 
 __version__ = "0.1.0"
 
-from bayeskit.errors import InferenceError, InputError
-from bayeskit.factories import *
-from bayeskit.inference import Fit, fit
-from bayeskit.posterior import Posterior
-from bayeskit.priors import *
-
-# TEMPORARY while modules are being written.
-_LATER = {
-    "from_pymc": "factories.from_pymc",
-    "hypothesis_test": "decisions.hypothesis",
-    "predict": "decisions.prediction",
-    "risk": "decisions.risks",
-    "minimax_prior": "decisions.risks",
-    "operating_characteristics": "decisions.design",
-    "sensitivity": "robustness.comparison",
-    "sensitivity_by": "robustness.segments",
-    "Verdict": "robustness.verdict",
-    "sweep": "robustness.sweeping",
-    "bounds": "robustness.contamination",
-    "power_scale": "robustness.power_scaling",
-    "prior_conflict": "robustness.conflict",
-    "prior_sample_size": "robustness.sample_size",
-    "plot": "reporting.plots",
-    "report": "reporting.reports",
-    "save": "storage",
-    "load": "storage",
-    "run_study": "study",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LATER:
-        raise AttributeError(name)
-    return getattr(import_module(f"bayeskit.{_LATER[name]}"), name)
+__all__ = [
+    "Arcsine",
+    "Beta",
+    "Bounds",
+    "Cauchy",
+    "Exponential",
+    "Fit",
+    "Flat",
+    "Gamma",
+    "HalfCauchy",
+    "HalfNormal",
+    "HalfStudentT",
+    "HypothesisTest",
+    "InferenceError",
+    "InputError",
+    "InverseGamma",
+    "Laplace",
+    "LogNormal",
+    "LogitNormal",
+    "Mixture",
+    "Model",
+    "Normal",
+    "OnVariance",
+    "Posterior",
+    "Power",
+    "Prior",
+    "Risk",
+    "Sensitivity",
+    "StudentT",
+    "Sweep",
+    "Truncated",
+    "Uniform",
+    "Verdict",
+    "bounds",
+    "cauchy_location",
+    "coin_bias",
+    "drug_testing",
+    "elicit",
+    "fit",
+    "from_pymc",
+    "hierarchical_beta_binomial",
+    "hierarchical_binomial",
+    "hierarchical_normal",
+    "hypothesis_test",
+    "load",
+    "minimax_prior",
+    "normal_normal",
+    "operating_characteristics",
+    "patty_tasting",
+    "plot",
+    "poisson_rate",
+    "power_scale",
+    "predict",
+    "predictive_check",
+    "prior",
+    "prior_conflict",
+    "prior_sample_size",
+    "report",
+    "risk",
+    "robustify",
+    "run_study",
+    "save",
+    "sensitivity",
+    "sensitivity_by",
+    "sweep",
+    "two_proportions",
+]

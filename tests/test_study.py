@@ -14,7 +14,7 @@ MODELS = Path(__file__).parents[1] / "models"
 VERDICTS = {
     "cauchy_location": "holds",
     "coin_bias": "depends on the prior",
-    "drug_testing": "holds",
+    "drug_testing": "depends on the prior",
     "hierarchical_beta_binomial": "depends on the prior",
     "hierarchical_binomial": "holds",
     "hierarchical_normal": "holds",

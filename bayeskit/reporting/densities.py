@@ -81,6 +81,7 @@ def _bars(axes: Axes, shown: Posterior) -> None:
     x = np.unique(shown.quantile(np.linspace(0.0005, 0.9995, 400)))
     if shown.source.whole:
         x = np.union1d(x, np.linspace(x[0], x[-1], 2000).round())
+        axes.locator_params(axis="x", integer=True)
     x, chances = x[shown.pdf(x) > 0], shown.pdf(x)[shown.pdf(x) > 0]
     if len(x) > 100 and np.diff(x).max() < np.ptp(x) / 50:
         axes.fill_between(x, chances, step="mid", color=BLUE, lw=0)

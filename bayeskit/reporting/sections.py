@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from bayeskit.factories.hierarchy import Hierarchy
-from bayeskit.formatting import compared, counted, listed
+from bayeskit.formatting import UNDEFINED, compared, counted, listed
 from bayeskit.inference.quantities import element_names
 from bayeskit.priors.base import spell
 from bayeskit.reporting import canvas, figures, sweep_figures, tables
@@ -48,7 +48,7 @@ def _setting(result: Sensitivity) -> Iterator[Section]:
     known = listed(f"{name} = {spell(value)}" for name, value in model.known.items())
     blocks = [
         model.likelihood.describe(),
-        known and f"Taken as known: {known}.",
+        known and f"The baseline takes as known: {known}.",
         tables.data(model),
     ]
     yield Section("The model and the data", blocks)  # type: ignore[arg-type]
@@ -141,8 +141,12 @@ def _weight(result: Sensitivity) -> Iterator[Section]:
     before = f"{claim and claim.subject} before any data"
     headings = {"prior_sample_size": "worth (ELIR)", "prior_probability": before}
     if len((rows := tables.by_prior(result, headings))[0]) > 1:
-        undefined = "These measures are undefined for the baseline, but not for every prior."
-        yield Section("How much does the prior assume?", [" ".join(lead) or undefined, rows])
+        undefined = (
+            "An improper prior gives no probabilities. A prior has no worth in observations if "
+            "its density jumps or spikes, or if other unknowns share the data."
+        )
+        gaps = any(UNDEFINED in row for row in rows)
+        yield Section("How much does the prior assume?", [" ".join(lead), rows, undefined * gaps])
 
 
 def _conflict(result: Sensitivity) -> Iterator[Section]:
@@ -166,7 +170,8 @@ def _scaling(result: Sensitivity) -> Iterator[Section]:
     moved = [*moved[:4], f"{len(moved) - 4} more"] if len(moved) > 5 else moved
     lead = (
         "Holding the baseline prior a little more or less firmly moves "
-        f"{listed(moved) or 'nothing'}. This is power-scaling; {power_scaling.THRESHOLD} or more counts."
+        f"{listed(moved) or 'nothing'}. This is power-scaling, and "
+        f"{power_scaling.THRESHOLD} or more counts as a move."
     )
     if not table["prior"].any():
         lead = "The baseline prior is flat, so power-scaling, which nudges it, is blind here."

@@ -19,6 +19,8 @@ from bayeskit.robustness.contamination import bounds
 from bayeskit.robustness.power_scaling import power_scale
 from bayeskit.robustness.sample_size import prior_sample_size
 
+_MOST_TERMS = 100  # past it, bounds that integrate an unknown out are made only on request
+
 
 def _that_apply(checks: Mapping[str, Callable[[], Any]]) -> dict[str, Any]:
     """A check refuses a model that it does not apply to with an `InputError`."""
@@ -50,7 +52,9 @@ def of_fit(fit: Fit, claim: Claim | None, done: Mapping[str, Any]) -> dict[str, 
         "power_scale": lambda: power_scale(fit),
         "predictive_check": lambda: predictive_check(fit),
     }
-    if claim and "bounds" not in done:
-        checks["bounds"] = lambda: bounds(fit.model, claim)
+    model = fit.model
+    quick = model.size == 1 or max([model.likelihood.cost, *model.shape("theta")]) <= _MOST_TERMS
+    if claim and quick and "bounds" not in done:
+        checks["bounds"] = lambda: bounds(model, claim)
     with progress.job("Checking"):
-        return of_prior(fit.model, claim) | _that_apply(checks) | dict(done)
+        return of_prior(model, claim) | _that_apply(checks) | dict(done)

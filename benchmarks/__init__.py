@@ -1,0 +1,1 @@
+"""bayeskit beside its peers, timed in one run."""
