@@ -53,12 +53,12 @@ class Interpolant:
         stuck = 0.7 * before < error < _NOISY
         narrow = depth >= _DEEPEST or high - low < 1000 * np.spacing(max(-low, high))
         if not error > 1 or stuck or (narrow and not self.whole):
-            return chebyshev.chebval(2 * (x - low) / (high - low) - 1, series)
+            return np.asarray(chebyshev.chebval(2 * (x - low) / (high - low) - 1, series), float)
         middle = np.floor((low + high) / 2) if self.whole else (low + high) / 2
         values = np.empty(len(x))
-        for own, half in ((x <= middle, (low, middle)), (x > middle, (middle, high))):
+        for own, start, end in ((x <= middle, low, middle), (x > middle, middle, high)):
             if own.any():
-                values[own] = self._within(x[own], *half, error, depth + 1)
+                values[own] = self._within(x[own], start, end, error, depth + 1)
         return values
 
     def _fit(self, low: float, high: float) -> tuple[Array, float]:

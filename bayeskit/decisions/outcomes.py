@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayeskit import arguments
-from bayeskit.errors import InputError
+from bayeskit.errors import InputError, unknown_name
 from bayeskit.factories import Model
 from bayeskit.factories.likelihood import OUTLINE, Experiment
 from bayeskit.factories.model import require_model
@@ -22,6 +22,8 @@ from bayeskit.priors.numerical import Compound, Tabulated
 from bayeskit.priors.point import constrain, unconstrain
 
 MAX_TRUTHS = 10_000
+_TINY = 1e-250
+_UNRESOLVED = 1e-11  # width of a likelihood, beside its place, that floats cannot outline
 _MOST_IN_FORMULA = 1e6  # past it, SciPy's log probabilities of counts lose their eighth digit
 
 
@@ -43,6 +45,22 @@ def own_experiment(model: Model, what: str, size: float | None = None) -> Experi
         f"{what} needs data that one number sums up, such as a count or a normal mean. "
         f"Those of {likelihood.factory} have no such statistic."
     )
+
+
+def focused(model: Model, on: str | None) -> Model:
+    """The model itself or, if its likelihood has a factor for each parameter, that of ``on``."""
+    likelihood: Any = require_model(model).likelihood
+    if not likelihood.separable:
+        if on not in (None, "theta"):
+            raise InputError(f"on={on!r:.60} is only for a model of separate arms. Leave it out.")
+        return model
+    if on is None and len(model.priors) != 1:
+        choices = " or ".join(f"on={name!r}" for name in model.slots)
+        raise InputError(f"Say which prior is meant: {choices}.")
+    on = next(iter(model.priors)) if on is None else on
+    if not isinstance(on, str) or on not in model.priors:
+        raise unknown_name("prior", on, model.priors)
+    return Model.of(likelihood.alone(on), theta=model.priors[on])
 
 
 def true_values(model: Model, theta: Any) -> Array:
@@ -93,9 +111,14 @@ def bulk(prior: Prior) -> Array:
 def corners(prior: Prior) -> Array:
     """Thetas at which a prior may change faster than data could show."""
     parts = [piece.prior for piece in prior.pieces]
-    places = [*(end for part in parts for end in part.support), *bulk(prior)[[0, -1]]]
-    places = np.unique([*places, *(part.median() for part in parts)])
+    marks = [(*part.support, part.median()) for part in parts]
+    places = np.union1d(marks, bulk(prior)[[0, -1]])
     return inside(places[np.isfinite(places)], prior.support)
+
+
+def sampling_at(experiment: Experiment, theta: Numeric) -> Any:
+    """The outcome's distribution. SciPy's binomial overflows at a chance that is barely over 0."""
+    return experiment.sampling(np.where(np.abs(theta) < _TINY, 0, theta))
 
 
 @quietly
@@ -136,13 +159,22 @@ class _Counted(Compound):
         return self.formula.logpmf(at.x)
 
 
+class _Measured(Compound):
+    """Of theta plus an error, which far enough from zero is lost in rounding."""
+
+    def log_density(self, at: Point, given: Given | None = None) -> Numeric:
+        widths = np.ptp(self.breaks(np.asarray(at.x)[..., None]), axis=-1)
+        lost = widths < _UNRESOLVED * np.abs(at.x)
+        return np.where(lost, self.over.logpdf(at.x), super().log_density(at))
+
+
 def _predictive(experiment: Experiment, prior: Prior) -> Prior:
     formula = experiment.marginal(prior)
     if isinstance(formula, Prior):
         return formula
 
     def given(at: Point) -> Any:
-        return experiment.sampling(inside(at.x, prior.support))
+        return sampling_at(experiment, inside(at.x, prior.support))
 
     def log_density(outcome: Array, at: Point) -> Array:
         # Unlike its logpmf, SciPy's pmf keeps its digits at a billion trials.
@@ -165,4 +197,4 @@ def _predictive(experiment: Experiment, prior: Prior) -> Prior:
     fields = prior, log_density, tail, experiment.outline, REAL, mean_and_sd, moments
     if formula is not None and max(experiment.size, *formula.args) <= _MOST_IN_FORMULA:
         return _Counted(*fields, formula)
-    return Compound(*fields)
+    return (Compound if experiment.whole else _Measured)(*fields)

@@ -8,14 +8,14 @@ import numpy as np
 
 from bayeskit import arguments
 from bayeskit.decisions.interpolant import Interpolant
-from bayeskit.decisions.outcomes import around, outcome_range, predictive
+from bayeskit.decisions.outcomes import around, outcome_range, predictive, sampling_at
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.factories import Model
 from bayeskit.factories.likelihood import OUTLINE, Experiment, Values
 from bayeskit.inference import Fit
 from bayeskit.inference.result import require_fit
 from bayeskit.inference.sample import PREDICTING, stream
-from bayeskit.numerics import REAL, Array, Interval, in_chunks, inside, quietly
+from bayeskit.numerics import POSITIVE, REAL, Array, Interval, in_chunks, inside, quietly
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.density import Density
 from bayeskit.posterior.discrete import Discrete
@@ -33,6 +33,11 @@ class _Counts(Discrete):
     """Listed only where they are plausible, but possible over a wider range."""
 
     range: Interval = REAL
+
+    @staticmethod
+    def listing(counts: Array, masses: Array, support: Interval, **known: float) -> _Counts:
+        held = masses > 0
+        return _Counts(counts[held], masses[held] / masses[held].sum(), range=support, **known)
 
     @property
     def support(self) -> Interval:
@@ -76,7 +81,10 @@ def predict(fit: Fit, n: float | None = None, on: str | None = None) -> Posterio
     if size < 0:
         raise InputError(f"n={n} must not be negative.")
     source = _exactly(fit, on, size) or _from_draws(fit, on, size)
-    return Posterior(source, "new data" if size == 1 else f"new data (n = {size:,.12g})")
+    if source.whole:
+        counted = f"{on} " * (len(choices) > 1) + next(iter(model.likelihood.arguments))
+        return Posterior(source, f"{counted} in the next {size:,.12g}")
+    return Posterior(source, "next observation" if size == 1 else f"mean of the next {size:,.0f}")
 
 
 def _experiment(model: Model, values: Values, size: float) -> Experiment:
@@ -113,7 +121,8 @@ def _exactly(fit: Fit, on: str, size: float) -> Density | _Counts | None:
             f"an exact prediction. Lower n: so large a count is all but proportional to {on}."
         )
     counts = np.arange(low, high + 1)
-    return _counts(counts, _probabilities(counts, experiment, posterior), support)
+    masses = _probabilities(counts, experiment, posterior)
+    return _Counts.listing(counts, masses, support, moments=posterior.moments)
 
 
 def _in_terms_of(name: str, posterior: Prior, model: Model, on: str, size: float) -> Experiment:
@@ -128,6 +137,8 @@ def _in_terms_of(name: str, posterior: Prior, model: Model, on: str, size: float
     order = np.argsort(means)
 
     def outline(outcome: Array) -> Array:
+        if not typical.whole:  # the parameter is a scale, and any of its values could give this
+            return np.array(POSITIVE) + np.zeros_like(outcome)
         sd = np.interp(outcome, means[order], sds[order])
         return np.interp(outcome + sd * OUTLINE, means[order], grid[order])
 
@@ -161,10 +172,10 @@ def _from_draws(fit: Fit, on: str, size: float) -> _Counts | Draws:
     support = _support(experiment, theta)
     if experiment.whole and support[1] <= _MOST_LISTED:
         # Averaging each draw's probabilities leaves none of simulation's noise.
-        counts, sampling = np.arange(support[1] + 1), experiment.sampling(theta)
+        counts, sampling = np.arange(support[1] + 1), sampling_at(experiment, theta)
         masses = in_chunks(lambda some: sampling.pmf(some).mean(0), len(theta), counts)
         ess = effective_size(sampling.mean().reshape(fit.shape))
-        return _counts(counts, masses, support, ess)
+        return _Counts.listing(counts, masses, support, ess=ess)
     # Repeats sit side by side in their chain, where the effective sample size sees them.
     repeats = max(_SIMULATIONS // len(theta), 1)
     experiment, theta = given({name: np.repeat(own, repeats, 1) for name, own in draws.items()})
@@ -178,8 +189,3 @@ def _from_draws(fit: Fit, on: str, size: float) -> _Counts | Draws:
 def _support(experiment: Experiment, theta: Array | float) -> Interval:
     low, high = experiment.sampling(theta).support()
     return float(np.nanmin(low)), float(np.nanmax(high))
-
-
-def _counts(values: Array, masses: Array, support: Interval, ess: float = np.inf) -> _Counts:
-    held = masses > 0
-    return _Counts(values[held], masses[held] / masses[held].sum(), ess, range=support)

@@ -48,7 +48,7 @@ class Replicated(Displayed):
         least = 2 / len(self.posterior)
         tail = f"{self.tail:.2g}" if self.tail else f"below {least:.2g}"
         return (
-            f"The observed value of {self.label}, {self.observed:,.12g}, is {verdict} among data "
+            f"The observed value of {self.label}, {self.observed:.6g}, is {verdict} among data "
             f"simulated from the fitted model (tail probability {tail})."
         )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,7 @@ from bayeskit.decisions.outcomes import (
     bulk,
     corners,
     own_experiment,
+    sampling_at,
     true_values,
 )
 from bayeskit.errors import InputError
@@ -159,14 +161,13 @@ class Risk(Displayed):
     @property
     def sentence(self) -> str:
         loss = f"{self.loss} loss" if isinstance(self.loss, str) else "this loss"
-        average = f"{_text(self.bayes)} on average over the prior, " if self.model.proper else ""
-        try:
-            worst = "without limit" if self.worst == np.inf else f"up to {_text(self.worst)}"
-        except InputError:
-            worst = "an unknown amount"
+        parts = [f"{_text(self.bayes)} on average over the prior"] if self.model.proper else []
+        with suppress(InputError):
+            worst = f"{_text(self.worst)} at the least favourable true value"
+            parts.append("without limit at extreme true values" if self.worst == np.inf else worst)
         return (
-            f"Under {loss}, the Bayes estimate of theta expects to lose {_text(self.posterior)} "
-            f"with these data, {average}and {worst} at the least favourable true value."
+            f"Over repeated samples and under {loss}, the Bayes estimate of theta loses "
+            f"{', and '.join(parts)}. Given these data, it expects to lose {_text(self.posterior)}."
         )
 
     def _blocks(self) -> list[str]:
@@ -182,7 +183,7 @@ def _counts(experiment: Experiment, theta: Array, most: int) -> tuple[Array, Arr
     low, high = around(experiment, theta, np.array([-9.0, 9.0])).T[..., None]
     stride = np.ceil((high - low + 1) / most)
     counts = low + stride * np.arange(np.max((high - low) // stride) + 1)
-    weights = experiment.sampling(theta[:, None]).pmf(counts) * (counts <= high)
+    weights = sampling_at(experiment, theta[:, None]).pmf(counts) * (counts <= high)
     return np.minimum(counts, high), weights / weights.sum(-1, keepdims=True)
 
 
@@ -218,7 +219,12 @@ def risk(model: Model, loss: Loss = "squared") -> Risk:
     (108, 0.01235)
     """
     _experiment(model, "bk.risk")
-    loss_function(loss)
+    function = loss_function(loss)
+    try:
+        with suppress(ArithmeticError):
+            float(function(0.25, 0.5))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"loss must take (truth, action) and give a number: {error}.") from None
     model.require_proper_posterior()
     return Risk(model, loss)
 

@@ -4,14 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.factories.binomial import beta_update, empirical_logit, log_choose, trials_experiment
+from bayeskit.factories.binomial import (
+    Coin,
+    beta_update,
+    empirical_logit,
+    log_choose,
+    trials_experiment,
+)
+from bayeskit.factories.contrasts import CONTRASTS, Contrasted
 from bayeskit.factories.likelihood import (
     Experiment,
     Likelihood,
@@ -23,32 +30,10 @@ from bayeskit.factories.likelihood import (
     unidentified,
 )
 from bayeskit.factories.model import Model
-from bayeskit.numerics import POSITIVE, UNIT, Array, Interval, Numeric, log_sum_exp, quietly
-from bayeskit.priors import Beta, Point, Prior
-from bayeskit.priors.numerical import Compound
+from bayeskit.numerics import POSITIVE, UNIT, Array, Interval, Numeric
+from bayeskit.priors import Beta, Prior
 
 _ARMS = ("control", "treatment")
-
-
-class _Contrast(NamedTuple):
-    """treatment - control on the scale of a link; on a log scale it is reported as a ratio."""
-
-    link: Callable[[Point], Array]
-    unlink: Callable[[Array], Array]
-    log_slope: Callable[[Point], Array]
-    ratio: bool
-
-    @quietly
-    def between(self, control: Point, treatment: Point) -> Array:
-        gap = self.link(treatment) - self.link(control)
-        return np.exp(np.minimum(gap, 700)) if self.ratio else gap
-
-
-_CONTRASTS = {
-    "difference": _Contrast(lambda p: p.x, lambda z: z, lambda p: 0 * p.x, False),
-    "ratio": _Contrast(lambda p: p.log, np.exp, lambda p: -p.log, True),
-    "odds_ratio": _Contrast(lambda p: p.log - p.log1m, expit, lambda p: -p.log - p.log1m, True),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +69,10 @@ class TwoArms(Likelihood):
     def _counts(self, name: str) -> tuple[float, float]:
         arm = _ARMS.index(name)
         return float(self.successes[arm]), float(self.trials[arm] - self.successes[arm])
+
+    def alone(self, name: str) -> Likelihood:
+        """One arm's factor of the likelihood, with its rate as theta."""
+        return Coin(*self._counts(name))
 
     def extended(self, successes: Any, trials: Any) -> Likelihood:
         more = self.of(successes, trials)
@@ -140,7 +129,7 @@ class TwoArms(Likelihood):
 
     def derive(self, rng: Rng, at: Points) -> dict[str, Array]:
         control, treatment = (at[name] for name in _ARMS)
-        return {name: contrast.between(control, treatment) for name, contrast in _CONTRASTS.items()}
+        return {name: contrast.between(control, treatment) for name, contrast in CONTRASTS.items()}
 
     def derived_moments(self, name: str, order: Callable[[str, float], float]) -> float:
         if name == "difference":
@@ -155,50 +144,13 @@ class TwoArms(Likelihood):
         def order(arm: str, end: float) -> float:
             return order_of(posteriors[arm], end)
 
-        result = {}
-        for name, support in self.derived_ranges.items():
-            moments = self.derived_moments(name, order)
-            result[name] = _distribution(_CONTRASTS[name], control, treatment, support, moments)
-        return result
+        return {
+            name: Contrasted(name, control, treatment, support, self.derived_moments(name, order))
+            for name, support in self.derived_ranges.items()
+        }
 
     def experiment(self, values: Values, size: float | None = None) -> Experiment | None:
         return None if size is None else trials_experiment(size)
-
-
-def _distribution(
-    contrast: _Contrast, control: Prior, treatment: Prior, support: Interval, moments: float
-) -> Prior:
-    """Of a contrast: given the control rate, each of its values fixes the treatment rate."""
-
-    def moved(at: Point, value: Array, sign: int = 1) -> Array:
-        gap = np.log(value) if contrast.ratio else value
-        return contrast.unlink(contrast.link(at) + sign * gap)
-
-    def log_pdf(value: Array, at: Point) -> Array:
-        rate = moved(at, value)
-        slope = contrast.log_slope(Point.at(rate)) + (np.log(value) if contrast.ratio else 0)
-        return np.where((rate > 0) & (rate < 1), treatment.logpdf(rate) - slope, -np.inf)
-
-    def breaks(value: Array) -> Array:
-        near = 10.0 ** -np.arange(1, 14)  # the density may have a spike at either bound
-        marks = np.concatenate([treatment.landmarks, treatment.support, near, 1 - near])
-        return moved(Point.at(marks), value, -1)
-
-    def log_mean(arm: Prior, power: int) -> float:
-        points, log_weights = arm.panels.log_nodes()
-        return log_sum_exp(log_weights + power * contrast.link(points))
-
-    @quietly
-    def mean_and_sd() -> tuple[float, float]:
-        if not contrast.ratio:
-            return treatment.mean() - control.mean(), np.hypot(treatment.sd(), control.sd())
-        first, second = (log_mean(treatment, power) + log_mean(control, -power) for power in (1, 2))
-        return np.exp(first), np.exp(first) * np.sqrt(np.expm1(second - 2 * first))
-
-    def tail(value: Array, at: Point, upper: bool) -> Array:
-        return (treatment.sf if upper else treatment.cdf)(moved(at, value))
-
-    return Compound(control, log_pdf, tail, breaks, support, mean_and_sd, moments)
 
 
 def two_proportions(

@@ -9,10 +9,17 @@ import numpy as np
 from scipy.special import ndtr
 
 from bayeskit.decisions.level_sets import level_set
-from bayeskit.decisions.outcomes import around, bulk, corners, own_experiment, predictive
+from bayeskit.decisions.outcomes import (
+    around,
+    bulk,
+    corners,
+    focused,
+    own_experiment,
+    predictive,
+    sampling_at,
+)
 from bayeskit.factories import Model
 from bayeskit.factories.likelihood import Experiment
-from bayeskit.factories.model import require_model
 from bayeskit.numerics import Array, Numeric, inside, quietly
 from bayeskit.priors import Prior
 
@@ -22,11 +29,18 @@ _SHARPEST = 20  # the prior's spread over the sampling sd, past which more trial
 
 
 @quietly
-def prior_conflict(model: Model) -> float:
+def prior_conflict(model: Model, on: str | None = None) -> float:
     """The prior predictive probability of an outcome no likelier than the one seen.
 
     A small value, such as under 0.05, says that the prior and the data conflict. A flat,
     Jeffreys or U-shaped prior states no belief, and gives 1.
+
+    Parameters
+    ----------
+    model
+        One whose data a single count or normal mean sums up.
+    on
+        For two proportions, the arm: ``"control"`` or ``"treatment"``.
 
     Raises
     ------
@@ -40,7 +54,8 @@ def prior_conflict(model: Model) -> float:
     >>> round(bk.prior_conflict(bk.drug_testing(50, 100, "Beta(3.4, 23)")), 6)
     0.000111
     """
-    require_model(model).require_proper_priors("Prior-data conflict")
+    model = focused(model, on)
+    model.require_proper_priors("Prior-data conflict")
     experiment = None if _counts_with_nuisance(model) else own_experiment(model, "A conflict check")
     if not any(_states_belief(model, name) for name in model.priors):
         return 1.0
@@ -120,7 +135,7 @@ def _by_draws(model: Model) -> float:
     # With a great many trials, each draw would be a spike of its own.
     size = min(trials, np.ceil(max(_SHARPEST**2 * variances.mean() / chances.var(), 2000)))
     experiment, theta = experiment_at(rows, size)
-    sampling = experiment.sampling(theta)
+    sampling = sampling_at(experiment, theta)
     mean, sd = sampling.mean(), sampling.std()
     grid = np.clip(np.round([mean[::8] + score * sd[::8] for score in (-3, 0, 3)]), 0, size)
     return _no_likelier(

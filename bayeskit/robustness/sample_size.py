@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayeskit.decisions.outcomes import own_experiment
+from bayeskit.decisions.outcomes import focused, own_experiment
 from bayeskit.factories import Model
 from bayeskit.numerics import Array, Interval, inside, quietly
 from bayeskit.priors import Beta, Flat, Point, Prior, Uniform
@@ -22,7 +22,7 @@ type _Information = Callable[[Point], Array]
 
 
 @quietly
-def prior_sample_size(model: Model) -> float:
+def prior_sample_size(model: Model, on: str | None = None) -> float:
     """How many observations (for a rate of events, units of exposure) theta's prior is worth.
 
     This is the expected local information ratio (ELIR): the prior mean of -(log p)''(theta)
@@ -30,10 +30,12 @@ def prior_sample_size(model: Model) -> float:
     shapes, and an improper flat prior 0. The result is never negative. It is NaN where the mean
     does not exist: for a mixture with a shape below 1, or a density that jumps.
 
-    Raises
-    ------
-    InputError
-        Unless theta is the model's only unknown parameter.
+    Parameters
+    ----------
+    model
+        One in which theta is the only unknown parameter, or two proportions.
+    on
+        For two proportions, the arm: ``"control"`` or ``"treatment"``.
 
     Examples
     --------
@@ -42,6 +44,7 @@ def prior_sample_size(model: Model) -> float:
     >>> round(bk.prior_sample_size(bk.coin_bias(20, 9, "0.2*Beta(1, 1) + 0.8*Beta(10, 2)")), 5)
     7.65152
     """
+    model = focused(model, on)
     experiment = own_experiment(model, "A prior sample size", size=1)
     prior = _merged(model.priors["theta"])
     if isinstance(prior, Flat):

@@ -54,6 +54,7 @@ def test_a_mixture_has_two_peaks():
 def test_on_picks_an_arm():
     found = predict(bk.two_proportions((1, 8), (10, 10)), 12, on="control")
     assert found.mean() == pytest.approx(2)
+    assert found.name == "control successes in the next 12"
 
 
 def test_an_imperfect_test_predicts_positives():
@@ -76,6 +77,7 @@ def test_measurements(model, n, truth):
     found, scale = predict(model, n), truth.ppf(0.75) - truth.median()
     assert_allclose(found.interval(), truth.interval(0.95), rtol=0, atol=1e-5 * scale)
     assert found.prob(above=truth.ppf(0.9)) == pytest.approx(0.1, abs=1e-6)
+    assert found.pdf(truth.median()) == pytest.approx(truth.pdf(truth.median()), rel=1e-5)
     sd = truth.std() if np.isfinite(truth.std()) else np.nan
     assert_allclose([found.mean(), found.sd()], [truth.mean(), sd], rtol=1e-6)
 
@@ -89,6 +91,7 @@ def test_the_shape_of_a_numerical_prediction():
 def test_a_heavy_tailed_count_has_no_mean():
     found = predict(bk.poisson_rate(0, 0, "HalfCauchy(1)"), 1000)
     assert np.isnan(found.mean())
+    assert np.isnan(predict(bk.poisson_rate(0, 0, "InverseGamma(2, 0.001)"), 1).sd())
     assert found.prob(above=1000) == pytest.approx(0.5, abs=4 * found.prob_mcse(above=1000))
 
 

@@ -29,6 +29,13 @@ def test_the_minimax_rule_has_constant_risk(trials):
     assert_allclose(values, 0.25 / (1 + trials**0.5) ** 2, rtol=1e-6)
 
 
+def test_a_u_shaped_prior():
+    a, n = 0.01, 16
+    found = bk.risk(bk.coin_bias(8, 8, bk.Beta(a, a)))
+    assert found.bayes == pytest.approx(a / 2 / (2 * a + 1) / (2 * a + n))
+    assert found.worst == pytest.approx(n / 4 / (2 * a + n) ** 2)
+
+
 @pytest.mark.parametrize("trials", [0, 16, 500])
 def test_absolute_loss_by_enumeration(trials):
     counts, theta = np.arange(trials + 1), np.linspace(0, 1, 4001)
@@ -121,6 +128,7 @@ def test_hyperpriors_are_integrated_out():
         (lambda: bk.risk(bk.cauchy_location([1, 2])), "one number"),
         (lambda: bk.risk(bk.normal_normal([1, 2, 4], "jeffreys")), "theta and sigma"),
         (lambda: bk.risk(bk.coin_bias(1, 1), "square"), "Did you mean 'squared'"),
+        (lambda: bk.risk(bk.coin_bias(1, 1), abs), "truth, action"),
         (lambda: bk.risk(bk.coin_bias(1, 1)).frequentist(50), "between 0 and 1"),
         (lambda: bk.risk(bk.coin_bias(1, 1, "Power(-1, -1)")).frequentist(0.5), "outcome of 0"),
         (lambda: bk.minimax_prior(bk.drug_testing(1, 9, sensitivity=0.9)), "perfect test"),

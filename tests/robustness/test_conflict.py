@@ -27,6 +27,7 @@ def normal(prior, mean, sigma=1.0):
         (normal("Normal(0, 1)", 4), 0.00468, 5),
         (normal("Normal(0, 1e-9)", 4e-9, 1e-9), 0.00468, 5),
         (normal("Normal(1e9, 1)", 1e9 - 4), 0.00468, 5),
+        (normal("Laplace(0, 1e9)", 2e9, 1e-9), 0.13534, 5),
         (normal("Normal(Normal(0, 0.6), 0.8)", 4), 0.00468, 5),
     ],
 )
@@ -103,6 +104,14 @@ def test_two_beliefs_are_not_a_u_shape():
     assert bk.prior_conflict(bk.coin_bias(50, 50, "0.5*Beta(1, 50) + 0.5*Beta(50, 1)")) < 1e-6
 
 
+def test_each_arm_is_checked_alone():
+    model = bk.two_proportions((15, 50), (100, 100), "Beta(3.4, 23)", "Beta(3.4, 23)")
+    assert round(bk.prior_conflict(model, on="control"), 5) == 0.50365
+    assert round(bk.prior_conflict(model, on="treatment"), 6) == 0.000111
+    with pytest.raises(bk.InputError, match="Did you mean 'control'"):
+        bk.prior_conflict(model, on="controls")
+
+
 def test_no_data_cannot_conflict():
     assert bk.prior_conflict(bk.coin_bias(0, 0, "Beta(20, 3)")) == 1
 
@@ -113,7 +122,7 @@ def test_no_data_cannot_conflict():
         (normal("flat", 4), "improper"),
         (bk.normal_normal([1, 2], "HalfNormal(1)", "Normal(0, 1)"), "theta and sigma"),
         (bk.cauchy_location([1, 2], "Normal(0, 1)"), "one number"),
-        (bk.two_proportions((1, 2), (3, 4)), "control and treatment"),
+        (bk.two_proportions((1, 2), (3, 4)), "on='control' or on='treatment'"),
         (bk.hierarchical_binomial([1, 2], [3, 4]), "mu and tau"),
         ("Beta(1, 1)", "Expected a model"),
     ],

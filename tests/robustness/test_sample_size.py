@@ -69,6 +69,12 @@ def test_integrals_done_by_hand(kind, prior, size):
     assert worth(kind, prior) == pytest.approx(size, rel=1e-5, abs=0)
 
 
+def test_each_arm_has_its_own():
+    model = bk.two_proportions((1, 14), (6, 24), bk.robustify(HISTORICAL), "Beta(0.5, 1)")
+    assert round(bk.prior_sample_size(model, on="control"), 2) == 26.50
+    assert bk.prior_sample_size(model, on="treatment") == 1.5
+
+
 def test_an_imperfect_test_makes_a_prior_worth_more():
     theta = (np.arange(200_000) + 0.5) / 200_000
     chance, curvature = 0.05 + 0.85 * theta, 3 / theta**2 + 22 / (1 - theta) ** 2
