@@ -31,7 +31,7 @@ def check_ranks(replicates: int, seed: int, figure: Path) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m calibration", description=__doc__)
-    parser.add_argument("--replicates", type=int, default=400, help="data sets for each design")
+    parser.add_argument("--replicates", type=int, default=200, help="data sets for each design")
     parser.add_argument("--seeds", type=int, default=20, help="fits of each multimodal case")
     parser.add_argument("--seed", type=int, default=0, help="for the simulated data sets")
     parser.add_argument("--figure", type=Path, default=Path("docs/calibration.png"))

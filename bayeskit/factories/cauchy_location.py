@@ -20,9 +20,9 @@ from bayeskit.factories.likelihood import (
     Values,
     location_decay,
     scale_decay,
-    unidentified,
 )
 from bayeskit.factories.model import Model
+from bayeskit.factories.normal_normal import sample_notes
 from bayeskit.formatting import counted
 from bayeskit.numerics import POSITIVE, REAL, Array, Interval, Numeric
 from bayeskit.priors import Flat, Power, Prior
@@ -116,10 +116,7 @@ class CauchySample(Likelihood):
         return median, np.hypot(at["scale"].x, spread) * (2 / len(self.y)) ** 0.5
 
     def notes(self, slots: Slots) -> list[str]:
-        if not self.y.size:
-            return [unidentified("theta", "there are no observations")]
-        alone = len(self.y) == 1 and all(isinstance(slot, Prior) for slot in slots.values())
-        return [unidentified("scale", "one observation shows no spread")] if alone else []
+        return sample_notes(len(self.y), slots)
 
     def experiment(self, values: Values, size: float | None = None) -> Experiment | None:
         from scipy import stats

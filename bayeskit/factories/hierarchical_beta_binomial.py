@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit, gammaln
 
+from bayeskit.factories.binomial import empirical_logit
 from bayeskit.factories.hierarchy import RateHierarchy
 from bayeskit.factories.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.factories.model import Model
@@ -72,7 +73,7 @@ class BetaHierarchy(RateHierarchy):
         mean, concentration = values["mean"], values["concentration"]
         alpha, beta = mean * concentration, (1 - mean) * concentration
         successes, trials = self.successes.astype(int), self.trials.astype(int)
-        pm.BetaBinomial("successes", trials, alpha, beta, observed=successes, dims="group")
+        pm.BetaBinomial("successes", alpha, beta, n=trials, observed=successes, dims="group")
         pm.Beta("theta", alpha + self.successes, beta + self.failures, dims="group")
         pm.Beta("theta_new", alpha, beta)
 
@@ -96,6 +97,14 @@ class BetaHierarchy(RateHierarchy):
         if name == "mean":
             return [expit(self.logits[0].mean())] if self.trials.any() else []
         return [1.0, self.trials.max(initial=0) + 2]
+
+    def guide(self, name: str, at: Points) -> tuple[Numeric, Numeric] | None:
+        if name != "mean" or not self.trials.any():
+            return None
+        centre, error = empirical_logit(self.successes.sum(), self.failures.sum())
+        # A group tells no more of the mean than concentration + 1 trials would.
+        typical = self.trials[self.trials > 0].mean()
+        return centre, error * np.sqrt(1 + (typical - 1) / (at["concentration"].x + 1))
 
 
 def hierarchical_beta_binomial(

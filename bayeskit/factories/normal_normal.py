@@ -42,6 +42,13 @@ def normal_update(prior: Prior, estimate: float, error: float) -> Normal | None:
     return Normal(estimate, error) if isinstance(prior, Flat) else None
 
 
+def sample_notes(count: float, slots: Slots) -> list[str]:
+    """What so many observations leave unidentified, of a location and a scale."""
+    unknown = [name for name, slot in slots.items() if isinstance(slot, Prior)]
+    reason = "one observation shows no spread" if count else "there are no observations"
+    return [unidentified(name, reason) for name in unknown[int(count) :]]
+
+
 def mean_experiment(sigma: Numeric, size: float) -> Experiment:
     """The mean of so many normal observations."""
     from scipy import stats
@@ -205,10 +212,7 @@ class NormalSample(Likelihood):
         return (self.mean, at["sigma"].x / self.n**0.5) if self.n else None
 
     def notes(self, slots: Slots) -> list[str]:
-        if not self.n:
-            return [unidentified("theta", "there are no observations")]
-        alone = self.n == 1 and all(isinstance(slot, Prior) for slot in slots.values())
-        return [unidentified("sigma", "one observation shows no spread")] if alone else []
+        return sample_notes(self.n, slots)
 
     def experiment(self, values: Values, size: float | None = None) -> Experiment | None:
         if size is None and not self.n:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy.special import exprel
@@ -91,16 +92,19 @@ class Density:
         heights = height(grid)
         padded = np.concatenate([[prior.support[0]], grid, [prior.support[1]]])
 
+        @cache
         def above(level: float) -> list[Interval]:
             edges = np.diff((heights > level).astype(int), prepend=0, append=0)
             first, stop = np.flatnonzero(edges > 0), np.flatnonzero(edges < 0)
             inner = grid[np.column_stack([first, stop - 1])]
             outer = padded[np.column_stack([first, stop + 1])]
-            ends = first_true(lambda x: height(x) > level, outer, inner)
+            ends = _crossings(lambda x: height(x) - level, outer, inner)
             return [(float(start), float(end)) for start, end in ends]
 
+        @cache
         def excess(level: float) -> float:
-            return sum(prior.mass(*interval) for interval in above(level)) - prob
+            gap = sum(prior.mass(*interval) for interval in above(level)) - prob
+            return gap if abs(gap) > 1e-9 * min(prob, 1 - prob) else 0.0
 
         levels = np.unique([*heights, heights.min() - 50])
         enough, short = 0, len(levels) - 1
@@ -112,3 +116,24 @@ class Density:
             level = brentq(excess, level, levels[short], xtol=1e-17, disp=False)
         # Where a spike holds more than ``prob`` within one float, the level cannot cut it.
         return above(level if excess(level) > -1e-6 else levels[enough])
+
+
+def _crossings(rise: Callable[[Array], Array], outer: Array, inner: Array) -> Array:
+    """Where ``rise`` turns positive: by interpolation if it is smooth, else by bisection."""
+    ends = np.array([outer, inner])
+    values = rise(ends)
+    smooth = np.isfinite(outer) & (values[0] <= 0) & (values[1] - values[0] < 50)
+    reach = 1e-10 * (values[1] - values[0])
+    best, done = inner, np.zeros_like(smooth)
+    for _ in range(12):  # Anderson and Björck's false position
+        if np.all(done | ~smooth):
+            break
+        guess = ends[1] + (ends[0] - ends[1]) * values[1] / (values[1] - values[0])
+        best = np.where(smooth & ~done, guess, best)
+        value = rise(best)
+        done = smooth & (np.abs(value) <= reach)
+        crossed = (value > 0) != (values[1] > 0)
+        damping = np.where(np.abs(value) < np.abs(values[1]), 1 - value / values[1], 0.5)
+        ends = np.array([np.where(crossed, ends[1], ends[0]), best])
+        values = np.array([np.where(crossed, values[1], values[0] * damping), value])
+    return first_true(lambda x: rise(x) > 0, *np.where(done, best, [outer, inner]))

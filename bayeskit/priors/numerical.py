@@ -53,7 +53,7 @@ class Tabulated(Prior):
 def log_average(
     over: Prior,
     log_term: Callable[[Array, Point], Array],
-    breaks: Callable[[Array], Array],
+    breaks: Callable[[Array], Array | Point],
     t: Numeric,
 ) -> Array:
     """For each t, log of the mean of exp(log_term(t, x)) as x follows ``over``.

@@ -63,6 +63,22 @@ class Panels:
     def place(self, z: Numeric) -> Array:
         return np.clip(constrain(z, *self.support)[0].x, *self.support)
 
+    @quietly
+    def _locate(self, x: Array | Point) -> Array:
+        """The inverse of `place`. A rate given as a point keeps its digits near 0 and 1."""
+        if not isinstance(x, Point):
+            return np.clip(unconstrain(np.asarray(x, float), *self.support), *self.edges[[0, -1]])
+        lower, upper = self.support
+        below = x.log if lower == 0 else np.log(np.maximum(x.x - lower, 0))
+        above = x.log1m if upper == 1 else np.log(np.maximum(upper - x.x, 0))
+        return np.clip(below - above, *self.edges[[0, -1]])
+
+    @cached_property
+    def outline(self) -> Point:
+        """The panels' edges, as far out as there is mass to speak of, and the bounds."""
+        edges = np.r_[-1e299, self.trimmed(1e-14).edges, 1e299]
+        return constrain(edges, *self.support)[0]
+
     def _panel(self, z: Array) -> Numeric:
         return np.clip(np.searchsorted(self.edges, z) - 1, 0, len(self.masses) - 1)
 
@@ -91,9 +107,8 @@ class Panels:
             return self._above[panel + 1] + self._mass(z, self.edges[panel + 1])
         return self._below[panel] + self._mass(self.edges[panel], z)
 
-    def tail(self, x: Array, upper: bool) -> Array:
-        z = np.clip(unconstrain(x, *self.support), self.edges[0], self.edges[-1])
-        return np.clip(self._tail(z, upper), 0, 1)
+    def tail(self, x: Array | Point, upper: bool) -> Array:
+        return np.clip(self._tail(self._locate(x), upper), 0, 1)
 
     @quietly
     def tail_quantile(self, q: Array, upper: bool) -> Array:
@@ -118,7 +133,7 @@ class Panels:
 
         Each row of ``breaks`` gets its own row of points.
         """
-        extra = np.clip(unconstrain(np.asarray(breaks, float), *self.support), *self.edges[[0, -1]])
+        extra = self._locate(breaks)
         own = np.broadcast_to(self.edges, (*extra.shape[:-1], len(self.edges)))
         edges = np.sort(np.concatenate([own, np.nan_to_num(extra, nan=self.edges[0])], -1), -1)
         z, weights = _nodes(edges[..., :-1], edges[..., 1:])

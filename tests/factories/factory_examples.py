@@ -1,0 +1,77 @@
+"""One small model from each factory."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import expit
+
+import bayeskit as bk
+
+Y, SE = [1.2, -0.4, 2.5, 0.3], [0.5, 1.0, 0.8, 1.3]
+SUCCESSES, TRIALS = [3, 0, 11, 9], [20, 6, 25, 14]
+
+
+def _logit_normal(mu, tau):
+    scores = np.linspace(-9, 9, 2001)[:, None]
+    chances = stats.binom.pmf(SUCCESSES, TRIALS, expit(mu + tau * scores))
+    return np.log((chances * stats.norm.pdf(scores)).sum(0) * 0.009)
+
+
+# Each is a model, and its log likelihood term by term.
+EXAMPLES = {
+    "coin_bias": (
+        bk.coin_bias(9, 3, "Beta(2, 3)"),
+        lambda theta: stats.binom.logpmf(9, 12, theta),
+    ),
+    "coin_bias until tails": (
+        bk.coin_bias(9, 3, "Beta(2, 3)", stop="tails"),
+        lambda theta: stats.nbinom.logpmf(9, 3, 1 - theta),
+    ),
+    "patty_tasting": (
+        bk.patty_tasting(13, 16, "jeffreys"),
+        lambda theta: stats.binom.logpmf(13, 16, theta),
+    ),
+    "drug_testing": (
+        bk.drug_testing(15, 100, "Beta(3.4, 23)", "Beta(90, 10)", "Beta(95, 5)"),
+        lambda theta, sensitivity, specificity: stats.binom.logpmf(
+            15, 100, theta * sensitivity + (1 - theta) * (1 - specificity)
+        ),
+    ),
+    "normal_normal": (
+        bk.normal_normal(Y, "HalfNormal(2.5)", "Normal(0, 1)"),
+        lambda theta, sigma: stats.norm.logpdf(Y, theta, sigma),
+    ),
+    "cauchy_location": (
+        bk.cauchy_location(Y, "Normal(0, 20)", "LogNormal(0, 0.5)"),
+        lambda theta, scale: stats.cauchy.logpdf(Y, theta, scale),
+    ),
+    "hierarchical_normal": (
+        bk.hierarchical_normal(Y, SE, "Normal(0, 5)", "HalfCauchy(5)"),
+        lambda mu, tau: stats.norm.logpdf(Y, mu, np.hypot(tau, SE)),
+    ),
+    "hierarchical_binomial": (bk.hierarchical_binomial(SUCCESSES, TRIALS), _logit_normal),
+    "hierarchical_beta_binomial": (
+        bk.hierarchical_beta_binomial(SUCCESSES, TRIALS),
+        lambda mean, concentration: stats.betabinom.logpmf(
+            SUCCESSES, TRIALS, mean * concentration, (1 - mean) * concentration
+        ),
+    ),
+    "poisson_rate": (
+        bk.poisson_rate(7, 20, "Gamma(2, 3)"),
+        lambda theta: stats.poisson.logpmf(7, 20 * theta),
+    ),
+    "two_proportions": (
+        bk.two_proportions((10, 18), (50, 40)),
+        lambda control, treatment: stats.binom.logpmf((10, 18), (50, 40), (control, treatment)),
+    ),
+}
+
+every_example = pytest.mark.parametrize("example", EXAMPLES)
+
+
+def prior_draws(model, count):
+    rng = np.random.default_rng(0)
+    return [
+        {name: float(prior.sample((), rng)) for name, prior in model.priors.items()}
+        for _ in range(count)
+    ]
