@@ -180,7 +180,7 @@ def _model(factory: str, given: Any, priors: _Table, folder: Path) -> Model:
         columns = {key: data[key] for key in texts if accepted[key].annotation not in (object, str)}
         if file is None and (columns or options):
             key = next(iter(columns | options))
-            raise InputError(f'{key} is text, which needs a data file. Add file = "...".')
+            raise InputError(f'{key} is text, which needs file = "...". Numbers take no quotes.')
         if file is not None and not columns:
             raise InputError(f'Name the columns to read, as in {next(iter(accepted))} = "column".')
     if file is None:

@@ -144,7 +144,7 @@ def test_counts_in_a_file_are_added_up_row_by_row(tmp_path):
         (COIN + '[[sweeps]]\nprior = "Beta(a, a)"\nover = { a = { from = 1 } }', "to is missing"),
         (COIN + '[[sweeps]]\nprior = "Beta(a, a)"\nover = { a = [-1] }', "sweep 1: At a = -1"),
         (COIN + "[bounds]", "claim"),
-        (COIN.replace("20", '"20"'), "needs a data file"),
+        (COIN.replace("20", '"20"'), "Numbers take no quotes"),
         (SCHOOLS.format("none.csv"), "cannot be opened"),
     ],
 )

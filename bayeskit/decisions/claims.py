@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 
 from bayeskit.decisions.bayes_factor import bayes_factor, check_testable
-from bayeskit.decisions.estimate import Estimate
+from bayeskit.decisions.estimate import TIE, Estimate
 from bayeskit.decisions.events import NUMBER, Event, plain, read_number
 from bayeskit.errors import InputError
 from bayeskit.factories import Model
@@ -64,7 +64,9 @@ class Claim:
         return self.relation[0] == ">"
 
     def met_by(self, value: Numeric) -> Numeric:
-        return _RELATIONS[self.relation](value, self.threshold)
+        # Rounding must not decide a tie, as P(theta > 0.5) >= 0.5 is on symmetric data.
+        nudge = TIE if self.relation in (">", "<=") else -TIE
+        return _RELATIONS[self.relation](value, self.threshold * (1 + nudge))
 
     def settled_by(self, estimate: Estimate) -> bool:
         """Whether neither Monte Carlo nor rounding error could change the outcome."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from bayeskit.formatting import compared
 
+TIE = 1e-12  # a relative difference that is only rounding
 CLOSE = 3.0  # standard errors within which a threshold cannot be told from a value
 
 

@@ -10,12 +10,17 @@ from scipy.special import expit, logit
 
 from bayeskit import arguments
 from bayeskit.decisions.bayes_factor import bayes_factor, prior_odds
-from bayeskit.decisions.estimate import Estimate
+from bayeskit.decisions.estimate import TIE, Estimate
 from bayeskit.decisions.events import Event
 from bayeskit.errors import InputError
 from bayeskit.formatting import Displayed
 from bayeskit.inference import Fit
 from bayeskit.inference.result import require_fit
+
+_SLICED = (
+    "Under the null, the parameters have their prior given that {}. The same null stated through "
+    "another derived quantity implies another prior, and so another Bayes factor."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,6 +32,7 @@ class HypothesisTest(Displayed):
     cutoff: float  # the null is rejected when its probability is below this
     probability: Estimate
     factor: Estimate | None  # BF10
+    note: str = ""
 
     @property
     def _factor(self) -> Estimate:
@@ -72,7 +78,7 @@ class HypothesisTest(Displayed):
     @property
     def reject(self) -> bool:
         """The decision of least expected cost."""
-        return self.prob_null < self.cutoff
+        return self.prob_null < self.cutoff * (1 - TIE)
 
     @property
     def sentence(self) -> str:
@@ -90,7 +96,7 @@ class HypothesisTest(Displayed):
         factors = {"BF10, against the null": self.factor, "BF01, for it": self.factor.reciprocal()}
         rows = [[name, bf.text(), bf.error_text] for name, bf in factors.items()]
         prior = ["prior probability of the null", f"{self.prior_null:.3g}", ""]
-        return [self.sentence, [["", "value", "error"], *rows, prior]]
+        return [self.sentence, [["", "value", "error"], *rows, prior], self.note]
 
 
 def hypothesis_test(
@@ -122,7 +128,7 @@ def hypothesis_test(
     prices = arguments.positives("costs", costs)
     if len(prices) != 2:
         raise InputError(f"costs={costs} needs two numbers: of a type I and of a type II error.")
-    cutoff = float(prices[1] / prices.sum())
+    cutoff = float(expit(math.log(prices[1]) - math.log(prices[0])))
     if prior_null is not None:
         prior_null = arguments.probability("prior_null", prior_null)
     elif event.point:
@@ -136,4 +142,6 @@ def hypothesis_test(
     chance = float(expit(-against - math.log(factor.value)))
     error = chance * (1 - chance) * factor.error / factor.value
     probability = Estimate(chance, error, -factor.bound)
-    return HypothesisTest(event, prior_null or float(expit(-against)), cutoff, probability, factor)
+    before = prior_null or float(expit(-against))
+    note = _SLICED.format(event) if event.point and event.quantity not in model.unknowns else ""
+    return HypothesisTest(event, before, cutoff, probability, factor, note)

@@ -52,6 +52,10 @@ def test_prior_probability_and_costs():
     assert not run(model, "theta <= 0.6", costs=(24, 1)).reject
 
 
+def test_rounding_does_not_decide_a_tie():
+    assert not run(bk.coin_bias(2, 2, "jeffreys"), "theta <= 0.5", "exact").reject
+
+
 def test_improper_priors_give_a_probability_but_no_factor():
     model = bk.normal_normal(mean=1, n=4, sigma=1)
     test = run(model, "theta <= 0", "exact")
