@@ -18,7 +18,7 @@ model = bk.coin_bias(heads=20, tails=9, prior="flat")
 fit = bk.fit(model, seed=1)
 theta = fit["theta"]
 [(low, high)] = theta.hpd(0.95)
-show(model, fit, f"The mode is {theta.mode():.3f}, and the 95% HPD set {low:.3f} to {high:.3f}.")
+show(fit, f"The mode is {theta.mode():.3f}, and the 95% HPD set {low:.3f} to {high:.3f}.")
 keep(bk.plot(fit), "coin_bias.png")
 
 # %% [markdown]
@@ -32,11 +32,13 @@ results = {}
 for flips in (10, 50, 500, 5000):
     heads = round(0.7 * flips)
     results[flips] = bk.sensitivity(bk.coin_bias(heads, flips - heads), priors, seed=1)
-    keep(bk.plot(results[flips]), f"coin_bias_{flips}_flips.png")
+
+posteriors = {f"{flips} flips": result.baseline["theta"] for flips, result in results.items()}
+keep(bk.plot(posteriors), "coin_bias_narrowing.png")
 
 # %%
 growth = pd.concat(
     {flips: result.table.set_index("prior") for flips, result in results.items()}, names=["flips"]
 )
 show(growth[["mean", "sd", "lower", "upper"]].round(3))
-show(*(f"{flips} flips: {result.sentence}" for flips, result in results.items()))
+show(*(f"At {flips} flips the verdict is {result.verdict}." for flips, result in results.items()))

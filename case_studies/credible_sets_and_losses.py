@@ -18,7 +18,7 @@ import bayeskit as bk
 # Take a chi-squared distribution with 5 degrees of freedom. The HPD set is the shortest.
 
 # %%
-chi_squared = bk.Posterior.from_prior(bk.Gamma(2.5, 0.5))
+chi_squared = bk.Posterior.from_prior(bk.Gamma(2.5, 0.5), name="chi-squared")
 sets = pd.DataFrame.from_dict(
     {
         "lower bound": chi_squared.interval(0.95, tails="lower"),
@@ -41,7 +41,8 @@ keep(bk.plot(chi_squared), "credible_sets.png")
 
 # %%
 sizes = np.arange(150, 2001)
-fish = bk.Posterior.from_weights(sizes, stats.hypergeom(sizes, 60, 100).pmf(10))
+likelihood = stats.hypergeom(sizes, 60, 100).pmf(10)
+fish = bk.Posterior.from_weights(sizes, likelihood, name="fish in the lake")
 estimates = {loss: fish.estimate(loss) for loss in ("zero-one", "absolute", "squared")}
 show(*(f"Under {loss} loss, say {best:.0f} fish." for loss, best in estimates.items()))
 keep(bk.plot(fish), "fish.png")

@@ -18,7 +18,7 @@ show(f"{elicited} matches: {elicited.origin}")
 
 model = bk.drug_testing(positives=15, tested=100, prior=bk.Beta(3.4, 23))
 fit = bk.fit(model, seed=1)
-show(model, fit)
+show(fit)
 keep(bk.plot(fit), "drugs_on_the_job.png")
 
 # %% [markdown]
@@ -38,7 +38,7 @@ keep(bk.plot(positives), "drugs_on_the_job_next_50.png")
 # %%
 in_steps = bk.fit(bk.drug_testing(60, 400, prior=fit["theta"].as_prior()), seed=1)
 at_once = bk.fit(model.update(positives=60, tested=400), seed=1)
-show(in_steps.model, in_steps, at_once.model, at_once)
+show("The 400, after the first 100:", in_steps, "All 500:", at_once)
 
 # %% [markdown]
 # ## What if the expert, or the test, is wrong?

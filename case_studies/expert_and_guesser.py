@@ -16,6 +16,8 @@ import bayeskit as bk
 # %%
 score = bk.coin_bias(heads=10, tails=0)
 priors = {"expert": bk.Beta(9, 1), "guesser": bk.Beta(50, 50)}
+keep(bk.plot(priors), "expert_and_guesser_priors.png")
+
 result = bk.sensitivity(score, priors, seed=1)
 show(result)
 keep(bk.plot(result), "expert_and_guesser.png")

@@ -27,18 +27,13 @@ keep(bk.plot(fit, "theta"), "historical_controls_shrinkage.png")
 
 # %% [markdown]
 # That becomes the prior for the new control arm. A vague share of 20% lets the new data overrule
-# it. Because the trials differ, their 513 patients are worth far fewer new ones.
+# it.
 
 # %%
 borrowed = fit["theta_new"].as_prior()
 robust = bk.robustify(borrowed, weight=0.2)
-worth = {
-    name: bk.prior_sample_size(bk.coin_bias(1, 5, prior))
-    for name, prior in {"borrowed": borrowed, "robust": robust}.items()
-}
 show(f"The robust prior is {robust}.")
-show(*(f"The {name} prior is worth {size:.0f} patients." for name, size in worth.items()))
-keep(bk.plot(robust), "historical_controls_prior.png")
+keep(bk.plot({"borrowed": borrowed, "robust": robust}), "historical_controls_priors.png")
 
 # %%
 trial = bk.two_proportions(
@@ -57,3 +52,10 @@ result = bk.sensitivity(
 )
 show(result)
 bk.report(result, OUTPUT / "historical_controls.html", title="Does the treatment work?")
+
+# %% [markdown]
+# Because the earlier trials differ, their 513 patients are worth far fewer new controls.
+
+# %%
+worth = {name: bk.prior_sample_size(each.model, on="control") for name, each in result.fits.items()}
+show(*(f"{name}: the prior is worth {size:.0f} controls." for name, size in worth.items()))

@@ -38,5 +38,5 @@ results = {
     for stop, model in models.items()
 }
 for stop, result in results.items():
-    show(result.fits["Jeffreys"].model, result)
+    show(f"With the number of {stop} fixed:", result)
     keep(bk.plot(result), f"stopping_rules_fixed_{stop}.png")

@@ -8,6 +8,7 @@ import runpy
 import shutil
 import sys
 from contextlib import chdir, redirect_stdout
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -26,29 +27,28 @@ def copy_into(parent):
 
 
 @pytest.fixture(scope="module")
-def studies(tmp_path_factory):
-    """Runs `run_all.py` from another folder, and holds each script's variables and output."""
-    folder, elsewhere = copy_into(tmp_path_factory.mktemp("copy")), tmp_path_factory.mktemp("cwd")
-    run_path, ran = runpy.run_path, {}
+def folder(tmp_path_factory):
+    copy = copy_into(tmp_path_factory.mktemp("copy"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(copy)  # as Python does for a script
+        yield copy
+    sys.modules.pop("showing", None)
 
-    def recorded(script, **options):
-        before = set((folder / "output").iterdir())
-        with redirect_stdout(io.StringIO()) as printed:
-            variables = run_path(script, **options)
-        written = set((folder / "output").iterdir()) - before
-        ran[Path(script).stem] = SimpleNamespace(
-            **variables, printed=printed.getvalue(), written=written
-        )
 
-    with pytest.MonkeyPatch.context() as patch, chdir(elsewhere):
-        patch.syspath_prepend(folder)
-        patch.setattr(runpy, "run_path", recorded)
-        try:
-            run_path(str(folder / "run_all.py"), run_name="__main__")
-        finally:
-            sys.modules.pop("showing", None)
-    assert not list(elsewhere.iterdir())
-    return ran
+@pytest.fixture(scope="module")
+def run(folder, tmp_path_factory):
+    """Runs a script once, from another folder, and gives its variables and its output."""
+
+    @cache
+    def run(name):
+        elsewhere, before = tmp_path_factory.mktemp(name), set(folder.glob("output/*"))
+        with chdir(elsewhere), redirect_stdout(io.StringIO()) as printed:
+            variables = runpy.run_path(str(folder / f"{name}.py"), run_name="__main__")
+        assert not list(elsewhere.iterdir())
+        written = set(folder.glob("output/*")) - before
+        return SimpleNamespace(**variables, printed=printed.getvalue(), written=written)
+
+    return run
 
 
 def assert_mean(posterior, expected):
@@ -73,19 +73,27 @@ def assert_claim(result, name, expected):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_each_asks_a_question_prints_and_draws(studies, name):
+def test_each_asks_a_question_prints_and_draws(run, name):
     marker, title, *_ = (SOURCE / f"{name}.py").read_text(encoding="utf-8").splitlines()
     assert marker == "# %% [markdown]"
     assert title.endswith("?")
     assert f"({name}.py)" in (SOURCE / "README.md").read_text(encoding="utf-8")
-    assert any(map(str.isdigit, studies[name].printed))
-    assert studies[name].written
-    for file in studies[name].written:
+    assert any(map(str.isdigit, run(name).printed))
+    assert run(name).written
+    for file in run(name).written:
         assert {".png": b"\x89PNG", ".html": b"</html>"}[file.suffix] in file.read_bytes()
 
 
-def test_coin_bias(studies):
-    study = studies["coin_bias"]
+def test_one_command_runs_them_all(folder, monkeypatch):
+    run_path, started = runpy.run_path, []
+    monkeypatch.setattr(runpy, "run_path", lambda script, run_name: started.append(Path(script)))
+    run_path(str(folder / "run_all.py"), run_name="__main__")
+    assert started == [folder.resolve() / f"{name}.py" for name in NAMES]
+    assert len(started) == 11
+
+
+def test_coin_bias(run):
+    study = run("coin_bias")
     assert_mean(study.theta, 0.67742)
     assert "The mode is 0.690, and the 95% HPD set 0.514 to 0.834." in study.printed
     assert list(study.results) == [10, 50, 500, 5000]
@@ -96,8 +104,8 @@ def test_coin_bias(studies):
     assert study.results[5000].verdict == "robust"
 
 
-def test_stopping_rules(studies):
-    study = studies["stopping_rules"]
+def test_stopping_rules(run):
+    study = run("stopping_rules")
     assert study.p_values == pytest.approx({"flips": 0.0730, "tails": 0.0327}, abs=5e-5)
     for stop, tails in {"flips": 3.5, "tails": 3}.items():
         assert_prob(study.fits[stop]["theta"], 0.95386, above=0.5)
@@ -105,16 +113,16 @@ def test_stopping_rules(studies):
         assert_claim(study.results[stop], "Jeffreys", stats.beta(9.5, tails).sf(0.5))
 
 
-def test_expert_and_guesser(studies):
-    study = studies["expert_and_guesser"]
+def test_expert_and_guesser(run):
+    study = run("expert_and_guesser")
     assert_mean(study.result.fits["expert"]["theta"], 0.95)
     assert_mean(study.result.fits["guesser"]["theta"], 0.54545)
     assert "worth 100 trials" in study.printed
     assert f"a chance of {2 * stats.betabinom(10, 50, 50).pmf(10):.2g}." in study.printed
 
 
-def test_drugs_on_the_job(studies):
-    study = studies["drugs_on_the_job"]
+def test_drugs_on_the_job(run):
+    study = run("drugs_on_the_job")
     shapes = study.elicited.alpha, study.elicited.beta
     assert shapes == pytest.approx((3.44290, 22.98612), abs=1e-5)
     assert_mean(study.fit["theta"], 0.14557)
@@ -134,8 +142,8 @@ def test_drugs_on_the_job(studies):
     assert study.result.verdict == "depends on the prior"
 
 
-def test_patties(studies):
-    study = studies["patties"]
+def test_patties(run):
+    study = run("patties")
     for name, (mean, chance, *factors) in {
         "Jeffreys": (0.79412, 0.96378, 5.6679, 5.2344),
         "baseline": (0.77778, 0.95358, 6.8840, 6.5895),
@@ -151,8 +159,8 @@ def test_patties(studies):
     assert study.power.loc[[0.5, 0.8]].tolist() == pytest.approx([0.03841, 0.79825], abs=5e-6)
 
 
-def test_normal_normal(studies):
-    study = studies["normal_normal"]
+def test_normal_normal(run):
+    study = run("normal_normal")
     assert len(study.fits) == 9
     for (tau, n), fit in study.fits.items():
         precision = n + tau**-2
@@ -164,8 +172,8 @@ def test_normal_normal(studies):
     assert_sd(study.layered["theta"], 0.920)
 
 
-def test_mixture_priors(studies):
-    study = studies["mixture_priors"]
+def test_mixture_priors(run):
+    study = run("mixture_priors")
     assert_mean(study.six["theta"], 0.76196)
     assert study.six.component_weights()["posterior"].iloc[1] == pytest.approx(0.93931, abs=5e-6)
     assert "0.178 to 0.228 and 0.772 to 0.822" in study.printed
@@ -173,8 +181,8 @@ def test_mixture_priors(studies):
     assert_prob(study.measured["theta"], 0.76431, above=0)
 
 
-def test_credible_sets_and_losses(studies):
-    study = studies["credible_sets_and_losses"]
+def test_credible_sets_and_losses(run):
+    study = run("credible_sets_and_losses")
     sets = [[1.14548, np.inf], [0, 11.07050], [0.83121, 12.83250], [0.29624, 11.19146]]
     np.testing.assert_allclose(study.sets, sets, atol=5e-6)
     assert study.estimates["zero-one"] in (599, 600)
@@ -187,8 +195,8 @@ def test_credible_sets_and_losses(studies):
     assert study.risks["minimax"].worst == pytest.approx(0.01)
 
 
-def test_cauchy_location(studies):
-    study = studies["cauchy_location"]
+def test_cauchy_location(run):
+    study = run("cauchy_location")
     assert_mean(study.fit["theta"], 0.56253)
     assert_sd(study.fit["theta"], 0.53567)
     assert "The sample mean is 4.48." in study.printed
@@ -197,8 +205,8 @@ def test_cauchy_location(studies):
     assert "-11.02 to -8.51 and 8.65 to 11.15" in study.printed
 
 
-def test_eight_schools(studies):
-    study = studies["eight_schools"]
+def test_eight_schools(run):
+    study = run("eight_schools")
     assert_mean(study.fit["mu"], 4.3968)
     assert_mean(study.fit["tau"], 3.5977)
     school = study.fit["theta[A]"]  # posteriordb's mean has an error of its own
@@ -216,15 +224,16 @@ def test_eight_schools(studies):
     assert study.result.verdict == "holds"
 
 
-def test_historical_controls(studies):
-    study = studies["historical_controls"]
+def test_historical_controls(run):
+    study = run("historical_controls")
     new = study.fit["theta_new"]
     assert_mean(study.fit["tau"], 0.379)
     assert_mean(new, 0.258)
     assert_sd(new, 0.087)
     assert study.borrowed.mean() == pytest.approx(0.258, abs=4 * new.mcse())
     # RBesT's values. They and ours come from mixtures fitted to draws, which vary by about 4%.
-    assert study.worth == pytest.approx({"borrowed": 37.61, "robust": 26.50}, rel=0.2)
+    sizes = {"baseline": 26.50, "Full borrowing": 37.61, "No borrowing": 2}
+    assert study.worth == pytest.approx(sizes, rel=0.2)
     assert_claim(study.result, "baseline", 0.99172)
     assert study.result.verdict == "depends on the prior"
 
