@@ -1,6 +1,6 @@
 """Small numerical tools that hold at any scale."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -72,8 +72,48 @@ def first_true(test: Callable[[Array], Numeric], false_at: Numeric, true_at: Num
         low, high = np.where(passed, low, middle), np.where(passed, middle, high)
 
 
+@quietly
+def crossing(rise: Callable[[Array], Array], outer: Array, inner: Array) -> Array:
+    """Where a costly ``rise``, on a log scale, turns positive between ``outer`` and ``inner``.
+
+    It bisects as `first_true` does until the bracket is gentle, and then interpolates (Anderson
+    and Björck's false position). Whatever that leaves unsettled, such as a jump, is bisected.
+    """
+    ends = np.array([outer, inner], float)
+    values = rise(ends)
+    tolerance, done = np.full(outer.shape, np.nan), ~(values[0] <= 0)
+    ends[1], done = np.where(done, outer, inner), done | (outer == inner)
+    for _ in range(48):
+        if done.all():
+            return ends[1]
+        gap = np.abs(values[1] - values[0])
+        gentle = np.isfinite(ends[0] - ends[1]) & (gap < 5)
+        tolerance = np.where(np.isnan(tolerance) & gentle, 1e-11 * gap, tolerance)
+        between = ends[1] + (ends[0] - ends[1]) * np.abs(values[1]) / gap
+        guess = np.where(done, ends[1], np.where(gentle, between, _halfway(*ends)))
+        value = rise(guess)
+        crossed = (value > 0) != (values[1] > 0)
+        damping = np.where(np.abs(value) < np.abs(values[1]), 1 - value / values[1], 0.5)
+        kept = values[0] * np.where(gentle, damping, 1)
+        ends = np.array([np.where(crossed, ends[1], ends[0]), guess])
+        values = np.array([np.where(crossed, values[1], kept), value])
+        done = done | (np.abs(value) <= tolerance)
+    bracket = np.where(done, ends[1], np.where(values[1] > 0, ends, ends[::-1]))
+    return first_true(lambda x: rise(x) > 0, *bracket)
+
+
+def _halfway(first: Array, second: Array) -> Array:
+    """The float midway in rank."""
+    low, high = (_flip(np.array(end, float).view(np.int64)) for end in (first, second))
+    return _flip((low >> 1) + (high >> 1) + (low & high & 1)).view(float)
+
+
 def _flip(bits: Numeric) -> Numeric:
     return np.asarray(bits ^ ((bits >> 63) & np.iinfo(np.int64).max))
+
+
+def significant(values: Iterable[float], digits: int) -> list[float]:
+    return [float(f"{value:.{digits}g}") for value in values]
 
 
 def peaks(values: Array) -> NDArray[np.intp]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_expit
 
-from bayeskit.numerics import UNIT, Array, Interval, Numeric, inside, log_sum_exp, quietly
+from bayeskit.numerics import UNIT, Array, Interval, Numeric, crossing, inside, log_sum_exp, quietly
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.base import Given
 from bayeskit.priors.numerical import log_average
@@ -126,6 +126,10 @@ class Contrasted(Prior):
         tail = np.exp(self._log_mean(self.control, self.treatment, self._gap(x), log_tail))
         lower, top = self.support
         return np.where(x <= lower, upper, np.where(x >= top, not upper, np.minimum(tail, 1)))
+
+    def _tail_quantile(self, q: Array, upper: bool) -> Array:
+        start, end = (np.full(q.shape, end) for end in self.support[:: -1 if upper else 1])
+        return crossing(lambda x: np.log(self._tail(x, upper) / q), start, end)
 
     def order(self, end: float) -> float:
         return self.tail_order if np.isinf(end) else 1.0

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayeskit.formatting import resolution, rounded
 from bayeskit.numerics import Array, quietly
-from bayeskit.posterior import Posterior
+from bayeskit.posterior.posterior import Posterior, quantile_error
 
 COLUMNS = ["mean", "sd", "median", "lower", "upper", "spread", "mcse"]
 MOST_SHOWN = 30
@@ -43,5 +43,11 @@ def of_many(block: Array, prob: float, moments: float, ess: float) -> Array:
 def printed(row: Any, columns: Iterable[str] = COLUMNS[:5]) -> list[str]:
     """One row of statistics, to the digits that its Monte Carlo error supports."""
     width = row["upper"] - row["lower"]
-    step = resolution(width / 4, min(row["mcse"], width / 10))
-    return [rounded(row[column], step) for column in columns]
+
+    def text(column: str) -> str:
+        error = row["mcse"]
+        if column in ("lower", "upper"):
+            error = quantile_error(row[column] - row["median"], row.get("spread", width / 4), error)
+        return rounded(row[column], resolution(width / 4, min(error, width / 10)))
+
+    return list(map(text, columns))

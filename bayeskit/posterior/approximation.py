@@ -6,7 +6,17 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from bayeskit.errors import InputError
-from bayeskit.numerics import POSITIVE, UNIT, Array, Interval, inside, log_sum_exp, quietly, within
+from bayeskit.numerics import (
+    POSITIVE,
+    UNIT,
+    Array,
+    Interval,
+    inside,
+    log_sum_exp,
+    quietly,
+    significant,
+    within,
+)
 from bayeskit.priors import Beta, Gamma, Normal, Origin, Point, Prior, Truncated
 from bayeskit.priors.family import Family
 from bayeskit.priors.mixture import mix
@@ -33,21 +43,27 @@ def approximate(quantile: Callable[[Array], Array], support: Interval, ess: floa
     x = inside(quantile(_LEVELS), support)
     if np.ptp(x) == 0:
         raise InputError("All the mass lies on one value, so no prior fits. Use the number itself.")
-    fits: list[tuple[float, float, Prior]] = []
+    fits: list[tuple[float, Prior]] = []
+    # The price of a component's three parameters. Schwarz's keeps a spike off the draws' noise.
+    price = max(1.5 * np.log(ess) / ess if np.isfinite(ess) else 0, 1.5e-4)
     for count in range(1, _MOST_COMPONENTS + 1):
         tries = [_fit(x, support, groups) for groups in _groupings(x, count)]
         # A featherweight component is a spike on one stray point.
-        sound = [prior for prior in tries if min(piece.weight for piece in prior.pieces) > 0.004]
+        sound = [prior for prior in tries if sum(p.weight > 0.004 for p in prior.pieces) == count]
         if not sound:
             break
         prior = max(sound, key=lambda prior: prior.logpdf(x).mean())
-        misfit = float(np.abs(prior.cdf(x) - _LEVELS).max())
-        fits.append((prior.logpdf(x).mean() - 3 * count / min(ess, 20_000), misfit, prior))
-        if misfit < 0.001 or max(fits, key=lambda fit: fit[0]) is not fits[-1]:
+        fits.append((prior.logpdf(x).mean() - price * count, prior))
+        if _misfit(prior, x) < 0.001 or max(fits, key=lambda fit: fit[0]) is not fits[-1]:
             break
-    _, misfit, prior = max(fits, key=lambda fit: fit[0])
+    _, prior = max(fits, key=lambda fit: fit[0])
+    misfit = _misfit(prior, x)
     note = f"Its probabilities differ from the posterior's by at most {misfit:.2g}."
     return prior.with_origin(Origin(("Fitted to a posterior",), misfit, note))
+
+
+def _misfit(prior: Prior, x: Array) -> float:
+    return float(np.abs(prior.cdf(x) - _LEVELS).max())
 
 
 def _groupings(x: Array, count: int) -> list[list[Array]]:
@@ -85,6 +101,17 @@ def _fit(x: Array, support: Interval, groups: list[Array]) -> Prior:
     best = minimize(loss, np.zeros(len(bounds)), bounds=bounds, options={"eps": 1e-6})
     log_weights, parameters = unpack(best.x)
     order = np.argsort(-log_weights)
-    components = [family(*pair) for pair in np.transpose(parameters)[order]]
-    prior = mix(softmax(log_weights)[order], components)
+    components = [_short(family(*pair)) for pair in np.transpose(parameters)[order]]
+    lighter = softmax(log_weights)[order[1:]].round(4)
+    prior = mix([round(1 - lighter.sum(), 4), *lighter], components)
     return prior if support == family.range else Truncated(prior, *support)
+
+
+def _short(component: Family) -> Family:
+    """With as few digits as leave its probabilities all but unchanged."""
+    marks = component.quantile([0.1, 0.5, 0.9])
+    for digits in range(4, 17):
+        short = type(component)(*significant(component.parameters.values(), digits))
+        if np.abs(short.cdf(marks) - component.cdf(marks)).max() < 3e-4:
+            return short
+    return component

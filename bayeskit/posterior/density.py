@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from scipy.special import exprel
 
-from bayeskit.numerics import Array, Interval, Numeric, first_true, maximise, quietly
+from bayeskit.numerics import Array, Interval, Numeric, crossing, maximise, quietly
 from bayeskit.priors import Prior
 
 
@@ -98,7 +98,7 @@ class Density:
             first, stop = np.flatnonzero(edges > 0), np.flatnonzero(edges < 0)
             inner = grid[np.column_stack([first, stop - 1])]
             outer = padded[np.column_stack([first, stop + 1])]
-            ends = _crossings(lambda x: height(x) - level, outer, inner)
+            ends = crossing(lambda x: height(x) - level, outer, inner)
             return [(float(start), float(end)) for start, end in ends]
 
         @cache
@@ -116,24 +116,3 @@ class Density:
             level = brentq(excess, level, levels[short], xtol=1e-17, disp=False)
         # Where a spike holds more than ``prob`` within one float, the level cannot cut it.
         return above(level if excess(level) > -1e-6 else levels[enough])
-
-
-def _crossings(rise: Callable[[Array], Array], outer: Array, inner: Array) -> Array:
-    """Where ``rise`` turns positive: by interpolation if it is smooth, else by bisection."""
-    ends = np.array([outer, inner])
-    values = rise(ends)
-    smooth = np.isfinite(outer) & (values[0] <= 0) & (values[1] - values[0] < 50)
-    reach = 1e-10 * (values[1] - values[0])
-    best, done = inner, np.zeros_like(smooth)
-    for _ in range(12):  # Anderson and Björck's false position
-        if np.all(done | ~smooth):
-            break
-        guess = ends[1] + (ends[0] - ends[1]) * values[1] / (values[1] - values[0])
-        best = np.where(smooth & ~done, guess, best)
-        value = rise(best)
-        done = smooth & (np.abs(value) <= reach)
-        crossed = (value > 0) != (values[1] > 0)
-        damping = np.where(np.abs(value) < np.abs(values[1]), 1 - value / values[1], 0.5)
-        ends = np.array([np.where(crossed, ends[1], ends[0]), best])
-        values = np.array([np.where(crossed, values[1], values[0] * damping), value])
-    return first_true(lambda x: rise(x) > 0, *np.where(done, best, [outer, inner]))

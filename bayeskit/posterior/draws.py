@@ -83,10 +83,11 @@ class Draws:
     @quietly
     def pdf(self, x: Array) -> Array:
         ordered, hills, heights = self._shape
-        parts = (
-            np.interp(x, ordered[hill], np.exp(heights[hill]), left=0, right=0) for hill in hills
-        )
-        density = sum(parts, np.zeros(np.shape(x)))
+        density = np.zeros(np.shape(x))
+        if not self.whole:  # draws that run up to a bound carry their density to it
+            ordered = np.r_[self._edge(0), ordered[1:-1], self._edge(-1)]
+        for hill in hills:
+            density = density + np.interp(x, ordered[hill], np.exp(heights[hill]), left=0, right=0)
         return np.where(x == np.round(x), density, 0) if self.whole else density
 
     def _edge(self, index: int) -> float:

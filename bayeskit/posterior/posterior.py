@@ -53,15 +53,15 @@ class Posterior(Displayed):
     exact: Density | None = None  # beside draws, it answers questions about the density's shape
 
     @staticmethod
-    def from_prior(prior: object) -> Posterior:
+    def from_prior(prior: object, name: str = "x") -> Posterior:
         """From any proper prior, or its text."""
         distribution = priors.prior(prior)
         if not distribution.proper:
             raise InputError(f"{distribution} is improper, so it has no summaries.")
-        return Posterior(Density(distribution))
+        return Posterior(Density(distribution), name)
 
     @staticmethod
-    def from_draws(draws: Any, support: Interval = REAL) -> Posterior:
+    def from_draws(draws: Any, support: Interval = REAL, name: str = "x") -> Posterior:
         """From draws: a list, or an array shaped (chain, draw). Whole numbers are discrete."""
         nested = isinstance(draws, list | tuple) and draws and all(map(np.ndim, draws))
         rows = draws if nested or getattr(draws, "ndim", 1) == 2 else [draws]
@@ -74,16 +74,16 @@ class Posterior(Displayed):
             raise InputError(f"draws has {flat.size} values; give at least 2.")
         if flat.min() < support[0] or flat.max() > support[1]:
             raise InputError(f"Some draws lie outside support={support}.")
-        return Posterior(counted_or_drawn(np.array(chains), support))
+        return Posterior(counted_or_drawn(np.array(chains), support), name)
 
     @staticmethod
-    def from_weights(values: Any, weights: Any) -> Posterior:
+    def from_weights(values: Any, weights: Any, name: str = "x") -> Posterior:
         """From values and their weights, which need not add up to 1."""
         arguments.paired(values=values, weights=weights)
         masses = arguments.vector("weights", weights)
         if not masses.size or masses.min() < 0 or masses.max() == 0:
             raise InputError("weights must not be negative, and at least one must be positive.")
-        return Posterior(Discrete.of(arguments.vector("values", values), masses))
+        return Posterior(Discrete.of(arguments.vector("values", values), masses), name)
 
     @property
     def support(self) -> Interval:
@@ -192,7 +192,8 @@ class Posterior(Displayed):
         if isinstance(loss, str):
             return {"squared": self.mean, "absolute": self.median, "zero-one": self.mode}[loss]()
         levels = np.array([1e-6, 1e-3, *np.linspace(0.025, 0.975, 20), 1 - 1e-3, 1 - 1e-6])
-        grid = np.unique([*self.source.quantile(levels), *([self.mode()] if self.discrete else [])])
+        others = [self.mode()] if self.discrete else list(filter(np.isfinite, self.support))
+        grid = np.unique([*self.source.quantile(levels), *others])
         risks = np.array([self.risk(loss, action) for action in grid])
         if not np.isfinite(risks).any():
             return np.nan
@@ -224,11 +225,27 @@ class Posterior(Displayed):
 
     def _blocks(self) -> list[list[list[str]]]:
         low, high = self.interval()
-        step = resolution(self.spread() or self.sd(), min(self.mcse(), (high - low) / 10))
-        moments = [rounded(value, step) for value in (self.mean(), self.sd())]
-        place_step = 1 if self.source.whole else step
-        places = [rounded(value, place_step) for value in (self.median(), low, high)]
+        median, spread, mcse = self.median(), self.spread() or self.sd(), self.mcse()
+
+        def text(value: float, error: float) -> str:
+            return rounded(value, resolution(spread, min(error, (high - low) / 10)))
+
+        def place(x: float) -> str:
+            error = quantile_error(x - median, spread, mcse)
+            return rounded(x, 1) if self.source.whole else text(x, error)
+
+        moments = [text(value, mcse) for value in (self.mean(), self.sd())]
+        places = [place(value) for value in (median, low, high)]
         return [[["", "mean", "sd", "median", "2.5%", "97.5%"], [self.name, *moments, *places]]]
+
+
+def quantile_error(distance: float, spread: float, mcse: float) -> float:
+    """Roughly, the Monte Carlo error of a 95% interval's end this far from the median.
+
+    For a normal it is 2.7 times the mean's. A heavier tail thins out as the squared distance.
+    """
+    reach = min(abs(distance) / (1.96 * spread), 1e100) if spread > 0 else 0
+    return mcse * max(1, 2.7 * reach**2)
 
 
 def counted_or_drawn(chains: Array, support: Interval, moments: float = np.inf) -> Draws | Discrete:

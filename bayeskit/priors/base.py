@@ -194,6 +194,10 @@ class Prior(ABC):
     def proper(self) -> bool:
         return True
 
+    def gloss(self, name: str) -> str:
+        """What this prior on ``name`` means, if its text does not say; else nothing."""
+        return ""
+
     @property
     def spellable(self) -> bool:
         """Whether this has a text form, unlike a distribution known only by quadrature."""

@@ -12,7 +12,16 @@ from scipy.special import ndtri
 
 from bayeskit import arguments
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.numerics import POSITIVE, REAL, Array, Numeric, first_true, peaks, quietly
+from bayeskit.numerics import (
+    POSITIVE,
+    REAL,
+    Array,
+    Numeric,
+    first_true,
+    peaks,
+    quietly,
+    significant,
+)
 from bayeskit.priors.base import Origin, Prior, spell
 from bayeskit.priors.family import LOCATION, SHAPE, Family
 
@@ -111,12 +120,12 @@ def elicit(
         spikes = _fits(blank, statements)
         exact = [prior for misfit, prior in spikes if misfit < _EXACT and prior.mode() == mode]
     if exact:
-        chosen, note = _choose(exact, statements)
+        chosen, note = _choose([_short(prior, statements) for prior in exact], statements)
         if on_bound and not spare and not note:
             note = f"Many {name} priors fit. {chosen} was chosen: it has no spike at its mode."
         misfit = 0.0
     elif fits and spare:
-        misfit, chosen = fits[0]
+        misfit, chosen = fits[0][0], _short(fits[0][1], statements)
         gives = ", ".join(f"{s.actual(chosen):.4g} for {s.text}" for s in stated)
         note = f"No {name} matches every statement. "
         note += f"The best fit (misfit {misfit:.2g}) gives {gives}."
@@ -125,6 +134,17 @@ def elicit(
     if note:
         warnings.warn(note, stacklevel=2)
     return chosen.with_origin(Origin(texts, misfit, note))
+
+
+@quietly
+def _short(prior: Any, statements: list[_Statement]) -> Family:
+    """With as few digits as leave every statement as well met."""
+    full = np.array([*prior.parameters.values()])
+    for digits in range(7, 17):
+        short = np.array(significant(full, digits))
+        if all(abs(s.excess(prior, *short) - s.excess(prior, *full)) < 1e-8 for s in statements):
+            return type(prior)(*short)
+    return prior
 
 
 def _blank(family: Any) -> Family:

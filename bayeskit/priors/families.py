@@ -227,6 +227,9 @@ class Arcsine(Family, public=True):
         if self.hyperpriors or not 0 <= self.false < self.true <= 1:
             raise InputError(f"{self} needs two numbers with 0 <= false < true <= 1.")
 
+    def gloss(self, name: str) -> str:
+        return f"Jeffreys' prior for {name} seen through this imperfect test"
+
     def _angle(self, rate: Numeric) -> Numeric:
         return np.arcsin(np.sqrt(self.false + (self.true - self.false) * rate))
 

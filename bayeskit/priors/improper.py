@@ -72,6 +72,10 @@ class Power(_Improper, public=True):
         powers = [self.a] if self.b is None else [self.a, self.b]
         return f"Power({', '.join(map(spell, powers))})"
 
+    def gloss(self, name: str) -> str:
+        second = "" if self.b is None else f" (1 - {name})^{self.b:g}"
+        return f"improper, proportional to {name}^{self.a:g}{second}"
+
     @property
     def support(self) -> Interval:
         return POSITIVE if self.b is None else UNIT

@@ -204,6 +204,28 @@ def test_as_prior_is_exact_for_a_known_density():
     assert exact("Beta(18.4, 108)").as_prior() == bk.Beta(18.4, 108)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_as_prior_is_short_and_fits_no_noise(seed):
+    prior = bk.Posterior.from_draws(bk.Beta(12, 37).sample(2000, seed), (0, 1)).as_prior()
+    assert isinstance(prior, bk.Beta)
+    assert len(str(prior)) <= len("Beta(12.345, 37.123)")
+
+
+def test_the_best_action_may_lie_on_a_bound():
+    assert exact("Beta(1, 17)").estimate(lambda t, a: (t - a) ** 2 / t / (1 - t)) == 0
+
+
+def test_the_density_of_draws_runs_up_to_a_bound():
+    assert drawn("HalfNormal(1)").pdf([-1e-9, 0, 1e-9]) == pytest.approx([0, 0.8, 0.8], rel=0.25)
+
+
+def test_the_ends_of_a_heavy_tail_are_printed_with_fewer_digits():
+    draws = bk.Cauchy(0, 1).sample(4000, seed=1)
+    posterior = bk.Posterior(Draws(draws[None], moments=1), "theta")
+    *_, median, low, high = repr(posterior).split()
+    assert [len(text.partition(".")[2]) for text in (median, low, high)] == [2, 0, 0]
+
+
 def test_printed_bounds_differ():
     *_, low, high = repr(exact("Beta(150000001, 850000001)")).split()
     assert float(low) < 0.15 < float(high)
