@@ -38,9 +38,9 @@ def distribution(shown: Posterior) -> Figure:
 
 
 @styled
-def distributions(shown: Mapping[str, Posterior]) -> Figure:
+def distributions(shown: Mapping[str, Posterior], name: str) -> Figure:
     figure, (axes,) = stacked([3.2])
-    densities.overlay(axes, shown, next(iter(shown.values())).name)
+    densities.overlay(axes, shown, name)
     legend(axes)
     return figure
 

@@ -28,7 +28,7 @@ def plot(x: object, quantity: str | None = None) -> Any:
         shows the posterior under each prior. A dict of named priors or posteriors is overlaid.
     quantity
         For a model, fit or sensitivity result, the one to draw. For a hierarchical fit,
-        ``"theta"`` draws the shrinkage of the groups.
+        ``"theta"`` draws the shrinkage of the groups. For a dict, it labels the axis.
 
     Returns
     -------
@@ -64,7 +64,8 @@ def plot(x: object, quantity: str | None = None) -> Any:
         case Posterior():
             return figures.distribution(x)
         case Mapping() if x:
-            return figures.distributions({name: _continuous(own) for name, own in x.items()})
+            name = quantity or getattr(next(iter(x.values())), "name", "")
+            return figures.distributions({key: _continuous(own) for key, own in x.items()}, name)
         case Prior() | str():
             return figures.prior(prior(x))
     raise InputError(

@@ -39,7 +39,8 @@ def data(model: Model) -> Rows:
         columns = {"group": list(map(str, likelihood.axes["theta"]["group"]))} | columns
         return [list(columns), *map(list, zip(*columns.values(), strict=True))]
     rows = [[name, ", ".join(values)] for name, values in columns.items()]
-    return [["data", "values"], *rows] if rows else []
+    order = ", ".join(likelihood.parameters) if likelihood.separable else "values"
+    return [["data", order], *rows] if rows else []
 
 
 def priors(result: Sensitivity) -> Rows:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import starmap
 
 import numpy as np
 from scipy.special import expit, logit
@@ -47,10 +48,13 @@ class Alternative:
 
     @property
     def text(self) -> str:
-        return "; ".join(
-            f"{name} {'~' if isinstance(slot, Prior) else '='} {spell(slot)}"
-            for name, slot in self.priors.items()
-        )
+        return "; ".join(starmap(_stated, self.priors.items()))
+
+
+def _stated(name: str, slot: Prior | float) -> str:
+    if not isinstance(slot, Prior):
+        return f"{name} = {spell(slot)}"
+    return f"{name} ~ {slot}" + (f" ({gloss})" if (gloss := slot.gloss(name)) else "")
 
 
 def named(model: Model, given: object) -> dict[str, Alternative]:

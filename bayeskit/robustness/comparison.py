@@ -237,6 +237,6 @@ class Sensitivity(Displayed):
 
     def _blocks(self) -> list[Any]:
         failures = [f"{name}: {reason}" for name, reason in self.failures.items()]
-        priors = [["prior", ""], *([name, own.text] for name, own in self.alternatives.items())]
+        priors = [["name", "prior"], *([name, own.text] for name, own in self.alternatives.items())]
         tables = priors, self.printed_table(), self.printed_claims()
         return [*tables, *failures, *self.notes, self.sentence]
