@@ -205,11 +205,14 @@ class Model(Displayed):
         return in_chunks(chunk, self.likelihood.cost if columns else 1, *columns)
 
     def _blocks(self) -> list[str | list[list[str]]]:
-        rows = [
-            [name, "known: " * isinstance(slot, float) + spell(slot)]
-            for name, slot in self.slots.items()
-        ]
+        rows = [[name, _described(name, slot)] for name, slot in self.slots.items()]
         return [self.likelihood.describe(), [["parameter", "prior"], *rows]]
+
+
+def _described(name: str, slot: Prior | float) -> str:
+    if not isinstance(slot, Prior):
+        return f"known: {spell(slot)}"
+    return f"{slot} ({gloss})" if (gloss := slot.gloss(name)) else str(slot)
 
 
 def require_model(model: object) -> Model:

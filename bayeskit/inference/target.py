@@ -147,6 +147,9 @@ class _Walk:
     def visit(
         self, name: str, prior: Prior, shape: tuple[int, ...], limits: Interval, guide: Bell | None
     ) -> Numeric:
+        cut = prior.bell_support != prior.support
+        if cut and prior.location in prior.hyperpriors and not (self.centred or shape):
+            return self._visit_upwards(name, prior, guide)
         given: dict[str, Numeric] = {}
         for key in sorted(prior.hyperpriors, key=lambda key: key == prior.location):
             hyper, passed = prior.hyperpriors[key], None
@@ -161,12 +164,32 @@ class _Walk:
         bell = None if self.centred else prior.location_and_scale(given)
         if guide and (bell or bounds == REAL):
             bell = combine_normals(*bell, *guide) if bell else guide
-        if bell and prior.bell_support != prior.support:
+        if bell and cut:
             bell = confine(*bell, *prior.support)
+        point, log_jacobian = self._place(name, shape, bounds, bell)
+        term = prior.log_density(point, given) + log_jacobian
+        self.log_density = self.log_density + (term.sum(-1) if shape else term)
+        return point.x
+
+    def _visit_upwards(self, name: str, prior: Prior, guide: Bell | None) -> Numeric:
+        """A cut bell's value, then its location: in the other order the cut is a sheer wall."""
+        hypers, key = dict(prior.hyperpriors), str(prior.location)
+        location = hypers.pop(key)
+        given = {k: self.visit(f"{name}_{k}", hyper, (), REAL, None) for k, hyper in hypers.items()}
+        bell = confine(*guide, *prior.support) if guide else None
+        point, log_jacobian = self._place(name, (), prior.support, bell)
+        own = prior.location_and_scale(given)
+        passed = (point.x, own[1]) if own and location.bell_support == REAL else None
+        given[key] = self.visit(f"{name}_{key}", location, (), REAL, passed)
+        self.log_density = self.log_density + prior.log_density(point, given) + log_jacobian
+        return point.x
+
+    def _place(
+        self, name: str, shape: tuple[int, ...], bounds: Interval, bell: Bell | None
+    ) -> tuple[Point, Numeric]:
+        """An unknown's point, and its log Jacobian."""
         z = self.source(name, shape, bounds, bell)
         point, log_jacobian = constrain(z if bell is None else bell[0] + bell[1] * z, *bounds)
-        log_width = 0.0 if bell is None else np.log(bell[1])
-        term = prior.log_density(point, given) + log_jacobian + log_width
-        self.log_density = self.log_density + ((term + 0 * z).sum(-1) if shape else term)
         self.points[name] = point
-        return point.x
+        log_width = 0.0 if bell is None else np.log(bell[1])
+        return point, log_jacobian + log_width + (0 * z if shape else 0.0)  # one for each element

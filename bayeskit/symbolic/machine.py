@@ -1,5 +1,6 @@
 """Compiles a PyTensor graph to machine code."""
 
+import sys
 import threading
 import warnings
 from collections.abc import Sequence
@@ -13,8 +14,10 @@ rewriting = threading.RLock()  # PyTensor's graph rewriting is not thread-safe
 
 def compile_graph(inputs: Sequence[Any], outputs: Sequence[Any]) -> Any:
     """A bare Numba function, which checks no argument's type and returns a tuple."""
-    # In a PyMC graph, an invalid parameter then means zero density and raises nothing.
-    mode = get_mode("NUMBA").including("local_check_parameter_to_ninf_switch")
+    mode = get_mode("NUMBA")
+    if "pymc" in sys.modules:  # to ask for PyMC's rewrite any earlier would break its import
+        # An invalid parameter then means zero density, and raises nothing.
+        mode = mode.including("local_check_parameter_to_ninf_switch")
     # Fast maths may regroup (x - mean) * scale, which loses data far from zero.
     with rewriting, pytensor.config.change_flags(numba__fastmath=False), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Cannot cache compiled function")
