@@ -217,8 +217,15 @@ class Likelihood(ABC):
         return {}
 
     def place_latent(self, z: Numeric, at: Points, centred: bool) -> tuple[Numeric, Numeric]:
-        """The `LATENT` values and log Jacobian. If ``centred``, the values are ``z`` itself."""
+        """The `LATENT` values, which are ``z`` itself if ``centred``, and a log density.
+
+        That is the log Jacobian, plus any part of `log_likelihood` best computed from ``z``.
+        """
         return z, 0.0
+
+    def unplaced_log_likelihood(self, at: Points) -> Numeric:
+        """`log_likelihood` less the part that `place_latent` counts."""
+        return self.log_likelihood(at)
 
     def scalable(self, at: Points) -> tuple[Numeric, Numeric] | None:
         """For a user's model: the log of the latent top-level priors, and of the data density."""

@@ -73,7 +73,7 @@ def frames(target: Target, size: int) -> list[Linear]:
     density = _guarded(compile_density(scout, size, framed=False)(NO_FRAME))
     layered = target.model.likelihood.layered or any(p.hyperpriors for p in scout.priors.values())
     places = _starts(scout, size)
-    floor = places[0] - _NECK if layered else -np.inf
+    floor = np.minimum(*places[:2]) - _NECK if layered else -np.inf
 
     def climb(starts: list[Array]) -> list[_Summit]:
         found = [s for s in _summits(density, starts) if (s.frame.centre > floor).all()]
@@ -85,7 +85,7 @@ def frames(target: Target, size: int) -> list[Linear]:
     kept = [frame for frame, log_mass in summits if log_mass > summits[0].log_mass - _NEGLIGIBLE]
     if layered or target.centred:  # the curvature at the top says little about the bulk
         kept = [Linear(frame.centre, np.minimum(frame.widths, 1)) for frame in kept]
-    kept = kept or [Linear(places[0], np.ones(size))]
+    kept = kept or [Linear(max(places[:2], key=lambda z: density(z)[0]), np.ones(size))]
     return [_recentred(frame, scout, target) for frame in kept] if target.centred else kept
 
 
@@ -101,7 +101,7 @@ def _guarded(density: Gradient) -> Gradient:
 
 
 def _starts(target: Target, size: int) -> list[Array]:
-    """The priors' middle, the model's own start, and a Latin hypercube about the first."""
+    """The priors' middle, the model's own start, and a Latin hypercube shared between them."""
     own = {name: values[None] for name, values in target.model.likelihood.start().items()}
     middles = {
         name: np.array([prior.median()])
@@ -109,10 +109,10 @@ def _starts(target: Target, size: int) -> list[Array]:
         if prior.proper and not prior.hyperpriors
     }
     unset = {name: own[name] for name in own if name == LATENT or name in target.priors}
-    middle = target.coordinates(unset | middles, 1)[0]
+    both = np.vstack([target.coordinates(values, 1) for values in (unset | middles, middles | own)])
     scores = ndtri((np.arange(_STARTS) + 0.5) / _STARTS)
     spread = np.random.default_rng(0).permuted(np.tile(scores, (size, 1)), axis=1).T
-    return [middle, target.coordinates(middles | own, 1)[0], *(middle + _SPREAD * spread)]
+    return [*both, *(np.resize(both, spread.shape) + _SPREAD * spread)]
 
 
 def _summits(density: Gradient, starts: list[Array]) -> list[_Summit]:

@@ -78,9 +78,9 @@ class Target:
             walk.points[name] = Point(*map(stack, zip(*parts, strict=True)))
         if likelihood.latent_size:
             z = source(LATENT, (likelihood.latent_size,), REAL, None)
-            values, log_jacobian = likelihood.place_latent(z, walk.points, self.centred)
+            values, log_density = likelihood.place_latent(z, walk.points, self.centred)
             walk.points[LATENT] = Point.at(values)
-            walk.log_density = walk.log_density + log_jacobian
+            walk.log_density = walk.log_density + log_density
         return walk
 
     def _read(self, z: Numeric) -> _Walk:
@@ -95,7 +95,7 @@ class Target:
 
     def log_density(self, z: Numeric) -> Numeric:
         walk = self._read(z)
-        return walk.log_density + self.model.likelihood.log_likelihood(walk.points)
+        return walk.log_density + self.model.likelihood.unplaced_log_likelihood(walk.points)
 
     @quietly
     def points(self, z: Array) -> Points:

@@ -106,6 +106,17 @@ def test_varying_intercepts_match_quadrature_in_either_form(centred):
     assert_mean(bk.Posterior.from_draws(neck), 0.201)
 
 
+def test_a_centred_model_survives_scales_that_round_its_groups_together():
+    with pm.Model() as model:
+        theta = pm.Normal("theta", pm.Normal("mu", 0, 10), pm.HalfNormal("tau", 1), shape=8)
+        pm.Normal("y", theta, SE, observed=Y)
+    fit = bk.fit(bk.from_pymc(model).with_priors(tau="LogNormal(-40, 10)"), seed=1)
+    design, noise = np.ones((8, 1)), np.diag(SE**2)
+    [mean], log_evidence = linear_posterior(design, Y, np.zeros(1), [10], noise)
+    assert_mean(fit["theta[0]"], mean)
+    assert fit.log_evidence == pytest.approx(log_evidence, abs=5 * fit.log_evidence_error)
+
+
 @pytest.mark.parametrize("with_groups", [False, True])
 def test_separate_modes_get_their_weights(with_groups):
     with pm.Model() as model:

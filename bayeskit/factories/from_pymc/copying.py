@@ -15,11 +15,11 @@ from pymc.model.fgraph import fgraph_from_model, model_from_fgraph
 from pymc.model.transform.optimization import freeze_dims_and_data
 from pytensor.compile import SharedVariable
 from pytensor.graph import Constant, graph_replace
-from pytensor.graph.traversal import ancestors, graph_inputs
 from pytensor.graph.rewriting.basic import out2in
 from pytensor.graph.rewriting.utils import rewrite_graph
-from pytensor.tensor.rewriting.basic import constant_folding
+from pytensor.graph.traversal import ancestors, graph_inputs
 from pytensor.tensor.random.type import RandomType
+from pytensor.tensor.rewriting.basic import constant_folding
 
 from bayeskit.errors import InputError
 from bayeskit.formatting import listed

@@ -18,7 +18,7 @@ from pytensor.graph import graph_replace
 from bayeskit.errors import InputError
 from bayeskit.factories.from_pymc.copying import clone, like
 from bayeskit.factories.from_pymc.layers import BELLS, location_and_scale
-from bayeskit.factories.from_pymc.reading import is_random, kind
+from bayeskit.factories.from_pymc.reading import is_random, kind, parameters
 from bayeskit.factories.from_pymc.snapshot import Snapshot
 from bayeskit.numerics import Array
 from bayeskit.symbolic.function import GraphFunction
@@ -29,6 +29,12 @@ _NATURAL = dict.fromkeys(BELLS, type(None)) | {
     "LogNormalRV": LogTransform,
     "ZeroSumNormalRV": ZeroSumTransform,
     "_LKJCholeskyCovRV": CholeskyCovPacked,
+}
+# The distribution of the transformed value, from any shape, the location and the scale.
+_CURVES = dict.fromkeys(("NormalRV", "LogNormalRV", "ZeroSumNormalRV"), pm.Normal.dist) | {
+    "CauchyRV": pm.Cauchy.dist,
+    "LaplaceRV": pm.Laplace.dist,
+    "StudentTRV": lambda nu, mu, sigma: pm.StudentT.dist(nu, mu=mu, sigma=sigma),
 }
 
 type Layout = tuple[tuple[str, bool], ...]  # each parameter, and whether it comes as an array
@@ -101,11 +107,26 @@ class Graph:
     @cached_property
     def terms(self) -> GraphFunction:
         """The log density in four parts: top-level priors, their Jacobian, groups and data."""
+        return self._terms(self.latents)
+
+    @cached_property
+    def unplaced(self) -> GraphFunction:
+        """`terms` without the densities that `placing` counts."""
+        rest = [name for name in self.latents if name not in self._counted]
+        return self._terms(rest) if self._counted else self.terms
+
+    @cached_property
+    def _counted(self) -> list[str]:
+        """Under a tiny scale, a group's value rounds to its location: its noise is then lost."""
+        model, parents = self.snapshot.model, self.snapshot.layers.parents
+        return [n for n in self.standardised if parents[n] and kind(model[n]) in _CURVES]
+
+    def _terms(self, latents: Sequence[str]) -> GraphFunction:
         model, groups = self._model, self.snapshot.layers.groups
         for name, values in self.data.items():
             model.rvs_to_values[model[name]] = pt.constant(values, dtype=model[name].dtype)
-        top = [model[name] for name in self.latents if name not in groups]
-        lower = [model[name] for name in self.latents if name in groups]
+        top = [model[name] for name in latents if name not in groups]
+        lower = [model[name] for name in latents if name in groups]
 
         def total(variables: list[Any], jacobian: bool = True) -> Any:
             return model.logp(variables, jacobian=jacobian) if variables else pt.constant(0.0)
@@ -120,9 +141,12 @@ class Graph:
 
     @cached_property
     def placing(self) -> GraphFunction:
-        """From coordinates and a last argument, 1 if centred: the values, then the log Jacobian."""
+        """From coordinates and a last argument, 1 if centred: the values, then a log density.
+
+        That is the log Jacobian, plus the densities that `unplaced` leaves out.
+        """
         model, centred = self._model, pt.scalar()
-        placed, log_jacobian = dict(self._values), pt.constant(0.0)
+        placed, log_density = dict(self._values), pt.constant(0.0)
         for rv in (rv for rv in model.free_RVs if rv.name in self.standardised):
             z = placed[value := model.rvs_to_values[rv]]
             if kind(rv) in BELLS:
@@ -136,10 +160,17 @@ class Graph:
             else:
                 noise = scale * z
             placed[value] = like(value, pt.switch(centred, z, location + noise))
-            log_jacobian += pt.switch(centred, 0, (pt.log(scale) + pt.zeros_like(z)).sum())
+            if rv.name in self._counted:
+                shapes = model.replace_rvs_by_values(parameters(rv)[: kind(rv) == "StudentTRV"])
+                shapes = graph_replace(shapes, placed, strict=False) if shapes else []
+                own = pt.switch(centred, location, 0), pt.switch(centred, scale, 1)
+                curve = pm.logp(_CURVES[kind(rv)](*shapes, *own), z)
+                log_density += pt.switch(scale < 0, -np.inf, curve).sum()
+            else:
+                log_density += pt.switch(centred, 0, (pt.log(scale) + pt.zeros_like(z)).sum())
         parts = [placed[self._value(name)].ravel() for name in self.latents]
         with rewriting:
-            joined = rewrite_pregrad(pt.concatenate([*parts, log_jacobian[None]]))
+            joined = rewrite_pregrad(pt.concatenate([*parts, log_density[None]]))
         return GraphFunction([*self._inputs, centred], joined)
 
     @cached_property

@@ -32,7 +32,7 @@ def _heights(graph: Graph, known: Mapping[str, float], moved: Mapping[str, Array
         if not graph.standardised:
             return graph.terms(*values, z).sum(-1)
         placed = graph.placing(*values, z, 0.0)
-        return graph.terms(*values, placed[..., :-1]).sum(-1) + placed[..., -1]
+        return graph.unplaced(*values, placed[..., :-1]).sum(-1) + placed[..., -1]
 
     heights = at(0.1 if np.isfinite(at(0.1, {})) else 0, moved)
     return np.where(np.isnan(heights), -np.inf, heights)

@@ -122,6 +122,9 @@ class UserModel(Likelihood):
     def log_likelihood(self, at: Points) -> Numeric:
         return self.graph.terms(*self._arguments(at)).sum(-1)
 
+    def unplaced_log_likelihood(self, at: Points) -> Numeric:
+        return self.graph.unplaced(*self._arguments(at)).sum(-1)
+
     def scalable(self, at: Points) -> tuple[Numeric, Numeric]:
         terms = self.graph.terms(*self._arguments(at))
         return terms[..., 0], terms[..., -1]
