@@ -73,9 +73,10 @@ def draw(results: Mapping[str, Ranks], path: Path) -> None:
             panel.plot(grid, excess, color=colour, linewidth=1, label=name)
         band = stats.kstwo(len(shares)).isf(threshold(results))
         panel.axhspan(-band, band, color="0.93", zorder=0)
-        panel.set(xlim=(0, 1), ylim=(-1.2 * band, 1.2 * band))
+        panel.set(xlim=(0, 1), ylim=(-1.65 * band, 1.1 * band))
         panel.set_title(design, fontsize=10)
-        panel.legend(fontsize=7, ncols=3, loc="lower center", frameon=False, columnspacing=0.8)
+        spacing = {"columnspacing": 0.8, "handlelength": 1, "borderaxespad": 0}
+        panel.legend(fontsize=7, ncols=3, loc="lower center", frameon=False, **spacing)
     figure.supxlabel("Share of the posterior draws below the true value")
     figure.supylabel("Cumulative frequency, less that of a uniform")
     figure.savefig(path, dpi=90)

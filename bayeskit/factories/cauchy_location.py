@@ -22,7 +22,7 @@ from bayeskit.factories.likelihood import (
     scale_decay,
 )
 from bayeskit.factories.model import Model
-from bayeskit.factories.normal_normal import sample_notes
+from bayeskit.factories.normal_normal import Untangling, plain_if_heavy_tailed, sample_notes
 from bayeskit.formatting import counted
 from bayeskit.numerics import POSITIVE, REAL, Array, Interval, Numeric
 from bayeskit.priors import Flat, Power, Prior
@@ -114,6 +114,9 @@ class CauchySample(Likelihood):
         # The sample's own spread keeps the guide from narrowing onto one cluster.
         median, spread = self._median_and_spread
         return median, np.hypot(at["scale"].x, spread) * (2 / len(self.y)) ** 0.5
+
+    def untangling(self, slots: Slots) -> Untangling | None:
+        return plain_if_heavy_tailed(slots["theta"], slots["scale"])
 
     def notes(self, slots: Slots) -> list[str]:
         return sample_notes(len(self.y), slots)

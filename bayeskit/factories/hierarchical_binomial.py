@@ -13,6 +13,7 @@ from bayeskit.factories.hierarchical_normal import centre_guide, centre_hints, s
 from bayeskit.factories.hierarchy import RateHierarchy
 from bayeskit.factories.likelihood import Likelihood, Points, Rng, Slots, Values, order_of
 from bayeskit.factories.model import Model
+from bayeskit.factories.normal_normal import Untangling, plain_if_heavy_tailed
 from bayeskit.numerics import POSITIVE, REAL, Array, Interval, Numeric
 
 
@@ -72,6 +73,9 @@ class LogitHierarchy(RateHierarchy):
 
     def guide(self, name: str, at: Points) -> tuple[Numeric, Numeric] | None:
         return centre_guide(*self.logits, at["tau"].x) if name == "mu" else None
+
+    def untangling(self, slots: Slots) -> Untangling | None:
+        return plain_if_heavy_tailed(slots["mu"], slots["tau"])
 
 
 def hierarchical_binomial(

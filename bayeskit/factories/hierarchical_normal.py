@@ -22,7 +22,13 @@ from bayeskit.factories.likelihood import (
     scale_decay,
 )
 from bayeskit.factories.model import Model
-from bayeskit.factories.normal_normal import combine_normals, mean_experiment, normal_update
+from bayeskit.factories.normal_normal import (
+    Untangling,
+    combine_normals,
+    mean_experiment,
+    normal_update,
+    plain_if_heavy_tailed,
+)
 from bayeskit.formatting import counted
 from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, REAL, Array, Interval, Numeric
 from bayeskit.priors import Flat, Prior
@@ -153,6 +159,9 @@ class NormalHierarchy(Hierarchy):
 
     def guide(self, name: str, at: Points) -> tuple[Numeric, Numeric] | None:
         return centre_guide(self.y, self.se, at["tau"].x) if name == "mu" else None
+
+    def untangling(self, slots: Slots) -> Untangling | None:
+        return plain_if_heavy_tailed(slots["mu"], slots["tau"])
 
     def experiment(self, values: Values, size: float | None = None) -> Experiment | None:
         """A new group's estimate, were it as precise as the median group's."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -25,7 +25,9 @@ from bayeskit.factories.likelihood import (
 from bayeskit.factories.model import Model
 from bayeskit.formatting import counted
 from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, REAL, Array, Interval, Numeric
-from bayeskit.priors import Flat, Normal, Power, Prior
+from bayeskit.priors import Cauchy, Flat, Laplace, Normal, Power, Prior, StudentT
+
+type Untangling = Callable[[Numeric], Numeric]
 
 
 def combine_normals(
@@ -40,6 +42,15 @@ def normal_update(prior: Prior, estimate: float, error: float) -> Normal | None:
     if isinstance(prior, Normal):
         return Normal(*combine_normals(prior.mu, prior.sigma, estimate, error))
     return Normal(estimate, error) if isinstance(prior, Flat) else None
+
+
+def plain_if_heavy_tailed(location: Prior | float, scale: Prior | float) -> Untangling | None:
+    """Try the coordinates as they are, before any guide, if the location's prior can give way.
+
+    A guide takes that prior for normal, so data that overrule it end up on a thin, bent ridge.
+    """
+    heavy = isinstance(location, Cauchy | StudentT | Laplace) and not location.hyperpriors
+    return (lambda z: z) if heavy and isinstance(scale, Prior) else None
 
 
 def sample_notes(count: float, slots: Slots) -> list[str]:
@@ -210,6 +221,9 @@ class NormalSample(Likelihood):
         if name == "sigma":
             return (np.log(self.sd), (2 * self.n) ** -0.5) if self.sd else None
         return (self.mean, at["sigma"].x / self.n**0.5) if self.n else None
+
+    def untangling(self, slots: Slots) -> Untangling | None:
+        return plain_if_heavy_tailed(slots["theta"], slots["sigma"])
 
     def notes(self, slots: Slots) -> list[str]:
         return sample_notes(self.n, slots)

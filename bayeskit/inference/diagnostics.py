@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayeskit.formatting import Displayed, counted
-from bayeskit.numerics import Array
+from bayeskit.numerics import Array, quietly
 from bayeskit.posterior.draws import effective_size
 from bayeskit.priors import Prior
 
@@ -38,6 +38,7 @@ class Mixing(NamedTuple):
         )
 
 
+@quietly
 def r_hat(chains: Array) -> float:
     from arviz_stats.base import array_stats
 

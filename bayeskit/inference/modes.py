@@ -124,8 +124,7 @@ def _curvature(density: Gradient, z: Array, steps: Array) -> Array:
             # Later attempts move less, so that the search cannot hop across a kink for ever.
             most = 1.5 + attempts_left**2 / 100
             steps[axis] *= min(max(math.sqrt(0.1 / (bend + 1e-300)), 1 / most), most)
-        if math.isfinite(bend):
-            matrix[axis] = change
+        matrix[axis] = (change if math.isfinite(bend) else direction) / step
     matrix = matrix * steps
     return (matrix + matrix.T) / 2
 

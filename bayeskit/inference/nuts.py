@@ -28,6 +28,7 @@ _STATS = {
     "lp": "logp",
 }
 _COSTLY = 25e-6  # seconds per gradient above which threads gain more than they lose to the GIL
+_FEW = 2  # coordinates
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ def run(
         model,
         **vars(settings),
         cores=threads if _seconds(density, start) > _COSTLY else 1,
+        # In a few dimensions a deep tree means that the run is lost, so it should end soon.
+        maxdepth=7 if len(start) <= _FEW else 10,
         seed=seed,
         progress_bar=False,
         store_unconstrained=True,

@@ -85,7 +85,10 @@ class Draws:
         ordered, hills, heights = self._shape
         density = np.zeros(np.shape(x))
         if not self.whole:  # draws that run up to a bound carry their density to it
-            ordered = np.r_[self._edge(0), ordered[1:-1], self._edge(-1)]
+            ordered, heights = np.r_[self._edge(0), ordered[1:-1], self._edge(-1)], heights.copy()
+            for end, inward in ((0, heights), (-1, heights[::-1])):
+                if ordered[end] in self.support:
+                    smoothing.hold_level(inward)
         for hill in hills:
             density = density + np.interp(x, ordered[hill], np.exp(heights[hill]), left=0, right=0)
         return np.where(x == np.round(x), density, 0) if self.whole else density

@@ -74,6 +74,13 @@ def log_density(hill: Array, ess_share: float) -> Array:
     return np.interp(ranks, knots, smooth) - 1e-9 * np.abs(ranks - peak)
 
 
+def hold_level(heights: Array) -> None:
+    """Keep a density that is level near its first draws from sagging over those few, in place."""
+    rim = len(heights) // 100
+    if heights[rim] > heights[5 * rim] - 0.25:
+        heights[:rim] = np.maximum(heights[:rim], heights[rim])
+
+
 def snapped(value: float, ordered: Array, support: Interval) -> float:
     """The bound itself, if ``value`` is the last draw before it and the draws run up to it."""
     inner = min(10, len(ordered) - 1)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayeskit as bk
+from bayeskit.inference import modes
 
 
 def both(model):
@@ -85,7 +86,8 @@ def test_a_billion_flips():
     assert_allclose(exact["theta"].sd(), 1.129e-5, atol=5e-9)
     assert_moments(drawn, "theta", 0.15, 1.129e-5)
     for fit in (drawn, exact):
-        *_, low, high = repr(fit).splitlines()[1].split()
+        (row,) = (line for line in repr(fit).splitlines() if line.startswith("theta "))
+        *_, low, high = row.split()
         assert 0.1499 < float(low) < 0.15 < float(high) < 0.1501
 
 
@@ -119,3 +121,22 @@ def test_no_data_return_the_prior(model):
     assert_allclose(exact["theta"].quantile(levels), prior.quantile(levels), rtol=1e-6)
     assert_moments(drawn, "theta", prior.mean(), prior.sd())
     assert_allclose(exact.log_evidence, 0, atol=1e-7)
+
+
+@pytest.mark.parametrize("scales", [(1, 1), (1e-9, 1e-9), (1e9, 1e9), (1e-6, 1e3)])
+def test_a_mode_knows_its_width_and_mass_at_any_scale(scales):
+    precision = np.linalg.inv([[1, 0.9], [0.9, 1]]) / np.outer(scales, scales)
+
+    def density(z):
+        return -z @ precision @ z / 2, -precision @ z
+
+    (mode,) = modes.find(density, np.array([[3, -2], [-5, 1]]) * scales)
+    assert_allclose(mode.widths, scales)
+    assert_allclose(mode.log_mass, np.log(np.prod(scales) * 0.19**0.5), atol=0.01)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_clusters_stay_apart_at_any_scale_under_a_uniform_prior(unit):
+    y, scale = unit * np.array(CLUSTERS), bk.LogNormal(np.log(unit), 1e-3)
+    fit = sampled(bk.cauchy_location(y, bk.Uniform(-1e6 * unit, 1e6 * unit), scale))
+    assert_mean(fit, "theta", 0.541, lambda x: x > 0)

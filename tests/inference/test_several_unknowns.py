@@ -9,6 +9,7 @@ from inference.oracles import (
     Grid,
     assert_evidence,
     assert_mean,
+    cells,
     even,
     logarithmic,
     sampled,
@@ -35,6 +36,18 @@ def test_a_prior_in_conflict_with_the_data_inflates_sigma(prior_sd):
 
     grid = Grid(log_joint, theta=even(-10, 15), sigma=logarithmic(0.1, 30))
     grid.assert_matches(sampled(bk.normal_normal(y, "HalfNormal(2.5)", bk.Normal(0, prior_sd))))
+
+
+@pytest.mark.parametrize("y", [[26.12, 26.16], [9.5, 10.2, 9.1, 9.1], [-0.3, 0.2]])
+def test_a_heavy_tailed_prior_may_give_way_to_the_data(y):
+    def log_joint(theta, sigma):
+        priors = stats.cauchy.logpdf(theta, 0, 0.02) + stats.halfcauchy.logpdf(sigma, 0, 0.02)
+        return priors + sum(stats.norm.logpdf(value, theta, sigma) for value in y)
+
+    reach = 0.005 * np.sinh(np.linspace(-12, 12, 600))
+    theta = cells(np.union1d(reach, np.mean(y) + reach))
+    grid = Grid(log_joint, theta=theta, sigma=logarithmic(1e-3, 1e4))
+    grid.assert_matches(sampled(bk.normal_normal(y, "HalfCauchy(0.02)", "Cauchy(0, 0.02)")))
 
 
 @pytest.mark.parametrize("n", [1, 100, 10_000])

@@ -1,0 +1,34 @@
+"""The calibration command runs, and would notice a wrong sampler."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from bayeskit.factories.registry import FACTORIES
+from calibration import __main__ as command
+from calibration import designs, ranks
+
+
+def test_every_factory_has_a_design():
+    rng = np.random.default_rng(0)
+    assert {design(rng)[0].likelihood.factory for design in designs.DESIGNS} == set(FACTORIES)
+
+
+@pytest.mark.parametrize(("shift", "width"), [(0, 1), (0.7, 1), (0, 1.5), (0, 0.65)])
+def test_a_posterior_with_the_wrong_centre_or_width_fails(shift, width):
+    shares = stats.norm.cdf(np.random.default_rng(0).normal(size=200), shift, width)
+    assert (min(ranks.uniformity(shares)) > 1e-4) == ((shift, width) == (0, 1))
+
+
+def mistaken(rng):
+    model, truth = designs.coin_bias(rng)
+    return model.with_priors(theta="Beta(300, 300)"), truth
+
+
+@pytest.mark.parametrize(("design", "status"), [(designs.coin_bias, 0), (mistaken, 1)])
+def test_the_exit_status_tells_the_result(design, status, monkeypatch, tmp_path):
+    figure = tmp_path / "ranks.png"
+    monkeypatch.setattr(command, "DESIGNS", [design])
+    monkeypatch.setattr("sys.argv", ["", "--replicates=8", "--seeds=1", f"--figure={figure}"])
+    assert command.main() == status
+    assert figure.stat().st_size > 0
