@@ -25,6 +25,7 @@ MAX_NUMBERS = 100_000_000  # chains * draws * unknowns
 MAX_MODES = 40
 _NEGLIGIBLE = 25.0  # nats of mass below the largest mode
 _MOST_FENCED = 30  # coordinates
+_FOOTINGS = 100  # starting points tried
 _SAME = 1.1  # R-hat below which two runs have explored the same place
 
 
@@ -109,6 +110,16 @@ def _limit_modes(count: int) -> None:
         )
 
 
+def _require_footing(density: Gradient, start: Array, jitter: float) -> None:
+    """When nutpie finds no start it leaves threads running, which crash Python as it exits."""
+    rng = np.random.default_rng(0)
+    for _ in range(_FOOTINGS):
+        height, slope = density(start + rng.uniform(-jitter, jitter, len(start)))
+        if np.isfinite(height) and np.isfinite(slope).all() and slope.all():
+            return
+    raise RuntimeError("the density is zero or level wherever a chain could start")
+
+
 @dataclass(frozen=True, eq=False)
 class Run:
     region: Region
@@ -118,13 +129,15 @@ class Run:
 
     @staticmethod
     def of(region: Region, settings: nuts.Settings, seed: int) -> Run:
-        jitter = 2 if region.framed else 1
+        density, jitter = region.density, 2 if region.framed else 1
         try:
-            draws, stats = nuts.run(region.density, region.start, jitter, settings, seed)
+            _require_footing(density, region.start, jitter)
+            draws, stats = nuts.run(density, region.start, jitter, settings, seed)
         except RuntimeError as error:
             reason = str(error).partition("\n")[0]
             raise InferenceError(
-                f"NUTS could not run: {reason}. Is the log density finite near the priors' middle?"
+                f"NUTS could not run: {reason}. Is the log density finite near the priors' middle, "
+                "and do the data or a proper prior pin down every unknown?"
             ) from error
         return Run(region, draws, stats, seed)
 

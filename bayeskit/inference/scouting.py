@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from bayeskit.errors import InputError
 from bayeskit.factories.likelihood import LATENT
 from bayeskit.inference import modes
 from bayeskit.inference.compiled import NO_FRAME, Gradient, compile_density
@@ -73,6 +74,11 @@ def frames(target: Target, size: int) -> list[Linear]:
     density = _guarded(compile_density(scout, size, framed=False)(NO_FRAME))
     layered = target.model.likelihood.layered or any(p.hyperpriors for p in scout.priors.values())
     places = _starts(scout, size)
+    if all(density(z)[0] == -math.inf for z in places):
+        raise InputError(
+            "The model's density is zero, or has no gradient, wherever its priors point. Are the "
+            "data possible under it? pm_model.debug() names the variable at fault."
+        )
     floor = np.minimum(*places[:2]) - _NECK if layered else -np.inf
 
     def climb(starts: list[Array]) -> list[_Summit]:

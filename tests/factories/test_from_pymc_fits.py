@@ -137,6 +137,20 @@ def test_a_funnel_that_cannot_be_undone_fails_its_checks(monkeypatch):
         bk.fit(bk.from_pymc(model), seed=1, chains=2)
 
 
+def test_impossible_data_are_refused():
+    with pm.Model() as model:
+        pm.Binomial("y", 10, pm.Beta("rate", 1, 1), observed=15)
+    with pytest.raises(bk.InputError, match="data possible"):
+        bk.fit(bk.from_pymc(model))
+
+
+def test_flat_priors_on_one_sum_fail():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Flat("a") + pm.Flat("b"), 1, observed=[1.0, 2.0, 3.0])
+    with pytest.raises(bk.InferenceError):
+        bk.fit(bk.from_pymc(model), seed=1)
+
+
 def test_data_far_from_the_prior_in_scale():
     noise = np.random.default_rng(1).normal(size=30)
     with pm.Model() as model:

@@ -31,7 +31,8 @@ _NATURAL = dict.fromkeys(BELLS, type(None)) | {
     "_LKJCholeskyCovRV": CholeskyCovPacked,
 }
 # The distribution of the transformed value, from any shape, the location and the scale.
-_CURVES = dict.fromkeys(("NormalRV", "LogNormalRV", "ZeroSumNormalRV"), pm.Normal.dist) | {
+_CURVES: dict[str, Any] = {
+    **dict.fromkeys(("NormalRV", "LogNormalRV", "ZeroSumNormalRV"), pm.Normal.dist),
     "CauchyRV": pm.Cauchy.dist,
     "LaplaceRV": pm.Laplace.dist,
     "StudentTRV": lambda nu, mu, sigma: pm.StudentT.dist(nu, mu=mu, sigma=sigma),
