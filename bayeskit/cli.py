@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -28,7 +29,8 @@ def _report(study: Path, output: Path | None) -> None:
     target = checked_path(output or f"{study.stem}.html")
     result = run_study(study)
     report(result, target)
-    findings = [result.title, repr(result), *(sweep.sentence for sweep in result.sweeps)]
+    findings = [result.title, result.baseline.model.likelihood.describe()]
+    findings += [repr(result), *(sweep.sentence for sweep in result.sweeps)]
     findings += [result.bounds.sentence] if result.bounds else []
     print(*filter(None, findings), f"Verdict: {result.verdict}\nReport: {target}", sep="\n\n")
 
@@ -69,6 +71,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(
             errors="backslashreplace"
         )  # a title may outrun the console's encoding
+    warnings.formatwarning = lambda message, *_, **__: f"bayeskit: {message}\n"
     options = vars(_parser().parse_args(arguments))
     try:
         options.pop("run")(**options)

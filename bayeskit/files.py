@@ -8,6 +8,12 @@ from pathlib import Path
 from bayeskit.errors import InputError
 
 
+def as_path(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"path={path!r:.60} must be a file's name, as text or a Path.")
+    return Path(path).expanduser()
+
+
 def check_writable(path: Path) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file.")

@@ -32,9 +32,8 @@ def compared(value: float, error: float, threshold: float) -> str:
     """A probability or Bayes factor, with enough digits to show its side of a threshold."""
     if not math.isfinite(value) or value == 0:
         return rounded(value, error)
-    step = error or min(
-        abs(value) / 100, abs(1 - value) / 10 or 0.001, 0.001 if 0.1 < value <= 1 else math.inf
-    )
+    below_one = abs(1 - value) / 10 if abs(1 - value) > 1e-6 else 0.001
+    step = error or min(abs(value) / 100, below_one, 0.001 if 0.1 < value <= 1 else math.inf)
     step = max(step, abs(value) * 1e-7)
     gap = abs(value - threshold)
     return rounded(value, min(step, gap) if gap > max(3 * error, 1e-9) else step)

@@ -26,7 +26,7 @@ from bayeskit.factories import Model
 from bayeskit.factories.likelihood import LATENT
 from bayeskit.factories.registry import build
 from bayeskit.factories.stand_in import StandIn
-from bayeskit.files import check_writable, write_atomically
+from bayeskit.files import as_path, check_writable, write_atomically
 from bayeskit.inference import Fit
 from bayeskit.inference.diagnostics import Diagnostics, Mixing
 from bayeskit.inference.evidence import Evidence
@@ -75,7 +75,7 @@ def save(x: Fit | Sensitivity | Sweep, path: str | PathLike[str]) -> Path:
             f"Cannot save a {type(x).__name__}. Give the result of bk.fit, bk.sensitivity or "
             "bk.sweep first, and the path second."
         )
-    check_writable(target := Path(path).expanduser())
+    check_writable(target := as_path(path))
     with progress.job("Saving"):
         packer = _Packer()
         manifest = np.frombuffer(json.dumps(packer.pack(x)).encode(), np.uint8)
@@ -96,7 +96,7 @@ def load(path: str | PathLike[str]) -> Any:
     """Read what `save` wrote. It gives the same tables and report, without sampling."""
     import xarray as xr
 
-    file = Path(path).expanduser()
+    file = as_path(path)
     if not file.is_file():
         raise InputError(f"There is no file {file}. Check the path.")
     try:

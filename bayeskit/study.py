@@ -17,6 +17,7 @@ from bayeskit.errors import InputError, located, unknown_name
 from bayeskit.factories import Model
 from bayeskit.factories.from_file import build_from_file
 from bayeskit.factories.registry import build, parameters_of
+from bayeskit.files import as_path
 from bayeskit.formatting import listed
 from bayeskit.inference.fitting import choose_seed
 from bayeskit.priors import Prior, elicit
@@ -47,7 +48,7 @@ def run_study(path: str | PathLike[str]) -> Sensitivity:
     ...     bk.run_study(path).verdict
     'holds'
     """
-    file = Path(path).expanduser()
+    file = as_path(path)
     with located(str(file)), progress.job("Running the study"):
         return _run(_read(file), file.parent)
 

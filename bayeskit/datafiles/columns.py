@@ -45,7 +45,7 @@ def read_columns(
     -------
     pandas.DataFrame
         The columns under the requested names, float64 for ``numbers`` and str for ``labels``,
-        indexed by the row number in the file.
+        indexed by the row number in the file. ``attrs["first_rows"]`` is the first two as text.
 
     Raises
     ------
@@ -85,7 +85,9 @@ def read_columns(
     refuse_summed_totals(table, result)
     for name in labels:
         result[name] = _read_labels(table, position[name])
-    return result.rename_axis("row")
+    result = result.rename_axis("row")
+    result.attrs["first_rows"] = [" ".join(row) for row in table.cells.head(2).to_numpy()]
+    return result
 
 
 def _read_table(

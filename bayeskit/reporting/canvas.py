@@ -12,6 +12,7 @@ from typing import Any, cast
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import blended_transform_factory
 
 # The palette of Okabe and Ito (2008), which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = COLOURS = (
@@ -81,10 +82,13 @@ def legend(axes: Axes, columns: int = 3) -> None:
     """Above the axes, where it hides nothing. A line is listed if it has a ``gid``."""
     found = [artist for artist in axes.get_children() if artist.get_gid()]
     listed = [artist for column in range(columns) for artist in found[column::columns]]  # by row
-    names = [label(artist.get_gid(), 72 // columns) for artist in listed]
+    names = [label(artist.get_gid(), 66 // columns) for artist in listed]
     for artist, name in zip(listed, names, strict=True):
         artist.set(gid=None, label=name)
-    axes.legend(listed, names, ncols=columns, loc="lower left", bbox_to_anchor=(0, 1), borderpad=0)
+    # From the figure's left edge, since long row labels may have pushed the axes to the right.
+    anchor = blended_transform_factory(axes.figure.transSubfigure, axes.transAxes)
+    place: Any = {"loc": "lower left", "bbox_to_anchor": (0.02, 1), "bbox_transform": anchor}
+    axes.legend(listed, names, ncols=columns, borderpad=0, columnspacing=1, **place)
 
 
 def rows(axes: Axes, names: Sequence[str]) -> None:

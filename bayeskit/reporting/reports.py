@@ -12,7 +12,7 @@ from typing import Any
 
 from bayeskit import progress
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.files import check_writable, write_atomically
+from bayeskit.files import as_path, check_writable, write_atomically
 from bayeskit.reporting.export import exported
 from bayeskit.robustness.comparison import Sensitivity
 
@@ -60,7 +60,7 @@ def report(result: Sensitivity, path: str | PathLike[str], title: str | None = N
 
 
 def checked_path(path: str | PathLike[str]) -> Path:
-    target = Path(path).expanduser()
+    target = as_path(path)
     if target.suffix.lower() not in _WRITERS:
         raise unknown_name("report format", target.suffix, _WRITERS)
     check_writable(target)

@@ -98,7 +98,7 @@ def _compared(result: Sensitivity, name: str) -> list[Picture]:
 def _groups(result: Sensitivity) -> Iterator[Section]:
     fit, likelihood = result.baseline, result.baseline.model.likelihood
     if isinstance(likelihood, Hierarchy) and (count := likelihood.sample_size):
-        lead = "Under the baseline, each group is drawn towards the others, and a noisy one most."
+        lead = "Under the baseline, a group is drawn towards the common mean, the more if noisy."
         if count > tables.MOST_ROWS:
             lead += f" These {tables.MOST_ROWS} of {count:,} run evenly from lowest to highest."
         picture = Picture("Each group before and after pooling.", partial(figures.shrinkage, fit))
@@ -131,7 +131,7 @@ def _weight(result: Sensitivity) -> Iterator[Section]:
     if not math.isnan(worth := checks.get("prior_sample_size", math.nan)):
         size = result.baseline.model.likelihood.sample_size
         lead.append(
-            f"The baseline is worth a sample of {short(worth)}; the data hold {short(size)}."
+            f"The baseline is worth a sample of {short(worth)}, beside the real {short(size)}."
         )
     if claim and "prior_probability" in checks:
         chance = checks["prior_probability"]
@@ -142,8 +142,8 @@ def _weight(result: Sensitivity) -> Iterator[Section]:
     headings = {"prior_sample_size": "worth (ELIR)", "prior_probability": before}
     if len((rows := tables.by_prior(result, headings))[0]) > 1:
         undefined = (
-            "An improper prior gives no probabilities. A prior has no worth in observations if "
-            "its density jumps or spikes, or if other unknowns share the data."
+            "A measure is undefined where a prior is improper, has a jump or a spike, or shares "
+            "the data with other unknowns."
         )
         gaps = any(UNDEFINED in row for row in rows)
         yield Section("How much does the prior assume?", [" ".join(lead), rows, undefined * gaps])
@@ -179,7 +179,8 @@ def _scaling(result: Sensitivity) -> Iterator[Section]:
 
 
 def _predictions(result: Sensitivity) -> Iterator[Section]:
-    if checks := result.checks.get("predictive_check"):
+    checks = result.checks.get("predictive_check")
+    if checks and result.baseline.model.likelihood.sample_size:
         odd = [check.label for check in checks if check.tail < _SURPRISING]
         lead = (
             f"Data simulated from the fitted model rarely match the {listed(odd)} that was seen."
@@ -203,7 +204,7 @@ def _methods(result: Sensitivity) -> Iterator[Section]:
             "sample sizes (ESS) of 1,000 or more."
         )
         if rows[0][-1] == "gap to exact":
-            lead += " The draws agree with the exact posterior; the gap is in standard errors."
+            lead += " Any exact posterior agrees with its draws; the gap is in standard errors."
         blocks = [lead, rows, tables.mixing(result.baseline)]
     yield Section("Can the numbers be trusted?", blocks)
     software = ", ".join(f"{name} {version}" for name, version in result.software.items())

@@ -24,7 +24,7 @@ def short(value: float) -> str:
     """Three significant digits, and all those of a whole part."""
     if math.isnan(value):
         return UNDEFINED
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
 def data(model: Model) -> Rows:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from bayeskit import priors
+from bayeskit.decisions.claims import Claim
 from bayeskit.errors import InputError, located, unknown_name
 from bayeskit.factories import Model
 from bayeskit.inference import Fit
@@ -28,6 +29,7 @@ MAX_PRIORS = 1000
 _SD_LEVELS = np.array([0.16, 0.5, 0.84])
 _LEVELS = np.array([0.001, 0.02, *_SD_LEVELS, 0.98, 0.999])
 _FARTHEST = math.log(10)  # a shift multiplies a scale or the odds by at most ten
+_ON_DATA = "centred on the data"
 
 type _Option = tuple[str, Callable[[], object], str]  # a name, the prior, and its reason
 
@@ -96,14 +98,16 @@ def explained(alternatives: Mapping[str, Alternative], why: object) -> dict[str,
 
 
 @quietly
-def automatic(fit: Fit, usable: Callable[[Model], object]) -> dict[str, Alternative]:
+def automatic(
+    fit: Fit, claim: Claim | None, usable: Callable[[Model], object]
+) -> dict[str, Alternative]:
     """For each unknown in turn, leaving out repeats and any that ``usable`` refuses."""
     model, found = fit.model, {}
     for name, own in model.unknowns.items():
         if model.likelihood.is_group(name):
             continue
         seen = [own]
-        for label, make, why in _options(fit, name):
+        for label, make, why in _options(fit, name, claim):
             with suppress(InputError):
                 other = model.with_priors(**{name: make()})
                 if not any(_alike(other.unknowns[name], earlier) for earlier in seen):
@@ -115,7 +119,7 @@ def automatic(fit: Fit, usable: Callable[[Model], object]) -> dict[str, Alternat
     return found
 
 
-def _options(fit: Fit, name: str) -> Iterator[_Option]:
+def _options(fit: Fit, name: str, claim: Claim | None) -> Iterator[_Option]:
     model = fit.model
     own, likelihood = model.unknowns[name], model.likelihood
     limits = likelihood.parameters.get(name, POSITIVE if own.support[0] >= 0 else REAL)
@@ -124,29 +128,45 @@ def _options(fit: Fit, name: str) -> Iterator[_Option]:
         yield "Jeffreys", lambda: "jeffreys", "The reference prior, the same on every scale."
     if own.hyperpriors:  # they are varied in their turn
         return
-    start, source = own, "The baseline"
-    if not own.proper:
-        start = _tidy(_stand_in(fit, name, limits))
-        source = f"{start}, a weak prior placed by the data to stand in for the improper baseline,"
-    options = list(_variations(start, limits, source))
+    if own.proper:
+        if limits == REAL and np.isinf(own.support).sum() == 1:
+            limits = own.support  # a one-sided prior states a constraint, not a spread
+        options = list(_variations(own, limits, "The baseline"))
+    else:
+        own, options = _stand_in(fit, name, limits, claim)
     if name in likelihood.group_scales:
-        options = [*_rivals(start.median()), *options]
+        options = [*_rivals(own.median()), *options]
     for label, make, why in options:
         yield label, lambda make=make: _fitted(make(), limits), why  # type: ignore[misc]
 
 
-def _stand_in(fit: Fit, name: str, limits: Interval) -> Prior:
-    """A proper prior with about as much information as one observation."""
-    rows = fit.statistics().loc[element_names(fit.model, name)]
-    centre, likelihood = float(rows["median"].mean()), fit.model.likelihood
+def _stand_in(
+    fit: Fit, name: str, limits: Interval, claim: Claim | None
+) -> tuple[Prior, list[_Option]]:
+    """A weak proper prior to vary in place of an improper one, and its variations."""
+    rows, likelihood = fit.statistics().loc[element_names(fit.model, name)], fit.model.likelihood
+    seen = float(rows["median"].mean())
+    ends = claim.event.ends if claim and claim.event.quantity == name else []
+    neutral = [end for end in ends if limits[0] < end < limits[1]]
+    centre = float(np.mean(neutral or seen))
+    start: Prior
+    # It reaches the data, so that no variation is in conflict with them.
     if limits == UNIT:
-        return priors.Beta(1, 1)
-    if name in likelihood.group_scales:
-        return priors.HalfNormal(float(rows["upper"].max()))
-    if limits == POSITIVE:
-        return priors.LogNormal(math.log(centre), 1)
-    spread = rows["spread"].max() * max(likelihood.sample_size, 1) ** 0.5
-    return priors.Normal(centre, math.hypot(spread, np.ptp(rows["median"].to_numpy())))
+        start, placed = priors.Beta(1, 1), "flat"
+    elif name in likelihood.group_scales:
+        start, placed = priors.HalfNormal(float(rows["upper"].max())), "scaled by the data"
+    else:
+        placed = "centred on the claim's threshold" if neutral else _ON_DATA
+        if limits == POSITIVE:
+            start = priors.LogNormal(math.log(centre), max(1, abs(math.log(seen / centre))))
+        else:
+            one_observation = rows["spread"].max() * max(likelihood.sample_size, 1) ** 0.5
+            start = priors.Normal(centre, max(one_observation, *abs(rows["median"] - centre)))
+    start = _tidy(start)
+    options = _variations(start, limits, f"{start}, a stand-in for the baseline {placed},")
+    # Firmer priors around the data would only count the data twice.
+    unfair = ("tighter", "heavy-tailed") if placed == _ON_DATA else ()
+    return start, [option for option in options if option[0] not in unfair]
 
 
 def _variations(start: Prior, limits: Interval, source: str) -> Iterator[_Option]:

@@ -66,7 +66,7 @@ def sensitivity(
                     usable(other.model)
         else:
             fits[BASELINE] = inference.fit(model, method, seed)
-            others = alternatives.automatic(fits[BASELINE], usable)
+            others = alternatives.automatic(fits[BASELINE], parsed, usable)
         chosen = alternatives.explained(chosen | others, {} if why is None else why)
 
         estimates = {}

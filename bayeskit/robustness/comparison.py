@@ -137,6 +137,13 @@ class Sensitivity(Displayed):
         return [prefix + note for note, prefix in notes.items()]
 
     @property
+    def flips(self) -> list[str]:
+        """The findings of the sweeps in which the claim changes its outcome."""
+        return [
+            s.sentence for s in self.sweeps if s.tipping_points or s.table["holds"].nunique() > 1
+        ]
+
+    @property
     def ranking(self) -> Any:
         """Parameters by how much their prior matters, the most first, with the prior that shows it.
 
@@ -206,6 +213,12 @@ class Sensitivity(Displayed):
         """A copy whose report draws this sweep too."""
         if not isinstance(sweep, Sweep):
             raise InputError(f"Expected the result of bk.sweep, not a {type(sweep).__name__}.")
+        ours, theirs = self.baseline.model.likelihood, sweep.model.likelihood
+        same = ours.factory == theirs.factory and list(ours.observed) == list(theirs.observed)
+        if not (
+            same and all(map(np.array_equal, ours.observed.values(), theirs.observed.values()))
+        ):
+            raise InputError(f"This sweep is of another model or other data: {theirs.describe()}")
         return replace(self, sweeps=(*self.sweeps, sweep))
 
     def printed_table(self) -> list[list[str]]:

@@ -55,16 +55,16 @@ class Bounds(Displayed):
             compared(chance, 0.0, self.claim.threshold)
             for chance in (self.value, self.lower, self.upper)
         )
-        outcome = "holds" if self.claim.met_by(self.value) else "fails"
+        now, other = ("holds", "fail") if self.claim.met_by(self.value) else ("fails", "hold")
         change = (
-            "whatever share is replaced"
+            f"The claim {now} whatever share is replaced."
             if self.breakdown == 1
-            else f"until {_percent(self.breakdown)} of the prior is replaced"
+            else f"Replacing {_percent(self.breakdown)} of the prior can make the claim {other}."
         )
         return (
             f"If any distribution at all replaces {100 * self.contamination:.6g}% of the prior on "
             f"{self.on}, {self.claim.subject} can move from {value} to anywhere between {lower} "
-            f"and {upper}. The claim {outcome} {change}."
+            f"and {upper}. {change}"
         )
 
     def _blocks(self) -> list[str]:

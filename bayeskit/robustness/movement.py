@@ -30,10 +30,10 @@ def _centres_and_spreads(fit: Fit, exactly: bool) -> Any:
     table = fit.statistics()[["median", "spread"]]
     table["ess"] = fit.diagnostics.ess_bulk
     for name in shared_quantities(fit.model) if fit.exact else ():
-        if (exactly or fit.method == "exact") and (exact := fit.exact_posterior(name)):
-            table.loc[name] = exact.median(), exact.spread(), math.inf
-        else:
+        if not (exact := fit.exact_posterior(name)):
             table.loc[name, "ess"] = min(fit.diagnostics.ess_bulk, math.prod(fit.shape))
+        elif exactly and fit.method != "exact":
+            table.loc[name] = exact.median(), exact.spread(), math.inf
     return table
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from bayeskit.decisions.claims import Claim
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.factories.model import Model, require_model
 from bayeskit.inference.fitting import METHODS, choose_seed
-from bayeskit.robustness.alternatives import BASELINE
+from bayeskit.robustness.alternatives import BASELINE, named
 from bayeskit.robustness.comparing import sensitivity
 
 COLUMNS = ["verdict", "baseline", "lowest", "highest", "sentence", "error"]
@@ -65,7 +65,10 @@ def sensitivity_by(
 
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"frame must be a pandas DataFrame, not a {type(frame).__name__}.")
-    for column in by if isinstance(by, list) else [by]:
+    names = by if isinstance(by, list) else [by]
+    if not names or not all(isinstance(name, Hashable) for name in names):
+        raise InputError("by must be the name of a column, or a list of such names.")
+    for column in names:
         if column not in [*frame.columns, *frame.index.names] or column is None:
             raise unknown_name("column", column, map(str, frame.columns))
     if not callable(model):
@@ -80,7 +83,7 @@ def sensitivity_by(
     segments = frame.groupby(by, dropna=False, observed=True)
     models = (_caught(lambda rows=rows: require_model(model(rows))) for _, rows in segments)  # type: ignore[misc]
     with progress.job("Segments"):
-        results = _in_order(executor, analyse, models)
+        results = _in_order(executor, analyse, _suiting(priors, models))
         rows = [next(results) for _ in progress.steps(range(segments.ngroups), segments.ngroups)]
     table = pd.DataFrame(rows, segments.size().index, COLUMNS)
     table.attrs["seed"] = seed
@@ -93,6 +96,15 @@ def _caught[T](work: Callable[[], T]) -> T | _Row:
         return work()
     except Exception as error:
         return {"error": f"{type(error).__name__}: {error}"}
+
+
+def _suiting(priors: object, models: Iterator[Model | _Row]) -> Iterator[Model | _Row]:
+    """A mistake in the priors would fail every segment alike, so the first model raises it."""
+    for model in models:
+        if isinstance(model, Model) and priors is not None:
+            named(model, priors)
+            priors = None
+        yield model
 
 
 def _analyse(model: Model | _Row, **options: Any) -> _Row:

@@ -30,11 +30,11 @@ class Verdict(StrEnum):
     @property
     def headline(self) -> str:
         return {
-            self.HOLDS: "The claim holds under every prior tried.",
-            self.FAILS: "The claim fails under every prior tried.",
+            self.HOLDS: "The claim holds under every prior compared.",
+            self.FAILS: "The claim fails under every prior compared.",
             self.DEPENDS: "The conclusion depends on the prior.",
             self.TOO_CLOSE: "The claim is too close to call.",
-            self.ROBUST: "The results are robust to the priors tried.",
+            self.ROBUST: "The results are robust to the priors compared.",
             self.SENSITIVE: "The results are sensitive to the prior.",
             self.INCOMPLETE: "The analysis is incomplete.",
         }[self]
@@ -83,7 +83,7 @@ def claim_in_words(claim: Claim, estimates: Mapping[str, Estimate]) -> str:
 
 def movement_in_words(prior: str, quantity: str, shift: float, width_ratio: float) -> str:
     return (
-        f"The largest change is to {quantity} under {prior}: its centre moves "
+        f"The largest change is to {quantity}, under “{prior}”. Its centre moves "
         f"{'down' if shift < 0 else 'up'} by {abs(shift):.2f} times the baseline's uncertainty, "
         f"and its interval is {width_ratio:.2f} times as wide. A move past 0.25, or a width "
         "outside 0.8 to 1.25, counts as sensitive."

@@ -50,6 +50,7 @@ def test_html_opens_with_the_verdict_and_needs_no_network(patties, tmp_path):
     settings = dict(mpl.rcParams)
     page = written(patties, tmp_path / "patty.html")
     assert page.index("The conclusion depends on the prior.") < page.index("<h2>")
+    assert page.index("a = 1.16463") < page.index("<h2>")
     for expected in ("Leans to guessing.", "mean = 0.5", "a = 1.16463", "Seed 1.", "R-hat", "pymc"):
         assert expected in page
     assert len(pictures(page)) == 6
@@ -87,7 +88,7 @@ def test_the_report_says_what_the_data_do_not_identify(tmp_path):
 def test_users_text_stays_text_in_html_and_figures(awkward, tmp_path):
     page = written(awkward, tmp_path / "report.html", title=AWKWARD[0])
     assert "<script" not in page
-    cells = {html.unescape(cell) for cell in re.findall(r"<td>(.*?)</td>", page)}
+    cells = {html.unescape(cell) for cell in re.findall(r"<td[^>]*>(.*?)</td>", page)}
     assert set(AWKWARD) < cells
     drawn = {text for svg in pictures(page) for text in ElementTree.fromstring(svg).itertext()}
     assert set(AWKWARD[:4]) < drawn

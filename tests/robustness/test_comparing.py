@@ -163,7 +163,7 @@ def test_automatic_priors_for_a_location():
 def test_automatic_priors_move_the_posterior_each_way(model):
     found, result = automatic(model)
     shifts = result.table.set_index("prior")["median"]
-    assert len(found) >= 5
+    assert len(found) >= 3
     assert shifts["theta: lower"] <= shifts["theta: higher"]
     assert not result.failures
 
@@ -175,6 +175,29 @@ def test_automatic_priors_follow_the_scale_of_the_data():
     ]
     for table in tables[1:]:
         assert table["shift"].tolist() == pytest.approx(tables[0]["shift"].tolist(), abs=1e-6)
+
+
+def test_a_stand_in_for_an_improper_prior_does_not_count_the_data_twice():
+    model = bk.normal_normal(mean=1.5, n=1, sigma=1)
+    found, result = automatic(model, claim="P(theta > 0) >= 0.95")
+    assert found["theta: tighter"]["theta"] == bk.Normal(0, 0.75)
+    assert not result.claims.loc[["theta: tighter", "theta: heavy-tailed"], "holds"].any()
+    assert list(automatic(model)[0]) == ["theta: vague", "theta: lower", "theta: higher"]
+
+
+def test_automatic_priors_keep_a_sign_constraint():
+    model = bk.normal_normal(mean=-0.3, n=5, sigma=1, prior="HalfNormal(1)")
+    found, result = automatic(model, claim="P(theta > 0.1) >= 0.7")
+    assert [name for name, own in found.items() if own["theta"].support[0] < 0] == ["theta: flat"]
+    assert result.claims["value"][
+        ["theta: lower", "baseline", "theta: higher"]
+    ].is_monotonic_increasing
+
+
+def test_a_sweep_of_other_data_is_refused():
+    sweep = bk.sweep(bk.patty_tasting(3, 16), "Beta(a, a)", {"a": [1, 2]}, method="exact")
+    with pytest.raises(bk.InputError, match="other data"):
+        bk.sensitivity(PATTIES, PRIORS, method="exact").with_sweep(sweep)
 
 
 def test_automatic_priors_for_a_bayes_factor_are_proper():

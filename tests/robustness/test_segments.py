@@ -53,6 +53,11 @@ def test_dask_gives_the_same_results():
         assert run(client.get_executor()).equals(run())
 
 
+def test_a_mistake_in_the_priors_is_raised_once():
+    with pytest.raises(bk.InputError, match="Did you mean 'Beta'"):
+        run(priors={"a": "Bta(2, 2)"})
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [((FRAME, "sight", len), "Did you mean 'site'"), (([], "site", len), "DataFrame")],
