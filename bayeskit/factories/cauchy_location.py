@@ -22,7 +22,12 @@ from bayeskit.factories.likelihood import (
     scale_decay,
 )
 from bayeskit.factories.model import Model
-from bayeskit.factories.normal_normal import Untangling, plain_if_heavy_tailed, sample_notes
+from bayeskit.factories.normal_normal import (
+    Untangling,
+    centre_text,
+    plain_if_heavy_tailed,
+    sample_notes,
+)
 from bayeskit.formatting import counted
 from bayeskit.numerics import POSITIVE, REAL, Array, Interval, Numeric
 from bayeskit.priors import Flat, Power, Prior
@@ -61,8 +66,9 @@ class CauchySample(Likelihood):
         return CauchySample(np.concatenate([self.y, arguments.vector("y", y)]))
 
     def describe(self) -> str:
-        middle = f" with median {np.median(self.y):.12g}" if self.y.size else ""
-        sample = counted(len(self.y), "observation") + middle
+        sample = counted(len(self.y), "observation")
+        if self.y.size:
+            sample += f" with median {centre_text(*self._median_and_spread, len(self.y))}"
         return f"{sample}. Each is Cauchy(theta, scale), independently."
 
     def log_likelihood(self, at: Points) -> Numeric:

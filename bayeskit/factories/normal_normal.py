@@ -23,7 +23,7 @@ from bayeskit.factories.likelihood import (
     unidentified,
 )
 from bayeskit.factories.model import Model
-from bayeskit.formatting import counted
+from bayeskit.formatting import counted, rounded
 from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, REAL, Array, Interval, Numeric
 from bayeskit.priors import Cauchy, Flat, Laplace, Normal, Power, Prior, StudentT
 
@@ -51,6 +51,13 @@ def plain_if_heavy_tailed(location: Prior | float, scale: Prior | float) -> Unta
     """
     heavy = isinstance(location, Cauchy | StudentT | Laplace) and not location.hyperpriors
     return (lambda z: z) if heavy and isinstance(scale, Prior) else None
+
+
+def centre_text(centre: float, spread: float, count: float) -> str:
+    """A sample's mean or median, without digits far below its spread and its standard error."""
+    if not spread:
+        return f"{centre:.12g}"
+    return f"{float(rounded(centre, spread / max(100, 10 * count**0.5))):.15g}"
 
 
 def sample_notes(count: float, slots: Slots) -> list[str]:
@@ -153,7 +160,7 @@ class NormalSample(Likelihood):
     def describe(self) -> str:
         sample = counted(self.n, "observation")
         if self.n:
-            sample += f" with mean {self.mean:.12g}"
+            sample += f" with mean {centre_text(self.mean, self.sd or 0, self.n)}"
         if self.sd is not None:
             sample += f" and sd {self.sd:.4g}"
         return f"{sample}. Each is Normal(theta, sigma), independently."

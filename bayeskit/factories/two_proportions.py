@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -34,6 +35,23 @@ from bayeskit.numerics import POSITIVE, UNIT, Array, Interval, Numeric
 from bayeskit.priors import Beta, Prior
 
 _ARMS = ("control", "treatment")
+_ARM_WORDS = ({"control", "placebo"}, {"treatment", "treated", "variant"})
+
+
+def check_arm_order(first: str, second: str) -> None:
+    """Refuse two labels that read as (treatment, control)."""
+    before, after = (set(re.findall("[a-z]+", label.lower())) for label in (first, second))
+
+    def leaning(words: set[str]) -> int:
+        """Towards treatment. A label such as "not treated" or "control variant" is a control."""
+        control, treatment = (bool(words & own) for own in _ARM_WORDS)
+        return -1 if control or (treatment and words & {"no", "not", "non"}) else int(treatment)
+
+    if leaning(before) > leaning(after):
+        raise InputError(
+            f"The arms are labelled {first!r}, then {second!r}, but the order must be "
+            "(control, treatment). Swap the two rows."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +74,9 @@ class TwoArms(Likelihood):
                 "successes and trials need two values each, (control, treatment), "
                 f"not {len(arms.trials)}."
             )
+        for column in (successes, trials):
+            if hasattr(column, "iloc"):
+                check_arm_order(*map(str, column.index))
         return arms
 
     @property

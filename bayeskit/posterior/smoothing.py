@@ -21,9 +21,11 @@ def hills(ordered: Array, ess: float) -> list[slice]:
     # Narrow windows find small distant clusters; wide ones find shallow valleys.
     for width in sorted({max(int(size**power), 8) for power in (0.4, 0.55, 0.7)}):
         noise = np.sqrt(max(size / ess, 1) / width)
+        # The more windows there are, the further apart chance puts the highest and the lowest.
+        depth = noise * max(7, 2 + 2 * np.sqrt(2 * np.log(max(size / width, 1))))
         bounds = [0, *sorted(cuts), size]
         for start, stop in itertools.pairwise(bounds):
-            cuts += [start + cut for cut in _valleys(ordered[start:stop], width, 7 * noise)]
+            cuts += [start + cut for cut in _valleys(ordered[start:stop], width, depth)]
     return [slice(*pair) for pair in itertools.pairwise([0, *sorted(cuts), size])]
 
 

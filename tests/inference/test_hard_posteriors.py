@@ -86,7 +86,7 @@ def test_a_billion_flips():
     assert_allclose(exact["theta"].sd(), 1.129e-5, atol=5e-9)
     assert_moments(drawn, "theta", 0.15, 1.129e-5)
     for fit in (drawn, exact):
-        (row,) = (line for line in repr(fit).splitlines() if line.startswith("theta "))
+        (row,) = (line for line in repr(fit).splitlines() if line.startswith("theta  "))
         *_, low, high = row.split()
         assert 0.1499 < float(low) < 0.15 < float(high) < 0.1501
 

@@ -104,6 +104,13 @@ def test_hpd_of_draws_leaves_out_the_floor_of_a_shallow_valley(seed):
     assert end - start == pytest.approx(0.07846, rel=4 / np.sqrt(0.05 * SIZE))
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_long_run_invents_no_modes(seed):
+    posterior = bk.Posterior.from_draws(np.random.default_rng(seed).normal(size=200_000))
+    assert np.ravel(posterior.hpd(0.5)) == pytest.approx([-0.6745, 0.6745], abs=0.05)
+    assert abs(posterior.mode()) < 0.1
+
+
 def test_hpd_of_draws_stays_within_them_when_no_support_is_given():
     draws = bk.Beta(1, 21).sample(SIZE, seed=1)
     ((low, _),) = bk.Posterior.from_draws(draws).hpd()
