@@ -244,8 +244,8 @@ def quantile_error(distance: float, spread: float, mcse: float) -> float:
 
     For a normal it is 2.7 times the mean's. A heavier tail thins out as the squared distance.
     """
-    reach = min(abs(distance) / (1.96 * spread), 1e100) if spread > 0 else 0
-    return mcse * max(1, 2.7 * reach**2)
+    reach = min(abs(float(distance)) / (1.96 * float(spread)), 1e100) if spread > 0 else 0
+    return float(mcse) * float(max(1, 2.7 * reach**2))  # plain floats overflow without a warning
 
 
 def counted_or_drawn(chains: Array, support: Interval, moments: float = np.inf) -> Draws | Discrete:

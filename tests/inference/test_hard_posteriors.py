@@ -140,3 +140,8 @@ def test_clusters_stay_apart_at_any_scale_under_a_uniform_prior(unit):
     y, scale = unit * np.array(CLUSTERS), bk.LogNormal(np.log(unit), 1e-3)
     fit = sampled(bk.cauchy_location(y, bk.Uniform(-1e6 * unit, 1e6 * unit), scale))
     assert_mean(fit, "theta", 0.541, lambda x: x > 0)
+
+
+def test_a_ratio_that_spans_hundreds_of_decades_can_be_printed():
+    fit = sampled(bk.two_proportions((0, 10), (10, 10), "Beta(0.01, 0.01)", "Beta(0.01, 0.01)"))
+    assert "undefined" in repr(fit)
