@@ -1,1 +1,14 @@
 """bayeskit beside its peers, timed in one run."""
+
+import logging
+import warnings
+
+from benchmarks import calls, hierarchies, processes, scaling  # noqa: F401  (they fill CASES)
+from benchmarks.timing import CASES
+
+
+def run(name: str) -> None:
+    warnings.simplefilter("ignore")
+    logging.disable(logging.ERROR)
+    for line in CASES[name]():
+        print(line, flush=True)

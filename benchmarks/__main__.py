@@ -1,22 +1,10 @@
 """Run with ``uv run python -m benchmarks``, or name some: ``... -m benchmarks sweep imports``."""
 
 import argparse
-import logging
 import multiprocessing
-import warnings
 from concurrent.futures import ProcessPoolExecutor
 
-from benchmarks import calls, hierarchies, processes, scaling
-from benchmarks.timing import CASES
-
-MODULES = processes, calls, hierarchies, scaling  # importing them registers their cases
-
-
-def run(name: str) -> None:
-    warnings.simplefilter("ignore")
-    logging.disable(logging.ERROR)
-    for line in CASES[name]():
-        print(line, flush=True)
+from benchmarks import CASES, run
 
 
 def main() -> None:

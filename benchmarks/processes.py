@@ -31,7 +31,7 @@ print(sum(fit.diagnostics.ess_bulk for fit in result.fits.values()) / len(priors
 """
 PEER = """
 import arviz as az, pandas as pd
-from benchmarks import peers
+import peers
 traces = [peers.sample(peers.patties(*prior)) for prior in {priors}]
 table = pd.concat([az.summary(trace, round_to="none") for trace in traces])
 print(table.assign(claim=[float((t.posterior["theta"] > 0.6).mean()) for t in traces]))
@@ -41,7 +41,7 @@ print(table["ess_bulk"].mean())
 
 def run(command: list[str], cache: str = "") -> tuple[float, str]:
     flags = {"PYTENSOR_FLAGS": f"base_compiledir={cache}", "NUMBA_CACHE_DIR": cache}
-    options = {"env": os.environ | (flags if cache else {}), "cwd": Path(__file__).parents[1]}
+    options = {"env": os.environ | (flags if cache else {}), "cwd": Path(__file__).parent}
     return timed(
         lambda: subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL, **options)
     )

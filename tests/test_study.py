@@ -113,6 +113,13 @@ def test_a_bad_value_is_named_by_its_row_and_column(tmp_path):
         run(tmp_path, SCHOOLS.format("a.csv"))
 
 
+def test_arms_in_the_wrong_order_are_refused(tmp_path):
+    text = 'model = "two_proportions"\n[data]\nfile = "a.csv"\nsuccesses = "won"\ntrials = "n"'
+    (tmp_path / "a.csv").write_text("Variant,won,n\nTreatment,150,2000\nControl,100,2000\n")
+    with pytest.raises(bk.InputError, match="control"):
+        run(tmp_path, text)
+
+
 def test_counts_in_a_file_are_added_up_row_by_row(tmp_path):
     text = 'model = "patty_tasting"\nmethod = "exact"\n[data]\nfile = "a.csv"\n'
     text += 'correct = "right"\ntasters = "n"'

@@ -10,6 +10,7 @@ from typing import Any
 from bayeskit.errors import InputError, located
 from bayeskit.factories.model import Model
 from bayeskit.factories.registry import build, parameters_of
+from bayeskit.factories.two_proportions import check_arm_order
 
 
 def build_from_file(
@@ -34,9 +35,12 @@ def build_from_file(
     with located(str(file)):
         if all(kinds[key] is Any for key in columns):
             try:
-                return using({name: column.to_numpy() for name, column in frame.items()})
+                model = using({name: column.to_numpy() for name, column in frame.items()})
             except InputError as error:
                 raise InputError(_by_row(str(error), columns, frame.index)) from None
+            if model.likelihood.separable:  # a row for each arm
+                check_arm_order(*frame.attrs["first_rows"])
+            return model
         # An argument that takes one count takes the total of its column.
         counts = {key for key, kind in kinds.items() if kind is int}
         if len(frame) > 1 and set(columns) != counts:
