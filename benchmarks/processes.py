@@ -37,6 +37,12 @@ table = pd.concat([az.summary(trace, round_to="none") for trace in traces])
 print(table.assign(claim=[float((t.posterior["theta"] > 0.6).mean()) for t in traces]))
 print(table["ess_bulk"].mean())
 """
+AFTER_IMPORTS = """
+import time, arviz, bayeskit, nutpie, pymc
+began = time.perf_counter()
+{}
+print(time.perf_counter() - began)
+"""
 
 
 def run(command: list[str], cache: str = "") -> tuple[float, str]:
@@ -47,17 +53,21 @@ def run(command: list[str], cache: str = "") -> tuple[float, str]:
     )
 
 
-def cold_and_warm(work: str, priors: list, goals: tuple[float, float]) -> Iterator[str]:
+def cold_and_warm(
+    work: str, priors: list, goals: tuple[float, float], whole: bool = True
+) -> Iterator[str]:
     times, sizes = [], []
     for script in (OURS, PEER):
+        code = script.format(priors=priors)
+        command = [sys.executable, "-c", code if whole else AFTER_IMPORTS.format(code)]
         with tempfile.TemporaryDirectory() as cache:
-            runs = [
-                run([sys.executable, "-c", script.format(priors=priors)], cache) for _ in range(4)
-            ]
-        times.append([runs[0][0], statistics.median(seconds for seconds, _ in runs[1:])])
-        sizes.append(float(runs[0][1].split()[-1]))
+            runs = [run(command, cache) for _ in range(4)]
+        printed = [output.split() for _, output in runs]
+        cold, *warm = [own for own, _ in runs] if whole else [float(p.pop()) for p in printed]
+        times.append([cold, statistics.median(warm)])
+        sizes.append(float(printed[0][-1]))
     for state, ours, peer, goal in zip(("empty", "warm"), *times, goals, strict=True):
-        yield versus(f"{work}, {state} disk cache", ours, peer, goal, tuple(sizes))
+        yield versus(f"{work}, {state} cache", ours, peer, goal, tuple(sizes))
 
 
 @case
@@ -67,7 +77,8 @@ def patties() -> Iterator[str]:
 
 @case
 def families() -> Iterator[str]:
-    yield from cold_and_warm("20 priors from 4 families", TWENTY, (5, 5))
+    yield from cold_and_warm("20 priors after imports", TWENTY, (5, 5), whole=False)
+    yield from cold_and_warm("20 priors, whole process", TWENTY, (5, 5))
 
 
 @case

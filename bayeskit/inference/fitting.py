@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 
 from bayeskit import arguments, progress
@@ -18,6 +21,18 @@ from bayeskit.inference.target import Target
 
 METHODS = ("nuts", "exact")
 MAX_CHAINS = 256
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Importing and compiling make millions of lasting objects; rescanning them costs a fifth."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def choose_seed(seed: object) -> int:
@@ -106,7 +121,7 @@ def fit(
     if method == "exact" or not model.size:
         return exactly()
     try:
-        with progress.job("Sampling"):
+        with progress.job("Sampling"), _collector_paused():
             drawn, checked = sampler.sample(model, exact, seed, draws, chains)
         result = Fit(model, "nuts", seed, (chains, checked.draws // chains), checked, exact, drawn)
         if check and not checked.ok:

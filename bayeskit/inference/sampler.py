@@ -39,6 +39,8 @@ def sample(
     peaks = {name: exact.peaks(name) for name in exact.marginals} if exact else {}
     likelihood = model.likelihood
     ladder = [rung for rung in _LADDER if _is_flexible(model) or not rung[1]]
+    if model.size == 1:  # bolder steps give half as many effective draws again
+        ladder[0] = (0.65, False)
     warm_up = 500 if likelihood.layered else 250 if likelihood.opaque else 150
     places: dict[bool, list[Region]] = {}
 

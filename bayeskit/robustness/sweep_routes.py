@@ -32,7 +32,7 @@ MAX_CHANCE_ERROR = 0.005  # four of these make 0.02
 MAX_EXPOSURE = 1e-3
 _MAX_ODDS_ERROR = 0.03  # relative
 _WATCHED = 150  # priors that are checked after each new anchor
-_CHAINS, _FEWEST_DRAWS, _MOST_DRAWS = 4, 1000, 4000
+_CHAINS, _FEWEST_DRAWS, _MOST_DRAWS = 4, 700, 2800
 _SIMULATED = 10_000  # draws a chain, of a quantity that an exact fit has no formula for
 _ANCHORING = 100  # a random stream that no fit uses
 

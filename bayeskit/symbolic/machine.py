@@ -11,6 +11,11 @@ from pytensor.compile.mode import get_mode
 
 rewriting = threading.RLock()  # PyTensor's graph rewriting is not thread-safe
 
+_FLAGS = {
+    "numba__fastmath": False,  # it may regroup (x - mean) * scale, and lose data far from zero
+    "traceback__limit": 0,  # noting where each node was made takes a tenth of the time
+}
+
 
 def compile_graph(inputs: Sequence[Any], outputs: Sequence[Any]) -> Any:
     """A bare Numba function, which checks no argument's type and returns a tuple."""
@@ -18,8 +23,7 @@ def compile_graph(inputs: Sequence[Any], outputs: Sequence[Any]) -> Any:
     if "pymc" in sys.modules:  # to ask for PyMC's rewrite any earlier would break its import
         # An invalid parameter then means zero density, and raises nothing.
         mode = mode.including("local_check_parameter_to_ninf_switch")
-    # Fast maths may regroup (x - mean) * scale, which loses data far from zero.
-    with rewriting, pytensor.config.change_flags(numba__fastmath=False), warnings.catch_warnings():
+    with rewriting, pytensor.config.change_flags(**_FLAGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Cannot cache compiled function")
         compiled = pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore")
         function = compiled.vm.jit_fn
