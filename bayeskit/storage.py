@@ -194,8 +194,7 @@ def _fit_parts(fit: Fit) -> dict[str, Any]:
             _ = fit.evidence
     points = {name: point for name, point in fit.sample.points.items() if name != LATENT}
     return {
-        name: getattr(fit, name) for name in ("model", "method", "seed", "shape", "diagnostics")
-    } | {
+        **{name: vars(fit)[name] for name in ("model", "method", "seed", "shape", "diagnostics")},
         "points": points,
         "stats": fit.sample.stats,
         "derived": {name: own for name, own in fit.quantities.arrays.items() if name not in points},

@@ -1,6 +1,6 @@
 """Seconds for each 1,000 effective draws of the slowest hyperparameter, compiling left out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,8 @@ import bayeskit as bk
 from benchmarks.timing import case, least_ess, timed, typical, versus
 
 
-def ours(model: bk.Model) -> float:
-    seconds, fits = typical(lambda seed: bk.fit(model, seed=seed), 3)
+def ours(make: Callable[[], bk.Model]) -> float:
+    seconds, fits = typical(lambda seed: bk.fit(make(), seed=seed), 3)
     return 1000 * seconds / np.median([fit.diagnostics.ess_bulk for fit in fits])
 
 
@@ -34,7 +34,7 @@ def normal() -> Iterator[str]:
     with pm.Model() as model:
         effects = pm.Normal("mu", 0, 5) + pm.HalfNormal("tau", 2) * pm.Normal("z", shape=len(y))
         pm.Normal("y", effects, se, observed=y)
-    own = ours(bk.hierarchical_normal(y, se, "Normal(0, 5)", "HalfNormal(2)"))
+    own = ours(lambda: bk.hierarchical_normal(y, se, "Normal(0, 5)", "HalfNormal(2)"))
     yield versus("Hierarchical normal, 10,000 groups", own, peer(model, ["mu", "tau"]), 20)
 
 
@@ -49,7 +49,7 @@ def beta_binomial() -> Iterator[str]:
         mean, size = pm.Beta("mean", 1, 1), pm.HalfCauchy("concentration", 25)
         rates = pm.Beta("theta", mean * size, (1 - mean) * size, shape=2000)
         pm.Binomial("y", trials, rates, observed=successes)
-    own = ours(bk.hierarchical_beta_binomial(successes, trials))
+    own = ours(lambda: bk.hierarchical_beta_binomial(successes, trials))
     yield versus("Beta-binomial, 2,000 groups", own, peer(model, ["mean", "concentration"]), 10)
 
 
@@ -67,5 +67,5 @@ def logit_normal() -> Iterator[str]:
             z = pm.Normal("z", *((mu, tau) if centred else (0, 1)), shape=1000)
             pm.Binomial("y", trials, logit_p=z if centred else mu + tau * z, observed=successes)
         theirs.append(peer(model, ["mu", "tau"]))
-    own = ours(bk.hierarchical_binomial(successes, trials))
+    own = ours(lambda: bk.hierarchical_binomial(successes, trials))
     yield versus("Logit-normal binomial, 1,000 groups", own, min(theirs), 2)

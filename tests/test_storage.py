@@ -13,7 +13,7 @@ import pytest
 
 import bayeskit as bk
 
-FORMAT_1 = Path(__file__).parent / "data" / "format_1.nc"
+DATA = Path(__file__).parent / "data"  # their draws were cut to 4 x 50, to keep them small
 
 
 def schools():
@@ -81,14 +81,26 @@ def test_a_sweep_reopens_in_a_new_process(tmp_path):
 
 
 def test_format_1_still_opens_whole(tmp_path):
-    result = bk.load(FORMAT_1)
+    result = bk.load(DATA / "format_1.nc")
     assert (result.verdict, result.title) == ("depends on the prior", "Format 1")
     assert result.claims["value"].tolist() == pytest.approx([0.95358, 0.93039], abs=0.02)
-    assert result.baseline["theta"].mean() == pytest.approx(14 / 18, abs=0.01)
+    assert result.table["mean"].tolist() == pytest.approx([14 / 18, 15 / 20], abs=0.01)
+    assert result.baseline.trace.posterior["theta"].shape == (4, 50)
     assert result.sweeps[0].tipping_points == pytest.approx([1.16463], abs=1e-5)
     page = bk.report(result, tmp_path / "report.html").read_text("utf-8")
     assert "mean = 0.5" in page
     assert page.count("<img") == 6
+
+
+def test_a_pymc_fit_of_format_1_still_opens_whole():
+    fit = bk.load(DATA / "format_1_pymc.nc")
+    assert fit.model.priors == {"beta": bk.Normal(0, 3), "noise": bk.HalfNormal(1)}
+    assert list(fit.summary().index) == ["beta[level]", "beta[slope]", "noise", "end"]
+    draws = fit.trace.posterior
+    assert draws["end"].values == pytest.approx(draws["beta"].sum("term").values)
+    assert fit.log_evidence_error < 0.02
+    with pytest.raises(bk.InputError, match="not its code"):
+        bk.fit(fit.model)
 
 
 def test_a_full_disk_leaves_the_old_file_whole(tmp_path, monkeypatch):

@@ -14,7 +14,10 @@ from bayeskit.factories.hierarchy import RateHierarchy
 from bayeskit.factories.likelihood import Likelihood, Points, Rng, Slots, Values, order_of
 from bayeskit.factories.model import Model
 from bayeskit.factories.normal_normal import Untangling, plain_if_heavy_tailed
+from bayeskit.factories.patch import NO_PATCH, patch
 from bayeskit.numerics import POSITIVE, REAL, Array, Interval, Numeric
+
+_FEW = 20  # distinct pairs of counts, below which a patch saves nothing
 
 
 class LogitHierarchy(RateHierarchy):
@@ -29,6 +32,17 @@ class LogitHierarchy(RateHierarchy):
         pairs, times = np.unique(counts, axis=0, return_counts=True)
         return [np.array(column, float) for column in (*pairs.T, times)]
 
+    @cached_property
+    def _patch(self) -> Array:
+        from bayeskit.factories.logit_normal import log_marginal
+
+        if len(self._tallies[0]) < _FEW:
+            return NO_PATCH
+        logits, errors = self.logits
+        step = np.sum(1 / (errors**2 + logits.var())) ** -0.5
+        start = np.array([logits.mean(), logits.std()])
+        return patch(lambda mu, tau: log_marginal(mu, tau, *self._tallies), start, step)
+
     def describe(self) -> str:
         return (
             f"{self.describe_counts()} Each group is binomial with its own rate theta, and each "
@@ -38,7 +52,7 @@ class LogitHierarchy(RateHierarchy):
     def log_likelihood(self, at: Points) -> Numeric:
         from bayeskit.factories.logit_normal import marginal
 
-        return marginal(at["mu"].x, at["tau"].x, *self._tallies) + self.log_orderings
+        return marginal(at["mu"].x, at["tau"].x, *self._tallies, self._patch) + self.log_orderings
 
     def observe(self, pm: Any, values: Values) -> None:
         mu, tau = values["mu"], values["tau"]

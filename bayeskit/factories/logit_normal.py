@@ -11,6 +11,7 @@ from typing import Any
 import numba
 import numpy as np
 
+from bayeskit.factories.patch import NO_PATCH
 from bayeskit.numerics import LOG_SQRT_2PI, Array
 from bayeskit.symbolic.tape import Opaque
 
@@ -82,6 +83,35 @@ def log_marginal(mu: float, tau: float, hits: Array, misses: Array, times: Array
 
 
 @_compiled
+def patched(mu: float, tau: float, hits: Array, misses: Array, times: Array, patch: Array) -> Array:
+    """`log_marginal`, read from a `patch.patch` wherever that reaches."""
+    if not (patch[0] < mu < patch[2] and patch[1] < tau < patch[3]):
+        return log_marginal(mu, tau, hits, misses, times)
+    size, result = round(math.sqrt(len(patch) - 4)), np.zeros(3)
+    rows = _chebyshev(mu, patch[0], patch[2], size)
+    columns = _chebyshev(tau, patch[1], patch[3], size)
+    for row in range(size):
+        for column in range(size):
+            coefficient = patch[4 + row * size + column]
+            result[0] += coefficient * rows[0, row] * columns[0, column]
+            result[1] += coefficient * rows[1, row] * columns[0, column]
+            result[2] += coefficient * rows[0, row] * columns[1, column]
+    return result
+
+
+@_compiled
+def _chebyshev(x: float, low: float, high: float, size: int) -> Array:
+    """The first polynomials on this range, and their slopes."""
+    slope, found = 2 / (high - low), np.zeros((2, size))
+    t = (x - low) * slope - 1
+    found[0, 0], found[0, 1], found[1, 1] = 1, t, slope
+    for k in range(2, size):
+        found[0, k] = 2 * t * found[0, k - 1] - found[0, k - 2]
+        found[1, k] = 2 * (t * found[1, k - 1] + slope * found[0, k - 1]) - found[1, k - 2]
+    return found
+
+
+@_compiled
 def draw_log_odds(rng: Any, mu: Array, tau: Array, hits: Array, misses: Array) -> Array:
     """Exact draws, by rejection from the tangents on either side of the mode."""
     result = np.empty((len(hits), len(mu)))
@@ -115,14 +145,16 @@ def _tangent(mode: float, top: float, reach: float, given: _Group) -> _Triple:
 
 class _Marginal(Opaque):
     def numeric(self, *values: Any) -> Array:
-        mu, tau, *counts = values
-        each = np.vectorize(lambda mu, tau: log_marginal(mu, tau, *counts)[0], otypes=[float])
-        return each(mu, tau)
+        mu, tau, hits, misses, times, patch = values
+        if not (np.ndim(mu) and np.ndim(tau)):  # quadrature over one of them wants every digit
+            patch = NO_PATCH
+        data = hits, misses, times, patch
+        return np.vectorize(lambda mu, tau: patched(mu, tau, *data)[0], otypes=[float])(mu, tau)
 
     def symbolic(self, *variables: Any) -> Any:
         from bayeskit.symbolic.kernel import Kernel
 
-        return Kernel(log_marginal)(*variables)[0]
+        return Kernel(patched)(*variables)[0]
 
 
 marginal = _Marginal()

@@ -30,7 +30,7 @@ def test_patties():
     result = bk.bounds(PATTIES, BETTER)
     assert numbers(result) == pytest.approx((0.99364, 0.97785, 0.99567), abs=5e-6)
     assert result.breakdown == pytest.approx(0.24024, abs=5e-6)
-    assert "holds until 24% of the prior" in result.sentence
+    assert "Replacing 24% of the prior can make the claim fail" in result.sentence
     assert (np.diff(result.lowers) <= 0).all()
     assert (np.diff(result.uppers) >= 0).all()
 
