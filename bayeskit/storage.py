@@ -188,6 +188,7 @@ def _parts(value: Any) -> tuple[str, Mapping[str, Any]] | None:
 def _fit_parts(fit: Fit) -> dict[str, Any]:
     """With everything that could not be worked out again from the draws alone."""
     fit.statistics()
+    fit.statistics(groups=False)
     memo = {("weights", name): fit.component_weights(name) for name in fit.mixtures}
     if fit.model.proper and not fit.exact:
         with suppress(InferenceError):

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_expit
+from scipy.special import log_expit, ndtr, ndtri
 
 from bayeskit.numerics import UNIT, Array, Interval, Numeric, crossing, inside, log_sum_exp, quietly
 from bayeskit.priors import Point, Prior
@@ -130,6 +130,21 @@ class Contrasted(Prior):
     def _tail_quantile(self, q: Array, upper: bool) -> Array:
         start, end = (np.full(q.shape, end) for end in self.support[:: -1 if upper else 1])
         return crossing(lambda x: np.log(self._tail(x, upper) / q), start, end)
+
+    def rough_quantile(self, q: Array) -> Array:
+        from scipy.interpolate import PchipInterpolator
+
+        levels = ndtr(np.linspace(-4, 4, 81))
+        control, treatment = (
+            Point.at(arm.quantile(levels)) for arm in (self.control, self.treatment)
+        )
+        pairs = self._contrast.between(control.map(lambda v: v[:, None]), treatment)
+        weights = np.outer(*[np.gradient(levels)] * 2)
+        knots = np.quantile(pairs, levels, weights=weights, method="inverted_cdf")
+        scores, first = np.unique(ndtri(self.cdf(knots).clip(1e-9, 1 - 1e-9)), return_index=True)
+        if len(scores) < len(levels) / 2:
+            return self.quantile(q)
+        return PchipInterpolator(scores, np.sort(knots[first]))(ndtri(q).clip(*scores[[0, -1]]))
 
     def order(self, end: float) -> float:
         return self.tail_order if np.isinf(end) else 1.0

@@ -17,6 +17,7 @@ from bayeskit.factories.normal_normal import Untangling, plain_if_heavy_tailed
 from bayeskit.factories.patch import NO_PATCH, patch
 from bayeskit.numerics import POSITIVE, REAL, Array, Interval, Numeric
 
+_NODES = 20  # of a typical group's quadrature
 _FEW = 20  # distinct pairs of counts, below which a patch saves nothing
 
 
@@ -31,6 +32,10 @@ class LogitHierarchy(RateHierarchy):
         counts = np.column_stack([self.successes, self.failures])[self.trials > 0]
         pairs, times = np.unique(counts, axis=0, return_counts=True)
         return [np.array(column, float) for column in (*pairs.T, times)]
+
+    @property
+    def cost(self) -> int:
+        return _NODES * len(self._tallies[0])
 
     @cached_property
     def _patch(self) -> Array:

@@ -91,19 +91,23 @@ class Fit(Displayed):
         distribution = self.exact.posterior(quantity) if self.exact else None
         return Posterior(Density(distribution), quantity) if distribution else None
 
-    def statistics(self, prob: float = 0.95) -> Any:
-        """`summary` without the convergence columns, and with each quantity's spread."""
+    def statistics(self, prob: float = 0.95, groups: bool = True) -> Any:
+        """`summary` without the convergence columns, and with each quantity's spread.
+
+        Without ``groups``, it leaves out the single groups, which can be many.
+        """
         import pandas as pd
 
         prob = arguments.probability("prob", prob)
-        if ("statistics", prob) not in self.memo:
-            names, rows = [], []
-            for variable in variable_names(self.model):
-                names += element_names(self.model, variable)
-                rows += self._rows(variable, prob)
-            index = pd.Index(names, name="quantity")
-            self.memo["statistics", prob] = pd.DataFrame(np.vstack(rows), index, summary.COLUMNS)
-        return self.memo["statistics", prob].copy()
+        every = variable_names(self.model)
+        variables = [name for name in every if groups or not self.model.likelihood.is_group(name)]
+        key = ("statistics" if variables == every else "shared statistics", prob)
+        if key not in self.memo:
+            names = [name for each in variables for name in element_names(self.model, each)]
+            rows = [row for each in variables for row in self._rows(each, prob)]
+            values = np.vstack([np.empty((0, len(summary.COLUMNS))), *rows])
+            self.memo[key] = pd.DataFrame(values, pd.Index(names, name="quantity"), summary.COLUMNS)
+        return self.memo[key].copy()
 
     def _rows(self, variable: str, prob: float) -> list[Any]:
         names = element_names(self.model, variable)

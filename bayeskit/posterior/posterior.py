@@ -221,7 +221,8 @@ class Posterior(Displayed):
             return source.prior
         if self.discrete:
             raise InputError("A discrete posterior cannot become a prior: priors are continuous.")
-        return approximate(source.quantile, self.support, source.ess)
+        quantile = source.prior.rough_quantile if isinstance(source, Density) else source.quantile
+        return approximate(quantile, self.support, source.ess)
 
     def _blocks(self) -> list[list[list[str]]]:
         low, high = self.interval()

@@ -118,6 +118,10 @@ class Prior(ABC):
         start, end = (np.full(q.shape, end) for end in self.support[:: -1 if upper else 1])
         return first_true(lambda x: self._tail(x, upper) >= q, start, end)
 
+    def rough_quantile(self, q: Array) -> Array:
+        """Many quantiles at once, to four digits or so where exact ones are costly."""
+        return self.quantile(q)
+
     def median(self) -> float:
         """The middle value."""
         return float(self.quantile(0.5))

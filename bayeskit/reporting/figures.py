@@ -67,7 +67,7 @@ def updating(model: Model, names: Sequence[str], fit: Fit | None = None) -> Figu
 @styled
 def comparison(result: Sensitivity, name: str, curves: bool = True, forest: bool = True) -> Figure:
     """One quantity under each prior: as curves, as intervals, or both."""
-    table = result.table.query("parameter == @name").set_index("prior")
+    table = result.rows_of(name).set_index("prior")
     parts: list[tuple[Any, Any, float]] = []
     if curves:
         shown = _most_different(table, MOST_CURVES)

@@ -144,7 +144,10 @@ def _stand_in(
     fit: Fit, name: str, limits: Interval, claim: Claim | None
 ) -> tuple[Prior, list[_Option]]:
     """A weak proper prior to vary in place of an improper one, and its variations."""
-    rows, likelihood = fit.statistics().loc[element_names(fit.model, name)], fit.model.likelihood
+    rows, likelihood = (
+        fit.statistics(groups=False).loc[element_names(fit.model, name)],
+        fit.model.likelihood,
+    )
     seen = float(rows["median"].mean())
     ends = claim.event.ends if claim and claim.event.quantity == name else []
     neutral = [end for end in ends if limits[0] < end < limits[1]]

@@ -19,7 +19,7 @@ from bayeskit.robustness.contamination import bounds
 from bayeskit.robustness.power_scaling import power_scale
 from bayeskit.robustness.sample_size import prior_sample_size
 
-_MOST_TERMS = 100  # past it, bounds that integrate an unknown out are made only on request
+_MOST_TERMS = 200  # past it, bounds that integrate an unknown out are made only on request
 
 
 def _that_apply(checks: Mapping[str, Callable[[], Any]]) -> dict[str, Any]:
@@ -53,7 +53,7 @@ def of_fit(fit: Fit, claim: Claim | None, done: Mapping[str, Any]) -> dict[str, 
         "predictive_check": lambda: predictive_check(fit),
     }
     model = fit.model
-    quick = model.size == 1 or max([model.likelihood.cost, *model.shape("theta")]) <= _MOST_TERMS
+    quick = model.size == 1 or model.likelihood.cost <= _MOST_TERMS
     if claim and quick and "bounds" not in done:
         checks["bounds"] = lambda: bounds(model, claim)
     with progress.job("Checking"):

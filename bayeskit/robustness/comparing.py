@@ -16,7 +16,7 @@ from bayeskit.inference.sample import MAX_NUMBERS
 from bayeskit.robustness import alternatives
 from bayeskit.robustness.alternatives import BASELINE, Alternative
 from bayeskit.robustness.comparison import Sensitivity
-from bayeskit.robustness.movement import movement, severity, shared_quantities
+from bayeskit.robustness.movement import movement, severity
 
 MAX_DRAWS = 200_000
 
@@ -137,9 +137,8 @@ def _settle_movement(fits: dict[str, Fit]) -> tuple[dict[str, Fit], bool]:
 def _in_doubt(fits: Mapping[str, Fit], exactly: bool) -> list[str]:
     """The priors that may or may not be sensitive; none if one clearly is."""
     baseline, doubtful = fits[BASELINE], []
-    shared = shared_quantities(baseline.model)
     for name, fit in list(fits.items())[1:]:
-        moved = movement(baseline, fit, exactly).reindex(shared)
+        moved = movement(baseline, fit, exactly)
         if (severity(moved, doubt=-1) > 1).any():
             return []
         if (severity(moved, doubt=1) > 1).any():

@@ -60,17 +60,26 @@ class Sensitivity(Displayed):
     def seed(self) -> int:
         return self.baseline.seed
 
-    @cached_property
-    def _table(self) -> Any:
+    def _rows(self, groups: bool) -> Any:
         import pandas as pd
 
         with progress.job("Summarising"):
             parts = {}
             for name, fit in progress.steps(self.fits.items(), len(self.fits)):
-                moved = movement(self.baseline, fit, self.exact_movement)
-                parts[name] = fit.statistics().join(moved).assign(method=fit.method)
+                moved = movement(self.baseline, fit, self.exact_movement, groups)
+                parts[name] = fit.statistics(groups=groups).join(moved).assign(method=fit.method)
         table = pd.concat(parts, names=["prior", "parameter"]).reset_index()
         return table.drop(columns=["spread", "noise"])
+
+    @cached_property
+    def _shared_rows(self) -> Any:
+        return self._rows(groups=False)
+
+    def rows_of(self, quantity: str) -> Any:
+        """One quantity's rows of `table`, without summarising groups that are not asked for."""
+        rows = self._shared_rows
+        rows = rows if (rows["parameter"] == quantity).any() else self.table
+        return rows[rows["parameter"] == quantity]
 
     @property
     def table(self) -> Any:
@@ -79,7 +88,7 @@ class Sensitivity(Displayed):
         ``shift`` is the change in the median over half the baseline's central 68% interval, and
         ``width_ratio`` compares those intervals.
         """
-        return self._table.copy()
+        return self._rows(groups=True)
 
     @property
     def claims(self) -> Any:
@@ -97,9 +106,8 @@ class Sensitivity(Displayed):
     @cached_property
     def movements(self) -> Any:
         """The rows of `table` that a verdict without a claim rests on, the most moved first."""
-        table = self._table
-        shared = table["parameter"].isin(shared_quantities(self.baseline.model))
-        rows = table[shared & (table["prior"] != BASELINE) & table["shift"].notna()]
+        table = self._shared_rows
+        rows = table[(table["prior"] != BASELINE) & table["shift"].notna()]
         rows = rows.assign(severity=severity(rows))
         return rows.sort_values("severity", ascending=False, kind="stable")
 
@@ -225,7 +233,7 @@ class Sensitivity(Displayed):
         """`table` for `quantities`, as text. The first row is the header."""
         rows = [["quantity", "prior", "mean", "sd", "median", "2.5%", "97.5%", "shift", "width"]]
         for quantity in self.quantities:
-            for _, row in self._table[self._table["parameter"] == quantity].iterrows():
+            for _, row in self.rows_of(quantity).iterrows():
                 compared = row["prior"] != BASELINE and not math.isnan(row["shift"])
                 moved = [f"{row['shift']:+z.2f}", f"{row['width_ratio']:.2f}"]
                 rows.append(

@@ -26,8 +26,8 @@ def shared_quantities(model: Model) -> list[str]:
     return [element for name in variables for element in element_names(model, name)]
 
 
-def _centres_and_spreads(fit: Fit, exactly: bool) -> Any:
-    table = fit.statistics()[["median", "spread"]]
+def _centres_and_spreads(fit: Fit, exactly: bool, groups: bool) -> Any:
+    table = fit.statistics(groups=groups)[["median", "spread"]]
     table["ess"] = fit.diagnostics.ess_bulk
     for name in shared_quantities(fit.model) if fit.exact else ():
         if not (exact := fit.exact_posterior(name)):
@@ -37,10 +37,10 @@ def _centres_and_spreads(fit: Fit, exactly: bool) -> Any:
     return table
 
 
-def movement(baseline: Fit, fit: Fit, exactly: bool) -> Any:
+def movement(baseline: Fit, fit: Fit, exactly: bool, groups: bool = False) -> Any:
     """``shift`` and ``width_ratio`` by quantity, and the ``noise`` in them: 1/√ESS of the pair."""
-    after = _centres_and_spreads(fit, exactly)
-    before = _centres_and_spreads(baseline, exactly).reindex(after.index)
+    after = _centres_and_spreads(fit, exactly, groups)
+    before = _centres_and_spreads(baseline, exactly, groups).reindex(after.index)
     unit = before["spread"].where(before["spread"] > 0)
     return after[[]].assign(
         shift=(after["median"] - before["median"]) / unit,
