@@ -249,6 +249,11 @@ class Likelihood(ABC):
             if np.asarray(value).dtype.kind == "f"
         }
 
+    def has_data_of(self, other: Likelihood) -> bool:
+        ours, theirs = self.arguments, other.arguments
+        alike = self.factory == other.factory and list(ours) == list(theirs)
+        return alike and all(map(np.array_equal, ours.values(), theirs.values()))
+
     def observed_axes(self, name: str) -> Axes:
         """Those of an array in `observed`, where they have names."""
         return self.axes.get("theta", {})

@@ -40,6 +40,15 @@ class Model(Displayed):
         likelihood.check(slots)
         return Model(likelihood, slots)
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Model) or self.slots != other.slots:
+            return False
+        ours, theirs = self.likelihood, other.likelihood
+        return ours is theirs if ours.opaque else ours.has_data_of(theirs)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.slots.items()))
+
     @property
     def priors(self) -> Mapping[str, Prior]:
         """The prior of each unknown parameter."""

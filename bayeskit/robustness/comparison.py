@@ -221,11 +221,7 @@ class Sensitivity(Displayed):
         """A copy whose report draws this sweep too."""
         if not isinstance(sweep, Sweep):
             raise InputError(f"Expected the result of bk.sweep, not a {type(sweep).__name__}.")
-        ours, theirs = self.baseline.model.likelihood, sweep.model.likelihood
-        same = ours.factory == theirs.factory and list(ours.observed) == list(theirs.observed)
-        if not (
-            same and all(map(np.array_equal, ours.observed.values(), theirs.observed.values()))
-        ):
+        if not (theirs := sweep.model.likelihood).has_data_of(self.baseline.model.likelihood):
             raise InputError(f"This sweep is of another model or other data: {theirs.describe()}")
         return replace(self, sweeps=(*self.sweeps, sweep))
 

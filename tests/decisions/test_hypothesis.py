@@ -94,6 +94,8 @@ def test_several_unknowns_against_quadrature(null):
         before = stats.norm.sf(cut / 5) / stats.norm.cdf(cut / 5)
         expected = schools_evidence(cut, 40) / schools_evidence(-40, cut) / before
     assert test.bound is None
+    assert test.bf01_error / test.bf01 == pytest.approx(test.bf10_error / test.bf10)
+    assert 0 < test.prob_null_error <= 0.1 * test.prob_null
     assert 0 < test.bf10_error <= 0.1 * test.bf10
     assert test.bf10 == pytest.approx(expected, abs=4 * test.bf10_error)
 

@@ -1,6 +1,7 @@
 """What from_pymc makes of a model before any sampling."""
 
-import cloudpickle
+import pickle
+
 import numpy as np
 import pymc as pm
 import pytensor
@@ -88,7 +89,7 @@ def test_the_copy_and_the_original_leave_each_other_alone():
     pm.set_data({"offset": np.zeros(3), "seen": np.zeros(3)}, model)
     shift.set_value(9.0)
     x[:] = 0
-    for copy in (ours, cloudpickle.loads(cloudpickle.dumps(ours))):
+    for copy in (ours, pickle.loads(pickle.dumps(ours))):
         found = copy.log_likelihood({"slope": Point.at(np.array([0.3, 2]))})
         np.testing.assert_allclose(found, expected)
 

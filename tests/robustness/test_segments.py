@@ -45,6 +45,21 @@ def test_threads_and_processes_give_the_same_results():
         assert run(processes).equals(run())
 
 
+def test_a_pymc_model_reaches_another_process():
+    import pymc as pm
+
+    def model(rows):
+        with pm.Model() as own:
+            pm.Binomial(
+                "y", rows.tasters.sum(), pm.Beta("theta", 1, 1), observed=rows.correct.sum()
+            )
+        return bk.from_pymc(own)
+
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as processes:
+        table = bk.sensitivity_by(FRAME.iloc[[2]], "site", model, executor=processes, **OPTIONS)
+    assert table["verdict"].tolist() == ["holds"]
+
+
 def test_dask_gives_the_same_results():
     from distributed import Client, LocalCluster
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import cloudpickle
 import numpy as np
 from pymc.initial_point import make_initial_point_expression
 from pytensor.graph import graph_replace
@@ -64,8 +65,12 @@ class Snapshot:
             elif unknown.priors:
                 self.priors[name] = unknown.priors[0]
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"graphs": {}}  # compiled code stays in its own process
+    def __getstate__(self) -> bytes:
+        """Plain pickle refuses a PyMC model. Compiled code stays in its own process."""
+        return cloudpickle.dumps(vars(self) | {"graphs": {}})
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(cloudpickle.loads(state))
 
     def _unknown(self, rv: Any, limits: Interval, start: Array, free_start: Array) -> Unknown:
         transform = self.model.rvs_to_transforms[rv]
