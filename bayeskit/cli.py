@@ -68,9 +68,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="backslashreplace"
-        )  # a title may outrun the console's encoding
+        # A title may hold characters that the console's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"bayeskit: {message}\n"
     options = vars(_parser().parse_args(arguments))
     try:

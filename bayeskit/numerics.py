@@ -63,9 +63,9 @@ def first_true(test: Callable[[Array], Numeric], false_at: Numeric, true_at: Num
     Halving the floats' ranks rather than their values reaches the last bit in 64 steps from
     any bracket, an infinite one included.
     """
-    low, high = (_flip(np.array(end, float).view(np.int64)) for end in (false_at, true_at))
+    low, high = _rank(false_at), _rank(true_at)
     while True:
-        middle = (low >> 1) + (high >> 1) + (low & high & 1)
+        middle = _between(low, high)
         if np.all((middle == low) | (middle == high)):
             return _flip(high).view(float)
         passed = test(_flip(middle).view(float))
@@ -104,8 +104,17 @@ def crossing(rise: Callable[[Array], Array], outer: Array, inner: Array) -> Arra
 
 def _halfway(first: Array, second: Array) -> Array:
     """The float midway in rank."""
-    low, high = (_flip(np.array(end, float).view(np.int64)) for end in (first, second))
-    return _flip((low >> 1) + (high >> 1) + (low & high & 1)).view(float)
+    return _flip(_between(_rank(first), _rank(second))).view(float)
+
+
+def _rank(x: Numeric) -> Numeric:
+    """Integers in the order of the floats."""
+    return _flip(np.array(x, float).view(np.int64))
+
+
+def _between(low: Numeric, high: Numeric) -> Numeric:
+    """The middle of two ranks, without overflow."""
+    return (low >> 1) + (high >> 1) + (low & high & 1)
 
 
 def _flip(bits: Numeric) -> Numeric:

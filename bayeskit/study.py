@@ -153,7 +153,7 @@ def _sweep(entry: Any, model: Model, claim: Any, method: str) -> _Table:
     plan["over"] = {axis: _axis(values) for axis, values in _table(given["over"]).items()}
     parsed = None if plan["claim"] is None else Claim.of(plan["claim"])
     grid = Grid.of(model, plan["prior"], plan["over"], plan.get("on"), parsed)
-    grid.models(plan.get("target", parsed.event.quantity if parsed else grid.on), method)
+    grid.models(plan.get("target", grid.default_target), method)
     return plan
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from bayeskit.errors import InputError
 from bayeskit.factories import Model
 from bayeskit.factories.likelihood import Points, Rng
-from bayeskit.inference.quantities import locate
+from bayeskit.inference.quantities import locate, unknown_behind
 from bayeskit.inference.sample import PRIOR, stream
 from bayeskit.numerics import inside, quietly
 from bayeskit.posterior import Posterior
@@ -30,12 +30,11 @@ def prior_points(model: Model, count: int | tuple[int, ...], rng: Rng) -> Points
 @quietly
 def prior_of(model: Model, quantity: str) -> Posterior:
     """A quantity's distribution before the data: exact where possible, else simulated."""
-    variable, index = locate(model, quantity)
-    variable, likelihood = quantity if quantity in model.unknowns else variable, model.likelihood
-    if variable in model.unknowns:
-        if variable not in model.slots and any(p.tilts_hyperpriors for p in model.priors.values()):
-            raise InputError(f"Truncating a prior changes that of {variable} in an unknown way.")
-        return Posterior.from_prior(model.unknowns[variable])
+    (variable, index), likelihood = locate(model, quantity), model.likelihood
+    if unknown := unknown_behind(model, quantity):
+        if unknown not in model.slots and any(p.tilts_hyperpriors for p in model.priors.values()):
+            raise InputError(f"Truncating a prior changes that of {unknown} in an unknown way.")
+        return Posterior.from_prior(model.unknowns[unknown])
     model.require_proper_priors(f"The prior of {quantity}")
     if exact := likelihood.derived_exactly(model.slots).get(variable):
         return Posterior.from_prior(exact)

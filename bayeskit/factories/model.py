@@ -65,6 +65,11 @@ class Model(Displayed):
         """`priors`, and after each the hyperpriors nested in it."""
         return dict(pair for name, prior in self.priors.items() for pair in prior.nested(name))
 
+    @property
+    def swappable(self) -> list[str]:
+        """The names that `with_priors` takes."""
+        return list(dict.fromkeys([*self.likelihood.swappable, *self.unknowns]))
+
     def shape(self, name: str) -> tuple[int, ...]:
         return self.likelihood.shape(name)
 
@@ -100,8 +105,7 @@ class Model(Displayed):
         model = Model.of(self.likelihood, **kept, **own)
         for name, given in priors.items():
             if name not in model.unknowns:
-                valid = dict.fromkeys([*model.likelihood.swappable, *model.unknowns])
-                raise unknown_name("parameter", name, valid)
+                raise unknown_name("parameter", name, model.swappable)
             value = number_or_prior(name, given)
             while name not in model.slots:
                 parent, parameter = model._parents[name]
@@ -219,9 +223,7 @@ class Model(Displayed):
 
 
 def _described(name: str, slot: Prior | float) -> str:
-    if not isinstance(slot, Prior):
-        return f"known: {spell(slot)}"
-    return f"{slot} ({gloss})" if (gloss := slot.gloss(name)) else str(slot)
+    return slot.glossed(name) if isinstance(slot, Prior) else f"known: {spell(slot)}"
 
 
 def require_model(model: object) -> Model:

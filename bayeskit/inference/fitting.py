@@ -16,7 +16,7 @@ from bayeskit.inference import sampler
 from bayeskit.inference.diagnostics import Diagnostics
 from bayeskit.inference.exact import Exact
 from bayeskit.inference.result import Fit
-from bayeskit.inference.sample import MAX_NUMBERS
+from bayeskit.inference.sample import most_draws
 from bayeskit.inference.target import Target
 
 METHODS = ("nuts", "exact")
@@ -66,7 +66,7 @@ def prepare(model: Model, method: str) -> Exact | None:
 def _shape(model: Model, chains: object, draws: object) -> tuple[int, int]:
     chains = int(arguments.count("chains", chains, least=1))
     draws = int(arguments.count("draws", draws, least=1))
-    most = MAX_NUMBERS // max(model.size, 10)
+    most = most_draws(model)
     if chains > MAX_CHAINS or chains * draws > most:
         raise InputError(
             f"chains={chains:,} with draws={draws:,} is past the limit: "

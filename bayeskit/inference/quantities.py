@@ -44,6 +44,12 @@ def locate(model: Model, quantity: str) -> tuple[str, int]:
     raise unknown_name("quantity", quantity, choices)
 
 
+def unknown_behind(model: Model, quantity: str) -> str:
+    """The unknown whose prior a quantity has; empty for a derived one."""
+    variable = quantity if quantity in model.unknowns else locate(model, quantity)[0]
+    return variable if variable in model.unknowns else ""
+
+
 @dataclass(frozen=True, eq=False)
 class Quantities:
     model: Model

@@ -18,7 +18,7 @@ from bayeskit.inference.diagnostics import Diagnostics, Mixing
 from bayeskit.inference.evidence import Evidence
 from bayeskit.inference.exact import Exact
 from bayeskit.inference.quantities import Quantities, element_names, locate, variable_names
-from bayeskit.inference.sample import SAMPLING, Sample, stream
+from bayeskit.inference.sample import MAX_ADDED_DRAWS, SAMPLING, Sample, stream
 from bayeskit.numerics import inside
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.density import Density
@@ -165,7 +165,7 @@ class Fit(Displayed):
                     break
                 draws = min(
                     int(draws * 4 * (found.error / MAX_EVIDENCE_ERROR) ** 2),
-                    200_000 // self.shape[0],
+                    MAX_ADDED_DRAWS // self.shape[0],
                 )
                 longer, checked = sampler.sample(self.model, None, self.seed, draws, self.shape[0])
                 drawn = longer if checked.ok else drawn

@@ -22,11 +22,17 @@ from bayeskit.numerics import Array, shares
 from bayeskit.priors import Point
 
 MAX_NUMBERS = 100_000_000  # chains * draws * unknowns
+MAX_ADDED_DRAWS = 200_000  # that a fit is lengthened to, to settle a claim or an evidence
 MAX_MODES = 40
 _NEGLIGIBLE = 25.0  # nats of mass below the largest mode
 _MOST_FENCED = 30  # coordinates
 _FOOTINGS = 100  # starting points tried
 _SAME = 1.1  # R-hat below which two runs have explored the same place
+
+
+def most_draws(model: Model) -> int:
+    """Over all chains. Each draw also holds about ten sampler statistics."""
+    return MAX_NUMBERS // max(model.size, 10)
 
 
 def stream(seed: int, *purpose: int) -> np.random.Generator:

@@ -202,6 +202,9 @@ class Prior(ABC):
         """What this prior on ``name`` means, if its text does not say; else nothing."""
         return ""
 
+    def glossed(self, name: str) -> str:
+        return f"{self} ({gloss})" if (gloss := self.gloss(name)) else str(self)
+
     @property
     def spellable(self) -> bool:
         """Whether this has a text form, unlike a distribution known only by quadrature."""

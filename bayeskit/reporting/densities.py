@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from bayeskit.factories import Model
 from bayeskit.inference import Fit
 from bayeskit.inference.exact import Exact
-from bayeskit.inference.quantities import locate
+from bayeskit.inference.quantities import unknown_behind
 from bayeskit.numerics import Array, Interval, inside, quietly
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Point, Prior
@@ -82,7 +82,8 @@ def _bars(axes: Axes, shown: Posterior) -> None:
     if shown.source.whole:
         x = np.union1d(x, np.linspace(x[0], x[-1], 2000).round())
         axes.locator_params(axis="x", integer=True)
-    x, chances = x[shown.pdf(x) > 0], shown.pdf(x)[shown.pdf(x) > 0]
+    chances = shown.pdf(x)
+    x, chances = x[chances > 0], chances[chances > 0]
     if len(x) > 100 and np.diff(x).max() < np.ptp(x) / 50:
         axes.fill_between(x, chances, step="mid", color=BLUE, lw=0)
     else:
@@ -111,12 +112,6 @@ def prior_alone(axes: Axes, prior: Prior) -> None:
     top = height(x, density := prior.pdf(x) + 0 * x, prior.support)
     _curve(axes, x, density, top, color=BLUE)
     frame(axes, str(prior), x, top)
-
-
-def unknown_behind(model: Model, name: str) -> str:
-    """The unknown whose prior a quantity has; empty for a derived one."""
-    variable = name if name in model.unknowns else locate(model, name)[0]
-    return variable if variable in model.unknowns else ""
 
 
 @quietly

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from bayeskit.decisions.predictive_checks import Replicated
 from bayeskit.factories import Model
 from bayeskit.inference import Fit
+from bayeskit.inference.quantities import unknown_behind
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Prior
 from bayeskit.reporting import canvas, densities, tables
@@ -57,7 +58,7 @@ def updating(model: Model, names: Sequence[str], fit: Fit | None = None) -> Figu
     """Prior, likelihood and posterior; for a derived quantity, the posterior alone."""
     figure, panels = stacked([_PANEL if len(names) > 1 else 3.0] * len(names))
     for axes, name in zip(panels, names, strict=True):
-        if fit and not densities.unknown_behind(model, name):
+        if fit and not unknown_behind(model, name):
             densities.distribution(axes, fit[name], prob=0)
         else:
             densities.updating(axes, model, name, fit)

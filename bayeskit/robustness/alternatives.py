@@ -43,10 +43,9 @@ class Alternative:
     @property
     def priors(self) -> dict[str, Prior | float]:
         """Those that it changes; for the baseline, all."""
-        slots = {**self.model.slots, **self.model.unknowns}
-        return {name: slots[name] for name in self.changed if name in slots} or dict(
-            self.model.priors
-        )
+        slots = _slots(self.model)
+        changed = {name: slots[name] for name in self.changed if name in slots}
+        return changed or dict(self.model.priors)
 
     @property
     def text(self) -> str:
@@ -54,9 +53,9 @@ class Alternative:
 
 
 def _stated(name: str, slot: Prior | float) -> str:
-    if not isinstance(slot, Prior):
-        return f"{name} = {spell(slot)}"
-    return f"{name} ~ {slot}" + (f" ({gloss})" if (gloss := slot.gloss(name)) else "")
+    return (
+        f"{name} ~ {slot.glossed(name)}" if isinstance(slot, Prior) else f"{name} = {spell(slot)}"
+    )
 
 
 def named(model: Model, given: object) -> dict[str, Alternative]:
@@ -77,13 +76,14 @@ def named(model: Model, given: object) -> dict[str, Alternative]:
         with located(f"The prior {name!r}"):
             swaps = dict(prior) if isinstance(prior, Mapping) else {model.main: prior}
             other = model.with_priors(**{str(key): value for key, value in swaps.items()})
-        changed = [key for key in swaps if _slot(other, key) != _slot(model, key)]
+        changed = [key for key in swaps if _slots(other).get(key) != _slots(model).get(key)]
         found[name] = Alternative(other, tuple(changed))
     return found
 
 
-def _slot(model: Model, name: str) -> Prior | float | None:
-    return {**model.slots, **model.unknowns}.get(name)
+def _slots(model: Model) -> dict[str, Prior | float]:
+    """With the hyperpriors."""
+    return {**model.slots, **model.unknowns}
 
 
 def explained(alternatives: Mapping[str, Alternative], why: object) -> dict[str, Alternative]:

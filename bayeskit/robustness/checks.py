@@ -46,15 +46,14 @@ def of_prior(model: Model, claim: Claim | None) -> dict[str, float]:
     return _that_apply(checks)
 
 
-def of_fit(fit: Fit, claim: Claim | None, done: Mapping[str, Any]) -> dict[str, Any]:
-    """All the checks, but for those already ``done``."""
+def of_fit(fit: Fit, claim: Claim | None, with_bounds: bool) -> dict[str, Any]:
+    """The checks that `of_prior` leaves."""
     checks: dict[str, Callable[[], Any]] = {
         "power_scale": lambda: power_scale(fit),
         "predictive_check": lambda: predictive_check(fit),
     }
     model = fit.model
     quick = model.size == 1 or model.likelihood.cost <= _MOST_TERMS
-    if claim and quick and "bounds" not in done:
+    if claim and quick and with_bounds:
         checks["bounds"] = lambda: bounds(model, claim)
-    with progress.job("Checking"):
-        return of_prior(model, claim) | _that_apply(checks) | dict(done)
+    return _that_apply(checks)

@@ -12,13 +12,11 @@ from bayeskit.errors import InferenceError, located
 from bayeskit.factories import Model
 from bayeskit.inference import Fit
 from bayeskit.inference.fitting import choose_seed, prepare
-from bayeskit.inference.sample import MAX_NUMBERS
+from bayeskit.inference.sample import MAX_ADDED_DRAWS, most_draws
 from bayeskit.robustness import alternatives
 from bayeskit.robustness.alternatives import BASELINE, Alternative
 from bayeskit.robustness.comparison import Sensitivity
 from bayeskit.robustness.movement import movement, severity
-
-MAX_DRAWS = 200_000
 
 
 def sensitivity(
@@ -98,7 +96,7 @@ def _check(model: Model, method: str, claim: Claim | None) -> None:
 def _longer(fit: Fit) -> Fit | None:
     """The fit again with four times the draws; None at the limit, or if that run fails."""
     chains, draws = fit.shape
-    most = min(MAX_DRAWS, MAX_NUMBERS // max(fit.model.size, 10)) // chains
+    most = min(MAX_ADDED_DRAWS, most_draws(fit.model)) // chains
     wanted = min(4 * draws, most)
     if wanted <= draws:
         return None
@@ -110,7 +108,8 @@ def _longer(fit: Fit) -> Fit | None:
 
 def _settle_claim(fit: Fit, claim: Claim) -> tuple[Fit, Estimate]:
     while True:
-        drawn, best = claim.evaluate(fit), claim.evaluate(fit, exactly=True)
+        drawn = claim.evaluate(fit)
+        best = claim.evaluate(fit, exactly=True) if fit.exact else drawn
         if claim.settled_by(drawn) and claim.met_by(drawn.value) == claim.met_by(best.value):
             return fit, drawn
         if not (best.error or best.bound):

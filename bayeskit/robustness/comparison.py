@@ -182,10 +182,15 @@ class Sensitivity(Displayed):
         The keys are among ``power_scale``, ``bounds``, ``prior_conflict``, ``prior_sample_size``,
         ``prior_probability`` (the claim's, before the data) and ``predictive_check``.
         """
-        chosen = {"bounds": self.bounds} if self.bounds else {}
         if "checks" not in self.memo:
-            self.memo["checks"] = checks.of_fit(self.baseline, self.claim, chosen)
-        return self.memo["checks"] | chosen
+            with progress.job("Checking"):
+                of_fit = checks.of_fit(self.baseline, self.claim, with_bounds=not self.bounds)
+                self.memo["checks"] = self._of_baseline_prior | of_fit
+        return self.memo["checks"] | ({"bounds": self.bounds} if self.bounds else {})
+
+    @cached_property
+    def _of_baseline_prior(self) -> dict[str, float]:
+        return checks.of_prior(self.baseline.model, self.claim)
 
     @property
     def priors(self) -> Any:
@@ -193,9 +198,14 @@ class Sensitivity(Displayed):
         import pandas as pd
 
         if "priors" not in self.memo:
+            baseline, *others = self.alternatives.values()
+            found = [
+                self._of_baseline_prior,
+                *(checks.of_prior(o.model, self.claim) for o in others),
+            ]
             rows = [
-                {"priors": own.text, "why": own.why} | checks.of_prior(own.model, self.claim)
-                for own in self.alternatives.values()
+                {"priors": own.text, "why": own.why} | checked
+                for own, checked in zip([baseline, *others], found, strict=True)
             ]
             self.memo["priors"] = pd.DataFrame(rows, pd.Index(self.alternatives, name="prior"))
         return self.memo["priors"].copy()

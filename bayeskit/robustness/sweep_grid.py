@@ -41,7 +41,7 @@ class Grid:
     @staticmethod
     def of(model: Model, prior: object, over: object, on: object, claim: Claim | None) -> Grid:
         axes = _axes(over)
-        valid = dict.fromkeys([*model.likelihood.swappable, *model.unknowns])
+        valid = model.swappable
         if on is None:
             try:
                 on = model.main
@@ -56,6 +56,10 @@ class Grid:
         name = getattr(prior, "__name__", "")
         text = f"{name if name.isidentifier() else 'prior'}({', '.join(axes)})"
         return Grid(model, on, claim, axes, _from_function(prior, list(axes)), text)
+
+    @property
+    def default_target(self) -> str:
+        return self.claim.event.quantity if self.claim else self.on
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -18,7 +18,7 @@ from bayeskit.factories import Model
 from bayeskit.inference import Fit, fit
 from bayeskit.inference.exact import Exact
 from bayeskit.inference.quantities import locate
-from bayeskit.inference.sample import MAX_NUMBERS, stream
+from bayeskit.inference.sample import most_draws, stream
 from bayeskit.numerics import Array, Numeric, quietly
 from bayeskit.priors import Truncated
 from bayeskit.robustness.anchors import BINS, FINE_BINS, Anchor
@@ -209,7 +209,7 @@ class SampledRoute:
             )
         self.fitted += 1
         seed = int(stream(self.seed, _ANCHORING, self.fitted).integers(2**31))
-        draws = min(draws, MAX_NUMBERS // _CHAINS // max(model.size, 10))
+        draws = min(draws, most_draws(model) // _CHAINS)
         try:
             return fit(model, "nuts", seed, draws)
         except InferenceError as error:

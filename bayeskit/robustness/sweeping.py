@@ -20,8 +20,6 @@ from bayeskit.robustness.sweep_result import COLUMNS, Sweep
 from bayeskit.robustness.sweep_routes import ExactRoute, SampledRoute, Values
 from bayeskit.robustness.tipping import Tipping, tipping_points
 
-__all__ = ["Sweep", "sweep"]
-
 type Route = ExactRoute | SampledRoute
 
 
@@ -74,8 +72,7 @@ def sweep(
     require_model(model)
     claim, seed = None if claim is None else Claim.of(claim), choose_seed(seed)
     grid = Grid.of(model, prior, over, on, claim)
-    if target is None:
-        target = claim.event.quantity if claim else grid.on
+    target = grid.default_target if target is None else target
     models, exact = grid.models(target, method)
     with progress.job("Sweeping"):
         if method == "nuts":
