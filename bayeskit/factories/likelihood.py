@@ -107,6 +107,10 @@ class Likelihood(ABC):
         """The names that `adapted` takes."""
         return self.parameters
 
+    def parameter_named(self, name: str) -> str:
+        """The parameter that takes a prior given under this name."""
+        return name
+
     def adapted(self, given: Mapping[str, object]) -> tuple[Likelihood, Mapping[str, object]]:
         """The form of this likelihood that takes these priors, and the priors by its names."""
         return self, given

@@ -78,6 +78,11 @@ def _results(result: Sensitivity) -> Iterator[Section]:
     yield Section("Results under each prior", blocks)
     if len(ranking := result.ranking) > 1:
         lead = f"The prior on {ranking.index[0]} matters most."
+        if claim and not ranking["claim_change"].any():
+            lead = (
+                "No prior moves the claim by more than its Monte Carlo error. The order below is "
+                "by how far the estimates move."
+            )
         yield Section("Which prior matters most?", [lead, tables.ranking(result)])
 
 
@@ -156,7 +161,7 @@ def _conflict(result: Sensitivity) -> Iterator[Section]:
     lead = (
         f"The data conflict with {listed(accused)}: they would be a surprise there."
         if len(accused)
-        else "The data are no surprise under any proper prior."
+        else "The data are no surprise under any prior that could be checked."
     )
     lead += " The table gives the chance, under each prior, of data no likelier than these."
     rows = tables.by_prior(result, {"prior_conflict": "tail probability"})

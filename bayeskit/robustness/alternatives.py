@@ -76,7 +76,10 @@ def named(model: Model, given: object) -> dict[str, Alternative]:
         with located(f"The prior {name!r}"):
             swaps = dict(prior) if isinstance(prior, Mapping) else {model.main: prior}
             other = model.with_priors(**{str(key): value for key, value in swaps.items()})
-        changed = [key for key in swaps if _slots(other).get(key) != _slots(model).get(key)]
+        before, after = _slots(model), _slots(other)
+        # A prior can be set through another name, as that of Bambi's centred intercept is.
+        names = (other.likelihood.parameter_named(key) for key in swaps)
+        changed = [key for key in names if after.get(key) != before.get(key)]
         found[name] = Alternative(other, tuple(changed))
     return found
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from bayeskit import progress
 from bayeskit.decisions.claims import Claim
-from bayeskit.decisions.estimate import Estimate
+from bayeskit.decisions.estimate import CLOSE, Estimate
 from bayeskit.errors import InputError
 from bayeskit.formatting import Displayed, listed
 from bayeskit.inference import Fit, summary
@@ -156,7 +156,8 @@ class Sensitivity(Displayed):
         """Parameters by how much their prior matters, the most first, with the prior that shows it.
 
         It counts the priors that change one parameter alone. ``claim_change`` is on the log scale
-        for a Bayes factor. ``severity`` is the movement over the most that counts as robust.
+        for a Bayes factor, and 0 if Monte Carlo error could explain it. ``severity`` is the
+        movement over the most that counts as robust.
         """
         import pandas as pd
 
@@ -166,9 +167,13 @@ class Sensitivity(Displayed):
             if len(changed := self.alternatives[name].changed) == 1:
                 row = {"parameter": changed[0], "prior": name, "severity": moved.get(name, 0.0)}
                 if claim:
-                    values = np.array([self.estimates[key].value for key in (BASELINE, name)])
-                    row["flips"] = claim.met_by(values[0]) != claim.met_by(values[1])
-                    row["claim_change"] = np.ptp(values if claim.is_probability else np.log(values))
+                    pair = [self.estimates[key] for key in (BASELINE, name)]
+                    values, errors, _ = np.transpose(pair)
+                    clear = np.ptp(values) > CLOSE * np.hypot(*errors)
+                    outcomes = {verdict.outcome(claim, estimate) for estimate in pair}
+                    row["flips"] = outcomes == {Verdict.HOLDS, Verdict.FAILS}
+                    change = np.ptp(values if claim.is_probability else np.log(values))
+                    row["claim_change"] = change if clear or row["flips"] else 0.0
                 rows.append(row)
         order = ["flips", "claim_change", "severity"] if claim else ["severity"]
         table = pd.DataFrame(rows, columns=["parameter", "prior", *order])

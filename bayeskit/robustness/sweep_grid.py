@@ -19,7 +19,7 @@ from bayeskit.formatting import listed
 from bayeskit.inference.fitting import prepare
 from bayeskit.inference.quantities import locate
 from bayeskit.numerics import Array
-from bayeskit.priors import Flat, Prior
+from bayeskit.priors import Prior
 from bayeskit.priors.text import fill, names_in
 from bayeskit.robustness.sweep_result import COLUMNS
 
@@ -79,8 +79,7 @@ class Grid:
     def holder(self) -> str:
         """The parameter whose prior changes: ``on`` by its own name, or what it is nested in."""
         if self.on in self.model.likelihood.swappable:
-            (name,) = self.model.likelihood.adapted({self.on: Flat()})[1]
-            return name
+            return self.model.likelihood.parameter_named(self.on)
         return next(n for n, prior in self.model.priors.items() if self.on in dict(prior.nested(n)))
 
     def models(self, target: str, method: str) -> tuple[list[Model], bool]:

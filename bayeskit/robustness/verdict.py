@@ -61,7 +61,8 @@ def claim_in_words(claim: Claim, estimates: Mapping[str, Estimate]) -> str:
         if len(found) > _MOST_NAMED:
             ordered = sorted(found, key=found.__getitem__)
             own = ", the baseline among them" * (BASELINE in found)
-            span = " to ".join(dict.fromkeys([texts[ordered[0]], texts[ordered[-1]]]))
+            ends = {found[name].value: texts[name] for name in (ordered[0], ordered[-1])}
+            span = " to ".join(dict.fromkeys(ends.values()))
             return f"under {len(found)} priors ({span}){own}"
         names = listed(f"{name} ({text})" for name, text in texts.items())
         if BASELINE in found:

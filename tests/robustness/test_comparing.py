@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 import bayeskit as bk
+from bayeskit.robustness.alternatives import named
 
 PATTIES = bk.patty_tasting(13, 16)
 PRIORS = {"Jeffreys": "jeffreys", "Skeptical": bk.Beta(2, 2)}
@@ -205,6 +206,28 @@ def test_automatic_priors_for_a_bayes_factor_are_proper():
     found, _ = automatic(model, claim="BF10(theta = 0) >= 3")
     assert len(found) == 5
     assert all(own["theta"].proper for own in found.values())
+
+
+def test_noise_in_the_claim_does_not_rank_parameters(tmp_path):
+    model = bk.hierarchical_normal([-3, 0, 3], [2, 2, 2], "Normal(0, 5)", "HalfNormal(5)")
+    priors = {
+        "a": {"mu": "Normal(0, 6)"},
+        "b": {"tau": "HalfNormal(1)"},
+    }  # 1/2 under all, by symmetry
+    result = bk.sensitivity(model, priors, "P(mu > 0) >= 0.9", seed=1)
+    assert result.ranking["claim_change"].to_dict() == {"tau": 0, "mu": 0}
+    assert result.ranking.index[0] == "tau"
+    assert "matters most." not in bk.report(result, tmp_path / "report.md").read_text("utf-8")
+
+
+def test_a_prior_set_through_bambis_intercept_is_listed():
+    import bambi
+    import pandas as pd
+
+    frame = pd.DataFrame({"x": [0.0, 1, 2, 3], "y": [0.1, 1.2, 1.9, 3.3]})
+    model = bk.from_pymc(bambi.Model("y ~ x", frame))
+    (other,) = named(model, {"a": {"Intercept": "Normal(0, 1)", "x": "Normal(0, 2)"}}).values()
+    assert other.text == "Intercept_centered ~ Normal(0, 1); x ~ Normal(0, 2)"
 
 
 def test_a_group_scale_gets_its_rivals_and_parameters_are_ranked():

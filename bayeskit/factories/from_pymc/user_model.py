@@ -67,11 +67,14 @@ class UserModel(Likelihood):
         own = self.snapshot
         return dict.fromkeys([*self.limits, *own.unknowns, *own.aliases, *own.wholes])
 
+    def parameter_named(self, name: str) -> str:
+        return self.snapshot.aliases.get(name, name)
+
     def adapted(self, given: Mapping[str, object]) -> tuple[Likelihood, Mapping[str, object]]:
         snapshot = self.snapshot
         named: dict[str, object] = {}
         for alias, source in given.items():  # a later one replaces an earlier one
-            name = snapshot.aliases.get(alias, alias)
+            name = self.parameter_named(alias)
             if name in snapshot.wholes and (whole := snapshot.wholes[name]) in named:
                 named |= dict.fromkeys(snapshot.elements(whole), named.pop(whole))
             named = {n: own for n, own in named.items() if snapshot.wholes.get(n) != name}
