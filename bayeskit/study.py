@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tomllib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -55,13 +56,31 @@ def run_study(path: str | PathLike[str]) -> Sensitivity:
 
 def _read(file: Path) -> _Table:
     try:
-        return tomllib.loads(file.read_text("utf-8-sig"))
+        text = file.read_text("utf-8-sig")
     except OSError as error:
         raise InputError(f"{error.strerror}. Check the path.") from None
     except UnicodeDecodeError:
         raise InputError("This is not UTF-8 text. Save the study file as UTF-8.") from None
+    _refuse_windows_path(text)
+    try:
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"This is not valid TOML: {error}. Text needs plain quotes.") from None
+        advice = "Text needs plain quotes."
+        if re.search("Unescaped|hex value|Escaped character", str(error)):
+            advice = "Text with a backslash needs single quotes."
+        raise InputError(f"This is not valid TOML: {error}. {advice}") from None
+
+
+def _refuse_windows_path(text: str) -> None:
+    r"""Between double quotes, the \U of C:\Users is an error, and the \t of data\trial a tab."""
+    for path in re.findall(r'(?m)^(?:[^#\n]*[{,.])?\s*file\s*=\s*"([^"\n]*)"', text):
+        if "\\" not in re.sub(r"\\\\|\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}", "", path):
+            continue  # Doubled backslashes and escaped letters are meant.
+        forward = path.replace("\\", "/")
+        raise InputError(
+            f'In file = "{path}", the double quotes make each backslash an escape code. '
+            f"Write file = '{path}' in single quotes, or file = \"{forward}\"."
+        )
 
 
 def _table(value: Any, keys: Iterable[str] | None = None, required: Iterable[str] = ()) -> _Table:
@@ -72,7 +91,10 @@ def _table(value: Any, keys: Iterable[str] | None = None, required: Iterable[str
             raise InputError(f"{key} belongs at the top of the file, above the first [table].")
         if keys is not None and key not in keys:
             raise unknown_name("key", key, keys)
-        if key in ("title", "name", "why", "file", *_FILE_OPTIONS) and type(value[key]) is not str:
+        if (
+            key in ("title", "name", "why", "file", "arm", *_FILE_OPTIONS)
+            and type(value[key]) is not str
+        ):
             raise InputError(f"{key} = {value[key]!r:.60} must be text, in quotes.")
     for key in required:
         if key not in value:
@@ -173,7 +195,15 @@ def _axis(values: Any) -> Any:
 def _model(factory: str, given: Any, priors: _Table, folder: Path) -> Model:
     accepted = parameters_of(factory)
     with located("[data]"):
-        data = _table(given, [*accepted, "file", *_FILE_OPTIONS])
+        arm = ["arm"] if "arms" in accepted else []
+        data = _table(given, [*accepted, *arm, "file", *_FILE_OPTIONS])
+        if "arm" in data:  # the column that holds the factory's arms
+            if "arms" in data or "file" not in data:
+                raise InputError(
+                    'arm names a column, so it needs file = "..." and no arms. Counts given '
+                    'inline take their labels as arms = ["old", "new"], the control first.'
+                )
+            data["arms"] = data.pop("arm")
         options = {key: data.pop(key) for key in _FILE_OPTIONS if key in data}
         file = data.pop("file", None)
         # Text names a column, unless the argument is a prior or an option.
@@ -182,7 +212,7 @@ def _model(factory: str, given: Any, priors: _Table, folder: Path) -> Model:
         if file is None and (columns or options):
             key = next(iter(columns | options))
             raise InputError(f'{key} is text, which needs file = "...". Numbers take no quotes.')
-        if file is not None and not columns:
+        if file is not None and not set(columns) - {"arms"}:
             raise InputError(f'Name the columns to read, as in {next(iter(accepted))} = "column".')
     if file is None:
         return build(factory, data, priors)

@@ -113,11 +113,23 @@ def test_a_bad_value_is_named_by_its_row_and_column(tmp_path):
         run(tmp_path, SCHOOLS.format("a.csv"))
 
 
-def test_arms_in_the_wrong_order_are_refused(tmp_path):
-    text = 'model = "two_proportions"\n[data]\nfile = "a.csv"\nsuccesses = "won"\ntrials = "n"'
-    (tmp_path / "a.csv").write_text("Variant,won,n\nTreatment,150,2000\nControl,100,2000\n")
-    with pytest.raises(bk.InputError, match="control"):
-        run(tmp_path, text)
+@pytest.mark.parametrize(
+    "path",
+    [r"C:\Users\me\a.csv", r"data\trial.csv", r"new\b.csv", r"..\results.csv", r"\\host\x.csv"],
+)
+@pytest.mark.parametrize("form", ['[data]\nfile = "{}"', 'data = {{ y = "y", file = "{}" }}'])
+def test_a_windows_path_gets_advice_on_its_backslashes(path, form, tmp_path):
+    with pytest.raises(bk.InputError) as raised:
+        run(tmp_path, 'model = "normal_normal"\n' + form.format(path))
+    assert f"file = '{path}' in single quotes" in str(raised.value)
+
+
+def test_escapes_that_are_meant_are_kept(tmp_path):
+    (tmp_path / "é.csv").write_text("school,effect,std_error\nA,1,2\nB,2,1\n")
+    comment = '# file = "data\\trial.csv"\n'
+    assert run(tmp_path, comment + SCHOOLS.format(r"\u00e9.csv")).baseline["mu"].mean() > 1
+    with pytest.raises(bk.InputError, match="cannot be opened"):
+        run(tmp_path, SCHOOLS.format(r"data\\trial.csv"))
 
 
 def test_counts_in_a_file_are_added_up_row_by_row(tmp_path):

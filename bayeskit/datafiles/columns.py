@@ -8,7 +8,7 @@ import pandas as pd
 from bayeskit.datafiles.delimited import read_delimited
 from bayeskit.datafiles.numerals import read_numbers, settle_decimal_mark
 from bayeskit.datafiles.table import Table
-from bayeskit.datafiles.totals import refuse_named_totals, refuse_summed_totals
+from bayeskit.datafiles.totals import refuse_named_totals, refuse_pooled_rows, refuse_summed_totals
 from bayeskit.datafiles.workbook import read_workbook
 from bayeskit.errors import InputError
 
@@ -20,6 +20,7 @@ def read_columns(
     numbers: Sequence[str],
     labels: Sequence[str] = (),
     *,
+    estimates: tuple[str, str] | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -34,6 +35,9 @@ def read_columns(
         Columns of finite numbers. Names match whatever their case, spaces and underscores.
     labels : sequence of str
         Columns of group labels, each label used once.
+    estimates : (str, str), optional
+        The two of ``numbers`` that hold estimates and their standard errors. A row that pools
+        the others is then refused.
     sheet : str, optional
         The sheet of a workbook. By default, the one that has the columns.
     decimal : {".", ","}, optional
@@ -45,7 +49,8 @@ def read_columns(
     -------
     pandas.DataFrame
         The columns under the requested names, float64 for ``numbers`` and str for ``labels``,
-        indexed by the row number in the file. ``attrs["first_rows"]`` is the first two as text.
+        indexed by the row number in the file. ``attrs["other_columns"]`` has the title and the
+        first two cells of each column that was not requested.
 
     Raises
     ------
@@ -83,10 +88,16 @@ def read_columns(
     mark = decimal or settle_decimal_mark(table, [position[name] for name in numbers])
     result = pd.DataFrame({name: read_numbers(table, position[name], mark) for name in numbers})
     refuse_summed_totals(table, result)
+    if estimates:
+        refuse_pooled_rows(table, result[list(estimates)])
     for name in labels:
         result[name] = _read_labels(table, position[name])
     result = result.rename_axis("row")
-    result.attrs["first_rows"] = [" ".join(row) for row in table.cells.head(2).to_numpy()]
+    result.attrs["other_columns"] = [
+        (table.header.title(column), cells.str.strip().tolist())
+        for column, cells in table.cells.head(2).items()
+        if column not in position.values()
+    ]
     return result
 
 

@@ -19,9 +19,11 @@ class Header:
     cells: list[str]
     positions: dict[str, int]
 
+    def title(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
     def name(self, column: int) -> str:
-        title = self.cells[column] if column < len(self.cells) else ""
-        return repr(title) if title else str(column + 1)
+        return repr(title) if (title := self.title(column)) else str(column + 1)
 
 
 def simplified(name: str) -> str:

@@ -1,19 +1,31 @@
-"""Refuse totals rows, which would count every observation twice."""
+"""Refuse totals and pooled rows, which would count every observation twice."""
+
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayeskit.datafiles.header import NUMBER_LIKE
+from bayeskit.datafiles.pooled import chance_of_match, resembles_pooled
 from bayeskit.datafiles.table import Table
 
 TOTAL = "(?:sub-?)?tota(?:ls?|le|al|ux)|sum|summe|(?:ins)?gesamt(?:ergebnis)?"
-SUMMARY = f"{TOTAL}|overall|pooled|mean|median"
+SUMMARY = f"{TOTAL}|overall|pooled|summary|mean|median"
+POOLING = (
+    r"(?:fixed|random|common|equal)[- ]effects?(?: model)?|[rfec]e model|prediction interval"
+    r"|(?:d\+l|i-v|m-h) (?:pooled|overall|subtotal)(?: \w+)?"
+)
 SUMMARY_NAME = (
-    rf"\W*(?:grand )?(?:{SUMMARY})"
+    rf"\W*(?:grand )?(?:{SUMMARY}|{POOLING})"
     rf"(?: (?:{SUMMARY}|effect|estimate|average|(?:of |for )?all\b.*)|\s*\(.*\))?\W*"
 )
 # Real groups have these words in their names too, so their numbers must confirm the hint.
 SUMMARY_HINT = rf"\b(?:{SUMMARY}|average|all|combined|somme|suma|soma)\b"
+POOLED_HINT = rf"{SUMMARY_HINT}|\b(?:{POOLING}|fixed|random|[rf]e|reml|ivw|meta|weighted)\b"
+STUDY_NAME = r"\d|^.$"  # Smith 2004, Site 7, B
+LUCK = 1e-3  # A row with an ordinary name is refused if a real study would match less often.
+SUBGROUP_ROWS = 30  # The first subgroup's pooled row is looked for this far down.
 EDGE_ROWS = 1000  # Searching every cell of a huge file for words costs more than reading it.
 
 
@@ -57,6 +69,53 @@ def refuse_summed_totals(table: Table, numbers: pd.DataFrame) -> None:
             f"{last[0]:.15g} is the sum of the rows above, so this looks like a totals row. "
             "Delete the row or, if it is real data, move it higher up.",
         )
+
+
+def refuse_pooled_rows(table: Table, estimates: pd.DataFrame) -> None:
+    """Refuse a row whose estimate and standard error are those of other rows, pooled."""
+    values = estimates.to_numpy()
+    if (values[:, 1] > 0).all() and (row := next(_pooled_rows(table, values), None)) is not None:
+        raise table.error(
+            estimates.index[row],
+            table.header.positions[estimates.columns[0]],
+            f"{values[row, 0]:.15g} with standard error {values[row, 1]:.15g} is the pooled "
+            "estimate of other rows, so this looks like a totals row. Delete the row or, if it is "
+            "a real study, move it and give it a study's name.",
+        )
+
+
+def _pooled_rows(table: Table, values: NDArray[np.float64]) -> Iterator[int]:
+    for cells in _edges(table).values():
+        hinted = cells.index[cells.str.contains(POOLED_HINT, case=False)]
+        rows = table.cells.index.get_indexer(hinted)
+        studies = np.delete(values, rows, axis=0)
+        if 0 < len(rows) <= len(studies) and all(
+            resembles_pooled(values[row], values[start:row])
+            or resembles_pooled(values[row], studies)
+            for start, row in zip([0, *(rows[:-1] + 1)], rows, strict=True)
+        ):
+            yield rows[0]
+
+    last = len(values) - 1
+    if _lacks_its_name(table) and resembles_pooled(values[last], values[:last]):
+        yield last
+    # Pooled rows mostly come last. The many other places give luck more tries, so need more proof.
+    places = {0, *range(min(last, SUBGROUP_ROWS)), max(last - 2, 0), max(last - 1, 0), last}
+    for row in sorted(places):
+        tries = 1 if row == last else 5 if row in (0, last - 1) else 10 * len(places)
+        chance = chance_of_match(values[row], values[:row] if row else values[1:])
+        if chance < 1 and tries * chance * _odds_by_name(table, row) < LUCK:
+            yield row
+
+
+def _odds_by_name(table: Table, row: int) -> float:
+    """How much a row's name speaks for a real study, where the others' names follow a pattern."""
+    for cells in _edges(table).values():
+        if cells.is_unique and not cells.str.fullmatch(NUMBER_LIKE.pattern).any():
+            fits = cells.str.contains(STUDY_NAME)
+            if fits.drop(own := table.cells.index[row]).all():
+                return 20 if fits[own] else 1 / 30
+    return 1
 
 
 def _edges(table: Table) -> dict[int, pd.Series]:

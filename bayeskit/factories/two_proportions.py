@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +11,7 @@ from scipy.special import expit
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
+from bayeskit.factories.arms import control_first
 from bayeskit.factories.binomial import (
     Coin,
     beta_update,
@@ -35,29 +35,13 @@ from bayeskit.numerics import POSITIVE, UNIT, Array, Interval, Numeric
 from bayeskit.priors import Beta, Prior
 
 _ARMS = ("control", "treatment")
-_ARM_WORDS = ({"control", "placebo"}, {"treatment", "treated", "variant"})
-
-
-def check_arm_order(first: str, second: str) -> None:
-    """Refuse two labels that read as (treatment, control)."""
-    before, after = (set(re.findall("[a-z]+", label.lower())) for label in (first, second))
-
-    def leaning(words: set[str]) -> int:
-        """Towards treatment. A label such as "not treated" or "control variant" is a control."""
-        control, treatment = (bool(words & own) for own in _ARM_WORDS)
-        return -1 if control or (treatment and words & {"no", "not", "non"}) else int(treatment)
-
-    if leaning(before) > leaning(after):
-        raise InputError(
-            f"The arms are labelled {first!r}, then {second!r}, but the order must be "
-            "(control, treatment). Swap the two rows."
-        )
 
 
 @dataclass(frozen=True, eq=False)
 class TwoArms(Likelihood):
     successes: Array
     trials: Array
+    arms: tuple[str, ...] | None = None  # the labels of (control, treatment)
     factory, closed, separable, forecasts = "two_proportions", _ARMS, True, _ARMS[::-1]
     ranges: ClassVar[Mapping[str, Interval]] = dict.fromkeys(_ARMS, UNIT)
     derived_ranges: ClassVar[Mapping[str, Interval]] = {
@@ -67,21 +51,20 @@ class TwoArms(Likelihood):
     }
 
     @staticmethod
-    def of(successes: Any, trials: Any) -> TwoArms:
-        arms = TwoArms(*arguments.successes_and_trials(successes, trials))
-        if len(arms.trials) != 2:
+    def of(successes: Any, trials: Any, arms: Any = None) -> TwoArms:
+        hits, totals = arguments.successes_and_trials(successes, trials)
+        if len(totals) != 2:
             raise InputError(
                 "successes and trials need two values each, (control, treatment), "
-                f"not {len(arms.trials)}."
+                f"not {len(totals)}."
             )
-        for column in (successes, trials):
-            if hasattr(column, "iloc"):
-                check_arm_order(*map(str, column.index))
-        return arms
+        order, labels = control_first(arms, successes=successes, trials=trials)
+        return TwoArms(hits[order], totals[order], labels)
 
     @property
     def arguments(self) -> dict[str, Any]:
-        return {"successes": self.successes, "trials": self.trials}
+        labels = {"arms": self.arms} if self.arms else {}
+        return {"successes": self.successes, "trials": self.trials, **labels}
 
     @property
     def sample_size(self) -> float:
@@ -95,15 +78,18 @@ class TwoArms(Likelihood):
         """One arm's factor of the likelihood, with its rate as theta."""
         return Coin(*self._counts(name))
 
-    def extended(self, successes: Any, trials: Any) -> Likelihood:
-        more = self.of(successes, trials)
-        return TwoArms(self.successes + more.successes, self.trials + more.trials)
+    def extended(self, successes: Any, trials: Any, arms: Any = None) -> Likelihood:
+        more = self.of(successes, trials, self.arms if arms is None else arms)
+        if self.arms and more.arms != self.arms:
+            raise InputError(f"The new arms {more.arms} must be the earlier ones, {self.arms}.")
+        return TwoArms(self.successes + more.successes, self.trials + more.trials, more.arms)
 
     def describe(self) -> str:
         control, treatment = map("{:,.0f} of {:,.0f}".format, self.successes, self.trials)
+        roles = "The control is {!r} and the treatment is {!r}. " if self.arms else ""
         return (
-            f"Successes: {control} under control, {treatment} under treatment. "
-            "Each arm is binomial with its own rate."
+            f"{roles.format(*self.arms or ())}Successes: {control} under control, {treatment} "
+            "under treatment. Each arm is binomial with its own rate."
         )
 
     def log_likelihood(self, at: Points) -> Numeric:
@@ -123,7 +109,7 @@ class TwoArms(Likelihood):
 
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
         successes = rng.binomial(self.trials.astype(int), [values[name] for name in _ARMS])
-        return TwoArms(successes.astype(float), self.trials)
+        return replace(self, successes=successes.astype(float))
 
     def summaries(self) -> dict[str, float]:
         return {f"{name} successes": self._counts(name)[0] for name in _ARMS}
@@ -175,16 +161,23 @@ class TwoArms(Likelihood):
 
 
 def two_proportions(
-    successes: Any, trials: Any, control: object = "flat", treatment: object = "flat"
+    successes: Any,
+    trials: Any,
+    control: object = "flat",
+    treatment: object = "flat",
+    arms: Any = None,
 ) -> Model:
     """Two rates, and their ``difference`` (treatment - control), ``ratio`` and ``odds_ratio``.
 
     Parameters
     ----------
     successes, trials
-        Two counts each: (control, treatment).
+        Two counts each: (control, treatment). Series with labels may be in either order.
     control, treatment
         The prior on each rate.
+    arms
+        The labels of (control, treatment). Series with labels need it, unless one label is plainly
+        the control's, such as "Control" or "placebo".
 
     Examples
     --------
@@ -192,4 +185,4 @@ def two_proportions(
     >>> round(bk.fit(model, method="exact")["difference"].prob(above=0), 3)
     0.961
     """
-    return Model.of(TwoArms.of(successes, trials), control=control, treatment=treatment)
+    return Model.of(TwoArms.of(successes, trials, arms), control=control, treatment=treatment)

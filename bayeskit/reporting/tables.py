@@ -40,6 +40,8 @@ def data(model: Model) -> Rows:
         return [list(columns), *map(list, zip(*columns.values(), strict=True))]
     rows = [[name, ", ".join(values)] for name, values in columns.items()]
     order = ", ".join(likelihood.parameters) if likelihood.separable else "values"
+    if likelihood.separable and (arms := likelihood.arguments.get("arms")):
+        order = ", ".join(map("{} ({})".format, likelihood.parameters, arms))
     return [["data", order], *rows] if rows else []
 
 

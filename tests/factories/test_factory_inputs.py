@@ -71,21 +71,6 @@ def test_groups_are_named_by_their_labels(y, groups, labels):
     assert [str(label) for label in fit.trace.posterior["group"].values] == list(labels)
 
 
-@pytest.mark.parametrize(
-    "labels",
-    [
-        ("Control", "Treatment"),
-        ("placebo", "drug"),
-        ("old", "variant_b"),
-        ("not treated", "treated"),
-    ],
-)
-def test_arms_labelled_in_the_wrong_order_are_refused(labels):
-    bk.two_proportions(pd.Series([1, 2], labels), (9, 9))
-    with pytest.raises(bk.InputError, match="Swap the two rows"):
-        bk.two_proportions(pd.Series([1, 2], labels[::-1]), (9, 9))
-
-
 def test_a_sample_is_described_to_the_digits_that_matter():
     assert "mean 2.33 and sd 1.528." in repr(bk.normal_normal([1, 2, 4], 1))
     assert "mean 100000000.00233 " in repr(bk.normal_normal(1e8 + np.array([1, 2, 4]) / 1e3, 1))
