@@ -1,11 +1,21 @@
 """Writing a file so that a failure leaves the old one whole."""
 
+import errno
 import os
 import secrets
 import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from bayeskit.errors import InputError
+
+_WRITE_BITS = 0o222
+
+
+class WriteError(InputError, OSError):
+    """The system would not write a file."""
 
 
 def as_path(path: object) -> Path:
@@ -14,24 +24,55 @@ def as_path(path: object) -> Path:
     return Path(path).expanduser()
 
 
+def try_writing_in(folder: Path) -> None:
+    """Raises OSError. Permissions alone would not show a full disk or a read-only mount."""
+    with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+        file.write(b"\0")
+
+
 def check_writable(path: Path) -> None:
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file.")
-    if not path.parent.is_dir():
-        raise InputError(f"Cannot write {path.name}: the folder {path.parent} does not exist.")
+    with _explained(path):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file.")
+        if not path.parent.is_dir():
+            raise InputError(f"Cannot write {path.name}: the folder {path.parent} does not exist.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is not an ordinary file. Name another.")
+        # Replacing a file needs no permission on it, and root has access to everything.
+        if path.exists() and not (path.stat().st_mode & _WRITE_BITS and os.access(path, os.W_OK)):
+            raise WriteError(f"{path} is read-only. Name another file, or make this one writable.")
+        try_writing_in(path.resolve().parent)
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:
     check_writable(path)
     target = path.resolve()
     draft = target.with_name(f".{secrets.token_hex(6)}.tmp")
+    with _explained(path):
+        try:
+            with draft.open("xb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
     try:
-        with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+        yield
+    except WriteError:
+        raise
+    except OSError as error:
+        remedy = (
+            "Free some space, or name a file on another disk."
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+            else "Name another file, in a folder that you can write to."
+        )
+        explained = WriteError(f"Cannot write {path}: {error.strerror or error}. {remedy}")
+        explained.errno = error.errno
+        raise explained from error

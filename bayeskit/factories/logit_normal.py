@@ -8,9 +8,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 
+from bayeskit.compile_cache import cached_njit
 from bayeskit.factories.patch import NO_PATCH
 from bayeskit.numerics import LOG_SQRT_2PI, Array
 from bayeskit.symbolic.tape import Opaque
@@ -24,7 +24,7 @@ type _Group = tuple[float, float, float, float]  # mu, tau, hits, misses
 
 
 def _compiled[F: Callable[..., Any]](function: F) -> F:
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    return cached_njit(function, nogil=True, error_model="numpy")
 
 
 @_compiled

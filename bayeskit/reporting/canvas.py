@@ -9,10 +9,11 @@ from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, cast
 
-import matplotlib as mpl
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.transforms import blended_transform_factory
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.transforms import Bbox, blended_transform_factory
 
 # The palette of Okabe and Ito (2008), which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = COLOURS = (
@@ -47,16 +48,27 @@ class Canvas(Figure):
     """A figure that a notebook can show although pyplot was never imported."""
 
     def _repr_png_(self) -> bytes:
-        self.savefig(buffer := io.BytesIO(), format="png")
+        styled(self.savefig)(buffer := io.BytesIO(), format="png")
         return buffer.getvalue()
 
 
+class _RepeatableLayout(ConstrainedLayoutEngine):
+    """The solver's last digits change from run to run, and an SVG's ids are hashes of them."""
+
+    def execute(self, fig: Figure) -> None:
+        super().execute(fig)
+        for axes in fig.axes:
+            if axes.get_in_layout():
+                axes.set_position(Bbox(axes.get_position(original=True).get_points().round(6)))
+                axes.set_in_layout(True)  # which set_position turns off
+
+
 def styled[F: Callable[..., Any]](draw: F) -> F:
-    """Our settings hold while a figure is made, and the user's return afterwards."""
+    """Only our settings hold while a figure is made, and the user's return afterwards."""
 
     @wraps(draw)
     def within_style(*values: Any, **options: Any) -> Any:
-        with mpl.rc_context(_STYLE):
+        with style.context(["default", _STYLE]):
             return draw(*values, **options)
 
     return cast(F, within_style)
@@ -64,8 +76,7 @@ def styled[F: Callable[..., Any]](draw: F) -> F:
 
 def stacked(heights: Sequence[float], columns: int = 1, **options: Any) -> tuple[Figure, Any]:
     """A figure with a row of axes for each height, in inches."""
-    figure = Canvas(figsize=(WIDTH, sum(heights)), layout="constrained")
-    figure.get_layout_engine().set(hspace=0.08)  # type: ignore[union-attr, call-arg]
+    figure = Canvas(figsize=(WIDTH, sum(heights)), layout=_RepeatableLayout(hspace=0.08))
     axes = figure.subplots(len(heights), columns, height_ratios=heights, squeeze=False, **options)
     return figure, axes if columns > 1 else axes[:, 0]
 

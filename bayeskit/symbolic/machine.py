@@ -6,8 +6,9 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-import pytensor
-from pytensor.compile.mode import get_mode
+from bayeskit.compile_cache import compiling, import_pytensor
+
+import_pytensor()
 
 rewriting = threading.RLock()  # PyTensor's graph rewriting is not thread-safe
 
@@ -19,11 +20,14 @@ _FLAGS = {
 
 def compile_graph(inputs: Sequence[Any], outputs: Sequence[Any]) -> Any:
     """A bare Numba function, which checks no argument's type and returns a tuple."""
+    import pytensor
+    from pytensor.compile.mode import get_mode
+
     mode = get_mode("NUMBA")
     if "pymc" in sys.modules:  # to ask for PyMC's rewrite any earlier would break its import
         # An invalid parameter then means zero density, and raises nothing.
         mode = mode.including("local_check_parameter_to_ninf_switch")
-    with rewriting, pytensor.config.change_flags(**_FLAGS), warnings.catch_warnings():
+    with rewriting, compiling(), pytensor.config.change_flags(**_FLAGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Cannot cache compiled function")
         compiled = pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore")
         function = compiled.vm.jit_fn
