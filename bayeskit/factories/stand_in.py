@@ -7,35 +7,32 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from bayeskit.errors import InputError
-from bayeskit.factories.likelihood import Axes, Likelihood, Slots
+from bayeskit.factories.likelihood import Likelihood, Slots
 from bayeskit.factories.model import Model
 from bayeskit.numerics import Interval
 
 
-def _plain(axes: Axes) -> Axes:
-    return {
-        dim: [label if type(label) in (int, float) else str(label) for label in labels]
-        for dim, labels in axes.items()
-    }
-
-
 @dataclass(frozen=True, eq=False)
 class StandIn(Likelihood):
-    facts: Mapping[str, Any]  # plain data, by the name of the property or method that gives it
+    facts: Mapping[str, Any]  # its keys are part of the format of saved results
     factory, forecasts = "from_pymc", ()
 
     @staticmethod
     def of(model: Model) -> StandIn:
         own = model.likelihood
-        kept = (
-            "parameters derived_ranges wholes group_scales latent_names sample_size proper observed"
-        )
         return StandIn(
-            {name: getattr(own, name) for name in kept.split()}
-            | {
+            {
+                "parameters": own.parameters,
+                "derived_ranges": own.derived_ranges,
+                "wholes": own.wholes,
+                "group_scales": own.group_scales,
+                "latent_names": own.latent_names,
+                "sample_size": own.sample_size,
+                "proper": own.proper,
+                "observed": own.observed,
                 "describe": own.describe(),
-                "axes": {name: _plain(axes) for name, axes in own.axes.items()},
-                "observed_axes": {name: _plain(own.observed_axes(name)) for name in own.observed},
+                "axes": own.axes,
+                "observed_axes": {name: own.observed_axes(name) for name in own.observed},
                 "groups": list(filter(own.is_group, [*own.parameters, *own.derived_ranges])),
                 "decay": {name: own.decay(name, model.slots) for name in model.priors},
                 "moments": {name: model.moments(name) for name in own.derived_ranges},

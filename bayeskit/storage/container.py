@@ -1,0 +1,92 @@
+"""The file itself: netCDF, followed by a checksum.
+
+The top groups are a trace, as ArviZ expects it. The group ``bayeskit`` holds a JSON ``manifest``
+and the arrays that it points to. The file ends with `_SEAL` and the SHA-256 of every byte before
+that. HDF5 ignores this ending, and `from_bytes` checks it before HDF5 sees anything, since damage
+can make HDF5 crash or loop for ever.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+FORMAT = 2
+
+type Json = dict[str, Any] | list[Any] | str | float | None
+type Arrays = Mapping[str, NDArray[Any]]
+
+_TRACE_GROUPS = ("posterior", "sample_stats", "observed_data")
+_SEAL = b"\nbayeskit sha256 "
+_DIGEST_SIZE = 64  # in hexadecimal
+
+
+class NewerFormat(Exception):
+    """Its argument is the file's format."""
+
+
+def to_bytes(document: Json, arrays: Arrays, trace: xr.DataTree | None) -> bytes:
+    import xarray as xr
+
+    stored = {"manifest": np.frombuffer(json.dumps(document).encode(), np.uint8), **arrays}
+    variables = {
+        name: ([f"{name}_{axis}" for axis in range(array.ndim)], array)
+        for name, array in stored.items()
+    }
+    groups = {"/": xr.Dataset(attrs={"bayeskit_format": FORMAT})}
+    if trace is not None:
+        groups |= {name: _with_storable_labels(trace[name].to_dataset()) for name in _TRACE_GROUPS}
+    groups["bayeskit"] = xr.Dataset(variables)
+    netcdf = xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf")
+    return b"".join([netcdf, _SEAL, _digest(netcdf)])
+
+
+def from_bytes(content: bytes) -> tuple[int, Json, Arrays, Arrays]:
+    """The format, the manifest, its arrays, and the draws of the trace's posterior."""
+    import h5py
+
+    netcdf = memoryview(content)[: -len(_SEAL) - _DIGEST_SIZE]
+    sealed = content.startswith(_SEAL, len(netcdf))
+    if sealed and not content.endswith(_digest(netcdf)):
+        raise ValueError("its checksum does not match")
+    # Not through xarray, which reads HDF5's heap of strings: that is where damage to a file
+    # without a checksum would hang it.
+    with h5py.File(io.BytesIO(content)) as file:
+        version = int(np.asarray(file.attrs["bayeskit_format"]).item())
+        if version > FORMAT:
+            raise NewerFormat(version)
+        if version != 1 and not sealed:
+            raise ValueError("its checksum is missing")
+        # xarray writes booleans as bytes, and marks them with the attribute "dtype".
+        arrays = {
+            name: np.asarray(own[()], bool if "dtype" in own.attrs else None)
+            for name, own in file["bayeskit"].items()
+            if "_" not in name  # the others are netCDF's dimensions
+        }
+        posterior = {
+            name: own[()] for name, own in file.get("posterior", {}).items() if own.ndim > 1
+        }
+    return version, json.loads(arrays.pop("manifest").tobytes()), arrays, posterior
+
+
+def _digest(content: bytes | memoryview) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()
+
+
+def _with_storable_labels(group: xr.Dataset) -> xr.Dataset:
+    """netCDF holds numbers, text, and times without a zone. Other labels become text."""
+    texts = {
+        dim: list(map(str, labels))
+        for dim, labels in group.indexes.items()
+        if not isinstance(labels.dtype, np.dtype) or labels.dtype == object
+    }
+    return group.assign_coords(texts)

@@ -1,0 +1,312 @@
+"""What is stored of each kind of value, and under which keys.
+
+The kinds and keys are the format. The attributes and cache keys beside them are only where today's
+classes keep those values: when one is renamed, it changes here and the stored key stays.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+import numpy as np
+
+from bayeskit.decisions.claims import Claim
+from bayeskit.decisions.estimate import Estimate
+from bayeskit.decisions.predictive_checks import Replicated
+from bayeskit.errors import InferenceError, InputError
+from bayeskit.factories import Model
+from bayeskit.factories.hierarchy import Hierarchy
+from bayeskit.factories.likelihood import LATENT, Points, Slots
+from bayeskit.factories.registry import build
+from bayeskit.factories.stand_in import StandIn
+from bayeskit.inference import Fit
+from bayeskit.inference.diagnostics import Diagnostics, Mixing
+from bayeskit.inference.evidence import Evidence
+from bayeskit.inference.exact import Exact
+from bayeskit.inference.sample import Sample
+from bayeskit.numerics import Array
+from bayeskit.priors import Origin, Point, Prior, prior
+from bayeskit.robustness.alternatives import Alternative
+from bayeskit.robustness.comparison import Sensitivity
+from bayeskit.robustness.contamination import Bounds
+from bayeskit.robustness.sweep_result import Sweep
+from bayeskit.storage import labels
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Kind(NamedTuple):
+    holds: Callable[[object], bool]
+    readers: Mapping[str, Callable[[Any], object]]  # for each key, how to get it from a value
+    make: Callable[..., object]  # takes the keys; one that a file lacks must have a default
+
+
+def kind_of(value: object) -> str | None:
+    return next((name for name, kind in KINDS.items() if kind.holds(value)), None)
+
+
+def _is(cls: type) -> Callable[[object], bool]:
+    return lambda value: isinstance(value, cls)
+
+
+def _record(cls: type, /, cached: Sequence[str] = (), **attributes: str) -> Kind:
+    """A class that is stored as ``key="attribute"``. The ``cached`` keys go back in its memo."""
+
+    def make(**stored: object) -> object:
+        record = cls(**{attributes[key]: stored[key] for key in stored if key not in cached})
+        for key in stored.keys() & cached:
+            record.memo[attributes[key]] = stored[key]
+        return record
+
+    return Kind(_is(cls), {key: attrgetter(name) for key, name in attributes.items()}, make)
+
+
+def _make_prior(text: str, origin: Origin | None) -> Prior:
+    return prior(text).with_origin(origin) if origin else prior(text)
+
+
+def _is_pymc_model(value: object) -> bool:
+    return isinstance(value, Model) and value.likelihood.opaque
+
+
+def _make_pymc_model(facts: Mapping[str, Any], priors: Slots) -> Model:
+    return Model(StandIn(_relabelled(facts, labels.restore)), priors)
+
+
+def _relabelled(facts: Mapping[str, Any], convert: Callable[[Any], object]) -> dict[str, Any]:
+    return dict(facts) | {
+        key: {
+            name: {dim: list(map(convert, own)) for dim, own in axes.items()}
+            for name, axes in facts[key].items()
+        }
+        for key in ("axes", "observed_axes")
+    }
+
+
+def _is_table(value: object) -> bool:
+    import pandas as pd
+
+    return isinstance(value, pd.DataFrame)
+
+
+def _columns(table: pd.DataFrame) -> dict[str, object]:
+    return {
+        name: own.to_numpy() if own.dtype.kind in "bif" else own.tolist()
+        for name, own in table.items()
+    }
+
+
+def _make_table(columns: Mapping[str, object], index: list[object], name: str | None) -> object:
+    import pandas as pd
+
+    return pd.DataFrame(columns, pd.Index(index, name=name))
+
+
+def _points(fit: Fit) -> Points:
+    return {name: point for name, point in fit.sample.points.items() if name != LATENT}
+
+
+def _derived(fit: Fit) -> dict[str, Array]:
+    elsewhere = {*fit.sample.points, *_groups_drawn_on_demand(fit)}
+    return {name: own for name, own in fit.quantities.arrays.items() if name not in elsewhere}
+
+
+def _groups_drawn_on_demand(fit: Fit) -> list[str]:
+    likelihood = fit.model.likelihood
+    return list(likelihood.axes) if isinstance(likelihood, Hierarchy) else []
+
+
+def restore_groups(fit: Fit, posterior: Mapping[str, Array]) -> None:
+    """A hierarchy's groups are stored once, in the trace. Drawn again, they might differ."""
+    derived = cast(dict[str, Array], fit.sample.derived)
+    for name in posterior.keys() & _groups_drawn_on_demand(fit):
+        # Each group's draws lie together, as when they were drawn, so sums round alike.
+        derived[name] = np.moveaxis(np.moveaxis(posterior[name], -1, 0).copy(), 0, -1)
+
+
+def _cached(fit: Fit, topic: str) -> dict[tuple[Any, ...], Any]:
+    """The entries of the memo whose keys are ``(topic, ...)``."""
+    return {key[1:]: own for key, own in fit.memo.items() if key[0] == topic}
+
+
+def _summaries(fit: Fit, groups: bool) -> dict[float, pd.DataFrame]:
+    """By the probability of the interval."""
+    fit.statistics(groups=groups)
+    found = _cached(fit, "statistics" if groups else "shared statistics")
+    return {prob: table for (prob,), table in found.items()}
+
+
+def _evidence(fit: Fit) -> Evidence | None:
+    if fit.model.proper and not fit.exact:
+        # A fit that was saved without its evidence raises InputError.
+        with suppress(InferenceError, InputError):
+            return fit.evidence
+    return fit.memo.get("evidence")
+
+
+def _make_fit(
+    *,
+    model: Model,
+    method: str,
+    seed: int,
+    shape: tuple[int, int],
+    diagnostics: Diagnostics,
+    has_exact: bool,
+    points: Points,
+    stats: Mapping[str, Array],
+    derived: Mapping[str, Array],
+    summaries: Mapping[float, pd.DataFrame],
+    summaries_without_groups: Mapping[float, pd.DataFrame],
+    component_weights: Mapping[str, pd.DataFrame],
+    bayes_factors: Mapping[tuple[str, float, float], Estimate],
+    evidence: Evidence | None = None,
+    power_scale: pd.DataFrame | None = None,
+    convergence: Mapping[str, Mixing] | None = None,
+) -> Fit:
+    memo: dict[object, object] = {
+        **{("statistics", prob): own for prob, own in summaries.items()},
+        **{("shared statistics", prob): own for prob, own in summaries_without_groups.items()},
+        **{("weights", name): own for name, own in component_weights.items()},
+        **{("bf10", *null): own for null, own in bayes_factors.items()},
+        "evidence": evidence,
+        "power_scale": power_scale,
+    }
+    fit = Fit(
+        model=model,
+        method=method,
+        seed=seed,
+        shape=shape,
+        diagnostics=diagnostics,
+        # An exact posterior that the fit was saved without would replace its numbers.
+        exact=Exact.of(model) if has_exact else None,
+        drawn=Sample(points, stats, derived=derived),
+        memo={key: own for key, own in memo.items() if own is not None},
+    )
+    if convergence is not None:
+        vars(fit)["mixing"] = convergence
+    return fit
+
+
+KINDS: dict[str, Kind] = {
+    "point": _record(Point, x="x", log="log", log1m="log1m"),
+    "estimate": _record(Estimate, value="value", error="error", bound="bound"),
+    "evidence": _record(Evidence, log="log", error="error"),
+    "mixing": _record(Mixing, r_hat="r_hat", ess_bulk="ess_bulk", ess_tail="ess_tail"),
+    "origin": _record(Origin, statements="statements", misfit="misfit", note="note"),
+    "prior": Kind(_is(Prior), {"text": str, "origin": attrgetter("origin")}, _make_prior),
+    "claim": Kind(_is(Claim), {"text": str}, lambda text: Claim.of(text)),
+    "table": Kind(
+        _is_table,
+        {
+            "columns": _columns,
+            "index": lambda table: table.index.tolist(),
+            "name": attrgetter("index.name"),
+        },
+        _make_table,
+    ),
+    "pymc_model": Kind(
+        _is_pymc_model,
+        {
+            "facts": lambda model: _relabelled(StandIn.of(model).facts, labels.describe),
+            "priors": attrgetter("slots"),
+        },
+        _make_pymc_model,
+    ),
+    "model": Kind(
+        _is(Model),
+        {
+            "factory": attrgetter("likelihood.factory"),
+            "data": attrgetter("likelihood.arguments"),
+            "priors": attrgetter("slots"),
+        },
+        lambda factory, data, priors: build(factory, data, priors),
+    ),
+    "diagnostics": _record(
+        Diagnostics,
+        mixing="mixing",
+        draws="draws",
+        divergences="divergences",
+        allowance="allowance",
+        tree_depth="tree_depth",
+        max_depth_hits="max_depth_hits",
+        target_accept="target_accept",
+        runs="runs",
+        disagreement="disagreement",
+        notes="notes",
+    ),
+    "fit": Kind(
+        _is(Fit),
+        {
+            "model": attrgetter("model"),
+            "method": attrgetter("method"),
+            "seed": attrgetter("seed"),
+            "shape": attrgetter("shape"),
+            "diagnostics": attrgetter("diagnostics"),
+            "has_exact": lambda fit: fit.exact is not None,
+            "points": _points,
+            "stats": attrgetter("sample.stats"),
+            "derived": _derived,
+            "summaries": lambda fit: _summaries(fit, groups=True),
+            "summaries_without_groups": lambda fit: _summaries(fit, groups=False),
+            "component_weights": lambda fit: {n: fit.component_weights(n) for n in fit.mixtures},
+            "bayes_factors": lambda fit: _cached(fit, "bf10"),
+            "evidence": _evidence,
+            "power_scale": lambda fit: fit.memo.get("power_scale"),
+            "convergence": lambda fit: vars(fit).get("mixing"),
+        },
+        _make_fit,
+    ),
+    "alternative": _record(Alternative, model="model", changed="changed", why="why"),
+    "replicated": _record(
+        Replicated, label="label", observed="observed", prior="prior", posterior="posterior"
+    ),
+    "bounds": _record(
+        Bounds,
+        claim="claim",
+        on="on",
+        contamination="contamination",
+        value="value",
+        lower="lower",
+        upper="upper",
+        breakdown="breakdown",
+        shares="shares",
+        lowers="lowers",
+        uppers="uppers",
+    ),
+    "sweep": _record(
+        Sweep,
+        model="model",
+        template="template",
+        on="on",
+        target="target",
+        claim="claim",
+        axes="axes",
+        method="method",
+        seed="seed",
+        anchors="anchors",
+        table="table",
+        tipping_points="tipping_points",
+        tipping_errors="tipping_errors",
+        holds_at_first="holds_at_first",
+    ),
+    "sensitivity": _record(
+        Sensitivity,
+        cached=("checks", "priors", "software"),
+        checks="checks",  # first, since the checks add to what the baseline's fit stores
+        priors="priors",
+        software="software",
+        alternatives="alternatives",
+        fits="fits",
+        failures="failures",
+        claim="claim",
+        estimates="estimates",
+        exact_movement="exact_movement",
+        title="title",
+        sweeps="sweeps",
+        bounds="bounds",
+    ),
+}
