@@ -1,4 +1,4 @@
-"""The two errors that bayeskit raises."""
+"""The errors that bayeskit raises."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,6 +8,10 @@ from typing import Any
 
 class InputError(ValueError):
     """An argument, prior, claim or file cannot be used as given."""
+
+
+class NotApplicableError(InputError):
+    """The input is sound, but the question has no meaning for this kind of model or claim."""
 
 
 class InferenceError(RuntimeError):
@@ -24,7 +28,7 @@ def located(place: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        raise type(error)(f"{place}: {error}") from None
 
 
 def unknown_name(kind: str, name: object, valid: Iterable[str]) -> InputError:

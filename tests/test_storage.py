@@ -272,7 +272,7 @@ KEYS = {
     " summaries_without_groups component_weights bayes_factors evidence "
     "power_scale convergence",
     "alternative": "model changed why",
-    "replicated": "label observed prior posterior",
+    "replicated": "label observed prior posterior fitted one_sided adjusted_tail",
     "bounds": "claim on contamination value lower upper breakdown shares lowers uppers",
     "sweep": "model template on target claim axes method seed anchors table tipping_points"
     " tipping_errors holds_at_first",

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayeskit import arguments
-from bayeskit.errors import InputError, unknown_name
+from bayeskit.errors import InputError, NotApplicableError, unknown_name
 from bayeskit.factories import Model
 from bayeskit.factories.likelihood import OUTLINE, Experiment
 from bayeskit.factories.model import require_model
@@ -33,15 +33,17 @@ def own_experiment(model: Model, what: str, size: float | None = None) -> Experi
     if likelihood.opaque or list(model.priors) != ["theta"]:
         unknown = listed(model.priors) or "nothing"
         found = "is a PyMC model" if likelihood.opaque else f"has a prior on {unknown}"
-        raise InputError(
+        raise NotApplicableError(
             f"{what} needs a prebuilt model in which theta has a prior and every other parameter "
             f"is a known number, but this one {found}."
         )
     if experiment := likelihood.experiment(model.known, size):
         return experiment
     if not likelihood.sample_size:
-        raise InputError(f"{what} takes its sample size from the model's data, and there are none.")
-    raise InputError(
+        raise NotApplicableError(
+            f"{what} takes its sample size from the model's data, and there are none."
+        )
+    raise NotApplicableError(
         f"{what} needs data that one number sums up, such as a count or a normal mean. "
         f"Those of {likelihood.factory} have no such statistic."
     )
@@ -56,7 +58,7 @@ def focused(model: Model, on: str | None) -> Model:
         return model
     if on is None and len(model.priors) != 1:
         choices = " or ".join(f"on={name!r}" for name in model.slots)
-        raise InputError(f"Say which prior is meant: {choices}.")
+        raise NotApplicableError(f"Say which prior is meant: {choices}.")
     on = next(iter(model.priors)) if on is None else on
     if not isinstance(on, str) or on not in model.priors:
         raise unknown_name("prior", on, model.priors)

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
 from bayeskit.decisions.prior_mass import prior_points
-from bayeskit.factories import Model
+from bayeskit.decisions.residuals import FEWEST_VALUES, Residuals, is_binary, is_whole, summaries
+from bayeskit.errors import InputError
+from bayeskit.factories.hierarchy import Hierarchy
 from bayeskit.factories.likelihood import Rng
 from bayeskit.formatting import Displayed
 from bayeskit.inference import Fit
@@ -17,8 +21,16 @@ from bayeskit.inference.sample import PREDICTING, stream
 from bayeskit.numerics import Array, quietly
 
 MOST_REPLICATES, FEWEST_REPLICATES = 500, 100
+_FALSE_ALARMS = 0.05  # over all the summaries together
 _NUMBERS = 5_000_000  # simulated for one set of replicates, unless that leaves too few
+_PER_DRAW = 50  # replicates that share one posterior draw, for residuals
+_PILOT = 24, 240  # fewest and most further ones, which show what that draw expects of each value
+_MOST_RESIDUALS = 20_000  # of a longer array, so many are picked at random
 _HUGE = 1e100  # a vague prior's draws are held here, where their squares still fit in a float
+
+type Data = Mapping[str, Array]  # flat arrays, by observed name
+type Draw = Mapping[str, Array]  # one value of each parameter
+type Simulate = Callable[[Draw], Data]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,68 +40,219 @@ class Replicated(Displayed):
     Attributes
     ----------
     prior, posterior
-        The summary in data simulated from each. ``prior`` is None if a prior is improper.
+        The summary in data simulated from each. ``prior`` is None for residuals, and if the
+        priors are too vague to simulate from.
+    fitted
+        Whether the model tends to match it by construction, so that a match shows nothing.
+    one_sided
+        Whether only a large value is a misfit.
+    adjusted_tail
+        The chance that any of the summaries checked with it would be as extreme.
     """
 
     label: str
     observed: float
     prior: Array | None
     posterior: Array
+    fitted: bool = True
+    one_sided: bool = False
+    adjusted_tail: float | None = None
 
     @property
     def tail(self) -> float:
-        """Two-sided: twice the share of posterior replicates at or beyond the observed value."""
-        sides = self.posterior <= self.observed, self.posterior >= self.observed
-        return min(2 * float(min(map(np.mean, sides))), 1.0)
+        """The share of posterior replicates at or beyond the observed value; twice if two-sided."""
+        above = float(np.mean(self.posterior >= self.observed))
+        below = float(np.mean(self.posterior <= self.observed))
+        return above if self.one_sided else min(2 * above, 2 * below, 1.0)
+
+    @property
+    def tail_text(self) -> str:
+        bound = (1 if self.one_sided else 2) / len(self.posterior)  # what one replicate would give
+        return f"{self.tail:.2g}" if self.tail else f"below {bound:.2g}"
+
+    @property
+    def unusual(self) -> bool:
+        return (self.tail if self.adjusted_tail is None else self.adjusted_tail) < _FALSE_ALARMS
+
+    @property
+    def reading(self) -> str:
+        return "unusual" if self.unusual else "no test" if self.fitted else "ordinary"
 
     @property
     def sentence(self) -> str:
-        verdict = "unusual" if self.tail < 0.05 else "ordinary"
-        least = 2 / len(self.posterior)
-        tail = f"{self.tail:.2g}" if self.tail else f"below {least:.2g}"
+        caveat = " The model fits it by construction, so that is no test."
         return (
-            f"The observed value of {self.label}, {self.observed:.6g}, is {verdict} among data "
-            f"simulated from the fitted model (tail probability {tail})."
+            f"The observed value of {self.label}, {self.observed:.6g}, is "
+            f"{'unusual' if self.unusual else 'ordinary'} among data simulated from the fitted "
+            f"model (tail probability {self.tail_text}).{caveat * (self.reading == 'no test')}"
         )
 
     def _blocks(self) -> list[str]:
         return [self.sentence]
 
 
+@quietly
 def predictive_check(fit: Fit) -> list[Replicated]:
-    """Each of a few summaries of the data, against its prior and posterior replicates.
+    """Summaries of the data and of their residuals, against those of simulated data.
 
-    A hierarchy's replicates have new groups, so they test the spread between groups too.
+    A right model has one or more of them marked ``unusual`` in at most about 5% of data sets.
+    A prebuilt hierarchy's replicates have new groups, so they test the spread between groups too.
     A model that cannot simulate data raises `InputError`.
 
     Examples
     --------
     >>> (heads,) = predictive_check(bk.fit(bk.coin_bias(20, 9), method="exact", seed=1))
-    >>> heads.label, heads.observed, heads.tail > 0.5
-    ('heads', 20.0, True)
+    >>> heads.label, heads.observed, heads.reading
+    ('heads', 20.0, 'no test')
+    >>> model = bk.normal_normal([4, 6, 5, 3, 5, 7, 4, 6, 5, 60], sigma=17)
+    >>> any(each.unusual for each in predictive_check(bk.fit(model, method="exact", seed=1)))
+    True
     """
     model = require_fit(fit).model
-    rng, total = stream(fit.seed, PREDICTING, 1), fit.shape[0] * fit.shape[1]
-    points = fit.quantities.complete
-    draws = {name: point.x.reshape(total, *point.x.shape[2:]) for name, point in points.items()}
-    example = model.likelihood.simulate(rng, {name: own[0] for name, own in draws.items()})
-    size = sum(map(np.size, example.observed.values()))
-    count = min(max(_NUMBERS // max(size, 1), FEWEST_REPLICATES), MOST_REPLICATES)
-    picked = rng.choice(total, count, replace=count > total)
-    after = _summaries(model, {name: own[picked] for name, own in draws.items()}, count, rng)
-    before = {}
+    likelihood, rng = model.likelihood, stream(fit.seed, PREDICTING, 1)
+    observed = {name: np.ravel(own).astype(float) for name, own in likelihood.observed.items()}
+
+    def simulate(draw: Draw) -> Data:
+        fresh = likelihood.simulate(rng, draw).arguments
+        return {name: np.asarray(fresh[name], float).ravel() for name in observed}
+
+    size = max(sum(map(len, observed.values())), 1)
+    count = min(max(_NUMBERS // size // _PER_DRAW * _PER_DRAW, FEWEST_REPLICATES), MOST_REPLICATES)
+    total, points = fit.shape[0] * fit.shape[1], fit.quantities.complete
+    flat = {name: point.x.reshape(total, *point.x.shape[2:]) for name, point in points.items()}
+    draws = _draws(flat, rng.choice(total, count, replace=count > total).tolist())
+    example = simulate(draws[0])
+    if not likelihood.sample_size:
+        return []
+    prior_draws = []
     if model.proper:
-        draws = {name: point.x for name, point in prior_points(model, count, rng).items()}
-        before = _summaries(model, draws, count, rng)
+        flat = {name: point.x for name, point in prior_points(model, count, rng).items()}
+        prior_draws = _draws(flat, range(count))
+    checks, varying = _of_values(observed, example, simulate, draws, prior_draws)
+    arrays = {name: observed[name] for name in varying if len(observed[name]) >= FEWEST_VALUES}
+    if arrays:
+        ordered = not isinstance(likelihood, Hierarchy)  # groups come in no order
+        checks += _of_residuals(arrays, simulate, draws[: count // _PER_DRAW], ordered, rng)
+    if sum(len(observed[name]) for name in varying) <= model.size:  # an unknown for each value
+        checks = [replace(check, fitted=True) for check in checks]
+    return _adjusted(checks)
+
+
+def _draws(arrays: Mapping[str, Array], rows: Sequence[int]) -> list[Draw]:
+    held = {name: np.clip(own[np.asarray(rows)], -_HUGE, _HUGE) for name, own in arrays.items()}
+    return [{name: own[index] for name, own in held.items()} for index in range(len(rows))]
+
+
+def _of_values(
+    observed: Data,
+    example: Data,
+    simulate: Simulate,
+    draws: Sequence[Draw],
+    prior_draws: Sequence[Draw],
+) -> tuple[list[Replicated], list[str]]:
+    """Checks of the data as they stand, and the names of the arrays that are not design."""
+    plan = [
+        (name, *each) for name in observed for each in _plain(name, observed[name], example[name])
+    ]
+
+    def summarised(data: Data) -> list[float]:
+        return [summary(data[name]) for name, _, summary, _ in plan]
+
+    after = np.transpose([summarised(simulate(draw)) for draw in draws])
+    try:
+        before = np.transpose([summarised(simulate(draw)) for draw in prior_draws])
+    except InputError:  # as when a vague prior gives a Poisson mean that overflows
+        before = np.empty(0)
+    checks: list[Replicated] = []
+    varying = []
+    for index, value in enumerate(summarised(observed)):
+        (name, label, _, fitted), own = plan[index], after[index]
+        # Sample sizes never vary, and the tails of a coin only repeat its heads.
+        repeats = (np.all(own + each.posterior == value + each.observed) for each in checks)
+        if np.any(own != value) and not any(repeats):
+            prior = before[index] if before.size else None
+            checks.append(Replicated(label, float(value), prior, own, fitted))
+            varying.append(name)
+    return checks, list(dict.fromkeys(varying))
+
+
+def _plain(
+    name: str, observed: Array, example: Array
+) -> Iterator[tuple[str, Callable[[Array], float], bool]]:
+    """Each summary's label and function, and whether models fit it by construction."""
+    if len(observed) < FEWEST_VALUES:
+        for index in range(len(observed)):
+            yield f"{name}[{index}]" if len(observed) > 1 else name, itemgetter(index), True
+        return
+    yield f"mean of {name}", np.mean, True
+    if is_binary(np.append(observed, example)):
+        return
+    yield f"sd of {name}", partial(np.std, ddof=1), True
+    yield f"range of {name}", np.ptp, False
+    if is_whole(example) or not example.all():  # else a zero is only rounding
+        yield f"number of zeros in {name}", lambda values: float(np.sum(values == 0)), False
+
+
+def _of_residuals(
+    observed: Data, simulate: Simulate, draws: Sequence[Draw], ordered: bool, rng: Rng
+) -> list[Replicated]:
+    """Real and simulated data are standardised alike, by one posterior draw at a time.
+
+    Given a draw, the two are exchangeable if the model is right. Residuals from the posterior
+    mean would not be: shrinkage and overfitting leave patterns in the real ones alone.
+    """
+    rows = {
+        name: np.sort(rng.permutation(len(own))[:_MOST_RESIDUALS]) for name, own in observed.items()
+    }
+
+    def replicates(draw: Draw, count: int) -> dict[str, Array]:
+        fresh = (simulate(draw) for _ in range(count))
+        picked = [{name: data[name][own] for name, own in rows.items()} for data in fresh]
+        return {name: np.array([data[name] for data in picked]) for name in rows}
+
+    affordable = _NUMBERS // (sum(map(len, observed.values())) * len(draws) * 2)
+    pilot = int(np.clip(affordable, *_PILOT)) // 2 * 2
+    batches = [replicates(draw, pilot + _PER_DRAW) for draw in draws]
+    checks = []
+    for name, own in rows.items():
+        real, steps = observed[name][own], np.diff(observed[name])
+        first = batches[0][name][:pilot]
+        scalers = [Residuals.of(batch[name][:pilot], is_whole(first)) for batch in batches]
+        unsorted = bool(steps.min() < 0 < steps.max())
+        chosen = summaries(name, np.vstack([first, real]), scalers, ordered and unsorted)
+        # For each draw, the real data's residuals and then each replicate's.
+        tables = [
+            [[summary(scaler, r) for summary in chosen.values()] for r in scaler(data)]
+            for scaler, batch in zip(scalers, batches, strict=True)
+            for data in [np.vstack([real, batch[name][pilot:]])]
+        ]
+        by_summary = np.array(tables).transpose(2, 0, 1)
+        for (label, one_sided), values in zip(chosen, by_summary, strict=True):
+            seen, simulated = float(values[:, 0].mean()), values[:, 1:].ravel()
+            if np.any(simulated != seen):
+                checks.append(Replicated(label, seen, None, simulated, False, one_sided))
+    return checks
+
+
+def _adjusted(checks: Sequence[Replicated]) -> list[Replicated]:
+    """Westfall and Young's min-p: rank each summary among every data set's most extreme one."""
+    if not checks:
+        return []
+    ranks = np.array([_extreme_ranks(check) for check in checks])
+    least = ranks.min(axis=0)
     return [
-        Replicated(label, float(value), before.get(label), after[label])
-        for label, value in model.likelihood.summaries().items()
+        replace(check, adjusted_tail=float(np.mean(least <= own[0])))
+        for check, own in zip(checks, ranks, strict=True)
     ]
 
 
-@quietly
-def _summaries(model: Model, draws: Mapping[str, Array], count: int, rng: Rng) -> dict[str, Array]:
-    held = {name: np.clip(own, -_HUGE, _HUGE) for name, own in draws.items()}
-    each = ({name: own[index] for name, own in held.items()} for index in range(count))
-    rows = [model.likelihood.simulate(rng, values).summaries() for values in each]
-    return {label: np.array([row[label] for row in rows]) for label in rows[0]}
+def _extreme_ranks(check: Replicated) -> Array:
+    """For the real data and then each replicate: how many of them are at least as far out."""
+    values = np.nan_to_num(np.append(check.observed, check.posterior)).clip(-_HUGE, _HUGE)
+    ordered = np.sort(values)
+    above = len(values) - np.searchsorted(ordered, values, "left")
+    below = np.searchsorted(ordered, values, "right")
+    ranks = above if check.one_sided else np.minimum(above, below)
+    # Every summary has a first in rank. Distance breaks those ties, so that a gross misfit shows.
+    distance = np.abs(values - np.median(values)) / (values.std() or 1)
+    return ranks + 1 / (2 + distance)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from bayeskit.errors import InputError
+from bayeskit.errors import NotApplicableError
 from bayeskit.factories import Model
 from bayeskit.factories.likelihood import Points, Rng
 from bayeskit.inference.quantities import locate, unknown_behind
@@ -33,13 +33,17 @@ def prior_of(model: Model, quantity: str) -> Posterior:
     (variable, index), likelihood = locate(model, quantity), model.likelihood
     if unknown := unknown_behind(model, quantity):
         if unknown not in model.slots and any(p.tilts_hyperpriors for p in model.priors.values()):
-            raise InputError(f"Truncating a prior changes that of {unknown} in an unknown way.")
-        return Posterior.from_prior(model.unknowns[unknown])
+            raise NotApplicableError(
+                f"Truncating a prior changes that of {unknown} in an unknown way."
+            )
+        if not (prior := model.unknowns[unknown]).proper:
+            raise NotApplicableError(f"{prior} is improper, so it has no summaries.")
+        return Posterior.from_prior(prior)
     model.require_proper_priors(f"The prior of {quantity}")
     if exact := likelihood.derived_exactly(model.slots).get(variable):
         return Posterior.from_prior(exact)
     if likelihood.latent_size:
-        raise InputError(
+        raise NotApplicableError(
             f"The prior of {quantity} is not known, as it rests on variables that keep their "
             "PyMC priors. Use a variable that is listed in the model's .priors."
         )

@@ -131,9 +131,6 @@ class Binomial(Likelihood):
     def with_statistic(self, outcome: float) -> Likelihood:
         return replace(self, successes=outcome, failures=self.trials - outcome)
 
-    def summaries(self) -> dict[str, float]:
-        return {self.names[0]: self.successes}
-
     def decay(self, name: str, slots: Slots) -> Interval:
         return self.successes, self.failures
 

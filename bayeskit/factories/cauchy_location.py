@@ -84,12 +84,6 @@ class CauchySample(Likelihood):
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
         return CauchySample(values["theta"] + values["scale"] * rng.standard_cauchy(len(self.y)))
 
-    def summaries(self) -> dict[str, float]:
-        if len(self.y) < 2:
-            return {"observation": self.y[0]} if self.y.size else {}
-        low, median, high = np.quantile(self.y, [0.25, 0.5, 0.75])
-        return {"sample median": median, "interquartile range": high - low}
-
     def decay(self, name: str, slots: Slots) -> Interval:
         n, theta = len(self.y), slots["theta"]
         if name == "theta":

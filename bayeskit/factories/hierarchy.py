@@ -82,13 +82,6 @@ class Hierarchy(Likelihood):
         rows = [places.setdefault(label, len(places)) for label in self.labels + more.labels]
         return tuple(places), np.array(rows, int)
 
-    def summaries(self) -> dict[str, float]:
-        seen = self.estimates[np.isfinite(self.estimates)]
-        summaries = {"mean over groups": float(seen.mean())} if len(seen) else {}
-        if len(seen) > 1:
-            summaries["sd between groups"] = float(seen.std(ddof=1))
-        return summaries
-
     def notes(self, slots: Slots) -> list[str]:
         seen = np.isfinite(self.estimates).sum()
         unknown = [name for name, slot in slots.items() if isinstance(slot, Prior)]

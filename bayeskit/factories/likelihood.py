@@ -79,10 +79,6 @@ class Likelihood(ABC):
         """The same design with fresh data."""
 
     @abstractmethod
-    def summaries(self) -> dict[str, float]:
-        """A few labelled numbers on which to compare real and simulated data."""
-
-    @abstractmethod
     def decay(self, name: str, slots: Slots) -> Interval:
         """What the data add to `Prior.order` at each end of a parameter's range.
 
@@ -165,7 +161,7 @@ class Likelihood(ABC):
     @property
     def statistic(self) -> float:
         """The observed outcome of `experiment`."""
-        return next(iter(self.summaries().values()))
+        return next(iter(self.observed.values()))
 
     def with_statistic(self, outcome: float) -> Likelihood:
         raise NotImplementedError

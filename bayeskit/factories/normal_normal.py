@@ -185,17 +185,19 @@ class NormalSample(Likelihood):
             pm.Potential("equal_values", (1 - self.n) * pm.math.log(sigma))
 
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
+        if self.y is not None:
+            return self.of_values(rng.normal(values["theta"], values["sigma"], len(self.y)))
         mean = rng.normal(values["theta"], values["sigma"] / max(self.n, 1) ** 0.5)
         if self.sd is None:
             return NormalSample(self.n, mean, self.squares)
         return NormalSample(self.n, mean, values["sigma"] ** 2 * rng.chisquare(self.n - 1))
 
+    @property
+    def statistic(self) -> float:
+        return self.mean
+
     def with_statistic(self, outcome: float) -> Likelihood:
         return replace(self, mean=outcome, y=None)
-
-    def summaries(self) -> dict[str, float]:
-        summaries = {"sample mean": self.mean} if self.n else {}
-        return summaries if self.sd is None else summaries | {"sample sd": self.sd}
 
     def check(self, slots: Slots) -> None:
         if self.squares is None and isinstance(slots["sigma"], Prior):

@@ -92,9 +92,6 @@ class Events(Likelihood):
     def with_statistic(self, outcome: float) -> Likelihood:
         return replace(self, events=outcome)
 
-    def summaries(self) -> dict[str, float]:
-        return {"events": self.events}
-
     def decay(self, name: str, slots: Slots) -> Interval:
         return self.events, np.inf if self.exposure else 0.0
 

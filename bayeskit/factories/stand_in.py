@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from bayeskit.errors import InputError
+from bayeskit.errors import NotApplicableError
 from bayeskit.factories.likelihood import Likelihood, Slots
 from bayeskit.factories.model import Model
 from bayeskit.numerics import Interval
@@ -66,11 +66,9 @@ class StandIn(Likelihood):
         return self.facts["moments"][name]
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
-        raise InputError(
+        raise NotApplicableError(
             "A saved result holds the draws of a PyMC model, but not its code. To compute "
             "something new, call bk.from_pymc on the model again."
         )
 
-    log_likelihood = observe = simulate = summaries = extended = adapted = scalable = start = (
-        _refuse
-    )
+    log_likelihood = observe = simulate = extended = adapted = scalable = start = _refuse

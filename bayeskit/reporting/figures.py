@@ -138,14 +138,18 @@ def shrinkage(fit: Fit) -> Figure:
 @styled
 def predictive(checks: Sequence[Replicated]) -> Figure:
     """What the model expects of each summary, before and after the data, and what was seen."""
-    before = checks[0].prior is not None
+    before = all(check.prior is not None for check in checks)
     figure, panels = stacked([1.9] * len(checks), columns=1 + before)
     for row, check in zip(panels.reshape(len(checks), -1), checks, strict=True):
         sets = [("prior", check.prior, GREY)] * before + [("posterior", check.posterior, BLUE)]
         for axes, (kind, values, colour) in zip(row, sets, strict=True):
             axes.hist(values, _bins(values, check.observed), color=colour, alpha=0.7)
             axes.axvline(check.observed, color=INK)
-            axes.set(title=f"{kind} predictive", xlabel=label(check.label, 35, 1), yticks=[])
+            axes.set(
+                title=f"{kind} predictive",
+                xlabel=label(check.label, 35 if before else 70, 1),
+                yticks=[],
+            )
             axes.locator_params(axis="x", nbins=4)
             axes.spines["left"].set_visible(False)
     return figure

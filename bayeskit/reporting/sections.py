@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+from bayeskit.decisions.residuals import ALONG_ROWS
 from bayeskit.factories.hierarchy import Hierarchy
 from bayeskit.formatting import UNDEFINED, compared, counted, listed
 from bayeskit.inference.quantities import element_names
@@ -15,10 +16,12 @@ from bayeskit.priors.base import spell
 from bayeskit.reporting import canvas, figures, sweep_figures, tables
 from bayeskit.reporting.tables import Rows, short
 from bayeskit.robustness import power_scaling
+from bayeskit.robustness.checks import FIT_ERRORS, PRIOR_ERRORS
 from bayeskit.robustness.comparison import Sensitivity
 
 _SURPRISING = 0.05
 _MOST_FIGURES = 3  # quantities drawn
+_MOST_NAMED = 10  # summaries in a sentence
 
 
 class Picture(NamedTuple):
@@ -39,7 +42,9 @@ class Section(NamedTuple):
 
 def sections(result: Sensitivity) -> list[Section]:
     parts = (_setting, _results, _groups, _sweeps, _bounds, _weight, _conflict, _scaling)
-    found = [section for part in (*parts, _predictions, _methods) for section in part(result)]
+    found = [
+        section for part in (*parts, _predictions, _broken, _methods) for section in part(result)
+    ]
     return [Section(heading, [block for block in blocks if block]) for heading, blocks in found]
 
 
@@ -184,19 +189,43 @@ def _scaling(result: Sensitivity) -> Iterator[Section]:
 
 
 def _predictions(result: Sensitivity) -> Iterator[Section]:
-    checks = result.checks.get("predictive_check")
-    if checks and result.baseline.model.likelihood.sample_size:
-        odd = [check.label for check in checks if check.tail < _SURPRISING]
+    if not (checks := result.checks.get("predictive_check")):
+        return
+    odd = [check.label for check in checks if check.unusual]
+    tested = [check.label for check in checks if not check.fitted]
+    if odd:
+        lead = f"The model misfits. Data simulated from it rarely match these: {_few(odd)}."
+        if any(ALONG_ROWS in label for label in odd):
+            lead += " A pattern along the rows means nothing if they were sorted by the outcome."
+    elif tested:
+        lead = f"No misfit was found. These were tested: {_few(tested)}."
+    else:
         lead = (
-            f"Data simulated from the fitted model rarely match the {listed(odd)} that was seen."
-            if odd
-            else "Data simulated from the fitted model look like the real data."
+            "Nothing could be tested. The model fits these data by construction, so their "
+            "likeness to simulated data is no evidence that it is right."
         )
-        caption = "Simulated data under the baseline. The line marks what was seen."
-        rows = [[check.label, tables.seen(check), f"{check.tail:.2f}"] for check in checks]
-        table = [["summary", "seen", "posterior tail probability"], *rows]
-        picture = Picture(caption, partial(figures.predictive, checks))
-        yield Section("Can the model reproduce the data?", [lead, picture, table])
+    # The figure has room for a few: first what misfits, then what could have.
+    shown = sorted(checks, key=lambda check: (not check.unusual, check.fitted, check.tail))
+    caption = "Simulated data under the baseline. The line marks what was seen."
+    picture = Picture(caption, partial(figures.predictive, shown[:_MOST_FIGURES]))
+    rows = [[check.label, tables.seen(check), check.tail_text, check.reading] for check in checks]
+    table = [["summary", "seen", "posterior tail probability", "reading"], *rows]
+    allowance = "The readings allow for the number of summaries." * (len(checks) > 1)
+    yield Section("Can the model reproduce the data?", [lead, picture, table, allowance])
+
+
+def _few(labels: list[str]) -> str:
+    more = [f"{len(labels) - _MOST_NAMED} more"] * (len(labels) > _MOST_NAMED)
+    return listed([*labels[:_MOST_NAMED], *more])
+
+
+def _broken(result: Sensitivity) -> Iterator[Section]:
+    by_prior = result.priors.get(PRIOR_ERRORS, {})
+    errors = [f"Under {name}: {text}" for name, text in by_prior.items() if isinstance(text, str)]
+    errors += [result.checks[FIT_ERRORS]] if FIT_ERRORS in result.checks else []
+    if errors:
+        lead = "Some checks could not be computed, so this report is silent on what they test."
+        yield Section("Checks that failed to run", [lead, *errors])
 
 
 def _methods(result: Sensitivity) -> Iterator[Section]:

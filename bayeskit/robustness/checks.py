@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from bayeskit import progress
 from bayeskit.decisions.claims import Claim
 from bayeskit.decisions.predictive_checks import predictive_check
 from bayeskit.decisions.prior_mass import prior_of
-from bayeskit.errors import InputError
+from bayeskit.errors import InferenceError, InputError, NotApplicableError
 from bayeskit.factories import Model
 from bayeskit.inference import Fit
 from bayeskit.robustness.conflict import prior_conflict
@@ -21,17 +21,25 @@ from bayeskit.robustness.sample_size import prior_sample_size
 
 _MOST_TERMS = 200  # past it, bounds that integrate an unknown out are made only on request
 
+# Among the results: why checks that apply could not be computed. Absent if all could.
+PRIOR_ERRORS, FIT_ERRORS = "prior_errors", "fit_errors"
 
-def _that_apply(checks: Mapping[str, Callable[[], Any]]) -> dict[str, Any]:
-    """A check refuses a model that it does not apply to with an `InputError`."""
-    results = {}
+
+def _that_apply(checks: Mapping[str, Callable[[], Any]], errors_key: str) -> dict[str, Any]:
+    """A check that breaks is reported, and costs none of the others."""
+    results, errors = {}, []
     for name in progress.steps(checks, len(checks)):
-        with suppress(InputError):
+        try:
             results[name] = checks[name]()
-    return results
+        except NotApplicableError:
+            continue
+        except (InputError, InferenceError) as error:
+            errors.append(f"The check {name} could not be computed. {error}")
+            warnings.warn(errors[-1], RuntimeWarning, stacklevel=2)
+    return results | ({errors_key: " ".join(errors)} if errors else {})
 
 
-def of_prior(model: Model, claim: Claim | None) -> dict[str, float]:
+def of_prior(model: Model, claim: Claim | None) -> dict[str, Any]:
     """The checks that need no fit."""
     checks: dict[str, Callable[[], float]] = {}
     for check in (prior_sample_size, prior_conflict):
@@ -43,7 +51,7 @@ def of_prior(model: Model, claim: Claim | None) -> dict[str, float]:
         checks["prior_probability"] = lambda: (
             event.probability(prior_of(model, event.quantity)).value
         )
-    return _that_apply(checks)
+    return _that_apply(checks, PRIOR_ERRORS)
 
 
 def of_fit(fit: Fit, claim: Claim | None, with_bounds: bool) -> dict[str, Any]:
@@ -56,4 +64,4 @@ def of_fit(fit: Fit, claim: Claim | None, with_bounds: bool) -> dict[str, Any]:
     quick = model.size == 1 or model.likelihood.cost <= _MOST_TERMS
     if claim and quick and with_bounds:
         checks["bounds"] = lambda: bounds(model, claim)
-    return _that_apply(checks)
+    return _that_apply(checks, FIT_ERRORS)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from scipy.special import ndtr
@@ -20,12 +21,13 @@ from bayeskit.decisions.outcomes import (
 )
 from bayeskit.factories import Model
 from bayeskit.factories.likelihood import Experiment
-from bayeskit.numerics import Array, Numeric, inside, quietly
+from bayeskit.numerics import POSITIVE, UNIT, Array, Numeric, inside, quietly
 from bayeskit.priors import Prior
 
 _TIE = 1e-7  # difference in log probability that is only rounding
 _DRAWS = 2**16
 _SHARPEST = 20  # the prior's spread over the sampling sd, past which more trials change nothing
+_VAGUEST_SHAPE = 0.05  # up to it, a Gamma is a stand-in for the improper 1 / theta
 
 
 @quietly
@@ -33,7 +35,8 @@ def prior_conflict(model: Model, on: str | None = None) -> float:
     """The prior predictive probability of an outcome no likelier than the one seen.
 
     A small value, such as under 0.05, says that the prior and the data conflict. A flat,
-    Jeffreys or U-shaped prior states no belief, and gives 1.
+    Jeffreys or U-shaped prior states no belief, and gives 1. Beside priors that do state one,
+    its parameter takes whichever value suits the data best.
 
     Parameters
     ----------
@@ -57,14 +60,17 @@ def prior_conflict(model: Model, on: str | None = None) -> float:
     model = focused(model, on)
     model.require_proper_priors("Prior-data conflict")
     experiment = None if _counts_with_nuisance(model) else own_experiment(model, "A conflict check")
-    if not any(_states_belief(model, name) for name in model.priors):
+    free = [name for name in model.priors if not _states_belief(model, name)]
+    if len(free) == len(model.priors) or not model.likelihood.sample_size:
         return 1.0
     if experiment is None:
-        return _by_draws(model)
-    prior = model.priors["theta"]
+        return _at_best(model, free)
+    prior, seen = model.priors["theta"], model.likelihood.statistic
+    estimate = float(np.median(experiment.outline(np.array([seen]))))
+    if all(_level_in_log(piece.prior, estimate) for piece in prior.pieces):
+        return 1.0
     outcome = predictive(experiment, prior)
     grid = around(experiment, corners(prior)), around(experiment, bulk(prior), np.zeros(1))
-    seen = model.likelihood.statistic
     return _no_likelier(seen, outcome.logpdf, outcome.mass, np.append(*grid), experiment)
 
 
@@ -103,6 +109,15 @@ def _level_or_hollow(prior: Prior) -> bool:
     return bool(np.ptp(heights) < _TIE or np.max(np.minimum(*rims) - heights) > _TIE)
 
 
+def _level_in_log(prior: Prior, estimate: float) -> bool:
+    """Whether a prior such as Gamma(0.001, 0.001) is still close to 1 / theta at the estimate."""
+    if prior.support != POSITIVE or prior.order(0) > _VAGUEST_SHAPE:
+        return False
+    places = estimate * np.array([1e-3, 1])
+    below, there = prior.logpdf(places) + np.log(places)
+    return bool(there - below > np.log(0.05))
+
+
 def _counts_with_nuisance(model: Model) -> bool:
     """Whether the data are one count, whose chance depends on more than theta."""
     if model.likelihood.opaque or set(model.priors) <= {"theta"}:
@@ -112,29 +127,50 @@ def _counts_with_nuisance(model: Model) -> bool:
     return bool(experiment and experiment.whole)
 
 
-def _by_draws(model: Model) -> float:
-    """Average the count's distribution over quasi-random draws from the priors."""
+def _at_best(model: Model, free: Sequence[str]) -> float:
+    """The largest tail probability over all values of the ``free`` parameters.
+
+    The count's chance is linear in each parameter. So either some values centre it on the share
+    that was seen, or the best ones are at the ends of their ranges.
+    """
     from scipy.stats import qmc
 
-    def experiment_at(rows: Numeric, size: float) -> tuple[Experiment, Array]:
-        values = model.known | {name: own[rows] for name, own in draws.items()}
-        experiment = model.likelihood.experiment(values, size)
-        assert experiment
-        return experiment, np.asarray(values["theta"])
-
-    if not (trials := model.likelihood.sample_size):
-        return 1.0
-    uniforms = qmc.Sobol(len(model.priors), scramble=False).random(_DRAWS).T + 0.5 / _DRAWS
-    pairs = zip(model.priors.items(), uniforms, strict=True)
+    believed = {name: prior for name, prior in model.priors.items() if name not in free}
+    uniforms = qmc.Sobol(len(believed), scramble=False).random(_DRAWS).T + 0.5 / _DRAWS
+    pairs = zip(believed.items(), uniforms, strict=True)
     draws = {name: prior.quantile(own) for (name, prior), own in pairs}
-    single, theta = experiment_at(slice(None), 1)
+    ends = itertools.product(*(np.interp([1e-9, 1 - 1e-9], UNIT, model.support(n)) for n in free))
+    extremes = [
+        draws | {name: np.full(_DRAWS, end) for name, end in zip(free, corner, strict=True)}
+        for corner in ends
+    ]
+    singles = (_experiment_at(model, each, 1) for each in extremes)
+    chances = [np.median(single.sampling(theta).mean()) for single, theta in singles]
+    if min(chances) < model.likelihood.statistic / model.likelihood.sample_size < max(chances):
+        return 1.0
+    return max(_by_draws(model, each) for each in extremes)
+
+
+def _experiment_at(
+    model: Model, draws: Mapping[str, Array], size: float
+) -> tuple[Experiment, Array]:
+    values = {**model.known, **draws}
+    experiment = model.likelihood.experiment(values, size)
+    assert experiment
+    return experiment, np.asarray(values["theta"])
+
+
+def _by_draws(model: Model, draws: Mapping[str, Array]) -> float:
+    """Average the count's distribution over draws of the unknowns."""
+    trials = model.likelihood.sample_size
+    single, theta = _experiment_at(model, draws, 1)
     chances, variances = single.sampling(theta).stats()
     # Draws with nearly the same chance stand in for each other.
     ranks = np.unique(np.round(_DRAWS * ndtr(np.linspace(-4.5, 4.5, 900))).astype(int))
     rows, weights = np.argsort(chances)[(ranks[:-1] + ranks[1:]) // 2], np.diff(ranks) / _DRAWS
     # With a great many trials, each draw would be a spike of its own.
     size = min(trials, np.ceil(max(_SHARPEST**2 * variances.mean() / chances.var(), 2000)))
-    experiment, theta = experiment_at(rows, size)
+    experiment, theta = _experiment_at(model, {n: own[rows] for n, own in draws.items()}, size)
     sampling = sampling_at(experiment, theta)
     mean, sd = sampling.mean(), sampling.std()
     grid = np.clip(np.round([mean[::8] + score * sd[::8] for score in (-3, 0, 3)]), 0, size)

@@ -262,7 +262,14 @@ KINDS: dict[str, Kind] = {
     ),
     "alternative": _record(Alternative, model="model", changed="changed", why="why"),
     "replicated": _record(
-        Replicated, label="label", observed="observed", prior="prior", posterior="posterior"
+        Replicated,
+        label="label",
+        observed="observed",
+        prior="prior",
+        posterior="posterior",
+        fitted="fitted",
+        one_sided="one_sided",
+        adjusted_tail="adjusted_tail",
     ),
     "bounds": _record(
         Bounds,

@@ -23,7 +23,7 @@ def test_replicates_follow_the_two_predictives():
 
 
 def test_a_wrong_sigma_shows_in_the_spread():
-    mean, sd = check(bk.normal_normal(np.random.default_rng(1).normal(0, 3, 40), sigma=1))
+    mean, sd, *_ = check(bk.normal_normal(np.random.default_rng(1).normal(0, 3, 40), sigma=1))
     assert mean.prior is None
     assert mean.tail > 0.5
     assert sd.tail == 0
@@ -56,8 +56,10 @@ def test_the_seed_fixes_the_replicates():
 )
 def test_vague_priors_give_finite_replicates(model):
     checks = check(model)
-    assert [each.label for each in checks] == list(model.likelihood.summaries())
-    assert np.isfinite([[each.prior, each.posterior] for each in checks]).all()
+    assert bool(checks) == bool(model.likelihood.sample_size)
+    for each in checks:
+        assert np.isfinite(each.posterior).all()
+        assert np.isfinite(each.prior).all()
 
 
 def test_no_data_leave_nothing_to_check():
@@ -77,7 +79,8 @@ def test_a_pymc_model_with_latent_groups():
     with pm.Model() as own:
         effects = pm.Normal("effects", pm.Normal("mu", 0, 5), 1, shape=8)
         pm.Normal("y", effects, 1, observed=y)
-    mean, _ = predictive_check(bk.fit(bk.from_pymc(own), seed=1))
+    mean, *rest = predictive_check(bk.fit(bk.from_pymc(own), seed=1))
+    assert all(each.fitted for each in rest)  # each value has an effect of its own
     assert mean.prior.std() == pytest.approx((25 + 2 / 8) ** 0.5, rel=4 / 1000**0.5)
     assert mean.posterior.std() == pytest.approx((2 / 8) ** 0.5, rel=4 / 1000**0.5)
     with pytest.raises(bk.InputError, match="sample_posterior_predictive"):

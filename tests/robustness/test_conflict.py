@@ -100,6 +100,26 @@ def test_no_belief_is_never_accused(prior):
     assert bk.prior_conflict(bk.drug_testing(0, 1000, prior, 0.9, 0.95)) == 1
 
 
+@pytest.mark.parametrize("prior", ["flat", "Beta(0.5, 0.5)"])
+@pytest.mark.parametrize("seen", [15, 35])
+def test_no_belief_is_not_accused_beside_beliefs(prior, seen):
+    model = bk.drug_testing(seen, 3330, prior, "Beta(104, 20)", "Beta(400, 3)")
+    assert bk.prior_conflict(model) > 0.5
+
+
+def test_beliefs_conflict_if_no_prevalence_could_explain_the_data():
+    few = bk.drug_testing(20, 300, "flat", "Beta(104, 20)", "Beta(170, 30)")
+    many = bk.drug_testing(290, 300, "flat", "Beta(104, 20)", "Beta(170, 30)")
+    for model, seen, shapes in ((few, 20, (30, 170)), (many, 290, (104, 20))):
+        masses = stats.betabinom.pmf(np.arange(301), 300, *shapes)
+        assert bk.prior_conflict(model) == pytest.approx(no_likelier(masses, seen), rel=0.05)
+
+
+def test_a_vague_gamma_states_no_belief_until_its_cutoff():
+    assert bk.prior_conflict(bk.poisson_rate(7, 2, "Gamma(0.001, 0.001)")) == 1
+    assert bk.prior_conflict(bk.poisson_rate(70_000, 2, "Gamma(0.001, 0.001)")) < 1e-9
+
+
 def test_two_beliefs_are_not_a_u_shape():
     assert bk.prior_conflict(bk.coin_bias(50, 50, "0.5*Beta(1, 50) + 0.5*Beta(50, 1)")) < 1e-6
 

@@ -1,0 +1,112 @@
+"""Summaries of one observed array that a model does not match merely by being fitted to it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayeskit.numerics import Array
+
+FEWEST_VALUES = 4  # below it, an array has no shape to speak of
+ALONG_ROWS = "along the rows"
+_FEWEST_IN_BIN, _MOST_BINS = 4, 8
+
+type Bins = NDArray[np.intp]
+
+
+class Summary(NamedTuple):
+    label: str
+    one_sided: bool = False  # only a large value is a misfit
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Standardises data by what the model expects of each value, at one set of parameters."""
+
+    centre: Array
+    scale: Array
+    by_fitted: Bins
+    by_row: Bins
+    reliability: float  # the share of the centres' variance that is not simulation noise
+
+    @staticmethod
+    def of(replicates: Array, whole: bool) -> Residuals:
+        """From rows of simulated data. Measurements get medians: they may have no moments."""
+        average: Callable[..., Array] = np.mean if whole else np.median
+        halves = np.split(replicates, 2)
+        centre, reliability = _denoised(*(average(half, axis=0) for half in halves))
+        if whole:  # a rare count may not vary among so few replicates
+            variance, _ = _denoised(*(np.square(half - centre).mean(0) for half in halves))
+            scale = np.sqrt(variance + 1 / len(replicates))
+        else:
+            logs = (np.log(np.abs(half - centre).mean(0) + 1e-300) for half in halves)
+            scale = np.exp(_denoised(*logs)[0])
+        size = len(centre)
+        by_row = np.arange(size) * min(max(size // _FEWEST_IN_BIN, 1), _MOST_BINS) // size
+        return Residuals(centre, scale, by_row[centre.argsort().argsort()], by_row, reliability)
+
+    def __call__(self, values: Array) -> Array:
+        return (values - self.centre) / self.scale
+
+
+def summaries(
+    name: str, example: Array, scalers: Sequence[Residuals], ordered: bool
+) -> dict[Summary, Callable[[Residuals, Array], float]]:
+    """Those that suit data like ``example``. Each takes the standardiser and its residuals."""
+    of = f"of {name}'s residuals"
+    found: dict[Summary, Callable[[Residuals, Array], float]] = {}
+    if not is_binary(example):  # else the shape follows from the mean
+        if is_whole(example):
+            found[Summary(f"dispersion {of}")] = lambda _, r: float(np.square(r).mean())
+        else:
+            found[Summary(f"typical size {of}")] = lambda _, r: float(np.median(np.abs(r)))
+        found[Summary(f"skew {of}")] = lambda _, r: _moment(r, 3)
+        found[Summary(f"tail weight {of}")] = lambda _, r: _moment(r, 4)
+    if not scalers[0].by_row.any():
+        return found
+    if ordered:
+        along = Summary(f"pattern {of} {ALONG_ROWS}", one_sided=True)
+        found[along] = lambda own, r: _explained(r, own.by_row)
+    if np.median([scaler.reliability for scaler in scalers]) > 0:  # the fitted values differ
+        against = Summary(f"pattern {of} by fitted value", one_sided=True)
+        found[against] = lambda own, r: _explained(r, own.by_fitted)
+        if not is_binary(example):
+            uneven = Summary(f"uneven size {of} by fitted value", one_sided=True)
+            found[uneven] = lambda own, r: _explained(np.abs(r), own.by_fitted)
+    return found
+
+
+def is_whole(values: Array) -> bool:
+    return bool(np.all(values == np.round(values)))
+
+
+def is_binary(values: Array) -> bool:
+    return bool(np.all((values == 0) | (values == 1)))
+
+
+def _denoised(first: Array, second: Array) -> tuple[Array, float]:
+    """Average two noisy estimates, and shrink away the differences that they do not share."""
+    both = (first + second) / 2
+    noise, total = np.var(first - second) / 4, np.var(both)
+    # Within two standard errors of no real difference, there is taken to be none.
+    real = total > noise * (1 + 4 / len(both) ** 0.5)
+    reliability = float(1 - noise / total) if real else 0.0
+    return both.mean() + reliability * (both - both.mean()), reliability
+
+
+def _moment(values: Array, order: int) -> float:
+    """Skewness for order 3, kurtosis for order 4."""
+    scores = (values - values.mean()) / (values.std() or 1)
+    squares = np.square(scores)
+    return float(np.mean(squares * (scores if order == 3 else squares)))
+
+
+def _explained(values: Array, bins: Bins) -> float:
+    """The share of the variance that lies between bins: any trend or curve raises it."""
+    centred = values - values.mean()
+    between = np.sum(np.square(np.bincount(bins, centred)) / np.bincount(bins))
+    return float(between / (np.square(centred).sum() or 1))
