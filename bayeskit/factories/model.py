@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeskit.errors import InputError, unknown_name
+from bayeskit.errors import InputError, NotApplicableError, unknown_name
 from bayeskit.factories.likelihood import Likelihood, Points, Slots
 from bayeskit.formatting import Displayed, listed
 from bayeskit.numerics import UNIT, Array, Interval, in_chunks, quietly, within
@@ -152,7 +152,7 @@ class Model(Displayed):
     def require_proper_priors(self, what: str) -> None:
         if not self.proper:
             which = listed(f"{name} ~ {p}" for name, p in self.priors.items() if not p.proper)
-            raise InputError(
+            raise NotApplicableError(
                 f"{what} is undefined under an improper prior "
                 f"({which or 'a flat one in the PyMC model'}). Give every unknown a proper prior."
             )

@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 
 from bayeskit import arguments, progress
 from bayeskit.decisions.claims import Claim
-from bayeskit.errors import InputError, unknown_name
+from bayeskit.errors import NotApplicableError, unknown_name
 from bayeskit.factories.model import Model, require_model
 from bayeskit.formatting import Displayed, compared, listed
 from bayeskit.numerics import Array, Numeric, inside, log_sum_exp, peaks, quietly, shares
@@ -106,7 +106,9 @@ def bounds(
     require_model(model)
     claim, share = Claim.of(claim), arguments.probability("contamination", contamination, ends=True)
     if not claim.is_probability:
-        raise InputError(f"Bounds are for a probability, not for {claim.subject}. Use bk.sweep.")
+        raise NotApplicableError(
+            f"Bounds are for a probability, not for {claim.subject}. Use bk.sweep."
+        )
     claim.check(model)
     on = _parameter(model, claim, on)
     model.require_proper_posterior()
@@ -116,18 +118,22 @@ def bounds(
 
 def _parameter(model: Model, claim: Claim, on: str | None) -> str:
     if model.likelihood.opaque:
-        raise InputError("Bounds need a prebuilt model. For a PyMC model, use bk.sweep.")
+        raise NotApplicableError("Bounds need a prebuilt model. For a PyMC model, use bk.sweep.")
     if not model.unknowns:
-        raise InputError("Every parameter is a known number, so there is no prior to replace.")
+        raise NotApplicableError(
+            "Every parameter is a known number, so there is no prior to replace."
+        )
     if on is None:
         named = [claim.event.quantity] if claim.event.quantity in model.unknowns else model.priors
         if len(named) > 1:
-            raise InputError(f"Say whose prior is in doubt: on= can be {listed(model.unknowns)}.")
+            raise NotApplicableError(
+                f"Say whose prior is in doubt: on= can be {listed(model.unknowns)}."
+            )
         (on,) = named
     if not isinstance(on, str) or on not in model.unknowns:
         raise unknown_name("parameter with a prior", on, model.unknowns)
     if not model.unknowns[on].proper:
-        raise InputError(
+        raise NotApplicableError(
             f"A share of the improper prior {on} ~ {model.unknowns[on]} has no meaning. "
             f"Give {on} a proper prior."
         )

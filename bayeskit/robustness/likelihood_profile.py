@@ -12,7 +12,7 @@ from numpy.polynomial import chebyshev
 
 from bayeskit import progress
 from bayeskit.decisions.events import Event
-from bayeskit.errors import InferenceError, InputError
+from bayeskit.errors import InferenceError, InputError, NotApplicableError
 from bayeskit.factories import Model
 from bayeskit.formatting import listed
 from bayeskit.inference.exact import Exact
@@ -83,7 +83,7 @@ def _require_exact(rest: Model, on: str, event: Event) -> None:
     """``rest`` is the model once ``on`` is known."""
     if rest.size and not Exact.of(rest):
         others = listed(rest.unknowns) if not rest.likelihood.opaque else "a PyMC model's variables"
-        raise InputError(
+        raise NotApplicableError(
             f"Bounds on the prior of {on} need its marginal likelihood, and {others} cannot be "
             "integrated out exactly. Fix all but one of them at known values, or use bk.sweep."
         )
@@ -95,7 +95,7 @@ def _require_exact(rest: Model, on: str, event: Event) -> None:
         Quantities(rest, points, (1, 1), seed).arrays.get(event.quantity) for seed in (0, 1)
     )
     if first is None or first != second:
-        raise InputError(
+        raise NotApplicableError(
             f"Bounds need the exact probability of {event} given {on}, which this model does not "
             f"have. Make the claim about {listed([on, *rest.unknowns])}, or use bk.sweep."
         )
@@ -137,7 +137,7 @@ def _given(model: Model, on: str, event: Event, value: float) -> tuple[float, fl
         rest = model.with_priors(**{on: value})
         rest.require_proper_posterior()
     except InputError as error:
-        raise InputError(
+        raise NotApplicableError(
             f"Bounds need the marginal likelihood at every {on}, but there is none at "
             f"{on} = {value:g}. {error}"
         ) from None

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from bayeskit.errors import InputError
+from bayeskit.errors import NotApplicableError
 from bayeskit.inference.quantities import element_names, variable_names
 from bayeskit.inference.result import Fit, require_fit
 from bayeskit.numerics import Array, Numeric, quietly
@@ -47,7 +47,9 @@ def power_scale(fit: Fit) -> Any:
 
     require_fit(fit)
     if (count := fit.shape[0] * fit.shape[1]) < MIN_DRAWS:
-        raise InputError(f"Power-scaling needs {MIN_DRAWS} draws or more; this fit has {count}.")
+        raise NotApplicableError(
+            f"Power-scaling needs {MIN_DRAWS} draws or more; this fit has {count}."
+        )
     if "power_scale" not in fit.memo:
         log_priors, log_likelihood = _log_densities(fit)
         flat = {name for name, values in log_priors.items() if _level(values)}

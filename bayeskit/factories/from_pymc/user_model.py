@@ -12,7 +12,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph.traversal import ancestors
 
-from bayeskit.errors import InputError
+from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.factories.from_pymc import probing, tails
 from bayeskit.factories.from_pymc.copying import replay
 from bayeskit.factories.from_pymc.graph import Graph, shaped
@@ -258,7 +258,7 @@ class UserModel(Likelihood):
         """Latent variables come from their priors unless ``values`` has `LATENT`."""
         if self.snapshot.model.potentials or not self.snapshot.data:
             reason = "a Potential" if self.snapshot.model.potentials else "no observed variable"
-            raise InputError(f"Data cannot be simulated from a model with {reason}.")
+            raise NotApplicableError(f"Data cannot be simulated from a model with {reason}.")
         names = [*self.limits, LATENT] if LATENT in values else self.limits
         given = [np.asarray(values[name], float) for name in names]
         try:
