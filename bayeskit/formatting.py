@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 UNDEFINED = "undefined"
+CLOSE = 3.0  # standard errors within which a threshold cannot be told from a value
+_TINY, _NEARLY_ONE = 1e-300, 0.999999  # past these, a probability's digits are not printed
 
 
 def rounded(value: float, error: float) -> str:
@@ -28,13 +30,29 @@ def resolution(spread: float, mcse: float) -> float:
     return mcse if mcse > 0 else spread / 1000
 
 
+def as_bound(value: float, error: float) -> str:
+    """A probability too near 0 or 1 for its draws or its digits to measure; else empty."""
+    if error > 0 and value in (0, 1):
+        reach = -math.expm1(-CLOSE * error)
+        places = 1 - math.floor(math.log10(reach))
+        reach = math.ceil(reach * 10**places) / 10**places
+        return f"at least {1 - reach:.{places}f}" if value else f"at most {reach:.{places}f}"
+    if 0 < value < _TINY:
+        return f"at most {_TINY}"
+    return f"at least {_NEARLY_ONE}" if _NEARLY_ONE < value < 1 and not error else ""
+
+
 def compared(value: float, error: float, threshold: float) -> str:
     """A probability or Bayes factor, with enough digits to show its side of a threshold."""
+    if (bound := as_bound(value, error)) and (error or not _NEARLY_ONE < threshold < 1):
+        return bound
     if not math.isfinite(value) or value == 0:
         return rounded(value, error)
     below_one = abs(1 - value) / 10 if abs(1 - value) > 1e-6 else 0.001
     step = error or min(abs(value) / 100, below_one, 0.001 if 0.1 < value <= 1 else math.inf)
     step = max(step, abs(value) * 1e-7)
+    if 0 < value < 1:  # rounding must not turn it into a certainty
+        step = min(step, value, 1 - value)
     gap = abs(value - threshold)
     return rounded(value, min(step, gap) if gap > max(3 * error, 1e-9) else step)
 

@@ -16,7 +16,7 @@ from bayeskit.factories import Model
 from bayeskit.inference import Fit
 from bayeskit.inference.evidence import Evidence, total
 from bayeskit.inference.exact import Exact
-from bayeskit.numerics import Interval, quietly
+from bayeskit.numerics import quietly
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Truncated
 
@@ -26,7 +26,7 @@ _HUGE = 1e300
 
 def check_testable(model: Model, null: Event) -> None:
     model.require_proper_priors("A Bayes factor")
-    if not null.point:
+    if not null.is_sharp(model):
         prior_odds(model, null)
     elif null.quantity in model.unknowns and not model.shape(null.quantity):
         model.with_priors(**{null.quantity: null.lower})
@@ -36,11 +36,14 @@ def check_testable(model: Model, null: Event) -> None:
 
 def bayes_factor(fit: Fit, null: Event) -> Estimate:
     """BF10: how many times better the alternative predicted the data than the null did."""
-    key = ("bf10", null.quantity, null.lower, null.upper)
+    # Saved fits hold these keys, so one names its ties only where they can matter.
+    ties = null.closed if any(null.closed) and null.may_tie(fit.model) else ()
+    key = ("bf10", null.quantity, null.lower, null.upper, *ties)
     if key not in fit.memo:
         null.check(fit.model)
         check_testable(fit.model, null)
-        log, error, bound = (_against_point if null.point else _against_interval)(fit, null)
+        against = _against_point if null.is_sharp(fit.model) else _against_interval
+        log, error, bound = against(fit, null)
         if abs(log) > math.log(_HUGE):
             bound = int(np.sign(log))
             log, error = bound * math.log(_HUGE), 0.0
@@ -60,16 +63,13 @@ def prior_odds(model: Model, null: Event) -> Estimate:
     return odds
 
 
-def _outside(null: Event) -> list[Interval]:
-    return [(-math.inf, null.lower), (null.upper, math.inf)]
-
-
 @quietly
 def _log_odds(distribution: Posterior, null: Event) -> Estimate:
     """Against an interval. Each side is measured apart, so that neither loses its digits."""
-    within = distribution.prob(null.lower, null.upper)
-    beyond = sum(distribution.prob(*side) for side in _outside(null) if side[0] < side[1])
-    error = distribution.prob_mcse(null.lower, null.upper)
+    within, error, _ = null.probability(distribution)
+    beyond = sum(map(distribution.source.mass, null.range.complement))
+    # A mass that has underflowed gives no odds.
+    within, beyond = (mass if mass >= np.finfo(float).tiny else 0.0 for mass in (within, beyond))
     if error <= MAX_COUNTING_ERROR * within * beyond:
         return Estimate(float(np.log(beyond) - np.log(within)), error and error / within / beyond)
     side, most = 1 if within < beyond else -1, min(within, beyond) + CLOSE * error
@@ -78,7 +78,7 @@ def _log_odds(distribution: Posterior, null: Event) -> Estimate:
 
 def _against_interval(fit: Fit, null: Event) -> Estimate:
     before = prior_odds(fit.model, null)
-    after = _log_odds(fit.exact_posterior(null.quantity) or fit[null.quantity], null)
+    after = _log_odds(null.posterior(fit, exactly=True), null)
     if after.bound and null.quantity in fit.model.unknowns:
         with suppress(InferenceError):  # the bound still stands
             after = _odds_from_evidence(fit, null, after.bound)
@@ -89,7 +89,7 @@ def _odds_from_evidence(fit: Fit, null: Event, side: int) -> Estimate:
     """Fit the side that the draws rarely visit on its own, and weigh it by its evidence."""
     name, parts = null.quantity, []
     prior = fit.model.unknowns[name]
-    for lower, upper in [(null.lower, null.upper)] if side > 0 else _outside(null):
+    for lower, upper, *_ in [null.range] if side > 0 else null.range.complement:
         if lower < upper and (mass := prior.mass(lower, upper)) > 0:
             part = _evidence(fit.model.with_priors(**{name: Truncated(prior, lower, upper)}), fit)
             parts.append(Evidence(part.log + math.log(mass), part.error))

@@ -6,13 +6,15 @@ import operator
 import re
 from dataclasses import dataclass
 
+import numpy as np
+
 from bayeskit.decisions.bayes_factor import bayes_factor, check_testable
-from bayeskit.decisions.estimate import TIE, Estimate
+from bayeskit.decisions.estimate import CLOSE, TIE, Estimate
 from bayeskit.decisions.events import NUMBER, Event, plain, read_number
 from bayeskit.errors import InputError
 from bayeskit.factories import Model
 from bayeskit.inference import Fit
-from bayeskit.numerics import Numeric
+from bayeskit.numerics import Array, Numeric
 
 _CLAIM = re.compile(rf"(P|BF10|BF01) ?\((.+)\) ?(>=?|<=?) ?({NUMBER})", re.IGNORECASE)
 _RELATIONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
@@ -35,11 +37,6 @@ class Claim:
             raise InputError(f"Cannot read the claim {text!r:.80}. Write it like {_EXAMPLES}.")
         claim = Claim(match[1].upper(), Event.of(match[2].strip()), match[3], read_number(match[4]))
         threshold = claim.threshold
-        if claim.is_probability and claim.event.point:
-            raise InputError(
-                f"{claim.subject} is 0 under any continuous prior. Use an interval, or "
-                f"BF01({claim.event}) to weigh the point against the rest."
-            )
         if claim.is_probability and not 0 < threshold < 1:
             hint = f" For {threshold:g}%, write {threshold / 100:g}." * (1 < threshold < 100)
             raise InputError(f"The threshold in {text!r} must lie between 0 and 1.{hint}")
@@ -70,21 +67,30 @@ class Claim:
 
     def settled_by(self, estimate: Estimate) -> bool:
         """Whether neither Monte Carlo nor rounding error could change the outcome."""
-        low, high = estimate.plausible
+        return bool(self.sides(*estimate))
+
+    def sides(self, values: Array | float, errors: Array | float, bounds: Array | int) -> Array:
+        """For the fields of `Estimate`: 1 if it clearly holds, -1 if it clearly fails, else 0."""
         rounding = 1e-7 * min(self.threshold, abs(1 - self.threshold) or 1)
-        return self.met_by(low - rounding) == self.met_by(high + rounding)
+        doubt = CLOSE * errors + rounding
+        low = np.where(bounds < 0, -np.inf, values - doubt)
+        high = np.where(bounds > 0, np.inf, values + doubt)
+        return 1.0 * self.met_by(low) + self.met_by(high) - 1
 
     def check(self, model: Model) -> None:
         """Refuse, before any sampling, a claim that has no value under this model."""
         self.event.check(model)
         if not self.is_probability:
             check_testable(model, self.event)
+        elif self.event.is_sharp(model):
+            raise InputError(
+                f"{self.subject} is 0 under any continuous prior. Use an interval, or "
+                f"BF01({self.event}) to weigh the point against the rest."
+            )
 
     def evaluate(self, fit: Fit, exactly: bool = False) -> Estimate:
         """With ``exactly``, from the exact posterior wherever a NUTS fit has one."""
         if not self.is_probability:
             factor = bayes_factor(fit, self.event)
             return factor if self.measure == "BF10" else factor.reciprocal()
-        quantity = self.event.quantity
-        exact = fit.exact_posterior(quantity) if exactly else None
-        return self.event.probability(exact or fit[quantity])
+        return self.event.probability(self.event.posterior(fit, exactly))

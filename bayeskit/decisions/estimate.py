@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from bayeskit.formatting import compared
+from bayeskit.formatting import CLOSE, as_bound, compared
+
+__all__ = ["CLOSE", "TIE", "Estimate"]
 
 TIE = 1e-12  # a relative difference that is only rounding
-CLOSE = 3.0  # standard errors within which a threshold cannot be told from a value
 
 
 class Estimate(NamedTuple):
@@ -30,10 +31,20 @@ class Estimate(NamedTuple):
         return Estimate(value, error, -self.bound)
 
     @property
+    def bound_text(self) -> str:
+        """Such as "at most 0.0015", if the number is only known that well; else empty."""
+        return self.text() if self.bound else as_bound(self.value, self.error)
+
+    @property
     def error_text(self) -> str:
-        return "a bound" if self.bound else f"{self.error:.1g}" if self.error else "exact"
+        if self.bound or (self.error and self.bound_text):
+            return "a bound"
+        return f"{self.error:.1g}" if self.error else "exact"
 
     def text(self, threshold: float = math.nan) -> str:
         """With the digits that it has earned, and enough to show its side of a threshold."""
-        error = float(f"{self.error:.1g}")
-        return ("", "at least ", "at most ")[self.bound] + compared(self.value, error, threshold)
+        if self.bound:
+            number = compared(self.value, 0.0, threshold).split()[-1]
+            return f"{'at least' if self.bound > 0 else 'at most'} {number}"
+        error = self.error if self.value in (0, 1) else float(f"{self.error:.1g}")
+        return compared(self.value, error, threshold)

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bayeskit.decisions.estimate import Estimate
 from bayeskit.errors import InputError
 from bayeskit.factories import Model
-from bayeskit.inference.quantities import locate
+from bayeskit.inference import Fit
+from bayeskit.inference.quantities import locate, unknown_behind
+from bayeskit.numerics import REAL
 from bayeskit.posterior import Posterior
+from bayeskit.posterior.draws import Draws
+from bayeskit.posterior.ranges import Range
 
 MAX_TEXT = 2000
 
@@ -21,6 +25,7 @@ _EVENT = re.compile(
     r"(?P<name>[^<>=\[]+?(?:\[.*\])?)"
     rf"(?: ?(?P<after><=?|>=?|==?) ?(?P<right>{NUMBER}))?"
 )
+_MIRRORED = str.maketrans("<>", "><")
 _SPELLINGS = str.maketrans({"≤": "<=", "≥": ">=", "\N{MINUS SIGN}": "-"})
 
 
@@ -50,6 +55,7 @@ class Event:
     lower: float
     upper: float
     text: str = field(compare=False)
+    closed: tuple[bool, bool] = (False, False)  # whether a value on each bound counts
 
     @staticmethod
     def of(given: object) -> Event:
@@ -61,17 +67,20 @@ class Event:
                 f"Cannot read {text!r:.80}. Compare one quantity with numbers, as in {examples}. "
                 "To compare two quantities, use their difference where the model has one."
             )
-        bounds: dict[str, list[float]] = {"<": [], ">": [], "=": []}
+        comparisons = []  # as in "quantity > number"
         if match["before"]:
-            sign = {"<": ">", ">": "<", "=": "="}[match["before"][0]]
-            bounds[sign].append(read_number(match["left"]))
+            comparisons.append((match["before"].translate(_MIRRORED), read_number(match["left"])))
         if match["after"]:
-            bounds[match["after"][0]].append(read_number(match["right"]))
-        lowers, uppers = bounds[">"] + bounds["="], bounds["<"] + bounds["="]
+            comparisons.append((match["after"], read_number(match["right"])))
+        lowers = [number for sign, number in comparisons if sign[0] != "<"]
+        uppers = [number for sign, number in comparisons if sign[0] != ">"]
+        signs = {sign for sign, _ in comparisons}
+        point = bool(signs & {"=", "=="})
         lower, upper = max(lowers, default=-math.inf), min(uppers, default=math.inf)
-        if len(lowers) > 1 or len(uppers) > 1 or (lower >= upper and not bounds["="]):
+        if len(lowers) > 1 or len(uppers) > 1 or (lower >= upper and not point):
             raise InputError(f"{text!r:.80} is no interval. Write it as low < quantity < high.")
-        return Event(match["name"].strip(), lower, upper, text)
+        closed = point or ">=" in signs, point or "<=" in signs
+        return Event(match["name"].strip(), lower, upper, text, closed)
 
     def __str__(self) -> str:
         return self.text
@@ -85,13 +94,55 @@ class Event:
         """The finite bounds."""
         return sorted({end for end in (self.lower, self.upper) if math.isfinite(end)})
 
+    @property
+    def range(self) -> Range:
+        return Range(self.lower, self.upper, *self.closed)
+
     def probability(self, distribution: Posterior) -> Estimate:
-        bounds = self.lower, self.upper
-        return Estimate(distribution.prob(*bounds), distribution.prob_mcse(*bounds))
+        source = distribution.source
+        return Estimate(source.mass(self.range), source.mass_error(self.range))
+
+    def posterior(self, fit: Fit, exactly: bool) -> Posterior:
+        """The quantity's. With ``exactly``, the exact one wherever a NUTS fit has it."""
+        if self.quantity in fit.model.known:
+            return Posterior.from_weights([fit.model.known[self.quantity]], [1], self.quantity)
+        posterior = (fit.exact_posterior(self.quantity) if exactly else None) or fit[self.quantity]
+        source = posterior.source
+        if isinstance(source, Draws) and source.support != REAL and self.may_tie(fit.model):
+            # Its draws on an end of the support are really there, not rounded onto it.
+            return Posterior(replace(source, support=REAL), self.quantity)
+        return posterior
+
+    def may_tie(self, model: Model) -> bool:
+        """Whether the quantity can have mass on a single value. Priors never give it any."""
+        likelihood = model.likelihood
+        if self.quantity in model.known:
+            return True
+        variable, _ = locate(model, self.quantity)
+        if unknown_behind(model, self.quantity) or variable in likelihood.wholes.values():
+            return False
+        snapshot = getattr(likelihood, "snapshot", None)
+        if snapshot and variable in snapshot.unknowns:
+            return False
+        # A rate of 0 or 1, or a spread or a slope of 0, can pin what is derived from it.
+        pinning = (x in (0, *likelihood.parameters[name]) for name, x in model.known.items())
+        if not model.size or any(pinning):
+            return True
+        if snapshot:
+            from bayeskit.factories.from_pymc.atoms import may_have_atoms
+
+            return may_have_atoms(snapshot.model, variable)
+        # A loaded PyMC model has no graph left to read.
+        return likelihood.opaque and likelihood.derived_ranges[variable] == REAL
+
+    def is_sharp(self, model: Model) -> bool:
+        """Whether it is a point of a continuous quantity, and so has no probability."""
+        return self.point and not self.may_tie(model)
 
     def check(self, model: Model) -> str:
         """Refuse an unknown quantity, or a bound that it cannot reach. Returns its variable."""
-        variable, _ = locate(model, self.quantity)
+        known = self.quantity in model.known
+        variable = self.quantity if known else locate(model, self.quantity)[0]
         ranges = {**model.likelihood.parameters, **model.likelihood.derived_ranges}
         least, most = ranges.get(variable, (-math.inf, math.inf))
         for end in self.ends:

@@ -16,6 +16,7 @@ from bayeskit.errors import InputError
 from bayeskit.formatting import Displayed
 from bayeskit.inference import Fit
 from bayeskit.inference.result import require_fit
+from bayeskit.numerics import UNIT, inside
 
 _SLICED = (
     "Under the null, the parameters have their prior given that {}. The same null stated through "
@@ -95,7 +96,9 @@ class HypothesisTest(Displayed):
             return [self.sentence, "Bayes factors are undefined under an improper prior."]
         factors = {"BF10, against the null": self.factor, "BF01, for it": self.factor.reciprocal()}
         rows = [[name, bf.text(), bf.error_text] for name, bf in factors.items()]
-        prior = ["prior probability of the null", f"{self.prior_null:.3g}", ""]
+        before = f"{self.prior_null:.3g}"
+        before = Estimate(self.prior_null).text() if before == "1" else before
+        prior = ["prior probability of the null", before, ""]
         return [self.sentence, [["", "value", "error"], *rows, prior], self.note]
 
 
@@ -114,7 +117,8 @@ def hypothesis_test(
     costs
         Of rejecting a true null (type I), and of keeping a false one (type II).
     prior_null
-        The null's prior probability: by default 0.5 for a point, else the prior's own mass.
+        The null's prior probability: by default the prior's own mass, or 0.5 for a point of a
+        continuous quantity.
 
     Examples
     --------
@@ -131,17 +135,18 @@ def hypothesis_test(
     cutoff = float(expit(math.log(prices[1]) - math.log(prices[0])))
     if prior_null is not None:
         prior_null = arguments.probability("prior_null", prior_null)
-    elif event.point:
+    elif event.is_sharp(model):
         prior_null = 0.5
 
     factor = bayes_factor(fit, event) if model.proper or prior_null else None
     if factor is None:
-        posterior = fit.exact_posterior(event.quantity) or fit[event.quantity]
+        posterior = event.posterior(fit, exactly=True)
         return HypothesisTest(event, math.nan, cutoff, event.probability(posterior), None)
     against = prior_odds(model, event).value if prior_null is None else -logit(prior_null)
-    chance = float(expit(-against - math.log(factor.value)))
+    chance = float(inside(expit(-against - math.log(factor.value)), UNIT))
     error = chance * (1 - chance) * factor.error / factor.value
     probability = Estimate(chance, error, -factor.bound)
-    before = prior_null or float(expit(-against))
-    note = _SLICED.format(event) if event.point and event.quantity not in model.unknowns else ""
+    before = prior_null or float(inside(expit(-against), UNIT))
+    sliced = event.is_sharp(model) and event.quantity not in model.unknowns
+    note = _SLICED.format(event) if sliced else ""
     return HypothesisTest(event, before, cutoff, probability, factor, note)

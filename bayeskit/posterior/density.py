@@ -9,7 +9,8 @@ from functools import cache
 import numpy as np
 from scipy.special import exprel
 
-from bayeskit.numerics import Array, Interval, Numeric, crossing, maximise, quietly
+from bayeskit.numerics import UNIT, Array, Interval, Numeric, crossing, inside, maximise, quietly
+from bayeskit.posterior.ranges import Range
 from bayeskit.priors import Prior
 
 
@@ -42,10 +43,13 @@ class Density:
     def pdf(self, x: Array) -> Array:
         return self.prior.pdf(x)
 
-    def mass(self, lower: float, upper: float) -> float:
-        return self.prior.mass(lower, upper)
+    def mass(self, within: Range) -> float:
+        """Never rounded to 0 or 1, which would say that the support decides."""
+        mass = self.prior.mass(within.lower, within.upper)
+        possible = any(within.splits(piece.prior.support) for piece in self.prior.pieces)
+        return float(inside(mass, UNIT)) if possible else mass
 
-    def mass_error(self, lower: float, upper: float) -> float:
+    def mass_error(self, within: Range) -> float:
         return 0.0
 
     def expect(self, function: Callable[[Array], Array]) -> float:
@@ -72,7 +76,7 @@ class Density:
         if power > order * (1 - 1e-3):
             return np.nan
         slope = (near - middle) / stride / exprel(-power * stride)
-        return self.mass(*sorted([end, end + last])) * slope / (order - power) if end else 0.0
+        return self.prior.mass(*sorted([end, end + last])) * slope / (order - power) if end else 0.0
 
     @quietly
     def hpd(self, prob: float) -> list[Interval]:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeskit.numerics import Array, Interval, Numeric
+from bayeskit.posterior.draws import share_error
+from bayeskit.posterior.ranges import Range
 
 _TIE = 1e-10  # relative difference that is only rounding
 
@@ -52,12 +54,12 @@ class Discrete:
         index = np.minimum(np.searchsorted(self.values, x), len(self.values) - 1)
         return np.where(self.values[index] == x, self.weights[index], 0)
 
-    def mass(self, lower: float, upper: float) -> float:
-        return min(float(self.weights[(lower < self.values) & (self.values < upper)].sum()), 1.0)
+    def mass(self, within: Range) -> float:
+        held = within.contains(self.values)
+        return 1.0 if held.all() else min(float(self.weights[held].sum()), 1.0)
 
-    def mass_error(self, lower: float, upper: float) -> float:
-        mass = self.mass(lower, upper)
-        return float(np.sqrt(max(mass * (1 - mass), 1 / self.ess) / self.ess))
+    def mass_error(self, within: Range) -> float:
+        return share_error(self.mass(within), self.ess)
 
     def expect(self, function: Callable[[Array], Array]) -> float:
         return float(self.weights @ function(self.values))

@@ -8,8 +8,18 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeskit.numerics import REAL, Array, Interval, Numeric, quietly
+from bayeskit.numerics import REAL, Array, Interval, Numeric, inside, quietly
 from bayeskit.posterior import smoothing
+from bayeskit.posterior.ranges import Range
+
+# A probability's error is never below the weight of this many effective draws. Three such
+# errors make 6 / ESS, and an event that likely goes unseen only once in 400 runs.
+LEAST_ERROR = 2.0
+
+
+def share_error(share: float, ess: float) -> float:
+    """The standard error of a share of the draws. Seeing none proves no zero."""
+    return float(max(np.sqrt(share * (1 - share) / ess), LEAST_ERROR / ess))
 
 
 def effective_size(chains: Array, method: str = "mean") -> float:
@@ -46,21 +56,25 @@ class Draws:
     def quantile(self, q: Numeric) -> Numeric:
         return np.quantile(self._ordered, q, method="inverted_cdf" if self.whole else "linear")
 
-    def _between(self, lower: float, upper: float) -> Array:
-        # Draws that have rounded onto a bound still lie inside it.
-        rounds = not self.whole
-        above = (self.chains > lower) | (rounds and lower <= self.support[0])
-        below = (self.chains < upper) | (rounds and upper >= self.support[1])
-        return (above & below).astype(float)
+    def _hits(self, within: Range) -> Array:
+        # Draws that have rounded onto an end of the support still lie inside it.
+        values = self.chains if self.whole else inside(self.chains, self.support)
+        return within.contains(values).astype(float)
 
-    def mass(self, lower: float, upper: float) -> float:
-        return float(self._between(lower, upper).mean())
+    def mass(self, within: Range) -> float:
+        return float(self._hits(within).mean())
 
-    def mass_error(self, lower: float, upper: float) -> float:
-        """Never below the weight of one effective draw: seeing none proves no zero."""
-        hits = self._between(lower, upper)
-        ess = effective_size(hits) if np.ptp(hits) else self.ess
-        return float(np.sqrt(max(hits.var(), 1 / ess) / ess))
+    def mass_error(self, within: Range) -> float:
+        """0 where the support alone decides."""
+        hits = self._hits(within)
+        if np.ptp(hits):
+            return share_error(hits.mean(), effective_size(hits))
+        may_tie = self.whole or within.lower == within.upper
+        if not (may_tie or within.splits(self.support)):
+            return 0.0
+        # An unseen event lies in a tail, which the chains may explore more slowly than the bulk.
+        tails = [self.chains < self.quantile(0.05), self.chains > self.quantile(0.95)]
+        return share_error(0, min(self.ess, hits.size, *(effective_size(1.0 * t) for t in tails)))
 
     def expect(self, function: Callable[[Array], Array]) -> float:
         return float(function(self._ordered).mean())

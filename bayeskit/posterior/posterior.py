@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bayeskit import arguments, priors
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.formatting import Displayed, resolution, rounded
+from bayeskit.formatting import Displayed, as_bound, resolution, rounded
 from bayeskit.numerics import REAL, Array, Interval, Numeric, quietly
 from bayeskit.posterior.approximation import approximate
+from bayeskit.posterior.atoms import Mixed, shape_of
 from bayeskit.posterior.density import Density
 from bayeskit.posterior.discrete import Discrete
 from bayeskit.posterior.draws import Draws
+from bayeskit.posterior.ranges import Range
 
 type Loss = str | Callable[[float, float], float]
 
@@ -33,6 +36,15 @@ def loss_function(loss: Loss) -> Callable[[Any, Any], Any]:
     if not isinstance(loss, str) or loss not in LOSSES:
         raise unknown_name("loss", loss, [*LOSSES, "a function of (truth, action)"])
     return LOSSES[loss]
+
+
+class Unmeasured(float):
+    """A probability too near 0 or 1 to measure. It is that number, and prints as a bound."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,9 +101,23 @@ class Posterior(Displayed):
     def support(self) -> Interval:
         return self.source.support
 
+    @cached_property
+    def _shape(self) -> Density | Draws | Discrete | Mixed:
+        source = self.exact or self.source
+        return shape_of(source) if isinstance(source, Draws) else source
+
     @property
     def discrete(self) -> bool:
-        return self.source.whole or isinstance(self.source, Discrete)
+        shape = self._shape
+        return isinstance(shape, Discrete) or (isinstance(shape, Draws) and shape.whole)
+
+    @property
+    def atoms(self) -> dict[float, float]:
+        """The probability of each value that has mass of its own, beside a density."""
+        if not isinstance(shape := self._shape, Mixed):
+            return {}
+        masses = shape.share * shape.atoms.weights
+        return dict(zip(shape.atoms.values.tolist(), masses.tolist(), strict=True))
 
     def mean(self) -> float:
         """The mean."""
@@ -107,7 +133,7 @@ class Posterior(Displayed):
 
     def mode(self) -> float:
         """The value of highest density; NaN if a density has no single one."""
-        return (self.exact or self.source).mode()
+        return self._shape.mode()
 
     def quantile(self, q: Numeric) -> Numeric:
         """The value with probability ``q`` below it."""
@@ -118,7 +144,7 @@ class Posterior(Displayed):
 
     def pdf(self, x: Numeric) -> Array:
         """The density or, for discrete values, the probability."""
-        return (self.exact or self.source).pdf(np.asarray(x, float))
+        return self._shape.pdf(np.asarray(x, float))
 
     def spread(self) -> float:
         """Half the central 68% interval: the sd of a normal, but defined for any tails."""
@@ -132,12 +158,20 @@ class Posterior(Displayed):
         return spread / self.source.ess**0.5
 
     def prob(self, above: float | None = None, below: float | None = None) -> float:
-        """The probability of a value strictly above ``above`` and strictly below ``below``."""
-        return self.source.mass(*_range(above, below))
+        """The probability of a value strictly above ``above`` and strictly below ``below``.
+
+        From draws it is their share. If that is none or all, it prints as a bound.
+        """
+        within = _range(above, below)
+        mass = self.source.mass(within)
+        if mass in (0, 1) and (error := self.source.mass_error(within)):
+            mass = Unmeasured(mass)
+            mass.text = as_bound(mass, error)
+        return mass
 
     def prob_mcse(self, above: float | None = None, below: float | None = None) -> float:
         """The Monte Carlo error of `prob`; 0 if exact."""
-        return self.source.mass_error(*_range(above, below))
+        return self.source.mass_error(_range(above, below))
 
     def interval(self, prob: float = 0.95, tails: str = "equal") -> Interval:
         """A credible interval: equal-tailed, or only a ``"lower"`` or an ``"upper"`` bound."""
@@ -151,7 +185,7 @@ class Posterior(Displayed):
 
     def hpd(self, prob: float = 0.95) -> list[Interval]:
         """The smallest set that holds ``prob``, as disjoint intervals in ascending order."""
-        return (self.exact or self.source).hpd(arguments.probability("prob", prob))
+        return self._shape.hpd(arguments.probability("prob", prob))
 
     @quietly
     def expect(self, function: Callable[[float], float]) -> float:
@@ -205,7 +239,7 @@ class Posterior(Displayed):
         found = minimize_scalar(lambda t: self.risk(loss, low + t * width), **search)
         action = low + found.x * width
         if self.discrete:  # an action that ties with a possible value is that value
-            below = self.source.mass(-np.inf, action + 1e-4 * (high - low))
+            below = self.source.mass(Range(-np.inf, action + 1e-4 * (high - low)))
             nearest = float(self.source.quantile(below))
             action = nearest if self.risk(loss, nearest) <= found.fun else action
         return float(action if found.fun < risks[best] else grid[best])
@@ -219,7 +253,7 @@ class Posterior(Displayed):
         source = self.exact or self.source
         if isinstance(source, Density) and source.prior.spellable:
             return source.prior
-        if self.discrete:
+        if self.discrete or self.atoms:
             raise InputError("A discrete posterior cannot become a prior: priors are continuous.")
         quantile = source.prior.rough_quantile if isinstance(source, Density) else source.quantile
         return approximate(quantile, self.support, source.ess)
@@ -272,11 +306,11 @@ def _elementwise(function: Callable[[float], float]) -> Callable[[Array], Array]
     return np.vectorize(value, otypes=[float])
 
 
-def _range(above: float | None, below: float | None) -> Interval:
+def _range(above: float | None, below: float | None) -> Range:
     if above is None and below is None:
         raise InputError("Give above=, below= or both.")
     lower = -np.inf if above is None else arguments.number("above", above, infinite=True)
     upper = np.inf if below is None else arguments.number("below", below, infinite=True)
     if lower > upper:
         raise InputError(f"above={above} is more than below={below}. Were the two swapped?")
-    return lower, upper
+    return Range(lower, upper)

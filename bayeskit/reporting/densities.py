@@ -25,6 +25,8 @@ _RIM = 0.02  # of the width, next to a bound: a spike there may leave the figure
 def window(distribution: Posterior) -> Interval:
     """The range worth drawing: nearly all of the mass, but not the whole of a heavy tail."""
     first, low, high, last = distribution.quantile([0.0005, 0.025, 0.975, 0.9995])
+    if distribution.atoms:  # they can hold the whole central interval
+        low, high = first, last
     margin = (high - low) / 3
     return max(first - margin / 4, low - margin), min(last + margin / 4, high + margin)
 
@@ -56,6 +58,12 @@ def _curve(axes: Axes, x: Array, density: Array, top: float, **style: Any) -> No
     axes.plot(x, np.minimum(density, 100 * top), **style)
 
 
+def _atom(axes: Axes, place: float, mass: float, colour: str, name: str | None = None) -> None:
+    """A stem whose share of the axes' height is the probability of one value."""
+    style = {"color": colour, "marker": "o", "markevery": [1], "clip_on": False}
+    axes.axvline(place, 0, mass, gid=name, **style)
+
+
 def distribution(axes: Axes, shown: Posterior, prob: float = 0.95) -> None:
     """One distribution, with the highest-density set that holds ``prob`` shaded."""
     if shown.discrete:
@@ -66,8 +74,12 @@ def distribution(axes: Axes, shown: Posterior, prob: float = 0.95) -> None:
     x = np.union1d(x, np.clip(sets, x[0], x[-1]))
     top = height(x, density := shown.pdf(x), shown.support)
     _curve(axes, x, density, top, color=BLUE)
+    for place, mass in shown.atoms.items():
+        _atom(axes, place, mass, BLUE, f"probability {mass:.2g} at {place:g}")
     frame(axes, shown.name, x, top)
     if not sets:
+        if shown.atoms:
+            legend(axes)
         return
     held = np.any([(low <= x) & (x <= high) for low, high in sets], 0)
     shade = np.minimum(density, 100 * top)
@@ -104,6 +116,8 @@ def overlay(axes: Axes, shown: Mapping[str, Posterior], name: str) -> None:
     styles = zip(cycle([INK, *COLOURS]), cycle(["-", "--", "-."]))
     for (key, values), (colour, dashes) in zip(curves.items(), styles, strict=False):
         _curve(axes, x, values, top, color=colour, linestyle=dashes, gid=str(key))
+        for place, mass in shown[key].atoms.items():
+            _atom(axes, place, mass, colour)
     frame(axes, name, x, top)
 
 

@@ -12,7 +12,10 @@ from bayeskit.robustness.comparison import Sensitivity
 
 _DIAGNOSTICS = "draws r_hat ess_bulk ess_tail divergences tree_depth disagreement"
 _BOUNDS = "sentence on contamination value lower upper breakdown"
-_SWEEP = "sentence template on target method seed anchors tipping_points tipping_errors table"
+_SWEEP = (
+    "sentence template on target method seed anchors "
+    "flips tipping_points tipping_errors too_close table"
+)
 
 
 def exported(result: Sensitivity) -> dict[str, Any]:

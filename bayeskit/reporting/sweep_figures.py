@@ -10,11 +10,12 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from bayeskit.reporting.canvas import BLUE, INK, VERMILION, label, legend, stacked, styled
+from bayeskit.reporting.canvas import BLUE, GREY, INK, VERMILION, label, legend, stacked, styled
 from bayeskit.robustness.contamination import Bounds
 from bayeskit.robustness.sweep_result import Sweep
 
 _PLAIN = "{x:g}"
+_TOO_CLOSE = "too close to call"
 
 
 def sweep(result: Sweep) -> Figure:
@@ -71,10 +72,12 @@ def _curves(result: Sweep, axis: str) -> Figure:
         axes = next(remaining)
         axes.plot(x, table["value"], color=BLUE, marker=marker)
         _threshold(axes, claim.threshold)
-        for index, place in enumerate(result.tipping_points):
+        for index, place in enumerate(result.tipping_points if result.flips else ()):
             axes.plot(
                 place, claim.threshold, "X", color=VERMILION, gid=None if index else "it flips"
             )
+        for index, ends in enumerate(result.too_close):
+            axes.axvspan(*ends, color=GREY, alpha=0.25, gid=None if index else _TOO_CLOSE)
         axes.set_ylabel(label(claim.subject, 24))
         if not claim.is_probability:
             _log_scale(axes, "y")
@@ -116,11 +119,16 @@ def _map(result: Sweep) -> Figure:
     bar = figure.colorbar(mesh, label=label(title, 45))
     if ratio:
         _plain_ticks(bar.ax.yaxis)
-    if claim and 0 < result.table["holds"].mean() < 1:
+    doubtful = result.table[(result.sides == 0) & bool(claim)]
+    if len(doubtful):
+        style = {"color": "white", "mec": INK, "mew": 0.5, "ms": 4, "clip_on": False}
+        axes.plot(doubtful[across], doubtful[up], "o", gid=_TOO_CLOSE, **style)
+    if claim and result.flips:
         for colour, width in (("white", 4), (VERMILION, 2)):
             axes.contour(x, y, values, [claim.threshold], colors=colour, linewidths=width)
         bar.ax.axhline(claim.threshold, color=VERMILION)
         axes.plot([], [], color=VERMILION, gid="the claim flips here")
+    if result.flips or len(doubtful):
         legend(axes)
     axes.set(xlabel=label(f"{across}, in {result.on} ~ {result.template}", 55), ylabel=label(up))
     for which, places in (("x", x), ("y", y)):

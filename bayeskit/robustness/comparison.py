@@ -92,16 +92,20 @@ class Sensitivity(Displayed):
 
     @property
     def claims(self) -> Any:
-        """The claim under each prior. Where it is not ``settled``, it is too close to call."""
+        """The claim under each prior. Where it is not ``settled``, it is too close to call.
+
+        ``value_bound`` says what is known of a ``value`` that is not measured, such as a share
+        of the draws that is 0 or 1.
+        """
         import pandas as pd
 
         claim, index = self.claim, pd.Index(list(self.estimates), name="prior")
         rows = [
-            (own.value, own.error, claim.met_by(own.value), claim.settled_by(own))
+            (own.value, own.error, claim.met_by(own.value), claim.settled_by(own), own.bound_text)
             for own in self.estimates.values()
             if claim
         ]
-        return pd.DataFrame(rows, index, ["value", "mcse", "holds", "settled"])
+        return pd.DataFrame(rows, index, ["value", "mcse", "holds", "settled", "value_bound"])
 
     @cached_property
     def movements(self) -> Any:
@@ -146,10 +150,8 @@ class Sensitivity(Displayed):
 
     @property
     def flips(self) -> list[str]:
-        """The findings of the sweeps in which the claim changes its outcome."""
-        return [
-            s.sentence for s in self.sweeps if s.tipping_points or s.table["holds"].nunique() > 1
-        ]
+        """The findings of the sweeps in which the claim clearly changes its outcome."""
+        return [sweep.sentence for sweep in self.sweeps if sweep.flips]
 
     @property
     def ranking(self) -> Any:
@@ -228,6 +230,7 @@ class Sensitivity(Displayed):
         """The few quantities worth showing: the claim's first, then the most moved."""
         shared = shared_quantities(self.baseline.model)
         first = [self.claim.event.quantity] if self.claim else []
+        first = [name for name in first if name not in self.baseline.model.known]
         if len(shared) > _MOST_SHOWN:
             shared = self.movements["parameter"].tolist() + shared
         return list(dict.fromkeys(first + shared))[:_MOST_SHOWN]

@@ -12,7 +12,7 @@ from bayeskit.decisions.claims import Claim
 from bayeskit.errors import NotApplicableError, unknown_name
 from bayeskit.factories.model import Model, require_model
 from bayeskit.formatting import Displayed, compared, listed
-from bayeskit.numerics import Array, Numeric, inside, log_sum_exp, peaks, quietly, shares
+from bayeskit.numerics import UNIT, Array, Numeric, inside, log_sum_exp, peaks, quietly, shares
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.quadrature import Panels
 from bayeskit.robustness.likelihood_profile import Profile
@@ -51,10 +51,10 @@ class Bounds(Displayed):
     @property
     def sentence(self) -> str:
         """The finding, in plain words."""
-        value, lower, upper = (
-            compared(chance, 0.0, self.claim.threshold)
-            for chance in (self.value, self.lower, self.upper)
-        )
+        chances = np.array([self.value, self.lower, self.upper])
+        if self.lowers[-1] < self.uppers[-1] and self.contamination < 1:
+            chances = inside(chances, UNIT)  # the event is in doubt, so 0 or 1 is only rounding
+        value, lower, upper = (compared(p, 0.0, self.claim.threshold) for p in chances.tolist())
         now, other = ("holds", "fail") if self.claim.met_by(self.value) else ("fails", "hold")
         change = (
             f"The claim {now} whatever share is replaced."

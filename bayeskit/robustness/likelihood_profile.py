@@ -112,7 +112,7 @@ def _happens(model: Model, points: dict[str, Point], event: Event) -> Array:
 
 
 def _within(event: Event, values: Array) -> Array:
-    return ((event.lower < values) & (values < event.upper)).astype(float)
+    return event.range.contains(values).astype(float)
 
 
 def _flips(happens: Callable[[Array], Array], grid: Array) -> Array:

@@ -104,10 +104,11 @@ class Pool:
     def _hits(self, event: Event) -> list[Array]:
         likelihood, (variable, _) = self.model.likelihood, locate(self.model, event.quantity)
         ends = {**likelihood.parameters, **likelihood.derived_ranges}.get(variable, REAL)
-        # Draws that have rounded onto an end of their range still lie inside it.
-        each = (anchor.draws[event.quantity] for anchor in self.anchors)
-        each = (np.where(np.isin(draws, ends), inside(draws, ends), draws) for draws in each)
-        return [((event.lower < draws) & (draws < event.upper)).astype(float) for draws in each]
+        each = [anchor.draws[event.quantity] for anchor in self.anchors]
+        if not event.may_tie(self.model):
+            # Draws that have rounded onto an end of their range still lie inside it.
+            each = [np.where(np.isin(draws, ends), inside(draws, ends), draws) for draws in each]
+        return [event.range.contains(draws).astype(float) for draws in each]
 
     def _weights(self, stack: PriorStack) -> tuple[Array, Array]:
         """Of one draw from each bin, adding up to 1 over the draws; and the log evidence."""

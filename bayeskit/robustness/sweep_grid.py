@@ -92,6 +92,7 @@ class Grid:
                 exact[unknowns] = prepare(model, method)
                 if self.claim:
                     self.claim.check(model)
+                    locate(model, self.claim.event.quantity)
                 locate(model, target)
         return models, all(exact.values())
 

@@ -12,6 +12,7 @@ import numpy as np
 from bayeskit import progress
 from bayeskit.decisions.bayes_factor import prior_odds
 from bayeskit.decisions.claims import Claim
+from bayeskit.decisions.estimate import CLOSE
 from bayeskit.decisions.events import Event
 from bayeskit.errors import InferenceError
 from bayeskit.factories import Model
@@ -20,6 +21,7 @@ from bayeskit.inference.exact import Exact
 from bayeskit.inference.quantities import locate
 from bayeskit.inference.sample import most_draws, stream
 from bayeskit.numerics import Array, Numeric, quietly
+from bayeskit.posterior.draws import LEAST_ERROR
 from bayeskit.priors import Truncated
 from bayeskit.robustness.anchors import BINS, FINE_BINS, Anchor
 from bayeskit.robustness.pareto import MAX_PARETO_K
@@ -36,7 +38,9 @@ _CHAINS, _FEWEST_DRAWS, _MOST_DRAWS = 4, 700, 2800
 _SIMULATED = 10_000  # draws a chain, of a quantity that an exact fit has no formula for
 _ANCHORING = 100  # a random stream that no fit uses
 
-type Values = tuple[Array, Array]  # of a claim's subject, and their standard errors
+type Values = tuple[Array, Array]  # and their standard errors
+type Estimates = tuple[Array, Array, Array]  # of a claim's subject: the fields of `Estimate`
+_MEASURED = ("value", "mcse", "bound")
 
 
 @dataclass(frozen=True)
@@ -48,24 +52,18 @@ class ExactRoute:
         for model in progress.steps(models, len(models)):
             yield fit(model, "exact", self.seed, _SIMULATED, _CHAINS)
 
-    def values(self, models: Sequence[Model], claim: Claim) -> Values:
-        values, errors = np.transpose([_measured(claim, each) for each in self._fits(models)])
-        return values, errors
+    def values(self, models: Sequence[Model], claim: Claim) -> Estimates:
+        values, errors, bounds = np.transpose([claim.evaluate(f) for f in self._fits(models)])
+        return values, errors, bounds
 
     def rows(self, models: Sequence[Model], target: str, claim: Claim | None) -> Columns:
         rows, levels = [], np.array(list(LEVELS.values()))
         for each in self._fits(models):
-            posterior, value = each[target], _measured(claim, each) if claim else (np.nan, np.nan)
+            posterior, value = each[target], claim.evaluate(each) if claim else (np.nan,) * 3
             summaries = posterior.mean(), posterior.sd(), *posterior.source.quantile(levels)
             rows.append([*summaries, *value, posterior.source.ess, np.nan, each.evidence.log])
-        names = ["mean", "sd", *LEVELS, "value", "mcse", "ess", "pareto_k", "log_evidence"]
+        names = ["mean", "sd", *LEVELS, *_MEASURED, "ess", "pareto_k", "log_evidence"]
         return dict(zip(names, np.transpose(rows), strict=True))
-
-
-def _measured(claim: Claim, each: Fit) -> tuple[float, float]:
-    """A value that is only a bound has an error as large as itself."""
-    value, error, bound = claim.evaluate(each)
-    return value, value if bound and 1e-299 < value < 1e299 else error
 
 
 @dataclass
@@ -79,30 +77,33 @@ class SampledRoute:
     fitted: int = 0
     pools: dict[Any, Pool] = field(default_factory=dict)  # of models that differ in no other way
 
-    def values(self, models: Sequence[Model], claim: Claim) -> Values:
+    def values(self, models: Sequence[Model], claim: Claim) -> Estimates:
         if claim.is_probability:
-            return _chances(self._reweighted(models, None, claim.event))
+            return _chances(self._reweighted(models, None, claim.event), models, claim.event)
         if all(map(Exact.of, models)):
             return ExactRoute(self.seed).values(models, claim)
-        against = self._against_point if claim.event.point else self._against_interval
-        logs, errors = against(models, claim.event)
-        values = np.exp(np.clip(logs if claim.measure == "BF10" else -logs, -690, 690))
-        return values, values * errors
+        if claim.event.is_sharp(models[0]):
+            logs, errors = self._against_point(models, claim.event)
+            bounds = np.zeros(len(models))
+        else:
+            logs, errors, bounds = self._against_interval(models, claim.event)
+        sign = 1 if claim.measure == "BF10" else -1
+        values = np.exp(np.clip(sign * logs, -690, 690))
+        return values, values * errors, sign * bounds
 
     def rows(self, models: Sequence[Model], target: str, claim: Claim | None) -> Columns:
         event = claim.event if claim and claim.is_probability else None
         found = self._reweighted(models, target, event)
-        values: Values = (np.full(len(models), np.nan),) * 2
+        values: Estimates = (np.full(len(models), np.nan),) * 3
         if claim:
-            values = _chances(found) if event else self.values(models, claim)
+            values = _chances(found, models, event) if event else self.values(models, claim)
         variable, _ = locate(models[0], target)
         supports = np.transpose([model.support(variable) for model in models])
         return found | {
             "mean": np.where(found["moments"] > 1, found["mean"], np.nan),
             "sd": np.where(found["moments"] > 2, found["mean_sd"], np.nan),
             **{place: np.clip(found[place], *supports) for place in LEVELS},
-            "value": values[0],
-            "mcse": values[1],
+            **dict(zip(_MEASURED, values, strict=True)),
         }
 
     def evidence(self, models: Sequence[Model]) -> Values:
@@ -125,17 +126,19 @@ class SampledRoute:
         (whole, error), (part, other) = self.evidence(models), self.evidence(fixed)
         return whole - part, np.hypot(error, other)
 
-    def _against_interval(self, models: Sequence[Model], null: Event) -> Values:
-        found = self._reweighted(models, None, null)
-        (within, error), least = _chances(found), 1 / found["ess"]
-        within = np.clip(within, least, 1 - least)
+    def _against_interval(self, models: Sequence[Model], null: Event) -> Estimates:
+        within, error, _ = _chances(self._reweighted(models, None, null), models, null)
+        # Where next to no draws lie on one side, the odds are only a bound.
+        bounds = 1.0 * (within < CLOSE * error) - (1 - within < CLOSE * error)
+        within = within + bounds * CLOSE * error
         odds, errors = np.log((1 - within) / within), error / within / (1 - within)
-        # Where too few draws lie on one side, weigh each side by its own evidence.
+        # Where few do, weigh each side by its own evidence.
         rare = np.flatnonzero(errors > _MAX_ODDS_ERROR).tolist()
         if rare and null.quantity in models[0].unknowns:
             odds[rare], errors[rare] = self._odds([models[row] for row in rare], null)
+            bounds[rare] = 0
         before, spread, _ = np.transpose([prior_odds(model, null) for model in models])
-        return odds - before, np.hypot(errors, spread)
+        return odds - before, np.hypot(np.where(bounds, 0, errors), spread), bounds
 
     def _odds(self, models: Sequence[Model], null: Event) -> Values:
         """The posterior log odds against an interval."""
@@ -247,6 +250,13 @@ def _shortfall(found: Columns) -> Array:
     return np.nan_to_num(np.max(needs, axis=0), nan=np.inf)
 
 
-def _chances(found: Columns) -> Values:
-    """The error is never below the weight of one effective draw: seeing none proves no zero."""
-    return np.clip(found["value"], 0, 1), np.maximum(found["value_error"], 1 / found["ess"])
+def _chances(found: Columns, models: Sequence[Model], event: Event) -> Estimates:
+    """Seeing no draw proves no zero, so only the support can make an error 0."""
+    values, least = np.clip(found["value"], 0, 1), LEAST_ERROR / found["ess"]
+    errors = np.maximum(found["value_error"], least)
+    if not event.may_tie(models[0]):
+        variable, _ = locate(models[0], event.quantity)
+        errors *= [event.range.splits(model.support(variable)) for model in models]
+    # Draws that carry next to no weight under a prior are as good as none.
+    unseen = np.minimum(values, 1 - values) < least / 100
+    return np.where(unseen, values.round(), values), errors, np.zeros(len(values))

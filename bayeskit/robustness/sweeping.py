@@ -11,13 +11,14 @@ import numpy as np
 
 from bayeskit import progress
 from bayeskit.decisions.claims import Claim
+from bayeskit.decisions.estimate import Estimate
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.factories.model import Model, require_model
 from bayeskit.inference.fitting import choose_seed
 from bayeskit.numerics import Array
 from bayeskit.robustness.sweep_grid import Grid
 from bayeskit.robustness.sweep_result import COLUMNS, Sweep
-from bayeskit.robustness.sweep_routes import ExactRoute, SampledRoute, Values
+from bayeskit.robustness.sweep_routes import Estimates, ExactRoute, SampledRoute
 from bayeskit.robustness.tipping import Tipping, tipping_points
 
 type Route = ExactRoute | SampledRoute
@@ -99,7 +100,7 @@ def _run(grid: Grid, models: Sequence[Model], target: str, route: Route, exact: 
         finder = ExactRoute(route.seed) if exact else route
         tipping = tipping_points(partial(_measure, grid, finder), claim, *grid.axes.values())
     columns: dict[str, Any] = route.rows(models, target, claim)
-    columns["holds"] = claim.met_by(columns["value"]) if claim else None
+    columns |= _outcomes(claim, columns["value"], columns["mcse"], columns["bound"])
     columns["log_evidence_ratio"] = _evidence_ratios(grid, models, columns["log_evidence"], route)
     axes = dict(zip(grid.labels, np.transpose(grid.points), strict=True))
     return Sweep(
@@ -116,18 +117,29 @@ def _run(grid: Grid, models: Sequence[Model], target: str, route: Route, exact: 
         tipping_points=tipping.places,
         tipping_errors=tipping.errors,
         holds_at_first=tipping.holds_at_first,
+        too_close=tipping.too_close,
     )
 
 
-def _measure(grid: Grid, route: Route, places: Array, claim: Claim) -> Values:
-    models, found = {}, np.full((2, len(places)), np.nan)
+def _outcomes(claim: Claim | None, *estimates: Array) -> dict[str, object]:
+    if not claim:
+        return dict.fromkeys(["holds", "settled", "value_bound"])
+    return {
+        "holds": claim.met_by(estimates[0]),
+        "settled": claim.sides(*estimates) != 0,
+        "value_bound": [Estimate(*row).bound_text for row in np.transpose(estimates).tolist()],
+    }
+
+
+def _measure(grid: Grid, route: Route, places: Array, claim: Claim) -> Estimates:
+    models, found = {}, np.full((3, len(places)), np.nan)
     for index, place in enumerate(places.tolist()):
         # Between the points that were asked for, there need not be a prior.
         with suppress(InputError, LookupError, ArithmeticError):
             models[index] = grid.model_at([place])
     for chosen in progress.steps([models] if models else [], 2):  # half the bar is for the table
         found[:, list(chosen)] = route.values(list(chosen.values()), claim)
-    return found[0], found[1]
+    return found[0], found[1], found[2]
 
 
 def _evidence_ratios(grid: Grid, models: Sequence[Model], logs: Array, route: Route) -> Array:

@@ -34,7 +34,6 @@ def test_reading(text, quantity, lower, upper, threshold):
     [
         ("theta > 0.6", "Write it like"),
         ("P(theta > 0.6) >= 95", "write 0.95"),
-        ("P(theta = 0.5) >= 0.5", "BF01"),
         ("P(treatment > control) >= 0.9", "difference"),
         ("P(0 < theta > 1) >= 0.9", "no interval"),
         ("BF10(theta = 0) >= 0", "positive"),
@@ -54,4 +53,4 @@ def test_any_text_gives_a_claim_or_an_input_error(event, rest):
         claim = Claim.of(f"P({event}){rest}")
     except bk.InputError:
         return
-    assert claim.event.lower < claim.event.upper
+    assert claim.event.lower <= claim.event.upper
