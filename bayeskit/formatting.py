@@ -46,7 +46,7 @@ def compared(value: float, error: float, threshold: float) -> str:
     """A probability or Bayes factor, with enough digits to show its side of a threshold."""
     if (bound := as_bound(value, error)) and (error or not _NEARLY_ONE < threshold < 1):
         return bound
-    if not math.isfinite(value) or value == 0:
+    if not math.isfinite(value) or value in (0, 1):
         return rounded(value, error)
     below_one = abs(1 - value) / 10 if abs(1 - value) > 1e-6 else 0.001
     step = error or min(abs(value) / 100, below_one, 0.001 if 0.1 < value <= 1 else math.inf)

@@ -62,7 +62,7 @@ def shape_of(draws: Draws) -> Draws | Discrete | Mixed:
         return replace(draws, whole=True)
     if (visits >= 3).sum() > _FEWEST_SMOOTHED:  # the draws were rounded for storage
         return draws
-    atoms, rest = Discrete.of(flat, 1.0 * on_atom), flat[~on_atom]
+    atoms, rest = Discrete.of(flat, on_atom.astype(float)), flat[~on_atom]
     # An atom at the edge of the rest is a bound for it, as in max(x, 0).
     lower = atoms.values[atoms.values < rest.min()].max(initial=draws.support[0])
     upper = atoms.values[atoms.values > rest.max()].min(initial=draws.support[1])

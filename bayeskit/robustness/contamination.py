@@ -61,10 +61,11 @@ class Bounds(Displayed):
             if self.breakdown == 1
             else f"Replacing {_percent(self.breakdown)} of the prior can make the claim {other}."
         )
+        reach = f"can move from {value} to anywhere between {lower} and {upper}"
+        reach = f"stays {value}" if lower == upper and value.startswith("at ") else reach
         return (
             f"If any distribution at all replaces {100 * self.contamination:.6g}% of the prior on "
-            f"{self.on}, {self.claim.subject} can move from {value} to anywhere between {lower} "
-            f"and {upper}. {change}"
+            f"{self.on}, {self.claim.subject} {reach}. {change}"
         )
 
     def _blocks(self) -> list[str]:

@@ -83,7 +83,7 @@ class Sweep(Displayed):
         # A file of format 1 has no ranges of doubt, and its search counted any crossing.
         return len(self.axes) == 1 and (
             "settled" in self.table
-            or self.sides.all()
+            or 0 not in self.sides
             or {-1, 1} <= set(self.sides)
             or (bool(self.tipping_points) and not any(self.tipping_errors))
         )
