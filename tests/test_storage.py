@@ -275,7 +275,7 @@ KEYS = {
     "replicated": "label observed prior posterior fitted one_sided adjusted_tail",
     "bounds": "claim on contamination value lower upper breakdown shares lowers uppers",
     "sweep": "model template on target claim axes method seed anchors table tipping_points"
-    " tipping_errors holds_at_first",
+    " tipping_errors holds_at_first too_close",
     "sensitivity": "checks priors software alternatives fits failures claim estimates "
     "exact_movement title sweeps bounds",
 }

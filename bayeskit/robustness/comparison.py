@@ -16,6 +16,7 @@ from bayeskit import progress
 from bayeskit.decisions.claims import Claim
 from bayeskit.decisions.estimate import CLOSE, Estimate
 from bayeskit.errors import InputError
+from bayeskit.factories import Model
 from bayeskit.formatting import Displayed, listed
 from bayeskit.inference import Fit, summary
 from bayeskit.robustness import checks, verdict
@@ -197,7 +198,12 @@ class Sensitivity(Displayed):
 
     @cached_property
     def _of_baseline_prior(self) -> dict[str, float]:
-        return checks.of_prior(self.baseline.model, self.claim)
+        return self._of_prior(self.baseline.model)
+
+    def _of_prior(self, model: Model) -> dict[str, Any]:
+        """A claim about a parameter that is fixed at a number has no prior probability."""
+        fixed = self.claim and self.claim.event.quantity in model.known
+        return checks.of_prior(model, None if fixed else self.claim)
 
     @property
     def priors(self) -> Any:
@@ -208,7 +214,7 @@ class Sensitivity(Displayed):
             baseline, *others = self.alternatives.values()
             found = [
                 self._of_baseline_prior,
-                *(checks.of_prior(o.model, self.claim) for o in others),
+                *(self._of_prior(o.model) for o in others),
             ]
             rows = [
                 {"priors": own.text, "why": own.why} | checked

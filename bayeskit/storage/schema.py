@@ -299,6 +299,7 @@ KINDS: dict[str, Kind] = {
         tipping_points="tipping_points",
         tipping_errors="tipping_errors",
         holds_at_first="holds_at_first",
+        too_close="too_close",
     ),
     "sensitivity": _record(
         Sensitivity,

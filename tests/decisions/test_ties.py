@@ -92,7 +92,7 @@ def test_a_parameter_that_an_alternative_fixes(event, expected, tmp_path):
     model = bk.hierarchical_normal([1, 2, 0], [1, 1, 1], mu="Normal(0, 5)", tau="HalfNormal(1)")
     result = bk.sensitivity(model, {"pooled": {"tau": 0}}, f"P({event}) >= 0.9", seed=1)
     assert result.claims.loc["pooled", ["value", "mcse"]].tolist() == [expected, 0]
-    assert "pooled" in repr(result)
+    assert "pooled" in bk.report(result, tmp_path / "report.html").read_text("utf-8")
 
 
 def test_draws_that_round_onto_the_end_of_their_range_are_no_atom():
