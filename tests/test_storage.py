@@ -69,13 +69,15 @@ def test_a_loaded_result_gives_the_same_tables_and_report(make, tmp_path, monkey
         bk.normal_normal(mean=1e8, n=5, sigma=0.01),
         bk.poisson_rate(7, 20),
         bk.two_proportions((10, 18), (50, 50)),
+        bk.two_proportions((10, 18), (50, 50), arms=("old", "new")),
         bk.hierarchical_beta_binomial([1, 2], [5, 5], concentration=3),
     ],
 )
 def test_fits_of_every_kind(model, tmp_path):
     fit = bk.fit(model, method="exact", seed=1)
     loaded = bk.load(bk.save(fit, tmp_path / "fit.nc"))
-    assert loaded.model.slots == model.slots
+    assert loaded.model == model
+    assert repr(loaded.model) == repr(model)
     assert loaded.summary(0.8).equals(fit.summary(0.8))
     assert loaded.trace.equals(fit.trace)
 
@@ -137,6 +139,9 @@ def test_format_1_keeps_what_is_not_in_a_table(tmp_path):
     assert weights.tolist() == pytest.approx([7 / 33, 26 / 33])  # B(8, 12) : B(14, 6)
     assert mixture.software["bayeskit"] == "0.1.0"
     arms = bk.load(DATA / "format_1_two_proportions.nc")
+    [factor] = manifest.unpack(manifest.pack(arms.baseline)[0]["fit"]["bayes_factors"], {})
+    assert (factor["quantity"], factor["upper"]) == ("difference", 0)
+    assert factor["bf10"].value == pytest.approx(24.6, abs=0.05)
     for result in (mixture, arms):
         assert "holds under every prior" in bk.report(result, tmp_path / "r.md").read_text("utf-8")
     elements = bk.load(DATA / "format_1_elements.nc").model.priors

@@ -36,14 +36,19 @@ def _fit(content: Content) -> Content:
     def about(topic: str) -> Json:
         return {"mapping": [[key[1], item] for key, item in tupled if key[0] == topic]}
 
-    factors = [[{"tuple": key[1:]}, item] for key, item in tupled if key[0] == "bf10"]
+    names = "quantity", "lower", "upper", "closed", "bf10"
+    factors = [
+        {"mapping": list(map(list, zip(names, [*key[1:], [], item], strict=True)))}
+        for key, item in tupled
+        if key[0] == "bf10"
+    ]
     checked_exactly = content["diagnostics"]["diagnostics"]["disagreement"] is not None
     return content | {
         "has_exact": content["method"] == "exact" or checked_exactly,
         "summaries": about("statistics"),
         "summaries_without_groups": about("shared statistics"),
         "component_weights": about("weights"),
-        "bayes_factors": {"mapping": factors},
+        "bayes_factors": factors,
         **{key: item for key, item in entries if key in ("evidence", "power_scale")},
     }
 

@@ -140,6 +140,14 @@ def _summaries(fit: Fit, groups: bool) -> dict[float, pd.DataFrame]:
     return {prob: table for (prob,), table in found.items()}
 
 
+def _bayes_factors(fit: Fit) -> list[dict[str, object]]:
+    """``closed`` says which ends belong to the null, and is empty where that cannot matter."""
+    return [
+        {"quantity": quantity, "lower": lower, "upper": upper, "closed": closed, "bf10": bf10}
+        for (quantity, lower, upper, *closed), bf10 in _cached(fit, "bf10").items()
+    ]
+
+
 def _evidence(fit: Fit) -> Evidence | None:
     if fit.model.proper and not fit.exact:
         # A fit that was saved without its evidence raises InputError.
@@ -162,7 +170,7 @@ def _make_fit(
     summaries: Mapping[float, pd.DataFrame],
     summaries_without_groups: Mapping[float, pd.DataFrame],
     component_weights: Mapping[str, pd.DataFrame],
-    bayes_factors: Mapping[tuple[str, float, float], Estimate],
+    bayes_factors: Sequence[Mapping[str, Any]],
     evidence: Evidence | None = None,
     power_scale: pd.DataFrame | None = None,
     convergence: Mapping[str, Mixing] | None = None,
@@ -171,7 +179,10 @@ def _make_fit(
         **{("statistics", prob): own for prob, own in summaries.items()},
         **{("shared statistics", prob): own for prob, own in summaries_without_groups.items()},
         **{("weights", name): own for name, own in component_weights.items()},
-        **{("bf10", *null): own for null, own in bayes_factors.items()},
+        **{
+            ("bf10", own["quantity"], own["lower"], own["upper"], *own["closed"]): own["bf10"]
+            for own in bayes_factors
+        },
         "evidence": evidence,
         "power_scale": power_scale,
     }
@@ -253,7 +264,7 @@ KINDS: dict[str, Kind] = {
             "summaries": lambda fit: _summaries(fit, groups=True),
             "summaries_without_groups": lambda fit: _summaries(fit, groups=False),
             "component_weights": lambda fit: {n: fit.component_weights(n) for n in fit.mixtures},
-            "bayes_factors": lambda fit: _cached(fit, "bf10"),
+            "bayes_factors": _bayes_factors,
             "evidence": _evidence,
             "power_scale": lambda fit: fit.memo.get("power_scale"),
             "convergence": lambda fit: vars(fit).get("mixing"),
