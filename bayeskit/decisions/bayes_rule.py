@@ -8,11 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeskit.decisions.interpolant import Interpolant
 from bayeskit.decisions.outcomes import around, corners, fit_at, with_marginal_prior
 from bayeskit.factories import Model
 from bayeskit.factories.likelihood import Experiment
 from bayeskit.numerics import Array
+from bayeskit.numerics.interpolation import Interpolant
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.posterior import Loss
 

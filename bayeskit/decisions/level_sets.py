@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayeskit.numerics import Array, Interval, Numeric, quietly
+from bayeskit.numerics import Array, Interval, Mask, crossing, first_count, quietly
 
 _ROUNDING = 1e-9
-_ROUNDS = 40  # halvings of a continuous bracket
+_ROUNDS = 40  # halvings of the gaps around a turn
 _FAINT = 1e-3  # a turn this slight, beside its distance from the level, cannot reach it
 
 
@@ -17,7 +17,7 @@ _FAINT = 1e-3  # a turn this slight, beside its distance from the level, cannot 
 def level_set(
     height: Callable[[Array], Array],
     level: float,
-    relation: Callable[[Array, float], Numeric],
+    relation: Callable[[Array, float], Mask],
     grid: Array,
     whole: bool,
 ) -> list[Interval]:
@@ -32,14 +32,20 @@ def level_set(
     grid, heights = _with_turns(height, level, grid, whole)
     holds = relation(heights, level)
     flips = np.flatnonzero(holds[:-1] != holds[1:])
-    low, high = grid[flips], grid[flips + 1]
-    for _ in range(2 * _ROUNDS if whole else _ROUNDS):
-        middle = _middle(low, high, whole)
-        if not (open_ := np.flatnonzero((low < middle) & (middle < high))).size:
-            break
-        same = relation(height(middle[open_]), level) == holds[flips[open_]]
-        low[open_[same]], high[open_[~same]] = middle[open_[same]], middle[open_[~same]]
-    edges = [-np.inf, *low.tolist(), np.inf][0 if holds[0] else 1 :]
+    outside, inside = grid[flips + holds[flips]], grid[flips + ~holds[flips]]
+
+    def margin(outcomes: Array) -> Array:
+        """The distance from the level, positive where the relation holds."""
+        values = height(outcomes.ravel()).reshape(outcomes.shape)
+        distance = np.fmin(np.abs(values - level), np.inf)
+        return np.where(relation(values, level), distance, -distance)
+
+    if whole:
+        # A run leaves out its lower end, so it starts at the count before its first.
+        ends = first_count(lambda x: relation(height(x), level), outside, inside) - ~holds[flips]
+    else:
+        ends = crossing(margin, outside, inside) if flips.size else inside
+    edges = [-np.inf, *ends.tolist(), np.inf][0 if holds[0] else 1 :]
     return list(zip(edges[::2], edges[1::2], strict=False))
 
 

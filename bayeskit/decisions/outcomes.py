@@ -15,11 +15,11 @@ from bayeskit.factories.model import require_model
 from bayeskit.formatting import listed
 from bayeskit.inference import Fit, fit
 from bayeskit.numerics import REAL, Array, Interval, Numeric, inside, quietly
+from bayeskit.numerics.point import constrain, unconstrain
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.base import Given
 from bayeskit.priors.mixture import mix
 from bayeskit.priors.numerical import Compound, Tabulated
-from bayeskit.priors.point import constrain, unconstrain
 
 MAX_TRUTHS = 10_000
 _TINY = 1e-250

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayeskit import arguments
-from bayeskit.decisions.interpolant import Interpolant
 from bayeskit.decisions.outcomes import around, outcome_range, predictive, sampling_at
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.factories import Model
@@ -16,6 +15,7 @@ from bayeskit.inference import Fit
 from bayeskit.inference.result import require_fit
 from bayeskit.inference.sample import PREDICTING, stream
 from bayeskit.numerics import POSITIVE, REAL, Array, Interval, in_chunks, inside, quietly
+from bayeskit.numerics.interpolation import Interpolant
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.density import Density
 from bayeskit.posterior.discrete import Discrete

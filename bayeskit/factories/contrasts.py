@@ -11,10 +11,10 @@ import numpy as np
 from scipy.special import log_expit, ndtr, ndtri
 
 from bayeskit.numerics import UNIT, Array, Interval, Numeric, crossing, inside, log_sum_exp, quietly
+from bayeskit.numerics.point import LOG_ZERO, constrain
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.base import Given
 from bayeskit.priors.numerical import log_average
-from bayeskit.priors.point import LOG_ZERO, constrain
 
 
 class Contrast(NamedTuple):

@@ -21,9 +21,9 @@ from bayeskit.factories.likelihood import (
 )
 from bayeskit.factories.model import Model
 from bayeskit.numerics import UNIT, Interval, Numeric
+from bayeskit.numerics.point import confine
 from bayeskit.priors import Arcsine, Prior
 from bayeskit.priors.families import log_chances_of_result
-from bayeskit.priors.point import confine
 from bayeskit.symbolic.tape import stack
 
 _ACCURACIES = ("sensitivity", "specificity")

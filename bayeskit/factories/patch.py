@@ -10,6 +10,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from bayeskit.numerics import Array, quietly
+from bayeskit.numerics.interpolation import chebyshev_series
 
 NO_PATCH = np.zeros(4)  # an empty box
 
@@ -46,8 +47,8 @@ def patch(function: _Function, start: Array, step: float) -> Array:
         nodes = chebyshev.chebpts1(size)
         mus, taus = low[:, None] + np.outer(high - low, (nodes + 1) / 2)
         values = np.array([[function(mu, tau)[0] for tau in taus] for mu in mus])
-        to_series = np.linalg.inv(chebyshev.chebvander(nodes, size - 1))
-        series = to_series @ values @ to_series.T
+        along_mu = chebyshev_series(mus, values, low[0], high[0])
+        series = chebyshev_series(taus, along_mu.T, low[1], high[1]).T
         if np.abs(series[-1]).sum() + np.abs(series[:, -1]).sum() < _TOLERANCE:
             return np.concatenate([low, high, series.ravel()])
     return NO_PATCH

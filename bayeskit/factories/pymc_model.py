@@ -11,9 +11,9 @@ from pymc.distributions.transforms import Interval as IntervalTransform
 
 from bayeskit.factories.likelihood import Axes, Likelihood, Slots
 from bayeskit.numerics import POSITIVE, REAL, Interval
+from bayeskit.numerics.point import constrain
 from bayeskit.priors import Flat, Point, Prior
 from bayeskit.priors.family import Family
-from bayeskit.priors.point import constrain
 from bayeskit.symbolic.graph import apply
 
 
@@ -65,7 +65,7 @@ def _by_density(prior: Prior, support: Interval, given: dict[str, Any]) -> Any:
     def random(rng: np.random.Generator, size: Any) -> Any:
         return prior.sample(size or (), rng)
 
-    start = constrain(0.0, *support)[0].x
+    start = float(constrain(np.zeros(()), *support)[0].x)
     if prior.proper and support[0] < prior.median() < support[1]:
         start = prior.median()
     return pm.CustomDist.dist(

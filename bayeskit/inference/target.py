@@ -15,9 +15,9 @@ from bayeskit.factories import Model
 from bayeskit.factories.likelihood import LATENT, Points
 from bayeskit.factories.normal_normal import combine_normals
 from bayeskit.numerics import REAL, Array, Interval, Numeric, quietly
+from bayeskit.numerics.point import confine, constrain, unconstrain
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.family import combinations
-from bayeskit.priors.point import confine, constrain, unconstrain
 from bayeskit.symbolic.tape import stack
 
 type Bell = tuple[Numeric, Numeric]  # a centre and a width on the unconstrained scale

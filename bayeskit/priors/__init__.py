@@ -1,5 +1,6 @@
 """Priors: families, mixtures, their text form, and elicitation."""
 
+from bayeskit.numerics.point import Point
 from bayeskit.priors.base import Origin, Prior
 from bayeskit.priors.bells import Cauchy, Laplace, Normal, StudentT
 from bayeskit.priors.elicitation import elicit
@@ -8,7 +9,6 @@ from bayeskit.priors.halves import HalfCauchy, HalfNormal, HalfStudentT
 from bayeskit.priors.improper import Flat, Power
 from bayeskit.priors.linked import LogitNormal, LogNormal
 from bayeskit.priors.mixture import Mixture, robustify
-from bayeskit.priors.point import Point
 from bayeskit.priors.text import prior
 from bayeskit.priors.wrappers import OnVariance, Truncated
 

@@ -14,8 +14,8 @@ from scipy.special import ndtr
 from bayeskit import arguments
 from bayeskit.errors import InputError
 from bayeskit.numerics import Array, Interval, Numeric, first_true, inside, maximise, quietly
-from bayeskit.priors.point import LOG_ZERO, Point
-from bayeskit.priors.quadrature import Panels
+from bayeskit.numerics.point import LOG_ZERO, Point
+from bayeskit.numerics.quadrature import Panels
 
 MAX_DEPTH = 30
 _LANDMARK_TAILS = ndtr(-np.array([0, 0.5, 1, 1.5, 2, 3, 4, 5.5, 7.5]))

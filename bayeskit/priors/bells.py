@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bayeskit.numerics import REAL, Array, Interval, Numeric, quietly
+from bayeskit.numerics.point import Point
 from bayeskit.priors.base import Given, Prior, Uniforms
 from bayeskit.priors.curves import Curve, Gauss, Lorentz, Student, Tent
 from bayeskit.priors.family import LOCATION, SCALE, SHAPE, Family, Parameter, times
-from bayeskit.priors.point import Point
 
 
 class Bell(Family):

@@ -12,9 +12,9 @@ from scipy import special
 
 from bayeskit.errors import InputError
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, Numeric
+from bayeskit.numerics.point import Point
 from bayeskit.priors.base import Given, Prior
 from bayeskit.priors.family import LOCATION, RATE, SCALE, SHAPE, Family, Parameter, times
-from bayeskit.priors.point import Point
 
 _LOG_HUGE = 690.0
 

@@ -25,8 +25,8 @@ from bayeskit.numerics import (
     shares,
     within,
 )
+from bayeskit.numerics.point import Point
 from bayeskit.priors.base import Given, Piece, Prior, Uniforms, spell
-from bayeskit.priors.point import Point
 from bayeskit.priors.text import number_or_prior
 
 MAX_PIECES = 256

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import special
 
 from bayeskit.numerics import POSITIVE, Interval, Numeric
+from bayeskit.numerics.point import Point
 from bayeskit.priors.base import Prior
 from bayeskit.priors.curves import Curve, Gauss, Lorentz, Student
 from bayeskit.priors.family import SCALE, SHAPE, Family, Parameter
-from bayeskit.priors.point import Point
 
 
 class _Half(Family):

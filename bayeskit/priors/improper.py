@@ -10,8 +10,8 @@ import numpy as np
 from bayeskit import arguments
 from bayeskit.errors import InputError
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, Numeric
+from bayeskit.numerics.point import Point
 from bayeskit.priors.base import Given, Prior, spell
-from bayeskit.priors.point import Point
 
 
 class _Improper(Prior):

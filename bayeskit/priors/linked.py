@@ -10,11 +10,11 @@ import numpy as np
 from scipy import special
 
 from bayeskit.numerics import POSITIVE, UNIT, Array, Interval, Numeric, log_sum_exp
+from bayeskit.numerics.point import Point
 from bayeskit.priors.base import Prior
 from bayeskit.priors.bells import Bell, Normal
 from bayeskit.priors.curves import Gauss
 from bayeskit.priors.family import NO_MOMENTS, Parameter
-from bayeskit.priors.point import Point
 
 _SCORES, _LOGITS = np.linspace(-14, 14, 225), np.linspace(-80, 40, 241)
 _NORMAL_WEIGHTS = special.softmax(-(_SCORES**2) / 2)

@@ -12,10 +12,10 @@ import numpy as np
 from bayeskit import arguments
 from bayeskit.errors import InputError
 from bayeskit.numerics import UNIT, Array, Interval, Numeric, first_true, within
+from bayeskit.numerics.point import Point
 from bayeskit.priors.base import Given, Piece, Prior, Uniforms, spell
 from bayeskit.priors.families import Beta
 from bayeskit.priors.family import MAX_PIECES
-from bayeskit.priors.point import Point
 from bayeskit.priors.text import prior as as_prior
 
 

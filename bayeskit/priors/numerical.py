@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from bayeskit.numerics import Array, Interval, Numeric, in_chunks, log_sum_exp, quietly
+from bayeskit.numerics.point import Point
+from bayeskit.numerics.quadrature import Panels
 from bayeskit.priors.base import Given, Prior
-from bayeskit.priors.point import Point
-from bayeskit.priors.quadrature import Panels
 
 
 @dataclass(frozen=True, eq=False, repr=False)

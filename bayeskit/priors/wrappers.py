@@ -12,13 +12,13 @@ import numpy as np
 from bayeskit import arguments
 from bayeskit.errors import InputError
 from bayeskit.numerics import POSITIVE, REAL, Array, Interval, Numeric, within
+from bayeskit.numerics.point import Point
 from bayeskit.priors.base import Given, Piece, Prior, spell
 from bayeskit.priors.families import Uniform
 from bayeskit.priors.family import Family
 from bayeskit.priors.improper import Flat
 from bayeskit.priors.mixture import Mixture
 from bayeskit.priors.numerical import Tabulated
-from bayeskit.priors.point import Point
 from bayeskit.priors.text import prior as as_prior
 
 

@@ -13,8 +13,8 @@ from bayeskit.errors import NotApplicableError, unknown_name
 from bayeskit.factories.model import Model, require_model
 from bayeskit.formatting import Displayed, compared, listed
 from bayeskit.numerics import UNIT, Array, Numeric, inside, log_sum_exp, peaks, quietly, shares
+from bayeskit.numerics.quadrature import Panels
 from bayeskit.priors import Point, Prior
-from bayeskit.priors.quadrature import Panels
 from bayeskit.robustness.likelihood_profile import Profile
 
 _SHARES = np.linspace(0, 1, 101)

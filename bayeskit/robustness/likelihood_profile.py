@@ -28,8 +28,8 @@ from bayeskit.numerics import (
     peaks,
     quietly,
 )
+from bayeskit.numerics.point import constrain, unconstrain
 from bayeskit.priors import Normal, Point, Prior
-from bayeskit.priors.point import constrain, unconstrain
 
 _NODES = chebyshev.chebpts2(9)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, 8))

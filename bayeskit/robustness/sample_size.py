@@ -10,9 +10,9 @@ import numpy as np
 from bayeskit.decisions.outcomes import focused, own_experiment
 from bayeskit.factories import Model
 from bayeskit.numerics import Array, Interval, inside, quietly
+from bayeskit.numerics.point import constrain, unconstrain
 from bayeskit.priors import Beta, Flat, Point, Prior, Uniform
 from bayeskit.priors.mixture import mix
-from bayeskit.priors.point import constrain, unconstrain
 
 _STEPS, _MARGINAL_STEPS = 128, 8  # across each panel; a marginal density is costly
 _AGREEMENT = 0.02  # share of the sum that may rest on the grid's fineness, or on where it ends

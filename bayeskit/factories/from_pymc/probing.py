@@ -6,7 +6,7 @@ import numpy as np
 
 from bayeskit.factories.from_pymc.graph import Graph
 from bayeskit.numerics import Array, Interval, quietly
-from bayeskit.priors.point import constrain, unconstrain
+from bayeskit.numerics.point import constrain, unconstrain
 
 _DECADES = 10.0 ** np.arange(41)
 _SHARES = np.array([1e-6, 0.01, 0.3, 0.7, 0.99])

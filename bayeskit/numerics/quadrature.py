@@ -8,19 +8,31 @@ from functools import cached_property
 
 import numpy as np
 from numpy.polynomial import legendre
+from numpy.typing import ArrayLike
 
 from bayeskit.errors import InferenceError
-from bayeskit.numerics import Array, Interval, Numeric, inside, log_sum_exp, peaks, quietly
-from bayeskit.priors.point import Point, constrain, unconstrain
+from bayeskit.numerics.arrays import (
+    Array,
+    Floats,
+    Indices,
+    Interval,
+    Mask,
+    inside,
+    log_sum_exp,
+    quietly,
+)
+from bayeskit.numerics.maxima import peaks
+from bayeskit.numerics.point import Point, constrain, unconstrain
+from bayeskit.numerics.roots import crossing
 
 _ORDER = 16
 _NODES, _WEIGHTS = legendre.leggauss(_ORDER)
-_TO_SERIES = np.linalg.inv(legendre.legvander(_NODES, _ORDER - 1)).T
+_TO_SERIES = np.linalg.inv(legendre.legvander(_NODES, _ORDER - 1)).T.astype(float)
 _DEPTH = 750.0  # nats below the peak at which a probability underflows
 _STEEPEST = 10.0  # nats across one panel
 _MAX_PANELS = 30_000
 
-type _Curve = Callable[[Array], Array]
+type _Function = Callable[[Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +49,7 @@ class Panels:
     @staticmethod
     @quietly
     def of(
-        log_density: Callable[[Point], Numeric],
+        log_density: Callable[[Point], Floats],
         support: Interval,
         near: Array,
         budget: int = _MAX_PANELS,
@@ -60,11 +72,11 @@ class Panels:
         masses = np.exp(log_masses - rest)
         return Panels(support, edges, series, masses, float(top + rest), grid[peaks(heights)])
 
-    def place(self, z: Numeric) -> Array:
+    def place(self, z: Array) -> Array:
         return np.clip(constrain(z, *self.support)[0].x, *self.support)
 
     @quietly
-    def _locate(self, x: Array | Point) -> Array:
+    def _locate(self, x: ArrayLike | Point) -> Array:
         """The inverse of `place`. A rate given as a point keeps its digits near 0 and 1."""
         if not isinstance(x, Point):
             return np.clip(unconstrain(np.asarray(x, float), *self.support), *self.edges[[0, -1]])
@@ -79,7 +91,7 @@ class Panels:
         edges = np.r_[-1e299, self.trimmed(1e-14).edges, 1e299]
         return constrain(edges, *self.support)[0]
 
-    def _panel(self, z: Array) -> Numeric:
+    def _panel(self, z: Array) -> Indices:
         return np.clip(np.searchsorted(self.edges, z) - 1, 0, len(self.masses) - 1)
 
     def _log_density(self, z: Array) -> Array:
@@ -87,7 +99,8 @@ class Panels:
         panel = self._panel(z[..., z.shape[-1] // 2])[..., None]
         left, right = self.edges[panel], self.edges[panel + 1]
         series = np.moveaxis(self.series[panel], -1, 0)
-        return legendre.legval(2 * (z - left) / (right - left) - 1, series, tensor=False)
+        within = 2 * (z - left) / (right - left) - 1
+        return np.asarray(legendre.legval(within, series, tensor=False), float)
 
     def _mass(self, left: Array, right: Array) -> Array:
         z, weights = _nodes(left, right)
@@ -112,23 +125,15 @@ class Panels:
 
     @quietly
     def tail_quantile(self, q: Array, upper: bool) -> Array:
-        """Newton's method within the panel that holds each quantile, guarded by bisection."""
+        """The values with probability ``q`` below them or, with ``upper``, above them."""
         sign = -1 if upper else 1
         ranks = np.searchsorted(-self._above if upper else self._below, sign * q)
         panel = np.clip(ranks - 1, 0, len(self.masses) - 1)
-        low, high = self.edges[panel], self.edges[panel + 1]
-        z, tolerance = (low + high) / 2, 1e-12 * (high - low)
-        for _ in range(50):
-            excess = sign * (self._tail(z, upper) - q)
-            low, high = np.where(excess < 0, z, low), np.where(excess < 0, high, z)
-            guess = z - excess / np.exp(self._log_density(z[..., None])[..., 0])
-            z, previous = np.where((low <= guess) & (guess <= high), guess, (low + high) / 2), z
-            if np.all(np.abs(z - previous) <= tolerance):
-                break
-        return self.place(z)
+        outer, inner = self.edges[panel + upper], self.edges[panel + (not upper)]
+        return self.place(crossing(lambda z: np.log(self._tail(z, upper) / q), outer, inner))
 
     @quietly
-    def log_nodes(self, breaks: Numeric = ()) -> tuple[Point, Array]:
+    def log_nodes(self, breaks: ArrayLike | Point = ()) -> tuple[Point, Array]:
         """Points and log weights that integrate a function which is smooth between ``breaks``.
 
         Each row of ``breaks`` gets its own row of points.
@@ -148,7 +153,7 @@ class Panels:
         edges, series, masses = self.edges[first : last + 2], self.series[kept], self.masses[kept]
         return Panels(self.support, edges, series, masses, self.log_total, self.summits)
 
-    def expect(self, function: _Curve) -> float:
+    def expect(self, function: _Function) -> float:
         """The mean of a function; NaN if it outgrows the density, in a tail or at a pole."""
         for tail in (1e-40, 1e-300):
             edges = self.trimmed(tail).edges
@@ -158,7 +163,7 @@ class Panels:
                 break
         return total if np.isfinite(total) and not rim > 1e-4 * size else np.nan
 
-    def _integral(self, function: _Curve, edges: Array) -> tuple[float, float]:
+    def _integral(self, function: _Function, edges: Array) -> tuple[float, float]:
         """Of the function and, roughly, of its size. Kinks and jumps are found by halving."""
         left, right = edges[:-1], edges[1:]
         total = size = 0.0
@@ -191,13 +196,13 @@ def _halve(left: Array, right: Array) -> tuple[Array, Array]:
     return np.concatenate([left, middle]), np.concatenate([middle, right])
 
 
-def _relevant(grid: Array, heights: Array) -> Numeric:
+def _relevant(grid: Array, heights: Array) -> Mask:
     """Which gaps between grid points may hold mass that does not underflow."""
     bound = np.maximum(heights[:-1], heights[1:]) + np.log(np.diff(grid))
     return bound > np.max(np.minimum(heights[:-1], heights[1:]) + np.log(np.diff(grid))) - _DEPTH
 
 
-def _survey(curve: _Curve, near: Array, budget: int) -> tuple[Array, Array]:
+def _survey(curve: _Function, near: Array, budget: int) -> tuple[Array, Array]:
     """A grid that has climbed every peak and has no steep step where the density matters."""
     near = np.unique(near[np.abs(near) < 1e150])
     near = near if near.size else np.zeros(1)
@@ -222,7 +227,7 @@ def _survey(curve: _Curve, near: Array, budget: int) -> tuple[Array, Array]:
     return grid, heights
 
 
-def _refine(curve: _Curve, grid: Array, heights: Array, budget: int) -> tuple[Array, Array]:
+def _refine(curve: _Function, grid: Array, heights: Array, budget: int) -> tuple[Array, Array]:
     """Halve panels until a polynomial fits each. Returns edges, and the curve at the nodes."""
     first, last = np.flatnonzero(_relevant(grid, heights))[[0, -1]]
     left, right = grid[first : last + 1], grid[first + 1 : last + 2]

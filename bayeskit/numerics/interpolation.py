@@ -1,4 +1,4 @@
-"""A stand-in for a function that is costly, and smooth but for a few places."""
+"""Chebyshev interpolation of a function that is costly, and smooth but for a few places."""
 
 from __future__ import annotations
 
@@ -8,12 +8,20 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from bayeskit.numerics import Array, Interval, quietly
+from bayeskit.numerics.arrays import Array, Interval, quietly
 
 _NODES = -np.cos(np.linspace(0, np.pi, 17))
 _FEW = 40  # whole numbers that are not worth interpolating
 _NOISY = 3000  # tolerances within which an error that halving does not help is taken for noise
 _DEEPEST = 40  # halvings of a continuous range
+
+
+def chebyshev_series(x: Array, values: Array, low: float, high: float) -> Array:
+    """Coefficients of the polynomial on (low, high) through each column of ``values`` at ``x``."""
+    basis = chebyshev.chebvander(2 * (x - low) / (high - low) - 1, len(x) - 1)
+    series = np.linalg.solve(basis, values - values[0])  # a large constant would cost digits
+    series[0] += values[0]
+    return np.asarray(series, float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +75,7 @@ class Interpolant:
             x = low + (high - low) * (1 + _NODES) / 2
             x = np.unique(np.round(x) if self.whole else x)
             values, tolerances = self.function(x)
-            powers = chebyshev.chebvander(2 * (x - low) / (high - low) - 1, len(x) - 1)
-            series = np.linalg.solve(powers, values - values[0])
-            series[0] += values[0]
+            series = chebyshev_series(x, values, low, high)
             rounding = 16 * np.spacing(np.abs(values).max())
             error = np.abs(series[-3:]).max() / (tolerances.min() + rounding)
             if 0 < np.isfinite(values).sum() < len(values):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, log_expit
 
-from bayeskit.numerics import Array, Numeric, quietly
+from bayeskit.numerics.arrays import Array, Floats, quietly
 
 LOG_ZERO = -1e300  # finite, so that 0 * log(0) is 0
 
@@ -16,28 +16,29 @@ LOG_ZERO = -1e300  # finite, so that 0 * log(0) is 0
 class Point(NamedTuple):
     """A value with log(x) and log(1 - x), which stay exact where x rounds to 0 or 1."""
 
-    x: Numeric
-    log: Numeric
-    log1m: Numeric
+    x: Array
+    log: Array
+    log1m: Array
 
     @staticmethod
     @quietly
-    def at(x: Numeric) -> Point:
-        x = np.float64(x) if isinstance(x, float) else x
+    def at(x: Floats) -> Point:
+        # Python's own floats raise where NumPy's overflow.
+        x = np.array(x, float)[()] if isinstance(x, float | int) else x
         return Point(x, np.maximum(np.log(x), LOG_ZERO), np.maximum(np.log1p(-x), LOG_ZERO))
 
-    def map(self, function: Callable[[Numeric], Numeric]) -> Point:
+    def map(self, function: Callable[[Array], Array]) -> Point:
         """Index or reshape all three alike."""
         return Point(function(self.x), function(self.log), function(self.log1m))
 
 
-def _is(bound: Numeric, value: float) -> bool:
+def _is(bound: Floats, value: float) -> bool:
     """False for a bound that is itself an unknown."""
     return isinstance(bound, float) and bound == value
 
 
 @quietly
-def constrain(z: Numeric, lower: Numeric, upper: Numeric) -> tuple[Point, Numeric]:
+def constrain(z: Array, lower: Floats, upper: Floats) -> tuple[Point, Floats]:
     """The point in (lower, upper) that the real ``z`` stands for, and the log Jacobian."""
     if _is(lower, -np.inf) and _is(upper, np.inf):
         return Point.at(z), 0.0
@@ -55,7 +56,7 @@ def constrain(z: Numeric, lower: Numeric, upper: Numeric) -> tuple[Point, Numeri
     return point, log_width + log_below + log_above
 
 
-def confine(mean: Numeric, sd: Numeric, lower: float, upper: float) -> tuple[Numeric, Numeric]:
+def confine(mean: Floats, sd: Floats, lower: float, upper: float) -> tuple[Floats, Floats]:
     """Roughly, the centre and width on the unconstrained scale of a normal cut to these bounds."""
     centre, variance = 0.0, 0.0
     for sign, bound in ((1, lower), (-1, upper)):
@@ -66,7 +67,7 @@ def confine(mean: Numeric, sd: Numeric, lower: float, upper: float) -> tuple[Num
 
 
 @quietly
-def unconstrain(x: Numeric, lower: Numeric, upper: Numeric) -> Array:
+def unconstrain(x: Floats, lower: Floats, upper: Floats) -> Array:
     """The inverse of `constrain`; values on or past a bound go to infinity."""
     x = np.clip(x, lower, upper)
     if _is(lower, -np.inf):

@@ -1,0 +1,66 @@
+"""Array types, intervals, and arithmetic that survives overflow."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+type Array = NDArray[np.float64]
+type Floats = float | Array
+type Mask = NDArray[np.bool_]
+type Indices = NDArray[np.intp]
+type Numeric = Any  # a float, an array, or a symbol that stands for one while compiling
+type Interval = tuple[float, float]
+
+REAL: Interval = (-np.inf, np.inf)
+POSITIVE: Interval = (0.0, np.inf)
+UNIT: Interval = (0.0, 1.0)
+
+LOG_SQRT_2PI = float(np.log(2 * np.pi) / 2)
+_CHUNK = 2**18  # numbers per temporary array: small enough to stay in the processor's cache
+
+
+def quietly[F: Callable[..., Any]](function: F) -> F:
+    """Far tails overflow and underflow by design; the results are checked instead."""
+    return np.errstate(all="ignore")(function)
+
+
+def within(inner: Interval, outer: Interval) -> bool:
+    return outer[0] <= inner[0] and inner[1] <= outer[1]
+
+
+def inside(x: Floats, support: Interval) -> Array:
+    """``x``, moved off the ends of the support where rounding has put it there."""
+    return np.clip(x, np.nextafter(support[0], np.inf), np.nextafter(support[1], -np.inf))
+
+
+@quietly
+def log_sum_exp(terms: Array, axis: int = -1) -> Array:
+    """As SciPy's ``logsumexp``, at a tenth of its overhead."""
+    top = np.max(terms, axis=axis, keepdims=True)
+    top = np.where(np.isfinite(top), top, 0)
+    return np.log(np.exp(terms - top).sum(axis)) + top.squeeze(axis)
+
+
+def shares(log_weights: ArrayLike) -> Array:
+    """Weights that add up to 1, from their logs."""
+    logs = np.asarray(log_weights, float)
+    weights = np.exp(logs - logs.max())
+    return weights / weights.sum()
+
+
+def in_chunks(function: Callable[..., Array], cost: int, *arrays: Floats) -> Array:
+    """Apply an elementwise function that makes ``cost`` temporaries for each element."""
+    if cost <= 1:
+        return function(*arrays)
+    full = np.broadcast_arrays(*arrays)
+    flat = [array.ravel() for array in full]
+    step = max(_CHUNK // cost, 1)
+    starts = range(0, max(flat[0].size, 1), step)
+    parts = [function(*(array[start : start + step] for array in flat)) for start in starts]
+    return np.concatenate(parts).reshape(full[0].shape)
+
+
+def significant(values: Iterable[float], digits: int) -> list[float]:
+    return [float(f"{value:.{digits}g}") for value in values]

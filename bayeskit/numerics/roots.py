@@ -1,0 +1,88 @@
+"""Elementwise root finding: one bisection, and false position to speed it up.
+
+SciPy's solvers need a finite bracket and halve its length, so they take a thousand steps to reach
+a quantile of 1e-300. Halving the number of floats in the bracket takes at most 64.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayeskit.numerics.arrays import Array, Floats, Mask, quietly
+
+_UNIT_SPACING = 1.5 * 2.0**52  # the floats around this one are the whole numbers
+_NEARLY_LINEAR = 5.0  # nats across a bracket, below which interpolation beats bisection
+_SIGNIFICAND_AND_EXPONENT = np.iinfo(np.int64).max
+
+type _Ranks = NDArray[np.int64]
+
+
+def first_true(test: Callable[[Array], Mask], false_at: Floats, true_at: Floats) -> Array:
+    """The first float that passes ``test`` on the way from ``false_at`` to ``true_at``."""
+    low, high = _rank(false_at), _rank(true_at)
+    while True:
+        middle = _middle(low, high)
+        if np.all((middle == low) | (middle == high)):
+            return _float(high)
+        passed = test(_float(middle))
+        low, high = np.where(passed, low, middle), np.where(passed, middle, high)
+
+
+def first_count(test: Callable[[Array], Mask], false_at: Array, true_at: Array) -> Array:
+    """As `first_true`, among whole numbers."""
+    shift = _UNIT_SPACING
+    return first_true(lambda x: test(x - shift), false_at + shift, true_at + shift) - shift
+
+
+@quietly
+def crossing(function: Callable[[Array], Array], negative_at: Array, positive_at: Array) -> Array:
+    """Where a costly function, on a log scale, turns positive between two ends.
+
+    An end at which the function has the wrong sign is itself the answer. The bracket is bisected
+    until the function is nearly linear in it, and then interpolated by Anderson and Björck's false
+    position. Whatever that leaves unsettled, such as a jump, goes to `first_true`.
+    """
+    older, newer = np.array(negative_at, float), np.array(positive_at, float)
+    at_older, at_newer = function(np.array([older, newer]))
+    newer = np.where(at_older < 0, newer, older)
+    done = (older == newer) | (at_newer <= 0)
+    tolerance, flat = np.full(older.shape, np.nan), np.zeros(older.shape, bool)
+    for _ in range(48):
+        if done.all():
+            return newer
+        gap = np.abs(at_newer - at_older)
+        linear = np.isfinite(older - newer) & (gap < _NEARLY_LINEAR) & ~flat
+        tolerance = np.where(np.isnan(tolerance) & linear, 1e-11 * gap, tolerance)
+        guess = newer + (older - newer) * np.abs(at_newer) / gap
+        if not (linear | done).all():
+            guess = np.where(linear, guess, _float(_middle(_rank(older), _rank(newer))))
+        guess = np.where(done, newer, guess)
+        value = function(guess)
+        crossed, flat = (value > 0) != (at_newer > 0), value == at_newer
+        # An end that stays put counts for less each time, so that the next guess passes the root.
+        damping = np.where(np.abs(value) < np.abs(at_newer), 1 - value / at_newer, 0.5)
+        at_older = np.where(crossed, at_newer, np.where(linear, at_older * damping, at_older))
+        older, newer, at_newer = np.where(crossed, newer, older), guess, value
+        done = done | (np.abs(value) <= tolerance)
+    bracket = np.where(done, newer, np.where(at_newer > 0, [older, newer], [newer, older]))
+    return first_true(lambda x: function(x) > 0, *bracket)
+
+
+def _rank(x: Floats) -> _Ranks:
+    """Consecutive integers for consecutive floats."""
+    return _reverse_negatives(np.array(x, float).view(np.int64))
+
+
+def _float(rank: _Ranks) -> Array:
+    return _reverse_negatives(rank).view(np.float64)
+
+
+def _reverse_negatives(bits: _Ranks) -> _Ranks:
+    """Read as integers, the bits of negative floats run backwards."""
+    return np.asarray(bits ^ ((bits >> 63) & _SIGNIFICAND_AND_EXPONENT))
+
+
+def _middle(low: _Ranks, high: _Ranks) -> _Ranks:
+    """Their mean, without overflow."""
+    return (low >> 1) + (high >> 1) + (low & high & 1)
