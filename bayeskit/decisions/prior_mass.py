@@ -13,6 +13,7 @@ from bayeskit.numerics import inside, quietly
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.draws import Draws
 from bayeskit.priors import Point
+from bayeskit.priors.wrappers import tilts_hyperpriors
 
 _SHAPE = (4, 10_000)
 
@@ -32,7 +33,7 @@ def prior_of(model: Model, quantity: str) -> Posterior:
     """A quantity's distribution before the data: exact where possible, else simulated."""
     (variable, index), likelihood = locate(model, quantity), model.likelihood
     if unknown := unknown_behind(model, quantity):
-        if unknown not in model.slots and any(p.tilts_hyperpriors for p in model.priors.values()):
+        if unknown not in model.slots and any(tilts_hyperpriors(p) for p in model.priors.values()):
             raise NotApplicableError(
                 f"Truncating a prior changes that of {unknown} in an unknown way."
             )

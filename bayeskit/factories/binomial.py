@@ -25,7 +25,7 @@ from bayeskit.factories.model import Model
 from bayeskit.formatting import counted
 from bayeskit.numerics import UNIT, Array, Interval, Numeric
 from bayeskit.priors import Beta, Point, Power, Prior
-from bayeskit.priors.families import log_chances_of_result
+from bayeskit.priors.beta import log_chances_of_result
 
 
 def log_choose(successes: Numeric, failures: Numeric) -> Numeric:

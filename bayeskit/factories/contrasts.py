@@ -140,7 +140,7 @@ class Contrasted(Prior):
         )
         pairs = self._contrast.between(control.map(lambda v: v[:, None]), treatment)
         weights = np.outer(*[np.gradient(levels)] * 2)
-        knots = np.quantile(pairs, levels, weights=weights, method="inverted_cdf")
+        knots = np.array(np.quantile(pairs, levels, weights=weights, method="inverted_cdf"))
         scores, first = np.unique(ndtri(self.cdf(knots).clip(1e-9, 1 - 1e-9)), return_index=True)
         if len(scores) < len(levels) / 2:
             return self.quantile(q)

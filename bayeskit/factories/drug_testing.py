@@ -23,7 +23,7 @@ from bayeskit.factories.model import Model
 from bayeskit.numerics import UNIT, Interval, Numeric
 from bayeskit.numerics.point import confine
 from bayeskit.priors import Arcsine, Prior
-from bayeskit.priors.families import log_chances_of_result
+from bayeskit.priors.beta import log_chances_of_result
 from bayeskit.symbolic.tape import stack
 
 _ACCURACIES = ("sensitivity", "specificity")

@@ -18,6 +18,7 @@ from bayeskit.formatting import Displayed, listed
 from bayeskit.numerics import UNIT, Array, Interval, in_chunks, quietly, within
 from bayeskit.priors import Beta, Flat, Point, Prior, Truncated, Uniform
 from bayeskit.priors.base import spell
+from bayeskit.priors.protocols import explain, hyper_decay
 from bayeskit.priors.text import number_or_prior
 
 
@@ -187,7 +188,7 @@ class Model(Displayed):
         if name in self.slots:
             return self.likelihood.decay(name, self.slots)
         parent, parameter = self._parents[name]
-        return (self.unknowns[parent].hyper_decay(parameter, self._decay(parent)),) * 2
+        return (hyper_decay(self.unknowns[parent], parameter, self._decay(parent)),) * 2
 
     def moments(self, name: str) -> float:
         """The posterior has the moments below this order."""
@@ -223,7 +224,7 @@ class Model(Displayed):
 
 
 def _described(name: str, slot: Prior | float) -> str:
-    return slot.glossed(name) if isinstance(slot, Prior) else f"known: {spell(slot)}"
+    return explain(slot, name) if isinstance(slot, Prior) else f"known: {spell(slot)}"
 
 
 def require_model(model: object) -> Model:

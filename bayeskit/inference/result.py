@@ -190,7 +190,7 @@ class Fit(Displayed):
         return [
             name
             for name, prior in self.model.unknowns.items()
-            if "" in prior.pieces[0].picks and not self.model.shape(name)
+            if "" in prior.pieces[0].indicators and not self.model.shape(name)
         ]
 
     def component_weights(self, name: str = "theta") -> Any:
@@ -208,10 +208,10 @@ class Fit(Displayed):
             return self.memo["weights", name].copy()
         variable, index = (name, 0) if name in self.mixtures else locate(self.model, name)
         pieces = self.model.unknowns[variable].pieces if variable in self.model.unknowns else []
-        if not pieces or "" not in pieces[0].picks:
+        if not pieces or "" not in pieces[0].indicators:
             raise InputError(f"{name} does not have a mixture prior.")
-        mixture: Any = pieces[0].picks[""][0]
-        size, picks = len(mixture.components), [piece.picks[""][1] for piece in pieces]
+        mixture: Any = pieces[0].indicators[""][0]
+        size, picks = len(mixture.components), [piece.indicators[""][1] for piece in pieces]
         prior = np.bincount(picks, [piece.weight for piece in pieces], size)
         if self.exact:
             posterior = np.bincount(picks, self.exact.marginals[name].weights, size)

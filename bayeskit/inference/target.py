@@ -185,7 +185,7 @@ class _Walk:
         return point.x
 
     def _place(
-        self, name: str, shape: tuple[int, ...], bounds: Interval, bell: Bell | None
+        self, name: str, shape: tuple[int, ...], bounds: Numeric, bell: Bell | None
     ) -> tuple[Point, Numeric]:
         """An unknown's point, and its log Jacobian."""
         z = self.source(name, shape, bounds, bell)

@@ -1,7 +1,8 @@
 """Array types, intervals, and arithmetic that survives overflow."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
+from typing import Any, Protocol, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,6 +25,24 @@ _CHUNK = 2**18  # numbers per temporary array: small enough to stay in the proce
 def quietly[F: Callable[..., Any]](function: F) -> F:
     """Far tails overflow and underflow by design; the results are checked instead."""
     return np.errstate(all="ignore")(function)
+
+
+class Elementwise(Protocol):
+    @overload
+    def __call__(self, x: float) -> float: ...
+    @overload
+    def __call__(self, x: Array | Sequence[float]) -> Array: ...
+
+
+def elementwise[T](method: Callable[[T, Array], Array]) -> Elementwise:
+    """Let a method of one array take a list too, and give a number for a number."""
+
+    @wraps(method)
+    @quietly
+    def converting(self: T, x: ArrayLike) -> Floats:
+        return method(self, np.asarray(x, float))[()]
+
+    return cast(Elementwise, converting)  # Python binds ``self``
 
 
 def within(inner: Interval, outer: Interval) -> bool:

@@ -18,6 +18,7 @@ from bayeskit.numerics import (
     within,
 )
 from bayeskit.priors import Beta, Gamma, Normal, Origin, Point, Prior, Truncated
+from bayeskit.priors.base import with_origin
 from bayeskit.priors.family import Family
 from bayeskit.priors.mixture import mix
 
@@ -59,7 +60,7 @@ def approximate(quantile: Callable[[Array], Array], support: Interval, ess: floa
     _, prior = max(fits, key=lambda fit: fit[0])
     misfit = _misfit(prior, x)
     note = f"Its probabilities differ from the posterior's by at most {misfit:.2g}."
-    return prior.with_origin(Origin(("Fitted to a posterior",), misfit, note))
+    return with_origin(prior, Origin(("Fitted to a posterior",), misfit, note))
 
 
 def _misfit(prior: Prior, x: Array) -> float:
@@ -81,7 +82,7 @@ def _fit(x: Array, support: Interval, groups: list[Array]) -> Prior:
     from scipy.optimize import minimize
 
     family, convert = _from_moments(support)
-    blank, at = object.__new__(family), Point.at(x[:, None])
+    at = Point.at(x[:, None])
     means, sds, sizes = np.array([(g.mean(), g.std(), len(g)) for g in groups]).T
 
     def unpack(move: Array) -> tuple[Array, tuple[Array, Array]]:
@@ -91,9 +92,11 @@ def _fit(x: Array, support: Interval, groups: list[Array]) -> Prior:
 
     def loss(move: Array) -> float:
         log_weights, parameters = unpack(move)
-        value = log_sum_exp(blank.log_density_of(at, *parameters) + log_softmax(log_weights)).mean()
+        value = log_sum_exp(
+            family.log_density_of(at, *parameters) + log_softmax(log_weights)
+        ).mean()
         if support != family.range:
-            below, above = (blank.tail_of(end, False, *parameters) for end in support)
+            below, above = (family.tail_of(end, False, *parameters) for end in support)
             value -= np.log(softmax(log_weights) @ (above - below))
         return float(np.nan_to_num(-value - np.log(x.std()), nan=1e10, posinf=1e10, neginf=1e10))
 

@@ -12,6 +12,7 @@ from scipy.special import exprel
 from bayeskit.numerics import UNIT, Array, Interval, Numeric, crossing, inside, maximise, quietly
 from bayeskit.posterior.ranges import Range
 from bayeskit.priors import Prior
+from bayeskit.priors.base import search_grid
 
 
 @dataclass(frozen=True)
@@ -91,8 +92,9 @@ class Density:
             tilt = np.abs(x - centre) / (np.abs(x - centre) + (high - low) + 1e-300)
             return np.clip(prior.logpdf(x), -1e6, 1e6) - 1e-8 * tilt
 
-        turns = [*maximise(height, prior.grid), *maximise(lambda x: -height(x), prior.grid)]
-        grid = np.union1d(prior.grid, [place for place, _ in turns])
+        grid = search_grid(prior)
+        turns = [*maximise(height, grid), *maximise(lambda x: -height(x), grid)]
+        grid = np.union1d(grid, [place for place, _ in turns])
         heights = height(grid)
         padded = np.concatenate([[prior.support[0]], grid, [prior.support[1]]])
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ from bayeskit.posterior.density import Density
 from bayeskit.posterior.discrete import Discrete
 from bayeskit.posterior.draws import Draws
 from bayeskit.posterior.ranges import Range
+from bayeskit.priors.base import has_text
+from bayeskit.priors.protocols import rough_quantile
 
 type Loss = str | Callable[[float, float], float]
 
@@ -251,12 +253,13 @@ class Posterior(Displayed):
         ``origin.misfit`` is its largest error in any cumulative probability.
         """
         source = self.exact or self.source
-        if isinstance(source, Density) and source.prior.spellable:
+        if isinstance(source, Density) and has_text(source.prior):
             return source.prior
         if self.discrete or self.atoms:
             raise InputError("A discrete posterior cannot become a prior: priors are continuous.")
-        quantile = source.prior.rough_quantile if isinstance(source, Density) else source.quantile
-        return approximate(quantile, self.support, source.ess)
+        if isinstance(source, Density):
+            return approximate(partial(rough_quantile, source.prior), self.support, source.ess)
+        return approximate(source.quantile, self.support, source.ess)
 
     def _blocks(self) -> list[list[list[str]]]:
         low, high = self.interval()

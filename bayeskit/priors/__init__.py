@@ -2,14 +2,16 @@
 
 from bayeskit.numerics.point import Point
 from bayeskit.priors.base import Origin, Prior
-from bayeskit.priors.bells import Cauchy, Laplace, Normal, StudentT
+from bayeskit.priors.beta import Arcsine, Beta
 from bayeskit.priors.elicitation import elicit
-from bayeskit.priors.families import Arcsine, Beta, Exponential, Gamma, InverseGamma, Uniform
-from bayeskit.priors.halves import HalfCauchy, HalfNormal, HalfStudentT
+from bayeskit.priors.gamma import Exponential, Gamma, InverseGamma
+from bayeskit.priors.half_families import HalfCauchy, HalfNormal, HalfStudentT
 from bayeskit.priors.improper import Flat, Power
-from bayeskit.priors.linked import LogitNormal, LogNormal
+from bayeskit.priors.location_scale import Cauchy, Laplace, Normal, StudentT
 from bayeskit.priors.mixture import Mixture, robustify
 from bayeskit.priors.text import prior
+from bayeskit.priors.transformed_normal import LogitNormal, LogNormal
+from bayeskit.priors.uniform import Uniform
 from bayeskit.priors.wrappers import OnVariance, Truncated
 
 __all__ = [

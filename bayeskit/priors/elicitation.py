@@ -5,61 +5,26 @@ from __future__ import annotations
 import itertools
 import warnings
 from collections.abc import Mapping
-from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
-from bayeskit import arguments
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.numerics import (
     POSITIVE,
     REAL,
     Array,
-    Numeric,
+    Mask,
     first_true,
     peaks,
     quietly,
     significant,
 )
-from bayeskit.priors.base import Origin, Prior, spell
+from bayeskit.priors.base import NAMED, Origin, Prior, with_origin
 from bayeskit.priors.family import LOCATION, SHAPE, Family
+from bayeskit.priors.statements import Statement, read_statements
 
 _EXACT = 1e-6  # a misfit below this is rounding
 _SCAN = np.union1d(np.geomspace(1e-13, 1e15, 130), np.add.outer([1, 2], np.geomspace(1e-9, 30, 30)))
-
-
-class _Statement(NamedTuple):
-    kind: str  # "mode", "mean", "sd" or "cdf"
-    value: float
-    text: str
-    chance: float = np.nan  # for "cdf", the probability below the value
-
-    def excess(self, family: Family, *parameters: Numeric) -> Numeric:
-        """By how much these parameters overshoot, roughly in standard deviations."""
-        if self.kind == "cdf":
-            upper = self.chance > 0.5
-            tail = family.tail_of(self.value, upper, *parameters)
-            score = ndtri(np.clip(tail, 1e-300, 1 - 1e-16))
-            return (-score if upper else score) - ndtri(self.chance)
-        actual = getattr(family, f"{self.kind}_of")(*parameters)
-        if self.kind == "sd":
-            return np.log(actual / self.value)
-        # A heavy tail can make the sd so large that any miss looks small beside it.
-        room = min(abs(self.value - end) for end in family.range) or np.inf
-        spread = np.fmin(family.sd_of(*parameters), room)
-        if not np.isfinite(spread).all():
-            low, high = (family.quantile_of(0.16, upper, *parameters) for upper in (False, True))
-            spread = (high - low) / 2
-        return (actual - self.value) / np.maximum(spread, 1e-8 * abs(self.value))
-
-    def overshoots(self, family: Family, *parameters: Numeric) -> Numeric:
-        if self.kind == "cdf":
-            return family.tail_of(self.value, False, *parameters) > self.chance
-        return getattr(family, f"{self.kind}_of")(*parameters) > self.value
-
-    def actual(self, prior: Prior) -> float:
-        return prior.cdf(self.value) if self.kind == "cdf" else getattr(prior, self.kind)()
 
 
 def elicit(
@@ -94,14 +59,14 @@ def elicit(
     >>> round(prior.alpha, 4), round(prior.beta, 4)
     (3.4429, 22.9861)
     """
-    blank = _blank(family)
-    stated = _statements(blank, {"mode": mode, "mean": mean, "sd": sd}, median, cdf)
+    kind = _family_named(family)
+    stated = read_statements(kind, {"mode": mode, "mean": mean, "sd": sd}, median, cdf)
     texts = tuple(statement.text for statement in stated)
-    name, needed = type(blank).__name__, len(blank.roles)
+    name, needed = kind.__name__, len(kind.roles)
     said = " and ".join(texts)
     statements, without_mode = stated, [s for s in stated if s.kind != "mode"]
-    on_bound = mode in blank.range  # true of a whole range of shapes, so it fixes none of them
-    always_peaks_at_zero = blank.mode_of(*[2.0, 3.0][:needed]) == 0
+    on_bound = mode in kind.range  # true of a whole range of shapes, so it fixes none of them
+    always_peaks_at_zero = kind.mode_of(*[2.0, 3.0][:needed]) == 0
     if mode is not None and always_peaks_at_zero:
         if mode != 0:
             raise InputError(f"Impossible statement: mode = {mode}, but every {name} peaks at 0.")
@@ -113,11 +78,11 @@ def elicit(
             "Add a mode, mean, median, sd or cdf statement; for a range, give both ends, as in "
             "cdf={0.1: 0.025, 0.4: 0.975}."
         )
-    spare, fits = len(statements) > needed, _fits(blank, statements)
+    spare, fits = len(statements) > needed, _fits(kind, statements)
     exact = [prior for misfit, prior in fits if misfit < _EXACT]
     if on_bound and spare and not exact:
         statements = without_mode
-        spikes = _fits(blank, statements)
+        spikes = _fits(kind, statements)
         exact = [prior for misfit, prior in spikes if misfit < _EXACT and prior.mode() == mode]
     if exact:
         chosen, note = _choose([_short(prior, statements) for prior in exact], statements)
@@ -133,73 +98,38 @@ def elicit(
         raise InputError(f"Impossible statements: no {name} has {said}.")
     if note:
         warnings.warn(note, stacklevel=2)
-    return chosen.with_origin(Origin(texts, misfit, note))
+    return with_origin(chosen, Origin(texts, misfit, note))
 
 
 @quietly
-def _short(prior: Any, statements: list[_Statement]) -> Family:
+def _short(prior: Family, statements: list[Statement]) -> Family:
     """With as few digits as leave every statement as well met."""
-    full = np.array([*prior.parameters.values()])
+    family, full = type(prior), np.array(prior.values(None))
     for digits in range(7, 17):
         short = np.array(significant(full, digits))
-        if all(abs(s.excess(prior, *short) - s.excess(prior, *full)) < 1e-8 for s in statements):
-            return type(prior)(*short)
+        if all(abs(s.excess(family, *short) - s.excess(family, *full)) < 1e-8 for s in statements):
+            return family(*short)
     return prior
 
 
-def _blank(family: Any) -> Family:
-    """An instance without parameters: the formulas take them as arguments."""
+def _family_named(family: type[Prior] | str) -> type[Family]:
     choices = {
         name: kind
-        for name, kind in Prior.named.items()
-        if issubclass(kind, Family) and len(kind.roles) <= 2 and name != "Arcsine"
+        for name, kind in NAMED.items()
+        if issubclass(kind, Family) and len(kind.roles) <= 2 and kind.elicitable
     }
     name = str(getattr(family, "__name__", family))
     if name not in choices:
         raise unknown_name("family with one or two parameters", name, choices)
-    return object.__new__(choices[name])
+    return choices[name]
 
 
-def _statements(
-    family: Family, summaries: Mapping[str, float | None], median: float | None, cdf: Any
-) -> list[_Statement]:
-    if not isinstance(cdf, Mapping | None):
-        raise InputError(f"cdf={cdf!r:.60} must map values to probabilities, as in {{0.25: 0.95}}.")
-    statements = []
-    for kind, stated in {**summaries, "median": median}.items():
-        if stated is not None:
-            value = (arguments.positive if kind == "sd" else arguments.number)(kind, stated)
-            text = f"{kind} = {spell(value)}"
-            statements.append(_Statement("cdf" if kind == "median" else kind, value, text, 0.5))
-    for key, stated in (cdf or {}).items():
-        value = arguments.number("a cdf value", key)
-        chance = arguments.probability(f"cdf[{key}]", stated)
-        text = f"P(x < {spell(value)}) = {spell(chance)}"
-        statements.append(_Statement("cdf", value, text, chance))
-    lower, upper = family.range
-    for kind, value, text, _ in statements:
-        possible = lower < value < upper or (kind == "mode" and value in family.range)
-        if kind != "sd" and not possible:
-            raise InputError(
-                f"Impossible statement: {text}, but a {type(family).__name__} lies between "
-                f"{lower:g} and {upper:g}."
-            )
-    ordered = sorted((s for s in statements if s.kind == "cdf"), key=lambda s: s.value)
-    for below, above in itertools.pairwise(ordered):
-        if below.chance >= above.chance or below.value == above.value:
-            raise InputError(
-                f"{below.text} and {above.text} repeat or contradict each other: the probability "
-                "must rise with the value."
-            )
-    return statements
-
-
-def _logged(family: Family) -> Numeric:
+def _logged(family: type[Family]) -> Mask:
     """Which parameters are positive, and so are searched on the log scale."""
     return np.array([role.range == POSITIVE for role in family.roles])
 
 
-def _centred(family: Family, statements: list[_Statement]) -> tuple[list[_Statement], Array]:
+def _centred(family: type[Family], statements: list[Statement]) -> tuple[list[Statement], Array]:
     """The statements moved next to zero, and what that takes off each parameter.
 
     A search at 1e8 for a spread of 0.01 would drown in rounding.
@@ -211,14 +141,14 @@ def _centred(family: Family, statements: list[_Statement]) -> tuple[list[_Statem
 
 
 @quietly
-def _fits(family: Family, statements: list[_Statement]) -> list[tuple[float, Prior]]:
+def _fits(family: type[Family], statements: list[Statement]) -> list[tuple[float, Family]]:
     """Locally best priors with their misfits, best first."""
     centred, offset = _centred(family, statements)
     fits = []
     for start in _starts(family, centred):
         misfit, values = _polish(family, centred, start)
         try:
-            prior = type(family)(*(values + offset))
+            prior = family(*(values + offset))
         except InputError:
             continue
         if np.isfinite([statement.actual(prior) for statement in statements]).all():
@@ -226,7 +156,7 @@ def _fits(family: Family, statements: list[_Statement]) -> list[tuple[float, Pri
     return sorted(fits, key=lambda fit: fit[0])
 
 
-def _polish(family: Family, statements: list[_Statement], start: Array) -> tuple[float, Array]:
+def _polish(family: type[Family], statements: list[Statement], start: Array) -> tuple[float, Array]:
     """The misfit and the parameters of the best fit near ``start``."""
     from scipy.optimize import least_squares
 
@@ -246,13 +176,13 @@ def _polish(family: Family, statements: list[_Statement], start: Array) -> tuple
     return float(np.abs(solved.fun).max()), np.array([float(f"{value:.15g}") for value in values])
 
 
-def _steps(family: Family, values: Array) -> Array:
+def _steps(family: type[Family], values: Array) -> Array:
     """A natural unit for each parameter: its own size if positive, else the prior's spread."""
     logged = _logged(family)
     return np.where(logged, values, values[logged] if logged.any() else np.ptp(values))
 
 
-def _starts(family: Family, statements: list[_Statement]) -> list[Array]:
+def _starts(family: type[Family], statements: list[Statement]) -> list[Array]:
     """Scan one parameter, solve one statement for the other, and keep where the rest nearly hold.
 
     So every solution is found, however far apart they lie and however rare the event.
@@ -271,13 +201,15 @@ def _starts(family: Family, statements: list[_Statement]) -> list[Array]:
     return starts
 
 
-def _path(family: Family, statements: list[_Statement], anchor: _Statement, solved: int) -> Array:
+def _path(
+    family: type[Family], statements: list[Statement], anchor: Statement, solved: int
+) -> Array:
     """Parameters, one row each, along which ``anchor`` holds."""
     positive = _logged(family)
     if len(positive) == 1:
         scanned, low = [], np.array([1e-20])
     elif positive.any():
-        # With two huge shapes the tails are slow to compute, and the fit is a plain bell.
+        # With two huge shapes the tails are slow to compute, and the fit is all but normal.
         scan = _SCAN[_SCAN < 1e9] if set(family.roles) == {SHAPE} else _SCAN
         scanned, low = [scan], np.full(len(scan), 1e-20 if positive[solved] else -1e20)
     else:  # two bounds
@@ -305,7 +237,7 @@ def _near_roots(excess: Array, misfit: Array) -> list[int]:
     return sorted(indices, key=lambda index: misfit[index])[:8]
 
 
-def _solve_order(family: Family) -> list[int]:
+def _solve_order(family: type[Family]) -> list[int]:
     """A location is monotone in most statements, so it is the one to solve for."""
     if len(family.roles) == 1:
         return [0]
@@ -313,7 +245,7 @@ def _solve_order(family: Family) -> list[int]:
 
 
 @quietly
-def _choose(priors: list[Prior], statements: list[_Statement]) -> tuple[Prior, str]:
+def _choose(priors: list[Family], statements: list[Statement]) -> tuple[Family, str]:
     """Among exact fits, prefer one without a spike at a bound, and then the widest."""
 
     def rank(prior: Prior) -> tuple[bool, float]:
@@ -339,12 +271,13 @@ def _choose(priors: list[Prior], statements: list[_Statement]) -> tuple[Prior, s
     return chosen, f"Both {chosen} and {rivals[0]} fit. The first was chosen: it {reason}."
 
 
-def _underdetermined(prior: Any, statements: list[_Statement]) -> bool:
+def _underdetermined(prior: Family, statements: list[Statement]) -> bool:
     """Whether some change of the parameters leaves every statement true."""
-    statements, offset = _centred(prior, statements)
-    values = np.array(list(prior.parameters.values())) - offset
-    points = [values, *(values + 1e-6 * np.diag(_steps(prior, values)))]
-    here, *moved = np.array([[s.excess(prior, *point) for s in statements] for point in points])
+    family = type(prior)
+    statements, offset = _centred(family, statements)
+    values = np.array(prior.values(None)) - offset
+    points = [values, *(values + 1e-6 * np.diag(_steps(family, values)))]
+    here, *moved = np.array([[s.excess(family, *point) for s in statements] for point in points])
     slopes = np.nan_to_num((moved - here) / 1e-6, nan=1, posinf=1, neginf=-1)
     strengths = np.linalg.svd(slopes, compute_uv=False)
     return bool(strengths[-1] < 1e-7 * max(strengths[0], 1))

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayeskit import arguments
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.priors.base import Prior
+from bayeskit.priors.base import NAMED, Prior
 
 # SciPy's name -> ours, and our parameters from its shapes, loc and scale.
 _SCIPY: dict[str, tuple[str, Callable[..., tuple[float, ...]]]] = {
@@ -51,7 +51,7 @@ def _from_scipy(frozen: Any) -> Prior:
     given = {"loc": 0, "scale": 1} | positional | frozen.kwds
     values = {name: arguments.number(f"SciPy's {name}", value) for name, value in given.items()}
     arguments.positive("SciPy's scale", values["scale"])
-    result = Prior.named[family](*convert(**values))
+    result = NAMED[family](*convert(**values))
     if result.support != tuple(frozen.support()):
         raise InputError(f"{family} cannot be shifted or stretched by SciPy's loc and scale.")
     return result
@@ -59,15 +59,15 @@ def _from_scipy(frozen: Any) -> Prior:
 
 def _from_preliz(frozen: Any) -> Prior:
     name = type(frozen).__name__
-    if name not in Prior.named:
-        raise unknown_name("PreliZ distribution", name, Prior.named)
+    if name not in NAMED:
+        raise unknown_name("PreliZ distribution", name, NAMED)
     values: list[Any]
     if name == "Truncated":
         values = [frozen.dist, float(frozen.lower), float(frozen.upper)]
     elif name == "Mixture":
         values = [list(frozen.dist), list(frozen.weights)]
     else:
-        parameters = inspect.signature(Prior.named[name]).parameters
+        parameters = inspect.signature(NAMED[name]).parameters
         given = {key: np.asarray(getattr(frozen, key)).tolist() for key in parameters}
         values = [arguments.number(f"PreliZ's {key}", value) for key, value in given.items()]
-    return Prior.named[name](*values)
+    return NAMED[name](*values)

@@ -9,9 +9,9 @@ import numpy as np
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, Numeric
+from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval
 from bayeskit.numerics.point import Point
-from bayeskit.priors.base import Given, Prior, spell
+from bayeskit.priors.base import Given, Prior, named, spell
 
 
 class _Improper(Prior):
@@ -26,33 +26,29 @@ class _Improper(Prior):
     def _tail(self, x: Array, upper: bool) -> NoReturn:
         raise InputError(f"{self} is improper: it has no probabilities, quantiles or draws.")
 
-    def _mode(self) -> float:
-        return np.nan
-
-    def _widened(self, factor: float) -> Prior:
-        return self
-
-    def stretched(self, factor: float) -> Prior:
+    def rescaled(self, factor: float) -> Prior:
         return self
 
 
+@named
 @dataclass(frozen=True)
-class Flat(_Improper, public=True):
+class Flat(_Improper):
     """Constant density over whatever range the parameter has; on a rate, Beta(1, 1)."""
 
     @property
     def support(self) -> Interval:
         return REAL
 
-    def log_density(self, at: Point, given: Given | None = None) -> Numeric:
-        return 0.0
+    def log_density(self, at: Point, given: Given | None = None) -> Array:
+        return np.zeros(())
 
     def order(self, end: float) -> float:
         return -1.0 if np.isinf(end) else 1.0
 
 
+@named
 @dataclass(frozen=True, repr=False)
-class Power(_Improper, public=True):
+class Power(_Improper):
     """Density x**a on the positive numbers or, given ``b``, x**a * (1 - x)**b on a rate.
 
     The form of most Jeffreys priors: ``Power(-1)`` is 1/sigma.
@@ -72,7 +68,7 @@ class Power(_Improper, public=True):
         powers = [self.a] if self.b is None else [self.a, self.b]
         return f"Power({', '.join(map(spell, powers))})"
 
-    def gloss(self, name: str) -> str:
+    def explanation(self, name: str) -> str:
         second = "" if self.b is None else f" (1 - {name})^{self.b:g}"
         return f"improper, proportional to {name}^{self.a:g}{second}"
 
@@ -80,7 +76,7 @@ class Power(_Improper, public=True):
     def support(self) -> Interval:
         return POSITIVE if self.b is None else UNIT
 
-    def log_density(self, at: Point, given: Given | None = None) -> Numeric:
+    def log_density(self, at: Point, given: Given | None = None) -> Array:
         return self.a * at.log + (0.0 if self.b is None else self.b * at.log1m)
 
     def order(self, end: float) -> float:

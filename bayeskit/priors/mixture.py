@@ -8,19 +8,22 @@ from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.numerics import UNIT, Array, Interval, Numeric, first_true, within
+from bayeskit.numerics import UNIT, Array, Floats, Interval, Numeric, first_true, within
 from bayeskit.numerics.point import Point
-from bayeskit.priors.base import Given, Piece, Prior, Uniforms, spell
-from bayeskit.priors.families import Beta
+from bayeskit.priors.base import Given, Piece, Prior, Uniforms, check_depth, named, spell
+from bayeskit.priors.beta import Beta
 from bayeskit.priors.family import MAX_PIECES
+from bayeskit.priors.protocols import rescale
 from bayeskit.priors.text import prior as as_prior
 
 
+@named
 @dataclass(frozen=True, repr=False, init=False)
-class Mixture(Prior, public=True):
+class Mixture(Prior):
     """A weighted sum of proper priors. Weights add up to 1, and are equal if left out.
 
     Examples
@@ -32,7 +35,7 @@ class Mixture(Prior, public=True):
     components: tuple[Prior, ...]
     weights: tuple[float, ...]
 
-    def __init__(self, components: Sequence[object], weights: Any = None) -> None:
+    def __init__(self, components: Sequence[object], weights: ArrayLike | None = None) -> None:
         if not isinstance(components, list | tuple) or not components:
             raise InputError("A mixture needs a list of one or more priors.")
         priors = tuple(map(as_prior, components))
@@ -52,7 +55,7 @@ class Mixture(Prior, public=True):
             raise InputError(f"weights={given.tolist()} must not be negative and must add up to 1.")
         object.__setattr__(self, "components", priors)
         object.__setattr__(self, "weights", tuple(given.tolist()))
-        self._check_depth()
+        check_depth(self)
 
     def __repr__(self) -> str:
         return " + ".join(
@@ -61,23 +64,20 @@ class Mixture(Prior, public=True):
         )
 
     @cached_property
-    def _live(self) -> dict[int, tuple[float, Prior]]:
+    def _active(self) -> dict[int, tuple[float, Prior]]:
+        """The components of positive weight, by index, with weights that add up to exactly 1."""
         total = sum(self.weights)
         pairs = enumerate(zip(self.weights, self.components, strict=True))
         return {index: (weight / total, part) for index, (weight, part) in pairs if weight > 0}
 
     @cached_property
     def support(self) -> Interval:
-        lowers, uppers = zip(*(part.support for _, part in self._live.values()), strict=True)
+        lowers, uppers = zip(*(part.support for _, part in self._active.values()), strict=True)
         return min(lowers), max(uppers)
 
     @property
-    def spellable(self) -> bool:
-        return all(part.spellable for part in self.components)
-
-    @cached_property
-    def depth(self) -> int:
-        return 1 + max(part.depth for part in self.components)
+    def children(self) -> Sequence[Prior]:
+        return self.components
 
     @cached_property
     def hyperpriors(self) -> Mapping[str, Prior]:
@@ -87,28 +87,24 @@ class Mixture(Prior, public=True):
             for name, hyper in part.hyperpriors.items()
         }
 
-    @property
-    def tilts_hyperpriors(self) -> bool:
-        return any(part.tilts_hyperpriors for _, part in self._live.values())
-
     def with_parameter(self, name: str, value: Prior | float) -> Prior:
         index, _, inner = name.partition("_")
         part = self.components[int(index)].with_parameter(inner, value)
         return self._with(int(index), part, self.weights)
 
-    def _with(self, index: int, part: Prior, weights: Any) -> Mixture:
+    def _with(self, index: int, part: Prior, weights: ArrayLike) -> Mixture:
         return Mixture([*self.components[:index], part, *self.components[index + 1 :]], weights)
 
     def _given(self, index: int, given: Given | None) -> Given:
         pairs = ((name.partition("_"), value) for name, value in (given or {}).items())
         return {inner: value for (owner, _, inner), value in pairs if owner == str(index)}
 
-    def log_density(self, at: Point, given: Given | None = None) -> Numeric:
+    def log_density(self, at: Point, given: Given | None = None) -> Array:
         terms = []
-        for index, (weight, part) in self._live.items():
+        for index, (weight, part) in self._active.items():
             own = self._given(index, given)
             term = part.log_density(at, own)
-            if len(self._live) == 1:
+            if len(self._active) == 1:
                 return term
             lower, upper = part.bounds(own) if own else part.support
             if own or (lower, upper) != self.support:
@@ -117,66 +113,66 @@ class Mixture(Prior, public=True):
         return reduce(np.logaddexp, terms)
 
     def _tail(self, x: Array, upper: bool) -> Array:
-        tails = (w * p._tail(np.clip(x, *p.support), upper) for w, p in self._live.values())
+        tails = (w * p._tail(np.clip(x, *p.support), upper) for w, p in self._active.values())
         return np.minimum(sum(tails), 1)
 
     def _tail_quantile(self, q: Array, upper: bool) -> Array:
         # Between separated components the cdf is level to the last bit. Take the gap's middle.
         levels = q + np.multiply.outer([-1e-10, 1e-10], np.minimum(q, 1 - q))
-        ends = np.sort([part.quantile(levels, upper=upper) for _, part in self._live.values()], 0)
+        ends = np.sort([part.quantile(levels, upper=upper) for _, part in self._active.values()], 0)
         start, end = ends[[-1, 0] if upper else [0, -1]]
         before, after = first_true(lambda x: self._tail(x, upper) >= levels, start, end)
         return before / 2 + after / 2
 
     def order(self, end: float) -> float:
-        return min(part.order(end) for _, part in self._live.values())
+        return min(part.order(end) for _, part in self._active.values())
 
     @cached_property
     def _mean_and_sd(self) -> tuple[float, float]:
-        weights, means, sds = np.array([(w, p.mean(), p.sd()) for w, p in self._live.values()]).T
+        weights, means, sds = np.array([(w, p.mean(), p.sd()) for w, p in self._active.values()]).T
         mean = weights @ means
         return mean, np.sqrt(weights @ (sds**2 + (means - mean) ** 2))
 
     @cached_property
     def landmarks(self) -> Array:
-        marks = [[*part.landmarks, *part.support] for _, part in self._live.values()]
+        marks = [[*part.landmarks, *part.support] for _, part in self._active.values()]
         return np.unique([mark for part in marks for mark in part if np.isfinite(mark)])
 
-    def _mode(self) -> float:
-        return self._only[1].mode() if len(self._live) == 1 else super()._mode()
+    def mode(self) -> float:
+        return self._only[1].mode() if len(self._active) == 1 else super().mode()
 
     def draw(self, uniforms: Uniforms) -> Array:
-        weights, parts = zip(*self._live.values(), strict=True)
-        picked = np.searchsorted(np.cumsum(weights)[:-1], uniforms(), side="right")
+        weights, parts = zip(*self._active.values(), strict=True)
+        chosen = np.searchsorted(np.cumsum(weights)[:-1], uniforms(), side="right")
         draws = np.array([part.draw(uniforms) for part in parts])
-        return np.take_along_axis(draws, picked[None], 0)[0]
+        return np.take_along_axis(draws, chosen[None], 0)[0]
 
-    def _widened(self, factor: float) -> Prior:
+    def widened(self, factor: float) -> Prior:
         return Mixture([part.widen(factor) for part in self.components], self.weights)
 
-    def stretched(self, factor: float) -> Prior:
-        return Mixture([part.stretched(factor) for part in self.components], self.weights)
+    def rescaled(self, factor: float) -> Prior:
+        return Mixture([rescale(part, factor) for part in self.components], self.weights)
 
     @cached_property
     def pieces(self) -> list[Piece]:
         """A piece keeps the other components at weight 0 if they have hyperparameters."""
         pieces = []
-        for index, (weight, part) in self._live.items():
-            for share, inner, inner_picks in part.pieces:
-                picks = {f"{index}_{path}": pick for path, pick in inner_picks.items() if path}
+        for index, (weight, part) in self._active.items():
+            for share, inner, within_part in part.pieces:
+                indicators = {f"{index}_{path}": own for path, own in within_part.items() if path}
                 if self.hyperpriors:
                     inner = self._with(index, inner, np.eye(len(self.weights))[index])
-                pieces.append(Piece(weight * share, inner, picks | {"": (self, index)}))
+                pieces.append(Piece(weight * share, inner, indicators | {"": (self, index)}))
         return pieces
 
     @property
     def _only(self) -> tuple[int, Prior]:
-        index = next(iter(self._live))
+        index = next(iter(self._active))
         return index, self.components[index]
 
-    def bounds(self, given: Given) -> tuple[Numeric, Numeric]:
+    def bounds(self, given: Given) -> tuple[Floats, Floats]:
         index, part = self._only
-        return part.bounds(self._given(index, given)) if len(self._live) == 1 else self.support
+        return part.bounds(self._given(index, given)) if len(self._active) == 1 else self.support
 
     @property
     def location(self) -> str | None:
@@ -185,17 +181,19 @@ class Mixture(Prior, public=True):
 
     @property
     def bell_support(self) -> Interval:
-        return self._only[1].bell_support if len(self._live) == 1 else self.support
+        return self._only[1].bell_support if len(self._active) == 1 else self.support
 
     def location_and_scale(self, given: Given) -> tuple[Numeric, Numeric] | None:
         index, part = self._only
-        return part.location_and_scale(self._given(index, given)) if len(self._live) == 1 else None
+        return (
+            part.location_and_scale(self._given(index, given)) if len(self._active) == 1 else None
+        )
 
     def to_pymc(self, pm: Any, given: Given) -> Any:
-        parts = [part.to_pymc(pm, self._given(i, given)) for i, (_, part) in self._live.items()]
+        parts = [part.to_pymc(pm, self._given(i, given)) for i, (_, part) in self._active.items()]
         if len(parts) == 1:
             return parts[0]
-        return pm.Mixture.dist(w=[weight for weight, _ in self._live.values()], comp_dists=parts)
+        return pm.Mixture.dist(w=[weight for weight, _ in self._active.values()], comp_dists=parts)
 
 
 def _size(priors: Sequence[Prior]) -> int:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeskit.numerics import Array, Interval, Numeric, in_chunks, log_sum_exp, quietly
+from bayeskit.numerics import Array, Floats, Interval, in_chunks, log_sum_exp, quietly
 from bayeskit.numerics.point import Point
 from bayeskit.numerics.quadrature import Panels
 from bayeskit.priors.base import Given, Prior
@@ -18,7 +18,7 @@ from bayeskit.priors.base import Given, Prior
 class Tabulated(Prior):
     """The distribution whose density is proportional to exp(kernel)."""
 
-    kernel: Callable[[Point], Numeric]
+    kernel: Callable[[Point], Array]
     range: Interval
     near: Array  # values in the basin of each possible mode
     orders: Callable[[float], float]
@@ -31,7 +31,7 @@ class Tabulated(Prior):
     def panels(self) -> Panels:
         return Panels.of(self.kernel, self.range, self.near)
 
-    def log_density(self, at: Point, given: Given | None = None) -> Numeric:
+    def log_density(self, at: Point, given: Given | None = None) -> Array:
         return self.kernel(at) - self.panels.log_total
 
     def order(self, end: float) -> float:
@@ -54,7 +54,7 @@ def log_average(
     over: Prior,
     log_term: Callable[[Array, Point], Array],
     breaks: Callable[[Array], Array | Point],
-    t: Numeric,
+    t: Floats,
 ) -> Array:
     """For each t, log of the mean of exp(log_term(t, x)) as x follows ``over``.
 
@@ -86,7 +86,7 @@ class Compound(Prior):
     def support(self) -> Interval:
         return self.range
 
-    def log_density(self, at: Point, given: Given | None = None) -> Numeric:
+    def log_density(self, at: Point, given: Given | None = None) -> Array:
         return log_average(self.over, self.log_pdf_given, self.breaks, at.x)
 
     def _tail(self, x: Array, upper: bool) -> Array:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from bayeskit import arguments
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.priors.base import Prior
+from bayeskit.priors.base import NAMED, Prior
 from bayeskit.priors.foreign import from_foreign
 
 MAX_TEXT = 20_000
@@ -114,14 +114,14 @@ def _word(name: str) -> Prior | float:
     if name == "inf":
         return math.inf
     if name.lower() == "flat":
-        return Prior.named["Flat"]()
+        return NAMED["Flat"]()
     if name.lower() == "jeffreys":
         raise InputError(
             "Jeffreys' prior depends on the model: give \"jeffreys\", alone, to a model's argument."
         )
-    if name in Prior.named:
+    if name in NAMED:
         raise InputError(f"{name} needs its parameters, as in {_usage(name)}.")
-    raise unknown_name("prior", name, ["flat", "jeffreys", *Prior.named])
+    raise unknown_name("prior", name, ["flat", "jeffreys", *NAMED])
 
 
 def _combine(left: Any, symbol: ast.operator, right: Any) -> float | _Sum | None:
@@ -144,13 +144,13 @@ def _settled(value: Any) -> Any:
 
 
 def _call(name: str, values: list[Any], named: dict[str, Any]) -> Prior:
-    if name not in Prior.named:
-        raise unknown_name("prior", name, Prior.named)
+    if name not in NAMED:
+        raise unknown_name("prior", name, NAMED)
     try:
-        return Prior.named[name](*values, **named)
+        return NAMED[name](*values, **named)
     except TypeError:
         raise InputError(f"Wrong parameters for {name}: write {_usage(name)}.") from None
 
 
 def _usage(name: str) -> str:
-    return f"{name}({', '.join(inspect.signature(Prior.named[name]).parameters)})"
+    return f"{name}({', '.join(inspect.signature(NAMED[name]).parameters)})"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,15 +11,16 @@ import numpy as np
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.numerics import POSITIVE, REAL, Array, Interval, Numeric, within
+from bayeskit.numerics import POSITIVE, REAL, Array, Floats, Interval, Numeric, elementwise, within
 from bayeskit.numerics.point import Point
-from bayeskit.priors.base import Given, Piece, Prior, spell
-from bayeskit.priors.families import Uniform
+from bayeskit.priors.base import Given, Piece, Prior, check_depth, named, spell
 from bayeskit.priors.family import Family
 from bayeskit.priors.improper import Flat
 from bayeskit.priors.mixture import Mixture
 from bayeskit.priors.numerical import Tabulated
+from bayeskit.priors.protocols import rescale
 from bayeskit.priors.text import prior as as_prior
+from bayeskit.priors.uniform import Uniform
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,26 +29,23 @@ class _Wrapper(Prior):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "prior", as_prior(self.prior))
-        self._check_depth()
+        check_depth(self)
 
     @property
-    def depth(self) -> int:
-        return 1 + self.prior.depth
+    def children(self) -> Sequence[Prior]:
+        return (self.prior,)
 
     @property
     def hyperpriors(self) -> Mapping[str, Prior]:
         return self.prior.hyperpriors
 
-    @property
-    def tilts_hyperpriors(self) -> bool:
-        return self.prior.tilts_hyperpriors
-
     def with_parameter(self, name: str, value: Prior | float) -> Prior:
         return replace(self, prior=self.prior.with_parameter(name, value))
 
 
+@named
 @dataclass(frozen=True, repr=False)
-class Truncated(_Wrapper, public=True):
+class Truncated(_Wrapper):
     """A prior cut to a range. With hyperpriors, it is the marginal prior that is cut.
 
     Examples
@@ -81,15 +79,11 @@ class Truncated(_Wrapper, public=True):
     def proper(self) -> bool:
         return self._base.proper
 
-    @property
-    def tilts_hyperpriors(self) -> bool:
-        return bool(self.hyperpriors)
-
     @cached_property
     def _base(self) -> Prior:
         """What is cut, normalised first where its own tails cannot measure what is kept."""
         if self.prior.proper:
-            usable = not self._is_sliver()
+            usable = not self._loses_digits()
         else:
             usable = min(map(self.order, (-np.inf, 0.0, 1.0, np.inf))) <= 0  # it stays improper
         if usable:
@@ -98,7 +92,7 @@ class Truncated(_Wrapper, public=True):
             return Uniform(*self.support)
         return Tabulated(self.prior.log_density, self.support, np.empty(0), self.order)
 
-    def _is_sliver(self) -> bool:
+    def _loses_digits(self) -> bool:
         """Whether the mass kept is a difference of tails so close that it loses its digits."""
         if not isinstance(self.prior, Family) or self.hyperpriors:
             return False
@@ -110,7 +104,7 @@ class Truncated(_Wrapper, public=True):
     def _kept(self) -> float:
         return self._base.mass(*self.support) if self._base.proper else 1.0
 
-    def bounds(self, given: Given) -> tuple[Numeric, Numeric]:
+    def bounds(self, given: Given) -> tuple[Floats, Floats]:
         lower, upper = self.prior.bounds(given)
         return np.maximum(lower, self.lower), np.minimum(upper, self.upper)
 
@@ -130,7 +124,7 @@ class Truncated(_Wrapper, public=True):
     def location_and_scale(self, given: Given) -> tuple[Numeric, Numeric] | None:
         return self.prior.location_and_scale(given) if self._cuts_a_bell else None
 
-    def log_density(self, at: Point, given: Given | None = None) -> Numeric:
+    def log_density(self, at: Point, given: Given | None = None) -> Array:
         return self._base.log_density(at, given) - np.log(self._kept)
 
     def _tail(self, x: Array, upper: bool) -> Array:
@@ -151,24 +145,21 @@ class Truncated(_Wrapper, public=True):
     @cached_property
     def landmarks(self) -> Array:
         marks = np.clip(self._base.landmarks, *self.support)
-        return np.union1d(marks, self._outline()) if self.proper else marks
+        return np.union1d(marks, super().landmarks) if self.proper else marks
 
-    def _mode(self) -> float:
-        return super()._mode() if self.proper else np.nan
-
-    def _widened(self, factor: float) -> Prior:
+    def widened(self, factor: float) -> Prior:
         return Truncated(self.prior.widen(factor), *self.support)
 
-    def stretched(self, factor: float) -> Prior:
-        return Truncated(self.prior.stretched(factor), self.lower * factor, self.upper * factor)
+    def rescaled(self, factor: float) -> Prior:
+        return Truncated(rescale(self.prior, factor), self.lower * factor, self.upper * factor)
 
     @cached_property
     def pieces(self) -> list[Piece]:
         if self.prior.pieces[0].prior == self.prior:
-            return [Piece(1.0, self, self.prior.pieces[0].picks)]
+            return [Piece(1.0, self, self.prior.pieces[0].indicators)]
         return [
-            Piece(weight * mass / self._kept, replace(self, prior=part), picks)
-            for weight, part, picks in self.prior.pieces
+            Piece(weight * mass / self._kept, replace(self, prior=part), indicators)
+            for weight, part, indicators in self.prior.pieces
             if (mass := part.mass(*self.support)) > 0
         ]
 
@@ -182,8 +173,19 @@ class Truncated(_Wrapper, public=True):
         return pm.Truncated.dist(self.prior.to_pymc(pm, given), lower=lower, upper=upper)
 
 
+def tilts_hyperpriors(prior: Prior) -> bool:
+    """Whether a truncation inside this prior shifts a hyperparameter from its stated prior."""
+    if isinstance(prior, Truncated):
+        return bool(prior.hyperpriors)
+    if isinstance(prior, Mixture):
+        pairs = zip(prior.weights, prior.components, strict=True)
+        return any(tilts_hyperpriors(part) for weight, part in pairs if weight > 0)
+    return any(map(tilts_hyperpriors, prior.children))
+
+
+@named
 @dataclass(frozen=True, repr=False)
-class OnVariance(_Wrapper, public=True):
+class OnVariance(_Wrapper):
     """The prior of a scale whose square has the given prior.
 
     Examples
@@ -209,15 +211,16 @@ class OnVariance(_Wrapper, public=True):
     def proper(self) -> bool:
         return self.prior.proper
 
-    def bounds(self, given: Given) -> tuple[Numeric, Numeric]:
+    def bounds(self, given: Given) -> tuple[Floats, Floats]:
         lower, upper = self.prior.bounds(given)
         return np.sqrt(np.maximum(lower, 0.0)), np.sqrt(upper)
 
-    def log_density(self, at: Point, given: Given | None = None) -> Numeric:
+    def log_density(self, at: Point, given: Given | None = None) -> Array:
         variance = Point(np.square(at.x), 2 * at.log, at.log1m + np.log1p(at.x))
         return self.prior.log_density(variance, given) + at.log + np.log(2)
 
-    def logpdf(self, x: Numeric) -> Numeric:
+    @elementwise
+    def logpdf(self, x: Array) -> Array:
         if self.order(0.0) == 1:  # at 0 the Jacobian cancels a spike, so take the limit
             x = np.where(np.equal(x, 0), 1e-150, x)
         return super().logpdf(x)
@@ -235,14 +238,8 @@ class OnVariance(_Wrapper, public=True):
     def landmarks(self) -> Array:
         return np.sqrt(self.prior.landmarks)
 
-    def _mode(self) -> float:
-        return super()._mode() if self.proper else np.nan
-
-    def stretched(self, factor: float) -> Prior:
-        return OnVariance(self.prior.stretched(factor**2))
-
-    def _widened(self, factor: float) -> Prior:
-        return self.stretched(factor)
+    def rescaled(self, factor: float) -> Prior:
+        return OnVariance(rescale(self.prior, factor**2))
 
     @cached_property
     def pieces(self) -> list[Piece]:

@@ -22,6 +22,7 @@ from bayeskit.numerics import POSITIVE, REAL, UNIT, Interval, quietly, within
 from bayeskit.priors import Prior
 from bayeskit.priors.base import spell
 from bayeskit.priors.family import LOCATION, Family
+from bayeskit.priors.protocols import explain, rescale
 
 BASELINE = "baseline"
 MAX_PRIORS = 1000
@@ -54,7 +55,7 @@ class Alternative:
 
 def _stated(name: str, slot: Prior | float) -> str:
     return (
-        f"{name} ~ {slot.glossed(name)}" if isinstance(slot, Prior) else f"{name} = {spell(slot)}"
+        f"{name} ~ {explain(slot, name)}" if isinstance(slot, Prior) else f"{name} = {spell(slot)}"
     )
 
 
@@ -186,7 +187,7 @@ def _variations(start: Prior, limits: Interval, source: str) -> Iterator[_Option
 
 def _rivals(median: float) -> Iterator[_Option]:
     why = "A usual prior for a spread between groups"
-    half_normal = priors.HalfNormal(1).stretched(median / priors.HalfNormal(1).median())
+    half_normal = rescale(priors.HalfNormal(1), median / priors.HalfNormal(1).median())
     yield "half-normal", lambda: half_normal, f"{why}; it rules out large ones."
     yield "half-Cauchy", lambda: priors.HalfCauchy(median), f"{why}; it allows very large ones."
     yield "uniform", lambda: priors.Uniform(0, 20 * median), f"{why}; flat up to a far bound."
@@ -203,7 +204,7 @@ def _shifted(prior: Prior, limits: Interval, sign: int) -> Prior:
         low, high = expit(logits + sign * min(np.ptp(logits) / 2, _FARTHEST))
         return priors.elicit(priors.Beta, cdf={low: 0.16, high: 0.84})
     if limits == POSITIVE:
-        return prior.stretched(math.exp(sign * np.fmin(np.ptp(np.log(marks)) / 2, _FARTHEST)))
+        return rescale(prior, math.exp(sign * np.fmin(np.ptp(np.log(marks)) / 2, _FARTHEST)))
     step = np.ptp(marks) / 2
     if not isinstance(prior, Family) or prior.range != REAL:
         return priors.Normal(marks[1] + sign * step, step)

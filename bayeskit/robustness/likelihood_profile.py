@@ -30,6 +30,7 @@ from bayeskit.numerics import (
 )
 from bayeskit.numerics.point import constrain, unconstrain
 from bayeskit.priors import Normal, Point, Prior
+from bayeskit.priors.base import search_grid
 
 _NODES = chebyshev.chebpts2(9)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, 8))
@@ -152,7 +153,7 @@ def _given(model: Model, on: str, event: Event, value: float) -> tuple[float, fl
     def happens(x: Array) -> Array:
         return _happens(rest, {name: Point.at(x)}, event)
 
-    grid = inside(own.posterior.grid, own.posterior.support)
+    grid = inside(search_grid(own.posterior), own.posterior.support)
     stretches = np.diff(np.r_[0, own.posterior.cdf(_flips(happens, grid)), 1])
     return exact.log_evidence, stretches[int(not happens(grid[:1])[0]) :: 2].sum()
 

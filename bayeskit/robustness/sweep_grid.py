@@ -19,7 +19,7 @@ from bayeskit.formatting import listed
 from bayeskit.inference.fitting import prepare
 from bayeskit.inference.quantities import locate
 from bayeskit.numerics import Array
-from bayeskit.priors import Prior
+from bayeskit.priors.base import NAMED
 from bayeskit.priors.text import fill, names_in
 from bayeskit.robustness.sweep_result import COLUMNS
 
@@ -134,7 +134,7 @@ def _from_text(text: str, axes: list[str]) -> Make:
     for axis in axes:
         if axis not in names:
             raise InputError(f"The prior {text!r:.80} must use the axis {axis}, {_EXAMPLE}.")
-    for name in sorted(names - {*axes, *Prior.named, "inf", "flat"}):
+    for name in sorted(names - {*axes, *NAMED, "inf", "flat"}):
         if not re.search(rf"\b{name}\s*\(", text):
             raise InputError(f"{name} in {text!r:.80} has no values. Add it to over=.")
     return partial(fill, text)

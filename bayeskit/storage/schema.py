@@ -29,6 +29,7 @@ from bayeskit.inference.exact import Exact
 from bayeskit.inference.sample import Sample
 from bayeskit.numerics import Array
 from bayeskit.priors import Origin, Point, Prior, prior
+from bayeskit.priors.base import with_origin
 from bayeskit.robustness.alternatives import Alternative
 from bayeskit.robustness.comparison import Sensitivity
 from bayeskit.robustness.contamination import Bounds
@@ -66,7 +67,7 @@ def _record(cls: type, /, cached: Sequence[str] = (), **attributes: str) -> Kind
 
 
 def _make_prior(text: str, origin: Origin | None) -> Prior:
-    return prior(text).with_origin(origin) if origin else prior(text)
+    return with_origin(prior(text), origin) if origin else prior(text)
 
 
 def _is_pymc_model(value: object) -> bool:

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
 import bayeskit as bk
+from bayeskit.priors.wrappers import tilts_hyperpriors
 
 LEVELS = np.array([1e-4, 0.01, 0.3, 0.6, 0.9, 0.999])
 
@@ -206,4 +207,4 @@ def test_bad_composites_are_refused(make, message):
     ],
 )
 def test_a_cut_around_hyperpriors_tilts_them(text, tilts):
-    assert bk.prior(text).tilts_hyperpriors is tilts
+    assert tilts_hyperpriors(bk.prior(text)) is tilts

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import bayeskit as bk
+from bayeskit.priors.base import NAMED
 
 QUICK = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 
@@ -47,7 +48,7 @@ expressions = st.recursive(
         st.lists(inner, max_size=2).map(lambda items: f"[{', '.join(items)}]"),
         st.builds(
             lambda name, items: f"{name}({', '.join(items)})",
-            st.sampled_from(sorted(bk.Prior.named)),
+            st.sampled_from(sorted(NAMED)),
             st.lists(inner, max_size=3),
         ),
     ),
@@ -117,7 +118,7 @@ def nested(depth):
 
 def test_limits_admit_what_they_state():
     assert bk.prior("Beta(2, 2)".ljust(20_000)) == bk.Beta(2, 2)
-    assert bk.prior(nested(30)).depth == 30
+    assert len(list(bk.prior(nested(30)).nested("x"))) == 30
     largest = bk.Mixture([bk.Beta(n + 1, 2) for n in range(256)])
     assert bk.prior(str(largest)) == largest
 

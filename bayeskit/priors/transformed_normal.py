@@ -9,43 +9,50 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from bayeskit.numerics import POSITIVE, UNIT, Array, Interval, Numeric, log_sum_exp
+from bayeskit.errors import InputError
+from bayeskit.numerics import POSITIVE, UNIT, Array, Floats, Interval, log_sum_exp
 from bayeskit.numerics.point import Point
-from bayeskit.priors.base import Prior
-from bayeskit.priors.bells import Bell, Normal
-from bayeskit.priors.curves import Gauss
-from bayeskit.priors.family import NO_MOMENTS, Parameter
+from bayeskit.priors.base import Prior, named
+from bayeskit.priors.family import LOCATION, NO_MOMENTS, Parameter
+from bayeskit.priors.location_scale import LocationScale, Normal
+from bayeskit.priors.standard_forms import NORMAL
 
 _SCORES, _LOGITS = np.linspace(-14, 14, 225), np.linspace(-80, 40, 241)
 _NORMAL_WEIGHTS = special.softmax(-(_SCORES**2) / 2)
 _LOGISTIC_WEIGHTS = special.softmax(special.log_expit(_LOGITS) + special.log_expit(-_LOGITS))
 
 
-class _Linked(Bell):
+class _TransformedNormal(LocationScale):
     """A value whose log or logit is normal."""
 
-    curve = Gauss
+    standard = NORMAL
     link: ClassVar[np.ufunc]
-    unlink: ClassVar[np.ufunc]
+    inverse_link: ClassVar[np.ufunc]
 
+    @staticmethod
     @abstractmethod
-    def linked(self, at: Point) -> tuple[Numeric, Numeric]:
+    def linked(at: Point) -> tuple[Array, Array]:
         """The link and the log of its slope."""
 
-    def log_density_of(self, at: Point, *values: Numeric) -> Numeric:
-        z, log_slope = self.linked(at)
+    @classmethod
+    def log_density_of(cls, at: Point, *values: Floats) -> Array:
+        z, log_slope = cls.linked(at)
         return super().log_density_of(at._replace(x=z), *values) + log_slope
 
-    def tail_of(self, x: Numeric, upper: bool, *values: Numeric) -> Numeric:
-        return super().tail_of(self.link(x), upper, *values)
+    @classmethod
+    def tail_of(cls, x: Array, upper: bool, *values: Floats) -> Array:
+        return super().tail_of(cls.link(x), upper, *values)
 
-    def quantile_of(self, q: Numeric, upper: bool, *values: Numeric) -> Numeric:
-        return self.unlink(super().quantile_of(q, upper, *values))
+    @classmethod
+    def quantile_of(cls, q: Array, upper: bool, *values: Floats) -> Array:
+        return cls.inverse_link(super().quantile_of(q, upper, *values))
 
     def order(self, end: float) -> float:
         # Exponentiating turns any unbounded hyperprior but a normal location into a heavy tail.
         for name, hyper in self.hyperpriors.items():
-            light = name == self.location and isinstance(hyper, Normal) and not hyper.hyperpriors
+            light = (
+                self.role(name) == LOCATION and isinstance(hyper, Normal) and not hyper.hyperpriors
+            )
             if end in self.range and np.isinf(hyper.support).any() and not light:
                 return NO_MOMENTS
         return super().order(end)
@@ -54,24 +61,26 @@ class _Linked(Bell):
         return super().hyper_decay(name, (np.inf, np.inf)) if min(decay) > 0 else 0.0
 
 
+@named
 @dataclass(frozen=True, repr=False)
-class LogNormal(_Linked, public=True):
+class LogNormal(_TransformedNormal):
     """Prior whose log is Normal(mu, sigma)."""
 
     mu: Parameter = 0.0
     sigma: Parameter = 1.0
-    range, link, unlink = POSITIVE, np.log, np.exp
+    range, link, inverse_link = POSITIVE, np.log, np.exp
 
-    def linked(self, at: Point) -> tuple[Numeric, Numeric]:
+    @staticmethod
+    def linked(at: Point) -> tuple[Array, Array]:
         return at.log, -at.log
 
     mean_of = staticmethod(lambda mu, sigma: np.exp(mu + sigma**2 / 2))
     sd_of = staticmethod(lambda mu, sigma: np.exp(mu + sigma**2 / 2) * np.sqrt(np.expm1(sigma**2)))
     mode_of = staticmethod(lambda mu, sigma: np.exp(mu - sigma**2))
 
-    def stretched(self, factor: float) -> Prior:
+    def rescaled(self, factor: float) -> Prior:
         if isinstance(self.mu, Prior):
-            return Prior.stretched(self, factor)
+            raise InputError(f"{self} cannot be rescaled.")
         return LogNormal(self.mu + np.log(factor), self.sigma)
 
 
@@ -85,7 +94,7 @@ def _narrow_moments(mu: Array, sigma: Array) -> tuple[Array, Array]:
 
 
 def _wide_moments(mu: Array, sigma: Array) -> tuple[Array, Array]:
-    """The same by parts, over the logistic curve: it is the narrower of the two."""
+    """The same by parts, over the logistic density: it is the narrower of the two."""
 
     def log_moment(power: int) -> Array:
         # As expit(t) = exp(t) * expit(-t), a logit far below zero reflects into the rule's range.
@@ -99,38 +108,35 @@ def _wide_moments(mu: Array, sigma: Array) -> tuple[Array, Array]:
     return np.exp(first), np.exp(second / 2) * np.sqrt(-np.expm1(2 * first - second))
 
 
+def _logit_normal_moments(mu: Floats, sigma: Floats) -> tuple[Array, Array]:
+    # Both rules take the side below one half, where a rate keeps its digits.
+    centre, scale = -np.abs(mu)[..., None], np.asarray(sigma)[..., None]
+    mean, sd = np.where(sigma > 4, _wide_moments(centre, scale), _narrow_moments(centre, scale))
+    return np.where(mu > 0, 1 - mean, mean), sd
+
+
+@named
 @dataclass(frozen=True, repr=False)
-class LogitNormal(_Linked, public=True):
+class LogitNormal(_TransformedNormal):
     """Prior on a rate whose logit is Normal(mu, sigma)."""
 
     mu: Parameter = 0.0
     sigma: Parameter = 1.0
-    range, link, unlink = UNIT, special.logit, special.expit
-
-    def linked(self, at: Point) -> tuple[Numeric, Numeric]:
-        return at.log - at.log1m, -at.log - at.log1m
-
-    def mean_of(self, *values: Numeric) -> Numeric:
-        return self._moments(*values)[0]
-
-    def sd_of(self, *values: Numeric) -> Numeric:
-        return self._moments(*values)[1]
+    range, link, inverse_link = UNIT, special.logit, special.expit
 
     @staticmethod
-    def _moments(mu: Numeric, sigma: Numeric) -> tuple[Numeric, Numeric]:
-        # Both rules take the side below one half, where a rate keeps its digits.
-        centre, scale = -np.abs(mu)[..., None], np.asarray(sigma)[..., None]
-        mean, sd = np.where(sigma > 4, _wide_moments(centre, scale), _narrow_moments(centre, scale))
-        return np.where(mu > 0, 1 - mean, mean), sd
+    def linked(at: Point) -> tuple[Array, Array]:
+        return at.log - at.log1m, -at.log - at.log1m
 
-    def mode_of(self, *values: Numeric) -> Numeric:
+    mean_of = staticmethod(lambda mu, sigma: _logit_normal_moments(mu, sigma)[0])
+    sd_of = staticmethod(lambda mu, sigma: _logit_normal_moments(mu, sigma)[1])
+
+    @staticmethod
+    def mode_of(mu: Floats, sigma: Floats) -> Floats:
         # The highest mode solves z = mu + sigma² tanh(z / 2) on mu's side; Newton from beyond it.
-        mu, variance = values[0], values[1] ** 2
+        variance = sigma**2
         z = mu + np.copysign(variance, mu)
         for _ in range(20):
             bend = np.tanh(z / 2)
             z = z - (z - mu - variance * bend) / (1 - variance * (1 - bend**2) / 2)
         return np.where((mu == 0) & (variance > 2), np.nan, special.expit(z))
-
-    def stretched(self, factor: float) -> Prior:
-        return Prior.stretched(self, factor)

@@ -1,0 +1,70 @@
+"""What only some priors can do. Each protocol has a function that accepts any prior."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
+
+from bayeskit.errors import InputError
+from bayeskit.numerics import Array, Interval
+
+if TYPE_CHECKING:
+    from bayeskit.priors.base import Prior
+
+
+@runtime_checkable
+class Rescalable(Protocol):
+    def rescaled(self, factor: float) -> Prior: ...
+
+
+def rescale(prior: Prior, factor: float) -> Prior:
+    """The prior of ``factor`` times the value."""
+    if not isinstance(prior, Rescalable):
+        raise InputError(f"{prior} cannot be rescaled.")
+    return prior.rescaled(factor)
+
+
+@runtime_checkable
+class Widenable(Protocol):
+    def widened(self, factor: float) -> Prior: ...
+
+
+def widen(prior: Prior, factor: float) -> Prior:
+    """`Prior.widen`, unchecked. A prior with no rule of its own is rescaled, as suits a scale."""
+    if isinstance(prior, Widenable):
+        return prior.widened(factor)
+    if not isinstance(prior, Rescalable):
+        raise InputError(f"{prior} cannot be widened.")
+    return prior.rescaled(factor)
+
+
+@runtime_checkable
+class Explained(Protocol):
+    def explanation(self, name: str) -> str: ...
+
+
+def explain(prior: Prior, name: str) -> str:
+    """The text of a prior on ``name``, and what it means wherever that text does not say."""
+    return f"{prior} ({prior.explanation(name)})" if isinstance(prior, Explained) else str(prior)
+
+
+@runtime_checkable
+class InformsHyperparameters(Protocol):
+    def hyper_decay(self, name: str, decay: Interval) -> float: ...
+
+
+def hyper_decay(prior: Prior, name: str, decay: Interval) -> float:
+    """The tail order that data add to a hyperparameter, given what they add to the value itself.
+
+    Zero is the cautious answer: it promises no moments that the hyperprior lacks.
+    """
+    return prior.hyper_decay(name, decay) if isinstance(prior, InformsHyperparameters) else 0.0
+
+
+@runtime_checkable
+class CostlyQuantiles(Protocol):
+    def rough_quantile(self, q: Array) -> Array: ...
+
+
+def rough_quantile(prior: Prior, q: Array) -> Array:
+    """Many quantiles at once, to four digits or so where exact ones are costly."""
+    return prior.rough_quantile(q) if isinstance(prior, CostlyQuantiles) else prior.quantile(q)
