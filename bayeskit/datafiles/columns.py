@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayeskit.datafiles.delimited import read_delimited
 from bayeskit.datafiles.numerals import read_numbers, settle_decimal_mark
+from bayeskit.datafiles.row_names import refuse_slipped_header
 from bayeskit.datafiles.table import Table
 from bayeskit.datafiles.totals import refuse_named_totals, refuse_pooled_rows, refuse_summed_totals
 from bayeskit.datafiles.workbook import read_workbook
@@ -77,16 +78,20 @@ def read_columns(
             "Take the labels from another column."
         )
 
-    table = _read_table(path, numbers, labels, sheet, encoding).without_empty_rows()
+    table = _read_table(path, numbers, labels, sheet, encoding)
     if table.cells.empty:
         raise InputError(
             f"{table.source} has no data below the header in row {table.header.row}. "
             "Add the data or choose another file."
         )
-    refuse_named_totals(table)
     position = table.header.positions
-    mark = decimal or settle_decimal_mark(table, [position[name] for name in numbers])
-    result = pd.DataFrame({name: read_numbers(table, position[name], mark) for name in numbers})
+    columns = [position[name] for name in numbers]
+    refuse_slipped_header(table, columns)
+    refuse_named_totals(table)
+    mark = decimal or settle_decimal_mark(table, columns)
+    result = pd.DataFrame(
+        {name: read_numbers(table, position[name], mark) for name in numbers}, copy=False
+    )
     refuse_summed_totals(table, result)
     if estimates:
         refuse_pooled_rows(table, result[list(estimates)])
@@ -116,7 +121,7 @@ def _read_table(
         return read_workbook(str(path), content, numbers, labels, sheet)
     if sheet is not None:
         raise InputError(f'{path} is not an xlsx workbook. Remove sheet = "{sheet}" from [data].')
-    return read_delimited(str(path), content, [*numbers, *labels], encoding)
+    return read_delimited(str(path), content, numbers, labels, encoding)
 
 
 def _read_labels(table: Table, column: int) -> pd.Series:

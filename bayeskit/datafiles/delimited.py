@@ -1,50 +1,56 @@
-"""Split a CSV or TSV file into cells."""
+"""Split a CSV or TSV file into cells, with Arrow's reader."""
 
-import csv
-import io
 import re
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import chardet
-import clevercsv
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from bayeskit.datafiles.header import (
-    NUMBER_LIKE,
-    SEARCHED_ROWS,
-    Header,
-    find_header,
-    likeliest_header,
-)
-from bayeskit.datafiles.table import Table, cells_from
+from bayeskit.datafiles.header import NUMBER_LIKE, SEARCHED_ROWS, find_header, header_score
+from bayeskit.datafiles.row_names import has_row_names, may_have_row_names, starts_with_labels
+from bayeskit.datafiles.table import TEXT, Table, filled_rows
 from bayeskit.errors import InputError
 
 # A few accented letters cannot tell one 8-bit code page from another, so only one is offered.
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-DELIMITERS = ",;\t|"
-SINGLE_COLUMN = "\x1f"  # Parsers insist on a delimiter, so they get one that never occurs.
-SAMPLE_CHARACTERS = 200_000
-SAMPLE_LINES = 30
+SINGLE_COLUMN = "\x1f"  # The reader insists on a delimiter, so it gets one that never occurs.
+TOP = re.compile(rf"(?:[^\r\n]*(?:\r\n?|\n|$)){{,{SEARCHED_ROWS}}}")
+
+type Blocks = dict[int, pd.DataFrame]  # the rows of each length, indexed by row number
 
 
 def read_delimited(
-    source: str, content: bytes, names: Sequence[str], encoding: str | None
+    source: str, content: bytes, numbers: Sequence[str], labels: Sequence[str], encoding: str | None
 ) -> Table:
-    text = _decode(source, content, encoding)
-    if "\0" in text:
-        raise InputError(
-            f"{source} contains null characters, so it is damaged or its encoding is mistaken. "
-            "Save it again as UTF-8."
-        )
-    top = io.StringIO(text[:SAMPLE_CHARACTERS], newline=None).readlines()[:SEARCHED_ROWS]
-    delimiter = _detect_delimiter(top or [""], names)
-    header = find_header(source, _split(source, "".join(top), delimiter), names)
-    cells = _regular_cells(text, delimiter, header)
-    if cells is None:
-        cells = _checked_cells(source, text, delimiter, header)
-    return Table(source, header, cells, delimiter)
+    text, names = _decode(source, content, encoding), [*numbers, *labels]
+    top = next(TOP.finditer(text))[0]
+    delimiter, rows = _delimiter_and_rows(top, names)
+    header = find_header(source, rows, names)
+    usual_length = max(len(row) for row in rows[header.row - 1 :][:2])
+    blocks = {
+        length: block.loc[header.row + 1 :]
+        for length, block in _split(text, delimiter, usual_length).items()
+    }
+    table = Table(source, header, pd.DataFrame(), delimiter)
+    if '"' in text:
+        _check_quotes(table, blocks, newline=max("\n\r", key=top.count))
+    blocks = {length: rows for length, own in blocks.items() if len(rows := filled_rows(own))}
+
+    # A surplus empty cell may have been pushed out by a stray delimiter or a row name, unless the
+    # last column cannot be empty, or every row has one and starts with something else.
+    padding_is_safe = len(blocks) == 1 or header.width - 1 in header.positions.values()
+    if list(blocks) == [len(header.cells) + 1]:
+        (block,), columns = blocks.values(), [header.positions[name] for name in numbers]
+        quoted = all(line.startswith('"') for line in top.splitlines() if line)
+        if has_row_names(block, columns, quoted):
+            table = replace(table, header=header.shifted())
+        elif may_have_row_names(block, columns):
+            padding_is_safe = starts_with_labels(block, [header.positions[name] for name in labels])
+    return _joined(table, blocks, padding_is_safe)
 
 
 def _decode(source: str, content: bytes, encoding: str | None) -> str:
@@ -54,119 +60,110 @@ def _decode(source: str, content: bytes, encoding: str | None) -> str:
     if encoding is None:
         raise InputError(f"{source} is neither text nor xlsx. Save it as CSV or xlsx.")
     try:
-        return content.decode(encoding).removeprefix("\ufeff")
+        text = content.decode(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:
         raise InputError(
             f"{source} cannot be read as {encoding!r} ({error}). Save it as UTF-8, or name its "
             'encoding under [data], such as encoding = "cp1250".'
         ) from error
-
-
-def _detect_delimiter(lines: list[str], names: Sequence[str]) -> str:
-    """Offer only the delimiters in the header line, so decimal commas cannot mislead."""
-    # A name such as "weight, kg" is masked so that its comma is not taken for a delimiter.
-    for name in names:
-        lines = [re.sub(f"(?i){re.escape(name)}", lambda m: _masked(m[0]), x) for x in lines]
-    rows = [re.split(f"[{DELIMITERS}]", line.replace('"', "")) for line in lines]
-    start = likeliest_header(rows, [_masked(name) for name in names])
-    candidates = [mark for mark in DELIMITERS if mark in lines[start]]
-    if len(candidates) < 2:
-        return candidates[0] if candidates else SINGLE_COLUMN
-    sample = "".join(lines[start : start + SAMPLE_LINES])
-    dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
-    return dialect.delimiter if dialect and dialect.delimiter else SINGLE_COLUMN
-
-
-def _masked(name: str) -> str:
-    return re.sub(f"[{DELIMITERS}]", " ", name)
-
-
-def _split(source: str, text: str, delimiter: str) -> list[list[str]]:
-    rows: list[list[str]] = []
-    try:
-        rows.extend(
-            csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-        )
-    except csv.Error as error:
-        raise _open_quote(f"{source}, row {len(rows) + 1}") from error
-    return rows
-
-
-def _regular_cells(text: str, delimiter: str, header: Header) -> pd.DataFrame | None:
-    """Read a file of equally long, one-line rows at full speed. Return None for any other."""
-    quoted = '"' in text
-    columns = [str(i) for i in range(len(header.cells))]
-    try:
-        body = pyarrow.csv.read_csv(
-            pa.py_buffer(text.encode()),
-            pyarrow.csv.ReadOptions(column_names=columns, skip_rows_after_names=header.row),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=quoted
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.large_string())),
-        )
-    except pa.ArrowInvalid:
-        return None
-    last_row = header.row + len(body)
-    cells = pd.DataFrame(
-        {i: pd.array(column, dtype="str") for i, column in enumerate(body.columns)},
-        index=range(header.row + 1, last_row + 1),
-    )
-    if quoted and (
-        last_row != text.count("\n") + (not text.endswith("\n"))  # A quote spans lines.
-        or any(cells[i].str.startswith(" ").any() for i in cells)  # A space may hide a quote.
-        or (len(columns) == 1 and (cells[0] == "").any())  # "" is not an empty row.
-    ):
-        return None
-    return cells
-
-
-def _checked_cells(source: str, text: str, delimiter: str, header: Header) -> pd.DataFrame:
-    rows = _split(source, text, delimiter)[header.row :]
-    width = len(header.cells)
-    named = max(i for i, cell in enumerate(header.cells, 1) if cell)
-    filled = {number: row for number, row in enumerate(rows, header.row + 1) if _has_text(row)}
-    # A surplus empty cell may have been pushed out by a stray delimiter, unless every row has
-    # one or the last column cannot be empty.
-    padding_is_safe = (
-        len(set(map(len, filled.values()))) == 1 or named - 1 in header.positions.values()
-    )
-    for number, row in filled.items():
-        for column, cell in enumerate(row):
-            if "\n" in cell and _swallowed_a_row(cell, delimiter, width):
-                raise _open_quote(f"{source}, row {number}, column {header.name(column)}")
-        if len(row) < named:
-            raise InputError(
-                f"{source}, row {number}, column {header.name(len(row))}: the row "
-                f"{delimiter.join(row)!r} ends before this column. Complete it, or delete it if "
-                "it is a note or a total."
-            )
-        if len(row) > width and (_has_text(row[width:]) or not padding_is_safe):
-            raise InputError(
-                f"{source}, row {number}, column {width + 1}: the row {delimiter.join(row)!r} has "
-                f"{len(row)} cells, but the header has {width}. Put quotes around values that "
-                f"contain {delimiter!r}, or name every column."
-            )
-    if width == 1 and [""] in rows and '\n""' in text:
-        # This is how pandas writes a missing value in a file of one column.
+    if "\0" in text:
         raise InputError(
-            f"{source}, row {header.row + 1 + rows.index([''])}, column {header.name(0)}: the "
-            "value is missing. Fill it in or delete the row."
+            f"{source} contains null characters, so it is damaged or its encoding is mistaken. "
+            "Save it again as UTF-8."
         )
-    return cells_from(rows, header.row + 1, width)
+    return text or "\n"
 
 
-def _has_text(cells: list[str]) -> bool:
-    return bool("".join(cells).strip())
+def _delimiter_and_rows(top: str, names: Sequence[str]) -> tuple[str, list[list[str]]]:
+    """The delimiter that brings out the best header, so that decimal commas cannot mislead."""
+    readings = []
+    for delimiter in [SINGLE_COLUMN, *(mark for mark in ",;\t| " if mark in top)]:
+        numbered = (
+            (number, row)
+            for block in _split(top, delimiter, 1).values()
+            for number, row in zip(block.index, block.to_numpy(na_value="").tolist(), strict=True)
+        )
+        rows = [row for _, row in sorted(numbered)]
+        header = max(rows, key=lambda row: header_score(row, names))
+        found, words, length = header_score(header, names)
+        # Titles have spaces too, so a space must bring out more of the names than any other mark.
+        # Runs of spaces align columns, and do not count them.
+        if delimiter != " " or all(header[1:-1]):
+            score = found, delimiter != " ", words, length > 1, -rows.index(header)
+            readings.append((score, delimiter, rows))
+    return max(readings, key=lambda reading: reading[0])[1:]
 
 
-def _swallowed_a_row(cell: str, delimiter: str, width: int) -> bool:
-    lines = (line.split(delimiter) for line in cell.split("\n")[1:])
-    return any(len(line) == width and any(map(NUMBER_LIKE.fullmatch, line)) for line in lines)
+def _split(text: str, delimiter: str, length: int) -> Blocks:
+    """Arrow reads rows of one length at a time. An empty cell is missing, unless it is quoted."""
+    if delimiter != " " and '"' in text and ' "' in text:  # A space would hide a quote from Arrow.
+        text = re.sub(rf'(?<![^{delimiter}\r\n]) *("[^"]*(?:""[^"]*)*")', r"\1", text)
+    others: dict[int, dict[int, str]] = defaultdict(dict)
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        others[row.actual_columns][row.number] = row.text
+        return "skip"
+
+    content, columns = text.encode(), [str(i) for i in range(length)]
+    cells = pyarrow.csv.read_csv(
+        pa.py_buffer(content),
+        # Only a single thread numbers the rows, and only a single block holds any open quote.
+        pyarrow.csv.ReadOptions(
+            column_names=columns, use_threads=False, block_size=min(len(content) + 1, 2**30)
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            ignore_empty_lines=False,
+            newlines_in_values=True,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(columns, pa.large_string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    ).to_pandas(types_mapper=lambda _: TEXT)
+    aside = [number for rows in others.values() for number in rows]
+    cells.index = pd.RangeIndex(1, len(cells) + len(aside) + 1).difference(aside)
+    return {length: cells.set_axis(range(length), axis=1)} | {
+        other: _split("\n".join(rows.values()), delimiter, other)[other].set_axis(list(rows))
+        for other, rows in others.items()
+    }
 
 
-def _open_quote(place: str) -> InputError:
-    return InputError(
-        f'{place}: a quotation mark (") is left open and swallows the rows below. '
-        "Close it or remove it."
-    )
+def _check_quotes(table: Table, blocks: Blocks, newline: str) -> None:
+    width = len(table.header.cells)
+    for column, cells in (item for block in blocks.values() for item in block.items()):
+        for row, cell in cells[cells.str.contains(newline, regex=False)].items():
+            lines = (line.split(table.delimiter) for line in cell.splitlines()[1:])
+            if any(len(line) >= width and any(map(NUMBER_LIKE.fullmatch, line)) for line in lines):
+                problem = 'a quotation mark (") is left open and swallows the rows below'
+                raise table.error(row, column, f"{problem}. Close it or remove it.")
+        if width == 1 and column == 0 and len(rows := cells.index[cells == ""]):
+            # "" is how pandas writes a missing value in a file of one column.
+            raise table.error(rows[0], 0, "the value is missing. Fill it in or delete the row.")
+
+
+def _joined(table: Table, blocks: Blocks, padding_is_safe: bool) -> Table:
+    """Put the rows back in order, if each has a cell under every title and none beyond."""
+    width, delimiter = len(table.header.cells), str(table.delimiter)
+    for length, block in sorted(blocks.items(), key=lambda item: item[1].index[0]):
+        is_short = length < table.header.width
+        if is_short or (length > width and not padding_is_safe):
+            row = block.index[0]
+        elif length > width and len(surplus := filled_rows(block.iloc[:, width:])):
+            row = surplus.index[0]
+        else:
+            continue
+        problem = (
+            "ends before this column. Complete it, or delete it if it is a note or a total."
+            if is_short
+            else f"has {length} cells, but the header has {width}. Put quotes around values that "
+            f"contain {delimiter!r}, or name every column. If the rows start with R's row names, "
+            "add a title for them at the start of the header."
+        )
+        shown = delimiter.join(block.loc[row].fillna(""))
+        raise table.error(row, min(length, width), f"the row {shown!r} {problem}")
+    parts = [block.reindex(columns=range(width)).astype(TEXT) for block in blocks.values()]
+    return replace(table, cells=pd.concat(parts).sort_index().fillna("")) if parts else table

@@ -1,9 +1,12 @@
 """Find the header row and the requested columns in it."""
 
+from __future__ import annotations
+
 import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from bayeskit.errors import InputError, unknown_name
 
@@ -19,6 +22,15 @@ class Header:
     cells: list[str]
     positions: dict[str, int]
 
+    @property
+    def width(self) -> int:
+        """How many columns there are, up to the last one with a title."""
+        return max(i for i, cell in enumerate(self.cells, 1) if cell)
+
+    def shifted(self) -> Header:
+        """With an untitled column in front."""
+        return Header(self.row, ["", *self.cells], {k: i + 1 for k, i in self.positions.items()})
+
     def title(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
 
@@ -26,32 +38,23 @@ class Header:
         return repr(title) if (title := self.title(column)) else str(column + 1)
 
 
+@lru_cache(maxsize=4096)
 def simplified(name: str) -> str:
     """Drop what people vary freely in a name: case, spaces, underscores and invisible marks."""
     return re.sub(r"[\s_\ufeff\u200b]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def count_names(row: Sequence[str], names: Sequence[str]) -> int:
+def header_score(row: Sequence[str], names: Sequence[str]) -> tuple[int, int, int]:
+    """Its names, words and cells. A title may repeat a name, but is narrower than the header."""
     present = {simplified(cell) for cell in row}
-    return sum(simplified(name) in present for name in names)
-
-
-def likeliest_header(rows: Sequence[Sequence[str]], names: Sequence[str]) -> int:
-    """Index of the first row with the most names. A title may repeat a name, but is narrower."""
-    return max(
-        range(min(len(rows), SEARCHED_ROWS)),
-        key=lambda i: (count_names(rows[i], names), _count_words(rows[i]), len(rows[i])),
-    )
-
-
-def _count_words(row: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) and not NUMBER_LIKE.fullmatch(cell) for cell in row)
+    words = sum(any(map(str.isalpha, cell)) and not NUMBER_LIKE.fullmatch(cell) for cell in row)
+    return sum(simplified(name) in present for name in names), words, len(row)
 
 
 def find_header(source: str, rows: list[list[str]], names: Sequence[str]) -> Header:
-    if not any(cell.strip() for row in rows for cell in row):
+    if not any(re.search(r"\w", cell) for row in rows for cell in row):
         raise InputError(f"{source} is empty. It needs a header row with the data below it.")
-    index = likeliest_header(rows, names)
+    index = max(range(len(rows)), key=lambda i: header_score(rows[i], names))
     cells = [cell.strip() for cell in rows[index]]
     place = f"{source}, row {index + 1}"
     header = Header(index + 1, cells, {name: _position(place, cells, name) for name in names})

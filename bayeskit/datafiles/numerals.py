@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from bayeskit.datafiles.delimited import SINGLE_COLUMN
 from bayeskit.datafiles.table import Table
@@ -59,7 +60,7 @@ def read_numbers(table: Table, column: int, mark: str) -> pd.Series:
 
 def _to_floats(text: pd.Series, mark: str) -> pd.Series:
     pointed = text if mark == "." else text.str.replace(mark, ".")
-    return pointed.astype("float64[pyarrow]").astype("float64")
+    return pd.Series(np.asarray(pa.array(pointed).cast(pa.float64())), text.index, copy=True)
 
 
 def _tidied(cells: pd.Series) -> pd.Series:

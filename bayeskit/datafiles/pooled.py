@@ -24,9 +24,9 @@ def chance_of_match(row: Array, studies: Array) -> float:
 
     It is 1 if rounding cannot explain the gap. Coarse rounding makes a match likelier by luck.
     """
-    if len(studies) < 2:
-        return 1.0
     error = row[1]
+    if len(studies) < 2 or error - _last_digit(row) > _largest_pooled_error(*studies.T):
+        return 1.0
     means, errors, tau2 = _poolings(*studies.T)
     # Trailing zeros get lost, so the row's other cell and each whole column show the rounding.
     units = np.maximum(_last_digit(row), [_last_digit(own) for own in np.vstack([studies, row]).T])
@@ -40,6 +40,11 @@ def chance_of_match(row: Array, studies: Array) -> float:
     student_3 = 0.37 / (1 + ((np.log(error) - logs.mean()) / spread) ** 2 / 3) ** 2
     chances = (2 * gaps).prod(axis=1) * estimate_density * student_3 / (spread * error)
     return float(chances[explained].min(initial=1.0))
+
+
+def _largest_pooled_error(y: Array, se: Array) -> float:
+    """A bound that spares long tables the search for tau."""
+    return np.hypot(np.ptp(y), se.max()) / np.sqrt(len(y) - 1)
 
 
 @quietly

@@ -1,6 +1,6 @@
 """Refuse totals and pooled rows, which would count every observation twice."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from bayeskit.datafiles.header import NUMBER_LIKE
 from bayeskit.datafiles.pooled import chance_of_match, resembles_pooled
 from bayeskit.datafiles.table import Table
+from bayeskit.numerics import Array
 
 TOTAL = "(?:sub-?)?tota(?:ls?|le|al|ux)|sum|summe|(?:ins)?gesamt(?:ergebnis)?"
 SUMMARY = f"{TOTAL}|overall|pooled|summary|mean|median"
@@ -84,16 +85,11 @@ def refuse_pooled_rows(table: Table, estimates: pd.DataFrame) -> None:
         )
 
 
-def _pooled_rows(table: Table, values: NDArray[np.float64]) -> Iterator[int]:
+def _pooled_rows(table: Table, values: Array) -> Iterator[int]:
     for cells in _edges(table).values():
         hinted = cells.index[cells.str.contains(POOLED_HINT, case=False)]
         rows = table.cells.index.get_indexer(hinted)
-        studies = np.delete(values, rows, axis=0)
-        if 0 < len(rows) <= len(studies) and all(
-            resembles_pooled(values[row], values[start:row])
-            or resembles_pooled(values[row], studies)
-            for start, row in zip([0, *(rows[:-1] + 1)], rows, strict=True)
-        ):
+        if 0 < len(rows) <= len(values) / 2 and _all_summarise(values, rows, resembles_pooled):
             yield rows[0]
 
     last = len(values) - 1
@@ -119,26 +115,34 @@ def _odds_by_name(table: Table, row: int) -> float:
 
 
 def _edges(table: Table) -> dict[int, pd.Series]:
+    """The top and bottom of each column that has words."""
     cells = table.cells
     if len(cells) > 2 * EDGE_ROWS:
         cells = pd.concat([cells.head(EDGE_ROWS), cells.tail(EDGE_ROWS)])
-    return {column: cells[column].str.strip() for column in range(cells.shape[1])}
+    return {i: own.str.strip() for i, own in cells.items() if own.str.contains("[A-Za-z]").any()}
 
 
-def _all_sum_up(values: NDArray[np.float64], rows: NDArray[np.intp], names: pd.Series) -> bool:
-    """Whether each of ``rows`` is the sum of the block above it or of all the other rows."""
+def _all_sum_up(values: Array, rows: NDArray[np.intp], names: pd.Series) -> bool:
     data = np.delete(values, rows, axis=0)
     if data.size < 3 or len(data) <= len(rows):
         return False
     if rows[0] == len(data) and "average" in names.iloc[0].lower():
         return np.allclose(values[rows[0]], data.mean(axis=0), rtol=0.01, atol=0)
+    return _all_summarise(values, rows, _is_sum)
+
+
+def _all_summarise(
+    values: Array, rows: NDArray[np.intp], test: Callable[[Array, Array], bool]
+) -> bool:
+    """Whether each of ``rows`` passes ``test`` with the block above it or with all other rows."""
+    others = np.delete(values, rows, axis=0)
     return all(
-        _is_sum(values[row], values[start:row]) or _is_sum(values[row], data)
+        test(values[row], values[start:row]) or test(values[row], others)
         for start, row in zip([0, *(rows[:-1] + 1)], rows, strict=True)
     )
 
 
-def _is_sum(row: NDArray[np.float64], parts: NDArray[np.float64]) -> bool:
+def _is_sum(row: Array, parts: Array) -> bool:
     return bool(row.any()) and np.allclose(row, parts.sum(axis=0), rtol=1e-9, atol=0)
 
 
@@ -148,7 +152,7 @@ def _lacks_its_name(table: Table) -> bool:
     return len(empty) > 2 and bool((empty.iloc[-1] & ~empty.iloc[:-1].any()).any())
 
 
-def _beyond_luck(last: NDArray[np.float64], above: NDArray[np.float64]) -> bool:
+def _beyond_luck(last: Array, above: Array) -> bool:
     """Few or small whole numbers, as in 1, 2, 3, add up by chance."""
     small_counts = np.abs(last).max() < 20 and not (above % 1).any()
     return bool(len(above) > 2 and np.count_nonzero(above) > 3 and not small_counts)

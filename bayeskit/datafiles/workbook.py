@@ -10,9 +10,10 @@ from decimal import Decimal
 from typing import Any
 
 import openpyxl  # type: ignore[import-untyped]
+import pandas as pd
 
-from bayeskit.datafiles.header import SEARCHED_ROWS, count_names, find_header, simplified
-from bayeskit.datafiles.table import Table, cells_from
+from bayeskit.datafiles.header import SEARCHED_ROWS, find_header, header_score, simplified
+from bayeskit.datafiles.table import TEXT, Table, filled_rows
 from bayeskit.errors import InputError, unknown_name
 
 type Sheet = list[tuple[Any, ...]]
@@ -34,7 +35,9 @@ def read_workbook(
         for row in body
     ]
     width = max(map(len, [header.cells, *rows]))
-    table = Table(source, header, cells_from(rows, header.row + 1, width))
+    padded = [row + [""] * (width - len(row)) for row in rows]
+    index = range(header.row + 1, header.row + 1 + len(rows))
+    table = Table(source, header, filled_rows(pd.DataFrame(padded, index, range(width), TEXT)))
 
     formulas = _load(file, content, only=title, formulas=True)[title][header.row :]
     for number, (row, typed) in enumerate(zip(body, formulas, strict=True), header.row + 1):
@@ -87,7 +90,7 @@ def _named_sheet(file: str, sheets: dict[str, Sheet], name: str) -> str:
 
 def _sheet_with(file: str, sheets: dict[str, Sheet], names: Sequence[str]) -> str:
     found = {
-        title: max(count_names(row, names) for row in _shown_rows(sheet))
+        title: max(header_score(row, names)[0] for row in _shown_rows(sheet))
         for title, sheet in sheets.items()
         if any(cell.value is not None for row in sheet for cell in row)
     }

@@ -58,6 +58,13 @@ def test_the_studies_alone_give_the_right_answer(run):
     assert mu.prob(above=0) == pytest.approx(0.89720, abs=0.03)
 
 
+def test_row_names_are_never_taken_for_estimates(run):
+    with pytest.raises(bk.InputError, match="R's row names"):
+        run("y,se,note\n1,0.4,0.2,\n2,0.1,0.3,\n3,0.2,0.25,\n")
+    written = '"y" "se" "note"\n"1" 0.4 0.2 ""\n"2" 0.1 0.3 ""\n"3" 0.2 0.25 ""\n'
+    assert run(written).table.equals(run(THREE).table)
+
+
 @pytest.mark.parametrize(
     "name", ["RE Model", "Random effects model", "Fixed effect", "Summary", "D+L pooled ES"]
 )

@@ -88,12 +88,67 @@ def test_index_is_the_row_in_the_file(read, title, gap, end):
         ("g;y\nA;12,34,567.5\n", {}, [1234567.5]),
         ("a, b;y\n1,5;2,5\n2,5;3,5\n7;8\n", {}, [2.5, 3.5, 8]),
         ("Y,y\n1,2\n", {}, [2]),
+        ("y|note\n1,5|x, y\n2,5|z\n", {}, [1.5, 2.5]),
+        ("Values of y by site\ny\n1 234,5\n", {}, [1234.5]),
         ("x,x,y\n1,2,3\n", {}, [3]),
         ('note,y\n"two\nlines",1\nB,2\n', {}, [1, 2]),
     ],
 )
 def test_numbers(read, content, options, expected):
     assert read(content, **options)["y"].tolist() == expected
+
+
+R_TABLE = """"study" "y" "se" "note"
+"1" "Ames 2001" 0.4 0.2 ""
+"2" "Bell, 2004" 0.1 0.3 ""
+"5" "Cole" 0.2 0.25 ""
+"""
+STUDIES = {"y": [0.4, 0.1, 0.2], "se": [0.2, 0.3, 0.25]}
+
+
+@pytest.mark.parametrize("delimiter", [" ", "\t", ",", ";"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"y"|"se"|"note"\n"1"|0.4|0.2|""\n"2"|0.1|0.3|""\n"3"|0.2|0.25|""\n',
+        '"n"|"y"|"se"|"x"\n"2"|9|0.4|0.2|NA\n"5"|8|0.1|0.3|NA\n"9"|7|0.2|0.25|NA\n',
+        '""|"y"|"se"\n"1"|0.4|0.2\n"2"|0.1|0.3\n"3"|0.2|0.25\n',
+        "y|se\n1|0.4|0.2\n2|0.1|0.3\n3|0.2|0.25\n",
+        "y|se\nAmes|0.4|0.2\nBell|0.1|0.3\nCole|0.2|0.25\n",
+        "study|y|se\n1|A|0.4|0.2\n2|B|0.1|0.3\n3|C|0.2|0.25\n",
+        # These rows end in a spare delimiter, and have no names.
+        "study|y|se|note\nA|0.4|0.2|a|\nB|0.1|0.3|b|\nC|0.2|0.25|c|\n",
+        "y|se|n\n0.4|0.2|9|\n0.1|0.3|8|\n0.2|0.25|7|\n",
+        "id|y|se|n|\n1|0.4|0.2|9|\n2|0.1|0.3|8|\n3|0.2|0.25|7|\n",
+    ],
+)
+def test_a_short_header_is_matched_to_its_columns(read, content, delimiter):
+    assert read(content.replace("|", delimiter), ["y", "se"]).to_dict("list") == STUDIES
+
+
+def test_labels_show_that_a_spare_delimiter_is_one(read):
+    result = read("g,y,n\nA,0.4,9,\nB,0.1,8,\n", labels=["g"])
+    assert result.to_dict("list") == {"y": [0.4, 0.1], "g": ["A", "B"]}
+
+
+def test_labels_in_a_table_from_r_keep_their_spaces(read):
+    labels = {"study": ["Ames 2001", "Bell, 2004", "Cole"]}
+    assert read(R_TABLE, ["y", "se"], ["study"]).to_dict("list") == STUDIES | labels
+
+
+@pytest.mark.parametrize("delimiter", [" ", "\t", ","])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "y|se|note\n1|0.4|0.2|\n2|0.1|0.3|\n3|0.2|0.25|\n",
+        "y|se|note\n2|0.4|0.2|\n5|0.1|0.3|\n9|0.2|0.25|\n",
+        "n|y|se\n1|9|0.4|0.2\n2|8|0.1|0.3\n3|7|0.2|0.25\n",
+        "y|se|\n1|0.4|0.2\n2|0.1|0.3\n3|0.2|0.25\n",
+    ],
+)
+def test_row_names_in_doubt_are_refused(read, content, delimiter):
+    with pytest.raises(InputError, match="R's row names"):
+        read(content.replace("|", delimiter), ["y", "se"])
 
 
 def test_a_name_may_contain_a_delimiter(read):
@@ -201,3 +256,5 @@ def test_the_end_of_a_long_file_counts(read):
     assert read((top + "é;0,5\n").encode("cp1252"))["y"].iloc[[0, -1]].tolist() == [1234, 0.5]
     with pytest.raises(InputError, match="row 40002, column 'g': 'Total'"):
         read(top + "Total;5\n")
+    with pytest.raises(InputError, match="row 40002, column 'g': a quotation mark"):
+        read(top + '"B;1\n' + "A;1.234\n" * 300_000)
