@@ -25,6 +25,7 @@ _HUGE = 1e300
 
 
 def check_testable(model: Model, null: Event) -> None:
+    model.require_normalised_prior("A Bayes factor", null.quantity)
     model.require_proper_priors("A Bayes factor")
     if not null.is_sharp(model):
         prior_odds(model, null)

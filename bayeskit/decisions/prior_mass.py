@@ -32,6 +32,7 @@ def prior_points(model: Model, count: int | tuple[int, ...], rng: Rng) -> Points
 def prior_of(model: Model, quantity: str) -> Posterior:
     """A quantity's distribution before the data: exact where possible, else simulated."""
     (variable, index), likelihood = locate(model, quantity), model.likelihood
+    model.require_normalised_prior(f"The prior of {quantity}", quantity)
     if unknown := unknown_behind(model, quantity):
         if unknown not in model.slots and any(tilts_hyperpriors(p) for p in model.priors.values()):
             raise NotApplicableError(

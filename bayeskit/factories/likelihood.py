@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bayeskit.errors import InputError
+from bayeskit.factories.structure import Structure
 from bayeskit.numerics import Array, Interval, Numeric
 from bayeskit.priors import Point, Prior
 
@@ -151,6 +152,12 @@ class Likelihood(ABC):
         """Given ``order(parameter, end)`` for the posterior."""
         return np.inf
 
+    def moment_bounds(
+        self, name: str, slots: Slots, order: Callable[[str, float], float]
+    ) -> Interval:
+        """The least and the most that `derived_moments` can be. The draws decide between them."""
+        return (self.derived_moments(name, order),) * 2
+
     def derived_exactly(self, posteriors: Slots) -> dict[str, Prior]:
         return {}
 
@@ -235,6 +242,13 @@ class Likelihood(ABC):
     def proper(self) -> bool:
         """Whether the priors of the latent variables are proper."""
         return True
+
+    @property
+    def structure(self) -> Structure:
+        return Structure()
+
+    def without_potentials(self, names: Collection[str]) -> Likelihood:
+        return self
 
     @property
     def opaque(self) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from types import MappingProxyType
@@ -158,6 +158,24 @@ class Model(Displayed):
                 f"({which or 'a flat one in the PyMC model'}). Give every unknown a proper prior."
             )
 
+    def holder(self, name: str) -> str:
+        """The parameter in whose prior a hyperparameter is nested; any other name as it is."""
+        return self.holder(self._parents[name][0]) if name in self._parents else name
+
+    def require_normalised_prior(self, what: str, quantity: str | None = None) -> None:
+        """Refuse if a Potential or a constraint leaves the prior, or a quantity's, unknown."""
+        self.likelihood.structure.require_normalised(what, quantity and self.holder(quantity))
+
+    def require_reach(self, changed: Collection[str], quantities: Collection[str]) -> None:
+        """Refuse a change of priors that cannot move the fit to the data, or these quantities."""
+        structure, targets = self.likelihood.structure, list(map(self.holder, quantities))
+        if changed and not any(structure.reaches(self.holder(name), targets) for name in changed):
+            raise InputError(
+                f"Changing {listed(changed)} reaches neither the data nor "
+                f"{listed(quantities) or 'any other quantity'}, so it would test nothing. "
+                "Connect it in the model, or vary another prior."
+            )
+
     def require_proper_posterior(self) -> None:
         for name, prior in self.priors.items():
             for end in self.likelihood.parameters[name]:
@@ -192,9 +210,13 @@ class Model(Displayed):
 
     def moments(self, name: str) -> float:
         """The posterior has the moments below this order."""
+        return self.moment_bounds(name)[0]
+
+    def moment_bounds(self, name: str) -> Interval:
+        """`moments`, and the most to which light-tailed draws could raise it."""
         if name in self.unknowns:
-            return min(self.order(name, -np.inf), self.order(name, np.inf))
-        return self.likelihood.derived_moments(name, self.order)
+            return (min(self.order(name, -np.inf), self.order(name, np.inf)),) * 2
+        return self.likelihood.moment_bounds(name, self.slots, self.order)
 
     @property
     def notes(self) -> list[str]:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NoReturn
 
 from bayeskit.errors import NotApplicableError
 from bayeskit.factories.likelihood import Likelihood, Slots
 from bayeskit.factories.model import Model
+from bayeskit.factories.structure import Structure
 from bayeskit.numerics import Interval
 
 
@@ -20,6 +22,7 @@ class StandIn(Likelihood):
     @staticmethod
     def of(model: Model) -> StandIn:
         own = model.likelihood
+        moments = {name: model.moment_bounds(name) for name in own.derived_ranges}
         return StandIn(
             {
                 "parameters": own.parameters,
@@ -35,7 +38,9 @@ class StandIn(Likelihood):
                 "observed_axes": {name: own.observed_axes(name) for name in own.observed},
                 "groups": list(filter(own.is_group, [*own.parameters, *own.derived_ranges])),
                 "decay": {name: own.decay(name, model.slots) for name in model.priors},
-                "moments": {name: model.moments(name) for name in own.derived_ranges},
+                "moments": {name: least for name, (least, _) in moments.items()},
+                "most_moments": {name: most for name, (_, most) in moments.items()},
+                "structure": asdict(own.structure),
             }
         )
 
@@ -48,6 +53,7 @@ class StandIn(Likelihood):
     proper = property(lambda self: self.facts["proper"])
     axes = property(lambda self: self.facts["axes"])
     arguments = observed = property(lambda self: self.facts["observed"])
+    structure = property(lambda self: Structure(**self.facts.get("structure", {})))
     opaque = property(lambda self: True)
 
     def describe(self) -> str:
@@ -62,8 +68,11 @@ class StandIn(Likelihood):
     def decay(self, name: str, slots: Slots) -> Interval:
         return self.facts["decay"][name]
 
-    def derived_moments(self, name: str, order: Callable[[str, float], float]) -> float:
-        return self.facts["moments"][name]
+    def moment_bounds(
+        self, name: str, slots: Slots, order: Callable[[str, float], float]
+    ) -> Interval:
+        """Format 1 kept only the least."""
+        return self.facts["moments"][name], self.facts.get("most_moments", {}).get(name, math.inf)
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise NotApplicableError(

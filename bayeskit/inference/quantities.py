@@ -81,15 +81,12 @@ class Quantities:
         return own | self.model.likelihood.derive(stream(self.seed, DERIVING), self.complete)
 
     def moments(self, variable: str) -> float:
-        """`Model.moments`, raised where it is only a suspicion and the draws' tails are light.
-
-        That is so for what a user's model derives, such as a ratio.
-        """
-        order = self.model.moments(variable)
-        if order > 2 or variable in self.model.unknowns or not self.model.likelihood.opaque:
-            return order
+        """`Model.moments`, raised where the model leaves it open and the draws' tails are light."""
+        least, most = self.model.moment_bounds(variable)
+        if least > 2 or least == most:
+            return least
         seen = _tail_order(self.arrays[variable].reshape(math.prod(self.shape), -1))
-        return max(order, np.inf if seen > 2.4 else 2.0 if seen > 1.35 else 0.0)
+        return min(max(least, np.inf if seen > 2.4 else 2.0 if seen > 1.35 else 0.0), most)
 
     def blocks(self, variable: str, start: int = 0, thin: int = 1) -> Iterator[Array]:
         """A variable's elements from ``start`` on, a few at a time, as (element, chain, draw)."""

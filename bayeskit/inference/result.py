@@ -176,12 +176,14 @@ class Fit(Displayed):
     def log_evidence(self) -> float:
         """The log marginal likelihood: exact where possible, else by bridge sampling."""
         self.model.require_proper_priors("The evidence")
-        return self.evidence.log
+        self.model.require_normalised_prior("The evidence")
+        return self.evidence.log - self.model.likelihood.structure.log_mass
 
     @property
     def log_evidence_error(self) -> float:
         """The standard error of `log_evidence`; 0 if it is exact."""
         self.model.require_proper_priors("The evidence")
+        self.model.require_normalised_prior("The evidence")
         return self.evidence.error
 
     @property

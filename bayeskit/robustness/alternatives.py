@@ -16,6 +16,7 @@ from bayeskit import priors
 from bayeskit.decisions.claims import Claim
 from bayeskit.errors import InputError, located, unknown_name
 from bayeskit.factories import Model
+from bayeskit.formatting import listed
 from bayeskit.inference import Fit
 from bayeskit.inference.quantities import element_names
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Interval, quietly, within
@@ -50,6 +51,8 @@ class Alternative:
 
     @property
     def text(self) -> str:
+        if self.changed and _slots(self.model).keys().isdisjoint(self.changed):  # Potentials
+            return f"without {listed(self.changed)}"
         return "; ".join(starmap(_stated, self.priors.items()))
 
 
@@ -80,9 +83,40 @@ def named(model: Model, given: object) -> dict[str, Alternative]:
         before, after = _slots(model), _slots(other)
         # A prior can be set through another name, as that of Bambi's centred intercept is.
         names = (other.likelihood.parameter_named(key) for key in swaps)
-        changed = [key for key in names if after.get(key) != before.get(key)]
+        # And an array's is set element by element where their ranges differ.
+        wholes = other.likelihood.wholes
+        keys = (key for own in names for key in after if own in (key, wholes.get(key)))
+        changed = [key for key in dict.fromkeys(keys) if after[key] != before.get(key)]
+        changed += [key for key in swaps if key in before and key not in after]
         found[name] = Alternative(other, tuple(changed))
     return found
+
+
+def without_potentials(
+    model: Model, claim: Claim | None, chosen: Mapping[str, Alternative]
+) -> dict[str, Alternative]:
+    """The model less each Potential that is a prior on what the verdict is about.
+
+    No change of another prior lifts it, so it could otherwise decide the answer unseen.
+    """
+    structure = model.likelihood.structure
+    if claim is None:
+        relevant = structure.touching(structure.scopes)
+    elif chosen:
+        names = [claim.event.quantity, *(name for own in chosen.values() for name in own.changed)]
+        relevant = structure.touching(map(model.holder, names))
+    else:
+        relevant = structure.bearing_on(model.holder(claim.event.quantity))
+    every = tuple(structure.priors_among(relevant, "The verdict"))
+    return {
+        f"{listed(names)}: dropped": Alternative(
+            Model(model.likelihood.without_potentials(names), model.slots),
+            names,
+            "The baseline without this part of its prior, which is a Potential.",
+        )
+        for names in dict.fromkeys([*((name,) for name in every), every])
+        if names
+    }
 
 
 def _slots(model: Model) -> dict[str, Prior | float]:
@@ -103,7 +137,7 @@ def explained(alternatives: Mapping[str, Alternative], why: object) -> dict[str,
 
 @quietly
 def automatic(
-    fit: Fit, claim: Claim | None, usable: Callable[[Model], object]
+    fit: Fit, claim: Claim | None, usable: Callable[[Alternative], object]
 ) -> dict[str, Alternative]:
     """For each unknown in turn, leaving out repeats and any that ``usable`` refuses."""
     model, found = fit.model, {}
@@ -115,11 +149,9 @@ def automatic(
             with suppress(InputError):
                 other = model.with_priors(**{name: make()})
                 if not any(_alike(other.unknowns[name], earlier) for earlier in seen):
-                    usable(other)
+                    usable(alternative := Alternative(other, (name,), why))
                     seen.append(other.unknowns[name])
-                    found[f"{name}: {label}"] = Alternative(other, (name,), why)
-    if not found:
-        raise InputError("This model has no prior to vary automatically. Name some with priors=.")
+                    found[f"{name}: {label}"] = alternative
     return found
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from bayeskit import inference, progress
 from bayeskit.decisions.claims import Claim
 from bayeskit.decisions.estimate import Estimate
-from bayeskit.errors import InferenceError, located
+from bayeskit.errors import InferenceError, InputError, located
 from bayeskit.factories import Model
 from bayeskit.inference import Fit
 from bayeskit.inference.fitting import choose_seed, prepare
@@ -54,17 +54,22 @@ def sensitivity(
     """
     seed, parsed = choose_seed(seed), None if claim is None else Claim.of(claim)
     usable = partial(_check, method=method, claim=parsed)
-    usable(model)
     chosen = {BASELINE: Alternative(model)}
+    usable(chosen[BASELINE])
     with progress.job("Comparing priors"):
         fits, failures = {}, {}
-        if others := {} if priors is None else alternatives.named(model, priors):
-            for name, other in others.items():
-                with located(f"The prior {name!r}"):
-                    usable(other.model)
-        else:
+        others = {} if priors is None else alternatives.named(model, priors)
+        for name, other in others.items():
+            with located(f"The prior {name!r}"):
+                usable(other)
+        dropped = alternatives.without_potentials(model, parsed, others)
+        if not others:
             fits[BASELINE] = inference.fit(model, method, seed)
             others = alternatives.automatic(fits[BASELINE], parsed, usable)
+        if not (others := others | dropped):
+            raise InputError(
+                "This model has no prior to vary automatically. Name some with priors=."
+            )
         chosen = alternatives.explained(chosen | others, {} if why is None else why)
 
         estimates = {}
@@ -74,8 +79,9 @@ def sensitivity(
                 if parsed:
                     fit, estimates[name] = _settle_claim(fit, parsed)
                 fits[name] = fit
-            except InferenceError as error:
-                if name == BASELINE:
+            except (InferenceError, InputError) as error:
+                # Without a Potential, the posterior may be improper.
+                if name == BASELINE or (isinstance(error, InputError) and name not in dropped):
                     raise
                 failures[name] = str(error)
         exactly = False
@@ -87,10 +93,12 @@ def sensitivity(
     return Sensitivity(chosen, fits, failures, parsed, estimates, exactly)
 
 
-def _check(model: Model, method: str, claim: Claim | None) -> None:
+def _check(alternative: Alternative, method: str, claim: Claim | None) -> None:
+    model = alternative.model
     prepare(model, method)
     if claim:
         claim.check(model)
+    model.require_reach(alternative.changed, [claim.event.quantity] if claim else [])
 
 
 def _longer(fit: Fit) -> Fit | None:

@@ -51,8 +51,10 @@ def power_scale(fit: Fit) -> Any:
             f"Power-scaling needs {MIN_DRAWS} draws or more; this fit has {count}."
         )
     if "power_scale" not in fit.memo:
+        structure = fit.model.likelihood.structure
+        shaped = structure.scope(*structure.priors_among(structure.potentials, "Power-scaling"))
         log_priors, log_likelihood = _log_densities(fit)
-        flat = {name for name, values in log_priors.items() if _level(values)}
+        flat = {name for name, values in log_priors.items() if _level(values)} - shaped
         prior, likelihood = _Scaling.of(sum(log_priors.values())), _Scaling.of(log_likelihood)
         k, rows = max(prior.pareto_k, likelihood.pareto_k), {}
         for variable, name, draws in _quantities(fit):

@@ -94,6 +94,8 @@ class Grid:
                     self.claim.check(model)
                     locate(model, self.claim.event.quantity)
                 locate(model, target)
+                watched = [self.claim.event.quantity] if self.claim else []
+                model.require_reach([self.holder], watched or {target} - {self.on})
         return models, all(exact.values())
 
     def model_at(self, point: Sequence[float]) -> Model:

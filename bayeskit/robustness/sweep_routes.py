@@ -158,7 +158,9 @@ class SampledRoute:
         self, models: Sequence[Model], target: str | None, event: Event | None
     ) -> Columns:
         variable = locate(models[0], target)[0] if target else None
-        known = np.array([model.moments(variable) if variable else 0.0 for model in models])
+        known = np.array(
+            [model.moment_bounds(variable) if variable else (0, 0) for model in models]
+        )
         groups: dict[Any, list[int]] = {}
         for row, model in enumerate(models):
             others = (slot for name, slot in model.slots.items() if name != self.name)
@@ -169,7 +171,7 @@ class SampledRoute:
             priors = [models[row].priors[self.name] for row in rows]
             part = self.pools[key].reweight(priors, target, event, places=final)
             seen = min(anchor.moments.get(target or "", 0.0) for anchor in self.pools[key].anchors)
-            part["moments"] = np.maximum(known[rows], seen)
+            part["moments"] = np.clip(seen, *known[rows].T)
             for column, values in part.items():
                 found.setdefault(column, np.full(len(models), np.nan))[rows] = values
             return _shortfall(part)

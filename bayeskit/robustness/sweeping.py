@@ -152,6 +152,7 @@ def _evidence_ratios(grid: Grid, models: Sequence[Model], logs: Array, route: Ro
     if grid.holder not in own[0]:
         sampled = route if isinstance(route, SampledRoute) else None
         with suppress(InputError, InferenceError):
+            grid.model.require_normalised_prior("An evidence ratio", grid.holder)
             grid.model.require_proper_posterior()
             sampled = sampled or SampledRoute(grid.holder, set(), route.seed, fine=True)
             (baseline,), _ = sampled.evidence([grid.model])

@@ -1,6 +1,7 @@
 """Any continuous PyMC or Bambi model as a `Model`."""
 
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 from bayeskit.errors import InputError
@@ -9,7 +10,7 @@ from bayeskit.factories.model import Model
 __all__ = ["from_pymc"]
 
 
-def from_pymc(pm_model: Any) -> Model:
+def from_pymc(pm_model: Any, potentials: Mapping[str, str] | None = None) -> Model:
     """Take a copy of a PyMC or Bambi model, whose priors can then be swapped by name.
 
     The copy holds the data as they are now, and the original is never altered.
@@ -18,6 +19,9 @@ def from_pymc(pm_model: Any) -> Model:
     ----------
     pm_model
         A ``pm.Model`` or a ``bambi.Model`` with no discrete unknowns.
+    potentials
+        Says of each ``pm.Potential``, by name, whether it is ``"prior"`` or ``"likelihood"``.
+        A fit does not need to know. Evidence, power-scaling and verdicts ask when they do.
 
     Examples
     --------
@@ -34,10 +38,12 @@ def from_pymc(pm_model: Any) -> Model:
 
     from bayeskit.factories.from_pymc.bambi_model import from_bambi
     from bayeskit.factories.from_pymc.copying import frozen
+    from bayeskit.factories.from_pymc.potentials import roles
     from bayeskit.factories.from_pymc.snapshot import Snapshot
     from bayeskit.factories.from_pymc.user_model import UserModel
 
-    snapshot = Snapshot(*from_bambi(pm_model)) if is_bambi else Snapshot(frozen(pm_model), {})
+    model, aliases = from_bambi(pm_model) if is_bambi else (frozen(pm_model), {})
+    snapshot = Snapshot(model, aliases, roles(model, {} if potentials is None else potentials))
     return Model.of(UserModel(snapshot), **snapshot.priors)
 
 

@@ -42,10 +42,24 @@ def frozen(model: Any) -> Any:
         if value is not None and not isinstance(value, str | pytensor.graph.Variable)
     }
     with _unwarned():
-        result = _in_order(clone(_lowered(freeze_dims_and_data(clone(model)))), model)
+        result = _in_order(clone(_transformed(_lowered(freeze_dims_and_data(clone(model))))), model)
     for name, value in starts.items():
         result.set_initval(result[name], value)
     return result
+
+
+def natural_transform(rv: Any) -> Any:
+    """The one that PyMC gives the distribution by default, which spans its support."""
+    with warnings.catch_warnings(action="ignore"):  # of a mixture that has none
+        return pm.distributions.transforms._default_transform(rv.owner.op, rv)
+
+
+def _transformed(model: Any) -> Any:
+    """With default transforms switched back on: the posterior is the same, but has no walls."""
+    bare = (rv for rv in model.free_RVs if model.rvs_to_transforms[rv] is None)
+    changes = {rv: own for rv in bare if (own := natural_transform(rv)) is not None}
+    change = pm.model.transform.conditioning.change_value_transforms
+    return change(model, changes) if changes else model
 
 
 def _lowered(model: Any) -> Any:

@@ -20,6 +20,7 @@ from bayeskit.factories.from_pymc.copying import clone, like
 from bayeskit.factories.from_pymc.layers import BELLS, location_and_scale
 from bayeskit.factories.from_pymc.reading import is_random, kind, parameters
 from bayeskit.factories.from_pymc.snapshot import Snapshot
+from bayeskit.factories.structure import PRIOR
 from bayeskit.numerics import Array
 from bayeskit.symbolic.function import GraphFunction
 from bayeskit.symbolic.machine import rewriting
@@ -128,14 +129,16 @@ class Graph:
             model.rvs_to_values[model[name]] = pt.constant(values, dtype=model[name].dtype)
         top = [model[name] for name in latents if name not in groups]
         lower = [model[name] for name in latents if name in groups]
+        believed = [own for own in model.potentials if self.snapshot.potentials[own.name] == PRIOR]
+        measured = [own for own in model.potentials if own not in believed]
 
         def total(variables: list[Any], jacobian: bool = True) -> Any:
             return model.logp(variables, jacobian=jacobian) if variables else pt.constant(0.0)
 
         with rewriting:
             try:
-                priors, data = total(top, False), total(model.observed_RVs + model.potentials)
-                terms = [priors, total(top) - priors, total(lower), data]
+                priors, data = total(top, False), total(model.observed_RVs + measured)
+                terms = [priors + total(believed), total(top) - priors, total(lower), data]
             except (NotImplementedError, RuntimeError, ValueError) as error:
                 raise InputError(f"PyMC cannot derive the model's log density: {error}") from error
             return self._function(rewrite_pregrad(terms), "log density depends")

@@ -31,7 +31,7 @@ BELLS = {
 }
 
 
-def _operation(node: Any) -> str:
+def operation(node: Any) -> str:
     op = node.op
     return type(op.scalar_op if isinstance(op, Elemwise) else getattr(op, "core_op", op)).__name__
 
@@ -80,7 +80,7 @@ class Layers:
 
     def _is_scale(self, factor: Any) -> bool:
         """Whether it is unknown, and built from no unknown that can take either sign."""
-        positive = [v for v in ancestors([factor]) if v.owner and _operation(v.owner) in _POSITIVE]
+        positive = [v for v in ancestors([factor]) if v.owner and operation(v.owner) in _POSITIVE]
         free = self.model.free_RVs
         reached = [v for v in ancestors([factor], blockers=[*free, *positive]) if v in free]
         signed = (self.ranges[v.name][0] < 0 and "LKJ" not in kind(v) for v in reached)
@@ -91,21 +91,9 @@ class Layers:
         if factor in self.model.free_RVs:
             if self.ranges[factor.name] != REAL:
                 yield factor.name
-        elif factor.owner and _operation(factor.owner) in {*_REARRANGING, "Mul"}:
+        elif factor.owner and operation(factor.owner) in {*_REARRANGING, "Mul"}:
             for operand in factor.owner.inputs:
                 yield from self._bare(operand)
-
-    def divides(self, graph: Any) -> bool:
-        """Whether it divides by an unknown, or takes a power of one: either can cost its mean."""
-        for variable in ancestors([graph], blockers=self.model.basic_RVs):
-            if variable.owner and _operation(variable.owner) in ("TrueDiv", "Reciprocal", "Tan"):
-                if self.sources(variable.owner.inputs[-1]):
-                    return True
-            elif variable.owner and _operation(variable.owner) == "Pow":
-                power = variable.owner.inputs[1]
-                if is_random(power) or (evaluated(power)[0] < 0).any():
-                    return True
-        return False
 
 
 def _is_standard(rv: Any, location: Any, scale: Any) -> bool:
@@ -121,8 +109,8 @@ def _is_imputed(model: Any, name: str) -> bool:
 def _factors(variable: Any, clients: Mapping[Any, Any]) -> Iterator[Any]:
     """Whatever multiplies a variable, or a rearrangement or elementwise multiple of it."""
     for node, position in clients[variable]:
-        operation = _operation(node)
-        if operation in _PRODUCTS:
+        name = operation(node)
+        if name in _PRODUCTS:
             yield from (other for index, other in enumerate(node.inputs) if index != position)
-        if operation == "Mul" or (operation in _REARRANGING and position == 0):
+        if name == "Mul" or (name in _REARRANGING and position == 0):
             yield from _factors(node.outputs[0], clients)

@@ -1,19 +1,16 @@
-"""Reads one PyMC variable's prior and range from its graph."""
+"""Reads one PyMC variable's prior from its graph."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from pymc.distributions import transforms
 from pymc.distributions.distribution import SymbolicRandomVariable
-from pymc.logprob.transforms import IntervalTransform, LogOddsTransform, LogTransform
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.op import RandomVariable
 
 from bayeskit import priors
 from bayeskit.errors import InputError
 from bayeskit.factories.from_pymc.copying import evaluated
-from bayeskit.numerics import POSITIVE, REAL, UNIT, Interval
 from bayeskit.priors import Prior
 
 MAX_ELEMENTS = 24  # of an array whose elements' priors differ, for each to be a parameter
@@ -43,7 +40,6 @@ _FAMILIES: dict[str, Callable[..., Prior]] = {
     "TruncatedNormalRV": lambda mu, sigma, *ends: priors.Truncated(priors.Normal(mu, sigma), *ends),
     "UniformRV": priors.Uniform,
 }
-_RANGES = {LogTransform: POSITIVE, transforms.LogExpM1: POSITIVE, LogOddsTransform: UNIT}
 
 
 def kind(variable: Any) -> str:
@@ -105,27 +101,3 @@ def _mixture(weights: Any, *components: Any) -> tuple[Prior, ...]:
         return (priors.Mixture(parts, shares),)
     except InputError:  # some component could not be read
         return ()
-
-
-def is_elementwise(transform: Any) -> bool:
-    """False for the transforms that tie elements together: ordered, simplex, zero-sum, ..."""
-    return transform is None or isinstance(transform, (*_RANGES, IntervalTransform))
-
-
-def range_of(variable: Any, transform: Any) -> Interval:
-    """What the transform lets any element reach."""
-    if not isinstance(transform, IntervalTransform):
-        return _RANGES.get(type(transform), REAL)
-    lower, upper = (
-        default if end is None else _extreme(end, default)
-        for end, default in zip(transform.args_fn(*variable.owner.inputs), REAL, strict=True)
-    )
-    return lower, upper
-
-
-def _extreme(bound: Any, side: float) -> float:
-    if hasattr(bound, "owner"):
-        if is_random(bound):
-            return side
-        [bound] = evaluated(bound)
-    return float(np.max(bound) if side > 0 else np.min(bound))

@@ -13,12 +13,12 @@ from pymc.initial_point import make_initial_point_expression
 from pytensor.graph import graph_replace
 
 from bayeskit.errors import InputError
-from bayeskit.factories.from_pymc import reading
+from bayeskit.factories.from_pymc import constraints, reading
 from bayeskit.factories.from_pymc.copying import evaluated, like
 from bayeskit.factories.from_pymc.layers import Layers
 from bayeskit.factories.likelihood import Axes, element_labels
-from bayeskit.numerics import Array, Interval, within
-from bayeskit.priors import Prior
+from bayeskit.numerics import REAL, Array, Interval
+from bayeskit.priors import Flat, Prior, Truncated
 
 MAX_DERIVED = 10_000  # elements of a Deterministic, past which its draws are not kept
 
@@ -32,16 +32,24 @@ class Unknown:
     start: Array
     free_start: Array  # on the scale of its transform
     tie: str  # what ties its elements together, so that no elementwise prior can replace its own
+    ranges: tuple[Interval, ...] = ()  # of each element, if they differ
+    loose: bool = False  # whether its range is only that of a uniform prior, and no constraint
 
 
 class Snapshot:
-    """``aliases`` holds other names by which a variable's prior may be set."""
+    """``aliases`` holds other names by which a variable's prior may be set.
 
-    def __init__(self, model: Any, aliases: Mapping[str, str]) -> None:
-        self.model, self.aliases = model, aliases
+    ``potentials`` gives each Potential's role, or "" if that is open.
+    """
+
+    def __init__(
+        self, model: Any, aliases: Mapping[str, str], potentials: Mapping[str, str]
+    ) -> None:
+        self.model, self.aliases, self.potentials = model, aliases, potentials
+        self._constants: dict[Any, Array] = {}
         self.graphs: dict[Any, Any] = {}  # compiled forms, shared by every choice of priors
         ranges = {
-            rv.name: reading.range_of(rv, model.rvs_to_transforms[rv]) for rv in model.free_RVs
+            rv.name: constraints.range_of(rv, model.rvs_to_transforms[rv]) for rv in model.free_RVs
         }
         self.layers = Layers(model, ranges)
         self.data = _data(model)
@@ -67,7 +75,7 @@ class Snapshot:
 
     def __getstate__(self) -> bytes:
         """Plain pickle refuses a PyMC model. Compiled code stays in its own process."""
-        return cloudpickle.dumps(vars(self) | {"graphs": {}})
+        return cloudpickle.dumps(vars(self) | {"graphs": {}, "_constants": {}})
 
     def __setstate__(self, state: bytes) -> None:
         vars(self).update(cloudpickle.loads(state))
@@ -76,19 +84,38 @@ class Snapshot:
         transform = self.model.rvs_to_transforms[rv]
         if not start.size:
             raise InputError(f"{rv.name} has the shape {start.shape}, with no elements. Drop it.")
-        if not reading.is_elementwise(transform):
+        if not constraints.is_elementwise(transform):
             return Unknown(limits, (), start, free_start, f"has the {transform.name} transform")
         if "LKJ" in reading.kind(rv):
             return Unknown(limits, (), start, free_start, "is a correlation matrix")
+        loose = reading.kind(rv) == "UniformRV" and not constraints.cuts_short(rv, transform)
+        if constraints.has_moving_bounds(rv, transform) and not loose:
+            return Unknown(
+                limits, (), start, free_start, "has bounds that depend on other unknowns"
+            )
+        ends = np.broadcast_arrays(*constraints.element_ranges(rv, transform), start)[:2]
+        ranges = tuple(zip(*(end.ravel().tolist() for end in ends), strict=True))
+        if len(set(ranges)) == 1:
+            ranges = ()
         try:
             priors = () if rv.name in self.layers.groups else reading.priors_of(rv, start.shape)
+            priors = _within_ranges(priors, ranges or (limits,))
         except InputError as error:
             raise InputError(f"The prior of {rv.name} is not valid: {error}") from None
-        if any(prior.proper and not within(prior.support, limits) for prior in priors):
-            priors = ()  # the transform cuts it short, without normalising it
-        if priors and priors[0].proper:
+        if priors and all(prior.proper for prior in priors):
             limits = min(p.support[0] for p in priors), max(p.support[1] for p in priors)
-        return Unknown(limits, priors, start, free_start, "")
+        tie = "has bounds that differ by element" if ranges and not (priors or loose) else ""
+        return Unknown(limits, priors, start, free_start, tie, ranges, loose)
+
+    def constant(self, variable: Any) -> Array:
+        """The value of a part of the graph that depends on no unknown."""
+        if variable not in self._constants:
+            [self._constants[variable]] = evaluated(variable)
+        return self._constants[variable]
+
+    def constraint(self, parameter: str) -> Interval:
+        """What a new prior is cut to."""
+        return REAL if self.unknowns[self.whole(parameter)].loose else self.range(parameter)
 
     def whole(self, parameter: str) -> str:
         return self.wholes.get(parameter, parameter)
@@ -123,6 +150,18 @@ class Snapshot:
                 labels = range(length)
             axes[dim] = [_plain(label) for label in labels]
         return axes
+
+
+def _within_ranges(priors: tuple[Prior, ...], ranges: tuple[Interval, ...]) -> tuple[Prior, ...]:
+    """A transform can cut a prior short. Either tuple has one entry, or one for each element."""
+    if len(ranges) == 1:
+        return tuple(constraints.confined(prior, ranges[0]) for prior in priors)
+    if not priors or len(ranges) > reading.MAX_ELEMENTS:
+        return ()
+    return tuple(
+        Truncated(prior, *own) if isinstance(prior, Flat) else constraints.confined(prior, own)
+        for prior, own in zip(priors * (len(ranges) // len(priors)), ranges, strict=True)
+    )
 
 
 def _plain(label: Any) -> Any:

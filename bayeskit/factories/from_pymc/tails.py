@@ -4,36 +4,29 @@ Probing moves one parameter alone. The other unknowns can follow it and soften t
 probe's answer is capped by what location and scale models allow.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
-from pytensor.graph.traversal import ancestors
 
 from bayeskit.factories.from_pymc import probing
 from bayeskit.factories.from_pymc.graph import Graph
-from bayeskit.factories.from_pymc.reading import kind
 from bayeskit.factories.likelihood import Slots
 from bayeskit.numerics import POSITIVE, REAL, Interval
 from bayeskit.priors import Prior
 
 _AMPLE = 2.0  # a prior with a higher order has a mean and an sd whatever the data say
 _PROBED, _PROBED_IF_IMPROPER = 32, 2000  # elements of an array
-_LIGHT = {"BetaRV", "DirichletRV", "ExponentialRV", "GammaRV", "HalfNormalRV", "LaplaceRV"}
-_LIGHT |= {"LogNormalRV", "MvNormalRV", "NormalRV", "TruncatedNormalRV", "ZeroSumNormalRV"}
 
 
 def decay(graph: Graph, limits: Mapping[str, Interval], slots: Slots, name: str) -> Interval:
     """`Likelihood.decay`, or a cautious 0 at an end where the prior alone is enough."""
-    priors = {n: slot for n, slot in slots.items() if isinstance(slot, Prior)}
-    known = {n: slot for n, slot in slots.items() if isinstance(slot, float)}
-    prior = priors[name]
-    most = _PROBED if prior.proper else _PROBED_IF_IMPROPER
+    prior = slots[name]
+    assert isinstance(prior, Prior)
 
     def towards(end: float) -> float:
         if prior.order(end) > _AMPLE or (prior.proper and np.isfinite(end)):
             return 0.0
-        probed = probing.decay(graph, known, name, end, most)
-        return _capped(graph, limits, priors, name, end, probed)
+        return thinning(graph, limits, slots, name, end)
 
     return towards(limits[name][0]), towards(limits[name][1])
 
@@ -77,13 +70,13 @@ def _capped(
     return max(probed - flat, 0) if np.isinf(end) and probed > 0 else probed
 
 
-def suspected_moments(graph: Graph, name: str, order: Callable[[str, float], float]) -> float:
-    """The fewest that a derived quantity might have. Its draws can then show lighter tails."""
-    snapshot = graph.snapshot
-    model, variable = snapshot.model, snapshot.model[name]
-    if name in graph.latents and np.isfinite(snapshot.unknowns[name].range).all():
-        return np.inf
-    above = {v.name for v in ancestors([variable]) if v in model.free_RVs}
-    orders = [order(n, end) for n, _ in graph.layout if snapshot.whole(n) in above for end in REAL]
-    heavy = any(kind(model[n]) not in _LIGHT for n in above.intersection(graph.latents))
-    return min([*orders, 1.0 if heavy or snapshot.layers.divides(variable) else np.inf])
+def thinning(
+    graph: Graph, limits: Mapping[str, Interval], slots: Slots, name: str, end: float
+) -> float:
+    """What the data add to the order of a parameter's prior at one end."""
+    priors = {n: slot for n, slot in slots.items() if isinstance(slot, Prior)}
+    known = {n: slot for n, slot in slots.items() if isinstance(slot, float)}
+    if end not in limits[name]:
+        return 0.0
+    most = _PROBED if priors[name].proper else _PROBED_IF_IMPROPER
+    return _capped(graph, limits, priors, name, end, probing.decay(graph, known, name, end, most))

@@ -5,15 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph.traversal import ancestors
 
-from bayeskit.errors import InputError, NotApplicableError
-from bayeskit.factories.from_pymc import probing, tails
+from bayeskit.errors import InputError, NotApplicableError, located
+from bayeskit.factories.from_pymc import moments, potentials, probing, reach, tails
+from bayeskit.factories.from_pymc.constraints import confined
 from bayeskit.factories.from_pymc.copying import replay
 from bayeskit.factories.from_pymc.graph import Graph, shaped
 from bayeskit.factories.from_pymc.reading import kind
@@ -28,6 +29,7 @@ from bayeskit.factories.likelihood import (
     Values,
     element_labels,
 )
+from bayeskit.factories.structure import Structure
 from bayeskit.formatting import counted, listed
 from bayeskit.numerics import REAL, Array, Interval, Numeric, within
 from bayeskit.priors import Flat, Prior
@@ -56,6 +58,18 @@ class UserModel(Likelihood):
         graph = Graph(self.snapshot, layout, self.simulated)
         return graph if self.simulated else self.snapshot.graphs.setdefault(layout, graph)
 
+    @property
+    def structure(self) -> Structure:
+        if "structure" not in self.graph.memo:
+            self.graph.memo["structure"] = reach.structure(self.snapshot, self.limits)
+        return self.graph.memo["structure"]
+
+    def without_potentials(self, names: Collection[str]) -> Likelihood:
+        own = self.snapshot
+        kept = {name: role for name, role in own.potentials.items() if name not in names}
+        model = potentials.without(own.model, names)
+        return replace(self, snapshot=Snapshot(model, own.aliases, kept))
+
     # Swapping priors.
 
     @property
@@ -78,13 +92,19 @@ class UserModel(Likelihood):
             if name in snapshot.wholes and (whole := snapshot.wholes[name]) in named:
                 named |= dict.fromkeys(snapshot.elements(whole), named.pop(whole))
             named = {n: own for n, own in named.items() if snapshot.wholes.get(n) != name}
-            named[name] = source
+            uneven = name in snapshot.unknowns and snapshot.unknowns[name].ranges
+            each = snapshot.elements(name) if uneven and not snapshot.unknowns[name].loose else []
+            named |= dict.fromkeys(each or [name], source)
         slots = {name: _slot(name, source) for name, source in named.items()}
         order = [n for whole in snapshot.unknowns for n in (whole, *snapshot.elements(whole))]
         limits = {name: self._own_range(name) for name in order if name in named}
+        for name, slot in slots.items():
+            if isinstance(slot, Prior):
+                with located(f"The prior for {name}"):
+                    slots[name] = confined(slot, snapshot.constraint(name))
         known = frozenset(name for name, slot in slots.items() if isinstance(slot, float))
         narrow = replace(self, limits=limits, known=known)
-        return replace(narrow, limits={n: narrow._reach(n, slots[n]) for n in limits}), named
+        return replace(narrow, limits={n: narrow._reach(n, slots[n]) for n in limits}), slots
 
     def _own_range(self, name: str) -> Interval:
         if tie := self.snapshot.unknowns[self.snapshot.whole(name)].tie:
@@ -100,6 +120,11 @@ class UserModel(Likelihood):
         wanted = slot.support if isinstance(slot, Prior) else (slot - 1e-9, slot + 1e-9)
         if isinstance(slot, Flat) or within(wanted, own):
             return own
+        if isinstance(slot, float):  # it may sit on a constraint, but not pass it
+            if not within((slot, slot), self.snapshot.constraint(name)):
+                return own
+        else:  # a uniform prior's sign is kept
+            wanted = (wanted[0] if own[0] else 0.0), (wanted[1] if own[1] else 0.0)
         wider = min(own[0], wanted[0]), max(own[1], wanted[1])
         sides = (wider[0], own[1]), (own[0], wider[1])
         lower, upper = (probing.defined_over(self.graph, name, side) for side in sides)
@@ -170,8 +195,11 @@ class UserModel(Likelihood):
     def derive(self, rng: Rng, at: Points) -> dict[str, Array]:
         return self.graph.derive(*self._arguments(at))
 
-    def derived_moments(self, name: str, order: Callable[[str, float], float]) -> float:
-        return tails.suspected_moments(self.graph, name, order)
+    def moment_bounds(
+        self, name: str, slots: Slots, order: Callable[[str, float], float]
+    ) -> Interval:
+        thinning = partial(tails.thinning, self.graph, self.limits, slots)
+        return moments.bounds(self.snapshot, slots, self.limits, name, thinning)
 
     @cached_property
     def axes(self) -> Mapping[str, Axes]:

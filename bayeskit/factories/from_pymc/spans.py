@@ -1,0 +1,187 @@
+"""Interval arithmetic that also tracks how fast the probability thins out towards each end.
+
+Every rule errs towards a wider range and heavier tails, so the moments that it finds do exist.
+"""
+
+from __future__ import annotations
+
+from math import inf, isinf
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeskit.numerics import quietly
+
+
+class Tail(NamedTuple):
+    """The upper end of a quantity's range.
+
+    ``order`` is as in `Prior.order`. Towards infinity, the mass beyond x is also at most about
+    exp(-(x / scale)**shape): a normal has shape 2, an exponential 1, and a power law 0.
+    """
+
+    end: float
+    order: float = 0.0
+    shape: float = 0.0
+    scale: float = 0.0
+
+    @property
+    def rate(self) -> float:
+        """The order of the quantity's exponential."""
+        if self.shape != 1:
+            return inf if self.shape > 1 else 0.0
+        return round(_inverse(self.scale), 3)  # so that rounding decides no borderline case
+
+
+class Span(NamedTuple):
+    below: Tail  # the upper tail of the quantity's negative
+    above: Tail
+
+    @staticmethod
+    def between(lower: float, upper: float) -> Span:
+        """With nothing known but the range."""
+        return Span(Tail(-lower), Tail(upper))
+
+    @property
+    def moments(self) -> float:
+        """The quantity has the moments below this order."""
+        return min(tail.order if tail.end == inf else inf for tail in self)
+
+    @property
+    def signed(self) -> bool:
+        return self.below.end > 0 and self.above.end > 0
+
+
+def _inverse(x: float) -> float:
+    return 1 / x if x > 0 else inf
+
+
+def _together(first: float, second: float) -> float:
+    """The order or shape of a product, by Hölder's inequality."""
+    return _inverse(_inverse(first) + _inverse(second))
+
+
+def _outer(*tails: Tail) -> Tail:
+    """One that covers them all."""
+    end = max(tail.end for tail in tails)
+    far = [tail for tail in tails if tail.end == end]
+    shape = min(tail.shape for tail in far)
+    scale = max(tail.scale for tail in far if tail.shape == shape)
+    return Tail(end, min(tail.order for tail in far), shape, scale)
+
+
+def union(*spans: Span) -> Span:
+    return Span(*(_outer(*tails) for tails in zip(*spans, strict=True)))
+
+
+def negative(x: Span) -> Span:
+    return Span(x.above, x.below)
+
+
+def maximum(x: Span, y: Span) -> Span:
+    return Span(min(x.below, y.below, key=lambda t: (t.end, -t.order)), _outer(x.above, y.above))
+
+
+def minimum(x: Span, y: Span) -> Span:
+    return negative(maximum(negative(x), negative(y)))
+
+
+def add(x: Span, y: Span) -> Span:
+    def tail(a: Tail, b: Tail) -> Tail:
+        if inf not in (a.end, b.end):  # the sum nears its end only if both terms do
+            return Tail(a.end + b.end, max(a.order, b.order))
+        both = a.end == b.end and a.shape == b.shape
+        return _outer(a, b)._replace(scale=a.scale + b.scale) if both else _outer(a, b)
+
+    return Span(*map(tail, x, y))
+
+
+def multiply(x: Span, y: Span, independent: bool = False) -> Span:
+    if x.above.end <= 0 < x.below.end:
+        return negative(multiply(negative(x), y, independent))
+    if y.above.end <= 0 < y.below.end:
+        return negative(multiply(x, negative(y), independent))
+    joint = min if independent else _together
+
+    def tail(a: Tail, b: Tail) -> Tail:
+        if min(a.end, b.end) <= 0:
+            return Tail(0.0)
+        if a.end == b.end == inf:
+            shape, scale = _together(a.shape, b.shape), a.scale * b.scale
+            if independent and a.shape == b.shape > 0.5:  # both are seldom large at once
+                scale /= 2 ** (1 / shape)
+            return Tail(inf, joint(a.order, b.order), shape, scale)
+        near, far = sorted([a, b])
+        if far.end == inf:
+            return far._replace(scale=far.scale * near.end)
+        return Tail(a.end * b.end, max(a.order, b.order))
+
+    above = _outer(tail(x.above, y.above), tail(x.below, y.below))
+    if x.signed or y.signed:
+        return Span(_outer(tail(x.above, y.below), tail(x.below, y.above)), above)
+    if least := x.below.end * y.below.end:
+        return Span(Tail(-least, max(x.below.order, y.below.order)), above)
+    return Span(Tail(0.0, joint(*(inf if z.below.end else z.below.order for z in (x, y)))), above)
+
+
+def absolute(x: Span) -> Span:
+    if x.signed:
+        return Span(Tail(0.0, 1.0), _outer(*x))
+    return x if x.below.end <= 0 else negative(x)
+
+
+def reciprocal(x: Span) -> Span:
+    if x.signed:  # any density at zero, however small, leaves the result without a mean
+        return Span(Tail(inf, 1.0), Tail(inf, 1.0))
+    if x.below.end > 0:
+        return negative(reciprocal(negative(x)))
+    least, most = _inverse(x.above.end), _inverse(-x.below.end)
+    return Span(Tail(-least, x.above.order), Tail(most, x.below.order))
+
+
+@quietly
+def power(x: Span, exponent: float) -> Span:
+    if exponent <= 0:
+        return reciprocal(power(x, -exponent)) if exponent else Span.between(1, 1)
+
+    def tail(own: Tail) -> Tail:
+        end = float(np.sign(own.end) * np.float64(abs(own.end)) ** exponent)
+        order = own.order / exponent if isinf(own.end) or not own.end else own.order
+        return Tail(end, order, own.shape / exponent, float(np.float64(own.scale) ** exponent))
+
+    return Span(*map(tail, x if exponent % 2 == 1 else absolute(x)))
+
+
+@quietly
+def exp(x: Span) -> Span:
+    def tail(own: Tail, sign: int) -> Tail:
+        end = sign * float(np.exp(np.clip(sign * own.end, -700, 700)))
+        if own.end == inf:
+            return Tail(inf if sign > 0 else 0.0, own.rate)
+        return Tail(end, own.order)
+
+    return Span(tail(x.below, -1), tail(x.above, 1))
+
+
+@quietly
+def log(x: Span) -> Span:
+    def tail(own: Tail, sign: int) -> Tail:
+        end = sign * float(np.log(abs(own.end)))
+        if end == inf and own.order > 0:
+            return Tail(inf, inf, 1.0, _inverse(own.order))
+        return Tail(end, own.order)
+
+    below, above = absolute(x)
+    return Span(tail(below, -1), tail(above, 1))
+
+
+@quietly
+def sigmoid(x: Span) -> Span:
+    return reciprocal(add(Span.between(1, 1), exp(negative(x))))
+
+
+def softplus(x: Span) -> Span:
+    return Span(Tail(0.0, exp(x).below.order), add(maximum(x, _ZERO), Span.between(0, 1)).above)
+
+
+_ZERO = Span.between(0, 0)
