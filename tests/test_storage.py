@@ -82,6 +82,16 @@ def test_fits_of_every_kind(model, tmp_path):
     assert loaded.trace.equals(fit.trace)
 
 
+def test_a_constrained_prior_keeps_its_evidence(tmp_path):
+    with pm.Model() as model:
+        ordered = pm.distributions.transforms.ordered
+        x = pm.Normal("x", 0, 1, shape=3, transform=ordered, initval=[-1, 0, 1])
+        pm.Normal("y", x, 1, observed=[-0.5, 0.2, 1])
+    fit = bk.fit(bk.from_pymc(model), seed=1)
+    loaded = bk.load(bk.save(fit, tmp_path / "fit.nc"))
+    assert loaded.log_evidence == pytest.approx(-3.380, abs=4 * loaded.log_evidence_error + 0.001)
+
+
 def test_a_sweep_reopens_in_a_new_process(tmp_path):
     claim = "P(theta > 0.6) >= 0.95"
     sweep = bk.sweep(bk.patty_tasting(13, 16), "Beta(a, a)", {"a": [1, 2]}, claim=claim, seed=1)
@@ -269,6 +279,7 @@ KEYS = {
     "prior": "text origin",
     "claim": "text",
     "table": "columns index name",
+    "structure": "scopes observed potentials unnormalised log_mass",
     "pymc_model": "facts priors",
     "model": "factory data priors",
     "diagnostics": "mixing draws divergences allowance tree_depth max_depth_hits target_accept "
@@ -303,6 +314,7 @@ def test_no_field_of_a_result_is_left_out():
     result = bk.load(DATA / "format_1.nc")
     checks = result.checks
     others = checks["bounds"], checks["predictive_check"][0], result.alternatives["baseline"]
+    others += (result.baseline.model.likelihood.structure,)
     for value in (result, result.sweeps[0], result.baseline.diagnostics, *others):
         fields = {field.name for field in dataclasses.fields(value)} - {"memo"}
         kind = schema.KINDS[schema.kind_of(value)]

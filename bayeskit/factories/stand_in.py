@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from bayeskit.errors import NotApplicableError
@@ -40,7 +40,7 @@ class StandIn(Likelihood):
                 "decay": {name: own.decay(name, model.slots) for name in model.priors},
                 "moments": {name: least for name, (least, _) in moments.items()},
                 "most_moments": {name: most for name, (_, most) in moments.items()},
-                "structure": asdict(own.structure),
+                "structure": own.structure,
             }
         )
 
@@ -53,7 +53,7 @@ class StandIn(Likelihood):
     proper = property(lambda self: self.facts["proper"])
     axes = property(lambda self: self.facts["axes"])
     arguments = observed = property(lambda self: self.facts["observed"])
-    structure = property(lambda self: Structure(**self.facts.get("structure", {})))
+    structure = property(lambda self: self.facts.get("structure", Structure()))
     opaque = property(lambda self: True)
 
     def describe(self) -> str:

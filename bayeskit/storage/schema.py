@@ -22,6 +22,7 @@ from bayeskit.factories.hierarchy import Hierarchy
 from bayeskit.factories.likelihood import LATENT, Points, Slots
 from bayeskit.factories.registry import build
 from bayeskit.factories.stand_in import StandIn
+from bayeskit.factories.structure import Structure
 from bayeskit.inference import Fit
 from bayeskit.inference.diagnostics import Diagnostics, Mixing
 from bayeskit.inference.evidence import Evidence
@@ -219,6 +220,14 @@ KINDS: dict[str, Kind] = {
             "name": attrgetter("index.name"),
         },
         _make_table,
+    ),
+    "structure": _record(
+        Structure,
+        scopes="scopes",
+        observed="observed",
+        potentials="potentials",
+        unnormalised="unnormalised",
+        log_mass="log_mass",
     ),
     "pymc_model": Kind(
         _is_pymc_model,
