@@ -23,7 +23,7 @@ from bayeskit.errors import InputError
 from bayeskit.factories import Model
 from bayeskit.factories.likelihood import Experiment
 from bayeskit.formatting import UNDEFINED, Displayed
-from bayeskit.numerics import Array, Numeric, in_chunks, maximise, quietly, shares
+from bayeskit.numerics import Array, Floats, in_chunks, maximise, quietly, shares
 from bayeskit.posterior.posterior import Loss, loss_function
 from bayeskit.priors import Normal, Prior
 
@@ -56,7 +56,7 @@ class Risk(Displayed):
         """The expected loss of that estimate, given those data."""
         return self._rule.risk_at(self.model.likelihood.statistic)
 
-    def frequentist(self, theta: Any) -> Numeric:
+    def frequentist(self, theta: Any) -> Floats:
         """The mean loss over repeated data, at a true value or at each of several."""
         risks = self._frequentist(true_values(self.model, theta))
         return risks if np.ndim(theta) else float(risks[0])
@@ -75,7 +75,7 @@ class Risk(Displayed):
         return _STANDARD.panels.expect(lambda z: self._losses(theta, actions(centre + error * z)))
 
     @cached_property
-    def _losses(self) -> Callable[[Numeric, Numeric], Array]:
+    def _losses(self) -> Callable[[Floats, Floats], Array]:
         function = loss_function(self.loss)
 
         def guarded(truth: float, action: float) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -9,7 +10,7 @@ from functools import cache
 import numpy as np
 from scipy.special import exprel
 
-from bayeskit.numerics import UNIT, Array, Interval, Numeric, crossing, inside, maximise, quietly
+from bayeskit.numerics import UNIT, Array, Floats, Interval, crossing, inside, maximise, quietly
 from bayeskit.posterior.ranges import Range
 from bayeskit.priors import Prior
 from bayeskit.priors.base import search_grid
@@ -38,8 +39,8 @@ class Density:
     def mode(self) -> float:
         return self.prior.mode()
 
-    def quantile(self, q: Numeric) -> Numeric:
-        return self.prior.quantile(q)
+    def quantile(self, q: Floats) -> Array:
+        return self.prior.quantile(np.asarray(q))
 
     def pdf(self, x: Array) -> Array:
         return self.prior.pdf(x)
@@ -113,10 +114,8 @@ class Density:
             return gap if abs(gap) > 1e-9 * min(prob, 1 - prob) else 0.0
 
         levels = np.unique([*heights, heights.min() - 50])
-        enough, short = 0, len(levels) - 1
-        while short - enough > 1:
-            middle = (enough + short) // 2
-            enough, short = (middle, short) if excess(levels[middle]) >= 0 else (enough, middle)
+        short = bisect_left(levels, True, 1, len(levels) - 1, key=lambda level: excess(level) < 0)
+        enough = short - 1
         level = levels[enough]
         if excess(level) > 0:
             level = brentq(excess, level, levels[short], xtol=1e-17, disp=False)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeskit.numerics import Array, Interval, Numeric
+from bayeskit.numerics import Array, Floats, Interval, Mask
 from bayeskit.posterior.draws import share_error
 from bayeskit.posterior.ranges import Range
 
@@ -45,10 +45,10 @@ class Discrete:
         """Of tied values, the smallest."""
         return float(self.values[np.argmax(self.weights >= self.weights.max() * (1 - _TIE))])
 
-    def quantile(self, q: Numeric) -> Numeric:
-        index = np.searchsorted(np.cumsum(self.weights), np.asarray(q) * (1 - _TIE))
+    def quantile(self, q: Floats) -> Array:
+        index = np.searchsorted(np.cumsum(self.weights), q * (1 - _TIE))
         last = len(self.values) - 1
-        return self.values[np.where(np.asarray(q) == 1, last, np.minimum(index, last))]
+        return self.values[np.where(q == 1, last, np.minimum(index, last))]
 
     def pdf(self, x: Array) -> Array:
         index = np.minimum(np.searchsorted(self.values, x), len(self.values) - 1)
@@ -74,7 +74,7 @@ class Discrete:
         runs = np.split(self.values[kept], np.flatnonzero(breaks) + 1)
         return [(float(run[0]), float(run[-1])) for run in runs]
 
-    def _skips(self) -> Numeric:
+    def _skips(self) -> Mask:
         """Which steps jump over a point of the lattice that the values lie on, if there is one."""
         steps = np.diff(self.values)
         multiples = steps / steps.min(initial=np.inf)

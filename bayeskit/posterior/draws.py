@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeskit.numerics import REAL, Array, Interval, Numeric, inside, quietly
+from bayeskit.numerics import REAL, Array, Floats, Interval, inside, quietly
 from bayeskit.posterior import smoothing
 from bayeskit.posterior.ranges import Range
 
@@ -53,8 +53,9 @@ class Draws:
     def sd(self) -> float:
         return float(self.chains.std(ddof=1))
 
-    def quantile(self, q: Numeric) -> Numeric:
-        return np.quantile(self._ordered, q, method="inverted_cdf" if self.whole else "linear")
+    def quantile(self, q: Floats) -> Array:
+        x = np.quantile(self._ordered, q, method="inverted_cdf" if self.whole else "linear")
+        return np.asarray(x)
 
     def _hits(self, within: Range) -> Array:
         # Draws that have rounded onto an end of the support still lie inside it.
@@ -74,7 +75,8 @@ class Draws:
             return 0.0
         # An unseen event lies in a tail, which the chains may explore more slowly than the bulk.
         tails = [self.chains < self.quantile(0.05), self.chains > self.quantile(0.95)]
-        return share_error(0, min(self.ess, hits.size, *(effective_size(1.0 * t) for t in tails)))
+        sizes = [effective_size(tail.astype(float)) for tail in tails]
+        return share_error(0, min(self.ess, hits.size, *sizes))
 
     def expect(self, function: Callable[[Array], Array]) -> float:
         return float(function(self._ordered).mean())

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bayeskit import arguments, priors
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.formatting import Displayed, as_bound, resolution, rounded
-from bayeskit.numerics import REAL, Array, Interval, Numeric, quietly
+from bayeskit.numerics import REAL, Array, Floats, Interval, quietly
 from bayeskit.posterior.approximation import approximate
 from bayeskit.posterior.atoms import Mixed, shape_of
 from bayeskit.posterior.density import Density
@@ -137,14 +138,18 @@ class Posterior(Displayed):
         """The value of highest density; NaN if a density has no single one."""
         return self._shape.mode()
 
-    def quantile(self, q: Numeric) -> Numeric:
+    @overload
+    def quantile(self, q: float) -> float: ...
+    @overload
+    def quantile(self, q: Array | Sequence[float]) -> Array: ...
+    def quantile(self, q: Floats | Sequence[float]) -> Floats:
         """The value with probability ``q`` below it."""
-        if np.ndim(q):
+        if isinstance(q, Iterable) and np.ndim(q):
             levels = [arguments.probability("q", level, ends=True) for level in q]
             return self.source.quantile(np.array(levels))
         return float(self.source.quantile(arguments.probability("q", q, ends=True)))
 
-    def pdf(self, x: Numeric) -> Array:
+    def pdf(self, x: ArrayLike) -> Array:
         """The density or, for discrete values, the probability."""
         return self._shape.pdf(np.asarray(x, float))
 

@@ -7,9 +7,9 @@ import inspect
 import math
 import operator
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bayeskit import arguments
 from bayeskit.errors import InputError, unknown_name
@@ -33,6 +33,9 @@ class _Sum(NamedTuple):
 
     weights: list[float]
     priors: list[Prior]
+
+
+type _Value = float | Prior | _Sum | list[_Value]
 
 
 def prior(source: object) -> Prior:
@@ -83,7 +86,7 @@ def _syntax(text: str) -> ast.expr:
         raise InputError(f"Cannot read the prior {text!r:.80}: {reason}. {_EXAMPLE}") from None
 
 
-def _read(node: ast.expr, numbers: Mapping[str, float]) -> Any:
+def _read(node: ast.expr, numbers: Mapping[str, float]) -> _Value:
     match node:
         case ast.Constant(value) if arguments.is_number(value):
             return arguments.number("a number", value, infinite=True)
@@ -92,8 +95,8 @@ def _read(node: ast.expr, numbers: Mapping[str, float]) -> Any:
         case ast.List(items) | ast.Tuple(items):
             return [_settled(_read(item, numbers)) for item in items]
         case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
-            if isinstance(value := _read(operand, numbers), float):
-                return -value if isinstance(sign, ast.USub) else value
+            if isinstance(number := _read(operand, numbers), float):
+                return -number if isinstance(sign, ast.USub) else number
         case ast.BinOp(left, symbol, right) if type(symbol) in _ARITHMETIC:
             result = _combine(_read(left, numbers), symbol, _read(right, numbers))
             if result is not None:
@@ -124,7 +127,7 @@ def _word(name: str) -> Prior | float:
     raise unknown_name("prior", name, ["flat", "jeffreys", *NAMED])
 
 
-def _combine(left: Any, symbol: ast.operator, right: Any) -> float | _Sum | None:
+def _combine(left: _Value, symbol: ast.operator, right: _Value) -> float | _Sum | None:
     match left, symbol, right:
         case float(), _, float():
             try:
@@ -139,11 +142,11 @@ def _combine(left: Any, symbol: ast.operator, right: Any) -> float | _Sum | None
     return None
 
 
-def _settled(value: Any) -> Any:
+def _settled(value: _Value) -> _Value:
     return _call("Mixture", [value.priors, value.weights], {}) if isinstance(value, _Sum) else value
 
 
-def _call(name: str, values: list[Any], named: dict[str, Any]) -> Prior:
+def _call(name: str, values: Sequence[object], named: Mapping[str, object]) -> Prior:
     if name not in NAMED:
         raise unknown_name("prior", name, NAMED)
     try:

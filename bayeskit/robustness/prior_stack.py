@@ -6,13 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from bayeskit.errors import InputError
 from bayeskit.factories.likelihood import Points
-from bayeskit.numerics import Array, Numeric, inside, quietly
+from bayeskit.numerics import Array, Indices, inside, quietly
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.family import Family
 
@@ -29,21 +28,19 @@ class PriorStack:
     elements: int = 0  # of an array, each of which has the prior; 0 for a single number
 
     @cached_property
-    def _family(self) -> tuple[Family, list[Array]] | None:
-        """If they share a family, one member of it whose parameters are columns."""
+    def _family(self) -> tuple[type[Family], list[Array]] | None:
+        """If they share a family, that family and a column for each of its parameters."""
         kind = type(self.priors[0])
         if not issubclass(kind, Family) or self.elements:
             return None
-        if any(type(prior) is not kind or prior.hyperpriors for prior in self.priors):
+        members = [prior for prior in self.priors if type(prior) is kind and not prior.hyperpriors]
+        if len(members) < len(self.priors):
             return None
-        members: Any = self.priors
         columns = list(np.array([member.values(None) for member in members]).T[..., None])
-        twin = object.__new__(kind)
-        vars(twin).update(zip(kind.__match_args__, columns, strict=True))
-        return twin, columns
+        return kind, columns
 
     @cached_property
-    def supports(self) -> tuple[Numeric, Array]:
+    def supports(self) -> tuple[Indices, Array]:
         """For each piece of each prior: the prior's index, and the piece's (lower, upper)."""
         if self._family:
             return np.arange(len(self.priors)), np.array([prior.support for prior in self.priors])
@@ -56,22 +53,25 @@ class PriorStack:
         """A row for each prior, a column for each point."""
         if not self._family:
             return np.array([_log_joint(self.name, prior, points) for prior in self.priors])
-        (twin, columns), at = self._family, points[self.name]
-        values, (lowers, uppers) = twin.log_density_of(at, *columns), self.supports[1].T[..., None]
+        (family, columns), at = self._family, points[self.name]
+        values, (lowers, uppers) = (
+            family.log_density_of(at, *columns),
+            self.supports[1].T[..., None],
+        )
         if at.x.min() < lowers.max() or at.x.max() > uppers.min():
             values = np.where((lowers <= at.x) & (at.x <= uppers), values, -np.inf)
         return np.fmax(values, -np.inf)
 
     @quietly
-    def probes(self, hints: Array) -> tuple[Numeric, Points, Array]:
+    def probes(self, hints: Array) -> tuple[Indices, Points, Array]:
         """Where each prior has its own mass, and where the data point.
 
         Returns each probe's prior by index, the probes, and that prior's log density there.
         """
         if self._family:
-            twin, columns = self._family
+            family, columns = self._family
             lowers, uppers = self.supports[1].T[..., None]
-            own = twin.quantile_of(_LEVELS, False, *columns)
+            own = family.quantile_of(_LEVELS, False, *columns)
             x = np.c_[own, np.tile(hints, (len(own), 1))]
             at = Point.at(np.clip(x, np.nextafter(lowers, np.inf), np.nextafter(uppers, -np.inf)))
             rows = np.repeat(np.arange(len(x)), x.shape[1])
@@ -114,7 +114,7 @@ def _log_joint(name: str, prior: Prior, points: Points) -> Array:
 
 
 def _outline(
-    name: str, prior: Prior, levels: Array, hints: Numeric = ()
+    name: str, prior: Prior, levels: Array, hints: Array | tuple[()] = ()
 ) -> Iterator[dict[str, float]]:
     """Typical values of each piece of a prior, given typical values of its hyperparameters."""
     if not prior.hyperpriors:
