@@ -11,7 +11,6 @@ from bayeskit.decisions.predictive_checks import predictive_check
 from bayeskit.decisions.risks import Risk, minimax_prior, risk
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.factories import (
-    Model,
     cauchy_location,
     coin_bias,
     drug_testing,
@@ -23,8 +22,9 @@ from bayeskit.factories import (
     poisson_rate,
     two_proportions,
 )
-from bayeskit.factories.from_pymc import from_pymc
 from bayeskit.inference import Fit, fit
+from bayeskit.model import Model
+from bayeskit.model.from_pymc import from_pymc
 from bayeskit.posterior import Posterior
 from bayeskit.priors import (
     Arcsine,
@@ -54,18 +54,18 @@ from bayeskit.priors import (
 )
 from bayeskit.reporting.plots import plot
 from bayeskit.reporting.reports import report
-from bayeskit.robustness.comparing import sensitivity
-from bayeskit.robustness.comparison import Sensitivity
+from bayeskit.robustness.bounds.contamination import Bounds, bounds
+from bayeskit.robustness.compare.analysis import sensitivity
+from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.compare.segments import sensitivity_by
+from bayeskit.robustness.compare.verdict import Verdict
 from bayeskit.robustness.conflict import prior_conflict
-from bayeskit.robustness.contamination import Bounds, bounds
 from bayeskit.robustness.power_scaling import power_scale
 from bayeskit.robustness.sample_size import prior_sample_size
-from bayeskit.robustness.segments import sensitivity_by
-from bayeskit.robustness.sweep_result import Sweep
-from bayeskit.robustness.sweeping import sweep
-from bayeskit.robustness.verdict import Verdict
+from bayeskit.robustness.sweep.analysis import sweep
+from bayeskit.robustness.sweep.result import Sweep
 from bayeskit.storage import load, save
-from bayeskit.study import run_study
+from bayeskit.study.study_file import run_study
 
 __version__ = "0.1.0"
 

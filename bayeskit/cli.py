@@ -13,7 +13,7 @@ from bayeskit import __version__
 from bayeskit.errors import InferenceError, InputError, unknown_name
 from bayeskit.files import write_atomically
 from bayeskit.reporting.reports import checked_path, report
-from bayeskit.study import run_study
+from bayeskit.study.study_file import run_study
 
 # The wheel ships the checkout's models/ folder inside the package.
 _PACKAGE = Path(__file__).parent

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from scipy.special import expit, logit
 
 import bayeskit as bk
-from bayeskit.factories import Model
+from bayeskit.model import Model
 
 type Case = tuple[Model, dict[str, float]]  # a model with its data, and the true values
 type Design = Callable[[Generator], Case]

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 import bayeskit as bk
-from bayeskit.factories import Model
 from bayeskit.inference import Fit
+from bayeskit.model import Model
 from bayeskit.posterior import Posterior
 
 MOST_ERRORS = 4  # Monte Carlo standard errors

@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeskit.decisions.outcomes import around, corners, fit_at, with_marginal_prior
-from bayeskit.factories import Model
-from bayeskit.factories.likelihood import Experiment
+from bayeskit.decisions.outcomes import around, corners, fit_at, summed_up, with_marginal_prior
+from bayeskit.model import Model
+from bayeskit.model.experiment import Experiment
 from bayeskit.numerics import Array
 from bayeskit.numerics.interpolation import Interpolant
 from bayeskit.posterior import Posterior
@@ -60,7 +60,7 @@ class BayesRule:
         """A typical theta."""
         prior = self.model.priors["theta"]
         ends = [end for end in prior.support if np.isfinite(end)]
-        return prior.median() if prior.proper else [*ends, self.model.likelihood.statistic][0]
+        return prior.median() if prior.proper else [*ends, summed_up(self.model).statistic][0]
 
     @cached_property
     def error(self) -> float:

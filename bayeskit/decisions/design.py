@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logit
 
 from bayeskit import arguments
-from bayeskit.decisions.claims import Claim
+from bayeskit.claims.claims import Claim
 from bayeskit.decisions.level_sets import level_set
 from bayeskit.decisions.outcomes import (
     around,
@@ -18,8 +18,8 @@ from bayeskit.decisions.outcomes import (
     with_marginal_prior,
 )
 from bayeskit.errors import InputError
-from bayeskit.factories import Model
-from bayeskit.factories.likelihood import Experiment
+from bayeskit.model import Model
+from bayeskit.model.experiment import Experiment
 from bayeskit.numerics import Array, Interval, quietly
 
 _SCORES = np.arange(-9.0, 10, 3)

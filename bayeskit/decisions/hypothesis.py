@@ -9,9 +9,9 @@ from typing import Any
 from scipy.special import expit, logit
 
 from bayeskit import arguments
-from bayeskit.decisions.bayes_factor import bayes_factor, prior_odds
-from bayeskit.decisions.estimate import TIE, Estimate
-from bayeskit.decisions.events import Event
+from bayeskit.claims.bayes_factor import bayes_factor, prior_odds
+from bayeskit.claims.estimate import TIE, Estimate
+from bayeskit.claims.events import Event
 from bayeskit.errors import InputError
 from bayeskit.formatting import Displayed
 from bayeskit.inference import Fit

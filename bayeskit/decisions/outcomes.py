@@ -9,12 +9,14 @@ import numpy as np
 
 from bayeskit import arguments
 from bayeskit.errors import InputError, NotApplicableError, unknown_name
-from bayeskit.factories import Model
-from bayeskit.factories.likelihood import OUTLINE, Experiment
-from bayeskit.factories.model import require_model
 from bayeskit.formatting import listed
 from bayeskit.inference import Fit, fit
-from bayeskit.numerics import REAL, Array, Interval, Numeric, inside, quietly
+from bayeskit.model import Model
+from bayeskit.model.experiment import OUTLINE, Experiment
+from bayeskit.model.likelihood import Values
+from bayeskit.model.model import require_model
+from bayeskit.model.protocols import Predicting, Separable, Sufficient
+from bayeskit.numerics import REAL, Array, Floats, Interval, inside, quietly
 from bayeskit.numerics.point import constrain, unconstrain
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.base import Given
@@ -27,17 +29,32 @@ _UNRESOLVED = 1e-11  # width of a likelihood, beside its place, that floats cann
 _MOST_IN_FORMULA = 1e6  # past it, SciPy's log probabilities of counts lose their eighth digit
 
 
+def experiment_of(model: Model, values: Values, size: float | None = None) -> Experiment | None:
+    """That of the one number that sums up the data or, given a size, of future data."""
+    own = model.likelihood
+    if size is None:
+        return own.own_experiment(values) if isinstance(own, Sufficient) else None
+    return own.experiment(values, size) if isinstance(own, Predicting) else None
+
+
+def summed_up(model: Model) -> Sufficient:
+    """The likelihood of a model that has an `own_experiment`."""
+    assert isinstance(model.likelihood, Sufficient)
+    return model.likelihood
+
+
 def own_experiment(model: Model, what: str, size: float | None = None) -> Experiment:
     """That of a model whose only unknown parameter is theta: its own, or one of a given size."""
     likelihood = require_model(model).likelihood
-    if likelihood.opaque or list(model.priors) != ["theta"]:
+    prebuilt = isinstance(likelihood, Predicting)
+    if not prebuilt or list(model.priors) != ["theta"]:
         unknown = listed(model.priors) or "nothing"
-        found = "is a PyMC model" if likelihood.opaque else f"has a prior on {unknown}"
+        found = f"has a prior on {unknown}" if prebuilt else "is a PyMC model"
         raise NotApplicableError(
             f"{what} needs a prebuilt model in which theta has a prior and every other parameter "
             f"is a known number, but this one {found}."
         )
-    if experiment := likelihood.experiment(model.known, size):
+    if experiment := experiment_of(model, model.known, size):
         return experiment
     if not likelihood.sample_size:
         raise NotApplicableError(
@@ -45,14 +62,14 @@ def own_experiment(model: Model, what: str, size: float | None = None) -> Experi
         )
     raise NotApplicableError(
         f"{what} needs data that one number sums up, such as a count or a normal mean. "
-        f"Those of {likelihood.factory} have no such statistic."
+        f"Those of {model.factory} have no such statistic."
     )
 
 
 def focused(model: Model, on: str | None) -> Model:
     """The model itself or, if its likelihood has a factor for each parameter, that of ``on``."""
-    likelihood: Any = require_model(model).likelihood
-    if not likelihood.separable:
+    likelihood = require_model(model).likelihood
+    if not isinstance(likelihood, Separable):
         if on not in (None, "theta"):
             raise InputError(f"on={on!r:.60} is only for a model of separate arms. Leave it out.")
         return model
@@ -67,7 +84,7 @@ def focused(model: Model, on: str | None) -> Model:
 
 def true_values(model: Model, theta: Any) -> Array:
     """One or more values that theta could take."""
-    values, (lower, upper) = arguments.vector("theta", theta), model.likelihood.parameters["theta"]
+    values, (lower, upper) = arguments.vector("theta", theta), model.variable("theta").range
     if not 0 < len(values) <= MAX_TRUTHS:
         raise InputError(f"theta has {len(values):,} values; give from 1 to {MAX_TRUTHS:,}.")
     for value in values[(values < lower) | (values > upper)][:1]:
@@ -99,7 +116,7 @@ def with_marginal_prior(model: Model) -> Model:
 def fit_at(model: Model, outcome: float) -> Fit:
     """The exact fit, had the model's own experiment yielded this outcome."""
     try:
-        return fit(Model(model.likelihood.with_statistic(outcome), model.slots), "exact", seed=0)
+        return fit(Model(summed_up(model).with_statistic(outcome), model.slots), "exact", seed=0)
     except InputError as error:
         raise InputError(f"An outcome of {outcome:g} would have no answer. {error}") from None
 
@@ -118,13 +135,13 @@ def corners(prior: Prior) -> Array:
     return inside(places[np.isfinite(places)], prior.support)
 
 
-def sampling_at(experiment: Experiment, theta: Numeric) -> Any:
+def sampling_at(experiment: Experiment, theta: Floats) -> Any:
     """The outcome's distribution. SciPy's binomial overflows at a chance that is barely over 0."""
     return experiment.sampling(np.where(np.abs(theta) < _TINY, 0, theta))
 
 
 @quietly
-def around(experiment: Experiment, theta: Numeric, scores: Numeric = OUTLINE) -> Array:
+def around(experiment: Experiment, theta: Floats, scores: Floats = OUTLINE) -> Array:
     """For each theta, a row of outcomes so many standard deviations from their mean."""
     sampling = experiment.sampling(np.asarray(theta)[..., None])
     mean, variance = sampling.stats()
@@ -136,7 +153,7 @@ def around(experiment: Experiment, theta: Numeric, scores: Numeric = OUTLINE) ->
     return np.clip(np.minimum(counts, arguments.MAX_COUNT), *sampling.support())
 
 
-def outcome_range(experiment: Experiment, theta: Numeric) -> Interval:
+def outcome_range(experiment: Experiment, theta: Floats) -> Interval:
     """All but about 1e-16 of the outcomes, at any of these thetas."""
     outcomes = around(experiment, theta, np.array([-9.0, 9.0]))
     return float(outcomes.min()), float(outcomes.max())
@@ -157,14 +174,14 @@ class _Counted(Compound):
 
     formula: Any = None
 
-    def log_density(self, at: Point, given: Given | None = None) -> Numeric:
+    def log_density(self, at: Point, given: Given | None = None) -> Array:
         return self.formula.logpmf(at.x)
 
 
 class _Measured(Compound):
     """Of theta plus an error, which far enough from zero is lost in rounding."""
 
-    def log_density(self, at: Point, given: Given | None = None) -> Numeric:
+    def log_density(self, at: Point, given: Given | None = None) -> Array:
         widths = np.ptp(self.breaks(np.asarray(at.x)[..., None]), axis=-1)
         lost = widths < _UNRESOLVED * np.abs(at.x)
         return np.where(lost, self.over.logpdf(at.x), super().log_density(at))

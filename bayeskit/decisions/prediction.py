@@ -7,14 +7,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayeskit import arguments
-from bayeskit.decisions.outcomes import around, outcome_range, predictive, sampling_at
+from bayeskit.decisions.outcomes import (
+    around,
+    experiment_of,
+    outcome_range,
+    predictive,
+    sampling_at,
+)
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.factories import Model
-from bayeskit.factories.likelihood import OUTLINE, Experiment, Values
 from bayeskit.inference import Fit
 from bayeskit.inference.result import require_fit
-from bayeskit.inference.sample import PREDICTING, stream
-from bayeskit.numerics import POSITIVE, REAL, Array, Interval, in_chunks, inside, quietly
+from bayeskit.inference.runs import PREDICTING, stream
+from bayeskit.model import Model
+from bayeskit.model.experiment import OUTLINE, Experiment
+from bayeskit.model.likelihood import Values
+from bayeskit.model.protocols import Predicting
+from bayeskit.numerics import POSITIVE, REAL, Array, Floats, Interval, in_chunks, inside, quietly
 from bayeskit.numerics.interpolation import Interpolant
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.density import Density
@@ -68,27 +76,29 @@ def predict(fit: Fit, n: float | None = None, on: str | None = None) -> Posterio
     (0.21568, (2.0, 14.0))
     """
     model = require_fit(fit).model
-    choices = model.likelihood.forecasts
-    if not choices:
+    if not isinstance(likelihood := model.likelihood, Predicting):
         raise InputError(
             "bk.predict needs a prebuilt model. For your own PyMC model, call "
-            "pm.sample_posterior_predictive(fit.trace, model=pm_model)."
+            "pm.sample_posterior_predictive(fit.trace, model=fit.model.to_pymc())."
         )
+    choices = likelihood.forecasts
     on = choices[0] if on is None else on
     if not isinstance(on, str) or on not in choices:
         raise unknown_name("value of on", on, choices)
-    size = model.likelihood.default_size if n is None else arguments.number("n", n)
+    size = likelihood.default_size if n is None else arguments.number("n", n)
+    if size is None:
+        raise InputError("Say how much data to predict, as in bk.predict(fit, n=50).")
     if size < 0:
         raise InputError(f"n={n} must not be negative.")
     source = _exactly(fit, on, size) or _from_draws(fit, on, size)
     if source.whole:
-        counted = f"{on} " * (len(choices) > 1) + next(iter(model.likelihood.arguments))
+        counted = f"{on} " * (len(choices) > 1) + next(iter(model.data))
         return Posterior(source, f"{counted} in the next {size:,.12g}")
     return Posterior(source, "next observation" if size == 1 else f"mean of the next {size:,.0f}")
 
 
 def _experiment(model: Model, values: Values, size: float) -> Experiment:
-    if experiment := model.likelihood.experiment({**model.known, **values}, size):
+    if experiment := experiment_of(model, {**model.known, **values}, size):
         return experiment
     if not size:
         raise InputError("n=0 must be at least 1.")
@@ -128,7 +138,7 @@ def _exactly(fit: Fit, on: str, size: float) -> Density | _Counts | None:
 def _in_terms_of(name: str, posterior: Prior, model: Model, on: str, size: float) -> Experiment:
     """The experiment as a function of another parameter, when the one that governs it is known."""
 
-    def sampling(value: Array) -> object:
+    def sampling(value: Floats) -> object:
         return _experiment(model, {name: value}, size).sampling(model.known[on] + 0 * value)
 
     grid = inside(posterior.landmarks, posterior.support)
@@ -154,7 +164,8 @@ def _probabilities(counts: Array, experiment: Experiment, posterior: Prior) -> A
         return np.logaddexp(outcome.logpdf(x), np.log(_FLOOR)), np.full(len(x), 1e-8)
 
     # An edge on each component's peak, so that none can hide between the nodes.
-    peaks = around(experiment, [piece.prior.median() for piece in posterior.pieces], np.zeros(1))
+    medians = np.array([piece.prior.median() for piece in posterior.pieces])
+    peaks = around(experiment, medians, np.zeros(1))
     edges = np.union1d(counts[[0, -1]], np.clip(peaks, *counts[[0, -1]]))
     probabilities = np.exp(Interpolant(lifted, edges, whole=True)(counts))
     return np.where(probabilities > 100 * _FLOOR, probabilities - _FLOOR, 0)
@@ -166,7 +177,7 @@ def _from_draws(fit: Fit, on: str, size: float) -> _Counts | Draws:
     draws |= fit.quantities.arrays
 
     def given(values: Values) -> tuple[Experiment, Array]:
-        return _experiment(model, values, size), values[on]
+        return _experiment(model, values, size), np.asarray(values[on])
 
     experiment, theta = given({name: own.reshape(-1, 1) for name, own in draws.items()})
     support = _support(experiment, theta)

@@ -9,15 +9,16 @@ from operator import itemgetter
 
 import numpy as np
 
-from bayeskit.decisions.prior_mass import prior_points
+from bayeskit.claims.prior_mass import prior_points
 from bayeskit.decisions.residuals import FEWEST_VALUES, Residuals, is_binary, is_whole, summaries
 from bayeskit.errors import InputError
-from bayeskit.factories.hierarchy import Hierarchy
-from bayeskit.factories.likelihood import Rng
 from bayeskit.formatting import Displayed
 from bayeskit.inference import Fit
 from bayeskit.inference.result import require_fit
-from bayeskit.inference.sample import PREDICTING, stream
+from bayeskit.inference.runs import PREDICTING, stream
+from bayeskit.model import draws as at_draws
+from bayeskit.model.likelihood import Rng
+from bayeskit.model.protocols import Grouped
 from bayeskit.numerics import Array, quietly
 
 MOST_REPLICATES, FEWEST_REPLICATES = 500, 100
@@ -110,16 +111,18 @@ def predictive_check(fit: Fit) -> list[Replicated]:
     """
     model = require_fit(fit).model
     likelihood, rng = model.likelihood, stream(fit.seed, PREDICTING, 1)
-    observed = {name: np.ravel(own).astype(float) for name, own in likelihood.observed.items()}
+    observed = {
+        name: np.asarray(own.values, float).ravel() for name, own in likelihood.observed.items()
+    }
 
     def simulate(draw: Draw) -> Data:
-        fresh = likelihood.simulate(rng, draw).arguments
+        fresh = at_draws.simulate(model, rng, draw)
         return {name: np.asarray(fresh[name], float).ravel() for name in observed}
 
     size = max(sum(map(len, observed.values())), 1)
     count = min(max(_NUMBERS // size // _PER_DRAW * _PER_DRAW, FEWEST_REPLICATES), MOST_REPLICATES)
-    total, points = fit.shape[0] * fit.shape[1], fit.quantities.complete
-    flat = {name: point.x.reshape(total, *point.x.shape[2:]) for name, point in points.items()}
+    total = fit.shape[0] * fit.shape[1]
+    flat = {name: own.reshape(total, *own.shape[2:]) for name, own in fit.quantities.draws.items()}
     draws = _draws(flat, rng.choice(total, count, replace=count > total).tolist())
     example = simulate(draws[0])
     if not likelihood.sample_size:
@@ -131,7 +134,7 @@ def predictive_check(fit: Fit) -> list[Replicated]:
     checks, varying = _of_values(observed, example, simulate, draws, prior_draws)
     arrays = {name: observed[name] for name in varying if len(observed[name]) >= FEWEST_VALUES}
     if arrays:
-        ordered = not isinstance(likelihood, Hierarchy)  # groups come in no order
+        ordered = not isinstance(likelihood, Grouped)  # groups come in no order
         checks += _of_residuals(arrays, simulate, draws[: count // _PER_DRAW], ordered, rng)
     if sum(len(observed[name]) for name in varying) <= model.size:  # an unknown for each value
         checks = [replace(check, fitted=True) for check in checks]
@@ -150,7 +153,7 @@ def _of_values(
     draws: Sequence[Draw],
     prior_draws: Sequence[Draw],
 ) -> tuple[list[Replicated], list[str]]:
-    """Checks of the data as they stand, and the names of the arrays that are not design."""
+    """Checks of the data as they stand, and the names of the arrays that vary."""
     plan = [
         (name, *each) for name in observed for each in _plain(name, observed[name], example[name])
     ]
@@ -167,9 +170,7 @@ def _of_values(
     varying = []
     for index, value in enumerate(summarised(observed)):
         (name, label, _, fitted), own = plan[index], after[index]
-        # Sample sizes never vary, and the tails of a coin only repeat its heads.
-        repeats = (np.all(own + each.posterior == value + each.observed) for each in checks)
-        if np.any(own != value) and not any(repeats):
+        if np.any(own != value):
             prior = before[index] if before.size else None
             checks.append(Replicated(label, float(value), prior, own, fitted))
             varying.append(name)

@@ -17,12 +17,13 @@ from bayeskit.decisions.outcomes import (
     corners,
     own_experiment,
     sampling_at,
+    summed_up,
     true_values,
 )
 from bayeskit.errors import InputError
-from bayeskit.factories import Model
-from bayeskit.factories.likelihood import Experiment
 from bayeskit.formatting import UNDEFINED, Displayed
+from bayeskit.model import Model
+from bayeskit.model.experiment import Experiment
 from bayeskit.numerics import Array, Floats, in_chunks, maximise, quietly, shares
 from bayeskit.posterior.posterior import Loss, loss_function
 from bayeskit.priors import Normal, Prior
@@ -49,12 +50,12 @@ class Risk(Displayed):
     @property
     def estimate(self) -> float:
         """The Bayes estimate from the model's own data."""
-        return self._rule.action_at(self.model.likelihood.statistic)
+        return self._rule.action_at(summed_up(self.model).statistic)
 
     @property
     def posterior(self) -> float:
         """The expected loss of that estimate, given those data."""
-        return self._rule.risk_at(self.model.likelihood.statistic)
+        return self._rule.risk_at(summed_up(self.model).statistic)
 
     def frequentist(self, theta: Any) -> Floats:
         """The mean loss over repeated data, at a true value or at each of several."""

@@ -5,32 +5,25 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.factories.likelihood import (
-    Experiment,
-    Likelihood,
-    Points,
-    Rng,
-    Slots,
-    Values,
-    location_decay,
-    scale_decay,
-)
-from bayeskit.factories.model import Model
-from bayeskit.factories.normal_normal import (
-    Untangling,
-    centre_text,
-    plain_if_heavy_tailed,
-    sample_notes,
-)
 from bayeskit.formatting import counted
-from bayeskit.numerics import POSITIVE, REAL, Array, Interval, Numeric
+from bayeskit.model.experiment import Experiment
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.model import Model
+from bayeskit.model.parts.normal import centre_text, sample_notes
+from bayeskit.model.parts.tails import location_decay, scale_decay
+from bayeskit.model.variable import Data, Observed, Variable
+from bayeskit.numerics import POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
+
+if TYPE_CHECKING:
+    from bayeskit.model.graph import Given, PyMCModel, Tensor
+
 
 _MOST_HINTS = 500
 
@@ -38,8 +31,24 @@ _MOST_HINTS = 500
 @dataclass(frozen=True, eq=False)
 class CauchySample(Likelihood):
     y: Array
-    factory, default_size = "cauchy_location", 1.0
-    ranges: ClassVar[Mapping[str, Interval]] = {"theta": REAL, "scale": POSITIVE}
+    factory, forecasts, default_size = "cauchy_location", ("theta",), 1.0
+    parameters: ClassVar[Mapping[str, Variable]] = {
+        "theta": Variable(),
+        "scale": Variable(POSITIVE),
+    }
+
+    @staticmethod
+    def build(given: Given) -> PyMCModel:
+        import pymc as pm
+
+        with pm.Model(model=None) as model:
+            theta, scale = given.parameter("theta"), given.parameter("scale")
+            pm.Cauchy("y", theta, scale, observed=given.observed("y"))
+        return model
+
+    @property
+    def observed(self) -> Mapping[str, Observed]:
+        return {"y": Observed(self.y)}
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -58,10 +67,6 @@ class CauchySample(Likelihood):
         median = float(np.median(self.y))
         return median, float(np.median(np.abs(self.y - median)))
 
-    @property
-    def sample_size(self) -> float:
-        return len(self.y)
-
     def extended(self, y: Any) -> Likelihood:
         return CauchySample(np.concatenate([self.y, arguments.vector("y", y)]))
 
@@ -71,15 +76,12 @@ class CauchySample(Likelihood):
             sample += f" with median {centre_text(*self._median_and_spread, len(self.y))}"
         return f"{sample}. Each is Cauchy(theta, scale), independently."
 
-    def log_likelihood(self, at: Points) -> Numeric:
+    def log_likelihood(self, at: Points) -> Floats:
         if not self.y.size:
             return 0.0
         n, log_scale = float(len(self.y)), at["scale"].log
         scores = (self.y - at["theta"].x[..., None]) * np.exp(-log_scale)[..., None]
         return -np.log1p(np.square(scores)).sum(-1) - n * (log_scale + np.log(np.pi))
-
-    def observe(self, pm: Any, values: Values) -> None:
-        pm.Cauchy("y", values["theta"], values["scale"], observed=self.y)
 
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
         return CauchySample(values["theta"] + values["scale"] * rng.standard_cauchy(len(self.y)))
@@ -108,24 +110,27 @@ class CauchySample(Likelihood):
             return values
         return np.unique(np.quantile(self.y, np.linspace(0, 1, _MOST_HINTS + 1), method="nearest"))
 
-    def guide(self, name: str, at: Points) -> tuple[Numeric, Numeric] | None:
-        if name == "scale" or not self.y.size:
-            return None
-        # The sample's own spread keeps the guide from narrowing onto one cluster.
+    @property
+    def statistics(self) -> Data:
+        if not self.y.size:
+            return {}
         median, spread = self._median_and_spread
-        return median, np.hypot(at["scale"].x, spread) * (2 / len(self.y)) ** 0.5
+        return {"n": len(self.y), "median": median, "spread": spread}
 
-    def untangling(self, slots: Slots) -> Untangling | None:
-        return plain_if_heavy_tailed(slots["theta"], slots["scale"])
+    @staticmethod
+    def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
+        if "median" not in given:
+            return {}
+        # The sample's own spread keeps this from narrowing onto one cluster.
+        variance = given.parameter("scale") ** 2 + given.data("spread") ** 2
+        return {"theta": (given.data("median"), (2 * variance / given.data("n")) ** 0.5)}
 
     def notes(self, slots: Slots) -> list[str]:
         return sample_notes(len(self.y), slots)
 
-    def experiment(self, values: Values, size: float | None = None) -> Experiment | None:
+    def experiment(self, values: Values, size: float) -> Experiment:
         from scipy import stats
 
-        if size is None:
-            return None
         if size != 1:
             raise InputError(f"n={size:g}: a Cauchy model predicts one observation at a time.")
         reach = np.sinh(np.linspace(-20, 20, 41))

@@ -2,29 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-from scipy.special import log_expit
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.factories.binomial import Binomial, trials_experiment
-from bayeskit.factories.likelihood import (
-    Experiment,
-    Likelihood,
-    Points,
-    Slots,
-    Values,
-    unidentified,
-)
-from bayeskit.factories.model import Model
-from bayeskit.numerics import UNIT, Interval, Numeric
-from bayeskit.numerics.point import confine
+from bayeskit.model.experiment import Experiment
+from bayeskit.model.likelihood import Likelihood, Points, Slots, Values
+from bayeskit.model.model import Model
+from bayeskit.model.parts.binomial import RATE, Binomial, trials_experiment
+from bayeskit.model.parts.normal import estimate_statistics, from_statistics
+from bayeskit.model.parts.tails import unidentified
+from bayeskit.model.variable import Data, Variable
+from bayeskit.numerics import UNIT, Floats, Interval
 from bayeskit.priors import Arcsine, Prior
 from bayeskit.priors.beta import log_chances_of_result
-from bayeskit.symbolic.tape import stack
+
+if TYPE_CHECKING:
+    from bayeskit.model.graph import Given, PyMCModel, Tensor
+
 
 _ACCURACIES = ("sensitivity", "specificity")
 
@@ -33,22 +31,31 @@ def _perfect(slots: Mapping[str, object]) -> bool:
     return slots.get("sensitivity") == slots.get("specificity") == 1
 
 
-def _transposed(logits: Numeric) -> Numeric:
-    """Turn the table of results against the truth on its side.
-
-    That swaps the logits of specificity, sensitivity and prevalence with those of the two
-    predictive values and the share of positives, which alone the data bear on.
-    """
-    second, first, share = (logits[..., index] for index in range(3))
-    both, only_row = (log_expit(share) + log_expit(sign * first) for sign in (1, -1))
-    neither, only_column = (log_expit(-share) + log_expit(sign * second) for sign in (1, -1))
-    column = np.logaddexp(both, only_column) - np.logaddexp(neither, only_row)
-    return stack([neither - only_row, both - only_column, column])
+def _chance(values: Values) -> Floats:
+    """Of a positive result."""
+    theta = values["theta"]
+    return theta * values["sensitivity"] + (1 - theta) * (1 - values["specificity"])
 
 
 class DrugTest(Binomial):
     factory, names = "drug_testing", ("positives", "tested")
-    ranges: ClassVar[Mapping[str, Interval]] = dict.fromkeys(("theta", *_ACCURACIES), UNIT)
+    parameters: ClassVar[Mapping[str, Variable]] = dict.fromkeys(("theta", *_ACCURACIES), RATE)
+
+    @staticmethod
+    def build(given: Given) -> PyMCModel:
+        import pymc as pm
+
+        from bayeskit.model.graph.tensors import log_add
+
+        with pm.Model(model=None) as model:
+            theta, sensitivity, specificity = map(given.parameter, DrugTest.parameters)
+            # In logs, a chance within rounding of 0 or 1 keeps its digits.
+            ill, well = theta.log(), (-theta).log1p()
+            positive = log_add(ill + sensitivity.log(), well + (-specificity).log1p())
+            negative = log_add(ill + (-sensitivity).log1p(), well + specificity.log())
+            tested, positives = given.count("tested"), given.observed("positives")
+            pm.Binomial("positives", tested, logit_p=positive - negative, observed=positives)
+        return model
 
     def extended(self, positives: int, tested: int) -> Likelihood:
         return self + self.of(positives, tested)
@@ -60,12 +67,11 @@ class DrugTest(Binomial):
             "theta * sensitivity + (1 - theta) * (1 - specificity) (binomial)."
         )
 
-    def log_chances(self, at: Points) -> tuple[Numeric, Numeric]:
+    def log_chances(self, at: Points) -> tuple[Floats, Floats]:
         return log_chances_of_result(at["theta"], at["sensitivity"], at["specificity"])
 
-    def chance(self, values: Values) -> Numeric:
-        theta = values["theta"]
-        return theta * values["sensitivity"] + (1 - theta) * (1 - values["specificity"])
+    def chance(self, values: Values) -> Floats:
+        return _chance(values)
 
     def check(self, slots: Slots) -> None:
         match slots["sensitivity"], slots["specificity"]:
@@ -100,22 +106,43 @@ class DrugTest(Binomial):
         (share,) = super().hints(name)
         return [share, 1 - share]
 
-    def guide(self, name: str, at: Points) -> tuple[Numeric, Numeric] | None:
-        """Many tests pin the share of positives, so that the accuracies all but fix theta."""
-        if name != "theta" or not self.trials:
-            return None
+    @property
+    def statistics(self) -> Data:
         share = (self.successes + 0.5) / (self.trials + 1)
         error = (share * (1 - share) / (self.trials + 1)) ** 0.5
-        false, true = 1 - at["specificity"].x, at["sensitivity"].x
-        gain = np.hypot(true - false, error)  # stays positive for a test that tells nothing
-        return confine((share - false) * (true - false) / np.square(gain), error / gain, *UNIT)
+        return estimate_statistics("share", share, error) if self.trials else {}
 
-    def untangling(self, slots: Slots) -> Callable[[Numeric], Numeric] | None:
-        free = (
-            isinstance(slot, Prior) and slot.support == UNIT and not slot.hyperpriors
-            for slot in slots.values()
-        )
-        return _transposed if all(free) else None
+    @staticmethod
+    def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
+        """Many tests pin the share of positives, so that the accuracies all but fix theta."""
+        from bayeskit.model.graph.coordinates import Approximation
+
+        if not (found := from_statistics(given, "share")):
+            return {}
+        share, error = found["share"]
+        false, true = 1 - given.parameter("specificity"), given.parameter("sensitivity")
+        gain = (true - false) ** 2 + error**2  # stays positive for a test that tells nothing
+        theta = Approximation((share - false) * (true - false) / gain, error / gain**0.5)
+        return {"theta": theta.confined(UNIT)}
+
+    @staticmethod
+    def involution(values: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
+        """Turn the table of results against the truth on its side.
+
+        That swaps the logits of prevalence, sensitivity and specificity with those of the share of
+        positives, which alone the data bear on, and of the two predictive values.
+        """
+        import pytensor.tensor as pt
+
+        def log_cell(row: Tensor, within_row: Tensor) -> Tensor:
+            return -pt.softplus(-row) - pt.softplus(-within_row)
+
+        theta, sensitivity, specificity = (values[name] for name in DrugTest.parameters)
+        caught, missed = log_cell(theta, sensitivity), log_cell(theta, -sensitivity)
+        cleared, accused = log_cell(-theta, specificity), log_cell(-theta, -specificity)
+        first, second = caught - accused, cleared - missed
+        share = accused + pt.softplus(first) - missed - pt.softplus(second)
+        return {"theta": share, "sensitivity": first, "specificity": second}
 
     def notes(self, slots: Slots) -> list[str]:
         unknown = [name for name, slot in slots.items() if isinstance(slot, Prior)]
@@ -125,9 +152,9 @@ class DrugTest(Binomial):
             return [unidentified(name, reason)]
         return [unidentified(name, "nobody was tested")] if unknown and not self.trials else []
 
-    def experiment(self, values: Values, size: float | None = None) -> Experiment | None:
+    def experiment(self, values: Values, size: float) -> Experiment:
         rates = np.subtract(1, values["specificity"]), values["sensitivity"]
-        return trials_experiment(self.trials if size is None else size, *rates)
+        return trials_experiment(size, *rates)
 
 
 def drug_testing(

@@ -2,34 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, ClassVar
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from scipy.special import expit, gammaln
 
-from bayeskit.factories.binomial import empirical_logit
-from bayeskit.factories.hierarchy import RateHierarchy
-from bayeskit.factories.likelihood import Likelihood, Points, Rng, Slots, Values
-from bayeskit.factories.model import Model
-from bayeskit.numerics import POSITIVE, UNIT, Array, Interval, Numeric
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.model import Model
+from bayeskit.model.parts.binomial import empirical_logit, log_choose
+from bayeskit.model.parts.hierarchy import RateHierarchy
+from bayeskit.model.parts.normal import estimate_statistics, from_statistics
+from bayeskit.model.variable import Data, Variable
+from bayeskit.numerics import POSITIVE, UNIT, Array, Floats, Interval
 from bayeskit.priors import Point
 
+if TYPE_CHECKING:
+    from bayeskit.model.graph import Given, PyMCModel, Tensor
+
+
 _LARGE = 1e4
+_COUNTS = ("successes", "failures", "trials")
 
 
-def _log_rising(log_a: Numeric, steps: Array, times: Array) -> Numeric:
-    """The sum over groups of log(a (a + 1) ... (a + steps - 1))."""
-    if not steps.size:
-        return 0.0
-    a = np.exp(log_a)[..., None]
-    small, large = np.minimum(a, _LARGE), np.maximum(a, _LARGE)
-    direct = gammaln(small + steps) - gammaln(small + 1) + log_a[..., None]
+def _log_rising(
+    log_a: Array, steps: Array, xp: ModuleType = np, log_gamma: Callable[..., Array] = gammaln
+) -> Array:
+    """log(a (a + 1) ... (a + steps - 1)), for steps of 1 or more. ``xp`` may be PyTensor."""
+    a = xp.exp(log_a)
+    small, large = xp.minimum(a, _LARGE), xp.maximum(a, _LARGE)
+    direct = log_gamma(small + steps) - log_gamma(small + 1) + log_a
     # For large a the two log-gammas cancel to noise; Stirling's series does not.
-    per_step = log_a[..., None] - 1 - 1 / (12 * large * (large + steps))
-    series = (large + steps - 0.5) * np.log1p(steps / large) + steps * per_step
-    return (times * np.where(a < _LARGE, direct, series)).sum(-1)
+    per_step = log_a - 1 - 1 / (12 * large * (large + steps))
+    series = (large + steps - 0.5) * xp.log1p(steps / large) + steps * per_step
+    return xp.where(a < _LARGE, direct, series)
+
+
+def _log_sizes(at: Points) -> list[Array]:
+    """The logs of the Beta's two shapes and of their sum, each with a last axis for the counts."""
+    mean, size = at["mean"], at["concentration"].log
+    return [np.asarray(own)[..., None] for own in (size + mean.log, size + mean.log1m, size)]
 
 
 def _shapes(at: Points) -> tuple[Array, Array]:
@@ -40,7 +54,51 @@ def _shapes(at: Points) -> tuple[Array, Array]:
 
 class BetaHierarchy(RateHierarchy):
     factory = "hierarchical_beta_binomial"
-    ranges: ClassVar[Mapping[str, Interval]] = {"mean": UNIT, "concentration": POSITIVE}
+    parameters: ClassVar[Mapping[str, Variable]] = {
+        "mean": Variable(UNIT),
+        "concentration": Variable(POSITIVE),
+    }
+
+    @staticmethod
+    def build(given: Given) -> PyMCModel:
+        import pymc as pm
+
+        with pm.Model(coords=given.coords, model=None) as model:
+            mean, concentration = given.parameter("mean"), given.parameter("concentration")
+            alpha, beta = mean * concentration, (1 - mean) * concentration
+            theta = pm.Beta("theta", alpha, beta, dims="group")
+            pm.Beta("theta_new", alpha, beta)
+            successes = given.observed("successes")
+            pm.Binomial("successes", given.count("trials"), theta, observed=successes, dims="group")
+        return model
+
+    @staticmethod
+    def build_collapsed(given: Given) -> PyMCModel:
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        with pm.Model(model=None) as model:
+            mean, size = given.parameter("mean"), pt.log(given.parameter("concentration"))
+            logs = size + pt.log(mean), size + pt.log1p(-mean), size
+            successes, failures, trials = (
+                (
+                    given.data(f"{name}_times") * _log_rising(log, given.data(name), pt, pt.gammaln)
+                ).sum()
+                for name, log in zip(_COUNTS, logs, strict=True)
+            )
+            pm.Potential("groups", successes + failures - trials + given.data("log_orderings"))
+        return model
+
+    @cached_property
+    def statistics(self) -> Data:
+        found: dict[str, Floats] = {"log_orderings": self.log_orderings}
+        for name, (steps, times) in zip(_COUNTS, self._tallies, strict=True):
+            found |= {name: steps, f"{name}_times": times}
+        if self.trials.any():
+            estimate = empirical_logit(self.successes.sum(), self.failures.sum())
+            found |= estimate_statistics("mean", *estimate)
+            found["typical_trials"] = self.trials[self.trials > 0].mean()
+        return found
 
     @cached_property
     def _tallies(self) -> list[tuple[Array, Array]]:
@@ -59,23 +117,20 @@ class BetaHierarchy(RateHierarchy):
             "theta is Beta(mean * concentration, (1 - mean) * concentration)."
         )
 
-    def log_likelihood(self, at: Points) -> Numeric:
-        mean, size = at["mean"], at["concentration"].log
-        successes, failures, trials = self._tallies
-        return (
-            _log_rising(size + mean.log, *successes)
-            + _log_rising(size + mean.log1m, *failures)
-            - _log_rising(size, *trials)
-            + self.log_orderings
+    def log_likelihood(self, at: Points) -> Floats:
+        successes, failures, trials = (
+            _log_rising(log, steps) @ times
+            for log, (steps, times) in zip(_log_sizes(at), self._tallies, strict=True)
         )
+        return successes + failures - trials + self.log_orderings
 
-    def observe(self, pm: Any, values: Values) -> None:
-        mean, concentration = values["mean"], values["concentration"]
-        alpha, beta = mean * concentration, (1 - mean) * concentration
-        successes, trials = self.successes.astype(int), self.trials.astype(int)
-        pm.BetaBinomial("successes", alpha, beta, n=trials, observed=successes, dims="group")
-        pm.Beta("theta", alpha + self.successes, beta + self.failures, dims="group")
-        pm.Beta("theta_new", alpha, beta)
+    def group_log_likelihoods(self, at: Points) -> Array:
+        counts = self.successes, self.failures, self.trials
+        successes, failures, trials = (
+            np.where(steps > 0, _log_rising(log, np.maximum(steps, 1)), 0)
+            for log, steps in zip(_log_sizes(at), counts, strict=True)
+        )
+        return successes + failures - trials + log_choose(self.successes, self.failures)
 
     def draw_groups(self, rng: Rng, at: Points, groups: slice) -> Array:
         alpha, beta = _shapes(at)
@@ -85,7 +140,7 @@ class BetaHierarchy(RateHierarchy):
         return {"theta_new": rng.beta(*_shapes(at))}
 
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
-        shapes = _shapes({name: Point.at(values[name]) for name in self.ranges})
+        shapes = _shapes({name: Point.at(values[name]) for name in self.parameters})
         return self.with_rates(rng, rng.beta(*shapes, len(self.trials)))
 
     def decay(self, name: str, slots: Slots) -> Interval:
@@ -98,13 +153,14 @@ class BetaHierarchy(RateHierarchy):
             return [expit(self.logits[0].mean())] if self.trials.any() else []
         return [1.0, self.trials.max(initial=0) + 2]
 
-    def guide(self, name: str, at: Points) -> tuple[Numeric, Numeric] | None:
-        if name != "mean" or not self.trials.any():
-            return None
-        centre, error = empirical_logit(self.successes.sum(), self.failures.sum())
-        # A group tells no more of the mean than concentration + 1 trials would.
-        typical = self.trials[self.trials > 0].mean()
-        return centre, error * np.sqrt(1 + (typical - 1) / (at["concentration"].x + 1))
+    @staticmethod
+    def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
+        """A group tells no more of the mean than concentration + 1 trials would."""
+        if not (found := from_statistics(given, "mean")):
+            return {}
+        centre, error = found["mean"]
+        excess = (given.data("typical_trials") - 1) / (given.parameter("concentration") + 1)
+        return {"mean": (centre, error * (1 + excess) ** 0.5)}
 
 
 def hierarchical_beta_binomial(

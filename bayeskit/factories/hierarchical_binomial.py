@@ -4,27 +4,72 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from scipy.special import expit
 
-from bayeskit.factories.hierarchical_normal import centre_guide, centre_hints, spread_hints
-from bayeskit.factories.hierarchy import RateHierarchy
-from bayeskit.factories.likelihood import Likelihood, Points, Rng, Slots, Values, order_of
-from bayeskit.factories.model import Model
-from bayeskit.factories.normal_normal import Untangling, plain_if_heavy_tailed
-from bayeskit.factories.patch import NO_PATCH, patch
-from bayeskit.numerics import POSITIVE, REAL, Array, Interval, Numeric
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.model import Model
+from bayeskit.model.parts.binomial import log_choose
+from bayeskit.model.parts.hierarchy import (
+    NORMAL_PARAMETERS,
+    RateHierarchy,
+    centre_approximation,
+    centre_hints,
+    centre_statistics,
+    spread_hints,
+)
+from bayeskit.model.parts.patch import NO_PATCH, patch
+from bayeskit.model.parts.tails import order_of
+from bayeskit.model.variable import Data, Variable
+from bayeskit.numerics import Array, Floats, Interval
+
+if TYPE_CHECKING:
+    from bayeskit.model.graph import Given, PyMCModel
+
 
 _NODES = 20  # of a typical group's quadrature
 _FEW = 20  # distinct pairs of counts, below which a patch saves nothing
+_TALLIES = ("hits", "misses", "times", "patch")
 
 
 class LogitHierarchy(RateHierarchy):
-    factory, closed = "hierarchical_binomial", ("tau",)
-    group_scales = ("tau",)
-    ranges: ClassVar[Mapping[str, Interval]] = {"mu": REAL, "tau": POSITIVE}
+    factory = "hierarchical_binomial"
+    parameters: ClassVar[Mapping[str, Variable]] = NORMAL_PARAMETERS
+    approximations = staticmethod(centre_approximation)
+
+    @staticmethod
+    def build(given: Given) -> PyMCModel:
+        import pymc as pm
+
+        from bayeskit.model.graph.effects import normal_effects
+
+        with pm.Model(coords=given.coords, model=None) as model:
+            mu, tau = given.parameter("mu"), given.parameter("tau")
+            theta = normal_effects("theta", mu, tau, dims="group", logit=True)
+            normal_effects("theta_new", mu, tau, logit=True)
+            successes = given.observed("successes")
+            pm.Binomial("successes", given.count("trials"), theta, observed=successes, dims="group")
+        return model
+
+    @staticmethod
+    def build_collapsed(given: Given) -> PyMCModel:
+        import pymc as pm
+
+        from bayeskit.model.graph.numba_op import ValueAndGradient
+        from bayeskit.model.parts.logit_normal import patched
+
+        with pm.Model(model=None) as model:
+            at = pm.math.stack([given.parameter("mu"), given.parameter("tau")])
+            integrated = ValueAndGradient(patched, (3,))(at, *map(given.data, _TALLIES))[0]
+            pm.Potential("successes", integrated + given.data("log_orderings"))
+        return model
+
+    @cached_property
+    def statistics(self) -> Data:
+        tallies = dict(zip(_TALLIES, [*self._tallies, self._patch], strict=True))
+        return {**tallies, "log_orderings": self.log_orderings, **centre_statistics(*self.logits)}
 
     @cached_property
     def _tallies(self) -> list[Array]:
@@ -39,7 +84,7 @@ class LogitHierarchy(RateHierarchy):
 
     @cached_property
     def _patch(self) -> Array:
-        from bayeskit.factories.logit_normal import log_marginal
+        from bayeskit.model.parts.logit_normal import log_marginal
 
         if len(self._tallies[0]) < _FEW:
             return NO_PATCH
@@ -54,21 +99,22 @@ class LogitHierarchy(RateHierarchy):
             "logit(theta) is Normal(mu, tau)."
         )
 
-    def log_likelihood(self, at: Points) -> Numeric:
-        from bayeskit.factories.logit_normal import marginal
+    def log_likelihood(self, at: Points) -> Floats:
+        from bayeskit.model.parts.logit_normal import marginal
 
-        return marginal(at["mu"].x, at["tau"].x, *self._tallies, self._patch) + self.log_orderings
+        return marginal(at["mu"].x, at["tau"].x, self._tallies, self._patch) + self.log_orderings
 
-    def observe(self, pm: Any, values: Values) -> None:
-        mu, tau = values["mu"], values["tau"]
-        log_odds = mu + tau * pm.Normal("theta_noise", dims="group")
-        pm.Deterministic("theta", pm.math.sigmoid(log_odds), dims="group")
-        pm.Deterministic("theta_new", pm.math.sigmoid(mu + tau * pm.Normal("theta_new_noise")))
-        successes, trials = self.successes.astype(int), self.trials.astype(int)
-        pm.Binomial("successes", trials, logit_p=log_odds, observed=successes, dims="group")
+    def group_log_likelihoods(self, at: Points) -> Array:
+        from bayeskit.model.parts.logit_normal import marginal
+
+        groups = np.column_stack([self.successes, self.failures, np.ones(len(self.trials))])
+        each = [
+            marginal(at["mu"].x, at["tau"].x, list(group[:, None]), NO_PATCH) for group in groups
+        ]
+        return np.stack(each, -1) + log_choose(self.successes, self.failures)
 
     def draw_groups(self, rng: Rng, at: Points, groups: slice) -> Array:
-        from bayeskit.factories.logit_normal import draw_log_odds
+        from bayeskit.model.parts.logit_normal import draw_log_odds
 
         columns = (at["mu"].x, at["tau"].x, self.successes[groups], self.failures[groups])
         return expit(draw_log_odds(rng, *map(np.array, columns)))
@@ -89,12 +135,6 @@ class LogitHierarchy(RateHierarchy):
 
     def hints(self, name: str) -> list[float]:
         return (centre_hints if name == "mu" else spread_hints)(*self.logits)
-
-    def guide(self, name: str, at: Points) -> tuple[Numeric, Numeric] | None:
-        return centre_guide(*self.logits, at["tau"].x) if name == "mu" else None
-
-    def untangling(self, slots: Slots) -> Untangling | None:
-        return plain_if_heavy_tailed(slots["mu"], slots["tau"])
 
 
 def hierarchical_binomial(

@@ -5,66 +5,72 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from bayeskit import arguments
-from bayeskit.factories.hierarchy import Hierarchy, group_labels
-from bayeskit.factories.likelihood import (
-    Experiment,
-    Likelihood,
-    Points,
-    Rng,
-    Slots,
-    Values,
-    location_decay,
-    scale_decay,
-)
-from bayeskit.factories.model import Model
-from bayeskit.factories.normal_normal import (
-    Untangling,
-    combine_normals,
-    mean_experiment,
-    normal_update,
-    plain_if_heavy_tailed,
-)
 from bayeskit.formatting import counted
-from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, REAL, Array, Interval, Numeric
+from bayeskit.model.experiment import Experiment
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.model import Model
+from bayeskit.model.parts.hierarchy import (
+    NORMAL_PARAMETERS,
+    Hierarchy,
+    centre_approximation,
+    centre_hints,
+    centre_statistics,
+    group_labels,
+    pooled,
+    spread_hints,
+)
+from bayeskit.model.parts.normal import combine_normals, mean_experiment, normal_update
+from bayeskit.model.parts.tails import location_decay, scale_decay
+from bayeskit.model.variable import Data, Observed, Variable
+from bayeskit.numerics import LOG_SQRT_2PI, REAL, Array, Floats, Interval
 from bayeskit.priors import Flat, Prior
 
-
-def pooled(estimates: Array, errors: Array, tau: float) -> tuple[float, float]:
-    """The precision-weighted mean of the estimates given tau, and its standard error."""
-    weights = 1 / (errors**2 + tau**2)
-    offset = np.average(estimates - estimates[0], weights=weights)
-    return estimates[0] + offset, weights.sum() ** -0.5
+if TYPE_CHECKING:
+    from bayeskit.model.graph import Given, PyMCModel
 
 
-def centre_hints(estimates: Array, errors: Array) -> list[float]:
-    return [pooled(estimates, errors, 0)[0], estimates.mean()] if estimates.size else []
-
-
-def spread_hints(estimates: Array, errors: Array) -> list[float]:
-    return [errors.min() / 3, estimates.std()] if estimates.size else []
-
-
-def centre_guide(estimates: Array, errors: Array, tau: Numeric) -> tuple[Numeric, Numeric] | None:
-    if not estimates.size:
-        return None
-    typical = np.sqrt(max(estimates.var() - np.mean(errors**2), 0))
-    centre, least_error = pooled(estimates, errors, typical)[0], pooled(estimates, errors, 0)[1]
-    return centre, np.hypot(least_error, tau / len(errors) ** 0.5)
+_BY_VARIANCE = ("variances", "counts", "means", "squares")
 
 
 @dataclass(frozen=True, eq=False)
 class NormalHierarchy(Hierarchy):
     y: Array
     se: Array
-    factory, closed, default_size = "hierarchical_normal", ("tau",), 1.0
-    group_scales = ("tau",)
-    ranges: ClassVar[Mapping[str, Interval]] = {"mu": REAL, "tau": POSITIVE}
-    derived_ranges: ClassVar[Mapping[str, Interval]] = {"theta_new": REAL, "theta": REAL}
+    factory, effects, default_size = "hierarchical_normal", REAL, 1.0
+    parameters: ClassVar[Mapping[str, Variable]] = NORMAL_PARAMETERS
+    approximations = staticmethod(centre_approximation)
+
+    @staticmethod
+    def build(given: Given) -> PyMCModel:
+        import pymc as pm
+
+        from bayeskit.model.graph.effects import normal_effects
+
+        with pm.Model(coords=given.coords, model=None) as model:
+            mu, tau = given.parameter("mu"), given.parameter("tau")
+            theta = normal_effects("theta", mu, tau, dims="group")
+            normal_effects("theta_new", mu, tau)
+            pm.Normal("y", theta, given.data("se"), observed=given.observed("y"), dims="group")
+        return model
+
+    @staticmethod
+    def build_collapsed(given: Given) -> PyMCModel:
+        import pymc as pm
+
+        with pm.Model(model=None) as model:
+            mu, tau = given.parameter("mu"), given.parameter("tau")
+            variances, counts, means, squares = map(given.data, _BY_VARIANCE)
+            total = variances + tau**2
+            misfit = squares + counts * (means - mu) ** 2
+            pm.Potential(
+                "y", -counts * (pm.math.log(total) / 2 + LOG_SQRT_2PI) - misfit / total / 2
+            )
+        return model
 
     @staticmethod
     def of(y: Any, se: Any, groups: Any) -> NormalHierarchy:
@@ -78,6 +84,19 @@ class NormalHierarchy(Hierarchy):
     @property
     def arguments(self) -> dict[str, Any]:
         return {"y": self.y, "se": self.se, "groups": self.labels}
+
+    @property
+    def observed(self) -> Mapping[str, Observed]:
+        return {"y": Observed(self.y, self.axes)}
+
+    @property
+    def data(self) -> Data:
+        return {"se": self.se}
+
+    @cached_property
+    def statistics(self) -> Data:
+        tallies = dict(zip(_BY_VARIANCE, self._by_variance, strict=True))
+        return {**tallies, **centre_statistics(self.y, self.se)}
 
     @property
     def estimates(self) -> Array:
@@ -109,7 +128,7 @@ class NormalHierarchy(Hierarchy):
             "Normal(theta, se) for its group's theta, and each theta is Normal(mu, tau)."
         )
 
-    def log_likelihood(self, at: Points) -> Numeric:
+    def log_likelihood(self, at: Points) -> Floats:
         if not self.y.size:
             return 0.0
         variances, counts, means, squares = self._by_variance
@@ -117,26 +136,24 @@ class NormalHierarchy(Hierarchy):
         misfit = squares + counts * np.square(means - at["mu"].x[..., None])
         return -(counts * np.log(total) + misfit / total).sum(-1) / 2 - len(self.y) * LOG_SQRT_2PI
 
-    def observe(self, pm: Any, values: Values) -> None:
-        mu, tau = values["mu"], values["tau"]
-        total = tau**2 + self.se**2
-        pm.Normal("y", mu, total**0.5, observed=self.y, dims="group")
-        noise = pm.Normal("theta_noise", dims="group") * tau * self.se / total**0.5
-        pm.Deterministic("theta", mu + tau**2 / total * (self.y - mu) + noise, dims="group")
-        pm.Deterministic("theta_new", mu + tau * pm.Normal("theta_new_noise"))
+    def group_log_likelihoods(self, at: Points) -> Array:
+        sd = np.hypot(self.se, at["tau"].x[..., None])
+        return -np.square((self.y - at["mu"].x[..., None]) / sd) / 2 - np.log(sd) - LOG_SQRT_2PI
 
     def draw_groups(self, rng: Rng, at: Points, groups: slice) -> Array:
         y, se = self.y[groups, None], self.se[groups, None]
         mean, sd = combine_normals(at["mu"].x, at["tau"].x, y, se)
-        return mean + sd * rng.standard_normal(mean.shape)
+        return np.asarray(mean + sd * rng.standard_normal(np.shape(mean)))
 
     def derive(self, rng: Rng, at: Points) -> dict[str, Array]:
         return {"theta_new": np.asarray(rng.normal(at["mu"].x, at["tau"].x))}
 
-    def derived_moments(self, name: str, order: Callable[[str, float], float]) -> float:
+    def moment_bounds(
+        self, name: str, slots: Slots, order: Callable[[str, float], float]
+    ) -> Interval:
         if name == "theta":  # a group's own normal likelihood holds it
-            return np.inf
-        return min(order("mu", -np.inf), order("mu", np.inf), order("tau", np.inf))
+            return np.inf, np.inf
+        return (min(order("mu", -np.inf), order("mu", np.inf), order("tau", np.inf)),) * 2
 
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
         return replace(self, y=rng.normal(values["mu"], np.hypot(values["tau"], self.se)))
@@ -152,18 +169,12 @@ class NormalHierarchy(Hierarchy):
     def conjugate(self, name: str, prior: Prior, known: Values) -> Prior | None:
         if name != "mu" or not self.y.size:
             return None
-        return normal_update(prior, *pooled(self.y, self.se, known["tau"]))
+        return normal_update(prior, *pooled(self.y, self.se, float(known["tau"])))
 
     def hints(self, name: str) -> list[float]:
         return (centre_hints if name == "mu" else spread_hints)(self.y, self.se)
 
-    def guide(self, name: str, at: Points) -> tuple[Numeric, Numeric] | None:
-        return centre_guide(self.y, self.se, at["tau"].x) if name == "mu" else None
-
-    def untangling(self, slots: Slots) -> Untangling | None:
-        return plain_if_heavy_tailed(slots["mu"], slots["tau"])
-
-    def experiment(self, values: Values, size: float | None = None) -> Experiment | None:
+    def experiment(self, values: Values, size: float) -> Experiment | None:
         """A new group's estimate, were it as precise as the median group's."""
         return mean_experiment(np.median(self.se), size) if size and self.se.size else None
 

@@ -2,99 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.factories.likelihood import (
-    OUTLINE,
-    Experiment,
-    Likelihood,
-    Points,
-    Rng,
-    Slots,
-    Values,
-    location_decay,
-    scale_decay,
-    unidentified,
+from bayeskit.formatting import counted
+from bayeskit.model.experiment import Experiment
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.model import Model
+from bayeskit.model.parts.normal import (
+    centre_text,
+    estimate_statistics,
+    from_statistics,
+    mean_experiment,
+    normal_update,
+    sample_notes,
 )
-from bayeskit.factories.model import Model
-from bayeskit.formatting import counted, rounded
-from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, REAL, Array, Interval, Numeric
-from bayeskit.priors import Cauchy, Flat, Laplace, Normal, Power, Prior, StudentT
+from bayeskit.model.parts.tails import location_decay, scale_decay
+from bayeskit.model.variable import Data, Observed, Variable
+from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, Array, Floats, Interval
+from bayeskit.priors import Flat, Power, Prior
 
-type Untangling = Callable[[Numeric], Numeric]
-
-
-def combine_normals(
-    mean: Numeric, sd: Numeric, estimate: Numeric, error: Numeric
-) -> tuple[Numeric, Numeric]:
-    """Mean and sd of the product of two normal curves."""
-    total = np.hypot(sd, error)
-    return np.square(error / total) * mean + np.square(sd / total) * estimate, sd * (error / total)
-
-
-def normal_update(prior: Prior, estimate: float, error: float) -> Normal | None:
-    if isinstance(prior, Normal):
-        return Normal(*combine_normals(prior.mu, prior.sigma, estimate, error))
-    return Normal(estimate, error) if isinstance(prior, Flat) else None
-
-
-def plain_if_heavy_tailed(location: Prior | float, scale: Prior | float) -> Untangling | None:
-    """Try the coordinates as they are, before any guide, if the location's prior can give way.
-
-    A guide takes that prior for normal, so data that overrule it end up on a thin, bent ridge.
-    """
-    heavy = isinstance(location, Cauchy | StudentT | Laplace) and not location.hyperpriors
-    return (lambda z: z) if heavy and isinstance(scale, Prior) else None
-
-
-def centre_text(centre: float, spread: float, count: float) -> str:
-    """A sample's mean or median, without digits far below its spread and its standard error."""
-    if not spread:
-        return f"{centre:.12g}"
-    return f"{float(rounded(centre, spread / max(100, 10 * count**0.5))):.15g}"
-
-
-def sample_notes(count: float, slots: Slots) -> list[str]:
-    """What so many observations leave unidentified, of a location and a scale."""
-    unknown = [name for name, slot in slots.items() if isinstance(slot, Prior)]
-    reason = "one observation shows no spread" if count else "there are no observations"
-    return [unidentified(name, reason) for name in unknown[int(count) :]]
-
-
-def mean_experiment(sigma: Numeric, size: float) -> Experiment:
-    """The mean of so many normal observations."""
-    from scipy import stats
-
-    error = sigma / arguments.count("n", size, least=1) ** 0.5
-
-    def marginal(prior: Prior) -> Prior | None:
-        if not isinstance(prior, Normal):
-            return None
-        if prior.hyperpriors:
-            return Normal(prior, error)
-        return Normal(prior.mu, np.hypot(prior.sigma, error))
-
-    def worth(prior: Prior) -> float | None:
-        if isinstance(prior, Normal) and not prior.hyperpriors:
-            return (sigma / prior.sigma) ** 2
-        return None
-
-    return Experiment(
-        size=size,
-        whole=False,
-        sampling=lambda theta: stats.norm(theta, error),
-        outline=lambda mean: mean + error * OUTLINE,
-        marginal=marginal,
-        information=lambda at: -2 * np.log(sigma) + 0 * at.x,
-        minimax=Flat(),
-        worth=worth,
-    )
+if TYPE_CHECKING:
+    from bayeskit.model.graph import Given, PyMCModel, Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,8 +37,44 @@ class NormalSample(Likelihood):
     mean: float
     squares: float | None  # the sum of squared deviations, if it is known
     y: Array | None = None
-    factory, default_size = "normal_normal", 1.0
-    ranges: ClassVar[Mapping[str, Interval]] = {"theta": REAL, "sigma": POSITIVE}
+    factory, forecasts, default_size, cost = "normal_normal", ("theta",), 1.0, 1
+    parameters: ClassVar[Mapping[str, Variable]] = {
+        "theta": Variable(),
+        "sigma": Variable(POSITIVE),
+    }
+
+    @staticmethod
+    def build(given: Given) -> PyMCModel:
+        import pymc as pm
+
+        with pm.Model(model=None) as model:
+            theta, sigma = given.parameter("theta"), given.parameter("sigma")
+            if "y" in given:
+                pm.Normal("y", theta, sigma, observed=given.observed("y"))
+            elif "mean" in given:
+                n = given.data("n")
+                pm.Normal("mean", theta, sigma / n**0.5, observed=given.observed("mean"))
+            if "sum_of_squares" in given:
+                squares = given.observed("sum_of_squares")
+                pm.Gamma("sum_of_squares", (n - 1) / 2, 0.5 / sigma**2, observed=squares)
+            elif "ties" in given:
+                pm.Potential("equal_values", -given.data("ties") * pm.math.log(sigma))
+        return model
+
+    @staticmethod
+    def build_collapsed(given: Given) -> PyMCModel:
+        import pymc as pm
+
+        with pm.Model(model=None) as model:
+            theta, sigma = given.parameter("theta"), given.parameter("sigma")
+            if "theta_estimate" in given:
+                n = given.data("n")
+                pm.Normal("mean", theta, sigma / n**0.5, observed=given.data("theta_estimate"))
+            if "squares" in given:
+                constant = -(n - 1) * LOG_SQRT_2PI - pm.math.log(n) / 2
+                scatter = (n - 1) * pm.math.log(sigma) + given.data("squares") / 2 / sigma**2
+                pm.Potential("scatter", constant - scatter)
+        return model
 
     @staticmethod
     def of_values(y: Array) -> NormalSample:
@@ -140,6 +110,30 @@ class NormalSample(Likelihood):
         return {"mean": self.mean, "n": self.n} | ({} if self.sd is None else {"sd": self.sd})
 
     @property
+    def observed(self) -> Mapping[str, Observed]:
+        if not self.n:
+            return {}
+        if self.y is not None:
+            return {"y": Observed(self.y)}
+        squares = {"sum_of_squares": Observed(self.squares)} if self.squares else {}
+        return {"mean": Observed(self.mean)} | squares
+
+    @property
+    def data(self) -> Data:
+        ties = {"ties": self.n - 1} if self.sd == 0 and self.y is None else {}
+        return {"n": self.n} | ties
+
+    @property
+    def statistics(self) -> Data:
+        if not self.n:
+            return {}
+        squares = {} if self.squares is None else {"squares": self.squares}
+        sigma = (
+            estimate_statistics("sigma", np.log(self.sd), (2 * self.n) ** -0.5) if self.sd else {}
+        )
+        return {"n": self.n, "theta_estimate": self.mean, **squares, **sigma}
+
+    @property
     def sample_size(self) -> float:
         return self.n
 
@@ -165,7 +159,7 @@ class NormalSample(Likelihood):
             sample += f" and sd {self.sd:.4g}"
         return f"{sample}. Each is Normal(theta, sigma), independently."
 
-    def log_likelihood(self, at: Points) -> Numeric:
+    def log_likelihood(self, at: Points) -> Floats:
         theta, sigma = at["theta"], at["sigma"]
         if not self.n:
             return 0.0
@@ -175,22 +169,14 @@ class NormalSample(Likelihood):
         scatter = self.squares / 2 * np.exp(-2 * sigma.log) if self.squares else 0.0
         return -self.n * (sigma.log + LOG_SQRT_2PI) - scatter - misfit
 
-    def observe(self, pm: Any, values: Values) -> None:
-        theta, sigma = values["theta"], values["sigma"]
-        if self.n:
-            pm.Normal("mean", theta, sigma / self.n**0.5, observed=self.mean)
-        if self.sd and not isinstance(sigma, float):
-            pm.Gamma("sum_of_squares", (self.n - 1) / 2, 0.5 / sigma**2, observed=self.squares)
-        elif self.n > 1 and not isinstance(sigma, float):
-            pm.Potential("equal_values", (1 - self.n) * pm.math.log(sigma))
-
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
         if self.y is not None:
             return self.of_values(rng.normal(values["theta"], values["sigma"], len(self.y)))
-        mean = rng.normal(values["theta"], values["sigma"] / max(self.n, 1) ** 0.5)
+        sigma = float(values["sigma"])
+        mean = float(rng.normal(values["theta"], sigma / max(self.n, 1) ** 0.5))
         if self.sd is None:
             return NormalSample(self.n, mean, self.squares)
-        return NormalSample(self.n, mean, values["sigma"] ** 2 * rng.chisquare(self.n - 1))
+        return NormalSample(self.n, mean, sigma**2 * rng.chisquare(self.n - 1))
 
     @property
     def statistic(self) -> float:
@@ -226,21 +212,21 @@ class NormalSample(Likelihood):
     def hints(self, name: str) -> list[float]:
         return [self.mean] if name == "theta" else [self.sd] if self.sd else []
 
-    def guide(self, name: str, at: Points) -> tuple[Numeric, Numeric] | None:
-        if name == "sigma":
-            return (np.log(self.sd), (2 * self.n) ** -0.5) if self.sd else None
-        return (self.mean, at["sigma"].x / self.n**0.5) if self.n else None
-
-    def untangling(self, slots: Slots) -> Untangling | None:
-        return plain_if_heavy_tailed(slots["theta"], slots["sigma"])
+    @staticmethod
+    def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
+        if "theta_estimate" not in given:
+            return {}
+        error = given.parameter("sigma") / given.data("n") ** 0.5
+        return {"theta": (given.data("theta_estimate"), error), **from_statistics(given, "sigma")}
 
     def notes(self, slots: Slots) -> list[str]:
         return sample_notes(self.n, slots)
 
-    def experiment(self, values: Values, size: float | None = None) -> Experiment | None:
-        if size is None and not self.n:
-            return None
-        return mean_experiment(values["sigma"], self.n if size is None else size)
+    def experiment(self, values: Values, size: float) -> Experiment:
+        return mean_experiment(values["sigma"], size)
+
+    def own_experiment(self, values: Values) -> Experiment | None:
+        return self.experiment(values, self.n) if self.n else None
 
 
 def normal_normal(

@@ -4,27 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from scipy.special import gammaln, xlogy
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.factories.likelihood import (
-    OUTLINE,
-    Experiment,
-    Likelihood,
-    Points,
-    Rng,
-    Slots,
-    Values,
-    unidentified,
-)
-from bayeskit.factories.model import Model
 from bayeskit.formatting import counted
-from bayeskit.numerics import POSITIVE, Array, Interval, Numeric
+from bayeskit.model.experiment import OUTLINE, Experiment
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.model import Model
+from bayeskit.model.parts.normal import estimate_statistics, from_statistics
+from bayeskit.model.parts.tails import unidentified
+from bayeskit.model.variable import Data, Observed, Variable
+from bayeskit.numerics import POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Exponential, Flat, Gamma, Power, Prior
+
+if TYPE_CHECKING:
+    from bayeskit.model.graph import Given, PyMCModel, Tensor
 
 
 def _shape_and_rate(prior: Prior) -> tuple[float, float] | None:
@@ -42,8 +40,17 @@ def _shape_and_rate(prior: Prior) -> tuple[float, float] | None:
 class Events(Likelihood):
     events: float
     exposure: float
-    factory, closed = "poisson_rate", ("theta",)
-    ranges: ClassVar[Mapping[str, Interval]] = {"theta": POSITIVE}
+    factory, forecasts, default_size, cost = "poisson_rate", ("theta",), None, 1
+    parameters: ClassVar[Mapping[str, Variable]] = {"theta": Variable(POSITIVE, closed=True)}
+
+    @staticmethod
+    def build(given: Given) -> PyMCModel:
+        import pymc as pm
+
+        with pm.Model(model=None) as model:
+            expected = given.parameter("theta") * given.data("exposure")
+            pm.Poisson("events", expected, observed=given.observed("events"))
+        return model
 
     @staticmethod
     def of(events: Any, exposure: Any) -> Events:
@@ -64,6 +71,14 @@ class Events(Likelihood):
         return {"events": self.events, "exposure": self.exposure}
 
     @property
+    def observed(self) -> Mapping[str, Observed]:
+        return {"events": Observed(self.events)}
+
+    @property
+    def data(self) -> Data:
+        return {"exposure": self.exposure}
+
+    @property
     def sample_size(self) -> float:
         return self.exposure
 
@@ -77,17 +92,18 @@ class Events(Likelihood):
             "They arrive at rate theta (Poisson)."
         )
 
-    def log_likelihood(self, at: Points) -> Numeric:
+    def log_likelihood(self, at: Points) -> Floats:
         if not self.exposure:
             return 0.0
         constant = xlogy(self.events, self.exposure) - gammaln(self.events + 1)
         return self.events * at["theta"].log - self.exposure * at["theta"].x + constant
 
-    def observe(self, pm: Any, values: Values) -> None:
-        pm.Poisson("events", values["theta"] * self.exposure, observed=int(self.events))
-
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
         return self.with_statistic(float(rng.poisson(min(values["theta"] * self.exposure, 1e15))))
+
+    @property
+    def statistic(self) -> float:
+        return self.events
 
     def with_statistic(self, outcome: float) -> Likelihood:
         return replace(self, events=outcome)
@@ -105,18 +121,27 @@ class Events(Likelihood):
     def hints(self, name: str) -> list[float]:
         return [(self.events + 0.5) / self.exposure] if self.exposure else []
 
-    def guide(self, name: str, at: Points) -> tuple[Numeric, Numeric] | None:
-        return (np.log(self.hints(name)[0]), (self.events + 0.5) ** -0.5) if self.exposure else None
+    @property
+    def statistics(self) -> Data:
+        if not self.exposure:
+            return {}
+        events = self.events + 0.5
+        return estimate_statistics("theta", np.log(events / self.exposure), events**-0.5)
+
+    @staticmethod
+    def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
+        return from_statistics(given, "theta")
 
     def notes(self, slots: Slots) -> list[str]:
         return [] if self.exposure else [unidentified("theta", "there is no exposure")]
 
-    def experiment(self, values: Values, size: float | None = None) -> Experiment | None:
+    def own_experiment(self, values: Values) -> Experiment | None:
+        return self.experiment(values, self.exposure) if self.exposure else None
+
+    def experiment(self, values: Values, size: float) -> Experiment:
         from scipy import stats
 
-        if size is None and not self.exposure:
-            return None
-        exposure = self.exposure if size is None else arguments.positive("n", size)
+        exposure = arguments.positive("n", size)
 
         def outline(events: Array) -> Array:
             return (events + 0.5) / exposure * np.exp(OUTLINE / np.sqrt(events + 0.5))

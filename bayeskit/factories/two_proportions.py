@@ -4,35 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from scipy.special import expit
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.factories.arms import control_first
-from bayeskit.factories.binomial import (
-    Coin,
+from bayeskit.factories.coin_bias import Coin
+from bayeskit.model.experiment import Experiment
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.model import Model
+from bayeskit.model.parts.arms import control_first
+from bayeskit.model.parts.binomial import (
+    RATE,
     beta_update,
     empirical_logit,
     log_choose,
+    logit_statistics,
     trials_experiment,
 )
-from bayeskit.factories.contrasts import CONTRASTS, Contrasted
-from bayeskit.factories.likelihood import (
-    Experiment,
-    Likelihood,
-    Points,
-    Rng,
-    Slots,
-    Values,
-    order_of,
-    unidentified,
-)
-from bayeskit.factories.model import Model
-from bayeskit.numerics import POSITIVE, UNIT, Array, Interval, Numeric
+from bayeskit.model.parts.contrasts import CONTRASTS, Contrasted
+from bayeskit.model.parts.normal import from_statistics
+from bayeskit.model.parts.tails import order_of, unidentified
+from bayeskit.model.variable import Data, Observed, Variable
+from bayeskit.numerics import POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Beta, Prior
+
+if TYPE_CHECKING:
+    from bayeskit.model.graph import Given, PyMCModel, Tensor
+
 
 _ARMS = ("control", "treatment")
 
@@ -42,13 +43,26 @@ class TwoArms(Likelihood):
     successes: Array
     trials: Array
     arms: tuple[str, ...] | None = None  # the labels of (control, treatment)
-    factory, closed, separable, forecasts = "two_proportions", _ARMS, True, _ARMS[::-1]
-    ranges: ClassVar[Mapping[str, Interval]] = dict.fromkeys(_ARMS, UNIT)
-    derived_ranges: ClassVar[Mapping[str, Interval]] = {
-        "difference": (-1.0, 1.0),
-        "ratio": POSITIVE,
-        "odds_ratio": POSITIVE,
+    factory, forecasts, default_size, cost = "two_proportions", _ARMS[::-1], None, 1
+    parameters: ClassVar[Mapping[str, Variable]] = dict.fromkeys(_ARMS, RATE)
+    derived: ClassVar[Mapping[str, Variable]] = {
+        "difference": Variable((-1.0, 1.0)),
+        "ratio": Variable(POSITIVE),
+        "odds_ratio": Variable(POSITIVE),
     }
+
+    @staticmethod
+    def build(given: Given) -> PyMCModel:
+        import pymc as pm
+
+        with pm.Model(coords=given.coords, model=None) as model:
+            control, treatment = given.parameter("control"), given.parameter("treatment")
+            rates, successes = pm.math.stack([control, treatment]), given.observed("successes")
+            pm.Binomial("successes", given.count("trials"), rates, observed=successes, dims="arm")
+            pm.Deterministic("difference", treatment - control)
+            ratio = pm.Deterministic("ratio", treatment / control)
+            pm.Deterministic("odds_ratio", ratio * (1 - control) / (1 - treatment))
+        return model
 
     @staticmethod
     def of(successes: Any, trials: Any, arms: Any = None) -> TwoArms:
@@ -67,6 +81,14 @@ class TwoArms(Likelihood):
         return {"successes": self.successes, "trials": self.trials, **labels}
 
     @property
+    def observed(self) -> Mapping[str, Observed]:
+        return {"successes": Observed(self.successes, {"arm": self.arms or _ARMS})}
+
+    @property
+    def data(self) -> Data:
+        return {"trials": self.trials}
+
+    @property
     def sample_size(self) -> float:
         return float(self.trials.sum())
 
@@ -75,7 +97,6 @@ class TwoArms(Likelihood):
         return float(self.successes[arm]), float(self.trials[arm] - self.successes[arm])
 
     def alone(self, name: str) -> Likelihood:
-        """One arm's factor of the likelihood, with its rate as theta."""
         return Coin(*self._counts(name))
 
     def extended(self, successes: Any, trials: Any, arms: Any = None) -> Likelihood:
@@ -92,27 +113,16 @@ class TwoArms(Likelihood):
             "under treatment. Each arm is binomial with its own rate."
         )
 
-    def log_likelihood(self, at: Points) -> Numeric:
-        def arm(name: str) -> Numeric:
+    def log_likelihood(self, at: Points) -> Floats:
+        def arm(name: str) -> Floats:
             hits, misses = self._counts(name)
             return hits * at[name].log + misses * at[name].log1m + log_choose(hits, misses)
 
         return arm("control") + arm("treatment")
 
-    def observe(self, pm: Any, values: Values) -> None:
-        control, treatment = rates = [pm.math.constant(0.0) + values[name] for name in _ARMS]
-        successes, trials = self.successes.astype(int), self.trials.astype(int)
-        pm.Binomial("successes", trials, pm.math.stack(rates), observed=successes)
-        pm.Deterministic("difference", treatment - control)
-        ratio = pm.Deterministic("ratio", treatment / control)
-        pm.Deterministic("odds_ratio", ratio * (1 - control) / (1 - treatment))
-
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
         successes = rng.binomial(self.trials.astype(int), [values[name] for name in _ARMS])
         return replace(self, successes=successes.astype(float))
-
-    def summaries(self) -> dict[str, float]:
-        return {f"{name} successes": self._counts(name)[0] for name in _ARMS}
 
     def decay(self, name: str, slots: Slots) -> Interval:
         return self._counts(name)
@@ -126,8 +136,14 @@ class TwoArms(Likelihood):
     def hints(self, name: str) -> list[float]:
         return [expit(empirical_logit(*self._counts(name))[0])]
 
-    def guide(self, name: str, at: Points) -> tuple[Numeric, Numeric] | None:
-        return empirical_logit(*self._counts(name)) if sum(self._counts(name)) else None
+    @property
+    def statistics(self) -> Data:
+        control, treatment = (logit_statistics(name, *self._counts(name)) for name in _ARMS)
+        return {**control, **treatment}
+
+    @staticmethod
+    def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
+        return from_statistics(given, *_ARMS)
 
     def notes(self, slots: Slots) -> list[str]:
         empty = (name for name in _ARMS if not sum(self._counts(name)))
@@ -138,10 +154,10 @@ class TwoArms(Likelihood):
         control, treatment = (at[name] for name in _ARMS)
         return {name: contrast.between(control, treatment) for name, contrast in CONTRASTS.items()}
 
-    def derived_moments(self, name: str, order: Callable[[str, float], float]) -> float:
-        if name == "difference":
-            return np.inf
-        return min(order("control", 0), np.inf if name == "ratio" else order("treatment", 1))
+    def moment_bounds(
+        self, name: str, slots: Slots, order: Callable[[str, float], float]
+    ) -> Interval:
+        return (_moments(name, order),) * 2
 
     def derived_exactly(self, posteriors: Slots) -> dict[str, Prior]:
         control, treatment = (posteriors[name] for name in _ARMS)
@@ -152,12 +168,18 @@ class TwoArms(Likelihood):
             return order_of(posteriors[arm], end)
 
         return {
-            name: Contrasted(name, control, treatment, support, self.derived_moments(name, order))
-            for name, support in self.derived_ranges.items()
+            name: Contrasted(name, control, treatment, variable.range, _moments(name, order))
+            for name, variable in self.derived.items()
         }
 
-    def experiment(self, values: Values, size: float | None = None) -> Experiment | None:
-        return None if size is None else trials_experiment(size)
+    def experiment(self, values: Values, size: float) -> Experiment:
+        return trials_experiment(size)
+
+
+def _moments(contrast: str, order: Callable[[str, float], float]) -> float:
+    if contrast == "difference":
+        return np.inf
+    return min(order("control", 0), np.inf if contrast == "ratio" else order("treatment", 1))
 
 
 def two_proportions(

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, gammaln
+from scipy.special import expit
 
-from bayeskit.inference.compiled import Gradient
+from bayeskit.inference.nuts import Gradient
 from bayeskit.numerics import Array, log_sum_exp, quietly, shares
 from bayeskit.posterior.draws import effective_size
 
@@ -25,35 +25,14 @@ def total(parts: Sequence[Evidence]) -> Evidence:
     return Evidence(float(log_sum_exp(logs)), float(np.linalg.norm(shares(logs) * errors)))
 
 
-class _Proposal(NamedTuple):
-    """A multivariate t distribution."""
+def _proposal(draws: Array) -> Any:
+    """A multivariate t for these draws, once each coordinate is standardised."""
+    from scipy.stats import multivariate_t
 
-    centre: Array
-    root: Array  # the Cholesky factor of its scale matrix
-    degrees: float
-
-    @staticmethod
-    def shaped_by(draws: Array) -> _Proposal:
-        count, size = draws.shape
-        covariance = np.atleast_2d(np.cov(draws.T))
-        diagonal = np.diag(np.diag(covariance) + 1e-300)
-        shrink = size / (size + count)  # keeps a large matrix well conditioned
-        root = np.linalg.cholesky((1 - shrink) * covariance + shrink * diagonal)
-        return _Proposal(draws.mean(0), root, max(_DEGREES, 10 * size))
-
-    def draw(self, count: int, rng: np.random.Generator) -> Array:
-        noise = rng.standard_normal((count, len(self.centre)))
-        spread = np.sqrt(self.degrees / rng.chisquare(self.degrees, (count, 1)))
-        return self.centre + spread * noise @ self.root.T
-
-    def log_density(self, u: Array) -> Array:
-        size, degrees = len(self.centre), self.degrees
-        scores = np.linalg.solve(self.root, (u - self.centre).reshape(-1, size).T)
-        distance = np.square(scores).sum(0).reshape(u.shape[:-1])
-        power = (degrees + size) / 2
-        log_volume = np.log(np.diag(self.root)).sum() + size / 2 * np.log(degrees * np.pi)
-        constant = gammaln(power) - gammaln(degrees / 2) - log_volume
-        return constant - power * np.log1p(distance / degrees)
+    count, size = draws.shape
+    shrink = size / (size + count)  # keeps a large matrix well conditioned
+    shape = (1 - shrink) * np.atleast_2d(np.cov(draws.T)) + shrink * np.eye(size)
+    return multivariate_t(np.zeros(size), shape, max(_DEGREES, 10 * size))
 
 
 @quietly
@@ -64,12 +43,19 @@ def bridge(density: Gradient, draws: Array, heights: Array, rng: np.random.Gener
     The error is that of Frühwirth-Schnatter (2004).
     """
     half, count = draws.shape[1] // 2, heights.size
-    proposal = _Proposal.shaped_by(draws[:, :half].reshape(-1, draws.shape[2]))
-    proposed = proposal.draw(count, rng)
+    first = draws[:, :half].reshape(-1, draws.shape[2])
+    centre, scale = first.mean(0), first.std(0) + 1e-150
+    proposal = _proposal((first - centre) / scale)
+
+    def log_proposal(u: Array) -> Array:
+        scores = ((u - centre) / scale).reshape(-1, len(centre))
+        return proposal.logpdf(scores).reshape(u.shape[:-1]) - np.log(scale).sum()
+
+    proposed = centre + scale * proposal.rvs(count, rng).reshape(count, -1)
     proposed_heights = np.array([density(u)[0] for u in proposed])
     proposed_heights[np.isnan(proposed_heights)] = -np.inf
-    outer = proposed_heights - proposal.log_density(proposed)
-    inner = heights[:, half:] - proposal.log_density(draws[:, half:])
+    outer = proposed_heights - log_proposal(proposed)
+    inner = heights[:, half:] - log_proposal(draws[:, half:])
 
     balance = np.log(min(effective_size(inner), inner.size) / count)
     estimate = np.median(inner)

@@ -8,8 +8,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from bayeskit.factories import Model
-from bayeskit.numerics import Array, Numeric, inside, log_sum_exp, quietly, shares
+from bayeskit.model import Model
+from bayeskit.model.protocols import Conjugate, Separable, Tractable
+from bayeskit.numerics import Array, inside, log_sum_exp, quietly, shares
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.mixture import mix
 from bayeskit.priors.numerical import Tabulated
@@ -29,15 +30,17 @@ class Marginal:
         return [self._update(piece.prior) for piece in self.model.priors[self.name].pieces]
 
     def _update(self, prior: Prior) -> Prior:
-        conjugate = self.model.likelihood.conjugate(self.name, prior, self.model.known)
-        if conjugate is not None:
-            return conjugate
+        own = self.model.likelihood
+        if isinstance(own, Conjugate) and (
+            found := own.conjugate(self.name, prior, self.model.known)
+        ):
+            return found
         model = self.model.with_priors(**{self.name: prior})
-        near = np.concatenate([prior.landmarks, model.likelihood.hints(self.name)])
+        near = np.concatenate([prior.landmarks, model.hints(self.name)])
         kernel, orders = partial(self._kernel, prior), partial(model.order, self.name)
         return Tabulated(kernel, model.support(self.name), near, orders)
 
-    def _kernel(self, prior: Prior, at: Point) -> Numeric:
+    def _kernel(self, prior: Prior, at: Point) -> Array:
         return self.model.log_likelihood({self.name: at}) + prior.log_density(at)
 
     @cached_property
@@ -68,11 +71,11 @@ class Exact:
     def of(model: Model) -> Exact | None:
         """None unless the unknowns are one, or independent of each other."""
         names = list(model.unknowns)
-        if model.likelihood.opaque or len(names) > len(model.priors):
+        if not isinstance(model.likelihood, Tractable) or len(names) > len(model.priors):
             return None
         if len(names) <= 1:
             return Exact(model, {name: Marginal(model, name) for name in names})
-        if not model.likelihood.separable:
+        if not isinstance(model.likelihood, Separable):
             return None
         fixed = dict.fromkeys(names, _REFERENCE)
         alone = {name: model.with_priors(**fixed | {name: model.priors[name]}) for name in names}
@@ -82,9 +85,9 @@ class Exact:
         return self.marginals[name].posterior if name in self.marginals else self._derived.get(name)
 
     @cached_property
-    def _derived(self) -> dict[str, Prior]:
+    def _derived(self) -> Mapping[str, Prior]:
         posteriors = {name: marginal.posterior for name, marginal in self.marginals.items()}
-        return self.model.likelihood.derived_exactly(self.model.known | posteriors)
+        return self.model.derived_exactly(self.model.known | posteriors)
 
     @cached_property
     def log_evidence(self) -> float:

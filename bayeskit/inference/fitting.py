@@ -10,14 +10,15 @@ from numbers import Integral
 
 from bayeskit import arguments, progress
 from bayeskit.errors import InferenceError, InputError, unknown_name
-from bayeskit.factories.model import Model, require_model
 from bayeskit.formatting import listed
-from bayeskit.inference import sampler
+from bayeskit.inference import retries
 from bayeskit.inference.diagnostics import Diagnostics
 from bayeskit.inference.exact import Exact
 from bayeskit.inference.result import Fit
-from bayeskit.inference.sample import most_draws
+from bayeskit.inference.runs import most_draws
 from bayeskit.inference.target import Target
+from bayeskit.model.model import Model, require_model
+from bayeskit.model.protocols import Grouped, Tractable
 
 METHODS = ("nuts", "exact")
 MAX_CHAINS = 256
@@ -48,18 +49,20 @@ def prepare(model: Model, method: str) -> Exact | None:
     require_model(model)
     if method not in METHODS:
         raise unknown_name("method", method, METHODS)
-    if not (model.size or model.likelihood.axes):
+    if not (model.size or isinstance(model.likelihood, Grouped)):
         raise InputError("Every parameter is known, so there is nothing to fit. Give one a prior.")
     model.require_proper_posterior()
     exact = Exact.of(model)
     if method == "exact" and not exact:
-        unknowns = "is a PyMC model" if model.likelihood.opaque else f"has {listed(model.unknowns)}"
+        unknowns = f"has {listed(model.unknowns)}"
+        if not isinstance(model.likelihood, Tractable):
+            unknowns = "is a PyMC model"
         raise InputError(
             f'method="exact" needs a prebuilt model with one unknown, but this one {unknowns}. '
             'Use NUTS: method="nuts".'
         )
     if not exact:
-        Target.pieces_of(model, centred=True)  # refuses too many mixture components
+        Target.components(model)  # refuses too many mixture components
     return exact
 
 
@@ -122,7 +125,7 @@ def fit(
         return exactly()
     try:
         with progress.job("Sampling"), _collector_paused():
-            drawn, checked = sampler.sample(model, exact, seed, draws, chains)
+            drawn, checked = retries.sample(model, exact, seed, draws, chains)
         result = Fit(model, "nuts", seed, (chains, checked.draws // chains), checked, exact, drawn)
         if check and not checked.ok:
             raise InferenceError(

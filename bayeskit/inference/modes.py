@@ -1,4 +1,4 @@
-"""Finding a target's modes, and giving each a frame of its own.
+"""Finding a target's modes, and giving each a preconditioner of its own.
 
 NUTS cannot cross a deep valley, and R-hat cannot see a mode that no chain visited. So the modes
 are found first, by climbing from every place that the prior or the data point to.
@@ -8,14 +8,24 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
-from bayeskit.inference.compiled import Gradient
-from bayeskit.inference.frame import AXES, CENTRE, FAR, HIGH, LEFT, LOW, RIGHT, UNIT, Frame, bent
+from bayeskit.inference.nuts import Gradient
+from bayeskit.inference.preconditioner import (
+    AXES,
+    FAR,
+    HIGH,
+    LEFT,
+    LOW,
+    RIGHT,
+    SCALE,
+    Preconditioner,
+    box_cox,
+)
 from bayeskit.inference.target import Target
 from bayeskit.numerics import Array, quietly
 
@@ -44,26 +54,25 @@ def starts(target: Target, peaks: Mapping[str, Array]) -> Array:
     """Every combination of the prior's middle and the data's hints, for each unknown."""
     options = {}
     for name, prior in target.unknowns.items():
-        hints = target.model.likelihood.hints(name) if name in target.priors else ()
+        hints = target.model.hints(name)
         middle = prior.median() if prior.proper and not prior.hyperpriors else np.nan
         values = np.array([*peaks.get(name, [middle]), *hints])
         lower, upper = prior.support
         options[name] = np.unique(np.where((lower < values) & (values < upper), values, middle))
     rows = list(itertools.islice(itertools.product(*options.values()), _MOST_STARTS))
-    return target.coordinates(dict(zip(options, np.array(rows).T, strict=True)), len(rows))
+    return target.coordinates(
+        dict(zip(options, np.array(rows).T, strict=True)), np.zeros((len(rows), target.size))
+    )
 
 
-def unframed(bind: Callable[[Array], Gradient], size: int) -> Gradient:
-    """The density on the target's own coordinates."""
-    table, origin = Frame.blank(size).table, np.zeros(size)
-    at_centre = bind(table)
+def finite(density: Gradient) -> Gradient:
+    """With a height of -inf wherever the density or its gradient fails."""
 
-    def density(z: Array) -> tuple[float, Array]:
-        table[CENTRE] = z
-        height, slope = at_centre(origin)
+    def guarded(z: Array) -> tuple[float, Array]:
+        height, slope = density(z)
         return height if math.isfinite(height + slope.sum()) else -math.inf, slope
 
-    return density
+    return guarded
 
 
 @quietly
@@ -160,14 +169,14 @@ def fences(density: Gradient, modes: list[Mode], box: Array) -> list[tuple[Mode,
 
 
 @quietly
-def frame(bind: Callable[[Array], Gradient], mode: Mode, box: Array) -> Frame:
+def preconditioner(target: Target, mode: Mode, box: Array) -> Preconditioner:
     """Bend each side of each axis until the density falls as a normal curve does at 2 and 5 sds."""
-    table = Frame.blank(len(mode.z)).table
-    table[CENTRE], table[UNIT] = mode.z, np.minimum(mode.widths, (box[1] - box[0]) / 4) / 2
-    table[[LOW, HIGH]] = np.clip((box - mode.z) / table[UNIT], -FAR, FAR)
-    table[AXES:] = mode.axes / table[UNIT]
+    table = Preconditioner.dense(mode.z, mode.axes).table
+    table[SCALE] = np.minimum(mode.widths, (box[1] - box[0]) / 4) / 2
+    table[[LOW, HIGH]] = np.clip((box - mode.z) / table[SCALE], -FAR, FAR)
+    table[AXES:] = mode.axes / table[SCALE]
     probe, origin = table.copy(), np.zeros(len(mode.z))
-    density = bind(probe)
+    density = target.density(Preconditioner(probe))
     top = density(origin)[0]
 
     def reach(axis: int, sign: int, drop: float) -> float:
@@ -183,6 +192,6 @@ def frame(bind: Callable[[Array], Gradient], mode: Mode, box: Array) -> Frame:
     for axis in range(len(mode.z)):
         for row, sign in ((LEFT, -1), (RIGHT, 1)):
             near, far = reach(axis, sign, 2**2 / 2), reach(axis, sign, 5**2 / 2)
-            power = np.interp(far / near, bent(5, _POWERS) / bent(2, _POWERS), _POWERS)
-            table[row : row + 2, axis] = near / bent(2, power), power
-    return Frame(table)
+            power = np.interp(far / near, box_cox(5, _POWERS) / box_cox(2, _POWERS), _POWERS)
+            table[row : row + 2, axis] = near / box_cox(2, power), power
+    return Preconditioner(table)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from bayeskit import progress
-from bayeskit.inference.compiled import Gradient
+from bayeskit import internals, progress
 from bayeskit.numerics import Array
+
+type Gradient = Callable[[Array], tuple[float, Array]]  # a log density, and its gradient
 
 # ArviZ's name for each of nutpie's statistics.
 _STATS = {
@@ -44,7 +43,6 @@ def run(
 ) -> tuple[Array, dict[str, Array]]:
     """Draws shaped (chain, draw, coordinate), and their statistics."""
     import nutpie
-    import pyarrow
     from nutpie.compiled_pyfunc import from_pyfunc
 
     length = settings.tune + settings.draws
@@ -78,7 +76,7 @@ def run(
     try:
         while True:
             try:
-                _, tables = sampler.wait(timeout=0.2).get_arrow_trace()
+                raw_trace = sampler.wait(timeout=0.2)
                 break
             except TimeoutError:
                 progress.reached(sum(done for (done,) in counters) / length / settings.chains)
@@ -86,12 +84,7 @@ def run(
         sampler.cancel()
         raise
 
-    def column(name: str) -> Array:
-        parts = [pyarrow.array(table.column(name))[settings.tune :] for table in tables]
-        if hasattr(parts[0], "flatten"):  # a vector for each draw
-            parts = [part.flatten() for part in parts]
-        return np.array([np.asarray(part) for part in parts])
-
+    column = internals.nutpie_columns(raw_trace, skip=settings.tune)
     draws = column("unconstrained_draw").reshape(settings.chains, settings.draws, -1)
     return draws, {ours: column(theirs) for ours, theirs in _STATS.items()}
 
@@ -106,20 +99,16 @@ def _seconds(density: Gradient, at: Array) -> float:
 
 
 def _after_each_draw(length: int, counters: list[list[int]]) -> Callable[[Array], dict[str, Any]]:
-    """Count a chain's draws, and keep its thread's Python state alive from first to last.
-
-    Left alone, CPython builds and tears down that state around every call from nutpie's threads,
-    which takes three times as long as the sampling. Holding one PyGILState_Ensure prevents it.
-    """
+    """Count a chain's draws, and keep its thread's Python state alive from first to last."""
     counters.append(done := [0])
-    held: dict[int, int] = {}
+    pin = internals.ThreadStatePin()
 
     def after(_: Array) -> dict[str, Any]:
         done[0] += 1
         if done[0] == 1:
-            held[threading.get_ident()] = ctypes.pythonapi.PyGILState_Ensure()
-        if done[0] == length and threading.get_ident() in held:
-            ctypes.pythonapi.PyGILState_Release(held.pop(threading.get_ident()))
+            pin.hold()
+        if done[0] == length:
+            pin.release()
         return {}
 
     return after

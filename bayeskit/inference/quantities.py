@@ -4,37 +4,38 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from bayeskit.errors import unknown_name
-from bayeskit.factories import Model
-from bayeskit.factories.hierarchy import Hierarchy
-from bayeskit.factories.likelihood import LATENT, Points, element_labels
-from bayeskit.inference.sample import DERIVING, GROUPS, stream
+from bayeskit.inference.runs import DERIVING, GROUPS, stream
+from bayeskit.model import Model
+from bayeskit.model.draws import Draws, derive
+from bayeskit.model.likelihood import Points
+from bayeskit.model.protocols import Grouped
+from bayeskit.model.variable import element_labels
 from bayeskit.numerics import Array, quietly
 
 _BLOCK = 32  # groups that share a random stream
 
 
 def element_names(model: Model, name: str) -> list[str]:
-    return element_labels(name, model.likelihood.axes.get(name, {}))
+    return element_labels(name, model.variable(name).axes)
 
 
 def variable_names(model: Model) -> list[str]:
     """An array whose elements each have a prior is listed once, as a whole."""
-    wholes = model.likelihood.wholes
-    own = [wholes.get(name, name) for name in model.unknowns]
-    return list(dict.fromkeys([*own, *model.likelihood.derived_ranges]))
+    own = [model.variable(name).element_of or name for name in model.unknowns]
+    return list(dict.fromkeys([*own, *model.likelihood.derived]))
 
 
 def locate(model: Model, quantity: str) -> tuple[str, int]:
     """The variable that holds a quantity, and its place in it."""
     variables = variable_names(model)
     for variable in variables:
-        if quantity == variable and variable not in model.likelihood.axes:
+        if quantity == variable and not model.variable(variable).axes:
             return variable, 0
         if str(quantity).startswith(f"{variable}["):
             names = element_names(model, variable)
@@ -56,7 +57,8 @@ class Quantities:
     points: Points
     shape: tuple[int, int]  # (chains, draws)
     seed: int
-    derived: Mapping[str, Array] | None = None  # stands in for `Likelihood.derive`
+    derived: Mapping[str, Array] | None = None  # of a saved fit
+    latent: Draws = field(default_factory=dict)
 
     @cached_property
     def complete(self) -> Points:
@@ -67,18 +69,19 @@ class Quantities:
         }
         return known | dict(self.points)
 
+    @property
+    def draws(self) -> Draws:
+        """Of every parameter and latent variable."""
+        return {name: point.x for name, point in self.complete.items()} | dict(self.latent)
+
     @cached_property
     @quietly
     def arrays(self) -> dict[str, Array]:
         """All but a hierarchy's groups, shaped (chain, draw) or (chain, draw, element)."""
-        own = {
-            name: np.clip(p.x, *self.model.support(name))
-            for name, p in self.points.items()
-            if name != LATENT
-        }
+        own = {name: np.clip(p.x, *self.model.support(name)) for name, p in self.points.items()}
         if self.derived is not None:
             return own | dict(self.derived)
-        return own | self.model.likelihood.derive(stream(self.seed, DERIVING), self.complete)
+        return own | derive(self.model, stream(self.seed, DERIVING), self.complete, self.latent)
 
     def moments(self, variable: str) -> float:
         """`Model.moments`, raised where the model leaves it open and the draws' tails are light."""
@@ -91,7 +94,7 @@ class Quantities:
     def blocks(self, variable: str, start: int = 0, thin: int = 1) -> Iterator[Array]:
         """A variable's elements from ``start`` on, a few at a time, as (element, chain, draw)."""
         likelihood = self.model.likelihood
-        if variable in self.arrays or not isinstance(likelihood, Hierarchy):
+        if variable in self.arrays or not isinstance(likelihood, Grouped):
             yield np.moveaxis(self.arrays[variable].reshape(*self.shape, -1), -1, 0)[start:]
             return
         at = {

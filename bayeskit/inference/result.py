@@ -11,14 +11,15 @@ import numpy as np
 
 from bayeskit import arguments, progress
 from bayeskit.errors import InputError
-from bayeskit.factories import Model
 from bayeskit.formatting import Displayed
-from bayeskit.inference import evidence, sampler, summary, trace
+from bayeskit.inference import evidence, retries, summary, trace
 from bayeskit.inference.diagnostics import Diagnostics, Mixing
 from bayeskit.inference.evidence import Evidence
 from bayeskit.inference.exact import Exact
 from bayeskit.inference.quantities import Quantities, element_names, locate, variable_names
-from bayeskit.inference.sample import MAX_ADDED_DRAWS, SAMPLING, Sample, stream
+from bayeskit.inference.runs import MAX_ADDED_DRAWS, SAMPLING, Sample, stream
+from bayeskit.model import Model
+from bayeskit.model.protocols import Tractable
 from bayeskit.numerics import inside
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.density import Density
@@ -67,12 +68,14 @@ class Fit(Displayed):
     @cached_property
     def quantities(self) -> Quantities:
         drawn = self.sample
-        return Quantities(self.model, drawn.points, self.shape, self.seed, drawn.derived)
+        return Quantities(
+            self.model, drawn.points, self.shape, self.seed, drawn.derived, drawn.latent
+        )
 
     @cached_property
     def trace(self) -> Any:
-        """The draws, as an ArviZ ``DataTree``. Past 2,000 groups, theirs are left out."""
-        return trace.build(self.quantities, self.sample.stats)
+        """The draws, as an ArviZ ``DataTree``."""
+        return trace.complete(self.quantities, self.sample.stats)
 
     def __getitem__(self, quantity: str) -> Posterior:
         variable, index = locate(self.model, quantity)
@@ -100,7 +103,7 @@ class Fit(Displayed):
 
         prob = arguments.probability("prob", prob)
         every = variable_names(self.model)
-        variables = [name for name in every if groups or not self.model.likelihood.is_group(name)]
+        variables = [name for name in every if groups or not self.model.variable(name).group_level]
         key = ("statistics" if variables == every else "shared statistics", prob)
         if key not in self.memo:
             names = [name for each in variables for name in element_names(self.model, each)]
@@ -111,7 +114,7 @@ class Fit(Displayed):
 
     def _rows(self, variable: str, prob: float) -> list[Any]:
         names = element_names(self.model, variable)
-        if variable not in self.model.likelihood.axes:
+        if not self.model.variable(variable).axes:
             return [summary.of_one(self[variable], prob)]
         total = self.shape[0] * self.shape[1]
         thin = max(min(total * len(names) // _MOST_GROUP_NUMBERS, total // 1000), 1)
@@ -160,14 +163,14 @@ class Fit(Displayed):
                 if (
                     found.error <= 0.8 * MAX_EVIDENCE_ERROR
                     or not attempts_left
-                    or self.model.likelihood.opaque
+                    or not isinstance(self.model.likelihood, Tractable)  # its draws are costly
                 ):
                     break
                 draws = min(
                     int(draws * 4 * (found.error / MAX_EVIDENCE_ERROR) ** 2),
                     MAX_ADDED_DRAWS // self.shape[0],
                 )
-                longer, checked = sampler.sample(self.model, None, self.seed, draws, self.shape[0])
+                longer, checked = retries.sample(self.model, None, self.seed, draws, self.shape[0])
                 drawn = longer if checked.ok else drawn
             self.memo["evidence"] = found
         return self.memo["evidence"]
@@ -177,7 +180,7 @@ class Fit(Displayed):
         """The log marginal likelihood: exact where possible, else by bridge sampling."""
         self.model.require_proper_priors("The evidence")
         self.model.require_normalised_prior("The evidence")
-        return self.evidence.log - self.model.likelihood.structure.log_mass
+        return self.evidence.log - self.model.structure.log_mass
 
     @property
     def log_evidence_error(self) -> float:
@@ -208,7 +211,7 @@ class Fit(Displayed):
 
         if ("weights", name) in self.memo:
             return self.memo["weights", name].copy()
-        variable, index = (name, 0) if name in self.mixtures else locate(self.model, name)
+        variable = name if name in self.mixtures else locate(self.model, name)[0]
         pieces = self.model.unknowns[variable].pieces if variable in self.model.unknowns else []
         if not pieces or "" not in pieces[0].indicators:
             raise InputError(f"{name} does not have a mixture prior.")
@@ -218,9 +221,9 @@ class Fit(Displayed):
         if self.exact:
             posterior = np.bincount(picks, self.exact.marginals[name].weights, size)
         else:
-            key = f"{variable}[{index}]" if variable != name else name
             runs = [
-                run.region.target.picks.get(key, (None, picks[0]))[1] for run in self.sample.runs
+                run.region.target.indicators.get(name, (None, picks[0]))[1]
+                for run in self.sample.runs
             ]
             posterior = np.bincount(runs, self.sample.weights, size)
         labels = pd.Index(map(str, mixture.components), name="component")

@@ -1,4 +1,4 @@
-"""The density that NUTS explores: a mixture-free piece of a model, on unconstrained coordinates."""
+"""What NUTS explores: the PyMC model of one mixture component, in one parameterisation."""
 
 from __future__ import annotations
 
@@ -6,190 +6,205 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayeskit.errors import InputError
-from bayeskit.factories import Model
-from bayeskit.factories.likelihood import LATENT, Points
-from bayeskit.factories.normal_normal import combine_normals
-from bayeskit.numerics import REAL, Array, Interval, Numeric, quietly
-from bayeskit.numerics.point import confine, constrain, unconstrain
+from bayeskit.inference.nuts import Gradient
+from bayeskit.inference.preconditioner import Preconditioner
+from bayeskit.model import Model
+from bayeskit.model.blueprint import Blueprint
+from bayeskit.model.likelihood import Points
+from bayeskit.model.variable import element_labels
+from bayeskit.numerics import Array, Floats, quietly
+from bayeskit.numerics.point import constrain, unconstrain
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.family import combinations
-from bayeskit.symbolic.tape import stack
 
-type Bell = tuple[Numeric, Numeric]  # a centre and a width on the unconstrained scale
-# Supplies an unknown's coordinates, given its name, shape, bounds and standardising bell.
-type Source = Callable[[str, tuple[int, ...], Interval, Bell | None], Numeric]
+if TYPE_CHECKING:
+    from bayeskit.model.graph import ModelGraph
+
+_DEPTH = 3  # of variables whose placing depends on others', in finding a start
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """Unless ``centred``, a normal-like unknown is measured from where its prior and the data
-    roughly put it, given the unknowns above it. That removes funnels, at any sample size."""
+    """``z`` is a row of its coordinates, or an array of rows. See `model.graph.coordinates`."""
 
     model: Model
     priors: Mapping[str, Prior]  # an array under a mixture has an entry for each element
     log_weight: float
-    picks: Mapping[str, tuple[Prior, int]]
-    centred: bool
+    indicators: Mapping[str, tuple[Prior, int]]
+    switched: bool = False  # from the parameterisation that is likelier to suit it
 
     @staticmethod
-    def pieces_of(model: Model, centred: bool) -> list[Target]:
+    def components(model: Model, switched: bool = False) -> list[Target]:
+        """One for each way to take a component from every mixture prior. Loads no PyMC."""
         priors: dict[str, Prior] = {}
         for name, prior in model.priors.items():
-            shape = model.shape(name)
-            if shape and len(prior.pieces) > 1 and prior.hyperpriors:
+            axes, mixed = model.variable(name).axes, len(prior.pieces) > 1
+            if axes and mixed and prior.hyperpriors:
                 raise InputError(f"The array {name} takes a mixture or hyperpriors, but not both.")
-            split = shape and len(prior.pieces) > 1
-            priors |= dict.fromkeys(_elements(name, shape) if split else [name], prior)
+            priors |= dict.fromkeys(element_labels(name, axes) if mixed else [name], prior)
         return [
-            Target(model, parts, math.log(weight), picks, centred)
-            for weight, parts, picks in combinations(priors)
+            Target(model, parts, math.log(weight), indicators, switched)
+            for weight, parts, indicators in combinations(priors)
         ]
 
+    def __getstate__(self) -> dict[str, object]:
+        """Graphs and compiled code stay in their own process."""
+        return {name: vars(self)[name] for name in self.__match_args__}
+
+    @cached_property
+    def _blueprint(self) -> Blueprint:
+        return Blueprint.of(
+            self.model.likelihood, {**self.model.known, **self.priors}, sampled=True
+        )
+
+    @cached_property
+    def graph(self) -> ModelGraph:
+        from bayeskit.model.graph import graph_of
+
+        return graph_of(self._blueprint)
+
     @property
-    def _untangling(self) -> Callable[[Numeric], Numeric] | None:
-        return self.model.likelihood.untangling({**self.model.known, **self.priors})
+    def size(self) -> int:
+        return self.graph.coordinates.size
 
-    def _untangled(self, z: Numeric) -> Numeric:
-        return self._untangling(z) if self._untangling and not self.centred else z
+    @property
+    def slices(self) -> Mapping[str, slice]:
+        """Where each of the PyMC model's free variables lies in ``z``."""
+        return self.graph.coordinates.slices
 
-    def _walk(self, source: Source) -> _Walk:
-        likelihood = self.model.likelihood
-        # Priors of a user's model that cannot form a funnel keep one form, which saves a compile.
-        plain = likelihood.opaque and len(self.model.unknowns) == len(self.model.priors)
-        # An untangling takes the guides' place, and leaves them as the other parameterisation.
-        centred = self.centred != bool(self._untangling)
-        walk = _Walk(source, centred and not plain, self.model.complete({}))
-        for name in reversed(list(self.model.priors)):
-            shape, limits = self.model.shape(name), likelihood.parameters[name]
-            if name in self.priors:
-                prior = self.priors[name]
-                guided = not centred and (prior.bell_support == limits or not prior.proper)
-                guide = likelihood.guide(name, walk.points) if guided else None
-                walk.visit(name, prior, shape, limits, guide)
-                continue
-            for element in _elements(name, shape):
-                walk.visit(element, self.priors[element], (), limits, None)
-            parts = map(walk.points.pop, _elements(name, shape))
-            walk.points[name] = Point(*map(stack, zip(*parts, strict=True)))
-        if likelihood.latent_size:
-            z = source(LATENT, (likelihood.latent_size,), REAL, None)
-            values, log_density = likelihood.place_latent(z, walk.points, self.centred)
-            walk.points[LATENT] = Point.at(values)
-            walk.log_density = walk.log_density + log_density
-        return walk
-
-    def _read(self, z: Numeric) -> _Walk:
-        used, z = 0, self._untangled(z)
-
-        def source(name: str, shape: tuple[int, ...], *_: Any) -> Numeric:
-            nonlocal used
-            start, used = used, used + math.prod(shape)
-            return z[..., start:used] if shape else z[..., start]
-
-        return self._walk(source)
-
-    def log_density(self, z: Numeric) -> Numeric:
-        walk = self._read(z)
-        return walk.log_density + self.model.likelihood.unplaced_log_likelihood(walk.points)
-
-    @quietly
-    def points(self, z: Array) -> Points:
-        """The unknowns at these coordinates. Arrays are flat along the last axis."""
-        known = self.model.known
-        return {name: point for name, point in self._read(z).points.items() if name not in known}
-
-    @quietly
-    def coordinates(self, values: Mapping[str, Array], count: int) -> Array:
-        """The inverse of `points`, except that `LATENT` is taken as coordinates already.
-
-        An unknown that is left out, or NaN, goes to its prior's middle.
-        """
-        columns, values = [], dict(values)
-        for name in self.model.priors.keys() & values.keys() - self.priors.keys():
-            elements = _elements(name, self.model.shape(name))
-            values |= zip(elements, values[name].T, strict=True)
-
-        def source(name: str, shape: tuple[int, ...], bounds: Interval, bell: Bell | None) -> Array:
-            x = values.get(name, np.full(count, np.nan))
-            if shape:
-                x = np.broadcast_to(x.reshape(count, -1), (count, math.prod(shape)))
-            z = unconstrain(x, *bounds)
-            z = z if bell is None else (z - bell[0]) / bell[1]
-            columns.append(np.nan_to_num(z, posinf=0, neginf=0))
-            return columns[-1]
-
-        self._walk(source)
-        return self._untangled(np.column_stack(columns))
+    @cached_property
+    def centred(self) -> bool:
+        return self.switched != self.graph.coordinates.prefer_centred
 
     @cached_property
     def unknowns(self) -> dict[str, Prior]:
         return dict(pair for name, prior in self.priors.items() for pair in prior.nested(name))
 
+    # The shape of its hierarchy.
 
-def _elements(name: str, shape: tuple[int, ...]) -> list[str]:
-    return [f"{name}[{index}]" for index in range(math.prod(shape))]
+    @cached_property
+    def group_level(self) -> list[str]:
+        """Arrays and latent variables below the top level. With them, a peak may be untypical."""
+        model = self.model
+        return [
+            name
+            for name in self.slices
+            if model.variable(name).group_level
+            or ((model.shape(name) or name in model.latent) and not self.graph.is_top_level(name))
+        ]
 
+    @property
+    def may_funnel(self) -> bool:
+        """Whether some latent variable is sampled centred on unknowns above it."""
+        graph = self.graph
+        return any(
+            self.centred or not graph.coordinates.is_standardised(name)
+            for name in self.model.latent
+            if not graph.is_top_level(name)
+        )
 
-@dataclass
-class _Walk:
-    """Places the unknowns from the top of the hierarchy down, adding up their log density."""
+    # The density.
 
-    source: Source
-    centred: bool
-    points: dict[str, Point]
-    log_density: Numeric = 0.0
+    @cached_property
+    def _bind(self) -> Callable[[Array], Gradient]:
+        from bayeskit.inference.compiled import bind
 
-    def visit(
-        self, name: str, prior: Prior, shape: tuple[int, ...], limits: Interval, guide: Bell | None
-    ) -> Numeric:
-        cut = prior.bell_support != prior.support
-        if cut and prior.location in prior.hyperpriors and not (self.centred or shape):
-            return self._visit_upwards(name, prior, guide)
-        given: dict[str, Numeric] = {}
-        for key in sorted(prior.hyperpriors, key=lambda key: key == prior.location):
-            hyper, passed = prior.hyperpriors[key], None
-            guided = key == prior.location and hyper.support == REAL
-            if guided and guide and (own := prior.location_and_scale(given)):
-                passed = guide[0], np.hypot(guide[1], own[1])
-            value = self.visit(f"{name}_{key}", hyper, (), REAL, passed)
-            given[key] = value[..., None] if shape else value
+        return bind(self.graph, self._blueprint.numbers, self.centred)
 
-        bounds = prior.bounds(given) if given else prior.support
-        bounds = bounds if prior.proper else (max(bounds[0], limits[0]), min(bounds[1], limits[1]))
-        bell = None if self.centred else prior.location_and_scale(given)
-        if guide and (bell or bounds == REAL):
-            bell = combine_normals(*bell, *guide) if bell else guide
-        if bell and cut:
-            bell = confine(*bell, *prior.support)
-        point, log_jacobian = self._place(name, shape, bounds, bell)
-        term = prior.log_density(point, given) + log_jacobian
-        self.log_density = self.log_density + (term.sum(-1) if shape else term)
-        return point.x
+    def density(self, preconditioner: Preconditioner | None = None) -> Gradient:
+        """The log density and its gradient, in the preconditioner's coordinates or else in ``z``.
 
-    def _visit_upwards(self, name: str, prior: Prior, guide: Bell | None) -> Numeric:
-        """A cut bell's value, then its location: in the other order the cut is a sheer wall."""
-        hypers, key = dict(prior.hyperpriors), str(prior.location)
-        location = hypers.pop(key)
-        given = {k: self.visit(f"{name}_{k}", hyper, (), REAL, None) for k, hyper in hypers.items()}
-        bell = confine(*guide, *prior.support) if guide else None
-        point, log_jacobian = self._place(name, (), prior.support, bell)
-        own = prior.location_and_scale(given)
-        passed = (point.x, own[1]) if own and location.bell_support == REAL else None
-        given[key] = self.visit(f"{name}_{key}", location, (), REAL, passed)
-        self.log_density = self.log_density + prior.log_density(point, given) + log_jacobian
-        return point.x
+        It reads the preconditioner's table at each call.
+        """
+        return self._bind((preconditioner or Preconditioner.identity(self.size)).table)
 
-    def _place(
-        self, name: str, shape: tuple[int, ...], bounds: Numeric, bell: Bell | None
-    ) -> tuple[Point, Numeric]:
-        """An unknown's point, and its log Jacobian."""
-        z = self.source(name, shape, bounds, bell)
-        point, log_jacobian = constrain(z if bell is None else bell[0] + bell[1] * z, *bounds)
-        self.points[name] = point
-        log_width = 0.0 if bell is None else np.log(bell[1])
-        return point, log_jacobian + log_width + (0 * z if shape else 0.0)  # one for each element
+    # Between coordinates and values.
+
+    def to_centred(self, z: Array) -> Array:
+        """PyMC's own unconstrained values, which every parameterisation shares."""
+        return self._changed(self.graph.to_centred, z)
+
+    def from_centred(self, values: Array) -> Array:
+        return self._changed(self.graph.from_centred, values)
+
+    def _changed(self, change: Callable[..., Array], z: Array) -> Array:
+        if self.centred or not self.graph.coordinates.differ:
+            return z
+        return change(z.reshape(-1, self.size), self._blueprint.numbers).reshape(z.shape)
+
+    def initial_point(self) -> Array:
+        """PyMC's own."""
+        return self.from_centred(self.graph.initial_point(self._blueprint.numbers))
+
+    @cached_property
+    def _columns(self) -> dict[str, slice | int]:
+        """Of each unknown. An element may have been declared as part of its array."""
+        columns: dict[str, slice | int] = {}
+        for name, place in self.slices.items():
+            axes = self.model.variable(name).axes
+            if name in self.unknowns:
+                columns[name] = place if axes else place.start
+            elif name not in self.model.latent:
+                columns |= zip(
+                    element_labels(name, axes), range(place.start, place.stop), strict=True
+                )
+        return columns
+
+    def _bounds(self, name: str, points: Points) -> tuple[Floats, Floats, int]:
+        """And the sign that PyMC's transform has, beside `constrain`."""
+        prior, (least, most) = self.unknowns[name], self.model.variable(name).range
+        column = (..., None) if self.model.shape(name) else ...
+        given = {key: points[f"{name}_{key}"].x[column] for key in prior.hyperpriors}
+        lower, upper = prior.bounds(given) if given else prior.support
+        if not prior.proper:
+            lower, upper = max(lower, least), min(upper, most)
+        return lower, upper, -1 if np.all(np.isinf(lower) & np.isfinite(upper)) else 1
+
+    @quietly
+    def _points(self, centred: Array) -> dict[str, Point]:
+        points: dict[str, Point] = {}
+        for name in reversed(self.unknowns):  # hyperparameters first
+            lower, upper, sign = self._bounds(name, points)
+            points[name] = constrain(sign * centred[..., self._columns[name]], lower, upper)[0]
+        return points
+
+    def values(self, z: Array) -> tuple[Points, dict[str, Array]]:
+        """Of the model's unknowns, and of its latent variables. Arrays are flat."""
+        model, centred = self.model, self.to_centred(z)
+        points = self._points(centred)
+        for name in model.priors.keys() - points.keys():
+            parts = [points[label] for label in element_labels(name, model.variable(name).axes)]
+            points[name] = Point(*(np.stack(each, -1) for each in zip(*parts, strict=True)))
+        rows = centred.reshape(-1, self.size)
+        found = self.graph.constrained(model.latent, rows, self._blueprint.numbers)
+        latent = {
+            name: np.asarray(own, float).reshape(*z.shape[:-1], *[-1] * bool(model.shape(name)))
+            for name, own in zip(model.latent, found, strict=True)
+        }
+        return {name: points[name] for name in model.unknowns}, latent
+
+    @quietly
+    def coordinates(self, values: Mapping[str, Array], z: Array) -> Array:
+        """Rows of ``z``, changed so that some `unknowns` have these values, unless they are NaN."""
+        moves = self.graph.coordinates.differ and not self.centred
+        for _ in range(_DEPTH if moves else 1):
+            centred, given = np.array(self.to_centred(z)), np.zeros(z.shape, bool)
+            points = self._points(centred)
+            for name, x in values.items():
+                lower, upper, sign = self._bounds(name, points)
+                column = self._columns[name]
+                own = sign * unconstrain(
+                    x[:, None] if isinstance(column, slice) else x, lower, upper
+                )
+                given[:, column] = np.isfinite(own)
+                centred[:, column] = np.where(np.isfinite(own), own, centred[:, column])
+            changed = self.from_centred(centred)
+            z = np.where(given & np.isfinite(changed), changed, z)
+            if given.all():
+                break
+        return z

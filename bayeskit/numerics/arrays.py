@@ -11,7 +11,6 @@ type Array = NDArray[np.float64]
 type Floats = float | Array
 type Mask = NDArray[np.bool_]
 type Indices = NDArray[np.intp]
-type Numeric = Any  # a float, an array, or a symbol that stands for one while compiling
 type Interval = tuple[float, float]
 
 REAL: Interval = (-np.inf, np.inf)

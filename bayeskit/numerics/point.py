@@ -56,16 +56,6 @@ def constrain(z: Array, lower: Floats, upper: Floats) -> tuple[Point, Floats]:
     return point, log_width + log_below + log_above
 
 
-def confine(mean: Floats, sd: Floats, lower: float, upper: float) -> tuple[Floats, Floats]:
-    """Roughly, the centre and width on the unconstrained scale of a normal cut to these bounds."""
-    centre, variance = 0.0, 0.0
-    for sign, bound in ((1, lower), (-1, upper)):
-        if np.isfinite(bound):
-            peak = np.arcsinh(sign * (mean - bound) / sd / 2)  # of the log distance, in sds
-            centre, variance = centre + sign * (peak + np.log(sd)), variance + expit(-2 * peak)
-    return centre, np.sqrt(variance)
-
-
 @quietly
 def unconstrain(x: Floats, lower: Floats, upper: Floats) -> Array:
     """The inverse of `constrain`; values on or past a bound go to infinity."""

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, overload
+from typing import NamedTuple, overload
 
 import numpy as np
 from scipy.special import ndtr
@@ -18,7 +18,6 @@ from bayeskit.numerics import (
     Array,
     Floats,
     Interval,
-    Numeric,
     elementwise,
     first_true,
     inside,
@@ -252,24 +251,6 @@ class Prior(ABC):
     def bounds(self, given: Given) -> tuple[Floats, Floats]:
         """The support, once the hyperparameters are known."""
         return self.support
-
-    def location_and_scale(self, given: Given) -> tuple[Numeric, Numeric] | None:
-        """For a bell on the unconstrained scale; the location is None until it is given."""
-        return None
-
-    @property
-    def bell_support(self) -> Interval:
-        """The range whose unconstrained scale that bell is on."""
-        return self.support
-
-    @property
-    def location(self) -> str | None:
-        """The hyperparameter that shifts such a bell."""
-        return None
-
-    def to_pymc(self, pm: Any, given: Given) -> Any:
-        """An unnamed PyMC distribution with this density. `NotImplementedError` if it has none."""
-        raise NotImplementedError
 
 
 def named[P: type[Prior]](kind: P) -> P:

@@ -5,15 +5,14 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import special
 
 from bayeskit.errors import InputError
-from bayeskit.numerics import UNIT, Array, Floats, Numeric
+from bayeskit.numerics import UNIT, Array, Floats
 from bayeskit.numerics.point import Point
-from bayeskit.priors.base import Given, Prior, named
+from bayeskit.priors.base import Prior, named
 from bayeskit.priors.family import LOCATION, SHAPE, Family, Parameter, times
 
 _LOG_HUGE = 690.0
@@ -52,20 +51,13 @@ class Beta(Family):
         side = np.where((a < 1) == (b < 1), np.nan, np.sign(a - b) * np.inf)
         return np.where((a >= 1) & (b >= 1), (a - 1) / (a + b - 2), side)
 
-    def location_and_scale(self, given: Given) -> tuple[Numeric, Numeric] | None:
-        return None if self.hyperpriors else self._logit_mean_and_sd
-
-    @cached_property
-    def _logit_mean_and_sd(self) -> tuple[float, float]:
-        mean = special.digamma(self.alpha) - special.digamma(self.beta)
-        return float(mean), float(special.zeta(2, [self.alpha, self.beta]).sum() ** 0.5)
-
     def widened(self, factor: float) -> Prior:
         from scipy.optimize import brentq
 
         if self.hyperpriors:
             return Beta(times(self.alpha, factor**-2), times(self.beta, factor**-2))
-        mean, sd = self._logit_mean_and_sd
+        mean = special.digamma(self.alpha) - special.digamma(self.beta)  # of the logit
+        sd = special.zeta(2, [self.alpha, self.beta]).sum() ** 0.5
         gap, variance = abs(mean), (factor * sd) ** 2
 
         def shapes(log_small: float) -> Array:
@@ -133,9 +125,6 @@ class Arcsine(Family):
 
     def widened(self, factor: float) -> Prior:
         return Beta(0.5, 0.5).widen(factor)
-
-    def to_pymc(self, pm: Any, given: Given) -> Any:
-        raise NotImplementedError
 
 
 def _angle(chance: Floats) -> Array:

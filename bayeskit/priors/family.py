@@ -182,9 +182,6 @@ class Family(Prior):
             for weight, priors, indicators in combinations(self.hyperpriors)
         ]
 
-    def to_pymc(self, pm: Any, given: Given) -> Any:
-        return getattr(pm, type(self).__name__).dist(**{**self.parameters, **given})
-
 
 def times(value: Prior | float, factor: float) -> Prior | float:
     """A parameter multiplied by ``factor``, whether it is known or has a prior."""

@@ -8,9 +8,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from bayeskit.numerics import REAL, Array, Floats, Interval, Numeric, quietly
+from bayeskit.numerics import REAL, Array, Floats, Interval, quietly
 from bayeskit.numerics.point import Point
-from bayeskit.priors.base import Given, Prior, Uniforms, named
+from bayeskit.priors.base import Prior, Uniforms, named
 from bayeskit.priors.family import LOCATION, SCALE, SHAPE, Family, Parameter, Role, times
 from bayeskit.priors.standard_forms import CAUCHY, LAPLACE, NORMAL, STUDENT_T, StandardForm
 
@@ -45,14 +45,6 @@ class LocationScale(Family):
         *shape, mu, sigma = self.parameters.values()
         mu = mu.widen(factor) if isinstance(mu, Prior) else mu
         return type(self)(*[*shape, mu, times(sigma, factor)])
-
-    @property
-    def location(self) -> str | None:
-        return self.__match_args__[-2]
-
-    def location_and_scale(self, given: Given) -> tuple[Numeric, Numeric]:
-        *_, mu, sigma = self.values(given)
-        return None if isinstance(mu, Prior) else mu, sigma
 
     def hyper_decay(self, name: str, decay: Interval) -> float:
         if self.role(name) == LOCATION:

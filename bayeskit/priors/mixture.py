@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.numerics import UNIT, Array, Floats, Interval, Numeric, first_true, within
+from bayeskit.numerics import UNIT, Array, Floats, Interval, first_true, within
 from bayeskit.numerics.point import Point
 from bayeskit.priors.base import Given, Piece, Prior, Uniforms, check_depth, named, spell
 from bayeskit.priors.beta import Beta
@@ -173,27 +172,6 @@ class Mixture(Prior):
     def bounds(self, given: Given) -> tuple[Floats, Floats]:
         index, part = self._only
         return part.bounds(self._given(index, given)) if len(self._active) == 1 else self.support
-
-    @property
-    def location(self) -> str | None:
-        index, part = self._only
-        return f"{index}_{part.location}"
-
-    @property
-    def bell_support(self) -> Interval:
-        return self._only[1].bell_support if len(self._active) == 1 else self.support
-
-    def location_and_scale(self, given: Given) -> tuple[Numeric, Numeric] | None:
-        index, part = self._only
-        return (
-            part.location_and_scale(self._given(index, given)) if len(self._active) == 1 else None
-        )
-
-    def to_pymc(self, pm: Any, given: Given) -> Any:
-        parts = [part.to_pymc(pm, self._given(i, given)) for i, (_, part) in self._active.items()]
-        if len(parts) == 1:
-            return parts[0]
-        return pm.Mixture.dist(w=[weight for weight, _ in self._active.values()], comp_dists=parts)
 
 
 def _size(priors: Sequence[Prior]) -> int:

@@ -11,11 +11,7 @@ from scipy.special import ndtri
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.numerics import (
-    Array,
-    Floats,
-    Mask,
-)
+from bayeskit.numerics import Array, Floats, Mask
 from bayeskit.priors.base import Prior, spell
 from bayeskit.priors.family import Family
 

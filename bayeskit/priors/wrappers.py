@@ -11,7 +11,7 @@ import numpy as np
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.numerics import POSITIVE, REAL, Array, Floats, Interval, Numeric, elementwise, within
+from bayeskit.numerics import POSITIVE, Array, Floats, Interval, elementwise, within
 from bayeskit.numerics.point import Point
 from bayeskit.priors.base import Given, Piece, Prior, check_depth, named, spell
 from bayeskit.priors.family import Family
@@ -108,22 +108,6 @@ class Truncated(_Wrapper):
         lower, upper = self.prior.bounds(given)
         return np.maximum(lower, self.lower), np.minimum(upper, self.upper)
 
-    @property
-    def _cuts_a_bell(self) -> bool:
-        """One that moves with its hyperparameters, and so can form a funnel."""
-        return bool(self.hyperpriors and self.prior.location) and self.prior.bell_support == REAL
-
-    @property
-    def bell_support(self) -> Interval:
-        return REAL if self._cuts_a_bell else self.support
-
-    @property
-    def location(self) -> str | None:
-        return self.prior.location if self._cuts_a_bell else None
-
-    def location_and_scale(self, given: Given) -> tuple[Numeric, Numeric] | None:
-        return self.prior.location_and_scale(given) if self._cuts_a_bell else None
-
     def log_density(self, at: Point, given: Given | None = None) -> Array:
         return self._base.log_density(at, given) - np.log(self._kept)
 
@@ -162,15 +146,6 @@ class Truncated(_Wrapper):
             for weight, part, indicators in self.prior.pieces
             if (mass := part.mass(*self.support)) > 0
         ]
-
-    def to_pymc(self, pm: Any, given: Given) -> Any:
-        if self.hyperpriors or not self.prior.proper:
-            raise NotImplementedError
-        if self.pieces[0].prior != self:  # PyMC cannot truncate a mixture, but mixes truncations
-            weights, parts, _ = zip(*self.pieces, strict=True)
-            return Mixture(parts, weights).to_pymc(pm, given)
-        lower, upper = (end if np.isfinite(end) else None for end in self.support)
-        return pm.Truncated.dist(self.prior.to_pymc(pm, given), lower=lower, upper=upper)
 
 
 def tilts_hyperpriors(prior: Prior) -> bool:

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from bayeskit.factories import Model
 from bayeskit.inference import Fit
 from bayeskit.inference.exact import Exact
 from bayeskit.inference.quantities import unknown_behind
+from bayeskit.model import Model
+from bayeskit.model.protocols import Tractable
 from bayeskit.numerics import Array, Interval, inside, quietly
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Point, Prior
@@ -136,7 +137,7 @@ def updating(axes: Axes, model: Model, name: str, fit: Fit | None = None) -> Non
     exact = fit.exact if fit else Exact.of(model)
     posterior = fit[name] if fit else None
     alone = exact.marginals[name].model if exact else None
-    if list(model.priors) == [name] and not model.likelihood.opaque:
+    if list(model.priors) == [name] and isinstance(model.likelihood, Tractable):
         alone = model  # hyperpriors do not touch the likelihood
     x = _range(prior, posterior, alone, name, support)
 
@@ -173,7 +174,7 @@ def _range(
     shown = [posterior] if posterior else []
     if alone and alone.likelihood.sample_size:
         flat = alone.with_priors(**{name: "flat"})
-        if min(flat.order(name, end) for end in flat.likelihood.parameters[name]) > 0:
+        if min(flat.order(name, end) for end in flat.variable(name).range) > 0:
             support = flat.support(name)
             shown.append(Posterior.from_prior(Exact.of(flat).posterior(name)))  # type: ignore[union-attr]
     if prior.proper:

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from bayeskit.robustness.comparison import Sensitivity
+from bayeskit.robustness.compare.result import Sensitivity
 
 _DIAGNOSTICS = "draws r_hat ess_bulk ess_tail divergences tree_depth disagreement"
 _BOUNDS = "sentence on contamination value lower upper breakdown"
+_REPLICATED = "label observed tail adjusted_tail fitted unusual"
 _SWEEP = (
     "sentence template on target method seed anchors "
     "flips tipping_points tipping_errors too_close table"
@@ -24,8 +25,8 @@ def exported(result: Sensitivity) -> dict[str, Any]:
     if "bounds" in checks:
         checks["bounds"] = _fields(checks["bounds"], _BOUNDS)
     if replicated := checks.get("predictive_check"):
-        checks["predictive_check"] = [_fields(each, "label observed tail") for each in replicated]
-    described = {"name": model.likelihood.factory, "description": model.likelihood.describe()}
+        checks["predictive_check"] = [_fields(each, _REPLICATED) for each in replicated]
+    described = {"name": model.factory, "description": model.likelihood.describe()}
     content = {
         "verdict": result.verdict.value,
         "claim": result.claim and str(result.claim),

@@ -10,15 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayeskit.decisions.predictive_checks import Replicated
-from bayeskit.factories import Model
 from bayeskit.inference import Fit
 from bayeskit.inference.quantities import unknown_behind
+from bayeskit.model import Model
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Prior
 from bayeskit.reporting import canvas, densities, tables
 from bayeskit.reporting.canvas import BLUE, GREY, INK, ORANGE, label, legend, stacked, styled
-from bayeskit.robustness.comparison import Sensitivity
-from bayeskit.robustness.verdict import Verdict, outcome
+from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.compare.verdict import Verdict, outcome
 
 MOST_PANELS = 6
 MOST_CURVES = 7

@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.factories import Model
-from bayeskit.factories.hierarchy import Hierarchy
 from bayeskit.inference import Fit
 from bayeskit.inference.quantities import locate
+from bayeskit.model import Model
+from bayeskit.model.protocols import Grouped
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Prior, prior
-from bayeskit.robustness.comparison import Sensitivity
-from bayeskit.robustness.contamination import Bounds
-from bayeskit.robustness.movement import shared_quantities
-from bayeskit.robustness.sweep_result import Sweep
+from bayeskit.robustness.bounds.contamination import Bounds
+from bayeskit.robustness.compare.movement import shared_quantities
+from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.sweep.result import Sweep
 
 
 def plot(x: object, quantity: str | None = None) -> Any:
@@ -47,7 +47,7 @@ def plot(x: object, quantity: str | None = None) -> Any:
         case Sensitivity():
             locate(x.baseline.model, name := quantity or x.quantities[0])
             return figures.comparison(x, name)
-        case Fit() if quantity == "theta" and isinstance(x.model.likelihood, Hierarchy):
+        case Fit() if quantity == "theta" and isinstance(x.model.likelihood, Grouped):
             return figures.shrinkage(x)
         case Fit():
             names = [quantity] if quantity else shared_quantities(x.model)

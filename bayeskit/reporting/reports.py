@@ -14,7 +14,7 @@ from bayeskit import progress
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.files import as_path, check_writable, write_atomically
 from bayeskit.reporting.export import exported
-from bayeskit.robustness.comparison import Sensitivity
+from bayeskit.robustness.compare.result import Sensitivity
 
 DEFAULT_TITLE = "Does the conclusion depend on the prior?"
 

@@ -9,15 +9,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from bayeskit.decisions.residuals import ALONG_ROWS
-from bayeskit.factories.hierarchy import Hierarchy
 from bayeskit.formatting import UNDEFINED, compared, counted, listed
 from bayeskit.inference.quantities import element_names
+from bayeskit.model.protocols import Grouped
 from bayeskit.priors.base import spell
 from bayeskit.reporting import canvas, figures, sweep_figures, tables
 from bayeskit.reporting.tables import Rows, short
 from bayeskit.robustness import power_scaling
-from bayeskit.robustness.checks import FIT_ERRORS, PRIOR_ERRORS
-from bayeskit.robustness.comparison import Sensitivity
+from bayeskit.robustness.compare.checks import FIT_ERRORS, PRIOR_ERRORS
+from bayeskit.robustness.compare.result import Sensitivity
 
 _SURPRISING = 0.05
 _MOST_FIGURES = 3  # quantities drawn
@@ -107,7 +107,7 @@ def _compared(result: Sensitivity, name: str) -> list[Picture]:
 
 def _groups(result: Sensitivity) -> Iterator[Section]:
     fit, likelihood = result.baseline, result.baseline.model.likelihood
-    if isinstance(likelihood, Hierarchy) and (count := likelihood.sample_size):
+    if isinstance(likelihood, Grouped) and (count := likelihood.sample_size):
         lead = "Under the baseline, a group is drawn towards the common mean, the more if noisy."
         if count > tables.MOST_ROWS:
             lead += f" These {tables.MOST_ROWS} of {count:,} run evenly from lowest to highest."

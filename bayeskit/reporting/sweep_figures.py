@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from bayeskit.reporting.canvas import BLUE, GREY, INK, VERMILION, label, legend, stacked, styled
-from bayeskit.robustness.contamination import Bounds
-from bayeskit.robustness.sweep_result import Sweep
+from bayeskit.robustness.bounds.contamination import Bounds
+from bayeskit.robustness.sweep.result import Sweep
 
 _PLAIN = "{x:g}"
 _TOO_CLOSE = "too close to call"

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from bayeskit.decisions.predictive_checks import Replicated
-from bayeskit.factories import Model
-from bayeskit.factories.hierarchy import Hierarchy
 from bayeskit.formatting import UNDEFINED, compared, rounded
 from bayeskit.inference import Fit, summary
 from bayeskit.inference.quantities import element_names
-from bayeskit.robustness.comparison import Sensitivity
+from bayeskit.model import Model
+from bayeskit.model.protocols import Grouped, Separable
+from bayeskit.robustness.compare.result import Sensitivity
 
 type Rows = list[list[str]]
 
@@ -32,15 +32,15 @@ def data(model: Model) -> Rows:
     likelihood = model.likelihood
     columns = {
         name: [f"{value:.12g}" for value in values]
-        for name, values in likelihood.observed.items()
-        if np.ndim(values) == 1 and 0 < len(values) <= MOST_ROWS
+        for name, values in model.data.items()
+        if isinstance(values, np.ndarray) and values.ndim == 1 and 0 < len(values) <= MOST_ROWS
     }
-    if isinstance(likelihood, Hierarchy) and columns:
-        columns = {"group": list(map(str, likelihood.axes["theta"]["group"]))} | columns
+    if isinstance(likelihood, Grouped) and columns:
+        columns = {"group": list(map(str, model.variable("theta").axes["group"]))} | columns
         return [list(columns), *map(list, zip(*columns.values(), strict=True))]
     rows = [[name, ", ".join(values)] for name, values in columns.items()]
-    order = ", ".join(likelihood.parameters) if likelihood.separable else "values"
-    if likelihood.separable and (arms := likelihood.arguments.get("arms")):
+    order = ", ".join(likelihood.parameters) if isinstance(likelihood, Separable) else "values"
+    if isinstance(likelihood, Separable) and (arms := model.data.get("arms")):
         order = ", ".join(map("{} ({})".format, likelihood.parameters, arms))
     return [["data", order], *rows] if rows else []
 
@@ -77,7 +77,7 @@ def groups(fit: Fit) -> Any:
     likelihood: Any = fit.model.likelihood
     table = fit.statistics().loc[element_names(fit.model, "theta")]
     table = table.assign(estimate=likelihood.estimates)
-    table.index = [str(name) for name in likelihood.axes["theta"]["group"]]
+    table.index = [str(name) for name in fit.model.variable("theta").axes["group"]]
     if len(table) <= MOST_ROWS:
         return table
     ranks = np.linspace(0, len(table) - 1, MOST_ROWS).round().astype(int)

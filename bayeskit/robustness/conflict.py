@@ -14,14 +14,19 @@ from bayeskit.decisions.outcomes import (
     around,
     bulk,
     corners,
+    experiment_of,
     focused,
     own_experiment,
     predictive,
     sampling_at,
+    summed_up,
 )
-from bayeskit.factories import Model
-from bayeskit.factories.likelihood import Experiment
-from bayeskit.numerics import POSITIVE, UNIT, Array, Numeric, inside, quietly
+from bayeskit.model import Model
+from bayeskit.model.experiment import Experiment
+from bayeskit.model.likelihood import Values
+from bayeskit.model.protocols import Sufficient
+from bayeskit.model.resolving import jeffreys
+from bayeskit.numerics import POSITIVE, UNIT, Array, inside, quietly
 from bayeskit.priors import Prior
 
 _TIE = 1e-7  # difference in log probability that is only rounding
@@ -65,7 +70,7 @@ def prior_conflict(model: Model, on: str | None = None) -> float:
         return 1.0
     if experiment is None:
         return _at_best(model, free)
-    prior, seen = model.priors["theta"], model.likelihood.statistic
+    prior, seen = model.priors["theta"], summed_up(model).statistic
     estimate = float(np.median(experiment.outline(np.array([seen]))))
     if all(_level_in_log(piece.prior, estimate) for piece in prior.pieces):
         return 1.0
@@ -76,7 +81,7 @@ def prior_conflict(model: Model, on: str | None = None) -> float:
 
 def _no_likelier(
     seen: float,
-    log_density: Callable[[Numeric], Array],
+    log_density: Callable[[Array], Array],
     mass: Callable[[float, float], float],
     grid: Array,
     experiment: Experiment,
@@ -90,11 +95,10 @@ def _no_likelier(
 
 
 def _states_belief(model: Model, name: str) -> bool:
-    prior, likelihood = model.priors[name], model.likelihood
-    jeffreys = likelihood.jeffreys(name, model.slots)
+    reference, whole = jeffreys(model.likelihood, name, model.slots), model.variable(name).range
     return not all(
-        part == jeffreys or (part.support == likelihood.parameters[name] and _level_or_hollow(part))
-        for _, part, _ in prior.pieces
+        part == reference or (part.support == whole and _level_or_hollow(part))
+        for _, part, _ in model.priors[name].pieces
     )
 
 
@@ -120,10 +124,10 @@ def _level_in_log(prior: Prior, estimate: float) -> bool:
 
 def _counts_with_nuisance(model: Model) -> bool:
     """Whether the data are one count, whose chance depends on more than theta."""
-    if model.likelihood.opaque or set(model.priors) <= {"theta"}:
+    if not isinstance(model.likelihood, Sufficient) or set(model.priors) <= {"theta"}:
         return False
     typical = {name: prior.median() for name, prior in model.priors.items()}
-    experiment = model.likelihood.experiment(model.known | typical)
+    experiment = model.likelihood.own_experiment(model.known | typical)
     return bool(experiment and experiment.whole)
 
 
@@ -146,7 +150,7 @@ def _at_best(model: Model, free: Sequence[str]) -> float:
     ]
     singles = (_experiment_at(model, each, 1) for each in extremes)
     chances = [np.median(single.sampling(theta).mean()) for single, theta in singles]
-    if min(chances) < model.likelihood.statistic / model.likelihood.sample_size < max(chances):
+    if min(chances) < summed_up(model).statistic / model.likelihood.sample_size < max(chances):
         return 1.0
     return max(_by_draws(model, each) for each in extremes)
 
@@ -154,8 +158,8 @@ def _at_best(model: Model, free: Sequence[str]) -> float:
 def _experiment_at(
     model: Model, draws: Mapping[str, Array], size: float
 ) -> tuple[Experiment, Array]:
-    values = {**model.known, **draws}
-    experiment = model.likelihood.experiment(values, size)
+    values: Values = {**model.known, **draws}
+    experiment = experiment_of(model, values, size)
     assert experiment
     return experiment, np.asarray(values["theta"])
 
@@ -175,7 +179,7 @@ def _by_draws(model: Model, draws: Mapping[str, Array]) -> float:
     mean, sd = sampling.mean(), sampling.std()
     grid = np.clip(np.round([mean[::8] + score * sd[::8] for score in (-3, 0, 3)]), 0, size)
     return _no_likelier(
-        np.round(model.likelihood.statistic * size / trials),
+        round(summed_up(model).statistic * size / trials),
         lambda outcomes: np.log(sampling.pmf(outcomes[:, None]) @ weights),
         lambda low, high: float((sampling.cdf(high) - sampling.cdf(low)) @ weights),
         np.append(grid, [0, size]),

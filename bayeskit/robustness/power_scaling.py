@@ -14,8 +14,9 @@ from scipy.special import ndtri
 from bayeskit.errors import NotApplicableError
 from bayeskit.inference.quantities import element_names, variable_names
 from bayeskit.inference.result import Fit, require_fit
-from bayeskit.numerics import Array, Numeric, quietly
-from bayeskit.robustness.pareto import MAX_PARETO_K, pareto_k
+from bayeskit.model import draws as at_draws
+from bayeskit.numerics import Array, quietly
+from bayeskit.robustness.reweight.pareto import MAX_PARETO_K, pareto_k
 
 THRESHOLD = 0.05
 MAX_ELEMENTS = 200  # of one array; past it, they are left out
@@ -51,11 +52,15 @@ def power_scale(fit: Fit) -> Any:
             f"Power-scaling needs {MIN_DRAWS} draws or more; this fit has {count}."
         )
     if "power_scale" not in fit.memo:
-        structure = fit.model.likelihood.structure
+        structure = fit.model.structure
         shaped = structure.scope(*structure.priors_among(structure.potentials, "Power-scaling"))
         log_priors, log_likelihood = _log_densities(fit)
+        log_prior = np.sum([*log_priors.values()], 0)
         flat = {name for name, values in log_priors.items() if _level(values)} - shaped
-        prior, likelihood = _Scaling.of(sum(log_priors.values())), _Scaling.of(log_likelihood)
+        prior, likelihood = (
+            _Scaling.of(log_prior),
+            _Scaling.of(log_likelihood),
+        )
         k, rows = max(prior.pareto_k, likelihood.pareto_k), {}
         for variable, name, draws in _quantities(fit):
             found = prior.sensitivity(draws), likelihood.sensitivity(draws)
@@ -69,20 +74,19 @@ def power_scale(fit: Fit) -> Any:
 
 
 @quietly
-def _log_densities(fit: Fit) -> tuple[dict[str, Numeric], Numeric]:
+def _log_densities(fit: Fit) -> tuple[dict[str, Array], Array]:
     """At each draw: the log of each top-level prior, and of the data's density."""
-    model, points = fit.model, fit.sample.points
-    priors = {}
-    for name, prior in model.unknowns.items():
-        if not prior.hyperpriors:
-            terms = prior.log_density(points[name]) + np.zeros_like(points[name].x)
-            priors[name] = terms.reshape(*fit.shape, -1).sum(-1)
-    if latent := model.likelihood.scalable(model.complete(points)):
-        return priors | {"": latent[0]}, latent[1]
-    return priors, model.log_likelihood(points)
+    model, points, draws = fit.model, fit.sample.points, fit.quantities.draws
+    priors = {
+        name: terms.reshape(*fit.shape, -1).sum(-1)
+        for name, terms in at_draws.log_priors(model, points).items()
+    }
+    others = at_draws.other_prior_terms(model)
+    priors |= zip(others, at_draws.log_terms(model, others, draws, summed=True), strict=True)
+    return priors, at_draws.log_likelihood(model, points, draws)
 
 
-def _level(values: Numeric) -> bool:
+def _level(values: Array) -> bool:
     return bool(np.ptp(values) < 1e-9)
 
 
@@ -111,7 +115,7 @@ class _Scaling:
     pareto_k: float = 0.0
 
     @staticmethod
-    def of(log_density: Numeric) -> _Scaling:
+    def of(log_density: Array) -> _Scaling:
         if _level(log_density):
             return _Scaling()
         centred = log_density - np.median(log_density)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bayeskit.decisions.outcomes import focused, own_experiment
-from bayeskit.factories import Model
+from bayeskit.model import Model
 from bayeskit.numerics import Array, Interval, inside, quietly
 from bayeskit.numerics.point import constrain, unconstrain
 from bayeskit.priors import Beta, Flat, Point, Prior, Uniform
@@ -51,7 +51,7 @@ def prior_sample_size(model: Model, on: str | None = None) -> float:
         return 0.0
     if (worth := experiment.worth(prior)) is not None:
         return float(worth)
-    smooth = prior.proper and not _breaks(prior, model.likelihood.parameters["theta"])
+    smooth = prior.proper and not _breaks(prior, model.variable("theta").range)
     return _elir(prior, experiment.information) if smooth and experiment.information else np.nan
 
 

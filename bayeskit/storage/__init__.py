@@ -13,9 +13,9 @@ from typing import Any
 from bayeskit import progress
 from bayeskit.errors import InputError
 from bayeskit.files import as_path, check_writable, write_atomically
-from bayeskit.inference import Fit
-from bayeskit.robustness.comparison import Sensitivity
-from bayeskit.robustness.sweep_result import Sweep
+from bayeskit.inference import Fit, trace
+from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.sweep.result import Sweep
 from bayeskit.storage import container, format_1, manifest, schema
 
 _SIGNS_OF_DAMAGE = AttributeError, LookupError, OSError, RuntimeError, TypeError, ValueError
@@ -39,8 +39,9 @@ def save(x: Fit | Sensitivity | Sweep, path: str | PathLike[str]) -> Path:
         )
     check_writable(target := as_path(path))
     with progress.job("Saving"):
-        trace = fit.trace if (fit := _shown(x)) else None
-        write_atomically(target, container.to_bytes(*manifest.pack(x), trace))
+        fit = _shown(x)
+        tree = trace.stored(fit.quantities, fit.sample.stats) if fit else None
+        write_atomically(target, container.to_bytes(*manifest.pack(x), tree))
     return target
 
 

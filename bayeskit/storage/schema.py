@@ -13,29 +13,28 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
-from bayeskit.decisions.claims import Claim
-from bayeskit.decisions.estimate import Estimate
+from bayeskit.claims.claims import Claim
+from bayeskit.claims.estimate import Estimate
 from bayeskit.decisions.predictive_checks import Replicated
 from bayeskit.errors import InferenceError, InputError
-from bayeskit.factories import Model
-from bayeskit.factories.hierarchy import Hierarchy
-from bayeskit.factories.likelihood import LATENT, Points, Slots
-from bayeskit.factories.registry import build
-from bayeskit.factories.stand_in import StandIn
-from bayeskit.factories.structure import Structure
 from bayeskit.inference import Fit
 from bayeskit.inference.diagnostics import Diagnostics, Mixing
 from bayeskit.inference.evidence import Evidence
 from bayeskit.inference.exact import Exact
-from bayeskit.inference.sample import Sample
+from bayeskit.inference.runs import Sample
+from bayeskit.model import Model
+from bayeskit.model.likelihood import Points
+from bayeskit.model.protocols import Grouped, Prebuilt
+from bayeskit.model.structure import Structure
 from bayeskit.numerics import Array
 from bayeskit.priors import Origin, Point, Prior, prior
 from bayeskit.priors.base import with_origin
-from bayeskit.robustness.alternatives import Alternative
-from bayeskit.robustness.comparison import Sensitivity
-from bayeskit.robustness.contamination import Bounds
-from bayeskit.robustness.sweep_result import Sweep
-from bayeskit.storage import labels
+from bayeskit.registry import build
+from bayeskit.robustness.bounds.contamination import Bounds
+from bayeskit.robustness.compare.alternatives import Alternative
+from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.sweep.result import Sweep
+from bayeskit.storage import pymc_facts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,21 +71,7 @@ def _make_prior(text: str, origin: Origin | None) -> Prior:
 
 
 def _is_pymc_model(value: object) -> bool:
-    return isinstance(value, Model) and value.likelihood.opaque
-
-
-def _make_pymc_model(facts: Mapping[str, Any], priors: Slots) -> Model:
-    return Model(StandIn(_relabelled(facts, labels.restore)), priors)
-
-
-def _relabelled(facts: Mapping[str, Any], convert: Callable[[Any], object]) -> dict[str, Any]:
-    return dict(facts) | {
-        key: {
-            name: {dim: list(map(convert, own)) for dim, own in axes.items()}
-            for name, axes in facts[key].items()
-        }
-        for key in ("axes", "observed_axes")
-    }
+    return isinstance(value, Model) and not isinstance(value.likelihood, Prebuilt)
 
 
 def _is_table(value: object) -> bool:
@@ -108,18 +93,13 @@ def _make_table(columns: Mapping[str, object], index: list[object], name: str | 
     return pd.DataFrame(columns, pd.Index(index, name=name))
 
 
-def _points(fit: Fit) -> Points:
-    return {name: point for name, point in fit.sample.points.items() if name != LATENT}
-
-
 def _derived(fit: Fit) -> dict[str, Array]:
     elsewhere = {*fit.sample.points, *_groups_drawn_on_demand(fit)}
     return {name: own for name, own in fit.quantities.arrays.items() if name not in elsewhere}
 
 
 def _groups_drawn_on_demand(fit: Fit) -> list[str]:
-    likelihood = fit.model.likelihood
-    return list(likelihood.axes) if isinstance(likelihood, Hierarchy) else []
+    return ["theta"] if isinstance(fit.model.likelihood, Grouped) else []
 
 
 def restore_groups(fit: Fit, posterior: Mapping[str, Array]) -> None:
@@ -231,17 +211,14 @@ KINDS: dict[str, Kind] = {
     ),
     "pymc_model": Kind(
         _is_pymc_model,
-        {
-            "facts": lambda model: _relabelled(StandIn.of(model).facts, labels.describe),
-            "priors": attrgetter("slots"),
-        },
-        _make_pymc_model,
+        {"facts": pymc_facts.facts_of, "priors": attrgetter("slots")},
+        pymc_facts.model_of,
     ),
     "model": Kind(
         _is(Model),
         {
-            "factory": attrgetter("likelihood.factory"),
-            "data": attrgetter("likelihood.arguments"),
+            "factory": attrgetter("factory"),
+            "data": attrgetter("data"),
             "priors": attrgetter("slots"),
         },
         lambda factory, data, priors: build(factory, data, priors),
@@ -268,7 +245,7 @@ KINDS: dict[str, Kind] = {
             "shape": attrgetter("shape"),
             "diagnostics": attrgetter("diagnostics"),
             "has_exact": lambda fit: fit.exact is not None,
-            "points": _points,
+            "points": attrgetter("sample.points"),
             "stats": attrgetter("sample.stats"),
             "derived": _derived,
             "summaries": lambda fit: _summaries(fit, groups=True),

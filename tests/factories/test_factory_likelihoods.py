@@ -16,9 +16,9 @@ from scipy import stats
 from scipy.special import log_expit, logit, logsumexp
 
 import bayeskit as bk
-from bayeskit.factories.logit_normal import draw_log_odds, log_marginal
-from bayeskit.factories.registry import FACTORIES
+from bayeskit.model.parts.logit_normal import draw_log_odds, log_marginal
 from bayeskit.priors import Point
+from bayeskit.registry import FACTORIES
 
 
 def log_likelihood(model, values):

@@ -1,4 +1,4 @@
-"""A model has three log densities: in NumPy, compiled for NUTS, and in PyMC. They must agree."""
+"""NUTS samples the PyMC model's own density. The NumPy likelihood is the independent check."""
 
 import numpy as np
 import pymc as pm
@@ -7,11 +7,13 @@ from arviz_stats.base import array_stats
 from factories.factory_examples import EXAMPLES, Y, every_example
 from numpy.testing import assert_allclose
 from pymc.model.transform.conditioning import remove_value_transforms
-from scipy import stats
-from scipy.special import logsumexp
+from scipy.special import expit, logsumexp
 
 import bayeskit as bk
-from bayeskit.inference.sample import regions
+from bayeskit.inference.runs import regions
+from bayeskit.inference.target import Target
+from bayeskit.model.blueprint import Blueprint
+from bayeskit.model.graph import new_pymc_model
 from bayeskit.priors import Point
 
 OTHER_PRIORS = [
@@ -36,53 +38,91 @@ def numpy_log_density(model, values):
     return total
 
 
+def interpreted(built, graphs):
+    return built.compile_fn(
+        graphs, inputs=built.value_vars, mode="FAST_COMPILE", on_unused_input="ignore"
+    )
+
+
 def pymc_log_density(model):
-    """Of the model's own unknowns, with any others that the data depend on integrated out."""
+    """Of the model's own unknowns. Each group's effect is integrated out on a grid."""
     built = remove_value_transforms(model.to_pymc())
     own = [built[name] for name in model.unknowns]
-    terms = built.logp(own + built.observed_RVs + built.potentials, sum=False)
-    function = built.compile_fn(
-        terms, inputs=built.value_vars, mode="FAST_COMPILE", on_unused_input="ignore"
-    )
-    shapes = {name: tuple(map(int, shape)) for name, shape in built.eval_rv_shapes().items()}
-    scores = np.linspace(-8, 8, 161)
-    log_weights = stats.norm.logpdf(scores)[:, None] + np.log(0.1)
-
-    def evaluate(values, others):
-        return function({name: np.full(shapes[name], values.get(name, others)) for name in shapes})
+    grouped = model.shape("theta")
+    data = built.observed_RVs + built.potentials + ([built["theta"]] if grouped else [])
+    function = interpreted(built, built.logp(own + data, sum=False))
+    if not grouped:
+        return lambda values: sum(map(np.sum, function(values)))
+    scores = np.linspace(-25, 25, 501)
+    rates = model.support("theta") == (0, 1)
+    effects = expit(scores) if rates else scores
+    log_widths = np.log(0.1 * (effects * expit(-scores) if rates else np.ones(501)))
 
     def log_density(values):
-        *rest, data = evaluate(values, 0.5)
-        if model.likelihood.factory == "hierarchical_binomial":
-            data = logsumexp([evaluate(values, score)[-1] for score in scores] + log_weights, 0)
-        return sum(map(np.sum, [*rest, data]))
+        each = [
+            function(values | {"theta": np.full(grouped, effect), "theta_new": 0.5})
+            for effect in effects
+        ]
+        groups = [terms[-2] + terms[-1] for terms in each] + log_widths[:, None]
+        return sum(each[0][:-2]) + logsumexp(groups, 0).sum()
 
     return log_density
 
 
 @pytest.mark.parametrize("model", [model for model, _ in EXAMPLES.values()] + OTHER_PRIORS)
-def test_pymc_has_the_same_density_up_to_a_constant(model):
+def test_pymc_has_numpys_density(model):
     rng, theirs = np.random.default_rng(0), pymc_log_density(model)
-    gaps = []
-    for _ in range(4):
-        values = {name: p.quantile(rng.uniform(0.1, 0.9)) for name, p in model.unknowns.items()}
-        gaps.append(theirs(values) - numpy_log_density(model, values))
-    assert np.ptp(gaps) < 1e-4
+    for _ in range(3):
+        values = {name: p.quantile(rng.uniform(0.3, 0.9)) for name, p in model.unknowns.items()}
+        assert theirs(values) == pytest.approx(numpy_log_density(model, values), abs=2e-4)
 
 
 @every_example
-def test_the_compiled_density_and_its_gradient_are_numpys(example):
-    for region in regions(EXAMPLES[example][0], False, {}):
+def test_the_density_that_nuts_samples_is_pymcs(example):
+    """In PyMC's own coordinates, where the groups of a hierarchy are integrated out."""
+    model, _ = EXAMPLES[example]
+    (target,) = Target.components(model)
+    built = new_pymc_model(Blueprint.of(model.likelihood, model.slots, sampled=True))
+    theirs = interpreted(built, built.logp())
+    names = [built.rvs_to_values[built[name]].name for name in target.slices]
+    steps = 1e-5 * np.vstack([np.eye(target.size), -np.eye(target.size)])
 
-        def in_numpy(u, region=region):
-            z, log_jacobian = region.frame.place(u)
-            return region.target.log_density(z) + log_jacobian
+    def differences(function, z):
+        above, below = np.split(np.array([function(z + step) for step in steps]), 2)
+        return (above - below) / 2e-5
 
-        for u in np.random.default_rng(0).normal(0, 2, (5, len(region.start))):
+    for z in np.random.default_rng(0).normal(0, 1, (3, target.size)):
+        height, slope = target.density()(z)
+        log_jacobian = np.linalg.slogdet(differences(target.to_centred, z))[1]
+        own = theirs(dict(zip(names, target.to_centred(z), strict=True)))
+        assert height == pytest.approx(own + log_jacobian, abs=1e-6)
+        assert_allclose(slope, differences(lambda at: target.density()(at)[0], z), atol=2e-3)
+
+        points, _ = target.values(z)
+        plain = numpy_log_density(model, {name: point.x for name, point in points.items()})
+        untransformed = interpreted(built, built.logp(jacobian=False))
+        found = untransformed(dict(zip(names, target.to_centred(z), strict=True)))
+        assert found == pytest.approx(plain, abs=1e-6)
+
+
+@pytest.mark.parametrize("model", [bk.cauchy_location([-5, 5]), EXAMPLES["drug_testing"][0]])
+def test_a_preconditioner_keeps_the_density_and_its_gradient(model):
+    for region in regions(model, False, {}):
+        place, size = region.preconditioner.place, region.preconditioner.size
+        steps = 1e-5 * np.eye(size)
+        for u in np.random.default_rng(0).normal(0, 2, (5, size)):
             height, slope = region.density(u)
-            steps = 1e-5 * np.eye(len(u))
-            assert_allclose(height, in_numpy(u), rtol=1e-9)
-            assert_allclose(slope, (in_numpy(u + steps) - in_numpy(u - steps)) / 2e-5, atol=2e-3)
+            log_jacobian = np.linalg.slogdet((place(u + steps) - place(u - steps)) / 2e-5)[1]
+            expected = region.target.density()(place(u))[0] + log_jacobian
+            assert height + region.preconditioner.log_volume() == pytest.approx(expected, abs=1e-5)
+            rises = [region.density(u + step)[0] - region.density(u - step)[0] for step in steps]
+            assert_allclose(slope, np.divide(rises, 2e-5), atol=2e-3)
+
+
+def test_counts_past_32_bits_are_not_cut():
+    fit = bk.fit(bk.coin_bias(6 * 10**9, 2 * 10**9), seed=1)
+    assert fit.method == "nuts"
+    assert abs(fit["theta"].mean() - 0.75) < 4 * fit["theta"].mcse() + 1e-9
 
 
 @every_example

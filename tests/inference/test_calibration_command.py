@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bayeskit.factories.registry import FACTORIES
+from bayeskit.registry import FACTORIES
 from calibration import __main__ as command
 from calibration import designs, ranks
 

@@ -128,7 +128,7 @@ def test_draws_are_compared_with_the_exact_posterior(shift, scale, agree):
 @pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated")
 def test_arviz_accepts_the_trace():
     fit = sampled(EIGHT_SCHOOLS)
-    assert set(fit.trace.children) == {"posterior", "sample_stats", "observed_data"}
+    assert set(fit.trace.children) >= {"posterior", "sample_stats", "observed_data"}
     assert fit.trace.observed_data["y"].sel(group="C") == -3
     theirs, ours = azs.summary(fit.trace, round_to="none"), fit.summary()
     assert list(theirs.index) == list(ours.index)
@@ -145,10 +145,12 @@ def test_an_exact_fit_has_independent_draws():
     assert abs((trace.posterior["theta"] > 0).mean() - 0.5) < 4 * 0.5 / 4000**0.5
 
 
-def test_very_many_groups_stay_out_of_the_trace():
+def test_very_many_groups_are_drawn_only_when_read():
     y = np.random.default_rng(0).normal(0, 2, 2001)
     fit = sampled(bk.hierarchical_normal(y, np.resize([1, 1.5], 2001)))
-    assert "theta" not in fit.trace.posterior
+    theta = fit.trace.posterior["theta"]
+    assert not theta.variable._in_memory
+    assert theta.sel(group=2000).mean() == pytest.approx(fit["theta[2000]"].mean())
     assert fit["theta[2000]"].mean() == fit["theta[2000]"].mean() != fit["theta[1999]"].mean()
 
 

@@ -1,0 +1,69 @@
+"""The diagnostics of one attempt at sampling."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+
+from bayeskit.inference import diagnostics
+from bayeskit.inference.diagnostics import DIVERGENCE_ALLOWANCE, Diagnostics, Mixing
+from bayeskit.inference.exact import Exact
+from bayeskit.inference.quantities import element_names
+from bayeskit.inference.runs import Sample
+from bayeskit.model import Model
+from bayeskit.numerics import Array, Interval
+from bayeskit.priors import Point
+
+_WEIGHTY = 1e-3  # a run with a smaller share cannot move a summary
+
+
+def diagnose(model: Model, exact: Exact | None, drawn: Sample) -> Diagnostics:
+    gaps = [
+        diagnostics.disagreement(drawn.points[name].x, own.posterior)
+        for name, own in (exact.marginals if exact else {}).items()
+    ]
+    stats = drawn.stats
+    return Diagnostics(
+        mixing=_mixing(model, drawn),
+        draws=stats["diverging"].size,
+        divergences=int(stats["diverging"].sum()),
+        tree_depth=int(stats["tree_depth"].max()),
+        max_depth_hits=int(stats["reached_max_treedepth"].sum()),
+        runs=len(drawn.runs),
+        disagreement=max(gaps, default=None),
+        notes=tuple(model.notes),
+        # One divergence may be the only sign of a funnel that no chain could enter.
+        allowance=0 if drawn.runs[0].region.target.may_funnel else DIVERGENCE_ALLOWANCE,
+    )
+
+
+def _mixing(model: Model, drawn: Sample) -> dict[str, Mixing]:
+    arrays = {name: _resolved(point, model.support(name)) for name, point in drawn.points.items()}
+    mixing: dict[str, Mixing] = {}
+    for name, values in (arrays | dict(drawn.latent)).items():
+        columns = np.moveaxis(values.reshape(*values.shape[:2], -1), -1, 0)
+        # A constraint can fix some elements, as on a correlation matrix's diagonal.
+        moving = np.ptp(columns, axis=(1, 2)) > 1e-13 * np.abs(columns).max(axis=(1, 2))
+        checked = moving if name in drawn.latent and moving.any() else np.ones_like(moving)
+        pairs = zip(element_names(model, name), columns, strict=True)
+        mixing |= {label: Mixing.of(own) for label, own in itertools.compress(pairs, checked)}
+    if len(drawn.runs) == 1:
+        return mixing
+    # Pooling at random would hide a run whose chains disagree.
+    weighty = itertools.compress(drawn.runs, drawn.weights > _WEIGHTY)
+    every = (column for run in weighty for column in np.moveaxis(run.draws, -1, 0))
+    worst, ceiling = max(map(diagnostics.r_hat, every)), np.nan_to_num(drawn.weight_ess)
+    return {
+        name: Mixing(max(own.r_hat, worst), min(own.ess_bulk, ceiling), own.ess_tail)
+        for name, own in mixing.items()
+    }
+
+
+def _resolved(point: Point, support: Interval) -> Array:
+    """The values, or their logs where rounding to a bound has made ties of them."""
+    if point.x.min() > support[0] and point.x.max() < support[1]:
+        return point.x
+    if support[1] == 1 and support[0] >= 0:
+        return point.log - point.log1m
+    return point.log if support[0] == 0 else point.x

@@ -1,0 +1,71 @@
+"""A change of coordinates under which one mode looks like a standard normal.
+
+It reaches the compiled density as a table of numbers, so another mode costs no compile. The
+table has a column for each coordinate, and these rows:
+
+- CENTRE and SCALE shift and scale. A table may end here.
+- LOW and HIGH bound the mode's own box, in scales from the centre.
+- LEFT and RIGHT multiply a Box-Cox curve on each side, whose power draws in a long tail or eases
+  a steep wall. Where they are 0, the coordinate is left straight.
+- From AXES on, a matrix rotates.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeskit.numerics import Array, Floats
+
+FAR = 1e100  # a bound this far away has no effect
+CENTRE, SCALE, LOW, HIGH, LEFT, LEFT_POWER, RIGHT, RIGHT_POWER, AXES = range(9)
+
+
+@dataclass(frozen=True, eq=False)
+class Preconditioner:
+    table: Array
+
+    @staticmethod
+    def diagonal(centre: Array, scales: Array) -> Preconditioner:
+        return Preconditioner(np.array([centre, scales], float))
+
+    @staticmethod
+    def dense(centre: Array, axes: Array) -> Preconditioner:
+        """``axes`` has a row for each principal axis."""
+        rows = np.outer([0, 1, -FAR, FAR, 0, 1, 0, 1], np.ones(len(centre)))
+        rows[CENTRE] = centre
+        return Preconditioner(np.vstack([rows, axes]))
+
+    @staticmethod
+    def identity(size: int) -> Preconditioner:
+        return Preconditioner.diagonal(np.zeros(size), np.ones(size))
+
+    @property
+    def size(self) -> int:
+        return self.table.shape[1]
+
+    @property
+    def is_curved(self) -> bool:
+        """Whether it was fitted to the shape of a mode, and confined to that mode's box."""
+        return len(self.table) > LEFT and bool(self.table[LEFT].any())
+
+    def place(self, u: Array) -> Array:
+        """The target's coordinates, for the sampler's along the last axis."""
+        from bayeskit.inference.preconditioning import place  # Numba is slow to import
+
+        rows = np.array(u, float).reshape(-1, self.size)
+        return place(self.table, rows).reshape(u.shape)
+
+    def log_volume(self) -> float:
+        """The constant part of the log Jacobian, which `preconditioning` leaves out."""
+        table, total = self.table, np.log(self.table[SCALE]).sum()
+        if len(table) > LOW:
+            total += np.log(-np.expm1(table[LOW] - table[HIGH])).sum()
+            total += np.linalg.slogdet(table[AXES:])[1]
+        return float(total)
+
+
+def box_cox(distance: float, power: Floats) -> Floats:
+    """Of 1 + distance."""
+    return np.expm1(power * np.log1p(distance)) / power

@@ -1,0 +1,166 @@
+"""Sampling until the checks pass: each symptom of a failed attempt, and its remedy."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from bayeskit.inference import nuts
+from bayeskit.inference.checking import diagnose
+from bayeskit.inference.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics
+from bayeskit.inference.exact import Exact
+from bayeskit.inference.runs import MAX_NUMBERS, Region, Sample, pooled, regions
+from bayeskit.inference.target import Target
+from bayeskit.model import Model
+from bayeskit.numerics import Array
+
+_MOST_DRAWS = 64_000  # over all chains, unless more were asked for
+_MOST_STEPS = 3_000_000  # gradients in one attempt, likewise
+_MOST_ATTEMPTS = 10
+
+
+class Setting(NamedTuple):
+    target_accept: float
+    switched: bool  # to the other parameterisation
+
+
+_SETTINGS = [
+    Setting(0.8, False),
+    Setting(0.95, False),
+    Setting(0.95, True),
+    Setting(0.99, False),
+    Setting(0.99, True),
+]
+_BOLD = Setting(0.65, False)  # with one unknown, it gives half as many effective draws again
+
+
+@dataclass(frozen=True)
+class Attempt:
+    sample: Sample
+    diagnostics: Diagnostics
+    draws: int  # in each chain
+    most_draws: int  # that another attempt could afford
+
+    @property
+    def ess(self) -> float:
+        return min(self.diagnostics.ess_bulk, self.diagnostics.ess_tail)
+
+    @property
+    def diverged(self) -> bool:
+        return self.diagnostics.divergences > 0
+
+    @property
+    def clean(self) -> bool:
+        return self.diagnostics.ok and not self.diverged
+
+    @property
+    def too_short(self) -> bool:
+        """Whether it mixed slowly, but so that more draws could make up for it."""
+        slow = self.ess < MIN_ESS or self.diagnostics.r_hat > MAX_R_HAT
+        hopeless = self.ess * self.most_draws / self.draws < MIN_ESS / 2 and self.draws >= 200
+        return slow and not hopeless and self.draws < self.most_draws
+
+    @property
+    def rank(self) -> tuple[int, float, float]:
+        own = self.diagnostics
+        return len(own.problems), own.divergences / own.draws, -own.ess_bulk
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The next attempt takes the first of ``settings``. With none left, it is time to stop."""
+
+    settings: list[Setting]
+    draws: int
+    first: bool = True
+
+    def next_setting(self, attempt: Attempt) -> Plan:
+        """A higher target acceptance, or the other parameterisation."""
+        return replace(self, settings=self.settings[1:])
+
+    def more_draws(self, attempt: Attempt) -> Plan:
+        factor = min(max(1.5 * MIN_ESS / max(attempt.ess, 1), 2), 50)
+        return replace(self, draws=min(math.ceil(self.draws * factor), attempt.most_draws))
+
+    def both(self, attempt: Attempt) -> Plan:
+        return replace(self.more_draws(attempt), settings=self.settings[1:] or self.settings)
+
+
+type Symptom = Callable[[Attempt, Plan], bool]
+type Remedy = Callable[[Plan, Attempt], Plan]
+
+# The first symptom that an attempt shows chooses the remedy.
+_REMEDIES: list[tuple[Symptom, Remedy]] = [
+    # Divergences may be all that slowed the first attempt.
+    (lambda attempt, plan: attempt.diverged and plan.first, Plan.next_setting),
+    (lambda attempt, plan: attempt.diverged and attempt.too_short, Plan.both),
+    (lambda attempt, plan: attempt.too_short, Plan.more_draws),
+    # Divergences alone, mixing too slow to cure, or draws that miss the exact posterior.
+    (lambda attempt, plan: True, Plan.next_setting),
+]
+
+
+def sample(
+    model: Model, exact: Exact | None, seed: int, draws: int, chains: int
+) -> tuple[Sample, Diagnostics]:
+    """The first attempt that passes without a divergence, or else the best one."""
+    sampler = _Sampler(model, exact, seed, draws, chains)
+    plan, attempt = sampler.begin()
+    best = attempt
+    for number in range(1, _MOST_ATTEMPTS):
+        if attempt.clean or (best.diagnostics.ok and len(plan.settings) == 1):
+            break
+        remedy = next(remedy for shows, remedy in _REMEDIES if shows(attempt, plan))
+        if not (plan := replace(remedy(plan, attempt), first=False)).settings:
+            break
+        attempt = sampler.attempt(plan.settings[0], plan.draws, number)
+        best = min(best, attempt, key=lambda own: own.rank)
+    return best.sample, best.diagnostics
+
+
+@dataclass
+class _Sampler:
+    model: Model
+    exact: Exact | None
+    seed: int
+    draws: int
+    chains: int
+    regions: dict[bool, list[Region]] = field(default_factory=dict)  # by parameterisation
+
+    def begin(self) -> tuple[Plan, Attempt]:
+        """The first attempt. A hierarchy that mixes slowly is tried centred as well."""
+        target = Target.components(self.model)[0]
+        coordinates = target.graph.coordinates
+        switchable = coordinates.differ and (
+            not target.group_level or any(map(coordinates.depends_on_unknowns, target.slices))
+        )
+        settings = [own for own in _SETTINGS if switchable or not own.switched]
+        settings[0] = _BOLD if target.size == 1 else settings[0]
+        first = self.attempt(settings[0], self.draws, 0)
+        if not (target.group_level and switchable and first.ess < MIN_ESS):
+            return Plan(settings, self.draws), first
+        # Groups with plenty of data each mix far better centred, and then form no funnel.
+        other = self.attempt(Setting(settings[0].target_accept, True), self.draws, 0)
+        if not other.diverged and other.ess > 2 * first.ess:
+            return Plan([Setting(own[0], not own.switched) for own in settings], self.draws), other
+        if other.ess < first.ess / 2:
+            settings = [own for own in settings if not own.switched]
+        return Plan(settings, self.draws), first
+
+    def attempt(self, setting: Setting, draws: int, number: int) -> Attempt:
+        model, chains = self.model, self.chains
+        places = self.regions.get(setting.switched) or regions(model, setting.switched, self._peaks)
+        tune = max(region.tune for region in places) * (2 if number else 1)
+        settings = nuts.Settings(draws, chains, tune, setting.target_accept)
+        drawn = pooled(places, settings, self.seed, number)
+        self.regions[setting.switched] = [run.region for run in drawn.runs]  # less any repeats
+        checked = replace(diagnose(model, self.exact, drawn), target_accept=setting.target_accept)
+        room = min(_MOST_DRAWS, MAX_NUMBERS // model.width)
+        affordable = _MOST_STEPS / max(drawn.stats["n_steps"].mean(), 1)
+        return Attempt(drawn, checked, draws, max(self.draws, int(min(room, affordable) // chains)))
+
+    @property
+    def _peaks(self) -> Mapping[str, Array]:
+        return {name: self.exact.peaks(name) for name in self.exact.marginals} if self.exact else {}

@@ -1,0 +1,130 @@
+"""What a model says at arrays of draws: by its own formulas if it has them, else by its graph."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayeskit.errors import NotApplicableError
+from bayeskit.model.likelihood import Points, Rng
+from bayeskit.model.model import Model
+from bayeskit.model.protocols import Deriving, Grouped, Simulating, Tractable
+from bayeskit.model.structure import PRIOR
+from bayeskit.model.variable import element_labels
+from bayeskit.numerics import Array, quietly
+
+if TYPE_CHECKING:
+    from bayeskit.model.graph import ModelGraph
+
+# Draws of each parameter, known ones too, and of the variables that keep their PyMC priors.
+# All have the same leading axes, and an array is flat along one more.
+type Draws = Mapping[str, Array]
+
+
+def _leading(model: Model, draws: Draws) -> tuple[int, ...]:
+    name = next((name for name in draws if name not in model.known), None)
+    values = draws[name or next(iter(draws))]
+    return values.shape[:-1] if name and model.shape(name) else values.shape
+
+
+def _free_values(model: Model, graph: ModelGraph, draws: Draws) -> dict[str, Array]:
+    """One row for each draw, of those of the graph's free variables that ``draws`` has."""
+    found = {}
+    for name in graph.free_names:
+        variable = model.variable(name)
+        if name in draws:
+            found[name] = draws[name].reshape(-1, *variable.shape)
+        elif variable.axes and (labels := element_labels(name, variable.axes))[0] in draws:
+            found[name] = np.stack([draws[label] for label in labels], -1).reshape(
+                -1, *variable.shape
+            )
+    return found
+
+
+def derive(model: Model, rng: Rng, points: Points, latent: Draws) -> dict[str, Array]:
+    """The derived quantities, but for groups that are integrated out."""
+    likelihood = model.likelihood
+    if isinstance(likelihood, Deriving):
+        return likelihood.derive(rng, points)
+    if not (names := [name for name in likelihood.derived if name not in latent]):
+        return dict(latent)
+    draws = {name: point.x for name, point in points.items()} | dict(latent)
+    graph, leading = model.graph, _leading(model, draws)
+    results = graph.deterministics(
+        names, _free_values(model, graph, draws), model.blueprint.numbers
+    )
+    return dict(latent) | {
+        name: np.asarray(values, float).reshape(*leading, *[-1] * bool(model.shape(name)))
+        for name, values in zip(names, results, strict=True)
+    }
+
+
+def log_terms(model: Model, names: list[str], draws: Draws, summed: bool = False) -> list[Array]:
+    """The log density of these random variables, or the value of these Potentials."""
+    if not names:
+        return []
+    graph, leading = model.graph, _leading(model, draws)
+    terms = graph.log_terms(
+        names, _free_values(model, graph, draws), model.blueprint.numbers, summed
+    )
+    return [term.reshape(*leading, *term.shape[1:]) for term in terms]
+
+
+def other_prior_terms(model: Model) -> list[str]:
+    """The top-level priors that are not in ``model.priors``, Potentials among them."""
+    potentials = [name for name, role in model.structure.potentials.items() if role == PRIOR]
+    latent = [name for name in model.latent if not model.variable(name).group_level]
+    return [name for name in latent if model.graph.is_top_level(name)] + potentials
+
+
+def likelihood_potentials(model: Model) -> list[str]:
+    return [name for name, role in model.structure.potentials.items() if role != PRIOR]
+
+
+@quietly
+def log_priors(model: Model, points: Points) -> dict[str, Array]:
+    """Of each top-level prior in ``model.priors``, element by element."""
+    return {
+        name: prior.log_density(points[name]) + np.zeros_like(points[name].x)
+        for name, prior in model.unknowns.items()
+        if not prior.hyperpriors
+    }
+
+
+def log_likelihood(model: Model, points: Points, draws: Draws) -> Array:
+    """Of all the data."""
+    if isinstance(model.likelihood, Tractable):
+        return model.log_likelihood(points)
+    names = [*model.likelihood.observed, *likelihood_potentials(model)]
+    return sum(log_terms(model, names, draws, summed=True), np.zeros(_leading(model, draws)))
+
+
+def pointwise_log_likelihood(model: Model, name: str, points: Points, draws: Draws) -> Array:
+    """Of each observation of one variable.
+
+    A group's own effect is integrated out. Left in, it would follow its one observation so closely
+    that importance sampling could not leave that observation out.
+    """
+    if isinstance(model.likelihood, Grouped):
+        return model.likelihood.group_log_likelihoods(points)
+    return log_terms(model, [name], draws)[0]
+
+
+def simulate(model: Model, rng: Rng, draw: Draws) -> dict[str, Array]:
+    """Fresh data at one draw. Variables that it lacks come from their priors."""
+    likelihood = model.likelihood
+    if isinstance(likelihood, Simulating):
+        fresh = likelihood.simulate(rng, draw).observed
+        return {name: np.asarray(own.values) for name, own in fresh.items()}
+    if model.structure.potentials or not likelihood.observed:
+        reason = "a Potential" if model.structure.potentials else "no observed variable"
+        raise NotApplicableError(f"Data cannot be simulated from a model with {reason}.")
+    graph = model.graph
+    values = {name: rows[0] for name, rows in _free_values(model, graph, draw).items()}
+    try:
+        return graph.simulate(rng, values, model.blueprint.numbers)
+    except (NotImplementedError, ValueError) as error:
+        reason = str(error).partition("\n")[0]
+        raise NotApplicableError(f"Data cannot be simulated from this model: {reason}") from error

@@ -1,0 +1,55 @@
+"""Any continuous PyMC or Bambi model as a `Model`."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from bayeskit.errors import InputError
+from bayeskit.model.model import Model
+
+__all__ = ["from_pymc"]
+
+
+def from_pymc(pm_model: Any, potentials: Mapping[str, str] | None = None) -> Model:
+    """Take a copy of a PyMC or Bambi model, whose priors can then be swapped by name.
+
+    The copy holds the data as they are now, and the original is never altered.
+
+    Parameters
+    ----------
+    pm_model
+        A ``pm.Model`` or a ``bambi.Model`` with no discrete unknowns.
+    potentials
+        Says of each ``pm.Potential``, by name, whether it is ``"prior"`` or ``"likelihood"``.
+        A fit does not need to know. Evidence, power-scaling and verdicts ask when they do.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> with pm.Model() as mine:
+    ...     effect = pm.Normal("effect", 0, 2)
+    ...     y = pm.Normal("y", effect, pm.HalfNormal("noise", 1), observed=[0.3, 1.1, 0.8])
+    >>> dict(bk.from_pymc(mine).with_priors(effect="StudentT(3, 0, 2)").priors)
+    {'effect': StudentT(3, 0, 2), 'noise': HalfNormal(1)}
+    """
+    is_bambi = _is_model_of("bambi", pm_model)
+    if not (is_bambi or _is_model_of("pymc", pm_model)):
+        raise InputError(f"pm_model={pm_model!r:.60} must be a pm.Model or a bambi.Model.")
+
+    from bayeskit.model.from_pymc.bambi_model import from_bambi
+    from bayeskit.model.from_pymc.copying import frozen
+    from bayeskit.model.from_pymc.potentials import roles
+    from bayeskit.model.from_pymc.snapshot import Snapshot
+    from bayeskit.model.from_pymc.user_model import UserModel
+
+    model, aliases = from_bambi(pm_model) if is_bambi else (frozen(pm_model), {})
+    snapshot = Snapshot(model, aliases, roles(model, {} if potentials is None else potentials))
+    return Model.of(UserModel(snapshot), **snapshot.priors)
+
+
+def _is_model_of(library: str, candidate: object) -> bool:
+    """A library that was never imported has made no model."""
+    if library not in sys.modules:
+        return False
+    module = sys.modules[library]
+    return isinstance(candidate, module.model.core.BaseModel if library == "pymc" else module.Model)

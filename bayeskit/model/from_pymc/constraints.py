@@ -1,0 +1,149 @@
+"""Where a variable may lie, by its distribution and its transform, and how much prior is there."""
+
+import math
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.distributions import transforms
+from pymc.logprob.transforms import (
+    ChainedTransform,
+    IntervalTransform,
+    LogOddsTransform,
+    LogTransform,
+    Transform,
+)
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
+from scipy.integrate import cumulative_trapezoid
+from scipy.special import expit
+
+from bayeskit.errors import InputError
+from bayeskit.internals import default_transform
+from bayeskit.model.from_pymc.reading import priors_of
+from bayeskit.model.graph.distributions import is_random, kind, parameters
+from bayeskit.model.graph.tensors import evaluated
+from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, within
+from bayeskit.priors import Flat, Prior, Truncated
+
+_RANGES = {LogTransform: POSITIVE, transforms.LogExpM1: POSITIVE, LogOddsTransform: UNIT}
+_UP_TO_A_CONSTANT = {"CARRV", "CustomDistRV", "ICARRV"}  # their densities need not integrate to 1
+_LEVELS = expit(np.linspace(-25, 25, 4001))
+
+
+def is_elementwise(transform: Transform | None) -> bool:
+    """False for the transforms that tie elements together: ordered, simplex, zero-sum, ..."""
+    return transform is None or isinstance(transform, (*_RANGES, IntervalTransform))
+
+
+def _ends(rv: TensorVariable, transform: Transform | None) -> list[TensorVariable]:
+    ends = _RANGES.get(type(transform), REAL)
+    if isinstance(transform, IntervalTransform):
+        ends = transform.args_fn(*rv.owner.inputs)
+    return [
+        pt.as_tensor(far if end is None else end).astype("float64")
+        for end, far in zip(ends, REAL, strict=True)
+    ]
+
+
+def bounds(rv: TensorVariable, transform: Transform | None) -> tuple[Array, Array]:
+    """Of each element, under a transform. One that depends on other unknowns is infinite."""
+    lower, upper = (
+        np.array(far) if is_random(end) else evaluated(end)[0]
+        for end, far in zip(_ends(rv, transform), REAL, strict=True)
+    )
+    return lower, upper
+
+
+def has_moving_bounds(rv: TensorVariable, transform: Transform | None) -> bool:
+    return is_random(*_ends(rv, transform))
+
+
+def element_ranges(rv: TensorVariable, transform: Transform | None) -> tuple[Array, Array]:
+    """What both the distribution and the transform allow."""
+    own, imposed = bounds(rv, default_transform(rv)), bounds(rv, transform)
+    return np.maximum(own[0], imposed[0]), np.minimum(own[1], imposed[1])
+
+
+def range_of(rv: TensorVariable, transform: Transform | None) -> Interval:
+    """What any element can reach."""
+    lower, upper = element_ranges(rv, transform)
+    return float(lower.min()), float(upper.max())
+
+
+def cuts_short(rv: TensorVariable, transform: Transform | None) -> bool:
+    """Whether an elementwise transform keeps out part of the distribution's support."""
+    natural = default_transform(rv)
+    own, imposed = bounds(rv, natural), bounds(rv, transform)
+    moving = has_moving_bounds(rv, transform) and not has_moving_bounds(rv, natural)
+    return bool(moving or np.any(imposed[0] > own[0]) or np.any(imposed[1] < own[1]))
+
+
+def confined(prior: Prior, limits: Interval) -> Prior:
+    """Cut to the limits, and normalised there. A flat prior takes any range as it is."""
+    if isinstance(prior, Flat) or within(prior.support, limits):
+        return prior
+    lower, upper = prior.support
+    inner = prior.prior if isinstance(prior, Truncated) else prior
+    lower, upper = max(lower, limits[0]), min(upper, limits[1])
+    own = inner.support
+    return Truncated(
+        inner, lower if lower > own[0] else -np.inf, upper if upper < own[1] else np.inf
+    )
+
+
+def log_mass(rv: TensorVariable, transform: Transform | None, shape: tuple[int, ...]) -> float:
+    """Of PyMC's density over what the transform allows, whatever the other unknowns are.
+
+    Raises `InputError`, with the reason alone, if that is not known.
+    """
+    unnamed = ancestors(rv.owner.inputs, blockers=[v for v in ancestors([rv]) if v.name])
+    parts = {kind(rv), *(kind(v) for v in unnamed if v.owner and not v.name)}
+    custom = any(part.startswith("CustomDist_") for part in parts) and not hasattr(
+        rv.owner.op, "fgraph"
+    )
+    if custom or parts & _UP_TO_A_CONSTANT or (parts - {kind(rv)}) & {"FlatRV", "HalfFlatRV"}:
+        raise InputError("its density is given only up to a constant")
+    if kind(rv) == "_LKJCholeskyCovRV" and range_of(parameters(rv)[-1], None)[0] < 0:
+        raise InputError("its sd_dist allows negative values")
+    natural = default_transform(rv)
+    steps = transform.transform_list if isinstance(transform, ChainedTransform) else [transform]
+    if isinstance(last := steps[-1], transforms.Ordered):
+        spans = all(type(step) is type(natural) for step in steps[:-1])
+        positive = len(steps) == 1 and range_of(rv, None)[0] >= 0
+        if spans and is_elementwise(natural) and (positive or not last.positive):
+            return _log_chance_of_order(rv, shape, last.ascending)
+    elif is_elementwise(transform) and is_elementwise(natural):
+        if kind(rv) == "VonMisesRV" or not cuts_short(rv, transform):
+            return 0.0
+    elif type(transform) is type(natural) or kind(rv) == "VonMisesRV":
+        return 0.0
+    raise InputError("its transform cuts its distribution short")
+
+
+def _log_chance_of_order(rv: TensorVariable, shape: tuple[int, ...], ascending: bool) -> float:
+    """That independent draws along the last axis come out sorted."""
+    rows, length = math.prod(shape[:-1]), shape[-1]
+
+    def alike(value: TensorVariable) -> bool:
+        if not value.ndim or value.type.shape[-1] == 1:
+            return True
+        return not is_random(value) and not np.ptp(evaluated(value)[0], axis=-1).any()
+
+    if rv.owner.op.ndim_supp == 0 and kind(rv) != "MixtureRV" and all(map(alike, parameters(rv))):
+        return -rows * math.lgamma(length + 1)
+    priors = priors_of(rv, shape)
+    if len(priors) != rows * length:
+        raise InputError("the chance that its elements come out in order is not known")
+    each = (priors[start : start + length] for start in range(0, len(priors), length))
+    return sum(math.log(_chance_of_rising(row if ascending else row[::-1])) for row in each)
+
+
+def _chance_of_rising(priors: tuple[Prior, ...]) -> float:
+    """P(x1 < ... < xk), by G_j(x) = the integral of G_(j-1) dF_j up to x."""
+    grid = np.unique([prior.quantile(_LEVELS) for prior in priors])
+    sorted_below = np.ones_like(grid)
+    for prior in priors:
+        sorted_below = cumulative_trapezoid(sorted_below, prior.cdf(grid), initial=0)
+    if sorted_below[-1] < 1e-8:
+        raise InputError("its elements almost never come out in order")
+    return float(sorted_below[-1])

@@ -1,0 +1,171 @@
+"""Copies of a PyMC model that share nothing with it."""
+
+import copy
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pymc.logprob.transforms import CircularTransform
+from pymc.model.fgraph import fgraph_from_model, model_from_fgraph
+from pymc.model.transform.optimization import freeze_dims_and_data
+from pytensor.compile import SharedVariable
+from pytensor.graph import Constant, graph_replace
+from pytensor.graph.rewriting.basic import out2in
+from pytensor.graph.rewriting.utils import rewrite_graph
+from pytensor.graph.traversal import ancestors, graph_inputs
+from pytensor.tensor.random.type import RandomType
+from pytensor.tensor.rewriting.basic import constant_folding
+
+from bayeskit.errors import InputError
+from bayeskit.formatting import listed
+from bayeskit.internals import default_transform
+from bayeskit.model.graph.tensors import evaluated, like
+
+
+def frozen(model: Any) -> Any:
+    """With its data and dimensions as constants, and no initial values but numbers."""
+    if model.parent is not None:
+        raise InputError(f"{model.name!r} is nested in another model. Pass the outermost one.")
+    if not model.free_RVs:
+        raise InputError("The model has no unknowns, so there is nothing to fit.")
+    if discrete := [rv.name for rv in model.free_RVs if not rv.dtype.startswith("float")]:
+        raise InputError(
+            f"The model has discrete unknowns, which NUTS cannot sample: {listed(discrete)}. Sum "
+            "them out, as pm.Mixture does for labels, or drop rows whose counts are missing."
+        )
+    starts = {
+        rv.name: np.array(value)
+        for rv, value in model.rvs_to_initial_values.items()
+        if value is not None and not isinstance(value, str | pytensor.graph.Variable)
+    }
+    with _unwarned():
+        result = _in_order(clone(_transformed(_lowered(freeze_dims_and_data(clone(model))))), model)
+    for name, value in starts.items():
+        result.set_initval(result[name], value)
+    return result
+
+
+def _transformed(model: Any) -> Any:
+    """With default transforms switched back on: the posterior is the same, but has no walls."""
+    bare = (rv for rv in model.free_RVs if model.rvs_to_transforms[rv] is None)
+    changes = {rv: own for rv in bare if (own := default_transform(rv)) is not None}
+    change = pm.model.transform.conditioning.change_value_transforms
+    return change(model, changes) if changes else model
+
+
+def _lowered(model: Any) -> Any:
+    """A model written with ``pymc.dims``, as one of plain tensors."""
+    variables = [*model.basic_RVs, *model.deterministics, *model.potentials]
+    if all(isinstance(variable, pt.TensorVariable) for variable in variables):
+        return model
+
+    def plain(variable: Any) -> Any:
+        return pt.as_tensor(variable, allow_xtensor_conversion=True)
+
+    data = [plain(model.rvs_to_values[rv]) for rv in model.observed_RVs]
+    graphs = rewrite_graph([*map(plain, variables), *data], include=("lower_xtensor",))
+    streams = {
+        variable: pt.random.shared_rng(seed=None)
+        for variable in ancestors(graphs)
+        if variable.owner and type(variable.owner.op).__name__ == "XRNGToRNG"
+    }
+    graphs = graph_replace(graphs, streams) if streams else graphs
+    graphs = rewrite_graph(graphs, include=(), custom_rewrite=out2in(constant_folding))
+    observed = dict(zip(model.observed_RVs, evaluated(*graphs[len(variables) :]), strict=True))
+    with pm.Model(model=None) as result:
+        _add_coords(model)
+        for old, new in zip(variables, graphs, strict=False):
+            dims = model.named_vars_to_dims.get(old.name)
+            if old not in model.basic_RVs:
+                _name_like(model, old, new)
+                continue
+            result.register_rv(new, old.name, observed=observed.get(old), dims=dims)
+            transforms = model.rvs_to_transforms[old], result.rvs_to_transforms[result[old.name]]
+            if len({getattr(transform, "name", None) for transform in transforms}) > 1:
+                raise InputError(f"Cannot read {old.name}'s transform. Write it without pymc.dims.")
+    return result
+
+
+def _name_like(source: Any, old: Any, new: Any) -> None:
+    declare = pm.Potential if old in source.potentials else pm.Deterministic
+    declare(old.name, new, dims=source.named_vars_to_dims.get(old.name))
+
+
+def _add_coords(source: Any) -> None:
+    target = pm.modelcontext(None)
+    for dim, labels in source.coords.items():
+        if dim not in target.coords:
+            target.add_coord(dim, labels, length=int(evaluated(source.dim_lengths[dim])[0]))
+
+
+@contextmanager
+def _unwarned() -> Iterator[None]:
+    """PyMC warns against using a GP object with a copy, which nobody else can reach here."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Detected variables likely created by GP")
+        yield
+
+
+def clone(model: Any, untransformed: tuple[str, ...] = ()) -> Any:
+    """Without initial values, which PyMC cannot copy, and with arrays of its own."""
+    view = object.__new__(type(model))
+    vars(view).update(vars(model), rvs_to_initial_values={})
+    with _unwarned():
+        graph, _ = fgraph_from_model(view)
+        named = {v for v in graph.inputs if v.name in model.named_vars}
+        named |= set(graph._dim_lengths.values())
+        arrays = [(v, _detached(v)) for v in graph_inputs(graph.outputs) if v not in named]
+        graph.replace_all([pair for pair in arrays if pair[1] is not None], import_missing=True)
+        result = model_from_fgraph(graph, mutate_fgraph=True)
+        # An angle's transform repeats without end, so NUTS could wander among the copies.
+        circle = pm.distributions.transforms.Interval(-np.pi, np.pi)
+        changes = {
+            rv: circle
+            for rv, transform in result.rvs_to_transforms.items()
+            if isinstance(transform, CircularTransform)
+        } | {result[name]: None for name in untransformed}
+        change = pm.model.transform.conditioning.change_value_transforms
+        return _in_order(change(result, changes) if changes else result, model)
+
+
+def _in_order(result: Any, model: Any) -> Any:
+    """PyMC's copies list their variables in another order than they were declared in."""
+    order = {v.name: place for place, v in enumerate(model.basic_RVs + model.deterministics)}
+    for variables in (result.free_RVs, result.observed_RVs, result.deterministics):
+        variables.sort(key=lambda variable: order[variable.name])
+    return result
+
+
+def _detached(variable: Any) -> Any:
+    if isinstance(variable, SharedVariable) and not isinstance(variable.type, RandomType):
+        return variable.type.make_constant(variable.get_value())
+    if isinstance(variable, Constant) and np.size(variable.data) > 1:
+        return variable.type.make_constant(copy.deepcopy(variable.data), variable.name)
+    return None
+
+
+def replay(source: Any, values: Mapping[str, Any], data: Mapping[str, Any]) -> None:
+    """Add a model's variables to the current one, with ``values`` in place of some unknowns."""
+    starts = {rv.name: value for rv, value in source.rvs_to_initial_values.items()}
+    target, source = pm.modelcontext(None), clone(source)
+    _add_coords(source)
+    kept = [
+        variable
+        for variable in (*source.basic_RVs, *source.deterministics, *source.potentials)
+        if variable.name not in values
+    ]
+    swaps = {source[name]: like(source[name], value) for name, value in values.items()}
+    for old, new in zip(kept, graph_replace(kept, swaps, strict=False), strict=True):
+        name, dims = old.name, source.named_vars_to_dims.get(old.name)
+        if old in source.free_RVs:
+            transform, start = source.rvs_to_transforms[old], starts[name]
+            target.register_rv(new, name, dims=dims, default_transform=transform, initval=start)
+        elif old in source.observed_RVs:
+            target.register_rv(new, name, observed=data[name], dims=dims)
+        else:
+            _name_like(source, old, new)

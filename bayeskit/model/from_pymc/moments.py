@@ -1,0 +1,284 @@
+"""Which moments a derived quantity has, from the tails of the unknowns and the model's graph."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache, partial, reduce
+from math import inf
+
+import numpy as np
+from pytensor.graph import Variable
+from pytensor.graph.basic import equal_computations
+from pytensor.graph.traversal import ancestors
+
+from bayeskit.model.from_pymc import reach, spans
+from bayeskit.model.from_pymc.layers import operation
+from bayeskit.model.from_pymc.snapshot import Snapshot
+from bayeskit.model.from_pymc.spans import Span, Tail
+from bayeskit.model.graph.distributions import (
+    LOCATION_SCALE,
+    is_random,
+    kind,
+    location_and_scale,
+    parameters,
+)
+from bayeskit.model.likelihood import Slots
+from bayeskit.numerics import REAL, Interval, quietly
+from bayeskit.priors import Prior
+
+_ONE, _ANY_LENGTH = Span.between(1, 1), Span.between(1, 1e6)
+_NORMAL, _LAPLACE = Tail(inf, inf, 2, 2**0.5), Tail(inf, inf, 1, 1)
+# The positive families whose last parameter is a scale, and their tails at a scale of 1.
+_SCALED = {"ExponentialRV": _LAPLACE, "GammaRV": _LAPLACE, "HalfNormalRV": _NORMAL}
+_RANGES = {"DirichletRV": (0.0, 1.0), "LKJCorrRV": (-1.0, 1.0)}
+# Operations whose result is made of their first input's elements, or of all their inputs'.
+_MOVING = {
+    *("AdvancedSubtensor", "AdvancedSubtensor1", "Alloc", "Assert", "Cast", "CheckAndRaise"),
+    *("DimShuffle", "ExtractDiag", "Identity", "Max", "Min", "Repeat", "Reshape", "SortOp"),
+    *("SpecifyShape", "Subtensor", "ViewOp"),
+}
+_RULES: dict[str, Callable[..., Span]] = {
+    **dict.fromkeys(("Join", "MakeVector"), spans.union),
+    **dict.fromkeys(("Maximum", "ScalarMaximum"), spans.maximum),
+    **dict.fromkeys(("Minimum", "ScalarMinimum"), spans.minimum),
+    "Abs": spans.absolute,
+    "Add": lambda *terms: reduce(spans.add, terms),
+    "Clip": lambda x, low, high: spans.minimum(spans.maximum(x, low), high),
+    "Exp": spans.exp,
+    "Expm1": lambda x: spans.add(spans.exp(x), spans.negative(_ONE)),
+    "Log": spans.log,
+    "Log1p": lambda x: spans.log(spans.add(x, _ONE)),
+    "Neg": spans.negative,
+    "Pow": lambda x, y: spans.exp(spans.multiply(spans.log(x), y)),
+    "Reciprocal": spans.reciprocal,
+    "Second": lambda _, x: x,
+    "Sigmoid": spans.sigmoid,
+    "Softplus": spans.softplus,
+    "Sqr": partial(spans.power, exponent=2),
+    "Sqrt": partial(spans.power, exponent=0.5),
+    "Sub": lambda x, y: spans.add(x, spans.negative(y)),
+    "Switch": lambda _, x, y: spans.union(x, y),
+    "Tan": lambda _: spans.reciprocal(Span.between(-1, 1)),
+}
+_BOUNDED = dict.fromkeys(("Cos", "Erf", "Sign", "Sin", "Tanh"), (-1.0, 1.0)) | {
+    "ArcTan": (-math.pi / 2, math.pi / 2),
+    "Erfc": (0.0, 2.0),
+    "Softmax": (0.0, 1.0),
+}
+
+
+def bounds(
+    snapshot: Snapshot,
+    slots: Slots,
+    limits: Mapping[str, Interval],
+    name: str,
+    decay: Callable[[str, float], float],
+) -> Interval:
+    """The least and the most that the order of a quantity's posterior can be.
+
+    ``decay(parameter, end)`` is what the data add to a prior's order. The two differ where the
+    data may thin a tail by an amount that the graph does not show.
+    """
+
+    def order(
+        leaf: Callable[[str], Span], independent: bool = False, hopeful: bool = False
+    ) -> float:
+        propagation = _Propagation(snapshot, slots, leaf, independent, hopeful)
+        try:
+            return propagation.span(snapshot.model[name]).moments
+        except RecursionError:  # a long unrolled loop is left to the draws
+            return inf if hopeful else 0.0
+
+    def prior(parameter: str) -> Span:
+        return _of_slot(slots[parameter], limits[parameter])
+
+    def posterior(parameter: str, hopeful: bool) -> Span:
+        if not isinstance(slots[parameter], Prior):
+            return prior(parameter)
+        tails = []
+        for sign, tail in zip((-1, 1), prior(parameter), strict=True):
+            added = decay(parameter, sign * tail.end)
+            thinned = tail._replace(order=max(tail.order + added, 0))
+            tails.append(_light(tail) if hopeful and added == inf else thinned)
+        return Span(*tails)
+
+    def lightest(parameter: str) -> Span:
+        return Span(*map(_light, prior(parameter)))
+
+    # A bounded likelihood keeps every moment of the prior. Probing is slow, so it comes last.
+    if (least := order(prior, independent=True)) > 2:
+        return least, least
+    if order(lightest) > least:
+        least = max(least, order(partial(posterior, hopeful=False)))
+    if (most := max(least, order(prior, hopeful=True))) <= 2:
+        most = max(most, order(partial(posterior, hopeful=True), hopeful=True))
+    return least, most
+
+
+@lru_cache(maxsize=256)
+@quietly
+def _of_slot(slot: Prior | float, limits: Interval) -> Span:
+    if not isinstance(slot, Prior):
+        return Span.between(slot, slot)
+
+    def tail(sign: int, end: float) -> Tail:
+        order = slot.order(end)
+        if math.isfinite(end) or order < inf or slot.hyperpriors:
+            return Tail(sign * end, order)
+        # Far out, the log density is -(x / scale)**shape.
+        far = 1e8 * np.abs(slot.quantile([0.01, 0.99])).max() * np.array([1, 10])
+        depths = -slot.logpdf(sign * far)
+        shape = round(float(np.nan_to_num(np.log10(depths[1] / depths[0]), posinf=0)), 2)
+        scale = float(f"{far[1] / depths[1] ** (1 / shape):.5g}") if shape > 0.5 else 0.0
+        return Tail(inf, inf, shape, scale)
+
+    lower, upper = slot.support
+    return Span(tail(-1, max(lower, limits[0])), tail(1, min(upper, limits[1])))
+
+
+def _light(tail: Tail) -> Tail:
+    return Tail(tail.end, inf, 2.0)
+
+
+@dataclass
+class _Propagation:
+    """If ``hopeful``, a tail is light wherever the graph cannot tell."""
+
+    snapshot: Snapshot
+    slots: Mapping[str, object]
+    leaf: Callable[[str], Span]
+    independent: bool = False  # whether distinct unknowns are, as under the prior
+    hopeful: bool = False
+    memo: dict[Variable, Span] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        model = self.snapshot.model
+        self.fitted = set(ancestors(model.observed_RVs + model.potentials) if self.hopeful else ())
+
+    def span(self, variable: Variable) -> Span:
+        if variable not in self.memo:
+            if own := reach.parameters_in(self.snapshot, self.slots, variable):
+                self.memo[variable] = spans.union(*map(self.leaf, own))
+            else:
+                found = self._computed(variable)
+                self.memo[variable] = Span(*map(_light, found)) if self._held(variable) else found
+        return self.memo[variable]
+
+    def _scope(self, variable: Variable) -> set[str]:
+        return reach.scope(self.snapshot, self.slots, variable)
+
+    def _held(self, variable: Variable) -> bool:
+        """Whether the data may hold it in, though they hold in no one parameter behind it."""
+        if not self.hopeful or not (unknowns := self._scope(variable)):
+            return False
+        latents = [self.snapshot.model[name] for name in unknowns if name not in self.slots]
+        if len(latents) == len(unknowns) == 1 and "LKJ" in kind(latents[0]):
+            return True  # its correlations are bounded ratios
+        return variable in self.fitted and (bool(latents) or len(unknowns) > 1)
+
+    def _unknown(self, limits: Interval = REAL) -> Span:
+        span = Span.between(*limits)
+        return Span(*map(_light, span)) if self.hopeful else span
+
+    def _computed(self, variable: Variable) -> Span:
+        model = self.snapshot.model
+        if variable in model.free_RVs:
+            return self._latent(variable)
+        if variable in model.observed_RVs:
+            return _of_values(self.snapshot.data[variable.name])
+        if not is_random(variable):
+            return _of_values(self.snapshot.constant(variable))
+        name, inputs = operation(variable.owner), variable.owner.inputs
+        if name in reach.SHAPES or variable.dtype == "bool":
+            return _ANY_LENGTH if name in reach.SHAPES else Span.between(0, 1)
+        if name in _BOUNDED:
+            return self._unknown(_BOUNDED[name])
+        if name in _MOVING:
+            return self.span(inputs[0])
+        if name == "Pow" and not is_random(inputs[1]):
+            base, exponents = self.span(inputs[0]), np.unique(self.snapshot.constant(inputs[1]))
+            return spans.union(*(spans.power(base, float(own)) for own in exponents))
+        if name == "TrueDiv":
+            return self._quotient(*inputs)
+        if name in ("Mul", "Dot"):
+            product = self._product(inputs)
+            return product if name == "Mul" else _total(product, inputs[0].type.shape[-1:])
+        if name == "Sum":
+            axes = variable.owner.op.axis or range(inputs[0].ndim)
+            return _total(self.span(inputs[0]), [inputs[0].type.shape[axis] for axis in axes])
+        if name == "CumOp" and variable.owner.op.mode == "add":
+            each = self.span(inputs[0])
+            return spans.union(each, _total(each, inputs[0].type.shape))
+        if name in _RULES:
+            return _RULES[name](*map(self.span, inputs))
+        numbers = (self.span(own) for own in inputs if hasattr(own.type, "dtype"))
+        most = min((span.moments for span in numbers), default=inf)
+        return self._unknown() if most == inf else Span(*[Tail(inf, most * self.hopeful)] * 2)
+
+    def _apart(self, first: Collection[Variable], second: Variable) -> bool:
+        return self.independent and not any(self._scope(v) & self._scope(second) for v in first)
+
+    def _product(self, factors: list[Variable]) -> Span:
+        if len(factors) == 2 and factors[0] is factors[1]:
+            return spans.power(self.span(factors[0]), 2)
+        product = self.span(factors[0])
+        for count, factor in enumerate(factors[1:], 1):
+            product = spans.multiply(
+                product, self.span(factor), self._apart(factors[:count], factor)
+            )
+        return product
+
+    def _quotient(self, top: Variable, bottom: Variable) -> Span:
+        inverse = spans.reciprocal(self.span(bottom))
+        ratio = spans.multiply(self.span(top), inverse, self._apart([top], bottom))
+        terms = list(_terms(bottom))
+        is_share = all(self.span(term).below.end <= 0 for term in terms) and all(
+            any(equal_computations([part], [term]) for term in terms) for part in _terms(top)
+        )
+        return spans.minimum(ratio, _ONE) if is_share else ratio
+
+    def _least_shape(self, rv: Variable) -> float:
+        """A gamma's shape or a t's degrees of freedom; 1 for a family that has neither."""
+        if kind(rv) not in ("GammaRV", "StudentTRV"):
+            return 1.0
+        return max(-self.span(parameters(rv)[0]).below.end, 0)
+
+    def _latent(self, rv: Variable) -> Span:
+        unknown = self.snapshot.unknowns[rv.name]
+        if kind(rv) in _SCALED:
+            noise = Span(Tail(0.0, self._least_shape(rv)), _SCALED[kind(rv)])
+            return spans.multiply(self.span(parameters(rv)[-1]), noise, independent=True)
+        if kind(rv) not in LOCATION_SCALE:
+            return self._unknown(_RANGES.get(kind(rv), unknown.range))
+        location, scale = map(self.span, location_and_scale(rv))
+        tail = {"CauchyRV": Tail(inf, 1), "LaplaceRV": _LAPLACE}.get(kind(rv), _NORMAL)
+        if kind(rv) == "StudentTRV":
+            tail = Tail(inf, self._least_shape(rv))
+        scale = spans.power(scale, 0.5) if kind(rv) == "MvNormalRV" else scale
+        value = spans.add(location, spans.multiply(scale, Span(tail, tail), independent=True))
+        value = spans.exp(value) if kind(rv) == "LogNormalRV" else value
+        ends = zip(value, self._unknown(unknown.range), strict=True)
+        return Span(*(cut if cut.end < own.end else own for own, cut in ends))
+
+
+def _of_values(values: np.ndarray) -> Span:
+    finite = values[np.isfinite(values)].astype(float)
+    return Span.between(float(finite.min()), float(finite.max())) if finite.size else _ONE
+
+
+def _total(each: Span, lengths: Collection[int | None]) -> Span:
+    """Of a sum over axes of these lengths."""
+    count = math.prod(length or 0 for length in lengths)
+    return spans.multiply(each, Span.between(count, count) if count else _ANY_LENGTH)
+
+
+def _terms(total: Variable) -> Iterator[Variable]:
+    """What it is the sum of."""
+    name = operation(total.owner) if total.owner else ""
+    if name in ("Add", "DimShuffle", "Identity", "Sum", "ViewOp"):
+        for term in total.owner.inputs:
+            yield from _terms(term)
+    else:
+        yield total

@@ -1,0 +1,111 @@
+"""Learns how a model's density behaves far from its start, by evaluating it there."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+import pymc as pm
+
+from bayeskit.model.blueprint import Blueprint
+from bayeskit.model.from_pymc.copying import replay
+from bayeskit.model.from_pymc.snapshot import Snapshot
+from bayeskit.model.graph import Given, ModelGraph, PyMCModel
+from bayeskit.model.graph.tensors import graph_work
+from bayeskit.numerics import Array, Indices, Interval, quietly
+from bayeskit.numerics.point import constrain, unconstrain
+
+_DECADES = 10.0 ** np.arange(41)
+_SHARES = np.array([1e-6, 0.01, 0.3, 0.7, 0.99])
+
+
+class Probe:
+    """The log density less the priors of ``parameters``, so that it serves any choice of them."""
+
+    def __init__(self, snapshot: Snapshot, parameters: Sequence[str]) -> None:
+        self.snapshot, self.parameters = snapshot, parameters
+        self._wholes = list(dict.fromkeys(map(snapshot.whole, parameters)))
+        self.latent = [name for name in snapshot.unknowns if name not in self._wholes]
+        self._powers: dict[object, float] = {}
+
+    def _build(self, _: Given) -> PyMCModel:
+        with pm.Model(model=None) as model:
+            starts = {name: self.snapshot.unknowns[name].start for name in self._wholes}
+            flat = {name: pm.Flat(name, shape=x.shape, initval=x) for name, x in starts.items()}
+            replay(self.snapshot.model, flat, self.snapshot.data)
+        return model
+
+    @cached_property
+    def _graph(self) -> ModelGraph:
+        with graph_work():
+            return ModelGraph(Blueprint(self._build, {}, {}))
+
+    def is_standardised(self, name: str) -> bool:
+        return self._graph.coordinates.is_standardised(name)
+
+    def _columns(self, name: str) -> Indices:
+        whole = self.snapshot.whole(name)
+        place = self._graph.coordinates.slices[whole]
+        columns = np.arange(place.start, place.stop)
+        return columns if name == whole else columns[[self.snapshot.elements(whole).index(name)]]
+
+    @cached_property
+    @quietly
+    def _near_start(self) -> Array:
+        """Near it and not on it, because a start of 0 hides whatever it multiplies."""
+        graph, rng = self._graph, np.random.default_rng(0)
+        start = graph.from_centred(graph.initial_point({})[None], {})[0]
+        nudged = start + 0.1 * rng.uniform(-1, 1, len(start))
+        for name in self.parameters:
+            limits, columns = self.snapshot.range(name), self._columns(name)
+            free = unconstrain(start[columns], *limits) + 0.1 * rng.uniform(0.5, 1, len(columns))
+            nudged[columns] = constrain(free, *limits)[0].x
+        return nudged if np.isfinite(graph.log_density(nudged[None], {})).all() else start
+
+    def _heights(self, known: Mapping[str, float], columns: Indices, values: Array) -> Array:
+        rows = np.tile(self._near_start, (len(values), 1))
+        for name, value in known.items():
+            rows[:, self._columns(name)] = value
+        rows[:, columns] = values[:, None]
+        heights = self._graph.log_density(rows, {})
+        return np.where(np.isnan(heights), -np.inf, heights)
+
+    def defined_over(self, name: str, support: Interval) -> bool:
+        """Whether the density is above zero where ``support`` passes the parameter's own range."""
+        beyond = []
+        for side, own, end in zip((-1, 1), self.snapshot.range(name), support, strict=True):
+            if side * end > side * own:
+                unit = max(abs(own), np.abs(self.snapshot.start(name) - own).max())
+                beyond += list(own + side * min(abs(end - own), 3 * unit) * _SHARES)
+        if not beyond:
+            return True
+        return bool(np.isfinite(self._heights({}, self._columns(name), np.array(beyond))).all())
+
+    def decay(self, known: Mapping[str, float], name: str, end: float, most: int) -> float:
+        """The power with which the density falls towards an end, the other unknowns held still.
+
+        For an array, the least over up to ``most`` of its elements, each moved alone.
+        """
+        key = tuple(known.items()), name, end, most
+        if key not in self._powers:
+            start, columns, powers = self.snapshot.start(name).ravel(), self._columns(name), []
+            for element in np.unique(np.linspace(0, len(start) - 1, most).astype(int)):
+                if np.isinf(end):
+                    path = start[element] + np.sign(end) * (abs(start[element]) or 1) * _DECADES
+                else:
+                    path = end + (start[element] - end) / _DECADES
+                    path = path[np.abs(path - end) > 1e-12 * abs(end)]
+                powers.append(_power(self._heights(known, columns[[element]], path)))
+            self._powers[key] = min(powers)
+        return self._powers[key]
+
+
+@quietly
+def _power(heights: Array) -> float:
+    """From a height at each decade: the first slope that settles, before rounding spoils it."""
+    slopes = -np.diff(heights) / np.log(10)
+    changes = np.abs(np.diff(slopes))
+    settled = (changes[1:] < 0.01) & (changes[1:] < changes[:-1]) & (slopes[2:] > -0.01)
+    power = slopes[2:][settled][0] if settled.any() else slopes[-1]
+    return round(float(power), 1) if power < 1e12 else np.inf

@@ -1,0 +1,80 @@
+"""Reads from a model's graph which unknowns each of its variables depends on."""
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.graph import Apply, Variable
+from pytensor.graph.traversal import walk
+
+from bayeskit.errors import InputError
+from bayeskit.model.from_pymc.constraints import log_mass
+from bayeskit.model.from_pymc.snapshot import Snapshot
+from bayeskit.model.graph.distributions import is_random, kind
+from bayeskit.model.graph.tensors import evaluated, like
+from bayeskit.model.structure import Structure
+
+SHAPES = {"Shape", "Shape_i"}  # operations that ignore their input's values
+_INDEXING = {"AdvancedSubtensor", "AdvancedSubtensor1", "Subtensor"}
+
+
+def structure(snapshot: Snapshot, parameters: Collection[str]) -> Structure:
+    """``parameters`` have priors of bayeskit's, and so no longer depend on other unknowns."""
+    model = snapshot.model
+    named = [*model.basic_RVs, *model.deterministics, *model.potentials]
+    scopes = {variable.name: sorted(scope(snapshot, parameters, variable)) for variable in named}
+    masses, unnormalised = [], {}
+    taken = set(map(snapshot.whole, parameters))
+    for rv in (rv for rv in model.free_RVs if rv.name not in taken):
+        try:
+            shape = snapshot.unknowns[rv.name].start.shape
+            masses.append(log_mass(rv, model.rvs_to_transforms[rv], shape))
+        except InputError as reason:
+            unnormalised[rv.name] = str(reason)
+    return Structure(
+        scopes | {name: [name] for name in parameters},
+        list(snapshot.data),
+        dict(snapshot.potentials),
+        unnormalised,
+        float(sum(masses)),
+    )
+
+
+def scope(snapshot: Snapshot, parameters: Collection[str], start: Variable) -> set[str]:
+    """The unknowns that a variable depends on, itself included."""
+    model, found = snapshot.model, set()
+    free, observed = set(model.free_RVs), set(model.observed_RVs)
+
+    def inputs(variable: Variable) -> Iterator[Variable]:
+        if own := parameters_in(snapshot, parameters, variable):
+            found.update(own)
+        elif variable is start or variable not in observed:
+            found.update([variable.name] if variable in free else [])
+            if variable.owner and kind(variable) not in SHAPES:
+                yield from (v for v in variable.owner.inputs if hasattr(v.type, "dtype"))
+
+    for _ in walk([start], lambda variable: list(inputs(variable))):
+        pass
+    return found
+
+
+def parameters_in(snapshot: Snapshot, parameters: Collection[str], variable: Variable) -> list[str]:
+    """Those that a variable consists of: itself, or some elements of an array."""
+    model = snapshot.model
+    if variable in model.free_RVs:
+        return [name for name in parameters if snapshot.whole(name) == variable.name]
+    if variable.owner and kind(variable) in _INDEXING:
+        array, *indices = variable.owner.inputs
+        elements = snapshot.elements(array.name) if array in model.free_RVs else []
+        if elements and elements[0] in parameters and not is_random(*indices):
+            picked = _picked(variable.owner, snapshot.unknowns[array.name].start.shape)
+            return [elements[place] for place in picked]
+    return []
+
+
+def _picked(indexing: Apply, shape: tuple[int, ...]) -> list[int]:
+    """The flat places that an indexing operation reads."""
+    array, *indices = indexing.inputs
+    places = like(array, pt.as_tensor(np.arange(np.prod(shape)).reshape(shape)))
+    [picked] = evaluated(indexing.op.make_node(places, *indices).default_output())
+    return np.unique(picked).astype(int).tolist()

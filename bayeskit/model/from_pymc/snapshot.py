@@ -1,0 +1,214 @@
+"""What is known of a frozen PyMC model: its variables, their priors, shapes and labels."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pymc as pm
+from pymc.initial_point import make_initial_point_expression
+from pytensor.graph import graph_replace
+
+from bayeskit.errors import InputError
+from bayeskit.model.from_pymc import constraints, reading
+from bayeskit.model.from_pymc.copying import replay
+from bayeskit.model.from_pymc.layers import Layers
+from bayeskit.model.graph import Given, PyMCModel
+from bayeskit.model.graph.distributions import is_random, kind
+from bayeskit.model.graph.tensors import evaluated, like
+from bayeskit.model.variable import Axes, element_labels
+from bayeskit.numerics import REAL, Array, Interval
+from bayeskit.priors import Flat, Prior, Truncated
+
+MAX_DERIVED = 10_000  # elements of a Deterministic, past which its draws are not kept
+
+
+@dataclass(frozen=True, eq=False)
+class Unknown:
+    """One of the model's free variables."""
+
+    range: Interval
+    priors: tuple[Prior, ...]  # one for all elements, one for each, or none that can be read
+    start: Array
+    free_start: Array  # on the scale of its transform
+    tie: str  # what ties its elements together, so that no elementwise prior can replace its own
+    ranges: tuple[Interval, ...] = ()  # of each element, if they differ
+    loose: bool = False  # whether its range is only that of a uniform prior, and no constraint
+
+
+class Snapshot:
+    """``aliases`` holds other names by which a variable's prior may be set.
+
+    ``potentials`` gives each Potential's role, or "" if that is open.
+    """
+
+    def __init__(
+        self, model: Any, aliases: Mapping[str, str], potentials: Mapping[str, str]
+    ) -> None:
+        self.model, self.aliases, self.potentials = model, aliases, potentials
+        self._constants: dict[Any, Array] = {}
+        self.memo: dict[Any, Any] = {}  # what every choice of priors on the same parameters shares
+        ranges = {
+            rv.name: constraints.range_of(rv, model.rvs_to_transforms[rv]) for rv in model.free_RVs
+        }
+        self.layers = Layers(model, ranges)
+        self.data = _data(model)
+        starts, free_starts, shapes = _initial_values(model)
+        self.unknowns = {
+            name: self._unknown(model[name], ranges[name], starts[name], free_starts[name])
+            for name in ranges
+        }
+        sizes = {name: math.prod(shape) for name, shape in shapes.items()}
+        self.deterministics = [name for name, size in sizes.items() if 0 < size <= MAX_DERIVED]
+        self.left_out = [name for name, size in sizes.items() if size > MAX_DERIVED]
+        shapes = {name: start.shape for name, start in starts.items()} | shapes
+        self.axes = {name: self.axes_of(name, shape) for name, shape in shapes.items() if shape}
+        self.priors: dict[str, Prior] = {}
+        self.wholes: dict[str, str] = {}
+        for name, unknown in self.unknowns.items():
+            if len(unknown.priors) > 1:
+                elements = element_labels(name, self.axes[name])
+                self.wholes |= dict.fromkeys(elements, name)
+                self.priors |= zip(elements, unknown.priors, strict=True)
+            elif unknown.priors:
+                self.priors[name] = unknown.priors[0]
+
+    def __getstate__(self) -> bytes:
+        """Plain pickle refuses a PyMC model. Graphs stay in their own process."""
+        return cloudpickle.dumps(vars(self) | {"memo": {}, "_constants": {}})
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(cloudpickle.loads(state))
+
+    def _unknown(self, rv: Any, limits: Interval, start: Array, free_start: Array) -> Unknown:
+        transform = self.model.rvs_to_transforms[rv]
+        if not start.size:
+            raise InputError(f"{rv.name} has the shape {start.shape}, with no elements. Drop it.")
+        if not constraints.is_elementwise(transform):
+            return Unknown(limits, (), start, free_start, f"has the {transform.name} transform")
+        if "LKJ" in kind(rv):
+            return Unknown(limits, (), start, free_start, "is a correlation matrix")
+        loose = kind(rv) == "UniformRV" and not constraints.cuts_short(rv, transform)
+        if constraints.has_moving_bounds(rv, transform) and not loose:
+            return Unknown(
+                limits, (), start, free_start, "has bounds that depend on other unknowns"
+            )
+        ends = np.broadcast_arrays(*constraints.element_ranges(rv, transform), start)[:2]
+        ranges = tuple(zip(*(end.ravel().tolist() for end in ends), strict=True))
+        if len(set(ranges)) == 1:
+            ranges = ()
+        try:
+            priors = () if rv.name in self.layers.groups else reading.priors_of(rv, start.shape)
+            priors = _within_ranges(priors, ranges or (limits,))
+        except InputError as error:
+            raise InputError(f"The prior of {rv.name} is not valid: {error}") from None
+        if priors and all(prior.proper for prior in priors):
+            limits = min(p.support[0] for p in priors), max(p.support[1] for p in priors)
+        tie = "has bounds that differ by element" if ranges and not (priors or loose) else ""
+        return Unknown(limits, priors, start, free_start, tie, ranges, loose)
+
+    def build(self, given: Given) -> PyMCModel:
+        """The model again, with the priors or the known values that ``given`` has."""
+        with pm.Model(coords=given.coords, model=None) as model:
+            swapped = {
+                name: given.parameter(name) for name in self.unknowns if given.has_parameter(name)
+            }
+            replay(self.model, swapped, self.data)
+        return model
+
+    def constant(self, variable: Any) -> Array:
+        """The value of a part of the graph that depends on no unknown."""
+        if variable not in self._constants:
+            [self._constants[variable]] = evaluated(variable)
+        return self._constants[variable]
+
+    def constraint(self, parameter: str) -> Interval:
+        """What a new prior is cut to."""
+        return REAL if self.unknowns[self.whole(parameter)].loose else self.range(parameter)
+
+    def whole(self, parameter: str) -> str:
+        return self.wholes.get(parameter, parameter)
+
+    def range(self, parameter: str) -> Interval:
+        """That of the model's own prior."""
+        if parameter in self.wholes:
+            return self.priors[parameter].support
+        return self.unknowns[parameter].range
+
+    def start(self, parameter: str) -> Array:
+        """A number, or a flat array."""
+        start = self.unknowns[self.whole(parameter)].start
+        if parameter in self.wholes:
+            return np.array(start.flat[self.elements(self.wholes[parameter]).index(parameter)])
+        return start.ravel() if start.ndim else start
+
+    def elements(self, name: str) -> list[str]:
+        """The parameters of an array whose elements have priors of their own."""
+        return [element for element, whole in self.wholes.items() if whole == name]
+
+    def axes_of(self, name: str, shape: tuple[int, ...]) -> Axes:
+        """The model's own dimensions where they can label elements, else numbered ones."""
+        dims = self.model.named_vars_to_dims.get(name) or ()
+        axes: dict[str, Sequence[Any]] = {}
+        for axis, length in enumerate(shape):
+            dim: Any = dims[axis] if len(dims) == len(shape) else None
+            labels = self.model.coords.get(dim) or range(length)
+            if dim is None or dim in axes or len(labels) != length:
+                dim = f"{name}_dim_{axis}"
+            if len(labels) != length or len(set(map(str, labels))) != length:
+                labels = range(length)
+            axes[dim] = [_plain(label) for label in labels]
+        return axes
+
+
+def _within_ranges(priors: tuple[Prior, ...], ranges: tuple[Interval, ...]) -> tuple[Prior, ...]:
+    """A transform can cut a prior short. Either tuple has one entry, or one for each element."""
+    if len(ranges) == 1:
+        return tuple(constraints.confined(prior, ranges[0]) for prior in priors)
+    if not priors or len(ranges) > reading.MAX_ELEMENTS:
+        return ()
+    return tuple(
+        Truncated(prior, *own) if isinstance(prior, Flat) else constraints.confined(prior, own)
+        for prior, own in zip(priors * (len(ranges) // len(priors)), ranges, strict=True)
+    )
+
+
+def _plain(label: Any) -> Any:
+    if isinstance(label, tuple):  # from a MultiIndex
+        return ", ".join(map(str, label))
+    return label.item() if isinstance(label, np.number | np.str_) else label
+
+
+def _data(model: Any) -> dict[str, Array]:
+    values = [model.rvs_to_values[rv] for rv in model.observed_RVs]
+    if is_random(*values):
+        raise InputError("The model draws minibatches, which NUTS cannot use. Pass all the data.")
+    data = dict(zip((rv.name for rv in model.observed_RVs), evaluated(*values), strict=True))
+    for name, array in data.items():
+        if not np.isfinite(array).all():
+            raise InputError(f"The data of {name} hold NaN or infinite values. Drop or fill them.")
+    return data
+
+
+def _initial_values(model: Any) -> tuple[dict[str, Array], dict[str, Array], dict[str, Any]]:
+    """Of the unknowns, as they are and transformed; and the shapes of the Deterministics."""
+    free = model.free_RVs
+    starts = make_initial_point_expression(
+        free_rvs=free,
+        rvs_to_transforms=model.rvs_to_transforms,
+        initval_strategies=model.rvs_to_initial_values,
+        return_transformed=True,
+    )
+    free_starts = evaluated(*starts)
+    values = [model.rvs_to_values[rv] for rv in free]
+    swaps = {value: like(value, start) for value, start in zip(values, free_starts, strict=True)}
+    graphs = model.replace_rvs_by_values([*free, *model.deterministics])
+    results = evaluated(*graph_replace(graphs, swaps, strict=False))
+    natural = {rv.name: own.astype(float) for rv, own in zip(free, results, strict=False)}
+    derived = zip(model.deterministics, results[len(free) :], strict=True)
+    shapes = {variable.name: own.shape for variable, own in derived}
+    return natural, dict(zip(natural, free_starts, strict=True)), shapes

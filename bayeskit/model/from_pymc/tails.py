@@ -1,0 +1,81 @@
+"""Whether a user's posterior is proper, and which moments it has.
+
+Probing moves one parameter alone. The other unknowns can follow it and soften the fall, so the
+probe's answer is capped by what location and scale models allow.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from bayeskit.model.from_pymc.probing import Probe
+from bayeskit.model.likelihood import Slots
+from bayeskit.numerics import POSITIVE, REAL, Interval
+from bayeskit.priors import Prior
+
+_AMPLE = 2.0  # a prior with a higher order has a mean and an sd whatever the data say
+_PROBED, _PROBED_IF_IMPROPER = 32, 2000  # elements of an array
+
+
+def decay(probe: Probe, limits: Mapping[str, Interval], slots: Slots, name: str) -> Interval:
+    """`protocols.HasTails.decay`, or a cautious 0 at an end where the prior alone is enough."""
+    prior = slots[name]
+    assert isinstance(prior, Prior)
+
+    def towards(end: float) -> float:
+        if prior.order(end) > _AMPLE or (prior.proper and np.isfinite(end)):
+            return 0.0
+        return thinning(probe, limits, slots, name, end)
+
+    return towards(limits[name][0]), towards(limits[name][1])
+
+
+def _capped(
+    probe: Probe,
+    limits: Mapping[str, Interval],
+    priors: Mapping[str, Prior],
+    name: str,
+    end: float,
+    probed: float,
+) -> float:
+    snapshot = probe.snapshot
+    layers, whole = snapshot.layers, snapshot.whole(name)
+    # Each flat location can match one observation, which then no longer counts.
+    locations = (n for n, prior in priors.items() if limits[n] == REAL and not prior.proper)
+    flat = sum(snapshot.start(n).size for n in locations)
+    observations = sum(values.size for values in snapshot.data.values())
+
+    def groups(scale: str) -> float | None:
+        """How many groups a scale governs, less one that a flat location matches."""
+        if (below := layers.scales.get(snapshot.whole(scale))) not in probe.latent:
+            return None
+        count = snapshot.unknowns[below].free_start.size
+        return count / snapshot.unknowns[snapshot.whole(scale)].start.size - min(flat, 1)
+
+    if limits[name] == REAL:  # far from the data, a location is reached by a large scale
+        own = not priors[name].proper
+        for scale, prior in priors.items():
+            count = groups(scale)
+            if count is None and observations and limits[scale] == POSITIVE:
+                count = observations - flat
+            if count is not None:
+                probed = min(probed, max(count + own + prior.order(np.inf), 0))
+        return probed
+    if (count := groups(name)) is not None:
+        return min(probed, max(count, 0)) if np.isinf(end) else min(probed, 0)
+    centred = [child for child in probe.latent if not probe.is_standardised(child)]
+    if np.isinf(probed) and any(whole in layers.parents[child] for child in centred):
+        return 0.0  # as a concentration grows, its groups draw together and lose nothing
+    return max(probed - flat, 0) if np.isinf(end) and probed > 0 else probed
+
+
+def thinning(
+    probe: Probe, limits: Mapping[str, Interval], slots: Slots, name: str, end: float
+) -> float:
+    """What the data add to the order of a parameter's prior at one end."""
+    priors = {n: slot for n, slot in slots.items() if isinstance(slot, Prior)}
+    known = {n: slot for n, slot in slots.items() if isinstance(slot, float)}
+    if end not in limits[name]:
+        return 0.0
+    most = _PROBED if priors[name].proper else _PROBED_IF_IMPROPER
+    return _capped(probe, limits, priors, name, end, probe.decay(known, name, end, most))

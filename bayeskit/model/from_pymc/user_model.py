@@ -1,0 +1,211 @@
+"""A user's PyMC model as a likelihood."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+from pytensor.graph.traversal import ancestors
+
+from bayeskit.errors import InputError, located
+from bayeskit.formatting import counted, listed
+from bayeskit.model.from_pymc import moments, potentials, reach, tails
+from bayeskit.model.from_pymc.atoms import may_have_atoms
+from bayeskit.model.from_pymc.constraints import confined
+from bayeskit.model.from_pymc.probing import Probe
+from bayeskit.model.from_pymc.snapshot import MAX_DERIVED, Snapshot
+from bayeskit.model.graph import Given, PyMCModel
+from bayeskit.model.graph.distributions import kind
+from bayeskit.model.likelihood import Likelihood, Slots
+from bayeskit.model.structure import Structure
+from bayeskit.model.variable import Observed, Variable
+from bayeskit.numerics import Interval, within
+from bayeskit.priors import Flat, Prior
+from bayeskit.priors.text import number_or_prior
+
+
+@dataclass(frozen=True, eq=False)
+class UserModel(Likelihood):
+    """The parameters are the variables whose priors bayeskit holds. The rest are latent."""
+
+    snapshot: Snapshot
+    limits: Mapping[str, Interval] = field(default_factory=dict)
+
+    @property
+    def build(self) -> Callable[[Given], PyMCModel]:  # type: ignore[override]
+        return self.snapshot.build
+
+    def _shared[T](self, topic: str, make: Callable[[], T]) -> T:
+        """What is the same under any priors on these parameters."""
+        memo, key = self.snapshot.memo, (topic, *self.limits)
+        if key not in memo:
+            memo[key] = make()
+        return memo[key]
+
+    @property
+    def _probe(self) -> Probe:
+        return self._shared("probe", lambda: Probe(self.snapshot, list(self.limits)))
+
+    @property
+    def structure(self) -> Structure:
+        return self._shared("structure", lambda: reach.structure(self.snapshot, self.limits))
+
+    def without_potentials(self, names: Collection[str]) -> Likelihood:
+        own = self.snapshot
+        kept = {name: role for name, role in own.potentials.items() if name not in names}
+        model = potentials.without(own.model, names)
+        return replace(self, snapshot=Snapshot(model, own.aliases, kept))
+
+    # Swapping priors.
+
+    @property
+    def swappable(self) -> Collection[str]:
+        own = self.snapshot
+        return dict.fromkeys([*self.limits, *own.unknowns, *own.aliases, *own.wholes])
+
+    def parameter_named(self, name: str) -> str:
+        return self.snapshot.aliases.get(name, name)
+
+    def adapted(self, given: Mapping[str, object]) -> tuple[Likelihood, Mapping[str, object]]:
+        snapshot = self.snapshot
+        named: dict[str, object] = {}
+        for alias, source in given.items():  # a later one replaces an earlier one
+            name = self.parameter_named(alias)
+            if name in snapshot.wholes and (whole := snapshot.wholes[name]) in named:
+                named |= dict.fromkeys(snapshot.elements(whole), named.pop(whole))
+            named = {n: own for n, own in named.items() if snapshot.wholes.get(n) != name}
+            uneven = name in snapshot.unknowns and snapshot.unknowns[name].ranges
+            each = snapshot.elements(name) if uneven and not snapshot.unknowns[name].loose else []
+            named |= dict.fromkeys(each or [name], source)
+        slots = {name: _slot(name, source) for name, source in named.items()}
+        order = [n for whole in snapshot.unknowns for n in (whole, *snapshot.elements(whole))]
+        limits = {name: self._own_range(name) for name in order if name in named}
+        for name, slot in slots.items():
+            if isinstance(slot, Prior):
+                with located(f"The prior for {name}"):
+                    slots[name] = confined(slot, snapshot.constraint(name))
+        narrow = replace(self, limits=limits)
+        return replace(narrow, limits={n: narrow._reach(n, slots[n]) for n in limits}), slots
+
+    def _own_range(self, name: str) -> Interval:
+        if tie := self.snapshot.unknowns[self.snapshot.whole(name)].tie:
+            raise InputError(
+                f"{name} {tie}, so a prior on each of its elements cannot replace its own. "
+                "Change it in the PyMC model, and call from_pymc again."
+            )
+        return self.snapshot.range(name)
+
+    def _reach(self, name: str, slot: Prior | float) -> Interval:
+        """The parameter's own range, widened to hold a prior if the model is defined there."""
+        own = self.limits[name]
+        wanted = slot.support if isinstance(slot, Prior) else (slot - 1e-9, slot + 1e-9)
+        if isinstance(slot, Flat) or within(wanted, own):
+            return own
+        if isinstance(slot, float):  # it may sit on a constraint, but not pass it
+            if not within((slot, slot), self.snapshot.constraint(name)):
+                return own
+        else:  # a uniform prior's sign is kept
+            wanted = (wanted[0] if own[0] else 0.0), (wanted[1] if own[1] else 0.0)
+        wider = min(own[0], wanted[0]), max(own[1], wanted[1])
+        sides = (wider[0], own[1]), (own[0], wider[1])
+        lower, upper = (self._probe.defined_over(name, side) for side in sides)
+        return (wider if lower else own)[0], (wider if upper else own)[1]
+
+    def check(self, slots: Slots) -> None:
+        for name, slot in slots.items():
+            for hyper, _ in list(slot.nested(name))[1:] if isinstance(slot, Prior) else ():
+                if hyper in self.snapshot.model.named_vars:
+                    raise InputError(
+                        f"{name} ~ {slot} would add the unknown {hyper}, but the model already "
+                        f"has a variable of that name. Give {hyper} itself a prior, or rename it."
+                    )
+
+    # The variables.
+
+    @cached_property
+    def parameters(self) -> Mapping[str, Variable]:
+        scales, latent = self.snapshot.layers.scales, self._probe.latent
+        return {
+            name: Variable(
+                limits,
+                self.snapshot.axes.get(name, {}),
+                group_scale=scales.get(self.snapshot.whole(name)) in latent,
+                element_of=self.snapshot.wholes.get(name, ""),
+            )
+            for name, limits in self.limits.items()
+        }
+
+    @cached_property
+    def derived(self) -> Mapping[str, Variable]:
+        snapshot, wholes = self.snapshot, {}
+        for whole in dict.fromkeys(filter(None, map(snapshot.wholes.get, self.limits))):
+            lowers, uppers = zip(*map(self.limits.get, snapshot.elements(whole)), strict=True)
+            wholes[whole] = Variable((min(lowers), max(uppers)), snapshot.axes[whole])
+        return wholes | self._shared("derived", self._latent_and_deterministic)
+
+    def _latent_and_deterministic(self) -> dict[str, Variable]:
+        snapshot, found = self.snapshot, {}
+        layers = snapshot.layers
+        for name in self._probe.latent:
+            axes = snapshot.axes.get(name, {})
+            found[name] = Variable(
+                snapshot.unknowns[name].range,
+                axes,
+                group_level=name in layers.groups and bool(axes or not layers.parents[name]),
+                latent=True,
+                improper="Flat" in kind(snapshot.model[name]),
+            )
+        lengths = {len(values) for values in snapshot.data.values() if values.ndim}
+        for name in snapshot.deterministics:
+            own = Variable(axes=snapshot.axes.get(name, {}))
+            above = {variable.name for variable in ancestors([snapshot.model[name]])}
+            many = bool(above & layers.groups or lengths.intersection(own.shape))
+            found[name] = replace(own, group_level=many and bool(own.axes))
+        return found
+
+    @property
+    def observed(self) -> Mapping[str, Observed]:
+        snapshot = self.snapshot
+        return self._shared(
+            "observed",
+            lambda: {
+                n: Observed(x, snapshot.axes_of(n, x.shape)) for n, x in snapshot.data.items()
+            },
+        )
+
+    def decay(self, name: str, slots: Slots) -> Interval:
+        return tails.decay(self._probe, self.limits, slots, name)
+
+    def moment_bounds(
+        self, name: str, slots: Slots, order: Callable[[str, float], float]
+    ) -> Interval:
+        thinning = partial(tails.thinning, self._probe, self.limits, slots)
+        return moments.bounds(self.snapshot, slots, self.limits, name, thinning)
+
+    def may_have_atoms(self, name: str) -> bool:
+        return may_have_atoms(self.snapshot.model, name)
+
+    def describe(self) -> str:
+        snapshot, latents = self.snapshot, self._probe.latent
+        size = sum(math.prod(unknown.start.shape) for unknown in snapshot.unknowns.values())
+        data = f" and {counted(self.sample_size, 'observation')} of {listed(snapshot.data)}"
+        sentences = [f"A PyMC model with {counted(size, 'unknown')}{data * bool(snapshot.data)}."]
+        if latents:
+            sentences.append(f"It keeps its own priors for {listed(latents)}.")
+        for alias, name in snapshot.aliases.items():
+            sentences.append(f"{name} is {alias} at the predictors' means, and takes its prior.")
+        if snapshot.left_out:
+            names = listed(snapshot.left_out)
+            sentences.append(f"Draws are not kept for {names}: over {MAX_DERIVED:,} elements.")
+        return " ".join(sentences)
+
+
+def _slot(name: str, source: object) -> Prior | float:
+    if isinstance(source, str) and source.strip().lower() == "jeffreys":
+        raise InputError(
+            f"Jeffreys' prior for {name} cannot be derived from a PyMC model. Write it out, as in "
+            "Beta(0.5, 0.5) for a rate, Power(-1) for a scale or flat for a location."
+        )
+    return number_or_prior(name, source)

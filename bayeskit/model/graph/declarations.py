@@ -1,0 +1,128 @@
+"""Putting priors, known values and data into the current PyMC model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions import transforms
+from pymc.distributions.shape_utils import change_dist_size
+
+from bayeskit.model.blueprint import Blueprint
+from bayeskit.model.graph.tensors import Tensor
+from bayeskit.model.prior_forms import Bounds, FamilyForm, Form, Terms, TruncatedForm
+from bayeskit.model.variable import Axes
+from bayeskit.numerics import POSITIVE, REAL, UNIT, Array
+from bayeskit.priors import Prior
+
+
+class Truncation(NamedTuple):
+    base: Tensor  # the distribution that is cut
+    bounds: Bounds
+
+
+class Given:
+    """What a likelihood builds its PyMC model from. Every number in it becomes ``pm.Data``."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        self._blueprint = blueprint
+        self.truncations: dict[str, Truncation] = {}
+
+    @property
+    def coords(self) -> Axes:
+        """The labels along every dimension, for ``pm.Model``."""
+        return self._blueprint.coords
+
+    def __contains__(self, name: str) -> bool:
+        """Whether the likelihood has data or an observed variable of this name."""
+        return name in self._blueprint.numbers or f"{name}_data" in self._blueprint.numbers
+
+    def has_parameter(self, name: str) -> bool:
+        own = self._blueprint
+        return name in own.forms or name in own.elements or name in own.numbers
+
+    def data(self, name: str) -> Tensor:
+        """An entry of the likelihood's ``data`` or ``statistics``."""
+        model = pm.modelcontext(None)
+        if name in model.named_vars:
+            return model[name]
+        value = np.asarray(self._blueprint.numbers[name], float)  # PyMC cuts integers to 32 bits
+        # An axis of length 1 broadcasts only if that is known when compiling.
+        return pm.Data(name, value, shape=[1 if size == 1 else None for size in np.shape(value)])
+
+    def count(self, name: str) -> Tensor:
+        """An entry of ``data`` that holds whole numbers, such as a binomial's trials."""
+        return self.data(name).astype("int64")
+
+    def observed(self, name: str) -> Tensor:
+        """An entry of the likelihood's ``observed``."""
+        return self.data(f"{name}_data")
+
+    def parameter(self, name: str) -> Tensor:
+        """A random variable if the parameter has a prior, and data if it is known."""
+        blueprint, model = self._blueprint, pm.modelcontext(None)
+        if name in model.named_vars and name not in blueprint.numbers:
+            return model[name]
+        axes = blueprint.axes.get(name, {})
+        if name in blueprint.forms:
+            return self._random_variable(name, axes)
+        shape = tuple(map(len, axes.values()))
+        if name not in blueprint.elements:
+            return pt.broadcast_to(self.data(name), shape) if axes else self.data(name)
+        elements = pt.stack([self.parameter(element) for element in blueprint.elements[name]])
+        return pm.Deterministic(name, elements.reshape(shape), dims=tuple(axes))
+
+    def _random_variable(self, name: str, axes: Axes) -> Tensor:
+        form, numbers, hyperparameters, prior = self._blueprint.forms[name]
+        terms = {own: self.data(own) for own in numbers}
+        terms |= {own: self._random_variable(own, {}) for own in hyperparameters}
+        if isinstance(form, FamilyForm):
+            variable = form.distribution(terms)
+        else:
+            variable = _by_density(form, terms, prior)
+        if isinstance(form, TruncatedForm) and isinstance(form.base, FamilyForm):
+            self.truncations[name] = Truncation(form.base.distribution(terms), form.bounds(terms))
+        if axes:
+            variable = change_dist_size(variable, tuple(map(len, axes.values())))
+        # PyMC leaves some bounded distributions, such as the logit-normal, without a transform.
+        options = {"dims": tuple(axes) or None, "default_transform": _transform(form, terms)}
+        return pm.modelcontext(None).register_rv(variable, name, **options)
+
+
+def _by_density(form: Form, terms: Terms, prior: Prior | None) -> Tensor:
+    def named(values: tuple[Tensor, ...]) -> Mapping[str, Tensor]:
+        return dict(zip(terms, values, strict=True))
+
+    def random(*_: Array, rng: np.random.Generator, size: tuple[int, ...] | None) -> Array:
+        assert prior is not None
+        return prior.sample(size or (), rng)
+
+    def support_point(variable: Tensor, _size: Tensor, *values: Tensor) -> Tensor:
+        if prior is not None and prior.support[0] < prior.median() < prior.support[1]:
+            return pt.full_like(variable, prior.median())
+        transform, origin = _transform(form, terms), pt.zeros_like(variable)
+        return transform.backward(origin, *variable.owner.inputs) if transform else origin
+
+    return pm.CustomDist.dist(
+        *terms.values(),
+        logp=lambda x, *values: form.log_density(x, named(values)),
+        random=None if prior is None else random,
+        support_point=support_point,
+        class_name=type(form).__name__.removesuffix("Form"),
+    )
+
+
+def _transform(form: Form, terms: Terms) -> transforms.Transform | None:
+    constants = tuple(end if isinstance(end, float) else None for end in form.bounds(terms))
+    plain = {REAL: None, POSITIVE: transforms.log, UNIT: transforms.logodds}
+    if constants in plain:
+        return plain[constants]
+
+    def bounds(_rng: Tensor, _size: Tensor, *values: Tensor) -> list[Tensor | None]:
+        ends = form.bounds(dict(zip(terms, values, strict=True)))
+        return [None if isinstance(end, float) and np.isinf(end) else end for end in ends]
+
+    return transforms.Interval(bounds_fn=bounds)

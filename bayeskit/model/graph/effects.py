@@ -1,0 +1,53 @@
+"""Group effects for the PyMC models of the prebuilt hierarchies."""
+
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions import transforms
+from pytensor.compile import SharedVariable
+from scipy.special import expit
+
+from bayeskit.model.graph.tensors import Tensor
+
+
+class NonCentred(transforms.Transform):  # type: ignore[misc]
+    """Samplers move (value - mu) / tau, which has no funnel, while a trace holds the value."""
+
+    name, ndim_supp = "noncentred", 0
+
+    @staticmethod
+    def _mu_and_tau(inputs: tuple[Tensor, ...]) -> list[Tensor]:
+        return [own for own in inputs if getattr(own, "dtype", "").startswith("float")]
+
+    def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
+        mu, tau = self._mu_and_tau(inputs)
+        return (value - mu) / tau
+
+    def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
+        mu, tau = self._mu_and_tau(inputs)
+        return mu + tau * value
+
+    def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
+        return pt.log(self._mu_and_tau(inputs)[1]) + pt.zeros_like(value)
+
+
+def normal_effects(
+    name: str, mu: Tensor, tau: Tensor, dims: str | None = None, logit: bool = False
+) -> Tensor:
+    """Effects that are Normal(mu, tau), or rates whose logits are. ``tau`` may be known to be 0."""
+    if isinstance(tau, SharedVariable) and not tau.get_value():
+        shape = [pm.modelcontext(None).dim_lengths[dims]] if dims else []
+        return pm.Deterministic(name, pt.full(shape, pt.sigmoid(mu) if logit else mu), dims=dims)
+    if logit:
+        transform = transforms.Chain([transforms.logodds, NonCentred()])
+        # PyMC's own LogitNormal would hand a transform other inputs than mu and tau.
+        return pm.CustomDist(
+            name,
+            mu,
+            tau,
+            logp=lambda x, mu, tau: pm.logp(pm.LogitNormal.dist(mu, tau), x),
+            random=lambda mu, tau, rng, size: expit(rng.normal(mu, tau, size)),
+            support_point=lambda rv, size, mu, tau: pt.full_like(rv, pt.sigmoid(mu)),
+            dims=dims,
+            default_transform=transform,
+        )
+    return pm.Normal(name, mu, tau, dims=dims, default_transform=NonCentred())

@@ -1,0 +1,218 @@
+"""The PyMC model of one structure, and what can be read off it at arrays of draws."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.initial_point import make_initial_point_expression
+from pymc.logprob import conditional_logp
+from pymc.pytensorf import reseed_rngs
+
+from bayeskit.errors import InputError
+from bayeskit.model.blueprint import Blueprint
+from bayeskit.model.graph.coordinates import Approximation, Coordinates
+from bayeskit.model.graph.declarations import Given
+from bayeskit.model.graph.distributions import is_random, parameters
+from bayeskit.model.graph.tensors import (
+    Batched,
+    PyMCModel,
+    Tensor,
+    data_inputs,
+    evaluated,
+    graph_work,
+    substituted,
+)
+from bayeskit.model.variable import Data
+from bayeskit.numerics import Array
+
+_MOST_KEPT = 128  # structures
+_graphs: OrderedDict[Hashable, ModelGraph] = OrderedDict()
+
+type Values = Mapping[str, Array]  # of each free variable on its own scale, one row for each draw
+
+
+def graph_of(blueprint: Blueprint) -> ModelGraph:
+    """Built once for each structure. Its methods take the numbers of the model at hand."""
+    structure = blueprint.key
+    with graph_work():
+        graph = _graphs.pop(structure, None) or ModelGraph(blueprint)
+        _graphs[structure] = graph
+        if len(_graphs) > _MOST_KEPT:
+            _graphs.popitem(last=False)
+    return graph
+
+
+def new_pymc_model(blueprint: Blueprint) -> PyMCModel:
+    """One that is shared with nothing."""
+    with graph_work():
+        return blueprint.build(Given(blueprint))
+
+
+class ModelGraph:
+    def __init__(self, blueprint: Blueprint) -> None:
+        self._blueprint, self._given = blueprint, Given(blueprint)
+        self.model = blueprint.build(self._given)
+        self._functions: dict[Hashable, Batched] = {}
+        self._simulators: dict[Hashable, tuple[Any, list[Tensor], list[str]]] = {}
+
+    @property
+    def free_names(self) -> list[str]:
+        return [rv.name for rv in self.model.free_RVs]
+
+    def is_top_level(self, name: str) -> bool:
+        """Whether a free variable's prior depends on no other."""
+        return not is_random(*parameters(self.model[name]))
+
+    # In the sampler's coordinates.
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        blueprint, model = self._blueprint, self.model
+        with graph_work():
+            shapes = {rv.name: model.rvs_to_values[rv].type.shape for rv in model.free_RVs}
+            if any(None in shape for shape in shapes.values()):
+                starts = evaluated(*self._initial_values)
+                shapes = {name: start.shape for name, start in zip(shapes, starts, strict=True)}
+            with model:
+                found = blueprint.approximations(self._given) if blueprint.approximations else {}
+            likelihoods = {
+                n: Approximation(*found[n]) for n in blueprint.approximated if n in found
+            }
+            return Coordinates(
+                model, shapes, likelihoods, self._given.truncations, blueprint.involution
+            )
+
+    @cached_property
+    def _initial_values(self) -> list[Tensor]:
+        return make_initial_point_expression(
+            free_rvs=self.model.free_RVs,
+            rvs_to_transforms=self.model.rvs_to_transforms,
+            initval_strategies=self.model.rvs_to_initial_values,
+            return_transformed=True,
+        )
+
+    def initial_point(self, numbers: Data) -> Array:
+        """PyMC's own, in centred coordinates."""
+
+        def graphs() -> list[Tensor]:
+            return [pt.concatenate([own.ravel() for own in self._initial_values])]
+
+        [[z]] = self._at_coordinates("start", graphs, np.zeros((1, self.coordinates.size)), numbers)
+        return z
+
+    def to_centred(self, z: Array, numbers: Data) -> Array:
+        own = self.coordinates
+        return self._at_coordinates("to", lambda: [own.to_centred], z, numbers)[0]
+
+    def from_centred(self, z: Array, numbers: Data) -> Array:
+        own = self.coordinates
+        return self._at_coordinates("from", lambda: [own.from_centred], z, numbers)[0]
+
+    def constrained(self, names: Sequence[str], z: Array, numbers: Data) -> list[Array]:
+        """Free variables on their own scales, at rows of centred coordinates."""
+
+        def graphs() -> list[Tensor]:
+            variables = [self.model[name] for name in names]
+            return self.coordinates.at_centred(self.model.replace_rvs_by_values(variables))
+
+        return self._at_coordinates(tuple(names), graphs, z, numbers) if names else []
+
+    def log_density(self, z: Array, numbers: Data) -> Array:
+        """At a few rows of non-centred coordinates. NUTS compiles the same graph."""
+        own = self.coordinates
+        return self._at_coordinates("logp", lambda: [own.stable_log_density], z, numbers)[0]
+
+    def _at_coordinates(
+        self, key: Hashable, graphs: Callable[[], list[Tensor]], z: Array, numbers: Data
+    ) -> list[Array]:
+        with graph_work():
+            if key not in self._functions:
+                own = self.coordinates
+                outputs = substituted(graphs(), {own.centred: pt.constant(0.0, dtype="float64")})
+                self._functions[key] = Batched([own.z], outputs, numbers)
+        return self._functions[key]([z], numbers)
+
+    # On the variables' own scales.
+
+    @cached_property
+    def _values(self) -> dict[Tensor, Tensor]:
+        """An input for each free variable, and the data of each observed one."""
+        model = self.model
+        free = {rv: rv.type(name=rv.name) for rv in model.free_RVs}
+        return free | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+
+    def deterministics(self, names: Sequence[str], values: Values, numbers: Data) -> list[Array]:
+        def graphs() -> list[Tensor]:
+            found = substituted([self.model[name] for name in names], self._values)
+            if is_random(*found):
+                raise InputError(
+                    "The model's Deterministics depend on random draws that are not among its "
+                    "variables. Register each distribution under a name, without .dist()."
+                )
+            return found
+
+        return self._at_values(("deterministics", *names), graphs, values, numbers)
+
+    def log_terms(
+        self, names: Sequence[str], values: Values, numbers: Data, summed: bool = False
+    ) -> list[Array]:
+        """The log density of random variables, without Jacobians, and the value of Potentials."""
+
+        def graphs() -> list[Tensor]:
+            terms = conditional_logp(self._values)
+            variables = [self.model[name] for name in names]
+            found = [
+                terms[self._values[own]]
+                if own in self._values
+                else substituted([own], self._values)[0]
+                for own in variables
+            ]
+            return [term.sum() for term in found] if summed else found
+
+        return self._at_values(("terms", summed, *names), graphs, values, numbers)
+
+    def _at_values(
+        self,
+        key: tuple[object, ...],
+        graphs: Callable[[], list[Tensor]],
+        values: Values,
+        numbers: Data,
+    ) -> list[Array]:
+        free = self.model.free_RVs
+        with graph_work():
+            if key not in self._functions:
+                self._functions[key] = Batched([self._values[rv] for rv in free], graphs(), numbers)
+        return self._functions[key]([values[rv.name] for rv in free], numbers)
+
+    def simulate(self, rng: np.random.Generator, values: Values, numbers: Data) -> dict[str, Array]:
+        """Fresh data, given one value of some free variables. The rest come from their priors."""
+        model = self.model
+        given = [rv for rv in model.free_RVs if rv.name in values]
+        with graph_work():  # the function holds its random state
+            if (key := tuple(given)) not in self._simulators:
+                self._simulators[key] = self._simulator(given, numbers)
+            function, streams, names = self._simulators[key]
+            reseed_rngs(streams, int(rng.integers(2**63)))
+            results = function(
+                *(values[rv.name] for rv in given), *(np.asarray(numbers[n]) for n in names)
+            )
+        return dict(zip((rv.name for rv in model.observed_RVs), results, strict=True))
+
+    def _simulator(self, given: list[Tensor], numbers: Data) -> tuple[Any, list[Tensor], list[str]]:
+        data = [own for own in data_inputs(self.model.observed_RVs) if own.name in numbers]
+        inputs = {own: own.type() for own in (*given, *data)}
+        function, updates = pm.pytensorf.compile(
+            list(inputs.values()),
+            substituted(self.model.observed_RVs, inputs),
+            mode="FAST_COMPILE",
+            on_unused_input="ignore",
+            allow_input_downcast=True,
+            return_updates=True,
+        )
+        return function, list(updates), [own.name for own in data]

@@ -1,0 +1,141 @@
+"""Evaluating PyTensor graphs without compiling them."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from pymc.logprob.utils import local_check_parameter_to_ninf_switch
+from pymc.pytensorf import rewrite_pregrad
+from pytensor.compile import SharedVariable
+from pytensor.compile.mode import Mode
+from pytensor.graph import Constant, graph_replace, vectorize_graph
+from pytensor.graph.rewriting.basic import in2out, node_rewriter
+from pytensor.graph.rewriting.utils import rewrite_graph
+from pytensor.graph.traversal import graph_inputs
+from pytensor.tensor.rewriting.math import is_neg
+
+from bayeskit.model.variable import Data
+from bayeskit.numerics import Array
+
+type Tensor = Any  # a PyTensor variable; PyTensor has no usable type hints
+type PyMCModel = Any  # nor has PyMC
+
+_INTERPRETED = Mode("py", None)
+_CHUNK = 2**20  # numbers in a temporary array
+_FLAGS = {
+    "floatX": "float64",  # whatever the user's setting: NUTS and the evidence need the digits
+    "numba__fastmath": False,  # it may regroup (x - mean) * scale, and lose data far from zero
+    "traceback__limit": 0,  # noting where each node was made takes a tenth of the time
+}
+_lock = threading.RLock()
+
+
+@contextmanager
+def graph_work() -> Iterator[None]:
+    """Our settings for PyTensor, whose graphs and functions are not thread-safe."""
+    with _lock, pytensor.config.change_flags(**_FLAGS), np.errstate(all="ignore"):
+        yield
+
+
+def evaluated(*graphs: Tensor) -> list[Array]:
+    """The values of graphs with no inputs."""
+    if all(isinstance(graph, Constant) for graph in graphs):
+        return [np.asarray(graph.data) for graph in graphs]
+    with graph_work():
+        return list(map(np.asarray, pytensor.function([], list(graphs), mode=_INTERPRETED)()))
+
+
+def like(variable: Tensor, value: Tensor | Array) -> Tensor:
+    """``value``, made fit to replace ``variable``."""
+    tensor = pt.as_tensor(value).astype(variable.dtype)
+    if tensor.type.shape == variable.type.shape:
+        return tensor
+    return pt.specify_shape(tensor, variable.type.shape)
+
+
+def substituted(graphs: Sequence[Tensor], swaps: Mapping[Tensor, Tensor]) -> list[Tensor]:
+    """Each swap takes the type of what it replaces."""
+    return graph_replace(
+        list(graphs), {old: like(old, new) for old, new in swaps.items()}, strict=False
+    )
+
+
+def checks_as_zero_density(graphs: Sequence[Tensor]) -> list[Tensor]:
+    """An invalid parameter then raises nothing."""
+    rewrite = in2out(local_check_parameter_to_ninf_switch)
+    return rewrite_graph(list(graphs), include=(), custom_rewrite=rewrite, clone=True)
+
+
+def log_add(first: Tensor, second: Tensor) -> Tensor:
+    """log(exp(first) + exp(second)), with a finite gradient even where one of them is -inf."""
+    return pt.maximum(first, second) + pt.softplus(-abs(first - second))
+
+
+def stabilised(log_density: Tensor) -> Tensor:
+    """Rewritten to keep its digits, as it must be before a gradient is taken."""
+    rewritten = rewrite_pregrad(checks_as_zero_density([log_density])[0])
+    return rewrite_graph(rewritten, include=(), custom_rewrite=in2out(_log_of_complement))
+
+
+@node_rewriter([pt.log1p])  # type: ignore[untyped-decorator]
+def _log_of_complement(_graph: object, node: Tensor) -> list[Tensor] | None:
+    """PyTensor leaves log(1 - sigmoid(x)) until after the gradient, which is NaN from x = 37."""
+    rate = is_neg(node.inputs[0])
+    if rate is None or not rate.owner or rate.owner.op != pt.sigmoid:
+        return None
+    return [like(node.outputs[0], -pt.softplus(rate.owner.inputs[0]))]
+
+
+def data_inputs(graphs: Sequence[Tensor]) -> list[Tensor]:
+    """The ``pm.Data`` that these graphs read. Dimensions' lengths are among them."""
+    found = (variable for variable in graph_inputs(graphs) if isinstance(variable, SharedVariable))
+    return [variable for variable in found if hasattr(variable.type, "dtype")]
+
+
+class Batched:
+    """Graphs that NumPy evaluates at many values of some inputs at once, on any data.
+
+    For a few thousand draws this is far quicker than compiling would be.
+    """
+
+    def __init__(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], data: Data) -> None:
+        with graph_work():
+            self.names = [own.name for own in data_inputs(outputs) if own.name in data]
+            slots = {own: own.type() for own in data_inputs(outputs) if own.name in data}
+            rows = {
+                own: pt.tensor(dtype=own.dtype, shape=(None, *own.type.shape)) for own in inputs
+            }
+            outputs = substituted(checks_as_zero_density(outputs), slots)
+            self.ndims = [output.ndim for output in outputs]
+            constants = (own for own in graph_inputs(outputs) if isinstance(own, Constant))
+            self.width = max((np.size(own.data) for own in constants), default=1)
+            self.function = pytensor.function(
+                [*rows.values(), *slots.values()],
+                vectorize_graph(outputs, rows),
+                mode=_INTERPRETED,
+                on_unused_input="ignore",
+                allow_input_downcast=True,
+            )
+
+    def __call__(self, rows: Sequence[Array], data: Data) -> list[Array]:
+        """Every input and output has a leading axis of the same length."""
+        fixed = [np.asarray(data[name], float) for name in self.names]
+        width = max(self.width, *map(np.size, fixed), *(own[0].size for own in rows), 1)
+        step, chunks = max(_CHUNK // width, 1), []
+        for start in range(0, len(rows[0]), step):
+            chunk = [own[start : start + step] for own in rows]
+            with graph_work():
+                results = self.function(*chunk, *fixed)
+            chunks.append(
+                [
+                    np.broadcast_to(own, (len(chunk[0]), *own.shape[own.ndim - ndim :]))
+                    for own, ndim in zip(results, self.ndims, strict=True)
+                ]
+            )
+        return [np.concatenate(parts) for parts in zip(*chunks, strict=True)]

@@ -1,0 +1,170 @@
+"""Differences and ratios of two independent rates, and their exact distributions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_expit, ndtr, ndtri
+
+from bayeskit.numerics import UNIT, Array, Interval, crossing, inside, log_sum_exp, quietly
+from bayeskit.numerics.point import LOG_ZERO, constrain
+from bayeskit.priors import Point, Prior
+from bayeskit.priors.base import Given
+from bayeskit.priors.numerical import log_average
+
+
+class Contrast(NamedTuple):
+    """treatment - control on the scale of a link; on a log scale it is reported as a ratio."""
+
+    link: Callable[[Point], Array]
+    log_slope: Callable[[Point], Array]
+    shift: Callable[[Point, Array], Point]  # along the link, keeping the digits near 0 and 1
+    ratio: bool
+
+    @quietly
+    def between(self, control: Point, treatment: Point) -> Array:
+        gap = self.link(treatment) - self.link(control)
+        return np.exp(np.minimum(gap, 700)) if self.ratio else gap
+
+    def moved(self, rate: Point, gap: Array) -> Point:
+        """Past a bound, the log of the distance to it is `LOG_ZERO`."""
+        pairs = zip(rate, self.shift(rate, gap), strict=True)
+        return Point(*(np.where(gap == 0, old, np.fmax(new, LOG_ZERO)) for old, new in pairs))
+
+
+def _added(rate: Point, gap: Array) -> Point:
+    return Point(rate.x + gap, np.log(rate.x + gap), np.log(np.exp(rate.log1m) - gap))
+
+
+def _multiplied(rate: Point, gap: Array) -> Point:
+    return Point(np.exp(rate.log + gap), rate.log + gap, np.log(-np.expm1(rate.log + gap)))
+
+
+def _log_odds(rate: Point) -> Array:
+    return rate.log - rate.log1m
+
+
+def _odds_multiplied(rate: Point, gap: Array) -> Point:
+    return constrain(_log_odds(rate) + gap, *UNIT)[0]
+
+
+CONTRASTS = {
+    "difference": Contrast(lambda p: p.x, lambda p: 0 * p.x, _added, ratio=False),
+    "ratio": Contrast(lambda p: p.log, lambda p: -p.log, _multiplied, ratio=True),
+    "odds_ratio": Contrast(_log_odds, lambda p: -p.log - p.log1m, _odds_multiplied, ratio=True),
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Contrasted(Prior):
+    """A contrast's distribution: given one arm's rate, each of its values fixes the other's."""
+
+    name: str
+    control: Prior
+    treatment: Prior
+    range: Interval
+    tail_order: float
+
+    @property
+    def support(self) -> Interval:
+        return self.range
+
+    @property
+    def _contrast(self) -> Contrast:
+        return CONTRASTS[self.name]
+
+    def _gap(self, value: Array) -> Array:
+        return np.log(value) if self._contrast.ratio else value
+
+    def _log_mean(
+        self, over: Prior, other: Prior, gap: Array, log_term: Callable[[Point, Point], Array]
+    ) -> Array:
+        """Of a term in both rates, as one follows ``over`` and the other lies ``gap`` from it."""
+        moved, outline = self._contrast.moved, other.panels.outline
+
+        def term(gap: Array, rate: Point) -> Array:
+            return log_term(rate, moved(rate, gap))
+
+        return log_average(over, term, lambda gap: moved(outline, -gap), gap)
+
+    @quietly
+    def log_density(self, at: Point, given: Given | None = None) -> Array:
+        gap = self._gap(inside(at.x, self.support))
+        # A spike at a bound is resolved only by integrating over its own arm. So if treatment has
+        # one, the integral is shared, each arm taking the part where it is the nearer to a bound.
+        shared = min(map(self.treatment.order, UNIT)) < 1
+
+        def part(over: Prior, other: Prior, gap: Array) -> Array:
+            def log_term(own: Point, rate: Point) -> Array:
+                term = other.log_density(rate) - self._contrast.log_slope(rate)
+                share = log_expit(rate.log + rate.log1m - own.log - own.log1m) if shared else 0
+                lower, upper = other.support
+                held = (lower <= rate.x) & (rate.x <= upper)
+                held &= np.minimum(rate.log, rate.log1m) > LOG_ZERO
+                return np.where(held, term + share, -np.inf)
+
+            return self._log_mean(over, other, gap, log_term)
+
+        total = part(self.control, self.treatment, gap)
+        if shared:
+            total = np.logaddexp(total, part(self.treatment, self.control, -gap))
+        return total - gap if self._contrast.ratio else total
+
+    def _tail(self, x: Array, upper: bool) -> Array:
+        def log_tail(_: Point, rate: Point) -> Array:
+            tail = np.array(self.treatment._tail(np.clip(rate.x, *self.treatment.support), upper))
+            nearest = np.minimum(rate.log, rate.log1m)
+            blurred = (nearest > LOG_ZERO) & ((rate.log1m < -16) | (rate.log < -700))
+            if blurred.any():  # x alone has lost its distance from the bound
+                tail[blurred] = self.treatment.panels.tail(rate.map(lambda v: v[blurred]), upper)
+            return np.log(tail)
+
+        tail = np.exp(self._log_mean(self.control, self.treatment, self._gap(x), log_tail))
+        lower, top = self.support
+        return np.where(x <= lower, upper, np.where(x >= top, not upper, np.minimum(tail, 1)))
+
+    def _tail_quantile(self, q: Array, upper: bool) -> Array:
+        start, end = (np.full(q.shape, end) for end in self.support[:: -1 if upper else 1])
+        return crossing(lambda x: np.log(self._tail(x, upper) / q), start, end)
+
+    def rough_quantile(self, q: Array) -> Array:
+        from scipy.interpolate import PchipInterpolator
+
+        levels = ndtr(np.linspace(-4, 4, 81))
+        control, treatment = (
+            Point.at(arm.quantile(levels)) for arm in (self.control, self.treatment)
+        )
+        pairs = self._contrast.between(control.map(lambda v: v[:, None]), treatment)
+        weights = np.outer(*[np.gradient(levels)] * 2)
+        knots = np.array(np.quantile(pairs, levels, weights=weights, method="inverted_cdf"))
+        scores, first = np.unique(ndtri(self.cdf(knots).clip(1e-9, 1 - 1e-9)), return_index=True)
+        if len(scores) < len(levels) / 2:
+            return self.quantile(q)
+        return PchipInterpolator(scores, np.sort(knots[first]))(ndtri(q).clip(*scores[[0, -1]]))
+
+    def order(self, end: float) -> float:
+        return self.tail_order if np.isinf(end) else 1.0
+
+    @cached_property
+    @quietly
+    def _mean_and_sd(self) -> tuple[float, float]:
+        control, treatment = self.control, self.treatment
+        if not self._contrast.ratio:
+            return treatment.mean() - control.mean(), np.hypot(treatment.sd(), control.sd())
+
+        def factor(arm: Prior, sign: int) -> Array:
+            """The log mean of an arm's factor in the ratio, and log(1 + variance / mean²)."""
+            points, log_weights = arm.panels.log_nodes()
+            log_weights = log_weights - log_sum_exp(log_weights)
+            logs = sign * self._contrast.link(points)
+            log_mean = log_sum_exp(log_weights + logs)
+            offsets = logs - log_mean
+            log_misses = np.maximum(offsets, 0) + np.log(-np.expm1(-np.abs(offsets)))
+            return np.array([log_mean, np.logaddexp(0, log_sum_exp(log_weights + 2 * log_misses))])
+
+        log_mean, variation = factor(treatment, 1) + factor(control, -1)
+        return np.exp(log_mean), np.exp(log_mean) * np.sqrt(np.expm1(variation))

@@ -1,0 +1,156 @@
+"""Binomial groups whose log odds are mu + tau * e, for a standard normal e.
+
+In e, each group's integrand is log-concave. That makes a trapezoid rule about its mode converge
+geometrically, and rejection sampling exact. The loops adapt to each group, so they are in Numba.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayeskit.compile_cache import cached_njit
+from bayeskit.model.parts.patch import NO_PATCH
+from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats
+
+# Node k lies _OFFSETS[k] steps from the mode: evenly spaced nearby, ever sparser far away.
+_OFFSETS = 10 * np.sinh(np.arange(400) / 10)
+_WIDTHS = np.cosh(np.arange(400) / 10)
+
+type _Triple = tuple[float, float, float]
+type _Group = tuple[float, float, float, float]  # mu, tau, hits, misses
+
+
+@cached_njit
+def _term(e: float, mu: float, tau: float, hits: float, misses: float) -> _Triple:
+    """The log integrand, the binomial's score in the log odds, and its information."""
+    odds = mu + tau * e
+    small = math.exp(-abs(odds))
+    rare, trials = small / (1 + small), hits + misses
+    against = misses if odds > 0 else hits
+    value = -against * abs(odds) - trials * math.log1p(small) - e * e / 2
+    return value, math.copysign(1.0, odds) * (trials * rare - against), trials * rare * (1 - rare)
+
+
+@cached_njit
+def _peak(mu: float, tau: float, hits: float, misses: float) -> _Triple:
+    """The mode, and the log integrand and its curvature there, by a bracketed Newton's method."""
+    low, high = -tau * misses, tau * hits
+    weight = (hits + 0.5) * (misses + 0.5) / (hits + misses + 1)
+    e = tau * weight * (math.log((hits + 0.5) / (misses + 0.5)) - mu) / (1 + tau * tau * weight)
+    e = min(max(e, low), high)
+    for _ in range(100):
+        value, score, information = _term(e, mu, tau, hits, misses)
+        slope, curvature = tau * score - e, 1 + tau * tau * information
+        if slope * slope < 1e-3 * curvature and abs(tau * slope) < 0.1 * curvature:
+            break
+        low, high = (e, high) if slope > 0 else (low, e)
+        e += slope / curvature
+        if not low < e < high:
+            e = (low + high) / 2
+    return e, value, curvature
+
+
+@cached_njit
+def log_marginal(mu: float, tau: float, hits: Array, misses: Array, times: Array) -> Array:
+    """The log likelihood less its binomial coefficients, and its slopes in mu and tau."""
+    result = np.zeros(3)
+    for group in range(len(hits)):
+        mode, top, curvature = _peak(mu, tau, hits[group], misses[group])
+        step = 1.1 / math.sqrt(curvature + 3 * tau * tau)  # resolves the bell and the logistic
+        mass = in_mu = in_tau = 0.0
+        for side in (1, -1):
+            for node in range(side < 0, len(_OFFSETS)):
+                e = mode + side * step * _OFFSETS[node]
+                value, score, _ = _term(e, mu, tau, hits[group], misses[group])
+                weight = math.exp(value - top) * _WIDTHS[node]
+                score = e / tau if curvature > 2 else score  # equal on average, and steadier
+                mass += weight
+                in_mu += weight * score
+                in_tau += weight * score * e
+                if not weight > 1e-6 * mass:
+                    break
+        result[0] += times[group] * (top + math.log(mass * step) - LOG_SQRT_2PI)
+        result[1] += times[group] * in_mu / mass
+        result[2] += times[group] * (in_tau / mass - (1 / tau if curvature > 2 else 0))
+    return result
+
+
+@cached_njit
+def patched(at: Array, hits: Array, misses: Array, times: Array, patch: Array) -> Array:
+    """`log_marginal` at (mu, tau), read from a `patch.patch` wherever that reaches."""
+    mu, tau = at[0], at[1]
+    if not (patch[0] < mu < patch[2] and patch[1] < tau < patch[3]):
+        return log_marginal(mu, tau, hits, misses, times)
+    size, result = round(math.sqrt(len(patch) - 4)), np.zeros(3)
+    rows = _chebyshev(mu, patch[0], patch[2], size)
+    columns = _chebyshev(tau, patch[1], patch[3], size)
+    for row in range(size):
+        for column in range(size):
+            coefficient = patch[4 + row * size + column]
+            result[0] += coefficient * rows[0, row] * columns[0, column]
+            result[1] += coefficient * rows[1, row] * columns[0, column]
+            result[2] += coefficient * rows[0, row] * columns[1, column]
+    return result
+
+
+@cached_njit
+def _chebyshev(x: float, low: float, high: float, size: int) -> Array:
+    """The first polynomials on this range, and their slopes."""
+    slope, found = 2 / (high - low), np.zeros((2, size))
+    t = (x - low) * slope - 1
+    found[0, 0], found[0, 1], found[1, 1] = 1, t, slope
+    for k in range(2, size):
+        found[0, k] = 2 * t * found[0, k - 1] - found[0, k - 2]
+        found[1, k] = 2 * (t * found[1, k - 1] + slope * found[0, k - 1]) - found[1, k - 2]
+    return found
+
+
+@cached_njit
+def draw_log_odds(rng: Any, mu: Array, tau: Array, hits: Array, misses: Array) -> Array:
+    """Exact draws, by rejection from the tangents on either side of the mode."""
+    result = np.empty((len(hits), len(mu)))
+    for group in range(len(hits)):
+        for draw in range(len(mu)):
+            given = mu[draw], tau[draw], hits[group], misses[group]
+            mode, top, curvature = _peak(*given)
+            left, left_height, rise = _tangent(mode, top, -1.4 / math.sqrt(curvature), given)
+            right, right_height, fall = _tangent(mode, top, 1.4 / math.sqrt(curvature), given)
+            apex = (right_height - left_height + rise * left - fall * right) / (rise - fall)
+            roof = left_height + rise * (apex - left)
+            for _ in range(10_000):
+                drop = rng.standard_exponential()
+                e = apex - drop / (rise if rng.random() * (rise - fall) < -fall else fall)
+                if _term(e, *given)[0] > roof - drop - rng.standard_exponential():
+                    break
+            result[group, draw] = mu[draw] + tau[draw] * e
+    return result
+
+
+@cached_njit
+def _tangent(mode: float, top: float, reach: float, given: _Group) -> _Triple:
+    """A place on one side where the integrand has begun to fall, its height and its slope."""
+    for _ in range(200):
+        value, score, _ = _term(mode + reach, *given)
+        if 0.3 < top - value < 4:
+            break
+        reach *= 1.5 if top - value < 1 else 0.6
+    return mode + reach, value, given[1] * score - mode - reach
+
+
+@cached_njit
+def _at_each(rows: Array, hits: Array, misses: Array, times: Array, patch: Array) -> Array:
+    result = np.empty(len(rows))
+    for index in range(len(rows)):
+        result[index] = patched(rows[index], hits, misses, times, patch)[0]
+    return result
+
+
+def marginal(mu: Floats, tau: Floats, tallies: Sequence[Array], patch: Array) -> Array:
+    """The value of `patched`, at arrays of mu and tau. The tallies are hits, misses and times."""
+    if not (np.ndim(mu) and np.ndim(tau)):  # quadrature over one of them wants every digit
+        patch = NO_PATCH
+    at = np.stack(np.broadcast_arrays(mu, tau), -1).astype(float)
+    hits, misses, times = tallies
+    return _at_each(at.reshape(-1, 2), hits, misses, times, patch).reshape(at.shape[:-1])

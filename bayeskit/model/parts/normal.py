@@ -1,0 +1,91 @@
+"""Normal estimates and their standard errors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayeskit import arguments
+from bayeskit.formatting import rounded
+from bayeskit.model.experiment import OUTLINE, Experiment
+from bayeskit.model.likelihood import Slots
+from bayeskit.model.parts.tails import unidentified
+from bayeskit.model.variable import Data
+from bayeskit.numerics import Floats
+from bayeskit.priors import Flat, Normal, Prior
+
+if TYPE_CHECKING:
+    from bayeskit.model.graph import Given, Tensor
+
+
+def combine_normals(
+    mean: Floats, sd: Floats, estimate: Floats, error: Floats
+) -> tuple[Floats, Floats]:
+    """Mean and sd of the product of two normal curves."""
+    total = np.hypot(sd, error)
+    return np.square(error / total) * mean + np.square(sd / total) * estimate, sd * (error / total)
+
+
+def normal_update(prior: Prior, estimate: float, error: float) -> Normal | None:
+    if isinstance(prior, Normal):
+        return Normal(*combine_normals(prior.mu, prior.sigma, estimate, error))
+    return Normal(estimate, error) if isinstance(prior, Flat) else None
+
+
+def estimate_statistics(name: str, estimate: float, error: float) -> Data:
+    """The statistics that `from_statistics` reads."""
+    return {f"{name}_estimate": estimate, f"{name}_error": error}
+
+
+def from_statistics(given: Given, *names: str) -> dict[str, tuple[Tensor, Tensor]]:
+    """The estimate and the standard error of each name that has them."""
+    return {
+        name: (given.data(f"{name}_estimate"), given.data(f"{name}_error"))
+        for name in names
+        if f"{name}_estimate" in given
+    }
+
+
+def centre_text(centre: float, spread: float, count: float) -> str:
+    """A sample's mean or median, without digits far below its spread and its standard error."""
+    if not spread:
+        return f"{centre:.12g}"
+    return f"{float(rounded(centre, spread / max(100, 10 * count**0.5))):.15g}"
+
+
+def sample_notes(count: float, slots: Slots) -> list[str]:
+    """What so many observations leave unidentified, of a location and a scale."""
+    unknown = [name for name, slot in slots.items() if isinstance(slot, Prior)]
+    reason = "one observation shows no spread" if count else "there are no observations"
+    return [unidentified(name, reason) for name in unknown[int(count) :]]
+
+
+def mean_experiment(sigma: Floats, size: float) -> Experiment:
+    """The mean of so many normal observations."""
+    from scipy import stats
+
+    error = sigma / arguments.count("n", size, least=1) ** 0.5
+
+    def marginal(prior: Prior) -> Prior | None:
+        if not isinstance(prior, Normal):
+            return None
+        if prior.hyperpriors:
+            return Normal(prior, error)
+        return Normal(prior.mu, np.hypot(prior.sigma, error))
+
+    def worth(prior: Prior) -> float | None:
+        if isinstance(prior, Normal) and not prior.hyperpriors:
+            return (sigma / prior.sigma) ** 2
+        return None
+
+    return Experiment(
+        size=size,
+        whole=False,
+        sampling=lambda theta: stats.norm(theta, error),
+        outline=lambda mean: mean + error * OUTLINE,
+        marginal=marginal,
+        information=lambda at: -2 * np.log(sigma) + 0 * at.x,
+        minimax=Flat(),
+        worth=worth,
+    )

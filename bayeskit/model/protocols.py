@@ -1,0 +1,234 @@
+"""What a likelihood may tell beyond its PyMC model. Each is optional, and asked for by name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+
+from bayeskit.model.experiment import Experiment
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.structure import Structure
+from bayeskit.model.variable import Data
+from bayeskit.numerics import Array, Floats, Interval
+from bayeskit.priors import Prior
+
+if TYPE_CHECKING:
+    from bayeskit.model.graph import Given, PyMCModel, Tensor
+
+# Making and changing a model.
+
+
+@runtime_checkable
+class Prebuilt(Protocol):
+    """A public function makes it from plain data, so a study file or a saved result can too."""
+
+    factory: str
+
+    @property
+    def arguments(self) -> dict[str, Any]: ...
+
+
+@runtime_checkable
+class Updatable(Protocol):
+    @property
+    def extended(self) -> Callable[..., Likelihood]:
+        """With more data, named as in the factory."""
+
+
+@runtime_checkable
+class Adaptable(Protocol):
+    """Which of its variables are parameters depends on the priors that it is given."""
+
+    @property
+    def swappable(self) -> Collection[str]:
+        """The names that `adapted` takes."""
+
+    def parameter_named(self, name: str) -> str:
+        """The parameter that takes a prior given under this name."""
+
+    def adapted(self, given: Mapping[str, object]) -> tuple[Likelihood, Mapping[str, object]]:
+        """The form of this likelihood that takes these priors, and the priors by its names."""
+
+
+@runtime_checkable
+class Validating(Protocol):
+    def check(self, slots: Slots) -> None:
+        """Refuse a combination of data and priors that makes no sense."""
+
+
+@runtime_checkable
+class HasJeffreys(Protocol):
+    def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior | None: ...
+
+
+# What it knows of its posterior.
+
+
+@runtime_checkable
+class HasTails(Protocol):
+    def decay(self, name: str, slots: Slots) -> Interval:
+        """What the data add to `Prior.order` at each end of a parameter's range.
+
+        The other unknowns are integrated out. This decides whether the posterior is proper,
+        and which moments it has.
+        """
+
+
+@runtime_checkable
+class HasDerivedTails(Protocol):
+    def moment_bounds(
+        self, name: str, slots: Slots, order: Callable[[str, float], float]
+    ) -> Interval:
+        """The least and the most that the order of a derived quantity's tails can be.
+
+        ``order(parameter, end)`` is that of the posterior. The draws decide between the two.
+        """
+
+
+@runtime_checkable
+class HasNotes(Protocol):
+    def notes(self, slots: Slots) -> list[str]:
+        """What the data cannot identify."""
+
+
+@runtime_checkable
+class HasStructure(Protocol):
+    """Some of its prior may lie in Potentials and constraints, or reach nothing."""
+
+    @property
+    def structure(self) -> Structure: ...
+
+    def without_potentials(self, names: Collection[str]) -> Likelihood: ...
+
+
+@runtime_checkable
+class HasAtoms(Protocol):
+    def may_have_atoms(self, name: str) -> bool:
+        """Whether a derived quantity may have mass at single values."""
+
+
+# Help for NUTS. These are static methods, since what they return is compiled.
+
+
+@runtime_checkable
+class HasModeHints(Protocol):
+    def hints(self, name: str) -> Sequence[float] | Array:
+        """Values near every peak that the likelihood could have."""
+
+
+@runtime_checkable
+class Collapsible(Protocol):
+    """It has a cheaper form: on sufficient statistics, or with its groups integrated out."""
+
+    @property
+    def statistics(self) -> Data: ...
+
+    @staticmethod
+    def build_collapsed(given: Given) -> PyMCModel:
+        """With the same posterior for the parameters, and the same evidence."""
+
+
+@runtime_checkable
+class NearlyNormal(Protocol):
+    @property
+    def statistics(self) -> Data: ...
+
+    @staticmethod
+    def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
+        """The rough centre and width of the likelihood, on parameters' unconstrained scales.
+
+        One may depend on the other parameters. They only speed up sampling.
+        """
+
+
+@runtime_checkable
+class HasInvolution(Protocol):
+    @staticmethod
+    def involution(values: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
+        """A change of all the unconstrained parameters at once that straightens the posterior.
+
+        It must keep volumes and be its own inverse.
+        """
+
+
+# The exact method, which loads no PyMC, and so is an independent check on NUTS.
+
+
+@runtime_checkable
+class Tractable(Protocol):
+    @property
+    def cost(self) -> int:
+        """How many terms the log likelihood adds up."""
+
+    def log_likelihood(self, at: Points) -> Floats:
+        """In NumPy, with any groups integrated out."""
+
+
+@runtime_checkable
+class Conjugate(Protocol):
+    def conjugate(self, name: str, prior: Prior, known: Values) -> Prior | None:
+        """The posterior of one parameter given the others, where there is a formula."""
+
+
+@runtime_checkable
+class Separable(Protocol):
+    def alone(self, name: str) -> Likelihood:
+        """One parameter's factor of the likelihood, with that parameter as theta."""
+
+
+@runtime_checkable
+class Deriving(Protocol):
+    def derive(self, rng: Rng, at: Points) -> dict[str, Array]:
+        """Draws of the derived quantities, groups aside."""
+
+
+@runtime_checkable
+class DerivingExactly(Protocol):
+    def derived_exactly(self, posteriors: Slots) -> dict[str, Prior]:
+        """The derived quantities' distributions, if the parameters are independent."""
+
+
+@runtime_checkable
+class Grouped(Protocol):
+    """The effects ``theta`` of its groups are integrated out, and drawn afterwards."""
+
+    @property
+    def estimates(self) -> Array:
+        """What each group's own data say."""
+
+    def draw_groups(self, rng: Rng, at: Points, groups: slice) -> Array:
+        """These groups' effects, one row each, given flat arrays of the parameters."""
+
+    def group_log_likelihoods(self, at: Points) -> Array:
+        """Of each group along a last axis, with its effect integrated out."""
+
+
+# Data not yet seen.
+
+
+@runtime_checkable
+class Simulating(Protocol):
+    def simulate(self, rng: Rng, values: Values) -> Likelihood:
+        """The same design with fresh data."""
+
+
+@runtime_checkable
+class Predicting(Protocol):
+    forecasts: tuple[str, ...]  # the quantities that govern the next data
+    default_size: float | None  # of the next experiment, if it need not be named
+
+    def experiment(self, values: Values, size: float) -> Experiment | None:
+        """How the outcome of a future experiment of this size depends on a forecast."""
+
+
+@runtime_checkable
+class Sufficient(Protocol):
+    """One number sums up the data."""
+
+    @property
+    def statistic(self) -> float: ...
+
+    def with_statistic(self, outcome: float) -> Likelihood: ...
+
+    def own_experiment(self, values: Values) -> Experiment | None:
+        """How that number depends on theta. None if there are no data."""

@@ -1,0 +1,56 @@
+"""What a saved result keeps of a model that no factory can remake: its description, but no code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import NoReturn
+
+from bayeskit.errors import NotApplicableError
+from bayeskit.model.likelihood import Likelihood, Slots
+from bayeskit.model.structure import Structure
+from bayeskit.model.variable import Observed, Variable
+from bayeskit.numerics import REAL, Interval
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SavedModel(Likelihood):
+    parameters: Mapping[str, Variable] = None  # type: ignore[assignment]
+    derived: Mapping[str, Variable] = None  # type: ignore[assignment]
+    observed: Mapping[str, Observed] = None  # type: ignore[assignment]
+    sample_size: float = 0
+    description: str
+    structure: Structure
+    decays: Mapping[str, Interval]
+    moments: Mapping[str, Interval]
+
+    def describe(self) -> str:
+        return self.description
+
+    def decay(self, name: str, slots: Slots) -> Interval:
+        return self.decays[name]
+
+    def moment_bounds(
+        self, name: str, slots: Slots, order: Callable[[str, float], float]
+    ) -> Interval:
+        return self.moments[name]
+
+    def may_have_atoms(self, name: str) -> bool:
+        """There is no graph left to read."""
+        return self.derived[name].range == REAL
+
+    @property
+    def swappable(self) -> Collection[str]:
+        return self.parameters
+
+    def parameter_named(self, name: str) -> str:
+        return name
+
+    @staticmethod
+    def _refuse(*_: object, **__: object) -> NoReturn:
+        raise NotApplicableError(
+            "A saved result holds the draws of a PyMC model, but not its code. To compute "
+            "something new, call bk.from_pymc on the model again."
+        )
+
+    build = adapted = extended = without_potentials = _refuse

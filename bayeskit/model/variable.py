@@ -1,0 +1,50 @@
+"""What is known of a model's variables before any PyMC is loaded."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import NamedTuple
+
+from bayeskit.numerics import REAL, Floats, Interval
+
+type Axes = Mapping[str, Sequence[Hashable]]  # the labels along each dimension
+type Data = Mapping[str, Floats]
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A parameter, or a quantity that follows from the parameters."""
+
+    range: Interval = REAL
+    axes: Axes = field(default_factory=dict)
+    closed: bool = False  # it may be known to lie on a bound
+    group_level: bool = False  # it has an element for each group or each observation
+    group_scale: bool = False  # it is a standard deviation between groups
+    element_of: str = ""  # the array that holds it, if that has a prior for each element
+    latent: bool = False  # it is a random variable that keeps the prior in the PyMC model
+    improper: bool = False  # whether that prior is
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.axes.values()))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+class Observed(NamedTuple):
+    """The values of one observed variable, and its axes if they have names."""
+
+    values: Floats
+    axes: Axes = MappingProxyType({})
+
+
+def element_labels(name: str, axes: Axes) -> list[str]:
+    """``theta[A]``, ``theta[B]``, ... for an array, else the name alone."""
+    cells = itertools.product(*axes.values())
+    return [f"{name}[{', '.join(map(str, cell))}]" for cell in cells] if axes else [name]

@@ -1,0 +1,1 @@
+"""The worst that a share of the prior can do."""

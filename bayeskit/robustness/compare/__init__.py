@@ -1,0 +1,1 @@
+"""A model under several priors, and the verdict."""

@@ -1,0 +1,69 @@
+"""Every further check that applies to an analysis."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from bayeskit import progress
+from bayeskit.claims.claims import Claim
+from bayeskit.claims.prior_mass import prior_of
+from bayeskit.decisions.predictive_checks import predictive_check
+from bayeskit.errors import InferenceError, InputError, NotApplicableError
+from bayeskit.inference import Fit
+from bayeskit.model import Model
+from bayeskit.model.protocols import Separable, Tractable
+from bayeskit.robustness.bounds.contamination import bounds
+from bayeskit.robustness.conflict import prior_conflict
+from bayeskit.robustness.power_scaling import power_scale
+from bayeskit.robustness.sample_size import prior_sample_size
+
+_MOST_TERMS = 200  # past it, bounds that integrate an unknown out are made only on request
+
+# Among the results: why checks that apply could not be computed. Absent if all could.
+PRIOR_ERRORS, FIT_ERRORS = "prior_errors", "fit_errors"
+
+
+def _that_apply(checks: Mapping[str, Callable[[], Any]], errors_key: str) -> dict[str, Any]:
+    """A check that breaks is reported, and costs none of the others."""
+    results, errors = {}, []
+    for name in progress.steps(checks, len(checks)):
+        try:
+            results[name] = checks[name]()
+        except NotApplicableError:
+            continue
+        except (InputError, InferenceError) as error:
+            errors.append(f"The check {name} could not be computed. {error}")
+            warnings.warn(errors[-1], RuntimeWarning, stacklevel=2)
+    return results | ({errors_key: " ".join(errors)} if errors else {})
+
+
+def of_prior(model: Model, claim: Claim | None) -> dict[str, Any]:
+    """The checks that need no fit."""
+    checks: dict[str, Callable[[], float]] = {}
+    for check in (prior_sample_size, prior_conflict):
+        checks[check.__name__] = partial(check, model)
+        for arm in model.priors if isinstance(model.likelihood, Separable) else ():
+            checks[f"{check.__name__}[{arm}]"] = partial(check, model, on=arm)
+    if claim and claim.is_probability:
+        event = claim.event
+        checks["prior_probability"] = lambda: (
+            event.probability(prior_of(model, event.quantity)).value
+        )
+    return _that_apply(checks, PRIOR_ERRORS)
+
+
+def of_fit(fit: Fit, claim: Claim | None, with_bounds: bool) -> dict[str, Any]:
+    """The checks that `of_prior` leaves."""
+    checks: dict[str, Callable[[], Any]] = {
+        "power_scale": lambda: power_scale(fit),
+        "predictive_check": lambda: predictive_check(fit),
+    }
+    model = fit.model
+    own = model.likelihood
+    quick = isinstance(own, Tractable) and (model.size == 1 or own.cost <= _MOST_TERMS)
+    if claim and quick and with_bounds:
+        checks["bounds"] = lambda: bounds(model, claim)
+    return _that_apply(checks, FIT_ERRORS)

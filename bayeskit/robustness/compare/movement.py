@@ -1,0 +1,58 @@
+"""How far a change of prior moves the centre and the width of each quantity."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from bayeskit.claims.estimate import CLOSE
+from bayeskit.inference import Fit
+from bayeskit.inference.quantities import element_names, variable_names
+from bayeskit.model import Model
+from bayeskit.numerics import Array, quietly
+
+MAX_SHIFT = 0.25
+MAX_WIDTH_RATIO = 1.25  # and its reciprocal, 0.8
+
+# For a bell, the standard errors of the median (in spreads) and of the log spread, times √ESS.
+_SHIFT_ERROR, _WIDTH_ERROR = 1.25, 0.96
+
+
+def shared_quantities(model: Model) -> list[str]:
+    """Every quantity but a single group's."""
+    variables = (name for name in variable_names(model) if not model.variable(name).group_level)
+    return [element for name in variables for element in element_names(model, name)]
+
+
+def _centres_and_spreads(fit: Fit, exactly: bool, groups: bool) -> Any:
+    table = fit.statistics(groups=groups)[["median", "spread"]]
+    table["ess"] = fit.diagnostics.ess_bulk
+    for name in shared_quantities(fit.model) if fit.exact else ():
+        if not (exact := fit.exact_posterior(name)):
+            table.loc[name, "ess"] = min(fit.diagnostics.ess_bulk, math.prod(fit.shape))
+        elif exactly and fit.method != "exact":
+            table.loc[name] = exact.median(), exact.spread(), math.inf
+    return table
+
+
+def movement(baseline: Fit, fit: Fit, exactly: bool, groups: bool = False) -> Any:
+    """``shift`` and ``width_ratio`` by quantity, and the ``noise`` in them: 1/√ESS of the pair."""
+    after = _centres_and_spreads(fit, exactly, groups)
+    before = _centres_and_spreads(baseline, exactly, groups).reindex(after.index)
+    unit = before["spread"].where(before["spread"] > 0)
+    return after[[]].assign(
+        shift=(after["median"] - before["median"]) / unit,
+        width_ratio=after["spread"] / unit,
+        noise=(1 / after["ess"] + 1 / before["ess"]) ** 0.5,
+    )
+
+
+@quietly
+def severity(table: Any, doubt: float = 0.0) -> Array:
+    """Each row's movement over the most that is robust, plus ``doubt`` times its error."""
+    noise = CLOSE * doubt * table["noise"].to_numpy() if doubt else 0.0
+    shift = np.abs(table["shift"].to_numpy()) + _SHIFT_ERROR * noise
+    width = np.abs(np.log(table["width_ratio"].to_numpy())) + _WIDTH_ERROR * noise
+    return np.nan_to_num(np.fmax(shift / MAX_SHIFT, width / math.log(MAX_WIDTH_RATIO)))

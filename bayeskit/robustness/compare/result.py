@@ -1,0 +1,284 @@
+"""One model fitted under several priors."""
+
+from __future__ import annotations
+
+import math
+import platform
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+
+from bayeskit import progress
+from bayeskit.claims.claims import Claim
+from bayeskit.claims.estimate import CLOSE, Estimate
+from bayeskit.errors import InputError
+from bayeskit.formatting import Displayed, listed
+from bayeskit.inference import Fit, summary
+from bayeskit.model import Model
+from bayeskit.robustness.bounds.contamination import Bounds
+from bayeskit.robustness.compare import checks, verdict
+from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
+from bayeskit.robustness.compare.movement import movement, severity, shared_quantities
+from bayeskit.robustness.compare.verdict import Verdict
+from bayeskit.robustness.sweep.result import Sweep
+
+_LIBRARIES = ("bayeskit", "pymc", "pytensor", "nutpie", "arviz-stats", "numpy", "scipy")
+_MOST_SHOWN = 6  # quantities in the printed table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sensitivity(Displayed):
+    """The result of `sensitivity`. Everything is keyed by the prior's name, the baseline first.
+
+    Attributes
+    ----------
+    fits
+        The fit under each prior.
+    failures
+        For each prior that could not be fitted, why.
+    """
+
+    alternatives: Mapping[str, Alternative]
+    fits: Mapping[str, Fit]
+    failures: Mapping[str, str]
+    claim: Claim | None
+    estimates: Mapping[str, Estimate]  # of the claim
+    exact_movement: bool = False  # the draws left the verdict in doubt, so exact posteriors decide
+    title: str = ""
+    sweeps: tuple[Sweep, ...] = ()
+    bounds: Bounds | None = None  # in place of the default ones among the checks
+    memo: dict[str, Any] = field(default_factory=dict)  # costly results; saved with the rest
+
+    @property
+    def baseline(self) -> Fit:
+        return self.fits[BASELINE]
+
+    @property
+    def seed(self) -> int:
+        return self.baseline.seed
+
+    def _rows(self, groups: bool) -> Any:
+        import pandas as pd
+
+        with progress.job("Summarising"):
+            parts = {}
+            for name, fit in progress.steps(self.fits.items(), len(self.fits)):
+                moved = movement(self.baseline, fit, self.exact_movement, groups)
+                parts[name] = fit.statistics(groups=groups).join(moved).assign(method=fit.method)
+        table = pd.concat(parts, names=["prior", "parameter"]).reset_index()
+        return table.drop(columns=["spread", "noise"])
+
+    @cached_property
+    def _shared_rows(self) -> Any:
+        return self._rows(groups=False)
+
+    def rows_of(self, quantity: str) -> Any:
+        """One quantity's rows of `table`, without summarising groups that are not asked for."""
+        rows = self._shared_rows
+        rows = rows if (rows["parameter"] == quantity).any() else self.table
+        return rows[rows["parameter"] == quantity]
+
+    @property
+    def table(self) -> Any:
+        """One row per prior and quantity. ``lower`` and ``upper`` bound the central 95%.
+
+        ``shift`` is the change in the median over half the baseline's central 68% interval, and
+        ``width_ratio`` compares those intervals.
+        """
+        return self._rows(groups=True)
+
+    @property
+    def claims(self) -> Any:
+        """The claim under each prior. Where it is not ``settled``, it is too close to call.
+
+        ``value_bound`` says what is known of a ``value`` that is not measured, such as a share
+        of the draws that is 0 or 1.
+        """
+        import pandas as pd
+
+        claim, index = self.claim, pd.Index(list(self.estimates), name="prior")
+        rows = [
+            (own.value, own.error, claim.met_by(own.value), claim.settled_by(own), own.bound_text)
+            for own in self.estimates.values()
+            if claim
+        ]
+        return pd.DataFrame(rows, index, ["value", "mcse", "holds", "settled", "value_bound"])
+
+    @cached_property
+    def movements(self) -> Any:
+        """The rows of `table` that a verdict without a claim rests on, the most moved first."""
+        table = self._shared_rows
+        rows = table[(table["prior"] != BASELINE) & table["shift"].notna()]
+        rows = rows.assign(severity=severity(rows))
+        return rows.sort_values("severity", ascending=False, kind="stable")
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.claim:
+            found = verdict.of_claim(self.claim, self.estimates)
+        else:
+            found = Verdict.SENSITIVE if (self.movements["severity"] > 1).any() else Verdict.ROBUST
+        agree = found in (Verdict.HOLDS, Verdict.FAILS, Verdict.ROBUST)
+        return Verdict.INCOMPLETE if self.failures and agree else found
+
+    @property
+    def reasons(self) -> str:
+        """What the verdict rests on, in plain words."""
+        parts = [f"No fit could be made under {listed(self.failures)}."] * bool(self.failures)
+        if self.claim:
+            parts.append(verdict.claim_in_words(self.claim, self.estimates))
+        elif len(self.movements):
+            most = self.movements.iloc[0][["prior", "parameter", "shift", "width_ratio"]]
+            parts.append(verdict.movement_in_words(*most))
+        return " ".join(parts)
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.verdict.headline} {self.reasons}"
+
+    @property
+    def notes(self) -> list[str]:
+        """What the data do not identify, and any fit that is exact because NUTS failed."""
+        notes = dict.fromkeys(self.baseline.diagnostics.notes, "")
+        for name, fit in self.fits.items():
+            for note in fit.diagnostics.notes:
+                notes.setdefault(note, f"Under {name}: ")
+        return [prefix + note for note, prefix in notes.items()]
+
+    @property
+    def flips(self) -> list[str]:
+        """The findings of the sweeps in which the claim clearly changes its outcome."""
+        return [sweep.sentence for sweep in self.sweeps if sweep.flips]
+
+    @property
+    def ranking(self) -> Any:
+        """Parameters by how much their prior matters, the most first, with the prior that shows it.
+
+        It counts the priors that change one parameter alone. ``claim_change`` is on the log scale
+        for a Bayes factor, and 0 if Monte Carlo error could explain it. ``severity`` is the
+        movement over the most that counts as robust.
+        """
+        import pandas as pd
+
+        claim, moved = self.claim, self.movements.groupby("prior")["severity"].max()
+        rows = []
+        for name in self.fits:
+            if len(changed := self.alternatives[name].changed) == 1:
+                row = {"parameter": changed[0], "prior": name, "severity": moved.get(name, 0.0)}
+                if claim:
+                    pair = [self.estimates[key] for key in (BASELINE, name)]
+                    values, errors, _ = np.transpose(pair)
+                    clear = np.ptp(values) > CLOSE * np.hypot(*errors)
+                    outcomes = {verdict.outcome(claim, estimate) for estimate in pair}
+                    row["flips"] = outcomes == {Verdict.HOLDS, Verdict.FAILS}
+                    change = np.ptp(values if claim.is_probability else np.log(values))
+                    row["claim_change"] = change if clear or row["flips"] else 0.0
+                rows.append(row)
+        order = ["flips", "claim_change", "severity"] if claim else ["severity"]
+        table = pd.DataFrame(rows, columns=["parameter", "prior", *order])
+        table = table.sort_values(order, ascending=False, kind="stable")
+        return table.drop_duplicates("parameter").set_index("parameter")
+
+    @property
+    def checks(self) -> Mapping[str, Any]:
+        """The further checks that apply to the baseline, computed on first use.
+
+        The keys are among ``power_scale``, ``bounds``, ``prior_conflict``, ``prior_sample_size``,
+        ``prior_probability`` (the claim's, before the data) and ``predictive_check``.
+        """
+        if "checks" not in self.memo:
+            with progress.job("Checking"):
+                of_fit = checks.of_fit(self.baseline, self.claim, with_bounds=not self.bounds)
+                self.memo["checks"] = self._of_baseline_prior | of_fit
+        return self.memo["checks"] | ({"bounds": self.bounds} if self.bounds else {})
+
+    @cached_property
+    def _of_baseline_prior(self) -> dict[str, float]:
+        return self._of_prior(self.baseline.model)
+
+    def _of_prior(self, model: Model) -> dict[str, Any]:
+        """A claim about a parameter that is fixed at a number has no prior probability."""
+        fixed = self.claim and self.claim.event.quantity in model.known
+        return checks.of_prior(model, None if fixed else self.claim)
+
+    @property
+    def priors(self) -> Any:
+        """Each prior as text, its reason, and those of `checks` that need no fit."""
+        import pandas as pd
+
+        if "priors" not in self.memo:
+            baseline, *others = self.alternatives.values()
+            found = [
+                self._of_baseline_prior,
+                *(self._of_prior(o.model) for o in others),
+            ]
+            rows = [
+                {"priors": own.text, "why": own.why} | checked
+                for own, checked in zip([baseline, *others], found, strict=True)
+            ]
+            self.memo["priors"] = pd.DataFrame(rows, pd.Index(self.alternatives, name="prior"))
+        return self.memo["priors"].copy()
+
+    @property
+    def software(self) -> Mapping[str, str]:
+        """The versions that computed this result."""
+        if "software" not in self.memo:
+            libraries = {name: metadata.version(name) for name in _LIBRARIES}
+            self.memo["software"] = libraries | {"Python": platform.python_version()}
+        return self.memo["software"]
+
+    @property
+    def quantities(self) -> list[str]:
+        """The few quantities worth showing: the claim's first, then the most moved."""
+        shared = shared_quantities(self.baseline.model)
+        first = [self.claim.event.quantity] if self.claim else []
+        first = [name for name in first if name not in self.baseline.model.known]
+        if len(shared) > _MOST_SHOWN:
+            shared = self.movements["parameter"].tolist() + shared
+        return list(dict.fromkeys(first + shared))[:_MOST_SHOWN]
+
+    def with_sweep(self, sweep: Sweep) -> Sensitivity:
+        """A copy whose report draws this sweep too."""
+        if not isinstance(sweep, Sweep):
+            raise InputError(f"Expected the result of bk.sweep, not a {type(sweep).__name__}.")
+        if not sweep.model.has_data_of(self.baseline.model):
+            theirs = sweep.model.likelihood.describe()
+            raise InputError(f"This sweep is of another model or other data: {theirs}")
+        return replace(self, sweeps=(*self.sweeps, sweep))
+
+    def printed_table(self) -> list[list[str]]:
+        """`table` for `quantities`, as text. The first row is the header."""
+        rows = [["quantity", "prior", "mean", "sd", "median", "2.5%", "97.5%", "shift", "width"]]
+        for quantity in self.quantities:
+            for _, row in self.rows_of(quantity).iterrows():
+                compared = row["prior"] != BASELINE and not math.isnan(row["shift"])
+                moved = [f"{row['shift']:+z.2f}", f"{row['width_ratio']:.2f}"]
+                rows.append(
+                    [
+                        quantity,
+                        row["prior"],
+                        *summary.printed(row),
+                        *(moved if compared else ["", ""]),
+                    ]
+                )
+        return rows
+
+    def printed_claims(self) -> list[list[str]]:
+        """`claims` as text. The first row is the header."""
+        if not (claim := self.claim):
+            return []
+        rows = [["prior", claim.subject, "Monte Carlo error", "claim"]]
+        for name, own in self.estimates.items():
+            outcome = verdict.outcome(claim, own).value
+            rows.append([name, own.text(claim.threshold), own.error_text, outcome])
+        return rows
+
+    def _blocks(self) -> list[Any]:
+        failures = [f"{name}: {reason}" for name, reason in self.failures.items()]
+        priors = [["name", "prior"], *([name, own.text] for name, own in self.alternatives.items())]
+        tables = priors, self.printed_table(), self.printed_claims()
+        return [*tables, *failures, *self.notes, self.sentence]

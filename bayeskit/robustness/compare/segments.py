@@ -1,0 +1,139 @@
+"""One sensitivity analysis for each segment of a DataFrame."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any
+
+from bayeskit import progress
+from bayeskit.claims.claims import Claim
+from bayeskit.errors import InputError, unknown_name
+from bayeskit.inference.fitting import METHODS, choose_seed
+from bayeskit.model.model import Model, require_model
+from bayeskit.robustness.compare.alternatives import BASELINE, named
+from bayeskit.robustness.compare.analysis import sensitivity
+
+COLUMNS = ["verdict", "baseline", "lowest", "highest", "sentence", "error"]
+_IN_FLIGHT = 256  # segments handed to an executor at once, which keeps memory flat
+
+type _Row = dict[str, Any]
+
+
+def sensitivity_by(
+    frame: Any,
+    by: str | list[str],
+    model: Callable[[Any], Model],
+    priors: Mapping[str, object] | None = None,
+    claim: str | None = None,
+    method: str = "nuts",
+    seed: int | None = None,
+    executor: Executor | None = None,
+) -> Any:
+    """Run `sensitivity` on each segment of a DataFrame.
+
+    Parameters
+    ----------
+    frame, by
+        The data, and the column or columns that name the segments. Rows with no name form one.
+    model
+        Makes a model from one segment's rows. It is called in this process.
+    priors, claim, method, seed
+        As in `sensitivity`, which gives a segment's full result from the same seed.
+    executor
+        Any ``concurrent.futures.Executor``. The results are the same on all.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row per segment: the ``verdict`` and its ``sentence``, and the claim's value under the
+        ``baseline`` prior, at its ``lowest`` and at its ``highest`` (without a claim, the shifts).
+        A segment that cannot be analysed has an ``error`` instead. ``.attrs["seed"]`` is the seed.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> frame = pd.DataFrame({"site": ["A", "B"], "correct": [13, 30], "tasters": [16, 32]})
+    >>> model = lambda rows: bk.patty_tasting(rows.correct.sum(), rows.tasters.sum())
+    >>> priors, claim = {"Skeptical": "Beta(2, 2)"}, "P(theta > 0.6) >= 0.95"
+    >>> bk.sensitivity_by(frame, "site", model, priors, claim, seed=1)["verdict"].to_dict()
+    {'A': 'depends on the prior', 'B': 'holds'}
+    """
+    import pandas as pd
+
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"frame must be a pandas DataFrame, not a {type(frame).__name__}.")
+    names = by if isinstance(by, list) else [by]
+    if not names or not all(isinstance(name, Hashable) for name in names):
+        raise InputError("by must be the name of a column, or a list of such names.")
+    for column in names:
+        if column not in [*frame.columns, *frame.index.names] or column is None:
+            raise unknown_name("column", column, map(str, frame.columns))
+    if not callable(model):
+        raise InputError("model must be a function, as in lambda rows: bk.normal_normal(...).")
+    if method not in METHODS:
+        raise unknown_name("method", method, METHODS)
+    if claim is not None:
+        Claim.of(claim)
+    seed = choose_seed(seed)
+    analyse = partial(_analyse, priors=priors, claim=claim, method=method, seed=seed)
+
+    segments = frame.groupby(by, dropna=False, observed=True)
+    models = (_caught(lambda rows=rows: require_model(model(rows))) for _, rows in segments)  # type: ignore[misc]
+    with progress.job("Segments"):
+        results = _in_order(executor, analyse, _suiting(priors, models))
+        rows = [next(results) for _ in progress.steps(range(segments.ngroups), segments.ngroups)]
+    table = pd.DataFrame(rows, segments.size().index, COLUMNS)
+    table.attrs["seed"] = seed
+    return table
+
+
+def _caught[T](work: Callable[[], T]) -> T | _Row:
+    """The user's function can raise anything, and one segment must not lose the others."""
+    try:
+        return work()
+    except Exception as error:
+        return {"error": f"{type(error).__name__}: {error}"}
+
+
+def _suiting(priors: object, models: Iterator[Model | _Row]) -> Iterator[Model | _Row]:
+    """A mistake in the priors would fail every segment alike, so the first model raises it."""
+    for model in models:
+        if isinstance(model, Model) and priors is not None:
+            named(model, priors)
+            priors = None
+        yield model
+
+
+def _analyse(model: Model | _Row, **options: Any) -> _Row:
+    def summarise(model: Model) -> _Row:
+        result = sensitivity(model, **options)
+        if result.claim:
+            values = {name: estimate.value for name, estimate in result.estimates.items()}
+        else:
+            values = {BASELINE: 0.0, **result.movements["shift"]}
+        row = values[BASELINE], min(values.values()), max(values.values()), result.sentence
+        return dict(zip(COLUMNS, [result.verdict.value, *row], strict=False))
+
+    return _caught(partial(summarise, model)) if isinstance(model, Model) else model
+
+
+def _in_order(
+    executor: Executor | None, work: Callable[[Any], _Row], items: Iterable[Any]
+) -> Iterator[_Row]:
+    if executor is None:
+        yield from map(work, items)
+        return
+    pending: deque[Any] = deque()
+    try:
+        for item in items:
+            pending.append(executor.submit(work, item))
+            if len(pending) == _IN_FLIGHT:
+                yield _caught(pending.popleft().result)
+        while pending:
+            yield _caught(pending.popleft().result)
+    finally:
+        for future in pending:
+            future.cancel()

@@ -1,0 +1,1 @@
+"""Draws made under some priors, reweighted to others."""

@@ -1,0 +1,135 @@
+"""An anchor is one NUTS fit, cut down to what reweighting it to other priors needs."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from bayeskit.errors import InferenceError, InputError
+from bayeskit.inference import Fit
+from bayeskit.inference.evidence import Evidence
+from bayeskit.inference.quantities import locate
+from bayeskit.model.likelihood import Points
+from bayeskit.numerics import UNIT, Array, Indices, log_sum_exp, quietly
+from bayeskit.posterior.draws import effective_size
+from bayeskit.priors import Prior
+from bayeskit.robustness.reweight.prior_stack import PriorStack, joined
+
+BINS, FINE_BINS = 130, 1500
+_GOOD_ENOUGH = 0.004  # an error in log evidence that adds nothing to the Monte Carlo error
+_MOST_NUMBERS = 5_000_000  # anchors * bins, in solving for the evidences
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    """Draws so close that every prior weighs them alike share a bin, and one stands for all."""
+
+    prior: Prior
+    evidence: Evidence
+    points: Points  # one for each bin
+    counts: Array
+    labels: Indices  # each draw's bin
+    draws: dict[str, Array]  # of the quantities that are summarised
+    moments: dict[str, float]  # that their tails show, where the model cannot say
+    ess: float
+
+    @property
+    def efficiency(self) -> float:
+        """What one draw is worth in independent ones."""
+        return self.ess / len(self.labels)
+
+    @staticmethod
+    def of(fit: Fit, name: str, quantities: Collection[str], bins: int) -> Anchor:
+        prior, size = fit.model.priors[name], fit.shape[0] * fit.shape[1]
+        points = {
+            own: fit.sample.points[own].map(lambda v: v.reshape(size, *v.shape[2:]))
+            for own, _ in prior.nested(name)
+        }
+        labels = middles = np.arange(size)
+        if len(points) == 1 and not fit.model.shape(name):
+            at, support = points[name], fit.model.support(name)
+            line = at.log - at.log1m if support == UNIT else at.log if support[0] == 0 else at.x
+            order = np.argsort(line)
+            edges = cuts(line[order], bins)
+            labels = np.empty(size, int)
+            labels[order] = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
+            middles = order[(edges[:-1] + edges[1:] - np.arange(len(edges) - 1) % 2) // 2]
+        chains, moments = {}, {}
+        for quantity in quantities:
+            with suppress(InputError):  # under a null hypothesis it may be a known number
+                variable, index = locate(fit.model, quantity)
+                chains[quantity] = fit.quantities.chains(variable, index)
+                least, most = fit.model.moment_bounds(variable)
+                if least != most:  # the draws decide
+                    moments[quantity] = fit.quantities.moments(variable)
+        if not np.isfinite(fit.evidence).all():
+            raise InferenceError(f"The evidence under {name} ~ {prior} could not be estimated.")
+        return Anchor(
+            prior,
+            fit.evidence,
+            {own: point.map(lambda v: v[middles]) for own, point in points.items()},
+            np.bincount(labels).astype(float),
+            labels,
+            {quantity: draws.ravel() for quantity, draws in chains.items()},
+            moments,
+            min(_least_ess(fit, points, chains), size),
+        )
+
+    def totals(self, values: Array) -> Array:
+        """The sum in each bin of a value for each draw."""
+        return np.bincount(self.labels, values)
+
+
+def _least_ess(fit: Fit, names: Collection[str], chains: dict[str, Array]) -> float:
+    mixing = fit.diagnostics.mixing
+    sizes = [
+        min(own.ess_bulk, own.ess_tail)
+        for element, own in mixing.items()
+        if element in chains or element in names or element.partition("[")[0] in names
+    ]
+    others = (draws for quantity, draws in chains.items() if quantity not in mixing)
+    return min(*sizes, *(effective_size(draws, "bulk") for draws in others), np.inf)
+
+
+def cuts(ordered: Array, bins: int) -> Indices:
+    """Indices, from 0 to the length, that cut sorted draws finely in every tail and at any gap."""
+    size, steps = len(ordered), np.sqrt(np.nan_to_num(np.diff(ordered), posinf=1e300))
+    by_rank = np.round(size * ndtr(np.linspace(-4, 4, bins // 3))).astype(int)
+    # Equal sums of the gaps' square roots make bins that hold fewer draws where they are sparse.
+    stride = np.minimum(steps, np.quantile(steps, 0.999)).sum() / (bins - bins // 3) or 1.0
+    by_length = np.flatnonzero(np.diff(np.minimum(steps / stride, 1).cumsum() // 1, prepend=0)) + 1
+    widest = np.argpartition(steps, -4)[-4:]
+    return np.unique(np.r_[0, by_rank, by_length, widest, widest + 1, size])
+
+
+@quietly
+def joint_evidence(anchors: Sequence[Anchor], priors: PriorStack) -> tuple[Array, Array]:
+    """The anchors' log evidences, and the covariance of their errors.
+
+    Each has its own estimate. Where posteriors overlap, the draws also say how the evidences
+    compare (reverse logistic regression, or MBAR), and Newton's method combines the two.
+    """
+    own, errors = np.transpose([anchor.evidence for anchor in anchors])
+    if errors.max() <= _GOOD_ENOUGH or len(anchors) == 1:
+        return own, np.diag(errors**2)
+    step = -(-len(anchors) * sum(len(anchor.counts) for anchor in anchors) // _MOST_NUMBERS)
+    points: Any = [{n: p.map(lambda v: v[::step]) for n, p in a.points.items()} for a in anchors]
+    masses = [anchor.counts[::step] * min(anchor.efficiency * step, 1) for anchor in anchors]
+    sizes, mass = np.array([each.sum() for each in masses]), np.concatenate(masses)
+    heights = priors.log_density(joined(points)) + np.log(sizes)[:, None]
+    precision, logs = np.maximum(errors, 1e-6) ** -2, own
+    for _ in range(100):
+        terms = heights - logs[:, None]
+        shares = np.exp(terms - log_sum_exp(terms, axis=0))
+        claimed = shares @ mass
+        curvature = np.diag(claimed + precision) - (shares * mass) @ shares.T
+        move = np.linalg.solve(curvature, claimed - sizes - precision * (logs - own))
+        logs = logs + move / max(np.abs(move).max(), 1)
+        if np.abs(move).max() < 1e-4:
+            break
+    return logs, np.linalg.inv(curvature)

@@ -1,0 +1,1 @@
+"""A posterior and a claim along a range of priors."""

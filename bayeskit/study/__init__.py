@@ -1,0 +1,1 @@
+"""Study files, and the data files that they name."""

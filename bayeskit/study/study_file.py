@@ -1,0 +1,221 @@
+"""Study files: a whole analysis, stated in TOML."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayeskit import arguments, progress
+from bayeskit.claims.claims import Claim
+from bayeskit.errors import InputError, located, unknown_name
+from bayeskit.files import as_path
+from bayeskit.formatting import listed
+from bayeskit.inference.fitting import choose_seed
+from bayeskit.model import Model
+from bayeskit.priors import Prior, elicit
+from bayeskit.registry import build, parameters_of
+from bayeskit.robustness.bounds.contamination import bounds
+from bayeskit.robustness.compare.alternatives import BASELINE
+from bayeskit.robustness.compare.analysis import sensitivity
+from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.sweep.analysis import sweep
+from bayeskit.robustness.sweep.grid import MAX_POINTS, Grid
+from bayeskit.study.data_table import build_from_file
+
+type _Table = dict[str, Any]
+
+_SETTINGS = ("title", "model", "claim", "seed", "method")
+_FILE_OPTIONS = ("sheet", "decimal", "encoding")
+
+
+def run_study(path: str | PathLike[str]) -> Sensitivity:
+    """Run a study file, with its sweeps and bounds.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> text = '''model = "coin_bias"
+    ... claim = "P(theta > 0.5) >= 0.9"
+    ... data = { heads = 200, tails = 90 }'''
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = (path := pathlib.Path(folder, "coin.toml")).write_text(text)
+    ...     bk.run_study(path).verdict
+    'holds'
+    """
+    file = as_path(path)
+    with located(str(file)), progress.job("Running the study"):
+        return _run(_read(file), file.parent)
+
+
+def _read(file: Path) -> _Table:
+    try:
+        text = file.read_text("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise InputError("This is not UTF-8 text. Save the study file as UTF-8.") from None
+    _refuse_windows_path(text)
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        advice = "Text needs plain quotes."
+        if re.search("Unescaped|hex value|Escaped character", str(error)):
+            advice = "Text with a backslash needs single quotes."
+        raise InputError(f"This is not valid TOML: {error}. {advice}") from None
+
+
+def _refuse_windows_path(text: str) -> None:
+    r"""Between double quotes, the \U of C:\Users is an error, and the \t of data\trial a tab."""
+    for path in re.findall(r'(?m)^(?:[^#\n]*[{,.])?\s*file\s*=\s*"([^"\n]*)"', text):
+        if "\\" not in re.sub(r"\\\\|\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}", "", path):
+            continue  # Doubled backslashes and escaped letters are meant.
+        forward = path.replace("\\", "/")
+        raise InputError(
+            f'In file = "{path}", the double quotes make each backslash an escape code. '
+            f"Write file = '{path}' in single quotes, or file = \"{forward}\"."
+        )
+
+
+def _table(value: Any, keys: Iterable[str] | None = None, required: Iterable[str] = ()) -> _Table:
+    if not isinstance(value, dict):
+        raise InputError(f"Expected a table of key = value lines, not {value!r:.60}.")
+    for key in value:
+        if key in _SETTINGS and key not in (keys or ()):
+            raise InputError(f"{key} belongs at the top of the file, above the first [table].")
+        if keys is not None and key not in keys:
+            raise unknown_name("key", key, keys)
+        if (
+            key in ("title", "name", "why", "file", "arm", *_FILE_OPTIONS)
+            and type(value[key]) is not str
+        ):
+            raise InputError(f"{key} = {value[key]!r:.60} must be text, in quotes.")
+    for key in required:
+        if key not in value:
+            raise InputError(f"{key} is missing.")
+    return dict(value)
+
+
+def _each(study: _Table, key: str) -> list[Any]:
+    if not isinstance(items := study.get(key, []), list):
+        raise InputError(f"Start each of the {key} with [[{key}]], in double brackets.")
+    return items
+
+
+def _run(study: _Table, folder: Path) -> Sensitivity:
+    _table(study, [*_SETTINGS, "data", "priors", "alternatives", "sweeps", "bounds"], ["model"])
+    with located("[priors]"):
+        own, reason = _priors(_table(study.get("priors", {})))
+    model = _model(study["model"], study.get("data", {}), own, folder)
+
+    others, why = {}, {BASELINE: reason}
+    for number, entry in enumerate(_each(study, "alternatives"), 1):
+        with located(f"alternative {number}"):
+            entry = _table(entry, required=["name"])
+            if (name := entry.pop("name")) in others:
+                raise InputError(f"The name {name!r} is already taken.")
+            others[name], why[name] = _priors(entry)
+            if not others[name]:
+                raise InputError(f"It changes no prior. Give one for {listed(model.slots)}.")
+
+    claim = study.get("claim")
+    shared: _Table = {"method": study.get("method", "nuts"), "seed": choose_seed(study.get("seed"))}
+    plans = []
+    for number, entry in enumerate(_each(study, "sweeps"), 1):
+        with located(f"sweep {number}"):
+            plans.append(_sweep(entry, model, claim, shared["method"]))
+    worst = None
+    if "bounds" in study:
+        with located("[bounds]"):
+            needed = [] if claim else ["claim"]
+            options = _table(study["bounds"], ["contamination", "on", "claim"], needed)
+            worst = bounds(model, options.pop("claim", claim), **options)
+
+    result = sensitivity(model, others, claim, why, **shared)
+    sweeps = tuple(sweep(model, **plan, **shared) for plan in plans)
+    return replace(result, title=study.get("title", ""), sweeps=sweeps, bounds=worst)
+
+
+def _priors(table: _Table) -> tuple[_Table, str]:
+    why = table.pop("why", "")
+    return {
+        key: _elicited(own) if isinstance(own, dict) else own for key, own in table.items()
+    }, why
+
+
+def _elicited(statements: _Table) -> Prior:
+    given = _table(statements, ["family", "mode", "mean", "median", "sd", "cdf"], ["family"])
+    if "cdf" in given:
+        given["cdf"] = dict(_cdf(_table(given["cdf"])))
+    return elicit(given.pop("family"), **given)
+
+
+def _cdf(table: _Table, whole_part: str = "") -> Iterator[tuple[float, Any]]:
+    """TOML reads the unquoted key 0.25 as a table named 0 that holds 25."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _cdf(value, f"{whole_part}{key}.")
+            continue
+        try:
+            yield float(whole_part + key), value
+        except ValueError:
+            raise InputError(f"The cdf key {key!r} must be a number, as in 0.25 = 0.95.") from None
+
+
+def _sweep(entry: Any, model: Model, claim: Any, method: str) -> _Table:
+    """The arguments of one sweep, checked now so that no sampling is wasted on a mistake."""
+    given = _table(entry, ["prior", "over", "on", "target", "claim"], ["prior", "over"])
+    plan = {"claim": claim} | given
+    plan["over"] = {axis: _axis(values) for axis, values in _table(given["over"]).items()}
+    parsed = None if plan["claim"] is None else Claim.of(plan["claim"])
+    grid = Grid.of(model, plan["prior"], plan["over"], plan.get("on"), parsed)
+    grid.models(plan.get("target", grid.default_target), method)
+    return plan
+
+
+def _axis(values: Any) -> Any:
+    if not isinstance(values, dict):
+        return values
+    span = _table(values, ["from", "to", "points", "log"], ["from", "to"])
+    points = int(arguments.count("points", span.get("points", 50), least=2))
+    if points > MAX_POINTS:
+        raise InputError(f"points={points:,} is past the limit of {MAX_POINTS:,}.")
+    if not isinstance(log := span.get("log", False), bool):
+        raise InputError(f"log = {log!r} must be true or false, without quotes.")
+    read, spaced = (arguments.positive, np.geomspace) if log else (arguments.number, np.linspace)
+    return spaced(read("from", span["from"]), read("to", span["to"]), points)
+
+
+def _model(factory: str, given: Any, priors: _Table, folder: Path) -> Model:
+    accepted = parameters_of(factory)
+    with located("[data]"):
+        arm = ["arm"] if "arms" in accepted else []
+        data = _table(given, [*accepted, *arm, "file", *_FILE_OPTIONS])
+        if "arm" in data:  # the column that holds the factory's arms
+            if "arms" in data or "file" not in data:
+                raise InputError(
+                    'arm names a column, so it needs file = "..." and no arms. Counts given '
+                    'inline take their labels as arms = ["old", "new"], the control first.'
+                )
+            data["arms"] = data.pop("arm")
+        options = {key: data.pop(key) for key in _FILE_OPTIONS if key in data}
+        file = data.pop("file", None)
+        # Text names a column, unless the argument is a prior or an option.
+        texts = (key for key, value in data.items() if isinstance(value, str))
+        columns = {key: data[key] for key in texts if accepted[key].annotation not in (object, str)}
+        if file is None and (columns or options):
+            key = next(iter(columns | options))
+            raise InputError(f'{key} is text, which needs file = "...". Numbers take no quotes.')
+        if file is not None and not set(columns) - {"arms"}:
+            raise InputError(f'Name the columns to read, as in {next(iter(accepted))} = "column".')
+    if file is None:
+        return build(factory, data, priors)
+    return build_from_file(
+        factory, data, priors, folder / Path(file).expanduser(), columns, options
+    )

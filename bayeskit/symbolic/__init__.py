@@ -1,1 +1,0 @@
-"""Turns densities written once, in NumPy, into PyTensor graphs."""

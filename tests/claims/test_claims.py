@@ -1,0 +1,56 @@
+import math
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bayeskit as bk
+from bayeskit.claims.claims import Claim
+
+
+@pytest.mark.parametrize(
+    ("text", "quantity", "lower", "upper", "threshold"),
+    [
+        ("P(theta > 0.6) >= 0.95", "theta", 0.6, math.inf, 0.95),
+        ("P(theta>60%)≥95%", "theta", 0.6, math.inf, 0.95),
+        ("p( 0.6 < theta ) > .95", "theta", 0.6, math.inf, 0.95),
+        ("P(0.2 > theta >= 1e-1) < 0.8", "theta", 0.1, 0.2, 0.8),
+        ("BF10(theta == 0.5) >= 3", "theta", 0.5, 0.5, 3),
+        ("BF01(-1 <= mu <= 1) >= 3", "mu", -1, 1, 3),
+        ("P(theta[<b> = (x)  [y]] < 2) >= 0.5", "theta[<b> = (x)  [y]]", -math.inf, 2, 0.5),
+        ("P(1|site_sigma < 2) >= 0.5", "1|site_sigma", -math.inf, 2, 0.5),
+    ],
+)
+def test_reading(text, quantity, lower, upper, threshold):
+    claim = Claim.of(text)
+    event = claim.event
+    assert (event.quantity, event.lower, event.upper) == (quantity, lower, upper)
+    assert claim.threshold == threshold
+    assert Claim.of(str(claim)) == claim
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("theta > 0.6", "Write it like"),
+        ("P(theta > 0.6) >= 95", "write 0.95"),
+        ("P(treatment > control) >= 0.9", "difference"),
+        ("P(0 < theta > 1) >= 0.9", "no interval"),
+        ("BF10(theta = 0) >= 0", "positive"),
+        ("P(" * 5000, "limit"),
+        (0.95, "must be text"),
+    ],
+)
+def test_refusals(text, message):
+    with pytest.raises(bk.InputError, match=message):
+        Claim.of(text)
+
+
+@settings(derandomize=True, max_examples=300)
+@given(st.text("theta <>=[]()0.1e-%9", max_size=25), st.text("<>= 0.19e%", max_size=7))
+def test_any_text_gives_a_claim_or_an_input_error(event, rest):
+    try:
+        claim = Claim.of(f"P({event}){rest}")
+    except bk.InputError:
+        return
+    assert claim.event.lower <= claim.event.upper

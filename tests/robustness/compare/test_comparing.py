@@ -1,0 +1,241 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import bayeskit as bk
+from bayeskit.robustness.compare.alternatives import named
+
+PATTIES = bk.patty_tasting(13, 16)
+PRIORS = {"Jeffreys": "jeffreys", "Skeptical": bk.Beta(2, 2)}
+SCHOOLS = {"y": [28, 8, -3, 7, -1, 1, 18, 12], "se": [15, 10, 16, 11, 9, 11, 10, 18]}
+
+
+@pytest.mark.parametrize("method", ["nuts", "exact"])
+@pytest.mark.parametrize(
+    ("claim", "verdict", "values"),
+    [
+        ("P(theta > 0.6) >= 0.95", "depends on the prior", [0.95358, 0.96378, 0.93039]),
+        ("P(theta > 0.5) >= 0.95", "holds", [0.99364, 0.99505, 0.99039]),
+        ("P(theta > 0.6) >= 0.99", "fails", [0.95358, 0.96378, 0.93039]),
+        ("P(theta < 0.6) <= 0.05", "depends on the prior", [0.04642, 0.03622, 0.06961]),
+        ("BF10(theta = 0.5) >= 6", "depends on the prior", [6.8840, 5.6679, 6.7633]),
+        ("BF01(0.45 < theta < 0.55) < 0.2", "holds", [1 / 6.5895, 1 / 5.2344, 1 / 6.7928]),
+    ],
+)
+def test_patties(method, claim, verdict, values):
+    result = bk.sensitivity(PATTIES, PRIORS, claim, method=method, seed=1)
+    assert result.verdict == verdict
+    claims = result.claims
+    assert list(claims.index) == ["baseline", "Jeffreys", "Skeptical"]
+    assert (abs(claims["value"] - values) <= 4 * claims["mcse"] + 5e-5).all()
+    assert set(result.table["method"]) == {method}
+
+
+def test_the_table_and_the_sentence():
+    result = bk.sensitivity(PATTIES, PRIORS, "P(theta > 0.6) >= 0.95", method="exact")
+    flat, skeptical = (stats.beta(*shapes).ppf([0.16, 0.5, 0.84]) for shapes in [(14, 4), (15, 5)])
+    row = result.table.set_index("prior").loc["Skeptical"]
+    assert row["shift"] == pytest.approx((skeptical[1] - flat[1]) / (np.ptp(flat) / 2))
+    assert row["width_ratio"] == pytest.approx(np.ptp(skeptical) / np.ptp(flat))
+    assert result.sentence == (
+        "The conclusion depends on the prior. P(theta > 0.6) reaches 0.95 under the baseline "
+        "(0.954) and Jeffreys (0.964) priors, but not under Skeptical (0.930)."
+    )
+    assert result.sentence in repr(result)
+    assert "<table>" in result._repr_html_()
+
+
+def test_the_exact_posterior_settles_a_close_claim():
+    for threshold, verdict in [(0.9535, "holds"), (0.9537, "fails")]:
+        result = bk.sensitivity(PATTIES, {"same": "flat"}, f"P(theta > 0.6) >= {threshold}", seed=1)
+        assert (result.verdict, result.baseline.method) == (verdict, "nuts")
+
+
+def test_a_tie_is_too_close_unless_others_disagree():
+    model, claim = bk.coin_bias(5, 5), "P(theta > 0.5) >= 0.5"
+    assert bk.sensitivity(model, {"up": "Beta(9, 1)"}, claim, seed=1).verdict == "too close to call"
+    both = {"up": "Beta(9, 1)", "down": "Beta(1, 9)"}
+    assert bk.sensitivity(model, both, claim, seed=1).verdict == "depends on the prior"
+
+
+def test_a_close_claim_gets_more_draws():
+    model = bk.hierarchical_normal([-3, 0, 3], [2, 2, 2], "Normal(0, 5)", "HalfNormal(5)")
+    result = bk.sensitivity(model, {"up": {"mu": "Normal(9, 5)"}}, "P(mu > 0) >= 0.5", seed=1)
+    assert result.verdict == "too close to call"
+    assert [fit.diagnostics.draws for fit in result.fits.values()] == [200_000, 4000]
+
+
+@pytest.mark.parametrize(("shift", "verdict"), [(0.24, "robust"), (0.26, "sensitive")])
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_does_not_decide_a_verdict_without_a_claim(shift, verdict, seed):
+    model = bk.normal_normal(mean=0, n=1, sigma=1, prior="Normal(0, 1)")
+    moved = {"moved": bk.Normal(shift * 2 * 0.5**0.5 * stats.norm.ppf(0.84), 1)}
+    assert bk.sensitivity(model, moved, seed=seed).verdict == verdict
+
+
+def test_width_alone_is_sensitive_and_single_groups_do_not_count():
+    model = bk.normal_normal(mean=0, n=1, sigma=1, prior="Normal(0, 1)")
+    assert bk.sensitivity(model, {"flat": "flat"}, method="exact").verdict == "sensitive"
+    schools = bk.hierarchical_normal(**SCHOOLS, mu="Normal(0, 10)", tau="HalfNormal(5)")
+    result = bk.sensitivity(schools, {"wide": {"tau": "HalfNormal(50)"}}, seed=1)
+    assert set(result.movements["parameter"]) == {"mu", "tau", "theta_new"}
+    assert result.verdict == "sensitive"
+
+
+def test_a_prior_that_cannot_be_fitted_leaves_the_rest():
+    model = bk.normal_normal([1, 2, 4], "HalfNormal(2)", "Normal(0, 5)")
+    priors = {"overflowing": {"sigma": "HalfNormal(1e-300)"}, "wide": "Normal(0, 50)"}
+    result = bk.sensitivity(model, priors, "P(theta > -20) >= 0.9", seed=1)
+    assert (result.verdict, list(result.fits)) == ("incomplete", ["baseline", "wide"])
+    assert result.failures["overflowing"] in repr(result)
+
+
+def test_the_seed_is_recorded():
+    first = bk.sensitivity(PATTIES, PRIORS)
+    assert first.table.equals(bk.sensitivity(PATTIES, PRIORS, seed=first.seed).table)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"priors": {"wide": "Normal(0, 1)"}}, "'wide'.*reaches outside"),
+        ({"priors": {"a": {"thta": "flat"}}}, "Did you mean 'theta'"),
+        ({"priors": {"baseline": "flat"}}, "cannot name"),
+        ({"priors": "Beta(2, 2)"}, "must map"),
+        ({"priors": PRIORS, "why": {"Sceptical": "."}}, "Did you mean 'Skeptical'"),
+        ({"claim": "P(mu > 0) >= 0.9"}, "Choose from: theta"),
+        ({"priors": {"a": "Power(-1, -1)"}, "claim": "BF10(theta = 0.5) > 3"}, "'a'.*improper"),
+        ({"method": "mcmc"}, "nuts, exact"),
+    ],
+)
+def test_bad_input_is_refused_before_sampling(options, message, monkeypatch):
+    monkeypatch.delattr("bayeskit.inference.nuts.run")
+    with pytest.raises(bk.InputError, match=message):
+        bk.sensitivity(PATTIES, **options)
+
+
+def test_checks_that_apply():
+    model = bk.drug_testing(15, 100, "Beta(3.4, 23)")
+    result = bk.sensitivity(model, PRIORS, "P(theta < 0.25) >= 0.95", method="exact", seed=1)
+    checks = result.checks
+    assert checks["prior_conflict"] == pytest.approx(0.50365, abs=5e-6)
+    assert checks["prior_sample_size"] == pytest.approx(26.4)
+    assert checks["prior_probability"] == pytest.approx(stats.beta(3.4, 23).cdf(0.25))
+    assert {"bounds", "power_scale", "predictive_check"} < set(checks)
+    assert result.priors["prior_sample_size"].tolist() == pytest.approx([26.4, 1, 4])
+    improper = bk.normal_normal(mean=1, n=5, sigma=1)
+    checks = bk.sensitivity(improper, claim="P(theta > 0) >= 0.9", method="exact").checks
+    assert not {"bounds", "prior_conflict", "prior_probability"} & set(checks)
+
+
+def automatic(model, **options):
+    result = bk.sensitivity(model, method="exact", seed=1, **options)
+    return {name: own.priors for name, own in list(result.alternatives.items())[1:]}, result
+
+
+def test_automatic_priors_for_a_location():
+    found, result = automatic(bk.normal_normal(mean=4, n=10, sigma=1, prior="Normal(3, 2)"))
+    assert {name: str(own["theta"]) for name, own in found.items()} == {
+        "theta: flat": "Flat()",
+        "theta: vague": "Normal(3, 8)",
+        "theta: tighter": "Normal(3, 1)",
+        "theta: lower": "Normal(1.01, 2)",
+        "theta: higher": "Normal(4.99, 2)",
+        "theta: heavy-tailed": "Cauchy(3, 1.35)",
+    }
+    assert all(result.priors["why"].iloc[1:])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        bk.coin_bias(0, 20),
+        bk.coin_bias(9, 3, "jeffreys", stop="tails"),
+        bk.coin_bias(2, 10**7, "Beta(2, 1e6)"),
+        bk.coin_bias(6, 4, "0.5*Beta(200, 800) + 0.5*Beta(800, 200)"),
+        bk.coin_bias(6, 4, "Uniform(0.4, 0.9)"),
+        bk.poisson_rate(0, 20),
+        bk.poisson_rate(7, 20, "Gamma(0.001, 0.001)"),
+        bk.normal_normal(mean=1e8, n=5, sigma=0.01),
+        bk.normal_normal(mean=1, n=5, sigma=1, prior="Truncated(Normal(0, 1), lower=0)"),
+        bk.cauchy_location([3.0]),
+    ],
+)
+def test_automatic_priors_move_the_posterior_each_way(model):
+    found, result = automatic(model)
+    shifts = result.table.set_index("prior")["median"]
+    assert len(found) >= 3
+    assert shifts["theta: lower"] <= shifts["theta: higher"]
+    assert not result.failures
+
+
+def test_automatic_priors_follow_the_scale_of_the_data():
+    tables = [
+        automatic(bk.normal_normal(mean=4 * unit, n=10, sigma=unit))[1].table
+        for unit in (1, 1e-9, 1e9)
+    ]
+    for table in tables[1:]:
+        assert table["shift"].tolist() == pytest.approx(tables[0]["shift"].tolist(), abs=1e-6)
+
+
+def test_a_stand_in_for_an_improper_prior_does_not_count_the_data_twice():
+    model = bk.normal_normal(mean=1.5, n=1, sigma=1)
+    found, result = automatic(model, claim="P(theta > 0) >= 0.95")
+    assert found["theta: tighter"]["theta"] == bk.Normal(0, 0.75)
+    assert not result.claims.loc[["theta: tighter", "theta: heavy-tailed"], "holds"].any()
+    assert list(automatic(model)[0]) == ["theta: vague", "theta: lower", "theta: higher"]
+
+
+def test_automatic_priors_keep_a_sign_constraint():
+    model = bk.normal_normal(mean=-0.3, n=5, sigma=1, prior="HalfNormal(1)")
+    found, result = automatic(model, claim="P(theta > 0.1) >= 0.7")
+    assert [name for name, own in found.items() if own["theta"].support[0] < 0] == ["theta: flat"]
+    assert result.claims["value"][
+        ["theta: lower", "baseline", "theta: higher"]
+    ].is_monotonic_increasing
+
+
+def test_a_sweep_of_other_data_is_refused():
+    sweep = bk.sweep(bk.patty_tasting(3, 16), "Beta(a, a)", {"a": [1, 2]}, method="exact")
+    with pytest.raises(bk.InputError, match="other data"):
+        bk.sensitivity(PATTIES, PRIORS, method="exact").with_sweep(sweep)
+
+
+def test_automatic_priors_for_a_bayes_factor_are_proper():
+    model = bk.normal_normal(mean=1, n=10, sigma=1, prior="Normal(0, 1)")
+    found, _ = automatic(model, claim="BF10(theta = 0) >= 3")
+    assert len(found) == 5
+    assert all(own["theta"].proper for own in found.values())
+
+
+def test_noise_in_the_claim_does_not_rank_parameters(tmp_path):
+    model = bk.hierarchical_normal([-3, 0, 3], [2, 2, 2], "Normal(0, 5)", "HalfNormal(5)")
+    priors = {
+        "a": {"mu": "Normal(0, 6)"},
+        "b": {"tau": "HalfNormal(1)"},
+    }  # 1/2 under all, by symmetry
+    result = bk.sensitivity(model, priors, "P(mu > 0) >= 0.9", seed=1)
+    assert result.ranking["claim_change"].to_dict() == {"tau": 0, "mu": 0}
+    assert result.ranking.index[0] == "tau"
+    assert "matters most." not in bk.report(result, tmp_path / "report.md").read_text("utf-8")
+
+
+def test_a_prior_set_through_bambis_intercept_is_listed():
+    import bambi
+    import pandas as pd
+
+    frame = pd.DataFrame({"x": [0.0, 1, 2, 3], "y": [0.1, 1.2, 1.9, 3.3]})
+    model = bk.from_pymc(bambi.Model("y ~ x", frame))
+    (other,) = named(model, {"a": {"Intercept": "Normal(0, 1)", "x": "Normal(0, 2)"}}).values()
+    assert other.text == "Intercept_centered ~ Normal(0, 1); x ~ Normal(0, 2)"
+
+
+def test_a_group_scale_gets_its_rivals_and_parameters_are_ranked():
+    model = bk.hierarchical_normal(**SCHOOLS, mu="Normal(0, 10)", tau="HalfNormal(5)")
+    result = bk.sensitivity(model, claim="P(tau < 1) >= 0.4", seed=1)
+    rivals = {"tau: half-Cauchy", "tau: uniform", "tau: inverse-gamma", "tau: flat", "mu: flat"}
+    assert rivals < set(result.fits)
+    row = result.claims.loc["tau: inverse-gamma"]
+    assert row["value"] == pytest.approx(0.607, abs=4 * row["mcse"])
+    assert list(result.ranking.index) == ["tau", "mu"]
+    assert result.verdict == "depends on the prior"
