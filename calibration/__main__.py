@@ -1,20 +1,34 @@
 """Check the sampler by simulation. Exits with status 1 if any check fails."""
 
 import argparse
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
-from calibration import modes, ranks
+from calibration import lost_modes, modes, multimodal, ranks
 from calibration.designs import DESIGNS
 
 
 def check_modes(seeds: int) -> bool:
     passes = {name: modes.passes(name, seeds) for name in modes.CASES}
+    passes |= {name: lost_modes.passes(name, seeds) for name in lost_modes.CASES}
     passes["HPD set of Cauchy draws"] = modes.cauchy_draws_pass(seeds)
     for name, count in passes.items():
         print(f"{name:28} right for {count} of {seeds} seeds")
     return min(passes.values()) == seeds
+
+
+def check_multimodal(models: int, seed: int) -> bool:
+    """None may be wrong, and no more than one in ten refused."""
+    total: Counter[str] = Counter()
+    generators = np.random.default_rng(seed).spawn(len(multimodal.KINDS))
+    for kind, rng in zip(multimodal.KINDS, generators, strict=True):
+        own = multimodal.outcomes(kind, models, rng)
+        counts = ", ".join(f"{own[each]} {each}" for each in ("right", "refused", "wrong"))
+        print(f"{kind.__name__:28} {counts}", flush=True)
+        total += own
+    return not total["wrong"] and total["right"] >= 0.9 * total.total()
 
 
 def check_ranks(replicates: int, seed: int, figure: Path) -> bool:
@@ -33,12 +47,14 @@ def main() -> int:
     parser = argparse.ArgumentParser("python -m calibration", description=__doc__)
     parser.add_argument("--replicates", type=int, default=200, help="data sets for each design")
     parser.add_argument("--seeds", type=int, default=20, help="fits of each multimodal case")
+    parser.add_argument("--models", type=int, default=3, help="random PyMC models of each kind")
     parser.add_argument("--seed", type=int, default=0, help="for the simulated data sets")
     parser.add_argument("--figure", type=Path, default=Path("docs/calibration.png"))
     options = parser.parse_args()
     if options.replicates < 2 or options.seeds < 1:
         parser.error("--replicates must be at least 2, and --seeds at least 1")
     passed = check_modes(options.seeds)
+    passed &= check_multimodal(options.models, options.seed)
     passed &= check_ranks(options.replicates, options.seed, options.figure)
     print("Passed." if passed else "FAILED.")
     return int(not passed)

@@ -4,7 +4,7 @@ It reaches the compiled density as a table of numbers, so another mode costs no 
 table has a column for each coordinate, and these rows:
 
 - CENTRE and SCALE shift and scale. A table may end here.
-- LOW and HIGH bound the mode's own box, in scales from the centre.
+- LOW and HIGH bound the mode's own box, in scales from the centre. A table may end here too.
 - LEFT and RIGHT multiply a Box-Cox curve on each side, whose power draws in a long tail or eases
   a steep wall. Where they are 0, the coordinate is left straight.
 - From AXES on, a matrix rotates.
@@ -31,13 +31,6 @@ class Preconditioner:
         return Preconditioner(np.array([centre, scales], float))
 
     @staticmethod
-    def dense(centre: Array, axes: Array) -> Preconditioner:
-        """``axes`` has a row for each principal axis."""
-        rows = np.outer([0, 1, -FAR, FAR, 0, 1, 0, 1], np.ones(len(centre)))
-        rows[CENTRE] = centre
-        return Preconditioner(np.vstack([rows, axes]))
-
-    @staticmethod
     def identity(size: int) -> Preconditioner:
         return Preconditioner.diagonal(np.zeros(size), np.ones(size))
 
@@ -62,6 +55,7 @@ class Preconditioner:
         table, total = self.table, np.log(self.table[SCALE]).sum()
         if len(table) > LOW:
             total += np.log(-np.expm1(table[LOW] - table[HIGH])).sum()
+        if len(table) > AXES:
             total += np.linalg.slogdet(table[AXES:])[1]
         return float(total)
 

@@ -45,7 +45,7 @@ def forward(table: Array, u: Array) -> Array:
     work = np.zeros((6, size))
     for i in range(size):
         curve, work[CURVE_SLOPE, i] = u[i], 1.0
-        if len(table) == LOW:
+        if len(table) <= LEFT:
             work[Z, i] = curve
             continue
         if table[LEFT, i]:
@@ -75,8 +75,8 @@ def backward(table: Array, work: Array, gradient: Array) -> Array:
     size = len(gradient)
     result = np.zeros(size)
     for i in range(size):
-        if len(table) == LOW:
-            result[i] = gradient[i] * work[Z_SLOPE, i]
+        if len(table) <= LEFT:
+            result[i] = gradient[i] * work[Z_SLOPE, i] + work[BOX_SLOPE, i]
             continue
         for j in range(size):
             result[i] += table[AXES + i, j] * (gradient[j] * work[Z_SLOPE, j] + work[BOX_SLOPE, j])

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from bayeskit.inference import nuts
 from bayeskit.inference.checking import diagnose
 from bayeskit.inference.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics
 from bayeskit.inference.exact import Exact
-from bayeskit.inference.runs import MAX_NUMBERS, Region, Sample, pooled, regions
+from bayeskit.inference.regions import Component, Region, components
+from bayeskit.inference.relabelling import with_symmetry
+from bayeskit.inference.runs import MAX_NUMBERS, Sample, pooled
 from bayeskit.inference.target import Target
 from bayeskit.model import Model
-from bayeskit.numerics import Array
 
 _MOST_DRAWS = 64_000  # over all chains, unless more were asked for
 _MOST_STEPS = 3_000_000  # gradients in one attempt, likewise
@@ -151,16 +153,23 @@ class _Sampler:
 
     def attempt(self, setting: Setting, draws: int, number: int) -> Attempt:
         model, chains = self.model, self.chains
-        places = self.regions.get(setting.switched) or regions(model, setting.switched, self._peaks)
+        places = self._regions(setting.switched)
         tune = max(region.tune for region in places) * (2 if number else 1)
         settings = nuts.Settings(draws, chains, tune, setting.target_accept)
         drawn = pooled(places, settings, self.seed, number)
-        self.regions[setting.switched] = [run.region for run in drawn.runs]  # less any repeats
-        checked = replace(diagnose(model, self.exact, drawn), target_accept=setting.target_accept)
+        checked = with_symmetry(diagnose(model, self.exact, drawn), drawn)
+        checked = replace(checked, target_accept=setting.target_accept)
         room = min(_MOST_DRAWS, MAX_NUMBERS // model.width)
-        affordable = _MOST_STEPS / max(drawn.stats["n_steps"].mean(), 1)
+        affordable = _MOST_STEPS / max(drawn.stats["n_steps"].mean(), 1) / max(len(places) / 4, 1)
         return Attempt(drawn, checked, draws, max(self.draws, int(min(room, affordable) // chains)))
 
-    @property
-    def _peaks(self) -> Mapping[str, Array]:
-        return {name: self.exact.peaks(name) for name in self.exact.marginals} if self.exact else {}
+    def _regions(self, switched: bool) -> list[Region]:
+        if switched not in self.regions:
+            self.regions[switched] = [r for own in self._components for r in own.regions(switched)]
+        return self.regions[switched]
+
+    @cached_property
+    def _components(self) -> list[Component]:
+        exact = self.exact
+        peaks = {name: exact.peaks(name) for name in exact.marginals} if exact else {}
+        return components(self.model, peaks)

@@ -10,7 +10,7 @@ from pymc.model.transform.conditioning import remove_value_transforms
 from scipy.special import expit, logsumexp
 
 import bayeskit as bk
-from bayeskit.inference.runs import regions
+from bayeskit.inference.regions import components
 from bayeskit.inference.target import Target
 from bayeskit.model.blueprint import Blueprint
 from bayeskit.model.graph import new_pymc_model
@@ -107,7 +107,8 @@ def test_the_density_that_nuts_samples_is_pymcs(example):
 
 @pytest.mark.parametrize("model", [bk.cauchy_location([-5, 5]), EXAMPLES["drug_testing"][0]])
 def test_a_preconditioner_keeps_the_density_and_its_gradient(model):
-    for region in regions(model, False, {}):
+    [component] = components(model, {})
+    for region in component.regions(switched=False):
         place, size = region.preconditioner.place, region.preconditioner.size
         steps = 1e-5 * np.eye(size)
         for u in np.random.default_rng(0).normal(0, 2, (5, size)):

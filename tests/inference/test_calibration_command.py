@@ -6,7 +6,7 @@ from scipy import stats
 
 from bayeskit.registry import FACTORIES
 from calibration import __main__ as command
-from calibration import designs, ranks
+from calibration import designs, lost_modes, ranks
 
 
 def test_every_factory_has_a_design():
@@ -29,6 +29,8 @@ def mistaken(rng):
 def test_the_exit_status_tells_the_result(design, status, monkeypatch, tmp_path):
     figure = tmp_path / "ranks.png"
     monkeypatch.setattr(command, "DESIGNS", [design])
-    monkeypatch.setattr("sys.argv", ["", "--replicates=8", "--seeds=1", f"--figure={figure}"])
+    monkeypatch.setattr(lost_modes, "CASES", {})  # they have tests of their own
+    options = ["--replicates=8", "--seeds=1", "--models=0", f"--figure={figure}"]
+    monkeypatch.setattr("sys.argv", ["", *options])
     assert command.main() == status
     assert figure.stat().st_size > 0

@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayeskit as bk
-from bayeskit.inference import modes
 
 
 def both(model):
@@ -121,18 +120,6 @@ def test_no_data_return_the_prior(model):
     assert_allclose(exact["theta"].quantile(levels), prior.quantile(levels), rtol=1e-6)
     assert_moments(drawn, "theta", prior.mean(), prior.sd())
     assert_allclose(exact.log_evidence, 0, atol=1e-7)
-
-
-@pytest.mark.parametrize("scales", [(1, 1), (1e-9, 1e-9), (1e9, 1e9), (1e-6, 1e3)])
-def test_a_mode_knows_its_width_and_mass_at_any_scale(scales):
-    precision = np.linalg.inv([[1, 0.9], [0.9, 1]]) / np.outer(scales, scales)
-
-    def density(z):
-        return -z @ precision @ z / 2, -precision @ z
-
-    (mode,) = modes.find(density, np.array([[3, -2], [-5, 1]]) * scales)
-    assert_allclose(mode.widths, scales)
-    assert_allclose(mode.log_mass, np.log(np.prod(scales) * 0.19**0.5), atol=0.01)
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1e9])

@@ -73,7 +73,8 @@ def test_a_cut_prior_with_hyperpriors(n):
 
     grid = Grid(log_joint, theta=even(0, 1 + 8 * n**-0.5), theta_sigma=even(0, 7))
     prior = "Truncated(Normal(Normal(0, 1), HalfNormal(1)), lower=0)"
-    grid.assert_matches(sampled(bk.normal_normal(mean=1, n=n, sigma=1, prior=prior)))
+    model = bk.normal_normal(mean=1, n=n, sigma=1, prior=prior)
+    grid.assert_matches(bk.fit(model, seed=1, draws=4000))
 
 
 @pytest.mark.parametrize("y", [CLUSTERS, [-5, 5], [-20, -19.5, 0, 0.4, 21, 21.7]])

@@ -1,0 +1,122 @@
+"""The modes of one target: where to start the search for them, and why it may be refused."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from bayeskit.errors import InferenceError, InputError
+from bayeskit.inference.modes.climbing import Density, Mode
+from bayeskit.inference.modes.search import (
+    SCORES,
+    Modes,
+    Space,
+    TooRugged,
+    TooSymmetric,
+    find_modes,
+)
+from bayeskit.inference.modes.symmetry import MOST_IMAGES
+from bayeskit.inference.target import Target
+from bayeskit.model.protocols import HasModeHints
+from bayeskit.numerics import POSITIVE, Array
+
+ORDER_THEM = (
+    "If labels can be exchanged, as in a mixture, order them with "
+    "transform=pm.distributions.transforms.ordered. If a sign is free, give it a positive prior."
+)
+_MOST_STARTS = 4000
+_NECK = 12.0  # a scale whose log has fallen this far is sliding down a funnel
+_LATENT_SPREAD = 2.0  # taken for the prior's sd, on a coordinate whose prior has no quantiles
+
+
+def locate(target: Target, peaks: Mapping[str, Array]) -> tuple[Target, Modes]:
+    """The modes, and the parameterisation that they are in. ``peaks`` are the exact posterior's."""
+    if isinstance(target.model.likelihood, HasModeHints):
+        return target, find_modes(finite(target.density()), _hinted_starts(target, peaks))
+    # A centred hierarchy has no mode, only a neck.
+    target = replace(target, switched=not target.switched) if target.centred else target
+    return target, _search(target)
+
+
+def finite(density: Density, floor: Array | None = None) -> Density:
+    """With a height of -inf below the floor, and wherever the density or its gradient fails."""
+
+    def guarded(z: Array) -> tuple[float, Array]:
+        height, slope = density(z)
+        failed = not math.isfinite(height + slope.dot(slope))
+        return -math.inf if failed or (floor is not None and (z < floor).any()) else height, slope
+
+    return guarded
+
+
+def _hinted_starts(target: Target, peaks: Mapping[str, Array]) -> Array:
+    """Every combination of the prior's middle and the data's hints, for each unknown."""
+    options = {}
+    for name, prior in target.unknowns.items():
+        hints = target.model.hints(name)
+        middle = prior.median() if prior.proper and not prior.hyperpriors else np.nan
+        values = np.array([*peaks.get(name, [middle]), *hints])
+        lower, upper = prior.support
+        options[name] = np.unique(np.where((lower < values) & (values < upper), values, middle))
+    rows = list(itertools.islice(itertools.product(*options.values()), _MOST_STARTS))
+    return target.coordinates(
+        dict(zip(options, np.array(rows).T, strict=True)), np.zeros((len(rows), target.size))
+    )
+
+
+def _search(target: Target) -> Modes:
+    """From the priors' middle and the model's own start, and on over the whole prior."""
+    own = np.nan_to_num(target.initial_point())
+    space = _space(target, own)
+    starts = np.array([space.quantiles[len(SCORES) // 2], own])
+    density = finite(target.density(), _floor(target, starts) if target.group_level else None)
+    try:
+        found = find_modes(density, starts, space)
+    except TooRugged as error:
+        name = next(name for name, own in space.variables.items() if error.args[0] in own)
+        raise InferenceError(
+            f"The posterior has more modes along {name} than the search can tell apart. "
+            f"Narrow the prior of {name} to the values that you think possible."
+        ) from None
+    except TooSymmetric:
+        raise InferenceError(
+            f"The posterior has over {MOST_IMAGES:,} modes that mirror each other. {ORDER_THEM}"
+        ) from None
+    if found.modes:
+        return found
+    # Every climb ended at a wall or in a funnel, but NUTS may still manage.
+    places = [*starts, *space.quantiles]
+    usable = (Mode(z, density(z)[0], np.ones(target.size)) for z in places)
+    if first := next((mode for mode in usable if mode.height > -math.inf), None):
+        return found._replace(modes=[first])
+    raise InputError(
+        "The model's density is zero, or has no gradient, wherever its priors point. Are the "
+        "data possible under it? pm_model.debug() names the variable at fault."
+    )
+
+
+def _space(target: Target, start: Array) -> Space:
+    plain = {n: p for n, p in target.unknowns.items() if p.proper and not p.hyperpriors}
+    quantiles = target.coordinates(
+        {name: prior.quantile(ndtr(SCORES)) for name, prior in plain.items()},
+        start + _LATENT_SPREAD * SCORES[:, None],
+    )
+    shapes, positions = target.graph.coordinates.shapes, np.arange(target.size)
+    variables = {name: positions[own].reshape(shapes[name]) for name, own in target.slices.items()}
+    is_scale = np.zeros(target.size, bool)
+    for name, own in target.slices.items():
+        is_scale[own] = target.model.variable(name).group_scale
+    return Space(np.sort(quantiles, axis=0), variables, positions[is_scale])
+
+
+def _floor(target: Target, starts: Array) -> Array:
+    floor = np.full(target.size, -np.inf)
+    for name, own in target.slices.items():
+        if target.model.variable(name).range == POSITIVE:
+            floor[own] = starts[:, own].min(0) - _NECK
+    return floor

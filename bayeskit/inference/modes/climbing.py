@@ -1,0 +1,147 @@
+"""Climbing from a start to a local mode, and Laplace's approximation there."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from bayeskit.numerics import Array, Indices
+
+type Density = Callable[[Array], tuple[float, Array]]  # the log density and its gradient
+
+MOST_DENSE = 150  # coordinates, past which only the Hessian's diagonal is measured
+_VALLEY = 0.7  # nats; a shallower dip does not hold NUTS back
+_RESTARTS, _ITERATIONS = 8, 200
+_BATCHES = 31  # in which the coordinates of a large model are stepped together
+_ALONG = np.union1d(expit(np.linspace(-24, 24, 25)), np.linspace(0.1, 0.9, 9))
+
+
+class Mode(NamedTuple):
+    z: Array
+    height: float  # the log density
+    axes: Array  # a row for each principal axis, one sd long; or the sds alone
+
+    @property
+    def widths(self) -> Array:
+        return np.sqrt((self.axes**2).sum(0)) if self.axes.ndim == 2 else self.axes
+
+    @property
+    def log_mass(self) -> float:
+        """Laplace's approximation, less a constant: rough, but it tells a negligible mode."""
+        axes = self.axes
+        return self.height + (np.linalg.slogdet(axes)[1] if axes.ndim == 2 else np.log(axes).sum())
+
+
+def ascend(density: Density, start: Array, axes: Array, iterations: int = _ITERATIONS) -> Mode:
+    """One run of L-BFGS-B, preconditioned by ``axes``, which the result keeps."""
+    to_z, to_u = (axes.T.dot, axes.dot) if axes.ndim == 2 else (axes.__mul__, axes.__mul__)
+    best, first = start, density(start)[0]
+    highest, floor = first, first - abs(first) - 1e3
+
+    def objective(u: Array) -> tuple[float, Array]:
+        nonlocal best, highest
+        z = start + to_z(u)
+        height, slope = density(z)
+        if height > highest:
+            best, highest = z, height
+        # The line search cannot back away from an infinite or enormous value.
+        return (-height, -to_u(slope)) if height > floor else (-floor, np.zeros(len(u)))
+
+    if first > -math.inf:
+        options = {"maxiter": iterations, "gtol": 0.02, "ftol": 1e-13, "maxls": 40}
+        minimize(objective, np.zeros(len(axes)), jac=True, method="L-BFGS-B", options=options)
+    return Mode(best, highest, axes)
+
+
+def holding(axes: Array, held: Indices) -> Array:
+    """The axes, less any part that would move these coordinates."""
+    if axes.ndim == 2:
+        basis = np.linalg.qr(axes[:, held])[0]
+        axes = axes - basis @ (basis.T @ axes)
+    return axes * ~np.isin(np.arange(len(axes)), held)
+
+
+def settle(density: Density, end: Mode) -> Mode:
+    """Measure the curvature where an ascent ended, and ascend with it until nothing is gained."""
+    steps = np.full(len(end.z), 0.3)
+    for _ in range(_RESTARTS):
+        measure = _principal_axes if len(steps) <= MOST_DENSE else _conditional_sds
+        mode = end._replace(axes=measure(density, end.z, steps))
+        slope = density(mode.z)[1]
+        if np.square(mode.axes @ slope if mode.axes.ndim == 2 else mode.axes * slope).sum() < 0.01:
+            return mode
+        end = ascend(density, mode.z, mode.axes)
+        if end.height < mode.height + 0.01:
+            break
+    return end
+
+
+def is_smooth(density: Density, mode: Mode) -> bool:
+    """False where a climb ended only at a wall, or as the density outgrew floating point."""
+    steps = mode.axes / 10 if mode.axes.ndim == 2 else [mode.axes / len(mode.z)]
+    nearby = np.array([density(mode.z + sign * step)[0] for step in steps for sign in (-1, 1)])
+    return bool((np.abs(nearby - mode.height) < 5).all())
+
+
+def valley(density: Density, first: Array, second: Array) -> tuple[Array, float]:
+    """The lowest point on the line between two others, and its log density."""
+    line = first + _ALONG[:, None] * (second - first)
+    heights = [density(z)[0] for z in line]
+    return line[np.argmin(heights)], min(heights)
+
+
+def are_joined(density: Density, first: Mode, second: Mode, bends: int = 4) -> bool:
+    """Whether a path with no valley runs between them: straight, or along a level ridge."""
+    level = min(first.height, second.height) - _VALLEY
+    if valley(density, first.z, second.z)[1] > level:
+        return True
+    if not bends or abs(first.height - second.height) > _VALLEY:
+        return False
+    middle = ascend(density, (first.z + second.z) / 2, np.minimum(first.widths, second.widths))
+    return middle.height > level and all(
+        are_joined(density, end, middle, bends - 1) for end in (first, second)
+    )
+
+
+def leads_to(density: Density, start: Array, mode: Mode) -> bool:
+    end = ascend(density, start, mode.axes)
+    return end.height > mode.height - _VALLEY and are_joined(density, end, mode)
+
+
+def _principal_axes(density: Density, z: Array, steps: Array) -> Array:
+    """From central differences over ``steps``, which are tuned in place to a fraction of an sd."""
+    matrix, height = np.eye(len(z)), density(z)[0]
+    for axis, direction in enumerate(np.eye(len(z))):
+        least = 16 * math.ulp(z[axis])
+        for attempts_left in range(40, -1, -1):
+            step = steps[axis] = max(steps[axis], least)
+            behind, ahead = (density(z + sign * step * direction) for sign in (-1, 1))
+            change = (behind[1] - ahead[1]) * step / 2
+            # The slopes alone would not show a step that has left a narrow peak altogether.
+            drop = 2 * height - behind[0] - ahead[0] - 1e-12 * abs(height)
+            bend = max(abs(change[axis]), drop) if math.isfinite(change.sum()) else math.inf
+            if 0.01 < bend < 1 or not attempts_left or (bend >= 1 and step == least):
+                break
+            # Later attempts move less, so that the search cannot hop across a kink for ever.
+            most = 1.5 + attempts_left**2 / 100
+            steps[axis] *= min(max(math.sqrt(0.1 / (bend + 1e-300)), 1 / most), most)
+        matrix[axis] = (change if math.isfinite(bend) else direction) / step
+    matrix = matrix * steps
+    values, vectors = np.linalg.eigh((matrix + matrix.T) / 2)
+    return (vectors / np.sqrt(np.maximum(np.abs(values), 1e-9))).T * steps
+
+
+def _conditional_sds(density: Density, z: Array, steps: Array) -> Array:
+    """From the Hessian's diagonal. Coordinates far apart in a large model rarely interact."""
+    slope, batches = density(z)[1], np.arange(len(z)) % _BATCHES
+    signs = np.random.default_rng(0).choice([-1, 1], len(z))
+    for batch in np.tile(np.arange(_BATCHES), 2):
+        own = batches == batch
+        change = (density(z + own * signs * steps / 100)[1] - slope)[own] * 100 / steps[own]
+        steps[own] = np.fmin(np.abs(change) ** -0.5, 10 * steps[own]).clip(steps[own] / 1e3)
+    return steps.copy()

@@ -1,0 +1,66 @@
+"""Scanning the log density along one coordinate, as finely as its ripples require."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeskit.inference.modes.climbing import Density, Mode
+from bayeskit.numerics import Array, Indices
+
+MOST_POINTS = 40_000  # on one line
+_HALVINGS = 12
+_HOPELESS = 50.0  # nats below the line's highest point
+_AROUND = np.sinh(np.linspace(-12, 12, 33))  # sds from the mode
+
+
+class Line(NamedTuple):
+    peaks: list[Mode]  # other than the one that the line was drawn through
+    unresolved: Array  # (low, high) rows: where the ripples are finer than the scan
+
+
+def scan(density: Density, mode: Mode, axis: int, grid: Array) -> Line:
+    """Start from ``grid`` and from points around the mode, and halve each rough interval."""
+    z, widths = mode.z.copy(), mode.widths
+
+    def evaluate(places: Array) -> Array:
+        rows = []
+        for place in places:
+            z[axis] = place
+            height, slope = density(z)
+            rows.append((height, slope[axis]))
+        return np.vstack([places, np.transpose(rows)])
+
+    table = evaluate(np.union1d(grid, mode.z[axis] + widths[axis] * _AROUND))
+    for _ in range(_HALVINGS):
+        rough = _rough(*table)
+        if not 0 < len(rough) < MOST_POINTS - table.shape[1]:
+            break
+        middles = (table[0, rough] + table[0, rough + 1]) / 2
+        table = np.insert(table, rough + 1, evaluate(middles), axis=1)
+
+    x, heights, slopes = table
+    peaks = []
+    for left in np.flatnonzero((slopes[:-1] > 0) & (slopes[1:] <= 0)):
+        top = left + np.argmax(heights[left : left + 2])
+        if abs(x[top] - mode.z[axis]) > widths[axis] / 2:
+            place, scales = mode.z.copy(), widths.copy()
+            place[axis], scales[axis] = x[top], x[left + 1] - x[left]
+            peaks.append(Mode(place, heights[top], scales))
+    rough = _rough(*table)
+    return Line(peaks, np.column_stack([x[rough], x[rough + 1]]))
+
+
+def _rough(x: Array, heights: Array, slopes: Array) -> Indices:
+    """The intervals whose ends do not tell what lies between them, if that could be high."""
+    rise, left, right = np.diff(heights), slopes[:-1] * np.diff(x), slopes[1:] * np.diff(x)
+    steepest = np.maximum(np.abs(left), np.abs(right))
+    highest = np.maximum(heights[:-1], heights[1:]) - heights.max()
+    # A sudden steepening may be the foot of a narrow peak, except far down an exponential wall.
+    gradual = (steepest**2 < 4 * left * right) | (highest < -1e4)
+    monotone = gradual & (left * right > 0) & ((left - rise) * (rise - right) >= 0)
+    parabolic = np.abs((left + right) / 2 - rise) < 0.1 + 0.1 * np.abs(rise)
+    resolved = monotone | (parabolic & (gradual | (steepest < 4)))
+    promising = highest + steepest > -_HOPELESS
+    return np.flatnonzero(~resolved & promising & np.isfinite(rise))

@@ -1,0 +1,76 @@
+"""The search for modes, on densities written in NumPy."""
+
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import softmax
+
+from bayeskit.inference.modes.boxes import partition
+from bayeskit.inference.modes.search import SCORES, Space, find_modes
+
+
+def mixture(centres, sds, weights):
+    centres, sds = np.array(centres, float), np.array(sds, float)
+
+    def density(z):
+        scores = (z - centres) / sds[:, None]
+        terms = np.log(weights) - len(z) * np.log(sds) - (scores**2).sum(1) / 2
+        top = np.logaddexp.reduce(terms)
+        return top, -(np.exp(terms - top) / sds) @ scores
+
+    return density
+
+
+def search(density, size, spread=5):
+    variables = {f"x{index}": np.array(index) for index in range(size)}
+    space = Space(np.outer(spread * SCORES, np.ones(size)), variables, np.array([], int))
+    return find_modes(density, np.full((1, size), 0.1), space)
+
+
+@pytest.mark.parametrize("scales", [(1, 1), (1e-9, 1e-9), (1e9, 1e9), (1e-6, 1e3)])
+def test_a_mode_knows_its_width_and_mass_at_any_scale(scales):
+    precision = np.linalg.inv([[1, 0.9], [0.9, 1]]) / np.outer(scales, scales)
+
+    def density(z):
+        return -z @ precision @ z / 2, -precision @ z
+
+    [mode] = find_modes(density, np.array([[3, -2], [-5, 1]]) * scales).modes
+    assert_allclose(mode.widths, scales)
+    assert_allclose(mode.log_mass, np.log(np.prod(scales) * 0.19**0.5), atol=0.01)
+
+
+def test_one_mode_costs_few_evaluations():
+    density, calls = mixture([np.arange(10)], [0.1], [1]), itertools.count()
+    found = search(lambda z: (next(calls), density(z))[1], 10)
+    assert len(found.modes) == 1
+    assert next(calls) < 3500
+
+
+def test_modes_that_differ_in_every_coordinate_get_their_masses_and_a_box_each():
+    rng = np.random.default_rng(0)
+    centres, weights = rng.normal(0, 5, (9, 5)), np.sort(rng.dirichlet(np.ones(9)))[::-1]
+    density = mixture(centres, np.full(9, 0.3), weights)
+    found = search(density, 5)
+    assert found.finished
+    assert_allclose([mode.z for mode in found.modes], centres, atol=0.03)
+    assert_allclose(softmax([mode.log_mass for mode in found.modes]), weights, rtol=0.02)
+    boxes = partition(density, found.modes)
+    for z in rng.normal(0, 8, (200, 5)):
+        assert sum(((low < z) & (z < high)).all() for _, (low, high) in boxes) == 1
+    assert all(((low < mode.z) & (mode.z < high)).all() for mode, (low, high) in boxes)
+
+
+def test_a_level_ridge_is_one_mode():
+    def ring(z):
+        radius = np.linalg.norm(z - [1, 2])
+        return -50 * (radius - 3) ** 2, -100 * (radius - 3) * (z - [1, 2]) / radius
+
+    assert len(search(ring, 2).modes) == 1
+
+
+@pytest.mark.parametrize("place", np.linspace(8, 9, 7))
+def test_a_narrow_far_mode_is_found_from_either_flank(place):
+    found = search(mixture([[0], [place]], [1, 0.01], [0.6, 0.4]), 1, spread=10)
+    assert_allclose([mode.z[0] for mode in found.modes], [0, place], atol=0.01)

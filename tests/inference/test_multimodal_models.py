@@ -1,0 +1,80 @@
+"""Models with several modes are fitted right, or refused with advice."""
+
+import numpy as np
+import pymc as pm
+import pytest
+from inference.oracles import assert_evidence, assert_mean, sampled
+from scipy import stats
+
+import bayeskit as bk
+from calibration import lost_modes, multimodal
+
+
+@pytest.mark.parametrize("name", lost_modes.CASES)
+def test_no_mode_is_lost(name):
+    model, is_right = lost_modes.CASES[name]()
+    assert is_right(sampled(model, seed=12))
+
+
+@pytest.mark.parametrize(
+    ("kind", "nuisance"),
+    [
+        (multimodal.polynomial_roots, multimodal.with_groups),
+        (multimodal.narrow_far_mode, multimodal.alone),
+        (multimodal.prior_against_data, multimodal.with_regression),
+    ],
+)
+def test_a_random_model_is_right(kind, nuisance):
+    assert multimodal.outcome(kind, nuisance, np.random.default_rng(1)) == "right"
+
+
+def clusters(sizes):
+    rng = np.random.default_rng(0)
+    return [rng.normal(8 * index - 16, 0.5, size) for index, size in enumerate(sizes)]
+
+
+def test_five_labels_with_weights_have_the_evidence_of_all_their_arrangements():
+    sizes = np.array([10, 20, 20, 30, 15])
+    data = clusters(sizes)
+    with pm.Model() as model:
+        weights, mu = pm.Dirichlet("w", np.ones(5)), pm.Normal("mu", 0, 15, shape=5)
+        pm.NormalMixture("y", weights, mu, 0.5, observed=np.concatenate(data))
+    fit = sampled(bk.from_pymc(model))
+    [note] = fit.diagnostics.notes
+    assert "all 120 arrangements" in note
+    assert_mean(fit, "w[4]", 1 / 5)
+    # Each weight stays with its own cluster.
+    mu, w = (np.asarray(fit.trace.posterior[name]) for name in ("mu", "w"))
+    assert w[np.abs(mu - 8) < 4].mean() == pytest.approx(31 / 100, abs=0.005)
+    labels = stats.dirichlet_multinomial.logpmf(sizes, np.ones(5), 95)
+    labels -= stats.multinomial.logpmf(sizes, 95, np.full(5, 0.2)) + 95 * np.log(5)
+    values = sum(stats.multivariate_normal.logpdf(y, cov=np.eye(len(y)) / 4 + 225) for y in data)
+    assert_evidence(fit, np.log(120) + labels + values)
+
+
+def test_a_free_sign_is_noted():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("a", 0, 1) * pm.Normal("b", 0, 2), 0.3, observed=4)
+    fit = sampled(bk.from_pymc(model))
+    assert_mean(fit, "a", 0.5, lambda a: a > 0)
+    assert (fit.trace.posterior["a"] * fit.trace.posterior["b"] > 0).all()
+    assert fit.diagnostics.notes[0].startswith("Signs in a and b can be flipped")
+
+
+def test_too_many_labels_are_refused_with_the_advice_to_order_them():
+    with pm.Model() as model:
+        mu = pm.Normal("mu", 0, 30, shape=8)
+        pm.NormalMixture("y", np.ones(8) / 8, mu, 0.5, observed=np.concatenate(clusters([5] * 8)))
+    with pytest.raises(bk.InferenceError, match="order them"):
+        bk.fit(bk.from_pymc(model), seed=1)
+
+
+@pytest.mark.parametrize(
+    ("highest", "message"),
+    [(500, "over 100 separate modes|kept finding more"), (1e6, "Narrow the prior of angle")],
+)
+def test_countless_modes_are_refused(highest, message):
+    with pm.Model() as model:
+        pm.Normal("y", pm.math.sin(pm.Uniform("angle", 0, highest)), 0.05, observed=0.5)
+    with pytest.raises(bk.InferenceError, match=message):
+        bk.fit(bk.from_pymc(model), seed=1)
