@@ -127,6 +127,6 @@ def _prior_height(model: Model, null: Event) -> float:
 def _evidence(model: Model, like: Fit) -> Evidence:
     if not model.size:
         return Evidence(float(model.log_likelihood({})), 0.0)
-    if exact := Exact.of(model):
+    if exact := Exact.at_hand(model):
         return Evidence(exact.log_evidence, 0.0)
     return inference.fit(model, seed=like.seed, draws=like.shape[1]).evidence

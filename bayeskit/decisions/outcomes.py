@@ -17,7 +17,6 @@ from bayeskit.model.likelihood import Values
 from bayeskit.model.model import require_model
 from bayeskit.model.protocols import Predicting, Separable, Sufficient
 from bayeskit.numerics import REAL, Array, Floats, Interval, inside, quietly
-from bayeskit.numerics.point import constrain, unconstrain
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.base import Given
 from bayeskit.priors.mixture import mix
@@ -102,11 +101,8 @@ def with_marginal_prior(model: Model) -> Model:
     def log_density(at: Point) -> Array:
         """Each value of the marginal is costly, so read it off its panels where they reach."""
         at = Point(*np.broadcast_arrays(*at))
-        z = unconstrain(at.x, *prior.support)
-        held = np.clip(z, *panels.edges[[0, -1]])
-        values = panels._log_density(held[..., None])[..., 0]
-        values = np.array(values - constrain(held, *prior.support)[1])
-        if (beyond := z != held).any():
+        values = np.array(panels.log_density(at))
+        if (beyond := values == -np.inf).any():
             values[beyond] = prior.log_density(at.map(lambda own: own[beyond]))
         return values
 

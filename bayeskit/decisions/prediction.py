@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,12 +18,14 @@ from bayeskit.decisions.outcomes import (
 )
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.inference import Fit
+from bayeskit.inference.exact import Exact
+from bayeskit.inference.exact.joint import Joint
 from bayeskit.inference.result import require_fit
 from bayeskit.inference.runs import PREDICTING, stream
 from bayeskit.model import Model
 from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Values
-from bayeskit.model.protocols import Predicting
+from bayeskit.model.protocols import Predicting, Scattering, Separable
 from bayeskit.numerics import POSITIVE, REAL, Array, Floats, Interval, in_chunks, inside, quietly
 from bayeskit.numerics.interpolation import Interpolant
 from bayeskit.posterior import Posterior
@@ -33,6 +37,8 @@ from bayeskit.priors import Prior
 MAX_OUTCOMES = 5_000_000  # plausible values of a count that an exact prediction will list
 _MOST_LISTED = 300  # counts that are each worked out in full
 _FLOOR = 1e-24  # added to a probability, it keeps the log smooth where quadrature gives out
+_MOST_PARTS = 4
+_OCTILES = np.arange(1, 8) / 8
 _SIMULATIONS = 40_000
 
 
@@ -107,13 +113,15 @@ def _experiment(model: Model, values: Values, size: float) -> Experiment:
 
 def _exactly(fit: Fit, on: str, size: float) -> Density | _Counts | None:
     model = fit.model
-    if not fit.exact:
+    if not (exact := fit.exact) or not (fit.exact_tables or on in model.slots):
         return None
-    if posterior := fit.exact.posterior(on):
+    if on in model.slots and len(model.priors) > 1 and not isinstance(model.likelihood, Separable):
+        return _over_both(exact, on, size)
+    if posterior := exact.posterior(on):
         experiment = _experiment(model, {}, size)
-    elif on in model.known:
-        ((name, marginal),) = fit.exact.marginals.items()
-        posterior = marginal.posterior
+    elif on in model.known and model.priors:
+        name = next(iter(model.priors))
+        posterior = exact.marginals[name]
         experiment = _in_terms_of(name, posterior, model, on, size)
     else:
         return None
@@ -131,7 +139,10 @@ def _exactly(fit: Fit, on: str, size: float) -> Density | _Counts | None:
             f"an exact prediction. Lower n: so large a count is all but proportional to {on}."
         )
     counts = np.arange(low, high + 1)
-    masses = _probabilities(counts, experiment, posterior)
+    # An edge on each component's peak, so that none can hide between the nodes.
+    medians = np.array([piece.prior.median() for piece in posterior.pieces])
+    peaks = around(experiment, medians, np.zeros(1))
+    masses = _probabilities(counts, predictive(experiment, posterior).logpdf, peaks)
     return _Counts.listing(counts, masses, support, moments=posterior.moments)
 
 
@@ -155,17 +166,42 @@ def _in_terms_of(name: str, posterior: Prior, model: Model, on: str, size: float
     return replace(typical, outline=outline, marginal=lambda prior: None)
 
 
-def _probabilities(counts: Array, experiment: Experiment, posterior: Prior) -> Array:
-    outcome = predictive(experiment, posterior)
+def _over_both(exact: Exact, on: str, size: float) -> Density | _Counts | None:
+    """Where the next data depend on two unknowns. None if the integral would be too fine."""
+    model, joint = exact.model, exact.unknowns
+    typical = {name: exact.marginals[name].median() for name in model.priors}
+    experiment = _experiment(model, typical, size)
+    if isinstance(model.likelihood, Scattering):
+        moments = min(experiment.tail_order, *map(model.moments, model.priors))
+        outcome = exact.draw_from(model.likelihood.scatter(size), moments)
+        return Density(outcome) if outcome else None
+    # An experiment larger than the data is sharper than the posterior, and needs finer panels.
+    parts = math.ceil(2 * math.sqrt(size / (model.likelihood.sample_size + 1))) or 1
+    if not (experiment.whole and isinstance(joint, Joint)) or parts > _MOST_PARTS:
+        return None
+    points, weights = joint.nodes(parts)
+    values = {name: point.x[:, None] for name, point in points.items()}
+    experiment, theta = _experiment(model, values, size), np.asarray((model.known | values)[on])
+    sampling, support = sampling_at(experiment, theta), _support(experiment, theta)
+    low, high = outcome_range(experiment, theta.reshape(-1))
+    if high - low >= MAX_OUTCOMES:
+        return None
+
+    def log_mass(counts: Array) -> Array:
+        return np.log(in_chunks(lambda some: weights @ sampling.pmf(some), len(weights), counts))
+
+    counts = np.arange(low, high + 1)
+    peaks = np.quantile(sampling.mean(), _OCTILES, weights=weights[:, None], method="inverted_cdf")
+    return _Counts.listing(counts, _probabilities(counts, log_mass, peaks.round()), support)
+
+
+def _probabilities(counts: Array, log_mass: Callable[[Array], Array], peaks: Array) -> Array:
     if len(counts) <= _MOST_LISTED + 1:
-        return outcome.pdf(counts)
+        return np.exp(log_mass(counts))
 
     def lifted(x: Array) -> tuple[Array, Array]:
-        return np.logaddexp(outcome.logpdf(x), np.log(_FLOOR)), np.full(len(x), 1e-8)
+        return np.logaddexp(log_mass(x), np.log(_FLOOR)), np.full(len(x), 1e-8)
 
-    # An edge on each component's peak, so that none can hide between the nodes.
-    medians = np.array([piece.prior.median() for piece in posterior.pieces])
-    peaks = around(experiment, medians, np.zeros(1))
     edges = np.union1d(counts[[0, -1]], np.clip(peaks, *counts[[0, -1]]))
     probabilities = np.exp(Interpolant(lifted, edges, whole=True)(counts))
     return np.where(probabilities > 100 * _FLOOR, probabilities - _FLOOR, 0)

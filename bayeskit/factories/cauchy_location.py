@@ -17,6 +17,7 @@ from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
 from bayeskit.model.parts.normal import centre_text, sample_notes
 from bayeskit.model.parts.tails import location_decay, scale_decay
+from bayeskit.model.population import CauchyPopulation, Population
 from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
@@ -127,6 +128,9 @@ class CauchySample(Likelihood):
 
     def notes(self, slots: Slots) -> list[str]:
         return sample_notes(len(self.y), slots)
+
+    def scatter(self, size: float) -> Population:
+        return CauchyPopulation("theta", "scale")
 
     def experiment(self, values: Values, size: float) -> Experiment:
         from scipy import stats

@@ -15,6 +15,7 @@ from bayeskit.model.model import Model
 from bayeskit.model.parts.binomial import empirical_logit, log_choose
 from bayeskit.model.parts.hierarchy import RateHierarchy
 from bayeskit.model.parts.normal import estimate_statistics, from_statistics
+from bayeskit.model.population import BetaPopulation
 from bayeskit.model.variable import Data, Variable
 from bayeskit.numerics import POSITIVE, UNIT, Array, Floats, Interval
 from bayeskit.priors import Point
@@ -54,6 +55,7 @@ def _shapes(at: Points) -> tuple[Array, Array]:
 
 class BetaHierarchy(RateHierarchy):
     factory = "hierarchical_beta_binomial"
+    population = BetaPopulation("mean", "concentration", UNIT)
     parameters: ClassVar[Mapping[str, Variable]] = {
         "mean": Variable(UNIT),
         "concentration": Variable(POSITIVE),

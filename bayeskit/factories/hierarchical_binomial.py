@@ -22,8 +22,9 @@ from bayeskit.model.parts.hierarchy import (
 )
 from bayeskit.model.parts.patch import NO_PATCH, patch
 from bayeskit.model.parts.tails import order_of
+from bayeskit.model.population import Population
 from bayeskit.model.variable import Data, Variable
-from bayeskit.numerics import Array, Floats, Interval
+from bayeskit.numerics import UNIT, Array, Floats, Interval
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel
@@ -36,6 +37,7 @@ _TALLIES = ("hits", "misses", "times", "patch")
 
 class LogitHierarchy(RateHierarchy):
     factory = "hierarchical_binomial"
+    population = Population("mu", "tau", UNIT)
     parameters: ClassVar[Mapping[str, Variable]] = NORMAL_PARAMETERS
     approximations = staticmethod(centre_approximation)
 

@@ -26,9 +26,10 @@ from bayeskit.model.parts.hierarchy import (
 )
 from bayeskit.model.parts.normal import combine_normals, mean_experiment, normal_update
 from bayeskit.model.parts.tails import location_decay, scale_decay
+from bayeskit.model.population import Population
 from bayeskit.model.variable import Data, Observed, Variable
-from bayeskit.numerics import LOG_SQRT_2PI, REAL, Array, Floats, Interval
-from bayeskit.priors import Flat, Prior
+from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Indices, Interval
+from bayeskit.priors import Flat, Point, Prior
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel
@@ -41,7 +42,8 @@ _BY_VARIANCE = ("variances", "counts", "means", "squares")
 class NormalHierarchy(Hierarchy):
     y: Array
     se: Array
-    factory, effects, default_size = "hierarchical_normal", REAL, 1.0
+    factory, default_size = "hierarchical_normal", 1.0
+    population = Population("mu", "tau")
     parameters: ClassVar[Mapping[str, Variable]] = NORMAL_PARAMETERS
     approximations = staticmethod(centre_approximation)
 
@@ -140,6 +142,17 @@ class NormalHierarchy(Hierarchy):
         sd = np.hypot(self.se, at["tau"].x[..., None])
         return -np.square((self.y - at["mu"].x[..., None]) / sd) / 2 - np.log(sd) - LOG_SQRT_2PI
 
+    @property
+    def group_curves(self) -> tuple[Array, Array]:
+        return self.y, self.se
+
+    def effect_log_likelihood(self, groups: Indices, effects: Point) -> Array:
+        y, se = self.y[groups], self.se[groups]
+        return -np.square((y - effects.x) / se) / 2 - np.log(se) - LOG_SQRT_2PI
+
+    def only(self, groups: Indices) -> NormalHierarchy:
+        return NormalHierarchy(None, self.y[groups], self.se[groups])
+
     def draw_groups(self, rng: Rng, at: Points, groups: slice) -> Array:
         y, se = self.y[groups, None], self.se[groups, None]
         mean, sd = combine_normals(at["mu"].x, at["tau"].x, y, se)
@@ -166,10 +179,15 @@ class NormalHierarchy(Hierarchy):
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior | None:
         return Flat() if name == "mu" else None
 
-    def conjugate(self, name: str, prior: Prior, known: Values) -> Prior | None:
+    def normal_curve(self, name: str, at: Points) -> tuple[Floats, Floats] | None:
         if name != "mu" or not self.y.size:
             return None
-        return normal_update(prior, *pooled(self.y, self.se, float(known["tau"])))
+        variances, counts, means, _ = self._by_variance
+        return pooled(means, variances, at["tau"].x, counts)
+
+    def conjugate(self, name: str, prior: Prior, known: Values) -> Prior | None:
+        curve = self.normal_curve(name, {key: Point.at(value) for key, value in known.items()})
+        return normal_update(prior, *map(float, curve)) if curve else None
 
     def hints(self, name: str) -> list[float]:
         return (centre_hints if name == "mu" else spread_hints)(self.y, self.se)

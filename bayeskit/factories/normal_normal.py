@@ -23,6 +23,7 @@ from bayeskit.model.parts.normal import (
     sample_notes,
 )
 from bayeskit.model.parts.tails import location_decay, scale_decay
+from bayeskit.model.population import Population
 from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
@@ -202,6 +203,9 @@ class NormalSample(Likelihood):
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior:
         return Flat() if name == "theta" else Power(-1)
 
+    def normal_curve(self, name: str, at: Points) -> tuple[Floats, Floats] | None:
+        return (self.mean, at["sigma"].x / self.n**0.5) if name == "theta" and self.n else None
+
     def conjugate(self, name: str, prior: Prior, known: Values) -> Prior | None:
         if not self.n:
             return prior
@@ -224,6 +228,9 @@ class NormalSample(Likelihood):
 
     def experiment(self, values: Values, size: float) -> Experiment:
         return mean_experiment(values["sigma"], size)
+
+    def scatter(self, size: float) -> Population:
+        return Population("theta", "sigma", factor=size**-0.5)
 
     def own_experiment(self, values: Values) -> Experiment | None:
         return self.experiment(values, self.n) if self.n else None

@@ -20,7 +20,7 @@ _WEIGHTY = 1e-3  # a run with a smaller share cannot move a summary
 
 def diagnose(model: Model, exact: Exact | None, drawn: Sample) -> Diagnostics:
     gaps = [
-        diagnostics.disagreement(drawn.points[name].x, own.posterior)
+        diagnostics.disagreement(drawn.points[name].x, own)
         for name, own in (exact.marginals if exact else {}).items()
     ]
     stats = drawn.stats

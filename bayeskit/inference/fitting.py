@@ -58,12 +58,13 @@ def prepare(model: Model, method: str) -> Exact | None:
         if not isinstance(model.likelihood, Tractable):
             unknowns = "is a PyMC model"
         raise InputError(
-            f'method="exact" needs a prebuilt model with one unknown, but this one {unknowns}. '
-            'Use NUTS: method="nuts".'
+            f'method="exact" needs a prebuilt model with at most two unknowns, '
+            f'but this one {unknowns}. Use NUTS: method="nuts".'
         )
-    if not exact:
-        Target.components(model)  # refuses too many mixture components
-    return exact
+    if exact and (method == "exact" or exact.affordable):
+        return exact
+    Target.components(model)  # refuses too many mixture components
+    return None
 
 
 def _shape(model: Model, chains: object, draws: object) -> tuple[int, int]:
@@ -93,7 +94,8 @@ def fit(
     model
         From a factory such as `coin_bias`, or from `from_pymc`.
     method
-        ``"nuts"``, or ``"exact"`` for a model with one unknown.
+        ``"nuts"``, or ``"exact"`` for a prebuilt model with at most two unknowns, not
+        counting its groups.
     seed
         Gives the same draws on any number of cores. If left out, one is drawn and recorded.
     draws, chains
@@ -107,6 +109,7 @@ def fit(
         If the posterior is improper.
     InferenceError
         If NUTS fails its checks after every retry, and there is no exact posterior to return.
+        Or if the exact posterior was asked for, and reaches past the range of floating point.
 
     Examples
     --------
@@ -122,7 +125,9 @@ def fit(
         return Fit(model, "exact", seed, (chains, draws), diagnostics, exact)
 
     if method == "exact" or not model.size:
+        exact = exact and exact.computed()
         return exactly()
+    exact = exact and Exact.at_hand(model)
     try:
         with progress.job("Sampling"), _collector_paused():
             drawn, checked = retries.sample(model, exact, seed, draws, chains)

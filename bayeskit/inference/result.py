@@ -19,14 +19,13 @@ from bayeskit.inference.exact import Exact
 from bayeskit.inference.quantities import Quantities, element_names, locate, variable_names
 from bayeskit.inference.runs import MAX_ADDED_DRAWS, SAMPLING, Sample, stream
 from bayeskit.model import Model
-from bayeskit.model.protocols import Tractable
-from bayeskit.numerics import inside
+from bayeskit.model.protocols import Grouped, Tractable
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.density import Density
 from bayeskit.posterior.draws import Draws
-from bayeskit.priors import Point
 
 MAX_EVIDENCE_ERROR = 0.02
+_SEEDLESS_SHAPE = (4, 1000)
 _MOST_DIAGNOSED = 200  # elements of one array
 _MOST_GROUP_NUMBERS = 100_000_000  # past it, the groups' summaries use fewer draws
 
@@ -53,17 +52,13 @@ class Fit(Displayed):
     exact: Exact | None = None
     drawn: Sample | None = None  # an exact fit draws on demand
     memo: dict[Any, Any] = field(default_factory=dict)  # costly results; saved with the fit
+    exact_tables: bool = True  # False in a file saved when tables and group effects were drawn
 
     @cached_property
     def sample(self) -> Sample:
         if self.drawn or not self.exact:
             return self.drawn or Sample({})
-        rng = stream(self.seed, SAMPLING)
-        points = {}
-        for name, marginal in self.exact.marginals.items():
-            draws = marginal.posterior.sample(self.shape, rng)
-            points[name] = Point.at(inside(draws, marginal.posterior.support))
-        return Sample(points)
+        return Sample(self.exact.unknowns.draw(stream(self.seed, SAMPLING), self.shape))
 
     @cached_property
     def quantities(self) -> Quantities:
@@ -91,8 +86,22 @@ class Fit(Displayed):
 
     def exact_posterior(self, quantity: str) -> Posterior | None:
         """Where there is one, whichever method made the fit."""
-        distribution = self.exact.posterior(quantity) if self.exact else None
+        drawn = not self.exact_tables and isinstance(self.model.likelihood, Grouped)
+        if not self.exact or (drawn and quantity not in self.model.unknowns):
+            return None
+        distribution = self.exact.posterior(*locate(self.model, quantity))
         return Posterior(Density(distribution), quantity) if distribution else None
+
+    def best(self, quantity: str) -> Posterior:
+        """What tables and figures show: the exact posterior if there is one, else the draws."""
+        return (self.exact_posterior(quantity) if self.exact_tables else None) or self[quantity]
+
+    @cached_property
+    def seedless(self) -> Fit:
+        """For checks that simulate: if there is an exact posterior, the same draws on any seed."""
+        if not (self.exact and self.exact_tables):
+            return self
+        return Fit(self.model, "exact", 0, _SEEDLESS_SHAPE, Diagnostics(), self.exact)
 
     def statistics(self, prob: float = 0.95, groups: bool = True) -> Any:
         """`summary` without the convergence columns, and with each quantity's spread.
@@ -115,7 +124,11 @@ class Fit(Displayed):
     def _rows(self, variable: str, prob: float) -> list[Any]:
         names = element_names(self.model, variable)
         if not self.model.variable(variable).axes:
-            return [summary.of_one(self[variable], prob)]
+            return [summary.of_one(self.best(variable), prob)]
+        if self.exact and self.exact_tables and names:
+            with progress.job("Summarising"):
+                if (exactly := summary.of_exact_groups(self.exact, prob)) is not None:
+                    return [exactly]
         total = self.shape[0] * self.shape[1]
         thin = max(min(total * len(names) // _MOST_GROUP_NUMBERS, total // 1000), 1)
         moments, ess = self.quantities.moments(variable), self.diagnostics.ess_bulk
@@ -144,7 +157,8 @@ class Fit(Displayed):
     def summary(self, prob: float = 0.95) -> Any:
         """A DataFrame indexed by quantity. ``lower`` and ``upper`` bound an equal-tailed interval.
 
-        A mean or sd that does not exist is NaN.
+        The numbers are exact wherever ``mcse`` is 0, whichever method made the fit. A mean or sd
+        that does not exist is NaN.
         """
         table = self.statistics(prob).drop(columns="spread")
         return table.join(Diagnostics(self.mixing).table) if self.mixing else table
@@ -219,7 +233,7 @@ class Fit(Displayed):
         size, picks = len(mixture.components), [piece.indicators[""][1] for piece in pieces]
         prior = np.bincount(picks, [piece.weight for piece in pieces], size)
         if self.exact:
-            posterior = np.bincount(picks, self.exact.marginals[name].weights, size)
+            posterior = np.bincount(*self.exact.unknowns.component_weights(name), size)
         else:
             runs = [
                 run.region.target.indicators.get(name, (None, picks[0]))[1]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayeskit.formatting import resolution, rounded
+from bayeskit.inference.exact import Exact
 from bayeskit.numerics import Array, quietly
 from bayeskit.posterior.posterior import Posterior, quantile_error
 
@@ -23,6 +24,13 @@ def of_one(posterior: Posterior, prob: float) -> Array:
     *places, low, high = posterior.source.quantile(_levels(prob))
     spread = (high - low) / 2
     return np.array([[posterior.mean(), posterior.sd(), *places, spread, posterior.mcse()]])
+
+
+def of_exact_groups(exact: Exact, prob: float) -> Array | None:
+    if (found := exact.groups(_levels(prob))) is None:
+        return None
+    *columns, low, high = found.T
+    return np.column_stack([*columns, (high - low) / 2, np.zeros(len(found))])
 
 
 @quietly

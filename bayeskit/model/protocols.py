@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.population import Population
 from bayeskit.model.structure import Structure
 from bayeskit.model.variable import Data
-from bayeskit.numerics import Array, Floats, Interval
-from bayeskit.priors import Prior
+from bayeskit.numerics import Array, Floats, Indices, Interval
+from bayeskit.priors import Point, Prior
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel, Tensor
@@ -171,6 +172,14 @@ class Conjugate(Protocol):
 
 
 @runtime_checkable
+class NormalInLocation(Protocol):
+    """Given its scale, the likelihood is a normal curve in its location. So is any group's."""
+
+    def normal_curve(self, name: str, at: Points) -> tuple[Floats, Floats] | None:
+        """Its centre and width, if ``name`` is the location."""
+
+
+@runtime_checkable
 class Separable(Protocol):
     def alone(self, name: str) -> Likelihood:
         """One parameter's factor of the likelihood, with that parameter as theta."""
@@ -202,6 +211,20 @@ class Grouped(Protocol):
     def group_log_likelihoods(self, at: Points) -> Array:
         """Of each group along a last axis, with its effect integrated out."""
 
+    @property
+    def population(self) -> Population:
+        """The distribution of the effects."""
+
+    @property
+    def group_curves(self) -> tuple[Array, Array]:
+        """Each group's estimate and its standard error, on the effects' unconstrained scale."""
+
+    def effect_log_likelihood(self, groups: Indices, effects: Point) -> Array:
+        """Of each of these groups' data, given its effect."""
+
+    def only(self, groups: Indices) -> Grouped:
+        """Without the other groups."""
+
 
 # Data not yet seen.
 
@@ -219,6 +242,12 @@ class Predicting(Protocol):
 
     def experiment(self, values: Values, size: float) -> Experiment | None:
         """How the outcome of a future experiment of this size depends on a forecast."""
+
+
+@runtime_checkable
+class Scattering(Protocol):
+    def scatter(self, size: float) -> Population:
+        """How the outcome of a future experiment of this size lies around the location."""
 
 
 @runtime_checkable

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, log_expit
 
-from bayeskit.numerics.arrays import Array, Floats, quietly
+from bayeskit.numerics.arrays import Array, Floats, Indices, quietly
 
 LOG_ZERO = -1e300  # finite, so that 0 * log(0) is 0
 
@@ -30,6 +30,9 @@ class Point(NamedTuple):
     def map(self, function: Callable[[Array], Array]) -> Point:
         """Index or reshape all three alike."""
         return Point(function(self.x), function(self.log), function(self.log1m))
+
+    def at_index(self, index: Indices) -> Point:
+        return Point(self.x[index], self.log[index], self.log1m[index])
 
 
 def _is(bound: Floats, value: float) -> bool:
@@ -63,3 +66,13 @@ def unconstrain(x: Floats, lower: Floats, upper: Floats) -> Array:
     if _is(lower, -np.inf):
         return x if _is(upper, np.inf) else -np.log(upper - x)
     return np.log(x - lower) - (0 if _is(upper, np.inf) else np.log(upper - x))
+
+
+@quietly
+def unconstrained(at: Point, lower: float, upper: float) -> Array:
+    """As `unconstrain`, but a point keeps its digits near 0 and 1."""
+    if np.isinf(lower):
+        return unconstrain(at.x, lower, upper)
+    below = at.log if lower == 0 else np.log(at.x - lower)
+    above = at.log1m if upper == 1 else 0 if np.isinf(upper) else np.log(upper - at.x)
+    return np.fmax(below, LOG_ZERO) - np.fmax(above, LOG_ZERO)

@@ -25,7 +25,7 @@ from bayeskit.numerics import (
     quietly,
 )
 from bayeskit.numerics.point import LOG_ZERO, Point
-from bayeskit.numerics.quadrature import Panels
+from bayeskit.numerics.quadrature import COARSE, Panels
 from bayeskit.priors import protocols
 
 MAX_DEPTH = 30
@@ -218,7 +218,7 @@ class Prior(ABC):
         """The density, tabulated for quadrature."""
         near = inside(self.landmarks, self.support)
         if self.hyperpriors:  # the marginal is costly, and too rough to reward fine panels
-            return Panels.of(self.log_density, self.support, near, budget=600)
+            return Panels.of(self.log_density, self.support, near, COARSE)
         return Panels.of(self.log_density, self.support, near)
 
     # For a prior that is built from others.

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 
 from bayeskit.inference import Fit
 from bayeskit.inference.exact import Exact
+from bayeskit.inference.exact.independent import Independent
 from bayeskit.inference.quantities import unknown_behind
 from bayeskit.model import Model
 from bayeskit.model.protocols import Tractable
@@ -135,8 +136,9 @@ def updating(axes: Axes, model: Model, name: str, fit: Fit | None = None) -> Non
     unknown = unknown_behind(model, name)
     prior, support = model.unknowns[unknown], model.support(unknown)
     exact = fit.exact if fit else Exact.of(model)
-    posterior = fit[name] if fit else None
-    alone = exact.marginals[name].model if exact else None
+    posterior = fit.best(name) if fit else None
+    independent = exact.unknowns if exact else None
+    alone = independent.marginals[name].model if isinstance(independent, Independent) else None
     if list(model.priors) == [name] and isinstance(model.likelihood, Tractable):
         alone = model  # hyperpriors do not touch the likelihood
     x = _range(prior, posterior, alone, name, support)

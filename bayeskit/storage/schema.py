@@ -156,6 +156,7 @@ def _make_fit(
     evidence: Evidence | None = None,
     power_scale: pd.DataFrame | None = None,
     convergence: Mapping[str, Mixing] | None = None,
+    exact_tables: bool = False,
 ) -> Fit:
     memo: dict[object, object] = {
         **{("statistics", prob): own for prob, own in summaries.items()},
@@ -178,6 +179,7 @@ def _make_fit(
         exact=Exact.of(model) if has_exact else None,
         drawn=Sample(points, stats, derived=derived),
         memo={key: own for key, own in memo.items() if own is not None},
+        exact_tables=exact_tables,
     )
     if convergence is not None:
         vars(fit)["mixing"] = convergence
@@ -245,6 +247,7 @@ KINDS: dict[str, Kind] = {
             "shape": attrgetter("shape"),
             "diagnostics": attrgetter("diagnostics"),
             "has_exact": lambda fit: fit.exact is not None,
+            "exact_tables": attrgetter("exact_tables"),
             "points": attrgetter("sample.points"),
             "stats": attrgetter("sample.stats"),
             "derived": _derived,

@@ -83,9 +83,14 @@ def schools_evidence(low, high):
     return integrate.quad(weighted, 0, np.inf, epsabs=0)[0]
 
 
+# The same marginal prior, but its third unknown leaves the answer to NUTS.
+LAYERED = "Normal(Normal(0, 3), 4)"
+
+
+@pytest.mark.parametrize("mu", ["Normal(0, 5)", LAYERED])
 @pytest.mark.parametrize("null", ["mu = 0", "mu <= 0", "mu < -12"])
-def test_several_unknowns_against_quadrature(null):
-    model = bk.hierarchical_normal(**SCHOOLS, mu="Normal(0, 5)", tau="HalfCauchy(5)")
+def test_several_unknowns_against_quadrature(null, mu):
+    model = bk.hierarchical_normal(**SCHOOLS, mu=mu, tau="HalfCauchy(5)")
     test = run(model, null)
     if null == "mu = 0":
         expected = schools_evidence(-40, 40) / schools_evidence(0, 0)
@@ -94,6 +99,9 @@ def test_several_unknowns_against_quadrature(null):
         before = stats.norm.sf(cut / 5) / stats.norm.cdf(cut / 5)
         expected = schools_evidence(cut, 40) / schools_evidence(-40, cut) / before
     assert test.bound is None
+    if mu != LAYERED:
+        assert (test.bf10, test.bf10_error) == pytest.approx((expected, 0), rel=1e-5)
+        return
     assert test.bf01_error / test.bf01 == pytest.approx(test.bf10_error / test.bf10)
     assert 0 < test.prob_null_error <= 0.1 * test.prob_null
     assert 0 < test.bf10_error <= 0.1 * test.bf10
@@ -101,7 +109,7 @@ def test_several_unknowns_against_quadrature(null):
 
 
 def test_a_rarely_drawn_derived_null_is_a_bound():
-    model = bk.hierarchical_normal([9, 10, 11], [0.5] * 3, mu="Normal(0, 5)", tau="HalfCauchy(5)")
+    model = bk.hierarchical_normal([9, 10, 11], [0.5] * 3, mu=LAYERED, tau="HalfCauchy(5)")
     test = run(model, "theta[0] <= 0")
     assert test.bound == "lower"
     assert 100 < test.bf10 < 4000

@@ -99,16 +99,15 @@ def test_unknown_sigma_gives_students_t():
     y = np.array([9.5, 10.2, 9.1, 9.1, 10.3, 10.9, 11.7, 10.3])
     found = bk.predict(bk.fit(bk.normal_normal(y, sigma="jeffreys"), seed=1))
     cut = stats.t(7, y.mean(), y.std(ddof=1) * (9 / 8) ** 0.5).ppf(0.9)
-    assert found.prob(above=cut) == pytest.approx(0.1, abs=4 * found.prob_mcse(above=cut))
+    assert found.prob(above=cut) == pytest.approx(0.1, rel=1e-6)
 
 
 @pytest.mark.parametrize("n", [30, 100_000])
 def test_a_new_group(n):
     found = predict(bk.hierarchical_beta_binomial([1, 5], [9, 9], 0.25, 8), n)
     assert found.discrete
-    assert found.mean() == pytest.approx(n / 4, abs=4 * found.mcse())
-    chance, error = stats.betabinom.sf(n // 2, n, 2, 6), found.prob_mcse(above=n // 2)
-    assert found.prob(above=n // 2) == pytest.approx(chance, abs=4 * error)
+    assert found.mean() == pytest.approx(n / 4, rel=1e-6)
+    assert found.prob(above=n // 2) == pytest.approx(stats.betabinom.sf(n // 2, n, 2, 6), rel=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def test_a_heavy_tailed_prior_may_give_way_to_the_data(y):
         priors = stats.cauchy.logpdf(theta, 0, 0.02) + stats.halfcauchy.logpdf(sigma, 0, 0.02)
         return priors + sum(stats.norm.logpdf(value, theta, sigma) for value in y)
 
-    reach = 0.005 * np.sinh(np.linspace(-12, 12, 600))
+    reach = 0.005 * np.sinh(np.linspace(-14, 14, 3000))
     theta = cells(np.union1d(reach, np.mean(y) + reach))
     grid = Grid(log_joint, theta=theta, sigma=logarithmic(1e-3, 1e4))
     grid.assert_matches(sampled(bk.normal_normal(y, "HalfCauchy(0.02)", "Cauchy(0, 0.02)")))
@@ -97,7 +97,7 @@ def test_a_mixture_on_the_mean_of_a_hierarchy():
     fit = sampled(bk.hierarchical_normal(*SCHOOLS, prior, "HalfCauchy(5)"))
     grid.assert_matches(fit)
     weights, upper = fit.component_weights("mu"), grid.mean("mu", lambda mu: mu > 7)
-    assert_allclose(weights, [[0.3, 1 - upper], [0.7, upper]], atol=4 * fit.log_evidence_error)
+    assert_allclose(weights, [[0.3, 1 - upper], [0.7, upper]], atol=1e-6)
 
     mu, tau = grid.places.values()
     shrunk = mu + (28 - mu) * tau**2 / (tau**2 + 15**2)

@@ -285,6 +285,7 @@ KEYS = {
     "diagnostics": "mixing draws divergences allowance tree_depth max_depth_hits target_accept "
     "runs disagreement notes",
     "fit": "model method seed shape diagnostics has_exact points stats derived summaries"
+    " exact_tables"
     " summaries_without_groups component_weights bayes_factors evidence "
     "power_scale convergence",
     "alternative": "model changed why",

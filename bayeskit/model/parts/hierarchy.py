@@ -19,9 +19,10 @@ from bayeskit.model.likelihood import Likelihood, Rng, Slots, Values
 from bayeskit.model.parts.binomial import empirical_logit, log_choose, trials_experiment
 from bayeskit.model.parts.normal import estimate_statistics, from_statistics
 from bayeskit.model.parts.tails import unidentified
+from bayeskit.model.population import Population
 from bayeskit.model.variable import Axes, Data, Observed, Variable
-from bayeskit.numerics import POSITIVE, UNIT, Array, Interval
-from bayeskit.priors import Prior
+from bayeskit.numerics import POSITIVE, Array, Floats, Indices
+from bayeskit.priors import Point, Prior
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, Tensor
@@ -53,15 +54,17 @@ def group_labels(groups: Any, **columns: Any) -> Labels:
 NORMAL_PARAMETERS = {"mu": Variable(), "tau": Variable(POSITIVE, closed=True, group_scale=True)}
 
 
-def pooled(estimates: Array, errors: Array, tau: float) -> tuple[float, float]:
-    """The precision-weighted mean of the estimates given tau, and its standard error."""
-    weights = 1 / (errors**2 + tau**2)
-    offset = np.average(estimates - estimates[0], weights=weights)
-    return estimates[0] + offset, weights.sum() ** -0.5
+def pooled(
+    estimates: Array, variances: Array, tau: Floats, counts: Floats = 1.0
+) -> tuple[Array, Array]:
+    """The precision-weighted mean of the estimates at each tau, and its standard error."""
+    weights = counts / (variances + np.square(tau)[..., None])
+    total = weights.sum(-1)
+    return estimates[0] + weights @ (estimates - estimates[0]) / total, total**-0.5
 
 
 def centre_hints(estimates: Array, errors: Array) -> list[float]:
-    return [pooled(estimates, errors, 0)[0], estimates.mean()] if estimates.size else []
+    return [float(pooled(estimates, errors**2, 0)[0]), estimates.mean()] if estimates.size else []
 
 
 def spread_hints(estimates: Array, errors: Array) -> list[float]:
@@ -72,7 +75,7 @@ def centre_statistics(estimates: Array, errors: Array) -> Data:
     if not estimates.size:
         return {}
     typical = np.sqrt(max(estimates.var() - np.mean(errors**2), 0))
-    centre, least_error = pooled(estimates, errors, typical)[0], pooled(estimates, errors, 0)[1]
+    (centre, _), (_, least_error) = pooled(estimates, errors**2, np.array([typical, 0]))
     return {**estimate_statistics("mu", centre, least_error), "groups": len(errors)}
 
 
@@ -87,7 +90,7 @@ def centre_approximation(given: Given) -> dict[str, tuple[Tensor, Tensor]]:
 @dataclass(frozen=True, eq=False)
 class Hierarchy(Likelihood):
     labels: Labels
-    effects: ClassVar[Interval]  # the range of a group's effect
+    population: ClassVar[Population]
     forecasts: ClassVar[tuple[str, ...]] = ("theta_new",)
 
     @property
@@ -101,8 +104,8 @@ class Hierarchy(Likelihood):
 
     @cached_property
     def derived(self) -> Mapping[str, Variable]:
-        groups = Variable(self.effects, self.axes, group_level=True)
-        return {"theta_new": Variable(self.effects), "theta": groups}
+        groups = Variable(self.population.support, self.axes, group_level=True)
+        return {"theta_new": Variable(self.population.support), "theta": groups}
 
     @property
     def sample_size(self) -> float:
@@ -129,7 +132,7 @@ class Hierarchy(Likelihood):
 class RateHierarchy(Hierarchy):
     successes: Array
     trials: Array
-    effects, default_size = UNIT, None
+    default_size = None
 
     @classmethod
     def of(cls, successes: Any, trials: Any, groups: Any) -> Self:
@@ -160,6 +163,17 @@ class RateHierarchy(Hierarchy):
     def logits(self) -> tuple[Array, Array]:
         seen = self.trials > 0
         return empirical_logit(self.successes[seen], self.failures[seen])
+
+    @cached_property
+    def group_curves(self) -> tuple[Array, Array]:
+        return empirical_logit(self.successes, self.failures)
+
+    def effect_log_likelihood(self, groups: Indices, effects: Point) -> Array:
+        hits, misses = self.successes[groups], self.failures[groups]
+        return hits * effects.log + misses * effects.log1m + log_choose(hits, misses)
+
+    def only(self, groups: Indices) -> Self:
+        return type(self)(None, self.successes[groups], self.trials[groups])
 
     @cached_property
     def mixed(self) -> float:

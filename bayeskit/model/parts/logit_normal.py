@@ -14,7 +14,7 @@ from bayeskit.compile_cache import cached_njit
 from bayeskit.model.parts.patch import NO_PATCH
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats
 
-# Node k lies _OFFSETS[k] steps from the mode: evenly spaced nearby, ever sparser far away.
+# Node k lies _OFFSETS[k] steps from the origin: evenly spaced nearby, ever sparser far away.
 _OFFSETS = 10 * np.sinh(np.arange(400) / 10)
 _WIDTHS = np.cosh(np.arange(400) / 10)
 
@@ -53,23 +53,37 @@ def _peak(mu: float, tau: float, hits: float, misses: float) -> _Triple:
 
 
 @cached_njit
+def _grid(
+    mu: float, tau: float, hits: float, misses: float, mode: float, curvature: float
+) -> tuple[float, float]:
+    """Where the nodes are densest, and their step there. It resolves the bell and the logistic."""
+    if not curvature < tau * tau:
+        return mode, 1.1 / math.sqrt(curvature + 3 * tau * tau)
+    # The logistic bends more sharply than the bell, and may cut it off some way from the mode.
+    bend = (math.log((hits + 0.5) / (misses + 0.5)) - mu) / tau
+    distance, reach = abs(bend - mode), 6 / math.sqrt(curvature)
+    sharpness = min(tau * tau, 1e16 * curvature) if distance < reach + 20 / tau else 0.0
+    return bend if distance < reach else mode, 1.1 / math.sqrt(curvature + 3 * sharpness)
+
+
+@cached_njit
 def log_marginal(mu: float, tau: float, hits: Array, misses: Array, times: Array) -> Array:
     """The log likelihood less its binomial coefficients, and its slopes in mu and tau."""
     result = np.zeros(3)
     for group in range(len(hits)):
         mode, top, curvature = _peak(mu, tau, hits[group], misses[group])
-        step = 1.1 / math.sqrt(curvature + 3 * tau * tau)  # resolves the bell and the logistic
+        origin, step = _grid(mu, tau, hits[group], misses[group], mode, curvature)
         mass = in_mu = in_tau = 0.0
         for side in (1, -1):
             for node in range(side < 0, len(_OFFSETS)):
-                e = mode + side * step * _OFFSETS[node]
+                e = origin + side * step * _OFFSETS[node]
                 value, score, _ = _term(e, mu, tau, hits[group], misses[group])
                 weight = math.exp(value - top) * _WIDTHS[node]
                 score = e / tau if curvature > 2 else score  # equal on average, and steadier
                 mass += weight
                 in_mu += weight * score
                 in_tau += weight * score * e
-                if not weight > 1e-6 * mass:
+                if not (weight > 1e-7 * mass or side * (mode - e) > 0):
                     break
         result[0] += times[group] * (top + math.log(mass * step) - LOG_SQRT_2PI)
         result[1] += times[group] * in_mu / mass

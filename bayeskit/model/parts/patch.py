@@ -15,7 +15,7 @@ from bayeskit.numerics.interpolation import chebyshev_series
 NO_PATCH = np.zeros(4)  # an empty box
 
 _DROP = 30.0  # nats below the peak at the box's edges, along each axis
-_TOLERANCE = 1e-3  # in the log likelihood
+_TOLERANCE = 1e-5  # in the log likelihood, which the exact posterior reads from it too
 _SIZES = (12, 24)  # coefficients along each axis
 
 type _Function = Callable[[float, float], Array]  # gives the value, and its two slopes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import expit, logit
@@ -14,7 +15,7 @@ from bayeskit.formatting import Displayed, compared, listed
 from bayeskit.model.model import Model, require_model
 from bayeskit.model.protocols import Tractable
 from bayeskit.numerics import UNIT, Array, Indices, inside, log_sum_exp, peaks, quietly, shares
-from bayeskit.numerics.quadrature import Panels
+from bayeskit.numerics.quadrature import COARSE, FULL, Panels
 from bayeskit.priors import Point, Prior
 from bayeskit.robustness.bounds.likelihood_profile import Profile
 
@@ -146,16 +147,11 @@ def _parameter(model: Model, claim: Claim, on: str | None) -> str:
 def _bounds(model: Model, claim: Claim, share: float, on: str) -> Bounds:
     profile = Profile.of(model, on, claim.event)
     log_evidence, value = _posterior(model.unknowns[on], profile)
-    places = _candidates(profile)
+    places = _candidates(profile, share, log_evidence, value, claim.threshold)
     chances = profile.chance(places)
     value = float(np.clip(value, chances.min(), chances.max()))
     fits = np.clip(profile.log_likelihood(Point.at(places)) - log_evidence, -1e300, 1e300)
-
-    def extremes(share: float) -> tuple[float, float]:
-        odds = logit(share) + fits  # of the contaminating point, after the data
-        moved = np.append(value * expit(-odds) + chances * expit(odds), value)
-        moved = np.clip(moved, chances.min(), chances.max())
-        return float(moved.min()), float(moved.max())
+    extremes = partial(_extremes, value, fits, chances)
 
     # A point pulls the probability over the threshold if its own chance lies on the other side.
     side = 1 if claim.met_by(value) == claim.at_least else -1
@@ -168,6 +164,13 @@ def _bounds(model: Model, claim: Claim, share: float, on: str) -> Bounds:
     )
 
 
+def _extremes(value: float, fits: Array, chances: Array, share: float) -> tuple[float, float]:
+    odds = logit(share) + fits  # of the contaminating point, after the data
+    moved = np.append(value * expit(-odds) + chances * expit(odds), value)
+    moved = np.clip(moved, chances.min(), chances.max())
+    return float(moved.min()), float(moved.max())
+
+
 def _posterior(prior: Prior, profile: Profile) -> tuple[float, float]:
     """The log evidence and the event's probability under the prior as stated."""
     log_masses, chances = [], []
@@ -178,8 +181,8 @@ def _posterior(prior: Prior, profile: Profile) -> tuple[float, float]:
             return piece.log_density(at) + profile.log_likelihood(at)
 
         near = np.r_[piece.landmarks, profile.grid[summits]]
-        # A marginal over hyperpriors is costly, and too rough to reward fine panels.
-        panels = Panels.of(kernel, piece.support, near, 600 if piece.hyperpriors else 30_000)
+        precision = profile.precision or (COARSE if piece.hyperpriors else FULL)
+        panels = Panels.of(kernel, piece.support, near, precision)
         points, log_weights = panels.log_nodes(profile.jumps)
         log_masses.append(np.log(weight) + panels.log_total)
         chances.append(shares(log_weights) @ profile.chance(inside(points.x, piece.support)))
@@ -191,20 +194,31 @@ def _summits(heights: Array) -> Indices:
     return tops[np.argsort(-heights[tops])[:_MOST_CLIMBED]]
 
 
-def _candidates(profile: Profile) -> Array:
-    """The grid, both sides of each jump, and the top of every peak inside or outside the event."""
+def _candidates(
+    profile: Profile, share: float, log_evidence: float, value: float, threshold: float
+) -> Array:
+    """The grid, both sides of each jump, and the points that pull hardest past each level.
+
+    A point's pull is its likelihood times its chance's distance from the level. The levels are
+    0, 1, the claim's threshold, and the bounds so far, which converge as in Dinkelbach's method.
+    """
     sides = np.nextafter(profile.jumps[:, None], [-np.inf, np.inf]).ravel()
     grid = np.union1d(profile.grid, np.clip(sides, *profile.grid[[0, -1]]))
-    heights = profile.log_likelihood(Point.at(grid))
+    tolerance = 1e-3 if profile.precision else 1e-9  # at a smooth peak, the error is its square
     for _ in range(40):
-        chances = profile.chance(grid)
-        tops = np.concatenate([_summits(heights + np.log(p)) for p in (chances, 1 - chances)])
-        gaps = np.clip(np.r_[tops - 1, tops], 0, len(grid) - 2)
-        gaps = gaps[np.abs(heights[gaps + 1] - heights[gaps]) > 1e-9]
-        added = np.setdiff1d(np.linspace(grid[gaps], grid[gaps + 1], 5), grid)
+        fits = np.clip(profile.log_likelihood(Point.at(grid)) - log_evidence, -1e300, 1e300)
+        chances, gaps = profile.chance(grid), []
+        lower, upper = _extremes(value, fits, chances, share)
+        steps = np.abs(np.diff(fits)) + np.abs(np.diff(chances))
+        levels = np.array([[0, threshold, upper], [1, threshold, lower]])
+        for distances in np.vstack([chances - levels[0, :, None], levels[1, :, None] - chances]):
+            pulls = fits + np.log(np.maximum(distances, 0))
+            tops = _summits(pulls)
+            beside = np.clip(np.r_[tops - 1, tops], 0, len(grid) - 2)
+            gaps.append(beside[steps[beside] > tolerance])
+        split = np.concatenate(gaps)
+        added = np.setdiff1d(np.linspace(grid[split], grid[split + 1], 5), grid)
         if not added.size:
             break
-        at = np.searchsorted(grid, added)
-        grid = np.insert(grid, at, added)
-        heights = np.insert(heights, at, profile.log_likelihood(Point.at(added)))
+        grid = np.union1d(grid, added)
     return grid

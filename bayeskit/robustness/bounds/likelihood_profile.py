@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.polynomial import chebyshev
 
 from bayeskit import progress
 from bayeskit.claims.events import Event
-from bayeskit.errors import InferenceError, InputError, NotApplicableError
+from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.formatting import listed
-from bayeskit.inference.exact import Exact
+from bayeskit.inference.exact.given import Given
+from bayeskit.inference.exact.pair import OUTER
 from bayeskit.inference.quantities import Quantities
 from bayeskit.model import Model
+from bayeskit.model.likelihood import Points
 from bayeskit.model.protocols import Tractable
 from bayeskit.numerics import (
     POSITIVE,
@@ -25,19 +24,14 @@ from bayeskit.numerics import (
     Interval,
     first_true,
     inside,
-    peaks,
     quietly,
 )
+from bayeskit.numerics.adaptive import Precision
 from bayeskit.numerics.point import constrain, unconstrain
-from bayeskit.priors import Normal, Point, Prior
-from bayeskit.priors.base import search_grid
+from bayeskit.priors import Normal, Point
 
-_NODES = chebyshev.chebpts2(9)
-_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, 8))
-_FINE = np.linspace(-1, 1, 400)[:-1]
-_TOLERANCE = 1e-4  # of a panel's last coefficients; the interpolation is far closer
-_NEGLIGIBLE = 20.0  # nats below the evidence
-_MOST_PANELS = 300
+_AT_ONCE = 500
+_INTEGRATED = OUTER._replace(steepest=6)  # fine enough to integrate the chance too
 
 
 @dataclass(frozen=True)
@@ -46,6 +40,7 @@ class Profile:
     chance: Callable[[Array], Array]  # of the event, were the parameter known to have this value
     grid: Array  # brackets every peak over the parameter's whole range
     jumps: Array  # where the chance jumps
+    precision: Precision | None = None  # where each value costs an integral
 
     @staticmethod
     @quietly
@@ -58,16 +53,25 @@ class Profile:
         _require_exact(rest, on, event)
 
         def happens(x: Array) -> Array:
-            return _happens(model, {on: Point.at(x)}, event)
+            values = _quantity(model, {on: Point.at(x)}, event.quantity)
+            return event.range.contains(values).astype(float)
 
         def log_likelihood(at: Point) -> Array:
             return model.log_likelihood({on: at}) + np.zeros_like(at.x)
 
         if not rest.size:
-            grid = _outwards(marks, ends)
+            grid = _outwards(marks, ends, rungs=200)
             return Profile(log_likelihood, happens, grid, _flips(happens, grid))
-        table = _Table(partial(_given, model, on, event), prior, ends)
-        return table.profile(marks, event if event.quantity == on else None)
+        for value in marks.tolist():
+            _require_proper(model, on, value)
+        integrals = _Integrals(model, on, next(iter(rest.unknowns)), event, ends)
+        return Profile(
+            lambda at: integrals(at.x)[0],
+            happens if event.quantity == on else lambda x: integrals(x)[1],
+            _outwards(marks, ends, rungs=60),
+            np.array(event.ends * (event.quantity == on)),
+            _INTEGRATED,
+        )
 
 
 def _range(model: Model, on: str) -> Interval:
@@ -82,7 +86,7 @@ def _range(model: Model, on: str) -> Interval:
 
 def _require_exact(rest: Model, on: str, event: Event) -> None:
     """``rest`` is the model once ``on`` is known."""
-    if rest.size and not Exact.of(rest):
+    if rest.size > 1 or not isinstance(rest.likelihood, Tractable):
         others = (
             listed(rest.unknowns)
             if isinstance(rest.likelihood, Tractable)
@@ -106,18 +110,22 @@ def _require_exact(rest: Model, on: str, event: Event) -> None:
         )
 
 
-def _happens(model: Model, points: dict[str, Point], event: Event) -> Array:
+def _require_proper(model: Model, on: str, value: float) -> None:
+    try:
+        model.with_priors(**{on: value}).require_proper_posterior()
+    except InputError as error:
+        raise NotApplicableError(
+            f"Bounds need the marginal likelihood at every {on}, but there is none at "
+            f"{on} = {value:g}. {error}"
+        ) from None
+
+
+def _quantity(model: Model, points: Points, name: str) -> Array:
+    if name in points:
+        return points[name].x
     shape = np.shape(next(iter(points.values())).x)
-    if event.quantity in points:
-        values = points[event.quantity].x
-    else:
-        row = {name: point.map(np.atleast_2d) for name, point in points.items()}
-        values = Quantities(model, row, (1, int(np.prod(shape))), 0).arrays[event.quantity]
-    return _within(event, values).reshape(shape)
-
-
-def _within(event: Event, values: Array) -> Array:
-    return event.range.contains(values).astype(float)
+    row = {key: point.map(np.atleast_2d) for key, point in points.items()}
+    return Quantities(model, row, (1, int(np.prod(shape))), 0).arrays[name].reshape(shape)
 
 
 def _flips(happens: Callable[[Array], Array], grid: Array) -> Array:
@@ -127,116 +135,43 @@ def _flips(happens: Callable[[Array], Array], grid: Array) -> Array:
     return first_true(lambda x: happens(x) > 0, grid[gaps + seen[gaps]], grid[gaps + ~seen[gaps]])
 
 
-def _outwards(marks: Array, ends: Interval) -> Array:
+def _outwards(marks: Array, ends: Interval, rungs: int) -> Array:
     """The marks, points between them, and a ladder to each end of the range."""
     z = unconstrain(marks if marks.size else inside(np.array([0.5]), ends), *ends)
-    ladder = np.geomspace(1e-12, 1e150 if ends == REAL else 300, 200)
+    ladder = np.geomspace(1e-12, 1e150 if ends == REAL else 300, rungs)
     beyond = constrain(np.r_[z[0] - ladder, z[-1] + ladder], *ends)[0].x
     between = np.linspace(marks[:-1], marks[1:], 4)
     return np.unique(inside(np.r_[marks, between.ravel(), beyond], ends))
 
 
-def _given(model: Model, on: str, event: Event, value: float) -> tuple[float, float]:
-    """The log marginal likelihood and the event's chance, were ``on`` known."""
-    try:
-        rest = model.with_priors(**{on: value})
-        rest.require_proper_posterior()
-    except InputError as error:
-        raise NotApplicableError(
-            f"Bounds need the marginal likelihood at every {on}, but there is none at "
-            f"{on} = {value:g}. {error}"
-        ) from None
-    exact = Exact.of(rest)
-    assert exact is not None
-    if event.quantity == on:
-        return exact.log_evidence, 0.0
-    if posterior := exact.posterior(event.quantity):
-        return exact.log_evidence, posterior.mass(event.lower, event.upper)
-    ((name, own),) = exact.marginals.items()
+@dataclass
+class _Integrals:
+    """The log marginal likelihood and the event's chance. No value is worked out twice."""
 
-    def happens(x: Array) -> Array:
-        return _happens(rest, {name: Point.at(x)}, event)
+    model: Model
+    on: str
+    other: str
+    event: Event
+    ends: Interval
+    seen: dict[float, Array] = field(default_factory=dict)
 
-    grid = inside(search_grid(own.posterior), own.posterior.support)
-    stretches = np.diff(np.r_[0, own.posterior.cdf(_flips(happens, grid)), 1])
-    return exact.log_evidence, stretches[int(not happens(grid[:1])[0]) :: 2].sum()
+    def __call__(self, x: Array) -> Array:
+        places = inside(x, self.ends).ravel().tolist()
+        new = sorted(set(places) - self.seen.keys())
+        for start in range(0, len(new), _AT_ONCE):
+            some = new[start : start + _AT_ONCE]
+            given = Given(self.model, self.on, self.other, Point.at(np.array(some)))
+            self.seen |= zip(some, np.c_[given.log_likelihood, self._chance(given)], strict=True)
+            progress.reached(len(self.seen) / (len(self.seen) + 1000))
+        return np.transpose([self.seen[place] for place in places]).reshape(2, *np.shape(x))
 
+    def _chance(self, given: Given) -> Array:
+        name, lower, upper = self.event.quantity, self.event.lower, self.event.upper
+        if name in (self.on, self.other):
+            return given.between(lower, upper)
 
-class _Table:
-    """Each value costs an integral, so few are worked out, and polynomials run through them."""
+        def above(end: float) -> Array:
+            return given.chance(lambda points: _quantity(self.model, points, name) > end)
 
-    def __init__(self, given: Callable[[float], Interval], prior: Prior, ends: Interval) -> None:
-        self.given, self.prior, self.ends = given, prior, ends
-        self.seen: dict[float, Interval] = {}
-
-    def place(self, z: Array) -> Array:
-        return inside(constrain(z, *self.ends)[0].x, self.ends)
-
-    def at(self, z: Array) -> Array:
-        """A row of (log likelihood, chance) for each unconstrained value."""
-        places = self.place(np.asarray(z)).tolist()
-        self.seen |= {x: self.given(x) for x in places if x not in self.seen}
-        progress.reached(len(self.seen) / (len(self.seen) + 200))
-        return np.array([self.seen[x] for x in places])
-
-    def _survey(self) -> tuple[Array, Array, float]:
-        """The places seen, their heights, and the height below which nothing matters."""
-        x = np.array(sorted(self.seen))
-        heights = np.array([self.seen[place][0] for place in x])
-        masses = np.maximum(np.diff(self.prior.cdf(x)), -np.diff(self.prior.sf(x)))
-        evidence = np.nanmax(np.minimum(heights[:-1], heights[1:]) + np.log(masses))
-        return unconstrain(x, *self.ends), heights, evidence - _NEGLIGIBLE
-
-    def _end(self, z: float, step: float) -> float:
-        """Walk outwards until the likelihood is negligible or has levelled off."""
-        while abs(step) < (1e100 if self.ends == REAL else 100):
-            before, after = self.at(np.array([z, z + step]))
-            z, step = z + step, 3 * step
-            if after[0] < min(self._survey()[2], before[0]) or np.abs(after - before).max() < 1e-7:
-                break
-        return z
-
-    def _panels(self, marks: Array) -> list[tuple[Array, Array]]:
-        z = unconstrain(marks, *self.ends)
-        z = z if self.ends == REAL else np.unique(np.clip(z, -100, 100))
-        tops, step = z[peaks(self.at(z)[:, 0])], np.ptp(z) if self.ends == REAL else 1.0
-        edges = np.unique([self._end(z[0], -step), *tops, self._end(z[-1], step)])
-        waiting = list(itertools.pairwise(edges))
-        done: list[tuple[Array, Array]] = []
-        while waiting:
-            if len(waiting) + len(done) > _MOST_PANELS:
-                raise InferenceError("The marginal likelihood is too rough to find its peaks.")
-            low, high = waiting.pop()
-            nodes = low * (1 - _NODES) / 2 + high * (1 + _NODES) / 2
-            values = self.at(nodes)
-            z, heights, floor = self._survey()
-            within = (low <= z) & (z <= high)
-            peaked = within[peaks(heights)].any() and np.ptp(values[:, 0]) > 1
-            series = _TO_SERIES @ values
-            if not (peaked or values[:, 0].max() > floor):
-                done.append((nodes[:-1], values[:-1]))
-            elif np.abs(series[-2:]).max() < _TOLERANCE + 1e-12 * np.abs(values).max():
-                fine = low * (1 - _FINE) / 2 + high * (1 + _FINE) / 2
-                done.append((fine, np.asarray(chebyshev.chebval(_FINE, series), float).T))
-            else:
-                waiting += [(low, nodes[4]), (nodes[4], high)]
-        return done
-
-    def profile(self, marks: Array, own: Event | None) -> Profile:
-        """``own`` is the event, if it is about the parameter itself."""
-        from scipy.interpolate import PchipInterpolator
-
-        places, values = map(np.concatenate, zip(*self._panels(marks), strict=True))
-        z, first = np.unique(places, return_index=True)
-        curve = PchipInterpolator(z, np.maximum(values[first], -1e150))
-
-        def read(x: Array) -> Array:
-            return curve(np.clip(unconstrain(x, *self.ends), z[0], z[-1]))
-
-        def chance(x: Array) -> Array:
-            if own:
-                return _within(own, x)
-            return np.clip(read(x)[..., 1], 0, 1)
-
-        jumps = np.array(own.ends if own else [])
-        return Profile(lambda at: read(at.x)[..., 0], chance, self.place(z), jumps)
+        # One end at a time, since a narrow interval could fall between the nodes.
+        return np.maximum(above(lower) - above(upper), 0)

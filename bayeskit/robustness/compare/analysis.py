@@ -84,13 +84,9 @@ def sensitivity(
                 if name == BASELINE or (isinstance(error, InputError) and name not in dropped):
                     raise
                 failures[name] = str(error)
-        exactly = False
         if not parsed:
-            fits, exactly = _settle_movement(fits)
-        elif any(not estimate.error for estimate in estimates.values()):
-            # Noise beside an exact value would pass for an effect of the prior.
-            estimates = {name: parsed.evaluate(fit, exactly=True) for name, fit in fits.items()}
-    return Sensitivity(chosen, fits, failures, parsed, estimates, exactly)
+            fits = _settle_movement(fits)
+    return Sensitivity(chosen, fits, failures, parsed, estimates)
 
 
 def _check(alternative: Alternative, method: str, claim: Claim | None) -> None:
@@ -116,36 +112,28 @@ def _longer(fit: Fit) -> Fit | None:
 
 def _settle_claim(fit: Fit, claim: Claim) -> tuple[Fit, Estimate]:
     while True:
-        drawn = claim.evaluate(fit)
-        best = claim.evaluate(fit, exactly=True) if fit.exact else drawn
-        if claim.settled_by(drawn) and claim.met_by(drawn.value) == claim.met_by(best.value):
-            return fit, drawn
-        if not (best.error or best.bound):
-            return fit, best
-        if (longer := _longer(fit)) is None:
-            return fit, best
+        estimate = claim.evaluate(fit, exactly=True)
+        certain = claim.settled_by(estimate) or not (estimate.error or estimate.bound)
+        if certain or (longer := _longer(fit)) is None:
+            return fit, estimate
         fit = longer
 
 
-def _settle_movement(fits: dict[str, Fit]) -> tuple[dict[str, Fit], bool]:
-    """Noise must not decide the verdict: turn to exact posteriors, and then to more draws."""
-    exactly = False
-    while doubtful := _in_doubt(fits, exactly):
-        if not exactly:
-            exactly = True
-            continue
+def _settle_movement(fits: dict[str, Fit]) -> dict[str, Fit]:
+    """Noise must not decide the verdict, so a fit that leaves it in doubt gets more draws."""
+    while doubtful := _in_doubt(fits):
         longer = {name: fit for name in [BASELINE, *doubtful] if (fit := _longer(fits[name]))}
         if not longer:
             break
         fits = fits | longer
-    return fits, exactly
+    return fits
 
 
-def _in_doubt(fits: Mapping[str, Fit], exactly: bool) -> list[str]:
+def _in_doubt(fits: Mapping[str, Fit]) -> list[str]:
     """The priors that may or may not be sensitive; none if one clearly is."""
     baseline, doubtful = fits[BASELINE], []
     for name, fit in list(fits.items())[1:]:
-        moved = movement(baseline, fit, exactly)
+        moved = movement(baseline, fit)
         if (severity(moved, doubt=-1) > 1).any():
             return []
         if (severity(moved, doubt=1) > 1).any():

@@ -27,18 +27,20 @@ def shared_quantities(model: Model) -> list[str]:
 
 
 def _centres_and_spreads(fit: Fit, exactly: bool, groups: bool) -> Any:
-    table = fit.statistics(groups=groups)[["median", "spread"]]
-    table["ess"] = fit.diagnostics.ess_bulk
-    for name in shared_quantities(fit.model) if fit.exact else ():
-        if not (exact := fit.exact_posterior(name)):
-            table.loc[name, "ess"] = min(fit.diagnostics.ess_bulk, math.prod(fit.shape))
-        elif exactly and fit.method != "exact":
+    table = fit.statistics(groups=groups)
+    ess = min(fit.diagnostics.ess_bulk, math.prod(fit.shape))
+    table = table[["median", "spread"]].assign(ess=np.where(table["mcse"] == 0, math.inf, ess))
+    for name in shared_quantities(fit.model) if exactly else ():
+        if exact := fit.exact_posterior(name):
             table.loc[name] = exact.median(), exact.spread(), math.inf
     return table
 
 
-def movement(baseline: Fit, fit: Fit, exactly: bool, groups: bool = False) -> Any:
-    """``shift`` and ``width_ratio`` by quantity, and the ``noise`` in them: 1/√ESS of the pair."""
+def movement(baseline: Fit, fit: Fit, exactly: bool = False, groups: bool = False) -> Any:
+    """``shift`` and ``width_ratio`` by quantity, and the ``noise`` in them: 1/√ESS of the pair.
+
+    ``exactly`` is for a saved result whose tables are from draws, but whose verdict was not.
+    """
     after = _centres_and_spreads(fit, exactly, groups)
     before = _centres_and_spreads(baseline, exactly, groups).reindex(after.index)
     unit = before["spread"].where(before["spread"] > 0)

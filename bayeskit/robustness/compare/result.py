@@ -27,6 +27,7 @@ from bayeskit.robustness.compare.verdict import Verdict
 from bayeskit.robustness.sweep.result import Sweep
 
 _LIBRARIES = ("bayeskit", "pymc", "pytensor", "nutpie", "arviz-stats", "numpy", "scipy")
+_QUADRATURE = 1e-6  # the relative error of an exact value
 _MOST_SHOWN = 6  # quantities in the printed table
 
 
@@ -172,7 +173,7 @@ class Sensitivity(Displayed):
                 if claim:
                     pair = [self.estimates[key] for key in (BASELINE, name)]
                     values, errors, _ = np.transpose(pair)
-                    clear = np.ptp(values) > CLOSE * np.hypot(*errors)
+                    clear = np.ptp(values) > CLOSE * np.hypot(*errors) + _QUADRATURE * values.max()
                     outcomes = {verdict.outcome(claim, estimate) for estimate in pair}
                     row["flips"] = outcomes == {Verdict.HOLDS, Verdict.FAILS}
                     change = np.ptp(values if claim.is_probability else np.log(values))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -80,7 +81,7 @@ class SampledRoute:
     def values(self, models: Sequence[Model], claim: Claim) -> Estimates:
         if claim.is_probability:
             return _chances(self._reweighted(models, None, claim.event), models, claim.event)
-        if all(map(Exact.of, models)):
+        if all(exact and exact.affordable for exact in map(Exact.of, models)):
             return ExactRoute(self.seed).values(models, claim)
         if claim.event.is_sharp(models[0]):
             logs, errors = self._against_point(models, claim.event)
@@ -111,9 +112,10 @@ class SampledRoute:
         if self.name not in models[0].priors and len(models) > 1:  # so they are all one model
             (log,), (error,) = self.evidence(models[:1])
             return np.full(len(models), log), np.full(len(models), error)
-        if all(routes := [Exact.of(model) for model in models]):
-            logs = [exact.log_evidence for exact in routes if exact]
-            return np.array(logs), np.zeros(len(logs))
+        with suppress(InferenceError):  # an integral that does not converge is left to NUTS
+            routes = [exact for exact in map(Exact.of, models) if exact and exact.affordable]
+            if len(routes) == len(models):
+                return np.array([exact.log_evidence for exact in routes]), np.zeros(len(routes))
         if self.name in models[0].priors:
             found = self._reweighted(models, None, None)
             return found["log_evidence"], found["log_evidence_error"]

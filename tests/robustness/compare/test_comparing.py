@@ -59,7 +59,9 @@ def test_a_tie_is_too_close_unless_others_disagree():
 
 
 def test_a_close_claim_gets_more_draws():
-    model = bk.hierarchical_normal([-3, 0, 3], [2, 2, 2], "Normal(0, 5)", "HalfNormal(5)")
+    model = bk.hierarchical_normal(
+        [-3, 0, 3], [2, 2, 2], "Normal(Normal(0, 3), 4)", "HalfNormal(5)"
+    )
     result = bk.sensitivity(model, {"up": {"mu": "Normal(9, 5)"}}, "P(mu > 0) >= 0.5", seed=1)
     assert result.verdict == "too close to call"
     assert [fit.diagnostics.draws for fit in result.fits.values()] == [200_000, 4000]
@@ -236,6 +238,6 @@ def test_a_group_scale_gets_its_rivals_and_parameters_are_ranked():
     rivals = {"tau: half-Cauchy", "tau: uniform", "tau: inverse-gamma", "tau: flat", "mu: flat"}
     assert rivals < set(result.fits)
     row = result.claims.loc["tau: inverse-gamma"]
-    assert row["value"] == pytest.approx(0.607, abs=4 * row["mcse"])
+    assert row["value"] == pytest.approx(0.607, abs=5e-4)
     assert list(result.ranking.index) == ["tau", "mu"]
     assert result.verdict == "depends on the prior"

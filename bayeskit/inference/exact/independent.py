@@ -1,4 +1,4 @@
-"""Posteriors without sampling: formulas for conjugate priors, quadrature for the rest."""
+"""The posterior of one unknown, or of several that are independent of each other."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayeskit.model import Model
-from bayeskit.model.protocols import Conjugate, Separable, Tractable
+from bayeskit.model.likelihood import Points, Rng
+from bayeskit.model.protocols import Conjugate
 from bayeskit.numerics import Array, inside, log_sum_exp, quietly, shares
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.mixture import mix
@@ -63,31 +64,33 @@ class Marginal:
 
 
 @dataclass(frozen=True, eq=False)
-class Exact:
+class Independent:
     model: Model
     marginals: Mapping[str, Marginal]
 
     @staticmethod
-    def of(model: Model) -> Exact | None:
-        """None unless the unknowns are one, or independent of each other."""
+    def of(model: Model) -> Independent:
         names = list(model.unknowns)
-        if not isinstance(model.likelihood, Tractable) or len(names) > len(model.priors):
-            return None
         if len(names) <= 1:
-            return Exact(model, {name: Marginal(model, name) for name in names})
-        if not isinstance(model.likelihood, Separable):
-            return None
+            return Independent(model, {name: Marginal(model, name) for name in names})
         fixed = dict.fromkeys(names, _REFERENCE)
         alone = {name: model.with_priors(**fixed | {name: model.priors[name]}) for name in names}
-        return Exact(model, {name: Marginal(alone[name], name) for name in names})
-
-    def posterior(self, name: str) -> Prior | None:
-        return self.marginals[name].posterior if name in self.marginals else self._derived.get(name)
+        return Independent(model, {name: Marginal(alone[name], name) for name in names})
 
     @cached_property
-    def _derived(self) -> Mapping[str, Prior]:
-        posteriors = {name: marginal.posterior for name, marginal in self.marginals.items()}
-        return self.model.derived_exactly(self.model.known | posteriors)
+    def posteriors(self) -> Mapping[str, Prior]:
+        return {name: marginal.posterior for name, marginal in self.marginals.items()}
+
+    def component_weights(self, name: str) -> tuple[list[int], Array]:
+        """Each part's component in the mixture prior on ``name``, and its posterior weight."""
+        picks = [piece.indicators[""][1] for piece in self.model.priors[name].pieces]
+        return picks, self.marginals[name].weights
+
+    def draw(self, rng: Rng, shape: tuple[int, ...]) -> Points:
+        return {
+            name: Point.at(inside(posterior.sample(shape, rng), posterior.support))
+            for name, posterior in self.posteriors.items()
+        }
 
     @cached_property
     def log_evidence(self) -> float:
@@ -104,5 +107,5 @@ class Exact:
 
 def _peaks(part: Prior) -> Array:
     if isinstance(part, Tabulated):
-        return part.panels.place(part.panels.summits)
+        return part.panels.place(part.panels.rows.basins.summit)
     return np.array([part.median()])

@@ -1,0 +1,121 @@
+"""A model's exact posterior, for the unknowns and for whatever follows from them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+from bayeskit.errors import InferenceError
+from bayeskit.inference.exact import layers
+from bayeskit.inference.exact.deepening import Deepening
+from bayeskit.inference.exact.effects import Effects
+from bayeskit.inference.exact.independent import Independent
+from bayeskit.inference.exact.joint import Joint
+from bayeskit.model import Model
+from bayeskit.model.population import Population
+from bayeskit.model.protocols import Grouped, Separable, Tractable
+from bayeskit.numerics import Array
+from bayeskit.priors import Prior
+
+_AFFORDABLE = 3e7  # terms of the likelihood, which take about as long as a NUTS fit
+
+
+@dataclass(frozen=True, eq=False)
+class Exact:
+    """Nothing is computed until it is asked for."""
+
+    model: Model
+    unknowns: Independent | Joint
+    _effects: dict[int | None, Prior | None] = field(default_factory=dict)  # by group
+
+    @staticmethod
+    def of(model: Model) -> Exact | None:
+        """None unless the unknowns are at most two numbers, or independent of each other."""
+        likelihood, count = model.likelihood, len(model.unknowns)
+        if not isinstance(likelihood, Tractable):
+            return None
+        if count == len(model.priors) and (count <= 1 or isinstance(likelihood, Separable)):
+            return Exact(model, Independent.of(model))
+        return Exact(model, Joint(model)) if count == model.size == 2 else None
+
+    @staticmethod
+    def at_hand(model: Model) -> Exact | None:
+        """`of`, unless it would cost more than sampling, or its integrals do not converge."""
+        exact = Exact.of(model)
+        with suppress(InferenceError):
+            return exact.computed() if exact and exact.affordable else None
+        return None
+
+    @property
+    def affordable(self) -> bool:
+        return not isinstance(self.unknowns, Joint) or self.unknowns.cost <= _AFFORDABLE
+
+    def computed(self) -> Exact:
+        """Itself, once any integral that could fail has been done."""
+        if isinstance(self.unknowns, Joint):
+            for pair in self.unknowns.pairs:
+                for marginal in pair.marginals.values():
+                    marginal.table()
+        return self
+
+    @property
+    def log_evidence(self) -> float:
+        return self.unknowns.log_evidence
+
+    @property
+    def marginals(self) -> Mapping[str, Prior]:
+        """Each unknown's posterior."""
+        return self.unknowns.posteriors
+
+    def peaks(self, name: str) -> Array:
+        """An unknown's value at every mode."""
+        return self.unknowns.peaks(name)
+
+    def posterior(self, variable: str, index: int = 0) -> Prior | None:
+        """Of an unknown, or of a derived quantity or one element of it, where there is one."""
+        if variable in self.model.unknowns:
+            return self.marginals[variable]
+        if not self._hierarchy:
+            return self._derived.get(variable)
+        group = index if self.model.variable(variable).group_level else None
+        if group not in self._effects:
+            effects, moments = self._hierarchy, self.model.moments(variable)
+            self._effects[group] = None
+            with suppress(InferenceError):  # its draws still serve
+                found = effects.new(moments) if group is None else effects.group(group)
+                found.table()
+                self._effects[group] = found
+        return self._effects[group]
+
+    def groups(self, levels: Array) -> Array | None:
+        """For each group of a hierarchy: its mean, its sd, and its quantiles at these levels."""
+        with suppress(InferenceError):
+            return self._hierarchy.summary(levels) if self._hierarchy else None
+        return None
+
+    def draw_from(self, population: Population, moments: float) -> Deepening | None:
+        """The distribution of a new draw from it, which has the moments below this order."""
+        effects = self._scattered(population)
+        return effects.new(moments) if effects else None
+
+    @cached_property
+    def _derived(self) -> Mapping[str, Prior]:
+        if isinstance(self.unknowns, Joint):
+            return {}
+        return self.model.derived_exactly(self.model.known | dict(self.marginals))
+
+    @cached_property
+    def _hierarchy(self) -> Effects | None:
+        likelihood = self.model.likelihood
+        return self._scattered(likelihood.population) if isinstance(likelihood, Grouped) else None
+
+    def _scattered(self, population: Population) -> Effects | None:
+        model, unknowns = self.model, self.unknowns
+        if model.known.get(population.spread) == 0 and population.centre in model.known:
+            return None  # every effect is the centre itself
+        if isinstance(unknowns, Joint) and len(model.priors) == 2:
+            return Effects(model, population, partial(layers.of_both, population, unknowns))
+        posterior = next((self.marginals[name] for name in model.priors), None)
+        return Effects(model, population, partial(layers.of_one, population, model, posterior))

@@ -1,0 +1,71 @@
+"""How a new group's effect, or a new observation, scatters around an unknown centre."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import expit, gammaln, log_expit
+
+from bayeskit.numerics import LOG_SQRT_2PI, REAL, Array, Interval
+from bayeskit.priors import Point
+
+
+@dataclass(frozen=True)
+class Population:
+    """A normal distribution on the unconstrained scale of ``support``.
+
+    The methods take the centre on its own unconstrained scale, and a value as its offset from it.
+    """
+
+    centre: str
+    spread: str
+    support: Interval = REAL
+    factor: float = 1.0  # turns the spread into the scale
+    outline: ClassVar[Array] = np.array([-9.0, 0.0, 9.0])  # in widths; beyond it lies nothing
+
+    def scale(self, spread: Point) -> Array:
+        return self.factor * spread.x
+
+    def width(self, centre: Array, scale: Array) -> Array:
+        return scale
+
+    def log_density(self, offset: Array, centre: Array, scale: Array) -> Array:
+        return -np.square(offset / scale) / 2 - (np.log(scale) + LOG_SQRT_2PI)
+
+
+class CauchyPopulation(Population):
+    outline = np.r_[-np.inf, np.sinh(1.5 * np.arange(-14, 15)), np.inf]
+
+    def width(self, centre: Array, scale: Array) -> Array:
+        return scale / 2  # its poles make it harder to integrate than a normal
+
+    def log_density(self, offset: Array, centre: Array, scale: Array) -> Array:
+        return -np.log1p(np.square(offset / scale)) - np.log(np.pi * scale)
+
+
+class BetaPopulation(Population):
+    """The spread is the sum of the two shapes."""
+
+    def scale(self, spread: Point) -> Array:
+        return np.exp(-spread.log / 2)
+
+    def width(self, centre: Array, scale: Array) -> Array:
+        return 1 / np.sqrt(expit(centre) * expit(-centre) / np.square(scale) + 1)
+
+    def log_density(self, offset: Array, centre: Array, scale: Array) -> Array:
+        """By the Kullback-Leibler divergence, which keeps its digits however large the shapes."""
+        offset, log_size = np.where(centre > 0, -1, 1) * offset, -2 * np.log(scale)
+        logs = log_expit(-np.abs(centre)), log_expit(np.abs(centre))
+        rare, held = np.exp(logs[0]), np.minimum(offset, 600)
+        divergence = np.log1p(rare * np.expm1(held)) + (offset - held) - rare * offset
+        shapes = sum(log / 2 - _stirling_error(log + log_size) for log in logs)
+        log_peak = shapes + log_size / 2 + _stirling_error(log_size) - LOG_SQRT_2PI
+        return log_peak - np.exp(log_size) * divergence
+
+
+def _stirling_error(log_x: Array) -> Array:
+    """What log Γ(x) has beyond Stirling's formula."""
+    x = np.exp(log_x)
+    return np.where(x > 1e3, 1 / (12 * x), gammaln(x + 1) - (x + 0.5) * log_x + x - LOG_SQRT_2PI)

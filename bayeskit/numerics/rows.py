@@ -1,0 +1,183 @@
+"""Many densities on the real line, each cut into panels on which its log is a polynomial."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import legendre, polynomial
+
+from bayeskit.numerics.arrays import LOG_SQRT_2PI, Array, Indices, Mask, quietly
+
+ORDER = 16
+NODES, WEIGHTS = legendre.leggauss(ORDER)
+TO_SERIES = np.linalg.inv(legendre.legvander(NODES, ORDER - 1)).T  # values to Legendre series
+_TO_POWERS = np.array(
+    [np.r_[legendre.leg2poly(unit), np.zeros(ORDER)][:ORDER] for unit in np.eye(ORDER)]
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Densities cut into panels. Each has a row of panels, in order and without gaps."""
+
+    row: Indices  # of each panel
+    left: Array
+    right: Array
+    values: Array  # the normalised log density at each panel's nodes
+    log_totals: Array  # each row's log integral, as it was given
+    converged: Mask  # for each row
+
+    @cached_property
+    def first(self) -> Indices:
+        """Each row's first panel."""
+        return row_starts(self.row)
+
+    @cached_property
+    def last(self) -> Indices:
+        return np.append(self.first[1:], len(self.row)) - 1
+
+    @cached_property
+    @quietly
+    def nodes(self) -> tuple[Array, Array]:
+        """For each panel, places and log weights. The weights of a row add up to 1."""
+        z, weights = gauss(self.left, self.right)
+        return z, np.log(weights) + self.values
+
+    @cached_property
+    def masses(self) -> Array:
+        return np.exp(self.nodes[1]).sum(1)
+
+    @cached_property
+    def widths(self) -> Array:
+        """For each row, the sd of a normal that is as high."""
+        return np.exp(-np.maximum.reduceat(self.values.max(1), self.first) - LOG_SQRT_2PI)
+
+    @cached_property
+    def _powers(self) -> Array:
+        return powers(self.values)
+
+    def panel(self, row: Indices, z: Array) -> Indices:
+        """The one that holds each place, or else the nearest in its row."""
+        # Complex numbers sort by their real part first.
+        key = row + 1j * np.clip(z, -1e300, 1e300)
+        found = np.searchsorted(self.row + 1j * self.left, key) - 1
+        return np.clip(found, self.first[row], self.last[row])
+
+    def within(self, panel: Indices, z: Array) -> Array:
+        """The log density at places in these panels."""
+        left, right = self.left[panel], self.right[panel]
+        local = 2 * (z - left) / (right - left) - 1
+        return np.asarray(polynomial.polyval(local, self._powers[:, panel], tensor=False), float)
+
+    @quietly
+    def log_density(self, row: Indices, z: Array) -> Array:
+        panel = self.panel(row, z)
+        held = (self.left[panel] <= z) & (z <= self.right[panel])
+        return np.where(held, self.within(panel, z), -np.inf)
+
+    def mass(self, panel: Indices, left: Array, right: Array) -> Array:
+        """Of a stretch within each of these panels."""
+        z, weights = gauss(left, right)
+        return (weights * np.exp(self.within(np.asarray(panel)[..., None], z))).sum(-1)
+
+    @cached_property
+    def _beyond(self) -> Array:
+        """The mass below each panel in its row, and the mass above it."""
+        place = np.arange(len(self.row)) - self.first[self.row] + 1
+        table = np.zeros((len(self.first), place.max() + 2))
+        table[self.row, place] = self.masses
+        below, above = np.cumsum(table, 1), np.cumsum(table[:, ::-1], 1)[:, ::-1]
+        return np.array([below[self.row, place - 1], above[self.row, place + 1]])
+
+    def tail(self, row: Indices, z: Array, upper: bool) -> Array:
+        panel = self.panel(row, z)
+        left, right = self.left[panel], self.right[panel]
+        z = np.clip(z, left, right)
+        part = self.mass(panel, z, right) if upper else self.mass(panel, left, z)
+        return np.clip(self._beyond[int(upper), panel] + part, 0, 1)
+
+    @quietly
+    def quantile(self, row: Indices, q: Array, upper: bool = False) -> Array:
+        """Newton's method within the panel that holds each quantile, guarded by bisection."""
+        sign, beyond = -1 if upper else 1, self._beyond[int(upper)]
+        ranks = np.searchsorted(self.row + 1j * sign * beyond, row + 1j * sign * q) - (not upper)
+        panel = np.clip(ranks, self.first[row], self.last[row])
+        low, high = left, right = self.left[panel], self.right[panel]
+        z, wanted = (low + high) / 2, np.maximum(q - beyond[panel], 0)
+        for _ in range(50):
+            part = self.mass(panel, z, right) if upper else self.mass(panel, left, z)
+            short = (part < wanted) != upper
+            low, high = np.where(short, z, low), np.where(short, high, z)
+            # On a log scale a tail is nearly straight.
+            tail = beyond[panel] + part
+            guess = z - sign * np.log(tail / q) * tail / np.exp(self.within(panel, z))
+            newton = (low <= guess) & (guess <= high)
+            z, previous = np.where(newton, guess, (low + high) / 2), z
+            if np.all(np.abs(z - previous) <= np.where(newton, 1e-8, 1e-13) * (right - left)):
+                break
+        return z
+
+    def trimmed(self, tail: float | Array) -> Rows:
+        """Without the panels that hold only the last ``tail`` of a row's mass at either end."""
+        kept = (self._beyond + self.masses > tail).all(0)
+        row, left, right = self.row[kept], self.left[kept], self.right[kept]
+        return Rows(row, left, right, self.values[kept], self.log_totals, self.converged)
+
+    def cut(self, parts: Indices | int) -> Rows:
+        """With each panel divided into so many equal ones."""
+        panel, left, right = divide(self.left, self.right, parts)
+        values = self.within(panel[:, None], gauss(left, right)[0])
+        return Rows(self.row[panel], left, right, values, self.log_totals, self.converged)
+
+    @cached_property
+    def basins(self) -> Basins:
+        z, heights = self.nodes[0].ravel(), self.values.ravel()
+        row, rises = np.repeat(self.row, ORDER), np.diff(heights) > 1e-5
+        troughs = np.r_[False, rises[1:] & ~rises[:-1], False]
+        starts = np.union1d(np.flatnonzero(troughs), self.first * ORDER)
+        label = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(z)))
+        summits = np.lexsort((-heights, label))[starts]
+        masses = np.add.reduceat(np.exp(self.nodes[1]).ravel(), starts)
+        return Basins(row[starts], z[starts], z[summits], masses)
+
+
+class Basins(NamedTuple):
+    """The stretches from one trough to the next, in order."""
+
+    row: Indices
+    start: Array
+    summit: Array
+    mass: Array
+
+
+def gauss(left: Array, right: Array) -> tuple[Array, Array]:
+    """The nodes and weights of each panel."""
+    half = np.asarray((right - left) / 2)[..., None]
+    return np.asarray(left)[..., None] + half * (1 + NODES), half * WEIGHTS
+
+
+def divide(left: Array, right: Array, parts: Indices | int) -> tuple[Indices, Array, Array]:
+    """Equal parts of each panel: whose they are, and their ends."""
+    parts = np.broadcast_to(parts, len(left))
+    panel, place = runs(parts)
+    low, high = place / parts[panel], (place + 1) / parts[panel]
+    left, right = left[panel], right[panel]
+    return panel, left * (1 - low) + right * low, left * (1 - high) + right * high
+
+
+def runs(lengths: Indices) -> tuple[Indices, Indices]:
+    """For runs of these lengths laid end to end, each element's run and its place in it."""
+    run = np.repeat(np.arange(len(lengths)), lengths)
+    return run, np.arange(len(run)) - (np.cumsum(lengths) - lengths)[run]
+
+
+def powers(values: Array) -> Array:
+    """A column for each panel: the polynomial through its values, in powers of -1 < x < 1."""
+    return (values @ TO_SERIES @ _TO_POWERS).T
+
+
+def row_starts(row: Indices) -> Indices:
+    return np.flatnonzero(np.concatenate([[True], row[1:] != row[:-1]]))
