@@ -22,8 +22,10 @@ from bayeskit.factories import (
     poisson_rate,
     two_proportions,
 )
+from bayeskit.factories.regression import regression
 from bayeskit.inference import Fit, fit
 from bayeskit.model import Model
+from bayeskit.model.at import at
 from bayeskit.model.from_pymc import from_pymc
 from bayeskit.posterior import Posterior
 from bayeskit.priors import (
@@ -102,6 +104,7 @@ __all__ = [
     "Truncated",
     "Uniform",
     "Verdict",
+    "at",
     "bounds",
     "cauchy_location",
     "coin_bias",
@@ -126,6 +129,7 @@ __all__ = [
     "prior",
     "prior_conflict",
     "prior_sample_size",
+    "regression",
     "report",
     "risk",
     "robustify",

@@ -1,0 +1,87 @@
+"""A regression's predictions for new rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from bayeskit.errors import InputError
+from bayeskit.formatting import Displayed, rounded
+from bayeskit.inference import Fit
+from bayeskit.inference.runs import PREDICTING, stream
+from bayeskit.model.at import HasPredictors
+from bayeskit.posterior import Posterior
+from bayeskit.posterior.draws import Draws
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_SHOWN = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictions(Displayed):
+    """The response in each new row. Index it by position to get a `Posterior`."""
+
+    posteriors: tuple[Posterior, ...]
+    index: pd.Index
+
+    def __len__(self) -> int:
+        return len(self.posteriors)
+
+    def __getitem__(self, position: int) -> Posterior:
+        return self.posteriors[position]
+
+    def __iter__(self) -> Iterator[Posterior]:
+        return iter(self.posteriors)
+
+    def summary(self, prob: float = 0.95) -> pd.DataFrame:
+        """With the index of the data. ``lower`` and ``upper`` bound an equal-tailed interval."""
+        import pandas as pd
+
+        rows = [(own.mean(), own.sd(), own.median(), *own.interval(prob)) for own in self]
+        return pd.DataFrame(rows, self.index, ["mean", "sd", "median", "lower", "upper"])
+
+    def _blocks(self) -> list[str | list[list[str]]]:
+        shown = Predictions(self.posteriors[:_MOST_SHOWN], self.index[:_MOST_SHOWN]).summary()
+        rows = [
+            [str(label), *(rounded(own, (row["upper"] - row["lower"]) / 100) for own in row)]
+            for label, row in shown.iterrows()
+        ]
+        rest = len(self) - len(rows)
+        header = ["", "mean", "sd", "median", "2.5%", "97.5%"]
+        return [[header, *rows], f"{rest:,} more are in .summary()." if rest else ""]
+
+
+def predict_rows(fit: Fit, data: object) -> Predictions:
+    model = fit.model
+    if not isinstance(model.likelihood, HasPredictors):
+        raise InputError(
+            "data= needs the fit of a model that bk.regression made. A saved result does not keep "
+            "that model, so fit it again."
+        )
+    from bayeskit.model.regression.likelihood import Regression
+    from bayeskit.model.regression.simulation import Simulation, new_rows
+
+    regression = cast(Regression, model.likelihood)
+    design, draws = regression.design, regression.values(model, fit.quantities.draws)
+    table = new_rows(design, data)
+    responses = Simulation(regression, draws, stream(fit.seed, PREDICTING)).responses(table)
+
+    family, name = design.family, design.formula.response[0]
+    moments = np.inf
+    if np.isinf(family.range).any() and not family.trials:
+        moments = min(map(model.moments, model.unknowns), default=np.inf)
+    if family.tail_order in draws:
+        moments = min(moments, draws[family.tail_order].min())
+    posteriors = (
+        Posterior(
+            Draws(own.reshape(fit.shape), family.range, moments, family.whole),
+            f"{name} in row {label}",
+        )
+        for label, own in zip(table.index, responses.T, strict=True)
+    )
+    return Predictions(tuple(posteriors), table.index)

@@ -1,0 +1,57 @@
+"""Regression, with Bambi's formulas and families."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from bayeskit.errors import InputError
+from bayeskit.model.model import Model
+from bayeskit.model.regression.formula import Formula
+
+
+def regression(
+    formula: str | Sequence[str],
+    data: Any,
+    family: str = "gaussian",
+    priors: Mapping[str, object] | None = None,
+    *,
+    link: str | None = None,
+    dropna: bool = False,
+) -> Model:
+    """A regression, with or without group effects. It needs ``bayeskit[regression]``.
+
+    Its quantities have Bambi's names. `at` adds mean responses, and `predict` gives new rows.
+
+    Parameters
+    ----------
+    formula
+        As in ``"y ~ dose + arm + (1|site)"``. It may name the columns of ``data`` and a fixed list
+        of functions, and nothing else. A list adds formulas such as ``"sigma ~ arm"``.
+    data
+        A DataFrame, or a dict of columns. Text columns are factors.
+    family, link
+        Bambi's, by name. The link is by default the family's own.
+    priors
+        By name, as in `Model.with_priors`. The rest are Bambi's, which are scaled to the data.
+    dropna
+        Whether to leave out rows with missing values. Otherwise they are refused.
+
+    Examples
+    --------
+    >>> data = {"dose": [0, 1, 2, 3, 4, 5], "y": [1.1, 2.8, 5.3, 6.9, 9.2, 10.7]}
+    >>> bk.regression("y ~ dose", data, priors={"dose": "Normal(0, 5)"}).priors["dose"]
+    Normal(0, 5)
+    """
+    checked = Formula.of(formula)
+    if not isinstance(priors := {} if priors is None else priors, Mapping):
+        raise InputError(f'priors={priors!r:.60} must be a dict, as in {{"dose": "Normal(0, 1)"}}.')
+
+    import bambi
+
+    from bayeskit.model.regression.design import Design
+    from bayeskit.model.regression.likelihood import Regression
+
+    bambis = {name: own for name, own in priors.items() if isinstance(own, bambi.Prior)}
+    model = Regression.model(Design.of(checked, data, family, link, bambis, dropna))
+    return model.with_priors(**{name: own for name, own in priors.items() if name not in bambis})

@@ -1,0 +1,74 @@
+"""A regression's mean response as a quantity."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from bayeskit.errors import InputError
+from bayeskit.formatting import listed
+from bayeskit.model.draws import Draws
+from bayeskit.model.model import Model
+from bayeskit.model.variable import Variable
+from bayeskit.numerics import Array
+
+type Settings = tuple[tuple[str, object], ...]  # some predictors, each with its value
+
+
+@runtime_checkable
+class HasPredictors(Protocol):
+    def mean_variable(self, settings: Settings) -> Variable:
+        """The range and axes of the mean response. It refuses settings that it cannot use."""
+
+    def mean_response(self, settings: Settings, model: Model, draws: Draws) -> Array: ...
+
+
+@dataclass(frozen=True)
+class At:
+    settings: Settings
+
+    def variable(self, model: Model) -> Variable:
+        return _regression(model).mean_variable(self.settings)
+
+    def compute(self, model: Model, draws: Mapping[str, Array]) -> Array:
+        return _regression(model).mean_response(self.settings, model, draws)
+
+    def __str__(self) -> str:
+        values = listed(f"{name} = {value!r}" for name, value in self.settings)
+        return "the mean response over the rows" + f", with {values}" * bool(values)
+
+
+def at(**settings: object) -> At:
+    """The mean response over a regression's rows, with these columns set in every row.
+
+    Give it a name with `Model.with_quantities`. The difference of two is an average effect, in the
+    response's own units. Each row keeps its other columns, its offset and its group, and counts
+    as often as it has trials.
+
+    Examples
+    --------
+    >>> data = {"dose": [0, 1, 2, 3, 4, 5], "y": [1.1, 2.8, 5.3, 6.9, 9.2, 10.7]}
+    >>> model = bk.regression("y ~ dose", data).with_quantities(high=bk.at(dose=4))
+    >>> round(bk.fit(model, seed=1)["high"].mean())
+    9
+    """
+    plain = {k: own.item() if isinstance(own, np.generic) else own for k, own in settings.items()}
+    for name, value in plain.items():
+        if not isinstance(value, str | int | float) or value != value:
+            raise InputError(
+                f"{name}={value!r:.60} must be one number or label. For several, name a quantity "
+                "for each."
+            )
+    return At(tuple(plain.items()))
+
+
+def _regression(model: Model) -> HasPredictors:
+    if not isinstance(model.likelihood, HasPredictors):
+        raise InputError(
+            "A mean response needs a model that bk.regression made. A saved result keeps only "
+            "those that it was fitted with."
+        )
+    return model.likelihood

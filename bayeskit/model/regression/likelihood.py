@@ -1,0 +1,86 @@
+"""A regression as a likelihood: Bambi's PyMC model, with the design that it came from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeskit.model.at import Settings
+from bayeskit.model.draws import Draws, derive
+from bayeskit.model.from_pymc.bambi_model import from_bambi
+from bayeskit.model.from_pymc.snapshot import Snapshot
+from bayeskit.model.from_pymc.user_model import UserModel
+from bayeskit.model.graph import Tensor
+from bayeskit.model.graph.tensors import Batched, graph_work, substituted
+from bayeskit.model.model import Model
+from bayeskit.model.regression.design import Design, name_of
+from bayeskit.model.regression.response import mean_response
+from bayeskit.model.variable import Variable
+from bayeskit.numerics import REAL, UNIT, Array
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Regression(UserModel):
+    design: Design
+    original: Snapshot  # under Bambi's priors. The response at other rows is a graph on it.
+
+    @staticmethod
+    def model(design: Design) -> Model:
+        """With Bambi's priors."""
+        snapshot = Snapshot(*from_bambi(design.model), {})
+        return Model.of(Regression(snapshot, design=design, original=snapshot), **snapshot.priors)
+
+    def describe(self) -> str:
+        intercepts = (
+            f"{name} is {alias} at the predictors' means, and takes its prior."
+            for alias, name in self.original.aliases.items()
+        )
+        return " ".join([self.design.describe(), *intercepts])
+
+    def mean_variable(self, settings: Settings) -> Variable:
+        self._mean_function(settings)
+        family, response = self.design.family, self.design.model.response_term
+        if family.levels:
+            return Variable(UNIT, {f"{name_of(response)}_dim": list(map(str, response.levels))})
+        if self.design.link in ("identity", "inverse"):  # at other rows, nothing bounds the mean
+            return Variable(REAL)
+        return Variable(UNIT if family.trials else family.range)
+
+    def mean_response(self, settings: Settings, model: Model, draws: Draws) -> Array:
+        values = self.values(model, draws)
+        [means] = self._mean_function(settings)(list(values.values()))
+        return means.reshape(*_leading(model, draws), *means.shape[1:])
+
+    def _mean_function(self, settings: Settings) -> Callable[[Sequence[Array]], list[Array]]:
+        memo, key = self.original.memo, ("mean response", settings)
+        with graph_work():
+            if key not in memo:
+                graph = mean_response(self.design, self.original.model, dict(settings))
+                memo[key] = self.function([graph])
+        return memo[key]
+
+    def function(
+        self, graphs: Sequence[Tensor], more: Sequence[Tensor] = ()
+    ) -> Callable[[Sequence[Array]], list[Array]]:
+        """It takes the arrays of `values`, and then one for each of ``more``."""
+        inputs = {rv: rv.type() for rv in self.original.model.free_RVs}
+        batched = Batched([*inputs.values(), *more], substituted(graphs, inputs), {})
+        return lambda arrays: batched(arrays, {})
+
+    def values(self, model: Model, draws: Draws) -> dict[str, Array]:
+        """Of each of Bambi's variables, a row for each draw, however its prior was since split."""
+        whole = derive(model, np.random.default_rng(0), {}, draws)
+        count = int(np.prod(_leading(model, draws)))
+        return {
+            name: np.broadcast_to(whole[name].reshape(count, -1), (count, own.start.size)).reshape(
+                count, *own.start.shape
+            )
+            for name, own in self.original.unknowns.items()
+        }
+
+
+def _leading(model: Model, draws: Draws) -> tuple[int, ...]:
+    name = next(name for name in draws if name not in model.known)
+    return draws[name].shape[:-1] if model.shape(name) else draws[name].shape

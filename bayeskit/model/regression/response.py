@@ -1,0 +1,143 @@
+"""A regression's response at other rows, as graphs of its PyMC model's variables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pytensor.tensor as pt
+from bambi.backend import PyMCModel as Backend
+
+from bayeskit import arguments
+from bayeskit.errors import InputError, NotApplicableError, unknown_name
+from bayeskit.model.graph import PyMCModel, Tensor
+from bayeskit.model.regression import rows
+from bayeskit.model.regression.design import BambiModel, Design, Term, check_finite, name_of
+from bayeskit.numerics import Array, Indices
+
+type NewGroups = Callable[[Term, int], Tensor]  # the effects of so many groups not yet seen
+
+
+@dataclass(frozen=True)
+class Response:
+    """``table`` has the predictors of the other rows."""
+
+    design: Design
+    model: PyMCModel
+    table: pd.DataFrame
+    new_groups: NewGroups | None = None
+
+    def __post_init__(self) -> None:
+        if self.design.formula.wrapper in ("truncated", "constrained"):
+            raise NotApplicableError(
+                f"A {self.design.formula.wrapper} response has no means or predictions at other "
+                "rows. State the claim in terms of the coefficients."
+            )
+
+    def parameters(self) -> dict[str, Tensor]:
+        """The family's, with one value for each row where a formula governs them."""
+        spec = self.design.model
+        family = spec.family
+        found = {name: self.model[name] for name in spec.marginal_parameters}
+        for name, component in spec.conditional_parameters.items():
+            eta = self._linear_predictor(component)
+            if component.is_parent and hasattr(family, "transform_backend_eta"):
+                eta = family.transform_backend_eta(eta, found | {"observed": self.table})
+            found[name] = Backend.INVLINKS[family.link[name].name](eta)
+        return found
+
+    def mean(self) -> Tensor:
+        family, parameters = self.design.family, self.parameters()
+        if family.mean is None:
+            raise NotApplicableError("Angles have no mean over rows. Use the coefficients.")
+        if family.ordered:  # from the chance of each threshold to that of each level
+            parameters = self.design.model.family.transform_backend_kwargs(parameters)
+        return family.mean(**parameters)
+
+    def _linear_predictor(self, component: BambiModel) -> Tensor:
+        """With the intercept at predictors of 0, so that the columns need no centring."""
+        family = self.design.family
+        per_level = family.levels and not family.ordered
+        eta = pt.zeros((len(self.table), 1))
+        for term in component.terms.values():
+            if term in component.group_specific_terms.values():
+                columns, (effects, groups) = self._columns(term.term.expr), self._groups(term)
+                effects = effects.reshape((effects.shape[0], columns.shape[1], -1))
+                eta += (columns[:, :, None] * effects[groups]).sum(1)
+            elif term.kind == "offset":
+                eta += self._columns(term.term)
+            else:
+                columns = self._columns(term.term)
+                eta += pt.dot(columns, self.model[name_of(term)].reshape((columns.shape[1], -1)))
+        return eta if per_level else eta[:, 0]
+
+    def _columns(self, term: Term) -> Array:
+        """Centres, scales and knots stay those of the fitted rows."""
+        for part in getattr(term, "components", ()):
+            if part.kind == "categoric" and part.name in self.table:
+                _require_levels(part.name, self.table[part.name], part.levels)
+        # The fitted rows go along, since C(x, levels=...) insists on seeing every level.
+        both = pd.concat([self.table, self.design.table[self.table.columns]], ignore_index=True)
+        with self.design.explained():
+            values = np.asarray(term.eval_new_data(both), float)[: len(self.table)]
+        check_finite(term.name, values, self.table.index)
+        return values.reshape(len(self.table), -1)
+
+    def _groups(self, term: Term) -> tuple[Tensor, Indices]:
+        """The effect of each group, and the group of each row."""
+        factor, effects = term.term.factor, self.model[name_of(term)]
+        if all(part.name in self.table for part in factor.components):
+            parts = [self.table[part.name].astype(str).tolist() for part in factor.components]
+            labels = pd.Index(list(map(":".join, zip(*parts, strict=True))))
+        else:
+            labels = pd.Index(term.groups)[self._columns(factor).argmax(1)]
+        known = pd.Index(list(map(str, term.groups)))
+        if len(unseen := labels.difference(known, sort=False)):
+            if self.new_groups is None:
+                raise unknown_name(f"level of {factor.name}", unseen[0], known)
+            effects = pt.concatenate([effects, self.new_groups(term, len(unseen))])
+        return effects, known.append(unseen).get_indexer(labels)
+
+
+def _require_levels(name: str, column: pd.Series, levels: list[object]) -> None:
+    for value in column.unique():
+        if value not in levels:
+            raise unknown_name(f"level of {name}", value, map(str, levels))
+
+
+def like_fitted(design: Design, table: pd.DataFrame) -> pd.DataFrame:
+    """New rows with numbers where the fitted rows have numbers, and their labels elsewhere."""
+    columns = {}
+    for name, column in table.items():
+        fitted = design.table[name]
+        if rows.is_factor(fitted) or name in design.formula.factors:
+            levels = {str(level): level for level in fitted.unique().tolist()}
+            columns[name] = np.array([levels.get(_label(own), own) for own in column], object)
+        else:
+            numbers = column.astype(float) if pd.api.types.is_bool_dtype(column) else column
+            columns[name] = arguments.vector(name, numbers)
+    return pd.DataFrame(columns, table.index).infer_objects()
+
+
+def _label(value: object) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def mean_response(design: Design, model: PyMCModel, settings: Mapping[str, object]) -> Tensor:
+    """Over the fitted rows with some columns set, each row counting as often as its weight."""
+    predictors = design.formula.predictors
+    for name in settings:
+        if name not in predictors:
+            raise unknown_name("predictor", name, predictors)
+    table = design.table[predictors].copy()
+    for name, value in settings.items():
+        table[name] = like_fitted(design, pd.DataFrame({name: [value]}))[name].iloc[0]
+
+    # Rows that are now alike are worked out once.
+    alike = table.groupby(predictors, observed=True).ngroup() if predictors else [0] * len(table)
+    _, first, kinds = np.unique(alike, return_index=True, return_inverse=True)
+    shares = np.bincount(kinds, design.weights) / design.weights.sum()
+    distinct = like_fitted(design, table.iloc[first])
+    return pt.dot(shares, Response(design, model, distinct).mean())

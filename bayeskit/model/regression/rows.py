@@ -1,0 +1,86 @@
+"""A regression's data as a table whose columns are each numbers or a factor."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from bayeskit import arguments
+from bayeskit.errors import InputError, unknown_name
+from bayeskit.formatting import listed
+
+_MOST_NAMED = 5  # rows in a message
+
+
+def table_of(data: object, columns: Sequence[str]) -> pd.DataFrame:
+    """These columns of a DataFrame or a dict, with blank text as missing."""
+    if isinstance(data, Mapping):
+        try:
+            one_row = not any(map(np.ndim, data.values()))
+            data = pd.DataFrame([data] if one_row else data)
+        except ValueError:
+            raise InputError("The columns of data must be flat lists of one length.") from None
+    if not isinstance(data, pd.DataFrame):
+        raise InputError(f"data={data!r:.60} must be a pandas DataFrame, or a dict of columns.")
+    for name in columns:
+        if name not in data.columns:
+            raise unknown_name("column", name, map(str, data.columns))
+        if data[name].ndim > 1:
+            raise InputError(f"Several columns are called {name!r}. Rename all but one.")
+    if not len(data):
+        raise InputError("data has no rows.")
+    table = data[list(columns)].copy()
+    for name, column in table.items():
+        if not pd.api.types.is_numeric_dtype(column):
+            table[name] = column.mask(column.astype(str).str.strip() == "")
+    return table
+
+
+def refuse_missing(table: pd.DataFrame, advice: str) -> None:
+    if (missing := table.isna()).any(axis=None):
+        columns = listed(map(repr, table.columns[missing.any()]))
+        rows = named_rows(table.index[missing.any(axis=1)])
+        raise InputError(f"Values of {columns} are missing in {rows}. {advice}")
+
+
+def named_rows(index: pd.Index) -> str:
+    """By their labels, which for a file are its own row numbers."""
+    rest = [f"{len(index) - _MOST_NAMED:,} more"] * (len(index) > _MOST_NAMED)
+    return f"row{'s' * (len(index) > 1)} {listed([*map(str, index[:_MOST_NAMED]), *rest])}"
+
+
+def typed(table: pd.DataFrame, factors: Collection[str]) -> pd.DataFrame:
+    """Floats, or else a factor with the levels that occur. No value may be missing."""
+    columns = {name: _typed(name, own, name in factors) for name, own in table.items()}
+    return pd.DataFrame({name: own.array for name, own in columns.items()}, table.index)
+
+
+def _typed(name: str, column: pd.Series, is_factor: bool) -> pd.Series:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.remove_unused_categories()
+    if column.dtype == object and all(map(arguments.is_number, column.unique())):
+        column = column.astype(float)
+    column = column.infer_objects()
+    if pd.api.types.is_numeric_dtype(column):
+        if len(infinite := column.index[np.isinf(column.astype(float))]):
+            raise InputError(f"{name!r} is infinite in {named_rows(infinite)}. Correct it.")
+        is_code = is_factor and not (column.astype(float) % 1).any()
+        return column.astype(np.int64 if is_code else float)
+    if not is_factor and (column.dtype.kind in "mM" or isinstance(column.dtype, pd.PeriodDtype)):
+        raise InputError(
+            f"{name!r} holds dates or durations. Convert them to numbers, or write C({name})."
+        )
+    text = column.astype(str)
+    is_number = pd.to_numeric(text, errors="coerce").notna()
+    if not is_factor and is_number.mean() > 0.5:
+        odd = text[~is_number]
+        where = f", and {odd.iloc[0]!r} in {named_rows(odd.index[:1])}" if len(odd) else ""
+        raise InputError(
+            f"{name!r} holds numbers as text{where}. Convert them to numbers or, if they are "
+            f"labels, write C({name})."
+        )
+    return text.astype("category")
+
+
+def is_factor(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype)

@@ -1,0 +1,100 @@
+"""Draws of a regression's response at new rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+from bambi.backend.utils import get_distribution_from_prior
+
+from bayeskit import arguments
+from bayeskit.errors import InputError, NotApplicableError
+from bayeskit.model.graph import Tensor
+from bayeskit.model.graph.tensors import Batched, graph_work, substituted
+from bayeskit.model.likelihood import Rng
+from bayeskit.model.regression import rows
+from bayeskit.model.regression.design import Design, Term, name_of
+from bayeskit.model.regression.likelihood import Regression
+from bayeskit.model.regression.response import Response, like_fitted
+from bayeskit.numerics import Array
+
+MAX_NUMBERS = 50_000_000  # rows times draws
+
+
+def new_rows(design: Design, data: object) -> pd.DataFrame:
+    """The predictors and any numbers of trials, checked."""
+    if design.family.levels:
+        raise NotApplicableError(
+            f"The {design.family_name} family predicts levels, not numbers. For the chance of each "
+            "level, use model.with_quantities(chance=bk.at(...))."
+        )
+    formula = design.formula
+    table = rows.table_of(data, list(dict.fromkeys(formula.predictors + formula.trials)))
+    rows.refuse_missing(table, "Fill them in, or leave those rows out.")
+    return like_fitted(design, table)
+
+
+@dataclass
+class Simulation:
+    """``draws`` are those of `Regression.values`."""
+
+    regression: Regression
+    draws: Mapping[str, Array]
+    rng: Rng
+    _new_effects: dict[Tensor, Array] = field(default_factory=dict)
+
+    def responses(self, table: pd.DataFrame) -> Array:
+        """Shaped (draw, row)."""
+        design, model = self.regression.design, self.regression.original.model
+        shape = len(next(iter(self.draws.values()))), len(table)
+        if shape[0] * shape[1] > MAX_NUMBERS:
+            raise InputError(
+                f"data has {len(table):,} rows, and with this many draws the limit is "
+                f"{MAX_NUMBERS // shape[0]:,}. Predict them a part at a time."
+            )
+        with graph_work():
+            given = Response(design, model, table, self._new_groups).parameters()
+            given["observed"] = np.repeat(_trials(design, table)[:, None], 2, axis=1)
+            family = design.model.family
+            given = getattr(family, "transform_backend_kwargs", dict)(given)
+            del given["observed"]
+            graphs = [pt.as_tensor(own) for own in given.values()]
+            function = self.regression.function(graphs, list(self._new_effects))
+        values = function([*self.draws.values(), *self._new_effects.values()])
+        columns = (own.reshape(shape[0], -1) for own in values)
+        return self._drawn(family.likelihood, dict(zip(given, columns, strict=True)), shape)
+
+    def _new_groups(self, term: Term, count: int) -> Tensor:
+        """Each draw's effects come from the spread of groups in that draw."""
+        if (name := name_of(term)) in self.regression.parameters:
+            raise NotApplicableError(
+                f"The prior on {name} was replaced, so the model no longer says how a new "
+                f"group may differ. Set the prior of {name}_sigma instead."
+            )
+        size, _, *rest = self.draws[name].shape
+
+        def value(key: str, fixed: object) -> object:
+            hyper = self.draws.get(f"{name}_{key}")
+            return fixed if hyper is None else hyper[:, None]
+
+        given = {key: value(key, own) for key, own in term.prior.args.items()}
+        effects = pt.tensor(dtype="float64", shape=(count, *rest))
+        self._new_effects[effects] = self._drawn(term.prior, given, (size, count, *rest))
+        return effects
+
+    def _drawn(self, family: Term, given: Mapping[str, object], shape: tuple[int, ...]) -> Array:
+        with graph_work():
+            variable = get_distribution_from_prior(family).dist(**given, shape=shape)
+            return pm.draw(variable, random_seed=self.rng, mode="FAST_COMPILE").astype(float)
+
+
+def _trials(design: Design, table: pd.DataFrame) -> Array:
+    if not design.family.trials:
+        return np.ones(len(table))
+    [response] = design.model.response_term.term.components
+    trials = response.call.args[1].eval(table, response.env)
+    return arguments.counts("trials", np.broadcast_to(trials, len(table))).astype(int)
