@@ -13,6 +13,7 @@ from bayeskit.formatting import Displayed, rounded
 from bayeskit.inference import Fit
 from bayeskit.inference.runs import PREDICTING, stream
 from bayeskit.model.at import HasPredictors
+from bayeskit.numerics import quietly
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.draws import Draws
 
@@ -56,6 +57,7 @@ class Predictions(Displayed):
         return [[header, *rows], f"{rest:,} more are in .summary()." if rest else ""]
 
 
+@quietly
 def predict_rows(fit: Fit, data: object) -> Predictions:
     model = fit.model
     if not isinstance(model.likelihood, HasPredictors):

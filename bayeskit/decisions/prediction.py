@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import overload
 
 import numpy as np
 
 from bayeskit import arguments
+from bayeskit.decisions.new_rows import Predictions, predict_rows
 from bayeskit.decisions.outcomes import (
     around,
     experiment_of,
@@ -23,6 +25,7 @@ from bayeskit.inference.exact.joint import Joint
 from bayeskit.inference.result import require_fit
 from bayeskit.inference.runs import PREDICTING, stream
 from bayeskit.model import Model
+from bayeskit.model.at import HasPredictors
 from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Values
 from bayeskit.model.protocols import Predicting, Scattering, Separable
@@ -58,8 +61,13 @@ class _Counts(Discrete):
         return self.range
 
 
-@quietly
-def predict(fit: Fit, n: float | None = None, on: str | None = None) -> Posterior:
+@overload
+def predict(fit: Fit, n: float | None = None, on: str | None = None) -> Posterior: ...
+@overload
+def predict(fit: Fit, *, data: object) -> Predictions: ...
+def predict(
+    fit: Fit, n: float | None = None, on: str | None = None, *, data: object = None
+) -> Posterior | Predictions:
     """The posterior predictive distribution of new data.
 
     It is exact wherever the model has an exact posterior, whichever method made the fit.
@@ -73,6 +81,9 @@ def predict(fit: Fit, n: float | None = None, on: str | None = None) -> Posterio
         measurements, the number whose mean is predicted; 1 if left out.
     on
         Which rate, where there are several: ``"treatment"`` (the default) or ``"control"``.
+    data
+        For a regression, the new rows: a DataFrame or a dict with the predictors, and with any
+        numbers of trials. The result then holds a posterior for each row.
 
     Examples
     --------
@@ -81,7 +92,16 @@ def predict(fit: Fit, n: float | None = None, on: str | None = None) -> Posterio
     >>> round(positives.prob(above=9), 5), positives.interval()
     (0.21568, (2.0, 14.0))
     """
-    model = require_fit(fit).model
+    if data is None and not isinstance(require_fit(fit).model.likelihood, HasPredictors):
+        return _next_outcome(fit, n, on)
+    if data is None or n is not None or on is not None:
+        raise InputError("A regression predicts for rows alone, as in bk.predict(fit, data=rows).")
+    return predict_rows(require_fit(fit), data)
+
+
+@quietly
+def _next_outcome(fit: Fit, n: float | None, on: str | None) -> Posterior:
+    model = fit.model
     if not isinstance(likelihood := model.likelihood, Predicting):
         raise InputError(
             "bk.predict needs a prebuilt model. For your own PyMC model, call "

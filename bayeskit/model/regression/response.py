@@ -11,7 +11,7 @@ import pytensor.tensor as pt
 from bambi.backend import PyMCModel as Backend
 
 from bayeskit import arguments
-from bayeskit.errors import InputError, NotApplicableError, unknown_name
+from bayeskit.errors import NotApplicableError, unknown_name
 from bayeskit.model.graph import PyMCModel, Tensor
 from bayeskit.model.regression import rows
 from bayeskit.model.regression.design import BambiModel, Design, Term, check_finite, name_of

@@ -14,7 +14,7 @@ from bambi.backend.utils import get_distribution_from_prior
 from bayeskit import arguments
 from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.model.graph import Tensor
-from bayeskit.model.graph.tensors import Batched, graph_work, substituted
+from bayeskit.model.graph.tensors import graph_work
 from bayeskit.model.likelihood import Rng
 from bayeskit.model.regression import rows
 from bayeskit.model.regression.design import Design, Term, name_of

@@ -131,3 +131,62 @@ def test_a_missing_bambi_is_named(rows, monkeypatch):
     monkeypatch.setitem(sys.modules, "bambi", None)
     with pytest.raises(bk.InputError, match=r"bayeskit\[regression\]"):
         bk.regression("y ~ x", rows)
+
+
+@pytest.fixture(scope="module")
+def binomial(rows):
+    model = bk.regression("p(k, n) ~ scale(x) * arm + (1|site)", rows, "binomial")
+    return bk.fit(model, seed=1)
+
+
+def draws(fit, name):
+    """With a row for each draw."""
+    values = fit.trace["posterior"][name].to_numpy()
+    return values.reshape(np.prod(values.shape[:2]), -1)
+
+
+def chances(fit, fitted, new, site_effects):
+    score = ((new.x - fitted.x.mean()) / fitted.x.std(ddof=0)).to_numpy()
+    placebo = (new.arm == "placebo").to_numpy()
+    slope = draws(fit, "scale(x)") + draws(fit, "scale(x):arm") * placebo
+    return expit(
+        draws(fit, "Intercept") + draws(fit, "arm") * placebo + slope * score + site_effects
+    )
+
+
+def test_new_rows_keep_the_fitted_scale_and_take_their_own_trials(rows, binomial):
+    new = pd.DataFrame(
+        {
+            "x": [2, 8, 5],
+            "arm": ["placebo", "drug", "drug"],
+            "site": [4, 0, 99],
+            "n": [9, 500, 200],
+        },
+        ["old", "large", "new site"],
+    )
+    unseen = np.random.default_rng(1).normal(0, draws(binomial, "1|site_sigma"))
+    p = chances(binomial, rows, new, np.hstack([draws(binomial, "1|site")[:, [4, 0]], unseen]))
+    n = new.n.to_numpy()
+    sd = np.sqrt((n * p * (1 - p)).mean(0) + (n * p).var(0))
+
+    predicted = bk.predict(binomial, data=new)
+    table = predicted.summary()
+    assert list(table.index) == list(new.index)
+    assert (abs(table["mean"] - (n * p).mean(0)) < 4 * sd * np.sqrt(2 / 4000)).all()
+    assert table["sd"].to_numpy() == pytest.approx(sd, rel=0.07)
+    assert predicted[0].prob(above=9) == 0
+    assert "new site" in repr(predicted)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"arm": "Drug"}, "Did you mean 'drug'"),
+        ({"x": "high"}, "not a number"),
+        ({"x": None}, "'x' are missing in row 0"),
+        ({"n": 2.5}, "whole number"),
+    ],
+)
+def test_bad_new_rows_are_refused(binomial, change, message):
+    with pytest.raises(bk.InputError, match=message):
+        bk.predict(binomial, data={"x": 1, "arm": "drug", "site": 0, "n": 5} | change)
