@@ -2,29 +2,44 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayeskit.claims.bayes_factor import bayes_factor, check_testable
 from bayeskit.claims.estimate import CLOSE, TIE, Estimate
-from bayeskit.claims.events import NUMBER, Event, plain, read_number
+from bayeskit.claims.events import NUMBER, Event, plain
+from bayeskit.claims.means import mean_of, no_mean
 from bayeskit.errors import InputError
 from bayeskit.inference import Fit
+from bayeskit.inference.quantities import locate
 from bayeskit.model import Model
-from bayeskit.numerics import Array, Floats, Mask
+from bayeskit.model.expressions.syntax import UNSIGNED, read_number, require_text
+from bayeskit.numerics import Array, Floats, Mask, inside
+from bayeskit.posterior.draws import LEAST_ERROR
 
-_CLAIM = re.compile(rf"(P|BF10|BF01) ?\((.+)\) ?(>=?|<=?) ?({NUMBER})", re.IGNORECASE)
+_MEASURE = "P|E|BF10|BF01"
+_CLAIM = re.compile(rf"({_MEASURE}) ?\((.+)\) ?(>=?|<=?) ?({NUMBER})", re.IGNORECASE)
+_JOINING = re.compile(
+    rf"(\)\s*(?:[<>]=?|[≤≥])\s*[-+\u2212]?{UNSIGNED})"
+    rf"\s*(and|or)\s+(?=(?:{_MEASURE})\s*\()",
+    re.IGNORECASE,
+)
 _RELATIONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
-_EXAMPLES = '"P(theta > 0.6) >= 0.95", "P(0.1 < theta < 0.2) >= 0.8" or "BF10(theta = 0.5) >= 3"'
+_EXAMPLES = '"P(theta > 0.6) >= 0.95", "E(theta) < 0.2" or "BF10(theta = 0.5) >= 3"'
+_ROUNDING = 1e-7  # of an exact value, beside its claim's `unit`
 
 
 @dataclass(frozen=True)
 class Claim:
-    measure: str  # "P", "BF10" or "BF01"
-    event: Event
+    """That a probability, a mean or a Bayes factor lies on one side of a threshold."""
+
+    measure: str  # "P", "E", "BF10" or "BF01"
+    event: Event  # for a mean, it has the quantity and no bounds
     relation: str
     threshold: float
 
@@ -32,17 +47,14 @@ class Claim:
     def of(given: object) -> Claim:
         if isinstance(given, Claim):
             return given
-        text = plain(given, _EXAMPLES)
-        if not (match := _CLAIM.fullmatch(text)):
-            raise InputError(f"Cannot read the claim {text!r:.80}. Write it like {_EXAMPLES}.")
-        claim = Claim(match[1].upper(), Event.of(match[2].strip()), match[3], read_number(match[4]))
-        threshold = claim.threshold
-        if claim.is_probability and not 0 < threshold < 1:
-            hint = f" For {threshold:g}%, write {threshold / 100:g}." * (1 < threshold < 100)
-            raise InputError(f"The threshold in {text!r} must lie between 0 and 1.{hint}")
-        if threshold <= 0:
-            raise InputError(f"The threshold in {text!r} must be positive.")
-        return claim
+        pieces = _JOINING.split(require_text(given, _EXAMPLES))
+        if "or" in map(str.lower, pieces[2::3]):
+            raise InputError(
+                'Claims can be joined only by "and". Within one probability, "or" joins events, '
+                'as in "P(a > 0 or b > 0) >= 0.9".'
+            )
+        parts = tuple(map(_single, map(operator.add, pieces[::3], [*pieces[1::3], ""])))
+        return AllOf("all", parts[0].event, ">=", 0.0, parts) if parts[1:] else parts[0]
 
     def __str__(self) -> str:
         return f"{self.subject} {self.relation} {self.threshold:.15g}"
@@ -56,6 +68,40 @@ class Claim:
         return self.measure == "P"
 
     @property
+    def is_bayes_factor(self) -> bool:
+        return self.measure in ("BF10", "BF01")
+
+    @property
+    def parts(self) -> tuple[Claim, ...]:
+        """The claims that "and" joins; else this one alone."""
+        return (self,)
+
+    @property
+    def quantities(self) -> list[str]:
+        """The one that each part reads, as `Fit` is indexed."""
+        return list(dict.fromkeys(part.event.quantity for part in self.parts))
+
+    def comparisons(self, model: Model) -> list[Event]:
+        """Each statement in it about one quantity, those inside joint events included."""
+        return [own for part in self.parts for own in part.event.comparisons_in(model)]
+
+    @property
+    def boundary(self) -> tuple[str, float] | None:
+        """For a one-sided claim, its quantity and the value that it is compared with."""
+        event = self.event
+        if self.measure == "E":
+            return event.quantity, self.threshold
+        one_sided = len(self.parts) == len(event.ends) == 1 and not event.point
+        return (event.quantity, event.ends[0]) if one_sided else None
+
+    @property
+    def unit(self) -> float:
+        """The size against which a distance from the threshold is large or small."""
+        if self.measure == "E":
+            return abs(self.threshold)
+        return min(self.threshold, abs(1 - self.threshold) or 1)
+
+    @property
     def at_least(self) -> bool:
         """Whether it is large values that make the claim."""
         return self.relation[0] == ">"
@@ -63,7 +109,7 @@ class Claim:
     def met_by(self, value: Floats) -> Mask:
         # Rounding must not decide a tie, as P(theta > 0.5) >= 0.5 is on symmetric data.
         nudge = TIE if self.relation in (">", "<=") else -TIE
-        return _RELATIONS[self.relation](value, self.threshold * (1 + nudge))
+        return _RELATIONS[self.relation](value, self.threshold + nudge * abs(self.threshold))
 
     def settled_by(self, estimate: Estimate) -> bool:
         """Whether neither Monte Carlo nor rounding error could change the outcome."""
@@ -71,16 +117,18 @@ class Claim:
 
     def sides(self, values: Array | float, errors: Array | float, bounds: Array | int) -> Array:
         """For the fields of `Estimate`: 1 if it clearly holds, -1 if it clearly fails, else 0."""
-        rounding = 1e-7 * min(self.threshold, abs(1 - self.threshold) or 1)
-        doubt = CLOSE * errors + rounding
+        doubt = CLOSE * errors + max(_ROUNDING * self.unit, 1e-300)
         low = np.where(bounds < 0, -np.inf, values - doubt)
         high = np.where(bounds > 0, np.inf, values + doubt)
         return 1.0 * self.met_by(low) + self.met_by(high) - 1
 
     def check(self, model: Model) -> None:
         """Refuse, before any sampling, a claim that has no value under this model."""
-        self.event.check(model)
-        if not self.is_probability:
+        variable = self.event.check(model)
+        if self.measure == "E":
+            if variable not in model.known and model.moment_bounds(variable)[1] <= 1:
+                raise no_mean(self.event.quantity)
+        elif self.is_bayes_factor:
             check_testable(model, self.event)
         elif self.event.is_sharp(model):
             raise InputError(
@@ -90,7 +138,87 @@ class Claim:
 
     def evaluate(self, fit: Fit, exactly: bool = False) -> Estimate:
         """With ``exactly``, from the exact posterior wherever a NUTS fit has one."""
-        if not self.is_probability:
+        if self.is_bayes_factor:
             factor = bayes_factor(fit, self.event)
             return factor if self.measure == "BF10" else factor.reciprocal()
-        return self.event.probability(self.event.posterior(fit, exactly))
+        posterior = self.event.posterior(fit, exactly)
+        if self.measure == "E":
+            return mean_of(posterior, fit)
+        value, error, _ = self.event.probability(posterior)
+        # A condition that never changes in the draws cannot show how slowly they mix.
+        if self.event.comparisons and error and value in (0, 1):
+            error = max(error, LEAST_ERROR / fit.diagnostics.ess_bulk)
+        return Estimate(value, error)
+
+    def feature(self, fit: Fit) -> Array:
+        """For a probability or a mean: at each (chain, draw), the number whose mean it is."""
+        model, event = fit.model, self.event
+        if event.quantity in model.known:
+            chains = np.full(fit.shape, model.known[event.quantity])
+        else:
+            variable, index = locate(model, event.quantity)
+            chains = fit.quantities.chains(variable, index)
+            if self.is_probability and not event.may_tie(model):
+                chains = inside(chains, model.support(variable))
+        return chains if self.measure == "E" else event.range.contains(chains).astype(float)
+
+
+@dataclass(frozen=True)
+class AllOf(Claim):
+    """Claims joined by "and". Its value is the margin of the part that decides the outcome.
+
+    A margin is the distance past a threshold, over that claim's `unit`, so all hold at 0 or more.
+    ``event`` is that of the first part.
+    """
+
+    joined: tuple[Claim, ...]
+
+    def __str__(self) -> str:
+        return " and ".join(map(str, self.joined))
+
+    @property
+    def subject(self) -> str:
+        return "the claims' least margin"
+
+    @property
+    def parts(self) -> tuple[Claim, ...]:
+        return self.joined
+
+    @property
+    def unit(self) -> float:
+        return 1.0
+
+    def check(self, model: Model) -> None:
+        for part in self.joined:
+            part.check(model)
+
+    def evaluate(self, fit: Fit, exactly: bool = False) -> Estimate:
+        return self.combine([part.evaluate(fit, exactly) for part in self.joined])
+
+    def combine(self, estimates: Sequence[Estimate]) -> Estimate:
+        """A part that clearly fails decides; else one in doubt; else the narrowest."""
+        margins = map(_margin, self.joined, estimates)
+        return min(margins, key=lambda own: (float(self.sides(*own)), own.value))
+
+
+def _margin(part: Claim, estimate: Estimate) -> Estimate:
+    unit, sign = part.unit or 1.0, 1 if part.at_least else -1
+    size = max(abs(estimate.value - part.threshold) / unit, 1e-300)
+    value = size if part.met_by(estimate.value) else -size
+    return Estimate(value, estimate.error / unit, sign * estimate.bound)
+
+
+def _single(given: str) -> Claim:
+    text = plain(given, _EXAMPLES)
+    if not (match := _CLAIM.fullmatch(text)):
+        raise InputError(f"Cannot read the claim {text!r:.80}. Write it like {_EXAMPLES}.")
+    measure, inner, threshold = match[1].upper(), match[2].strip(), read_number(match[4])
+    if measure == "E":
+        return Claim(measure, Event(inner, -math.inf, math.inf, inner), match[3], threshold)
+    claim = Claim(measure, Event.of(inner), match[3], threshold)
+    if claim.is_probability and not 0 < threshold < 1:
+        hint = f" For {threshold:g}%, write {threshold / 100:g}." * (1 < threshold < 100)
+        raise InputError(f"The threshold in {text!r} must lie between 0 and 1.{hint}")
+    if threshold <= 0:
+        raise InputError(f"The threshold in {text!r} must be positive.")
+    return claim

@@ -1,87 +1,79 @@
-"""Statements about one quantity, such as ``theta > 0.6``. Text is parsed, never evaluated."""
+"""Statements about quantities, such as ``theta > 0.6`` or ``a > b and sigma < 2``."""
 
 from __future__ import annotations
 
 import math
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from bayeskit.claims.estimate import Estimate
 from bayeskit.errors import InputError
 from bayeskit.inference import Fit
-from bayeskit.inference.quantities import locate, unknown_behind
+from bayeskit.inference.quantities import locate, may_tie
 from bayeskit.model import Model
-from bayeskit.model.protocols import HasAtoms
+from bayeskit.model.expressions.operations import COMPARISONS, CONDITIONS
+from bayeskit.model.expressions.syntax import UNSIGNED, Node, parse, read_number, require_text
 from bayeskit.numerics import REAL
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.draws import Draws
 from bayeskit.posterior.ranges import Range
 
-MAX_TEXT = 2000
-
-NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?: ?%)?"
-# A name is whatever is not a comparison, so that any variable or group label can be one.
-_EVENT = re.compile(
+NUMBER = rf"[-+]?{UNSIGNED}"
+# Alone between numbers, a name is whatever is not a comparison, so any variable or label can be.
+_ONE_NAME = re.compile(
     rf"(?:(?P<left>{NUMBER}) ?(?P<before><=?|>=?|==?) ?)?"
     r"(?P<name>[^<>=\[]+?(?:\[.*\])?)"
     rf"(?: ?(?P<after><=?|>=?|==?) ?(?P<right>{NUMBER}))?"
 )
 _MIRRORED = str.maketrans("<>", "><")
 _SPELLINGS = str.maketrans({"≤": "<=", "≥": ">=", "\N{MINUS SIGN}": "-"})
+_EXAMPLES = '"theta > 0.6", "0.45 < theta < 0.55", "theta = 0.5" or "a > b and sigma < 2"'
+
+type _Limit = tuple[str, str, float]  # a quantity, a sign and a number, in that order
 
 
 def plain(text: object, example: str) -> str:
-    """Text with its signs in ASCII and single spaces. Group labels, in brackets, are left alone."""
-    if not isinstance(text, str):
-        raise InputError(f"{text!r:.60} must be text, such as {example}.")
-    if len(text) > MAX_TEXT:
-        raise InputError(f"The text has {len(text):,} characters; the limit is {MAX_TEXT:,}.")
-    parts = re.split(r"(\[.*\])", text.strip())
+    """Text with its signs in ASCII and single spaces. Labels and quoted names are left alone."""
+    parts = re.split(r"(\[.*\]|`[^`]*`)", require_text(text, example).strip())
     parts[::2] = [re.sub(r"\s+", " ", part.translate(_SPELLINGS)) for part in parts[::2]]
     return "".join(parts)
 
 
-def read_number(text: str) -> float:
-    value = float(text.rstrip(" %")) / (100 if text.endswith("%") else 1)
-    if not math.isfinite(value):
-        raise InputError(f"{text:.60} is too large for a floating-point number.")
-    return value
-
-
 @dataclass(frozen=True)
 class Event:
-    """That a quantity lies between two bounds or, if they are equal, on a point."""
+    """That a quantity lies between two bounds or, if they are equal, on a point.
+
+    The quantity may be an expression: ``a > b`` is ``a - b > 0``. That of a joint event is the
+    whole condition, which is 1 where it holds and else 0.
+    """
 
     quantity: str
     lower: float
     upper: float
     text: str = field(compare=False)
     closed: tuple[bool, bool] = (False, False)  # whether a value on each bound counts
+    comparisons: tuple[Event, ...] = ()  # of which a joint event is made
 
     @staticmethod
     def of(given: object) -> Event:
-        examples = '"theta > 0.6", "0.45 < theta < 0.55" or "theta = 0.5"'
-        text = plain(given, examples)
-        match = _EVENT.fullmatch(text)
-        if not match or not (match["before"] or match["after"]):
-            raise InputError(
-                f"Cannot read {text!r:.80}. Compare one quantity with numbers, as in {examples}. "
-                "To compare two quantities, use their difference where the model has one."
-            )
-        comparisons = []  # as in "quantity > number"
-        if match["before"]:
-            comparisons.append((match["before"].translate(_MIRRORED), read_number(match["left"])))
-        if match["after"]:
-            comparisons.append((match["after"], read_number(match["right"])))
-        lowers = [number for sign, number in comparisons if sign[0] != "<"]
-        uppers = [number for sign, number in comparisons if sign[0] != ">"]
-        signs = {sign for sign, _ in comparisons}
-        point = bool(signs & {"=", "=="})
-        lower, upper = max(lowers, default=-math.inf), min(uppers, default=math.inf)
-        if len(lowers) > 1 or len(uppers) > 1 or (lower >= upper and not point):
-            raise InputError(f"{text!r:.80} is no interval. Write it as low < quantity < high.")
-        closed = point or ">=" in signs, point or "<=" in signs
-        return Event(match["name"].strip(), lower, upper, text, closed)
+        text = plain(given, _EXAMPLES)
+        try:
+            tree = parse(text)
+            if tree.operation not in CONDITIONS:
+                raise InputError(f"Cannot read {text!r:.80}. Write it like {_EXAMPLES}.")
+        except InputError:
+            if not (limits := list(_limits_on_one_name(text))):
+                raise
+            return _between(limits, text)
+        links = tree.operands if tree.operation == "and" else (tree,)
+        if all(link.operation in COMPARISONS and link.operation != "!=" for link in links):
+            limits = [_limit(link) for link in links]
+            if len({quantity for quantity, _, _ in limits}) == 1:
+                return _between(limits, text)
+        comparisons = (_between([_limit(own)], own.text) for own in _comparisons(tree))
+        return Event(text, 1.0, 1.0, text, (True, True), tuple(comparisons))
 
     def __str__(self) -> str:
         return self.text
@@ -114,29 +106,32 @@ class Event:
             return Posterior(replace(source, support=REAL), self.quantity)
         return posterior
 
+    def _variable(self, model: Model) -> str:
+        return self.quantity if self.quantity in model.known else locate(model, self.quantity)[0]
+
     def may_tie(self, model: Model) -> bool:
-        """Whether the quantity can have mass on a single value. Priors never give it any."""
-        likelihood = model.likelihood
-        if self.quantity in model.known:
-            return True
-        variable, _ = locate(model, self.quantity)
-        arrays = {own.element_of for own in likelihood.parameters.values()}
-        if unknown_behind(model, self.quantity) or variable in (*arrays, *model.latent):
-            return False
-        # A rate of 0 or 1, or a spread or a slope of 0, can pin what is derived from it.
-        pinning = (x in (0, *model.variable(name).range) for name, x in model.known.items())
-        if not model.size or any(pinning):
-            return True
-        return isinstance(likelihood, HasAtoms) and likelihood.may_have_atoms(variable)
+        """Whether the quantity can have mass on a single value."""
+        return may_tie(model, self._variable(model))
 
     def is_sharp(self, model: Model) -> bool:
         """Whether it is a point of a continuous quantity, and so has no probability."""
         return self.point and not self.may_tie(model)
 
+    def comparisons_in(self, model: Model) -> Iterator[Event]:
+        """Itself, or the parts of a joint event that are each about one of these quantities."""
+        for comparison in self.comparisons or (self,):
+            with suppress(InputError):  # as when "not" turns out to begin a name
+                comparison._variable(model)
+                yield comparison
+
     def check(self, model: Model) -> str:
         """Refuse an unknown quantity, or a bound that it cannot reach. Returns its variable."""
-        known = self.quantity in model.known
-        variable = self.quantity if known else locate(model, self.quantity)[0]
+        variable = self._variable(model)
+        if self.comparisons:
+            for comparison in self.comparisons_in(model):
+                comparison.check(model)
+        elif re.search("[<>=]", variable) and model.names.formula(variable):
+            parse(variable)  # several comparisons must not pass for one name
         least, most = model.variable(variable).range
         for end in self.ends:
             if not least <= end <= most:
@@ -146,3 +141,46 @@ class Event:
                     f"{least:g} and {most:g}.{hint}"
                 )
         return variable
+
+
+def _limits_on_one_name(text: str) -> Iterator[_Limit]:
+    if match := _ONE_NAME.fullmatch(text):
+        name = match["name"].strip()
+        if match["before"]:
+            yield name, match["before"].translate(_MIRRORED), read_number(match["left"])
+        if match["after"]:
+            yield name, match["after"], read_number(match["right"])
+
+
+def _comparisons(condition: Node) -> Iterator[Node]:
+    if condition.operation in COMPARISONS:
+        yield condition
+    else:
+        for operand in condition.operands:
+            yield from _comparisons(operand)
+
+
+def _limit(comparison: Node) -> _Limit:
+    (left, right), sign = comparison.operands, comparison.operation
+    if right.operation == "number":
+        return _spelled(left), sign, right.number
+    if left.operation == "number":
+        return _spelled(right), sign.translate(_MIRRORED), left.number
+    taken = f"({right.text})" if right.operation in ("+", "-") else right.text
+    return f"{left.text} - {taken}", sign, 0.0
+
+
+def _spelled(side: Node) -> str:
+    """Alone, a name needs no backticks."""
+    return side.name if side.operation == "name" and side.text[0] == "`" else side.text
+
+
+def _between(limits: Sequence[_Limit], text: str) -> Event:
+    lowers = [number for _, sign, number in limits if sign[0] != "<"]
+    uppers = [number for _, sign, number in limits if sign[0] != ">"]
+    signs = {sign for _, sign, _ in limits}
+    point = bool(signs & {"=", "==", "!="})
+    lower, upper = max(lowers, default=-math.inf), min(uppers, default=math.inf)
+    if len(lowers) > 1 or len(uppers) > 1 or (lower >= upper and not point):
+        raise InputError(f"{text!r:.80} is no interval. Write it as low < quantity < high.")
+    return Event(limits[0][0], lower, upper, text, (point or ">=" in signs, point or "<=" in signs))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -112,7 +112,9 @@ def with_marginal_prior(model: Model) -> Model:
 def fit_at(model: Model, outcome: float) -> Fit:
     """The exact fit, had the model's own experiment yielded this outcome."""
     try:
-        return fit(Model(summed_up(model).with_statistic(outcome), model.slots), "exact", seed=0)
+        return fit(
+            replace(model, likelihood=summed_up(model).with_statistic(outcome)), "exact", seed=0
+        )
     except InputError as error:
         raise InputError(f"An outcome of {outcome:g} would have no answer. {error}") from None
 

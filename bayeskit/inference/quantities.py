@@ -5,19 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
-from bayeskit.errors import unknown_name
+from bayeskit.errors import InputError, unknown_name
 from bayeskit.inference.runs import DERIVING, GROUPS, stream
 from bayeskit.model import Model
 from bayeskit.model.draws import Draws, derive
+from bayeskit.model.expressions import Expression, Reference
 from bayeskit.model.likelihood import Points
-from bayeskit.model.protocols import Grouped
+from bayeskit.model.protocols import Grouped, HasAtoms
 from bayeskit.model.variable import element_labels
-from bayeskit.numerics import Array, quietly
+from bayeskit.numerics import Array, inside, quietly
 
+_HUGE = 1e300  # stands for a value that has overflowed
 _BLOCK = 32  # groups that share a random stream
 
 
@@ -28,11 +30,11 @@ def element_names(model: Model, name: str) -> list[str]:
 def variable_names(model: Model) -> list[str]:
     """An array whose elements each have a prior is listed once, as a whole."""
     own = [model.variable(name).element_of or name for name in model.unknowns]
-    return list(dict.fromkeys([*own, *model.likelihood.derived]))
+    return list(dict.fromkeys([*own, *model.likelihood.derived, *model.names.named]))
 
 
 def locate(model: Model, quantity: str) -> tuple[str, int]:
-    """The variable that holds a quantity, and its place in it."""
+    """The variable that holds a quantity, and its place in it. An expression is its own."""
     variables = variable_names(model)
     for variable in variables:
         if quantity == variable and not model.variable(variable).axes:
@@ -41,6 +43,15 @@ def locate(model: Model, quantity: str) -> tuple[str, int]:
             names = element_names(model, variable)
             if quantity in names:
                 return variable, names.index(quantity)
+    if isinstance(quantity, str) and not quantity.isidentifier() and quantity not in variables:
+        expression = model.names.expression(quantity)
+        if expression.axes:
+            raise InputError(
+                f"{quantity!r:.80} is an array. Name single elements in it, or reduce it with "
+                "min, max, mean or sum."
+            )
+        if model.names.formula(quantity):
+            return quantity, 0
     choices = (name for variable in variables for name in element_names(model, variable)[:200])
     raise unknown_name("quantity", quantity, choices)
 
@@ -49,6 +60,25 @@ def unknown_behind(model: Model, quantity: str) -> str:
     """The unknown whose prior a quantity has; empty for a derived one."""
     variable = quantity if quantity in model.unknowns else locate(model, quantity)[0]
     return variable if variable in model.unknowns else ""
+
+
+def may_tie(model: Model, variable: str) -> bool:
+    """Whether a variable can have mass on a single value. Priors never give it any."""
+    likelihood = model.likelihood
+    if formula := model.names.formula(variable):
+        moving = [name for name in formula.variables if name not in model.known]
+        pinned = not moving or len(set(model.support(variable))) == 1
+        return formula.levels or pinned or any(may_tie(model, name) for name in moving)
+    if variable in model.known:
+        return True
+    arrays = {own.element_of for own in likelihood.parameters.values()}
+    if variable in (*model.unknowns, *arrays, *model.latent, *model.names.computed):
+        return False
+    # A rate of 0 or 1, or a spread or a slope of 0, can pin what is derived from it.
+    pinning = (x in (0, *model.variable(name).range) for name, x in model.known.items())
+    if not model.size or any(pinning):
+        return True
+    return isinstance(likelihood, HasAtoms) and likelihood.may_have_atoms(variable)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,19 +111,43 @@ class Quantities:
         own = {name: np.clip(p.x, *self.model.support(name)) for name, p in self.points.items()}
         if self.derived is not None:
             return own | dict(self.derived)
-        return own | derive(self.model, stream(self.seed, DERIVING), self.complete, self.latent)
+        own |= derive(self.model, stream(self.seed, DERIVING), self.complete, self.latent)
+        for name, definition in self.model.definitions.items():
+            if not isinstance(definition, str):
+                own[name] = definition.compute(self.model, self.draws)
+        return own
+
+    def _read(self, reference: Reference) -> Array:
+        model, (variable, index) = self.model, reference
+        if variable in model.known:
+            whole = model.shape(variable) if index is None else ()
+            return np.full(self.shape + (math.prod(whole),) * bool(whole), model.known[variable])
+        if index is None and model.shape(variable):
+            values = np.moveaxis(np.concatenate(list(self.blocks(variable))), 0, -1)
+        else:
+            values = self.chains(variable, index or 0)
+        # A draw that has rounded onto an end of its range would have no log or logit.
+        return values if may_tie(model, variable) else inside(values, model.support(variable))
+
+    def evaluate(self, expression: Expression) -> Array:
+        return defined(expression, expression.evaluate(cache(self._read)), self.shape)
 
     def moments(self, variable: str) -> float:
         """`Model.moments`, raised where the model leaves it open and the draws' tails are light."""
         least, most = self.model.moment_bounds(variable)
         if least > 2 or least == most:
             return least
-        seen = _tail_order(self.arrays[variable].reshape(math.prod(self.shape), -1))
+        blocks = (block.reshape(len(block), -1).T for block in self.blocks(variable))
+        seen = min(map(_tail_order, blocks))
         return min(max(least, np.inf if seen > 2.4 else 2.0 if seen > 1.35 else 0.0), most)
 
     def blocks(self, variable: str, start: int = 0, thin: int = 1) -> Iterator[Array]:
         """A variable's elements from ``start`` on, a few at a time, as (element, chain, draw)."""
         likelihood = self.model.likelihood
+        if formula := self.model.names.formula(variable):
+            values = self.evaluate(formula).reshape(*self.shape, -1)
+            yield np.moveaxis(values[:, ::thin], -1, 0)[start:]
+            return
         if variable in self.arrays or not isinstance(likelihood, Grouped):
             yield np.moveaxis(self.arrays[variable].reshape(*self.shape, -1), -1, 0)[start:]
             return
@@ -107,7 +161,25 @@ class Quantities:
             yield rows.reshape(len(rows), self.shape[0], -1)[max(start - block * _BLOCK, 0) :]
 
     def chains(self, variable: str, index: int = 0) -> Array:
+        if formula := self.model.names.formula(variable):
+            return self.evaluate(formula.element(index))
         return np.array(next(self.blocks(variable, index))[0])
+
+
+def defined(expression: Expression, values: Array, shape: tuple[int, ...]) -> Array:
+    """An expression's values at draws of this shape, which must all be numbers."""
+    if share := np.isnan(values).mean():
+        raise undefined(expression, f"in {100 * share:.2g}% of the draws")
+    size = (expression.variable.size,) if expression.axes else ()
+    return np.clip(np.broadcast_to(values, shape + size), -_HUGE, _HUGE)
+
+
+def undefined(expression: Expression, where: str) -> InputError:
+    return InputError(
+        f"{expression.text!r:.80} is undefined {where}. It divides by zero, overflows, or takes a "
+        "log, logit, root or power of a value that has none. Keep that value in range, with abs, "
+        "max or a prior that excludes the rest."
+    )
 
 
 @quietly

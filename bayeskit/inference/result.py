@@ -89,7 +89,10 @@ class Fit(Displayed):
         drawn = not self.exact_tables and isinstance(self.model.likelihood, Grouped)
         if not self.exact or (drawn and quantity not in self.model.unknowns):
             return None
-        distribution = self.exact.posterior(*locate(self.model, quantity))
+        variable, index = locate(self.model, quantity)
+        if self.model.names.formula(variable) or variable in self.model.names.computed:
+            return None
+        distribution = self.exact.posterior(variable, index)
         return Posterior(Density(distribution), quantity) if distribution else None
 
     def best(self, quantity: str) -> Posterior:
@@ -125,7 +128,7 @@ class Fit(Displayed):
         names = element_names(self.model, variable)
         if not self.model.variable(variable).axes:
             return [summary.of_one(self.best(variable), prob)]
-        if self.exact and self.exact_tables and names:
+        if self.exact and self.exact_tables and names and variable in self.model.variables:
             with progress.job("Summarising"):
                 if (exactly := summary.of_exact_groups(self.exact, prob)) is not None:
                     return [exactly]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,9 @@ from bayeskit.errors import InputError, NotApplicableError, unknown_name
 from bayeskit.formatting import Displayed, listed
 from bayeskit.model import protocols
 from bayeskit.model.blueprint import Blueprint
+from bayeskit.model.expressions import tails
 from bayeskit.model.likelihood import Likelihood, Points, Slots
+from bayeskit.model.named import Computed, Definitions, Names
 from bayeskit.model.resolving import resolve
 from bayeskit.model.structure import Structure
 from bayeskit.model.variable import Variable
@@ -28,8 +30,6 @@ from bayeskit.priors.text import number_or_prior
 if TYPE_CHECKING:
     from bayeskit.model.graph import ModelGraph, PyMCModel
 
-_ANY_NUMBER = Variable()
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Displayed):
@@ -37,6 +37,7 @@ class Model(Displayed):
 
     likelihood: Likelihood
     slots: Slots
+    definitions: Definitions = field(default_factory=dict)  # from `with_quantities`
 
     @staticmethod
     def of(likelihood: Likelihood, /, **given: object) -> Model:
@@ -55,6 +56,8 @@ class Model(Displayed):
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Model) or self.slots != other.slots:
+            return False
+        if self.definitions != other.definitions:
             return False
         same = self.likelihood is other.likelihood
         return same or (isinstance(self.likelihood, protocols.Prebuilt) and self.has_data_of(other))
@@ -79,7 +82,7 @@ class Model(Displayed):
 
     def __getstate__(self) -> dict[str, object]:
         """Graphs stay in their own process."""
-        return {"likelihood": self.likelihood, "slots": self.slots}
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     def __hash__(self) -> int:
         return hash(frozenset(self.slots.items()))
@@ -120,9 +123,13 @@ class Model(Displayed):
         """The parameters, and then what is derived from them."""
         return {**self.likelihood.parameters, **self.likelihood.derived}
 
+    @cached_property
+    def names(self) -> Names:
+        return Names(self)
+
     def variable(self, name: str) -> Variable:
-        """A hyperparameter is a single number, with no range but that of its prior."""
-        return self.variables.get(name, _ANY_NUMBER)
+        """Of any quantity. A hyperparameter is one number, with no range but that of its prior."""
+        return self.variables.get(name) or self.names.variable(name)
 
     def shape(self, name: str) -> tuple[int, ...]:
         return self.variable(name).shape
@@ -171,7 +178,7 @@ class Model(Displayed):
         """
         own = {name: priors.pop(name) for name in self._own_names if name in priors}
         kept = {name: slot for name, slot in self.slots.items() if name not in own}
-        model = Model.of(self.likelihood, **kept, **own)
+        model = self._rebuilt(self.likelihood, kept | own)
         for name, given in priors.items():
             if name not in model.unknowns:
                 raise unknown_name("parameter", name, model.swappable)
@@ -180,6 +187,25 @@ class Model(Displayed):
                 parent, parameter = model._parents[name]
                 name, value = parent, model.unknowns[parent].with_parameter(parameter, value)
             model = model.with_priors(**{name: value})
+        return model
+
+    def _rebuilt(self, likelihood: Likelihood, given: Mapping[str, object]) -> Model:
+        bare = Model.of(likelihood, **given)
+        return replace(self, likelihood=bare.likelihood, slots=bare.slots)
+
+    def with_quantities(self, /, **quantities: str | Computed) -> Model:
+        """A copy with more named quantities, each an expression in those that come before it.
+
+        Examples
+        --------
+        >>> model = bk.coin_bias(20, 9).with_quantities(odds="theta / (1 - theta)")
+        >>> round(bk.fit(model, method="exact")["odds"].mean(), 1)
+        2.3
+        """
+        model = self
+        for name, definition in quantities.items():
+            model.names.check(name, definition)
+            model = replace(model, definitions={**model.definitions, name: definition})
         return model
 
     def update(self, /, **more_data: object) -> Model:
@@ -203,7 +229,7 @@ class Model(Displayed):
         except TypeError as error:
             names = listed(name for name in self.data if name != "stop")
             raise InputError(f"update() {error}. This model's data are {names}.") from None
-        return Model.of(likelihood.extended(**more_data), **self.slots)
+        return self._rebuilt(likelihood.extended(**more_data), self.slots)
 
     @cached_property
     def blueprint(self) -> Blueprint:
@@ -256,11 +282,13 @@ class Model(Displayed):
 
     def require_normalised_prior(self, what: str, quantity: str | None = None) -> None:
         """Refuse if a Potential or a constraint leaves the prior, or a quantity's, unknown."""
-        self.structure.require_normalised(what, quantity and self.holder(quantity))
+        for name in self.names.sources(quantity) if quantity else [""]:
+            self.structure.require_normalised(what, self.holder(name))
 
     def require_reach(self, changed: Collection[str], quantities: Collection[str]) -> None:
         """Refuse a change of priors that cannot move the fit to the data, or these quantities."""
-        structure, targets = self.structure, list(map(self.holder, quantities))
+        structure = self.structure
+        targets = [self.holder(name) for own in quantities for name in self.names.sources(own)]
         if changed and not any(structure.reaches(self.holder(name), targets) for name in changed):
             raise InputError(
                 f"Changing {listed(changed)} reaches neither the data nor "
@@ -283,7 +311,8 @@ class Model(Displayed):
     def support(self, name: str) -> Interval:
         """The values that an unknown or a derived quantity can take."""
         if name not in self.unknowns:
-            return self.variable(name).range
+            formula = self.names.formula(name)
+            return tails.support(self, formula) if formula else self.variable(name).range
         lower, upper = self.unknowns[name].support
         least, most = self.variable(name).range
         return max(lower, least), min(upper, most)
@@ -312,7 +341,9 @@ class Model(Displayed):
         """`moments`, and the most to which light-tailed draws could raise it."""
         if name in self.unknowns:
             return (min(self.order(name, -np.inf), self.order(name, np.inf)),) * 2
-        if isinstance(self.likelihood, protocols.HasDerivedTails):
+        if formula := self.names.formula(name):
+            return tails.moment_bounds(self, formula)
+        if name in self.variables and isinstance(self.likelihood, protocols.HasDerivedTails):
             return self.likelihood.moment_bounds(name, self.slots, self.order)
         return np.inf if np.isfinite(self.variable(name).range).all() else 0.0, np.inf
 
@@ -357,7 +388,8 @@ class Model(Displayed):
 
     def _blocks(self) -> list[str | list[list[str]]]:
         rows = [[name, _described(name, slot)] for name, slot in self.slots.items()]
-        return [self.likelihood.describe(), [["parameter", "prior"], *rows]]
+        named = "; ".join(f"{name} = {own}" for name, own in self.definitions.items())
+        return [self.likelihood.describe(), [["parameter", "prior"], *rows], named]
 
 
 def _described(name: str, slot: Prior | float) -> str:

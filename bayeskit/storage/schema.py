@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -24,6 +25,7 @@ from bayeskit.inference.exact import Exact
 from bayeskit.inference.runs import Sample
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
+from bayeskit.model.named import Definitions
 from bayeskit.model.protocols import Grouped, Prebuilt
 from bayeskit.model.structure import Structure
 from bayeskit.numerics import Array
@@ -68,6 +70,10 @@ def _record(cls: type, /, cached: Sequence[str] = (), **attributes: str) -> Kind
 
 def _make_prior(text: str, origin: Origin | None) -> Prior:
     return with_origin(prior(text), origin) if origin else prior(text)
+
+
+def _named(model: Model, definitions: Definitions) -> Model:
+    return replace(model, definitions=dict(definitions))
 
 
 def _is_pymc_model(value: object) -> bool:
@@ -213,8 +219,12 @@ KINDS: dict[str, Kind] = {
     ),
     "pymc_model": Kind(
         _is_pymc_model,
-        {"facts": pymc_facts.facts_of, "priors": attrgetter("slots")},
-        pymc_facts.model_of,
+        {
+            "facts": pymc_facts.facts_of,
+            "priors": attrgetter("slots"),
+            "quantities": attrgetter("definitions"),
+        },
+        lambda facts, priors, quantities=(): _named(pymc_facts.model_of(facts, priors), quantities),
     ),
     "model": Kind(
         _is(Model),
@@ -222,8 +232,11 @@ KINDS: dict[str, Kind] = {
             "factory": attrgetter("factory"),
             "data": attrgetter("data"),
             "priors": attrgetter("slots"),
+            "quantities": attrgetter("definitions"),
         },
-        lambda factory, data, priors: build(factory, data, priors),
+        lambda factory, data, priors, quantities=(): _named(
+            build(factory, data, priors), quantities
+        ),
     ),
     "diagnostics": _record(
         Diagnostics,

@@ -18,6 +18,12 @@ from bayeskit.claims.claims import Claim
         ("BF10(theta == 0.5) >= 3", "theta", 0.5, 0.5, 3),
         ("BF01(-1 <= mu <= 1) >= 3", "mu", -1, 1, 3),
         ("P(theta[<b> = (x)  [y]] < 2) >= 0.5", "theta[<b> = (x)  [y]]", -math.inf, 2, 0.5),
+        ("P(theta[B] > theta[A]) >= 0.95", "theta[B] - theta[A]", 0, math.inf, 0.95),
+        ("P(a < b + 1) >= 0.95", "a - (b + 1)", -math.inf, 0, 0.95),
+        ("P(1/4 < `a<b` and `a<b` < 2**-1) >= 0.5", "a<b", 0.25, 0.5, 0.5),
+        ("P(theta[(0, 5]] > 1) >= 0.5", "theta[(0, 5]]", 1, math.inf, 0.5),
+        ("P(salt and pepper > 1) >= 0.5", "salt and pepper", 1, math.inf, 0.5),
+        ("E(max(a, b) - b) < -1e-3", "max(a, b) - b", -math.inf, math.inf, -0.001),
         ("P(1|site_sigma < 2) >= 0.5", "1|site_sigma", -math.inf, 2, 0.5),
     ],
 )
@@ -34,7 +40,9 @@ def test_reading(text, quantity, lower, upper, threshold):
     [
         ("theta > 0.6", "Write it like"),
         ("P(theta > 0.6) >= 95", "write 0.95"),
-        ("P(treatment > control) >= 0.9", "difference"),
+        ("P(a > 0) >= 0.9 or P(b > 0) >= 0.9", 'only by "and"'),
+        ("P(1|g[a] > 1|g[b]) >= 0.9", "backticks"),
+        ("P(a > 0 and b) >= 0.9", "needs a comparison"),
         ("P(0 < theta > 1) >= 0.9", "no interval"),
         ("BF10(theta = 0) >= 0", "positive"),
         ("P(" * 5000, "limit"),

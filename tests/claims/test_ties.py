@@ -103,17 +103,14 @@ def test_draws_that_round_onto_the_end_of_their_range_are_no_atom():
         assert not claims["value_bound"].any()
 
 
-def test_an_event_that_no_draw_reaches_prints_as_a_bound():
-    y = [-2.3097, -0.4595, -2.3026, -1.7579, -1.2585, -2.4179]
-    se = [0.5995, 0.5564, 0.8803, 0.4559, 0.6417, 1.5288]
-    model = bk.hierarchical_normal(y, se, mu="Normal(0, 4)", tau="HalfNormal(0.5)")
-    result = bk.sensitivity(model, {"wide": {"mu": "Normal(0, 8)"}}, "P(mu > 1) < 0.05", seed=1)
+def test_an_event_that_no_draw_reaches_prints_as_a_bound(model):
+    result = bk.sensitivity(model, OTHER, "P(gap > 1) < 0.05", seed=1)
     assert result.verdict == "holds"
     bound = result.claims.loc["baseline", "value_bound"]
     assert bound in result.sentence
-    assert bound == str(result.baseline["mu"].prob(above=1))
+    assert bound == str(result.baseline["gap"].prob(above=1))
     assert 3 / np.prod(result.baseline.shape) < float(bound.removeprefix("at most ")) < 0.02
-    assert re.fullmatch(r"at least 0\.9\d+", str(result.baseline["mu"].prob(below=1)))
+    assert re.fullmatch(r"at least 0\.9\d+", str(result.baseline["gap"].prob(below=1)))
 
 
 def test_a_bound_settles_no_threshold_beyond_it(model):

@@ -280,8 +280,8 @@ KEYS = {
     "claim": "text",
     "table": "columns index name",
     "structure": "scopes observed potentials unnormalised log_mass",
-    "pymc_model": "facts priors",
-    "model": "factory data priors",
+    "pymc_model": "facts priors quantities",
+    "model": "factory data priors quantities",
     "diagnostics": "mixing draws divergences allowance tree_depth max_depth_hits target_accept "
     "runs disagreement notes",
     "fit": "model method seed shape diagnostics has_exact points stats derived summaries"

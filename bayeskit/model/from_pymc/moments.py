@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache, partial, reduce
+from functools import partial, reduce
 from math import inf
 
 import numpy as np
@@ -13,10 +13,10 @@ from pytensor.graph import Variable
 from pytensor.graph.basic import equal_computations
 from pytensor.graph.traversal import ancestors
 
-from bayeskit.model.from_pymc import reach, spans
+from bayeskit.model import spans
+from bayeskit.model.from_pymc import reach
 from bayeskit.model.from_pymc.layers import operation
 from bayeskit.model.from_pymc.snapshot import Snapshot
-from bayeskit.model.from_pymc.spans import Span, Tail
 from bayeskit.model.graph.distributions import (
     LOCATION_SCALE,
     is_random,
@@ -25,7 +25,8 @@ from bayeskit.model.graph.distributions import (
     parameters,
 )
 from bayeskit.model.likelihood import Slots
-from bayeskit.numerics import REAL, Interval, quietly
+from bayeskit.model.spans import Span, Tail, light, of_slot
+from bayeskit.numerics import REAL, Interval
 from bayeskit.priors import Prior
 
 _ONE, _ANY_LENGTH = Span.between(1, 1), Span.between(1, 1e6)
@@ -92,7 +93,7 @@ def bounds(
             return inf if hopeful else 0.0
 
     def prior(parameter: str) -> Span:
-        return _of_slot(slots[parameter], limits[parameter])
+        return of_slot(slots[parameter], limits[parameter])
 
     def posterior(parameter: str, hopeful: bool) -> Span:
         if not isinstance(slots[parameter], Prior):
@@ -101,11 +102,11 @@ def bounds(
         for sign, tail in zip((-1, 1), prior(parameter), strict=True):
             added = decay(parameter, sign * tail.end)
             thinned = tail._replace(order=max(tail.order + added, 0))
-            tails.append(_light(tail) if hopeful and added == inf else thinned)
+            tails.append(light(tail) if hopeful and added == inf else thinned)
         return Span(*tails)
 
     def lightest(parameter: str) -> Span:
-        return Span(*map(_light, prior(parameter)))
+        return Span(*map(light, prior(parameter)))
 
     # A bounded likelihood keeps every moment of the prior. Probing is slow, so it comes last.
     if (least := order(prior, independent=True)) > 2:
@@ -117,29 +118,13 @@ def bounds(
     return least, most
 
 
-@lru_cache(maxsize=256)
-@quietly
-def _of_slot(slot: Prior | float, limits: Interval) -> Span:
-    if not isinstance(slot, Prior):
-        return Span.between(slot, slot)
-
-    def tail(sign: int, end: float) -> Tail:
-        order = slot.order(end)
-        if math.isfinite(end) or order < inf or slot.hyperpriors:
-            return Tail(sign * end, order)
-        # Far out, the log density is -(x / scale)**shape.
-        far = 1e8 * np.abs(slot.quantile([0.01, 0.99])).max() * np.array([1, 10])
-        depths = -slot.logpdf(sign * far)
-        shape = round(float(np.nan_to_num(np.log10(depths[1] / depths[0]), posinf=0)), 2)
-        scale = float(f"{far[1] / depths[1] ** (1 / shape):.5g}") if shape > 0.5 else 0.0
-        return Tail(inf, inf, shape, scale)
-
-    lower, upper = slot.support
-    return Span(tail(-1, max(lower, limits[0])), tail(1, min(upper, limits[1])))
-
-
-def _light(tail: Tail) -> Tail:
-    return Tail(tail.end, inf, 2.0)
+def prior_span(snapshot: Snapshot, slots: Slots, limits: Mapping[str, Interval], name: str) -> Span:
+    """A quantity's range, and its tails before the data."""
+    propagation = _Propagation(snapshot, slots, lambda own: of_slot(slots[own], limits[own]), True)
+    try:
+        return propagation.span(snapshot.model[name])
+    except RecursionError:
+        return Span.between(*REAL)
 
 
 @dataclass
@@ -163,7 +148,7 @@ class _Propagation:
                 self.memo[variable] = spans.union(*map(self.leaf, own))
             else:
                 found = self._computed(variable)
-                self.memo[variable] = Span(*map(_light, found)) if self._held(variable) else found
+                self.memo[variable] = Span(*map(light, found)) if self._held(variable) else found
         return self.memo[variable]
 
     def _scope(self, variable: Variable) -> set[str]:
@@ -180,7 +165,7 @@ class _Propagation:
 
     def _unknown(self, limits: Interval = REAL) -> Span:
         span = Span.between(*limits)
-        return Span(*map(_light, span)) if self.hopeful else span
+        return Span(*map(light, span)) if self.hopeful else span
 
     def _computed(self, variable: Variable) -> Span:
         model = self.snapshot.model

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import starmap
 
 import numpy as np
@@ -114,7 +114,7 @@ def without_potentials(
     every = tuple(structure.priors_among(relevant, "The verdict"))
     return {
         f"{listed(names)}: dropped": Alternative(
-            Model(likelihood.without_potentials(names), model.slots),
+            replace(model, likelihood=likelihood.without_potentials(names)),
             names,
             "The baseline without this part of its prior, which is a Potential.",
         )

@@ -5,12 +5,15 @@ Every rule errs towards a wider range and heavier tails, so the moments that it 
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import lru_cache
 from math import inf, isinf
 from typing import NamedTuple
 
 import numpy as np
 
-from bayeskit.numerics import quietly
+from bayeskit.numerics import Array, Interval, quietly
+from bayeskit.priors import Prior
 
 
 class Tail(NamedTuple):
@@ -43,6 +46,10 @@ class Span(NamedTuple):
         return Span(Tail(-lower), Tail(upper))
 
     @property
+    def range(self) -> Interval:
+        return 0.0 - self.below.end, 0.0 + self.above.end
+
+    @property
     def moments(self) -> float:
         """The quantity has the moments below this order."""
         return min(tail.order if tail.end == inf else inf for tail in self)
@@ -50,6 +57,36 @@ class Span(NamedTuple):
     @property
     def signed(self) -> bool:
         return self.below.end > 0 and self.above.end > 0
+
+
+@lru_cache(maxsize=256)
+@quietly
+def of_slot(slot: Prior | float, limits: Interval) -> Span:
+    if not isinstance(slot, Prior):
+        return Span.between(slot, slot)
+
+    def tail(sign: int, end: float) -> Tail:
+        order = slot.order(end)
+        if not isinf(end) or order < inf or slot.hyperpriors:
+            return Tail(sign * end, order)
+        return far_tail(slot.logpdf, sign * np.abs(slot.quantile([0.01, 0.99])).max())
+
+    lower, upper = slot.support
+    return Span(tail(-1, max(lower, limits[0])), tail(1, min(upper, limits[1])))
+
+
+@quietly
+def far_tail(log_density: Callable[[Array], Array], edge: float) -> Tail:
+    """One with every moment. Far past the bulk's edge, its log density is -(x / scale)**shape."""
+    far = 1e8 * edge * np.array([1, 10])
+    depths = -log_density(far)
+    shape = round(float(np.nan_to_num(np.log10(depths[1] / depths[0]), posinf=0)), 2)
+    scale = float(f"{abs(far[1]) / depths[1] ** (1 / shape):.5g}") if shape > 0.5 else 0.0
+    return Tail(inf, inf, shape, scale)
+
+
+def light(tail: Tail) -> Tail:
+    return Tail(tail.end, inf, 2.0)
 
 
 def _inverse(x: float) -> float:

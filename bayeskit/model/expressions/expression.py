@@ -1,0 +1,164 @@
+"""An expression whose names are those of one model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from types import MappingProxyType, ModuleType
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeskit.errors import InputError, unknown_name
+from bayeskit.model.expressions import syntax
+from bayeskit.model.expressions.operations import CONDITIONS, Operand, apply
+from bayeskit.model.expressions.propagation import propagate
+from bayeskit.model.expressions.syntax import Node
+from bayeskit.model.spans import Span
+from bayeskit.model.variable import Axes, Variable, element_labels
+from bayeskit.numerics import Interval, quietly
+
+
+class Reference(NamedTuple):
+    variable: str
+    place: int | None = None  # of one element, in the flattened array
+
+
+@dataclass(frozen=True)
+class Expression:
+    """Two are equal if they compute the same way, however they are spelled."""
+
+    tree: Node
+    text: str = field(compare=False)
+    axes: Axes = field(compare=False)  # empty for a single number
+    variables: Mapping[str, Variable] = field(compare=False)  # those that it reads
+
+    @staticmethod
+    def of(
+        text: str,
+        variables: Mapping[str, Variable],
+        named: Mapping[str, Expression] = MappingProxyType({}),
+    ) -> Expression:
+        """Text that is itself a name is never parsed. The ``named`` ones are written out."""
+        scope = _Scope(variables, named)
+        found = scope.find(syntax.require_text(text, '"exp(mu)"'))
+        tree, axes = found or scope.bind(syntax.parse(text, [*variables, *named]))
+        read = {own.name: variables[own.name] for own in tree.walk() if own.operation == "name"}
+        return Expression(tree, text, axes, read)
+
+    def __str__(self) -> str:
+        return self.text
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        """What it reads, as often as it does."""
+        names = (own for own in self.tree.walk() if own.operation == "name")
+        return [Reference(own.name, own.index) for own in names]
+
+    @cached_property
+    def range(self) -> Interval:
+        """By interval arithmetic, so it may be wider than the values that can occur."""
+        return propagate(self.tree, lambda name: Span.between(*self.variables[name].range)).range
+
+    @cached_property
+    def variable(self) -> Variable:
+        groups = any(own.group_level and own.axes == self.axes for own in self.variables.values())
+        return Variable(self.range, self.axes, group_level=groups and bool(self.axes))
+
+    @cached_property
+    def levels(self) -> bool:
+        """Whether it can stay at one value while its variables move, as ``max(x, 0)`` does."""
+        used = {n.name if n.operation == "reduce" else n.operation for n in self.tree.walk()}
+        repeats = len(set(self.references)) < len(self.references)
+        splices = used & {"min", "max", *CONDITIONS} or (repeats and "abs" in used)
+        return bool(splices) or self.range[0] == self.range[1]
+
+    def element(self, index: int) -> Expression:
+        """One element of an array; a single number as it is."""
+        return replace(self, tree=_element(self.tree, index), axes={}) if self.axes else self
+
+    def evaluate(self, read: Callable[[Reference], Operand], xp: ModuleType = np) -> Operand:
+        """Its value, which is NaN where it is undefined.
+
+        ``read`` gives each variable or element, as NumPy arrays or, with ``xp=pytensor.tensor``,
+        as PyTensor variables. A whole array is flat along a last axis, and so is the result.
+        """
+        return evaluate(self.tree, read, xp)
+
+    def at(self, values: Mapping[str, Operand], xp: ModuleType = np) -> Operand:
+        """`evaluate`, given the whole of each variable."""
+
+        def read(own: Reference) -> Operand:
+            whole = values[own.variable]
+            return whole if own.place is None else whole[..., own.place]
+
+        return self.evaluate(read, xp)
+
+
+@quietly
+def evaluate(tree: Node, read: Callable[[Reference], Operand], xp: ModuleType = np) -> Operand:
+    def value(node: Node) -> Operand:
+        if node.operation == "number":
+            return (
+                np.float64(node.number) if xp is np else xp.constant(node.number, dtype="float64")
+            )
+        if node.operation == "name":
+            return read(Reference(node.name, node.index))
+        operands = [value(operand) for operand in node.operands]
+        if node.operation == "reduce":
+            return getattr(xp, node.name)(operands[0], axis=-1)
+        if node.operation == "broadcast":
+            return operands[0][..., None]
+        return apply(xp, node.operation, *operands)
+
+    return value(tree)
+
+
+def _element(array: Node, index: int) -> Node:
+    """Operations on arrays go element by element, so only that element need be read."""
+    if array.operation == "broadcast":
+        return array.operands[0]
+    if array.operation == "name":
+        return replace(array, index=index)
+    return replace(array, operands=tuple(_element(own, index) for own in array.operands))
+
+
+@dataclass(frozen=True)
+class _Scope:
+    variables: Mapping[str, Variable]
+    named: Mapping[str, Expression]
+
+    @cached_property
+    def _wholes(self) -> dict[str, tuple[Node, Axes]]:
+        plain = {n: (Node("name", name=n), own.axes) for n, own in self.variables.items()}
+        return plain | {name: (own.tree, own.axes) for name, own in self.named.items()}
+
+    def find(self, name: str) -> tuple[Node, Axes] | None:
+        for array, (tree, axes) in self._wholes.items():
+            if name.startswith(f"{array}[") and name in (labels := element_labels(array, axes)):
+                return _element(tree, labels.index(name)), {}
+        return self._wholes.get(name)
+
+    def bind(self, node: Node) -> tuple[Node, Axes]:
+        if node.operation == "name":
+            if found := self.find(node.name):
+                return found
+            names = (element_labels(name, axes)[:200] for name, (_, axes) in self._wholes.items())
+            raise unknown_name("quantity", node.name, dict.fromkeys(n for ns in names for n in ns))
+        bound = [self.bind(operand) for operand in node.operands]
+        arrays = [axes for _, axes in bound if axes]
+        if node.operation == "reduce":
+            if not arrays:
+                return bound[0]
+            if not (size := Variable(axes=arrays[0]).size):
+                raise InputError(f"{node.text} is undefined, as the array has no elements.")
+            return replace(node, operands=(bound[0][0],), number=float(size)), {}
+        if len({tuple(element_labels("", axes)) for axes in arrays}) > 1:
+            raise InputError(
+                f"The arrays in {node.text!r:.80} have different labels. Name one element of each."
+            )
+        operands = (
+            Node("broadcast", (own,)) if arrays and not axes else own for own, axes in bound
+        )
+        return replace(node, operands=tuple(operands)), arrays[0] if arrays else {}

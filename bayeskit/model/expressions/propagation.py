@@ -1,0 +1,66 @@
+"""The range and the tails of an expression, from those of its variables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from bayeskit.model import spans
+from bayeskit.model.expressions.operations import CONDITIONS
+from bayeskit.model.expressions.syntax import Node
+from bayeskit.model.spans import Span
+
+_ONE = Span.between(1, 1)
+
+
+def _subtract(x: Span, y: Span) -> Span:
+    return spans.add(x, spans.negative(y))
+
+
+_RULES: Mapping[str, Callable[..., Span]] = {
+    **dict.fromkeys(CONDITIONS, lambda *_: Span.between(0, 1)),
+    "+": spans.add,
+    "-": _subtract,
+    "**": lambda x, y: spans.exp(spans.multiply(spans.log(x), y)),
+    "negative": spans.negative,
+    "broadcast": lambda x: x,
+    "exp": spans.exp,
+    "log": spans.log,
+    "sqrt": lambda x: spans.power(x, 0.5),
+    "abs": spans.absolute,
+    "logit": lambda x: _subtract(spans.log(x), spans.log(_subtract(_ONE, x))),
+    "expit": spans.sigmoid,
+    "min": spans.minimum,
+    "max": spans.maximum,
+}
+
+
+def propagate(tree: Node, leaf: Callable[[str], Span], hopeful: bool = False) -> Span:
+    """If ``hopeful``, the lightest tails that it could have, and else the heaviest."""
+
+    def span(node: Node) -> Span:
+        if node.operation == "number":
+            return Span.between(node.number, node.number)
+        if node.operation == "name":
+            return leaf(node.name)
+        operands = [span(operand) for operand in node.operands]
+        x, y = operands[0], operands[-1]
+        if node.operation == "reduce":
+            count = Span.between(node.number, node.number)
+            return spans.multiply(x, count) if node.name == "sum" else x
+        if node.operation == "**" and y.range[0] == y.range[1]:
+            return spans.power(x, y.range[0])
+        if node.operation == "**" and x.range[0] < 0:  # a whole exponent keeps the sign
+            size = _RULES["**"](x, y)
+            return spans.union(size, spans.negative(size))
+        if node.operation == "*":
+            square = node.operands[0] == node.operands[1]
+            return spans.power(x, 2) if square else spans.multiply(x, y, independent=hopeful)
+        if node.operation == "/":
+            quotient = spans.multiply(x, spans.reciprocal(y), independent=hopeful)
+            # In a share such as a / (a + b), the two sides grow and vanish together.
+            top, bottom = ({n.name for n in own.walk() if n.name} for own in node.operands)
+            cancels = hopeful and top & bottom and not y.signed
+            return Span(*map(spans.light, quotient)) if cancels else quotient
+        return _RULES[node.operation](*operands)
+
+    return span(tree)

@@ -1,0 +1,240 @@
+"""The grammar of expressions. It knows no model, so every name is still only text."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from bayeskit.errors import InputError
+from bayeskit.formatting import listed
+from bayeskit.model.expressions.operations import (
+    COMPARISONS,
+    CONDITIONS,
+    ELEMENTWISE,
+    REDUCTIONS,
+    apply,
+)
+from bayeskit.numerics import quietly
+
+MAX_TEXT = 2000  # characters
+MAX_DEPTH = 30  # parentheses, functions, signs and powers inside each other
+MAX_TERMS = 400  # names, numbers and operations
+
+UNSIGNED = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?: ?%)?"
+# A label may hold anything, so it runs to the first bracket that could end a name.
+_LABEL = r"\[.*?\](?=\s*(?:$|[-+*/^),<>=!≤≥≠\N{MINUS SIGN}]|(?i:and|or)\b))"
+_SIGN = r"\*\*|[<>=!]=|[-+*/(),<>=≤≥≠\N{MINUS SIGN}]|(?i:and|or|not)(?![\w\[])"
+_SPELLINGS = {"≤": "<=", "≥": ">=", "≠": "!=", "==": "=", "\N{MINUS SIGN}": "-"}
+
+
+@dataclass(frozen=True)
+class Node:
+    """An operation on its operands, or else a ``"number"`` or a ``"name"``."""
+
+    operation: str
+    operands: tuple[Node, ...] = ()
+    number: float = 0.0
+    name: str = ""
+    index: int | None = None  # of one element, once the names are those of a model
+    text: str = field(default="", compare=False)
+    terms: int = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "terms", 1 + sum(own.terms for own in self.operands))
+        if self.terms > MAX_TERMS:
+            raise InputError(
+                f"An expression may have at most {MAX_TERMS} names, numbers and operations, those "
+                "of named quantities included. For a whole array, use sum, mean, min or max."
+            )
+
+    def walk(self) -> Iterator[Node]:
+        """Every node, each after its operands."""
+        for operand in self.operands:
+            yield from operand.walk()
+        yield self
+
+
+class _Token(NamedTuple):
+    kind: str  # "name", "number", or the sign itself; empty at the end
+    text: str
+    start: int
+    stop: int
+
+
+def require_text(text: object, example: str) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"{text!r:.60} must be text, such as {example}.")
+    if len(text) > MAX_TEXT:
+        raise InputError(f"The text has {len(text):,} characters; the limit is {MAX_TEXT:,}.")
+    return text
+
+
+def read_number(text: str) -> float:
+    value = float(text.rstrip(" %")) / (100 if text.endswith("%") else 1)
+    if not math.isfinite(value):
+        raise InputError(f"{text:.60} is too large for a floating-point number.")
+    return value
+
+
+def parse(text: str, names: Collection[str] = ()) -> Node:
+    """Of ``names``, those such as ``1|g`` that cannot be taken for arithmetic need no backticks."""
+    parser = _Parser(require_text(text, '"exp(mu)"'), list(_tokens(text, names)))
+    tree = parser.disjunction()
+    parser.expect("")
+    return tree
+
+
+def _tokens(text: str, names: Collection[str]) -> Iterator[_Token]:
+    odd = [n for n in names if not n.isidentifier() and not re.search(r"[-+*/<>=\[]|^[\d.e]*$", n)]
+    bare = "".join(rf"{re.escape(name)}(?!\w)|" for name in sorted(odd, key=len, reverse=True))
+    pattern = re.compile(
+        rf"`(?P<quoted>[^`]+)`(?P<label>{_LABEL})?|(?P<odd>(?:{bare}(?!))(?:{_LABEL})?)"
+        rf"|(?P<number>{UNSIGNED})|(?P<sign>{_SIGN})|(?P<name>[^\W\d]\w*(?:{_LABEL})?)|\S",
+        re.DOTALL,
+    )
+    for match in pattern.finditer(text):
+        if match["quoted"]:
+            yield _Token("name", match["quoted"] + (match["label"] or ""), *match.span())
+        elif match["sign"]:
+            yield _Token(_SPELLINGS.get(match[0], match[0].lower()), match[0], *match.span())
+        else:
+            kind = "number" if match["number"] else "name" if match.lastgroup else "stray"
+            yield _Token(kind, match[0], *match.span())
+    yield _Token("", "", len(text), len(text))
+
+
+@dataclass
+class _Parser:
+    """Recursive descent, with Python's precedence. Each method reads one level of it."""
+
+    text: str
+    tokens: list[_Token]
+    place: int = 0
+    depth: int = 0
+
+    def disjunction(self) -> Node:
+        return self._series(("or",), self._conjunction)
+
+    def _conjunction(self) -> Node:
+        return self._series(("and",), self._negation)
+
+    def _negation(self) -> Node:
+        start = self.place
+        if self._take("not"):
+            return self._node(start, "not", self._nested(self._negation))
+        return self._comparison()
+
+    def _comparison(self) -> Node:
+        """``a < b < c`` is ``a < b and b < c``."""
+        start, left, links = self.place, self._sum(), []
+        while sign := self._take(*COMPARISONS):
+            right = self._sum()
+            links.append(Node(sign, (left, right), text=f"{left.text} {sign} {right.text}"))
+            left = right
+        return reduce(lambda a, b: self._node(start, "and", a, b), links) if links else left
+
+    def _sum(self) -> Node:
+        return self._series(("+", "-"), self._product)
+
+    def _product(self) -> Node:
+        return self._series(("*", "/"), self._signed)
+
+    def _signed(self) -> Node:
+        start = self.place
+        if sign := self._take("+", "-"):
+            operand = self._nested(self._signed)
+            return self._node(start, "negative", operand) if sign == "-" else operand
+        base = self._atom()
+        if self._take("**"):
+            return self._node(start, "**", base, self._nested(self._signed))
+        return base
+
+    def _atom(self) -> Node:
+        start, token = self.place, self.tokens[self.place]
+        if self._take("number"):
+            return Node("number", number=read_number(token.text), text=token.text)
+        if self._take("("):
+            inner = self._nested(self.disjunction)
+            self.expect(")")
+            return replace(inner, text=self._since(start))
+        self.expect("name")
+        if not self._take("("):
+            return Node("name", name=token.text, text=self._since(start))
+        operands = [self._nested(self.disjunction)]
+        while self._take(","):
+            operands.append(self._nested(self.disjunction))
+        self.expect(")")
+        return self._call(start, token.text, operands)
+
+    def _call(self, start: int, function: str, operands: list[Node]) -> Node:
+        if function not in (*ELEMENTWISE, *REDUCTIONS):
+            functions = listed([*ELEMENTWISE, *REDUCTIONS])
+            self._refuse(f"{function!r:.40} is not among the functions, which are {functions}")
+        if function in ELEMENTWISE:
+            if len(operands) > 1:
+                self._refuse(f"{function} takes one argument, not {len(operands)}")
+            return self._node(start, function, *operands)
+        if len(operands) == 1:
+            return Node("reduce", tuple(operands), name=function, text=self._since(start))
+        pairwise = function if function in ("min", "max") else "+"
+        total = reduce(lambda a, b: self._node(start, pairwise, a, b), operands)
+        count = Node("number", number=float(len(operands)))
+        return self._node(start, "/", total, count) if function == "mean" else total
+
+    def _series(self, signs: tuple[str, ...], operand: Callable[[], Node]) -> Node:
+        start, tree = self.place, operand()
+        while sign := self._take(*signs):
+            tree = self._node(start, sign, tree, operand())
+        return tree
+
+    def _nested(self, level: Callable[[], Node]) -> Node:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            self._refuse(f"it nests more deeply than the limit of {MAX_DEPTH}")
+        tree = level()
+        self.depth -= 1
+        return tree
+
+    @quietly
+    def _node(self, start: int, operation: str, *operands: Node) -> Node:
+        """Arithmetic on numbers alone is done at once, so that ``1/3`` can be a threshold."""
+        text = self._since(start)
+        for own in operands if operation in ("and", "or", "not") else ():
+            if own.operation not in CONDITIONS:
+                self._refuse(f'"{operation}" needs a comparison, which {own.text!r:.40} is not')
+        if any(own.operation != "number" for own in operands):
+            return Node(operation, operands, text=text)
+        value = float(apply(np, operation, *(np.float64(own.number) for own in operands)))
+        if not math.isfinite(value):
+            self._refuse(f"{text:.40} is undefined or too large")
+        return Node("number", number=value, text=text)
+
+    def _since(self, start: int) -> str:
+        return self.text[self.tokens[start].start : self.tokens[self.place - 1].stop]
+
+    def _take(self, *kinds: str) -> str:
+        kind = self.tokens[self.place].kind
+        self.place += kind in kinds
+        return kind if kind in kinds else ""
+
+    def expect(self, kind: str) -> None:
+        token = self.tokens[self.place]
+        if token.kind != kind:
+            if token.text == "^":
+                self._refuse("a power is written **, not ^")
+            if not token.kind:
+                self._refuse("a ) is missing" if kind == ")" else "it ends too soon")
+            self._refuse(
+                f"{token.text!r:.40} is out of place at character {token.start + 1}. A name with "
+                "spaces or signs in it goes in backticks, as in `1|site`"
+            )
+        self.place += 1
+
+    def _refuse(self, reason: str) -> NoReturn:
+        raise InputError(f"Cannot read {self.text!r:.80}: {reason}.")

@@ -1,0 +1,82 @@
+"""Which values an expression can take under a model's priors, and which moments it has."""
+
+from __future__ import annotations
+
+from functools import partial
+from math import inf, isinf
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
+
+from bayeskit.model import spans
+from bayeskit.model.expressions.expression import Expression
+from bayeskit.model.expressions.propagation import propagate
+from bayeskit.model.likelihood import Slots
+from bayeskit.model.protocols import Tractable
+from bayeskit.model.spans import Span, Tail
+from bayeskit.numerics import Array, Interval
+from bayeskit.priors import Point
+
+if TYPE_CHECKING:
+    from bayeskit.model.model import Model
+
+
+@runtime_checkable
+class HasSpans(Protocol):
+    def span(self, name: str, slots: Slots) -> Span:
+        """The range of a derived quantity, and its tails before the data."""
+
+
+def support(model: Model, expression: Expression) -> Interval:
+    def leaf(name: str) -> Span:
+        known = model.known.get(name)
+        return Span.between(*model.support(name) if known is None else (known, known))
+
+    return propagate(expression.tree, leaf).range
+
+
+def moment_bounds(model: Model, expression: Expression) -> Interval:
+    """As `Model.moment_bounds`."""
+    least, most = (
+        propagate(expression.tree, partial(_posterior, model, hopeful), hopeful).moments
+        for hopeful in (False, True)
+    )
+    return least, max(least, most)
+
+
+def _posterior(model: Model, hopeful: bool, name: str) -> Span:
+    """If ``hopeful``, a tail is light wherever the model cannot tell."""
+    if name in model.known:
+        return Span.between(model.known[name], model.known[name])
+    if name in model.unknowns:
+        return Span(*(_of_unknown(model, hopeful, name, side) for side in (0, 1)))
+    own, order = model.likelihood, model.moment_bounds(name)[hopeful]
+    before = Span.between(*model.support(name))
+    if name in own.derived and isinstance(own, HasSpans):
+        before = own.span(name, model.slots)
+
+    def tail(prior: Tail) -> Tail:
+        if prior.end == inf and order < inf:
+            return Tail(inf, order)
+        if hopeful:
+            return spans.light(prior)
+        return prior._replace(order=inf) if prior.end == inf else prior
+
+    return Span(*map(tail, before))
+
+
+def _of_unknown(model: Model, hopeful: bool, name: str, side: int) -> Tail:
+    prior, limits = model.unknowns[name], model.variable(name).range
+    sign, end = 2 * side - 1, model.support(name)[side]
+    if not isinf(end):  # a density that is cut off has some height there
+        return Tail(sign * end, model.order(name, end) if end in (0, limits[side]) else 1.0)
+    if (order := model.order(name, end)) < inf:
+        return Tail(inf, order)
+    if isinstance(model.likelihood, Tractable) and model.size == 1:
+
+        def log_density(x: Array) -> Array:
+            return prior.logpdf(x) + model.log_likelihood({name: Point.at(x)})
+
+        marks = [*model.hints(name), *(prior.quantile([0.01, 0.99]) if prior.proper else [1])]
+        return spans.far_tail(log_density, sign * max(1, *map(abs, marks)))
+    tail = spans.of_slot(prior, limits)[side]._replace(order=inf)
+    unmeasured = prior.hyperpriors or model.decay(name)[side] == inf
+    return spans.light(tail) if hopeful and unmeasured else tail
