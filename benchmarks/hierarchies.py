@@ -39,6 +39,28 @@ def normal() -> Iterator[str]:
 
 
 @case
+def exact_hierarchy() -> Iterator[str]:
+    """Whole calls, unlike the other cases here."""
+    import pymc as pm
+
+    from benchmarks.peers import sample
+
+    rng = np.random.default_rng(1)
+    se = rng.uniform(0.5, 2, 20)
+    y = rng.normal(1, np.hypot(1, se))
+    with pm.Model() as model:
+        effects = pm.Normal("mu", 0, 5) + pm.HalfNormal("tau", 2) * pm.Normal("z", shape=len(y))
+        pm.Normal("y", effects, se, observed=y)
+
+    def summarise(seed: int) -> Any:
+        ours = bk.hierarchical_normal(y, se, "Normal(0, 5)", "HalfNormal(2)")
+        return bk.fit(ours, "exact", seed).summary()
+
+    own, theirs = typical(summarise, 15)[0], typical(lambda seed: sample(model, seed), 3)[0]
+    yield versus("Exact normal hierarchy, 20 groups, with its summary", own, theirs, 20)
+
+
+@case
 def beta_binomial() -> Iterator[str]:
     import pymc as pm
 

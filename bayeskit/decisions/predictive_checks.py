@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +13,7 @@ import numpy as np
 from bayeskit.claims.prior_mass import prior_points
 from bayeskit.decisions.residuals import FEWEST_VALUES, Residuals, is_binary, is_whole, summaries
 from bayeskit.errors import InputError
-from bayeskit.formatting import Displayed
+from bayeskit.formatting import Displayed, rounded
 from bayeskit.inference import Fit
 from bayeskit.inference.result import require_fit
 from bayeskit.inference.runs import PREDICTING, stream
@@ -69,7 +70,8 @@ class Replicated(Displayed):
     @property
     def tail_text(self) -> str:
         bound = (1 if self.one_sided else 2) / len(self.posterior)  # what one replicate would give
-        return f"{self.tail:.2g}" if self.tail else f"below {bound:.2g}"
+        error = max(math.sqrt(self.tail * bound * (1 - self.tail / 2)), bound)
+        return rounded(self.tail, error) if self.tail else f"below {bound:.2g}"
 
     @property
     def unusual(self) -> bool:

@@ -163,7 +163,7 @@ class Fit(Displayed):
         The numbers are exact wherever ``mcse`` is 0, whichever method made the fit. A mean or sd
         that does not exist is NaN.
         """
-        table = self.statistics(prob).drop(columns="spread")
+        table = self.statistics(prob).drop(columns=summary.FOR_PRINTING, errors="ignore")
         return table.join(Diagnostics(self.mixing).table) if self.mixing else table
 
     @property

@@ -10,9 +10,10 @@ import numpy as np
 from bayeskit.formatting import resolution, rounded
 from bayeskit.inference.exact import Exact
 from bayeskit.numerics import Array, quietly
-from bayeskit.posterior.posterior import Posterior, quantile_error
+from bayeskit.posterior.posterior import Posterior, quantile_error, sd_error
 
-COLUMNS = ["mean", "sd", "median", "lower", "upper", "spread", "mcse"]
+COLUMNS = ["mean", "sd", "median", "lower", "upper", "spread", "mcse", "sd_mcse"]
+FOR_PRINTING = ["spread", "sd_mcse"]  # columns that users' tables leave out
 MOST_SHOWN = 30
 
 
@@ -23,14 +24,15 @@ def _levels(prob: float) -> Array:
 def of_one(posterior: Posterior, prob: float) -> Array:
     *places, low, high = posterior.source.quantile(_levels(prob))
     spread = (high - low) / 2
-    return np.array([[posterior.mean(), posterior.sd(), *places, spread, posterior.mcse()]])
+    errors = posterior.mcse(), posterior.sd_mcse()
+    return np.array([[posterior.mean(), posterior.sd(), *places, spread, *errors]])
 
 
 def of_exact_groups(exact: Exact, prob: float) -> Array | None:
     if (found := exact.groups(_levels(prob))) is None:
         return None
     *columns, low, high = found.T
-    return np.column_stack([*columns, (high - low) / 2, np.zeros(len(found))])
+    return np.column_stack([*columns, (high - low) / 2, np.zeros((len(found), 2))])
 
 
 @quietly
@@ -44,17 +46,19 @@ def of_many(block: Array, prob: float, moments: float, ess: float) -> Array:
     mean = ordered.mean(1) if moments > 1 else low * np.nan
     sd = ordered.std(1, ddof=1) if moments > 2 else low * np.nan
     spread = (high - low) / 2
-    mcse = (sd if moments > 2 else 1.25 * spread) / np.sqrt(min(ess, ordered.shape[1]))
-    return np.column_stack([mean, sd, *places, spread, mcse])
+    ess = min(ess, ordered.shape[1])
+    mcse = (sd if moments > 2 else 1.25 * spread) / np.sqrt(ess)
+    kurtosis = np.square(np.square((ordered - mean[:, None]) / sd[:, None])).mean(1)
+    return np.column_stack([mean, sd, *places, spread, mcse, sd_error(sd, kurtosis, ess)])
 
 
 def printed(row: Any, columns: Iterable[str] = COLUMNS[:5]) -> list[str]:
-    """One row of statistics, to the digits that its Monte Carlo error supports."""
+    """One row of statistics, each to the digits that its own Monte Carlo error supports."""
     width = row["upper"] - row["lower"]
 
     def text(column: str) -> str:
-        error = row["mcse"]
-        if column in ("lower", "upper"):
+        error = row.get("sd_mcse", row["mcse"]) if column == "sd" else row["mcse"]
+        if column in ("median", "lower", "upper"):
             error = quantile_error(row[column] - row["median"], row.get("spread", width / 4), error)
         return rounded(row[column], resolution(width / 4, min(error, width / 10)))
 

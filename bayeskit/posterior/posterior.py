@@ -164,6 +164,15 @@ class Posterior(Displayed):
         spread = self.sd() if self.source.moments > 2 else 1.25 * self.spread()
         return spread / self.source.ess**0.5
 
+    @quietly
+    def sd_mcse(self) -> float:
+        """The Monte Carlo error of the sd, which heavy tails make far larger than the mean's."""
+        mean, sd = self.mean(), self.sd()
+        if np.isinf(self.source.ess) or not sd > 0:
+            return 0.0
+        kurtosis = self.source.expect(lambda x: ((x - mean) / sd) ** 4)
+        return float(sd_error(sd, kurtosis, self.source.ess))
+
     def prob(self, above: float | None = None, below: float | None = None) -> float:
         """The probability of a value strictly above ``above`` and strictly below ``below``.
 
@@ -277,18 +286,24 @@ class Posterior(Displayed):
             error = quantile_error(x - median, spread, mcse)
             return rounded(x, 1) if self.source.whole else text(x, error)
 
-        moments = [text(value, mcse) for value in (self.mean(), self.sd())]
+        moments = [text(self.mean(), mcse), text(self.sd(), self.sd_mcse())]
         places = [place(value) for value in (median, low, high)]
         return [[["", "mean", "sd", "median", "2.5%", "97.5%"], [self.name, *moments, *places]]]
 
 
-def quantile_error(distance: float, spread: float, mcse: float) -> float:
-    """Roughly, the Monte Carlo error of a 95% interval's end this far from the median.
+def sd_error(sd: Floats, kurtosis: Floats, ess: float) -> Floats:
+    """By the delta method, and no less than a normal's."""
+    return sd * np.sqrt(np.fmax(kurtosis - 1, 2) / (4 * ess))
 
-    For a normal it is 2.7 times the mean's. A heavier tail thins out as the squared distance.
+
+def quantile_error(distance: float, spread: float, mcse: float) -> float:
+    """Roughly, the Monte Carlo error of a quantile this far from the median.
+
+    For a normal it is 1.25 times the mean's at the median, and 2.7 times at a 95% interval's end.
+    A heavier tail thins out as the squared distance.
     """
     reach = min(abs(float(distance)) / (1.96 * float(spread)), 1e100) if spread > 0 else 0
-    return float(mcse) * float(max(1, 2.7 * reach**2))  # plain floats overflow without a warning
+    return float(mcse) * float(max(1.25, 2.7 * reach**2))  # plain floats overflow without a warning
 
 
 def counted_or_drawn(chains: Array, support: Interval, moments: float = np.inf) -> Draws | Discrete:

@@ -59,7 +59,7 @@ def updating(model: Model, names: Sequence[str], fit: Fit | None = None) -> Figu
     figure, panels = stacked([_PANEL if len(names) > 1 else 3.0] * len(names))
     for axes, name in zip(panels, names, strict=True):
         if fit and not unknown_behind(model, name):
-            densities.distribution(axes, fit[name], prob=0)
+            densities.distribution(axes, fit.best(name), prob=0)
         else:
             densities.updating(axes, model, name, fit)
     return figure
@@ -99,7 +99,7 @@ def _thresholds(axes: Axes, result: Sensitivity, name: str) -> None:
 
 
 def _overlay(axes: Axes, result: Sensitivity, name: str, table: Any) -> None:
-    densities.overlay(axes, {prior: result.fits[prior][name] for prior in table.index}, name)
+    densities.overlay(axes, {key: result.fits[key].best(name) for key in table.index}, name)
     _thresholds(axes, result, name)
     legend(axes)
 

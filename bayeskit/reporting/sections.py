@@ -238,7 +238,12 @@ def _methods(result: Sensitivity) -> Iterator[Section]:
             "sample sizes (ESS) of 1,000 or more."
         )
         if rows[0][-1] == "gap to exact":
-            lead += " Any exact posterior agrees with its draws; the gap is in standard errors."
+            lead += (
+                " Where there is an exact posterior, the numbers above come from it and NUTS "
+                "agrees; the gap is in standard errors."
+                if result.baseline.exact_tables
+                else " Any exact posterior agrees with its draws; the gap is in standard errors."
+            )
         blocks = [lead, rows, tables.mixing(result.baseline)]
     yield Section("Can the numbers be trusted?", blocks)
     software = ", ".join(f"{name} {version}" for name, version in result.software.items())

@@ -59,7 +59,11 @@ def priors(result: Sensitivity) -> Rows:
 
 def weights(fit: Fit, name: str) -> Rows:
     table = fit.component_weights(name)
-    rows = [[part, *(f"{value:.3f}" for value in row)] for part, row in table.iterrows()]
+    ess = math.inf if fit.exact else fit.diagnostics.ess_bulk  # it counts the weights' own error
+    rows = [
+        [part, f"{before:.3f}", rounded(after, max(math.sqrt(after * (1 - after) / ess), 1e-3))]
+        for part, (before, after) in table.clip(0, 1).iterrows()
+    ]
     return [[f"component of the prior on {name}", "weight before", "weight after"], *rows]
 
 
@@ -114,10 +118,12 @@ def seen(check: Replicated) -> str:
 
 
 def power_scaling(table: Any) -> Rows:
+    """A distance is known to within about 2 / √ESS of itself, and the ESS is 1,000 or more."""
     rows = [
         [
             name,
-            *(f"{row[key]:.3f}" for key in ("prior", "likelihood", "pareto_k")),
+            *(rounded(row[key], max(row[key] / 15, 1e-3)) for key in ("prior", "likelihood")),
+            f"{row['pareto_k']:.2f}",
             row["diagnosis"],
         ]
         for name, row in table.head(MOST_ROWS).iterrows()

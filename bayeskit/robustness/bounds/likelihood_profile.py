@@ -60,15 +60,21 @@ class Profile:
             return model.log_likelihood({on: at}) + np.zeros_like(at.x)
 
         if not rest.size:
-            grid = _outwards(marks, ends, rungs=200)
+            grid = _outwards(marks, ends, np.geomspace(1e-12, 1e150 if ends == REAL else 300, 200))
             return Profile(log_likelihood, happens, grid, _flips(happens, grid))
         for value in marks.tolist():
             _require_proper(model, on, value)
+        # Rungs are costly here, and by the last the likelihood has vanished or levelled off.
+        ladder = (
+            np.geomspace(0.01, 1e8, 18) * np.ptp(marks)
+            if ends == REAL
+            else np.geomspace(0.1, 60, 14)
+        )
         integrals = _Integrals(model, on, next(iter(rest.unknowns)), event, ends)
         return Profile(
             lambda at: integrals(at.x)[0],
             happens if event.quantity == on else lambda x: integrals(x)[1],
-            _outwards(marks, ends, rungs=60),
+            _outwards(marks, ends, ladder),
             np.array(event.ends * (event.quantity == on)),
             _INTEGRATED,
         )
@@ -135,10 +141,9 @@ def _flips(happens: Callable[[Array], Array], grid: Array) -> Array:
     return first_true(lambda x: happens(x) > 0, grid[gaps + seen[gaps]], grid[gaps + ~seen[gaps]])
 
 
-def _outwards(marks: Array, ends: Interval, rungs: int) -> Array:
+def _outwards(marks: Array, ends: Interval, ladder: Array) -> Array:
     """The marks, points between them, and a ladder to each end of the range."""
     z = unconstrain(marks if marks.size else inside(np.array([0.5]), ends), *ends)
-    ladder = np.geomspace(1e-12, 1e150 if ends == REAL else 300, rungs)
     beyond = constrain(np.r_[z[0] - ladder, z[-1] + ladder], *ends)[0].x
     between = np.linspace(marks[:-1], marks[1:], 4)
     return np.unique(inside(np.r_[marks, between.ravel(), beyond], ends))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayeskit.claims.estimate import CLOSE
+from bayeskit.formatting import rounded
 from bayeskit.inference import Fit
 from bayeskit.inference.quantities import element_names, variable_names
 from bayeskit.model import Model
@@ -49,6 +50,15 @@ def movement(baseline: Fit, fit: Fit, exactly: bool = False, groups: bool = Fals
         width_ratio=after["spread"] / unit,
         noise=(1 / after["ess"] + 1 / before["ess"]) ** 0.5,
     )
+
+
+def printed_movement(row: Any) -> list[str]:
+    """A row's shift and width ratio, to two decimals or the fewer that its noise supports."""
+    shift, width, noise = row["shift"], row["width_ratio"], row["noise"]
+    error = noise * math.hypot(_SHIFT_ERROR * max(width, 1), _WIDTH_ERROR * shift)
+    text = rounded(shift, max(error, 0.01))
+    width_text = rounded(width, max(noise * _WIDTH_ERROR * width, 0.01))
+    return [text if text.startswith("-") else f"+{text}", width_text]
 
 
 @quietly

@@ -22,7 +22,12 @@ from bayeskit.model import Model
 from bayeskit.robustness.bounds.contamination import Bounds
 from bayeskit.robustness.compare import checks, verdict
 from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
-from bayeskit.robustness.compare.movement import movement, severity, shared_quantities
+from bayeskit.robustness.compare.movement import (
+    movement,
+    printed_movement,
+    severity,
+    shared_quantities,
+)
 from bayeskit.robustness.compare.verdict import Verdict
 from bayeskit.robustness.sweep.result import Sweep
 
@@ -70,17 +75,16 @@ class Sensitivity(Displayed):
             for name, fit in progress.steps(self.fits.items(), len(self.fits)):
                 moved = movement(self.baseline, fit, self.exact_movement, groups)
                 parts[name] = fit.statistics(groups=groups).join(moved).assign(method=fit.method)
-        table = pd.concat(parts, names=["prior", "parameter"]).reset_index()
-        return table.drop(columns=["spread", "noise"])
+        return pd.concat(parts, names=["prior", "parameter"]).reset_index()
 
     @cached_property
     def _shared_rows(self) -> Any:
         return self._rows(groups=False)
 
     def rows_of(self, quantity: str) -> Any:
-        """One quantity's rows of `table`, without summarising groups that are not asked for."""
+        """One quantity's rows of `table` and what printing needs. Groups wait until asked for."""
         rows = self._shared_rows
-        rows = rows if (rows["parameter"] == quantity).any() else self.table
+        rows = rows if (rows["parameter"] == quantity).any() else self._rows(groups=True)
         return rows[rows["parameter"] == quantity]
 
     @property
@@ -90,7 +94,7 @@ class Sensitivity(Displayed):
         ``shift`` is the change in the median over half the baseline's central 68% interval, and
         ``width_ratio`` compares those intervals.
         """
-        return self._rows(groups=True)
+        return _public(self._rows(groups=True))
 
     @property
     def claims(self) -> Any:
@@ -112,7 +116,7 @@ class Sensitivity(Displayed):
     @cached_property
     def movements(self) -> Any:
         """The rows of `table` that a verdict without a claim rests on, the most moved first."""
-        table = self._shared_rows
+        table = _public(self._shared_rows)
         rows = table[(table["prior"] != BASELINE) & table["shift"].notna()]
         rows = rows.assign(severity=severity(rows))
         return rows.sort_values("severity", ascending=False, kind="stable")
@@ -193,7 +197,9 @@ class Sensitivity(Displayed):
         """
         if "checks" not in self.memo:
             with progress.job("Checking"):
-                of_fit = checks.of_fit(self.baseline, self.claim, with_bounds=not self.bounds)
+                of_fit = checks.of_fit(
+                    self.baseline.seedless, self.claim, with_bounds=not self.bounds
+                )
                 self.memo["checks"] = self._of_baseline_prior | of_fit
         return self.memo["checks"] | ({"bounds": self.bounds} if self.bounds else {})
 
@@ -257,7 +263,7 @@ class Sensitivity(Displayed):
         for quantity in self.quantities:
             for _, row in self.rows_of(quantity).iterrows():
                 compared = row["prior"] != BASELINE and not math.isnan(row["shift"])
-                moved = [f"{row['shift']:+z.2f}", f"{row['width_ratio']:.2f}"]
+                moved = printed_movement(row)
                 rows.append(
                     [
                         quantity,
@@ -283,3 +289,7 @@ class Sensitivity(Displayed):
         priors = [["name", "prior"], *([name, own.text] for name, own in self.alternatives.items())]
         tables = priors, self.printed_table(), self.printed_claims()
         return [*tables, *failures, *self.notes, self.sentence]
+
+
+def _public(rows: Any) -> Any:
+    return rows.drop(columns=[*summary.FOR_PRINTING, "noise"], errors="ignore")

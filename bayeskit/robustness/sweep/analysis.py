@@ -53,7 +53,7 @@ def sweep(
         Such as ``"P(theta > 0.6) >= 0.95"`` or ``"BF10(theta = 0.5) >= 3"``.
     method
         ``"nuts"`` samples a few of the priors and reweights their draws to the rest, adding
-        more until every point is reliable. ``"exact"`` needs a model with one unknown.
+        more until every point is reliable. ``"exact"`` needs at most two unknowns.
     seed
         If left out, one is drawn and recorded.
 
@@ -97,8 +97,7 @@ def _run(grid: Grid, models: Sequence[Model], target: str, route: Route, exact: 
 
     claim, tipping = grid.claim, Tipping([], [], False)
     if claim and len(grid.axes) == 1:
-        finder = ExactRoute(route.seed) if exact else route
-        tipping = tipping_points(partial(_measure, grid, finder), claim, *grid.axes.values())
+        tipping = _tipping(grid, claim, route, exact)
     columns: dict[str, Any] = route.rows(models, target, claim)
     columns |= _outcomes(claim, columns["value"], columns["mcse"], columns["bound"])
     columns["log_evidence_ratio"] = _evidence_ratios(grid, models, columns["log_evidence"], route)
@@ -119,6 +118,16 @@ def _run(grid: Grid, models: Sequence[Model], target: str, route: Route, exact: 
         holds_at_first=tipping.holds_at_first,
         too_close=tipping.too_close,
     )
+
+
+def _tipping(grid: Grid, claim: Claim, route: Route, exact: bool) -> Tipping:
+    def found_by(finder: Route) -> Tipping:
+        return tipping_points(partial(_measure, grid, finder), claim, *grid.axes.values())
+
+    with suppress(InferenceError):  # an integral that does not converge is left to the draws
+        if exact and isinstance(route, SampledRoute):
+            return found_by(ExactRoute(route.seed))
+    return found_by(route)
 
 
 def _outcomes(claim: Claim | None, *estimates: Array) -> dict[str, object]:
