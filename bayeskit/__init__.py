@@ -11,6 +11,7 @@ from bayeskit.decisions.predictive_checks import predictive_check
 from bayeskit.decisions.risks import Risk, minimax_prior, risk
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.factories import (
+    ab_test,
     cauchy_location,
     coin_bias,
     drug_testing,
@@ -20,7 +21,12 @@ from bayeskit.factories import (
     normal_normal,
     patty_tasting,
     poisson_rate,
+    proportion,
+    published_estimate,
+    t_test,
+    two_means,
     two_proportions,
+    two_rates,
 )
 from bayeskit.factories.regression import regression
 from bayeskit.inference import Fit, fit
@@ -104,6 +110,7 @@ __all__ = [
     "Truncated",
     "Uniform",
     "Verdict",
+    "ab_test",
     "at",
     "bounds",
     "cauchy_location",
@@ -129,6 +136,8 @@ __all__ = [
     "prior",
     "prior_conflict",
     "prior_sample_size",
+    "proportion",
+    "published_estimate",
     "regression",
     "report",
     "risk",
@@ -138,5 +147,8 @@ __all__ = [
     "sensitivity",
     "sensitivity_by",
     "sweep",
+    "t_test",
+    "two_means",
     "two_proportions",
+    "two_rates",
 ]

@@ -25,9 +25,12 @@ def build(factory: str, data: Mapping[str, object], priors: Mapping[str, object]
     accepted, given, rest = parameters_of(factory), dict(data), {}
     for name, prior in priors.items():
         argument = "prior" if name == "theta" else name
-        if argument in given:
+        # A pair among the data, such as validation counts, can have a prior as well.
+        if argument in given and isinstance(given[argument], list | tuple):
+            rest[name] = prior
+        elif argument in given:
             raise InputError(f"{name} is given twice: with the data, and among the priors.")
-        if argument in accepted and accepted[argument].annotation is object:
+        elif argument in accepted and accepted[argument].annotation is object:
             given[argument] = prior
         else:
             rest[name] = prior

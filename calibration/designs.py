@@ -99,6 +99,61 @@ def two_proportions(rng: Generator) -> Case:
     return model, truth | {"difference": treatment - control, "odds_ratio": odds_ratio}
 
 
+def proportion(rng: Generator) -> Case:
+    theta = rng.beta(2, 8)
+    return bk.proportion(rng.binomial(23, theta), 23, "Beta(2, 8)"), {"theta": theta}
+
+
+def validated_test(rng: Generator) -> Case:
+    theta, sensitivity, specificity = rng.beta([1, 8, 40], [9, 2, 1]).tolist()
+    chance = theta * sensitivity + (1 - theta) * (1 - specificity)
+    positives, caught, cleared = rng.binomial([3330, 122, 401], [chance, sensitivity, specificity])
+    model = bk.drug_testing(positives, 3330, "Beta(1, 9)", (caught, 122), (cleared, 401))
+    truth = {"theta": theta, "sensitivity": sensitivity, "specificity": specificity}
+    return model.with_priors(sensitivity="Beta(8, 2)", specificity="Beta(40, 1)"), truth
+
+
+def published_estimate(rng: Generator) -> Case:
+    theta = rng.laplace(0, 0.5)
+    ratio = rng.lognormal(theta, 0.37)
+    model = bk.published_estimate(ratio, 0.37, ratio=True, prior="Laplace(0, 0.5)")
+    return model, {"theta": theta, "ratio": np.exp(theta)}
+
+
+def two_rates(rng: Generator) -> Case:
+    control, treatment = rates = rng.gamma([3, 0.5], [1, 4])
+    model = bk.two_rates(rng.poisson(rates * [2, 5]), (2, 5), "Gamma(3, 1)", "Gamma(0.5, 0.25)")
+    return model, {"control": control, "treatment": treatment, "ratio": treatment / control}
+
+
+def two_means(rng: Generator) -> Case:
+    means, sigmas = rng.normal(0, 2, 2), rng.lognormal(0, 0.5, 2)
+    y = rng.normal(means[0], sigmas[0], 4), rng.normal(means[1], sigmas[1], 7)
+    model = bk.two_means(y, "Normal(0, 2)", "Normal(0, 2)", "LogNormal(0, 0.5)")
+    names = "control", "treatment", "sigma_control", "sigma_treatment"
+    return model, dict(zip(names, [*means, *sigmas], strict=True))
+
+
+def two_robust_means(rng: Generator) -> Case:
+    (control, treatment), sigma, nu = rng.normal(0, 2, 2), rng.lognormal(0, 0.5), rng.uniform(1, 9)
+    y = [mean + sigma * rng.standard_t(nu, 12) for mean in (control, treatment)]
+    priors = "Normal(0, 2)", "Normal(0, 2)", "LogNormal(0, 0.5)"
+    model = bk.two_means(y, *priors, equal_sigma=True, nu="Uniform(1, 9)")
+    return model, {"control": control, "treatment": treatment, "sigma": sigma, "nu": nu}
+
+
+def t_test(rng: Generator) -> Case:
+    effect_size, sigma = 0.70711 * rng.standard_cauchy(), rng.lognormal(0, 1)
+    x, y = rng.normal(50, sigma, 5), rng.normal(50 + effect_size * sigma, sigma, 8)
+    return bk.t_test(x, y, sigma="LogNormal(0, 1)"), {"effect_size": effect_size, "sigma": sigma}
+
+
+def ab_test(rng: Generator) -> Case:
+    rates, arms = rng.beta(2, 18, len(_TRIALS)), list("ABCDEF")
+    model = bk.ab_test(None, arms, rng.binomial(_TRIALS, rates), "C", "Beta(2, 18)", _TRIALS)
+    return model, {"theta[A]": rates[0], "theta[F]": rates[5], "lift[E]": rates[4] / rates[2] - 1}
+
+
 DESIGNS: list[Design] = [
     coin_bias,
     coin_until_tails,
@@ -112,4 +167,12 @@ DESIGNS: list[Design] = [
     hierarchical_beta_binomial,
     poisson_rate,
     two_proportions,
+    proportion,
+    validated_test,
+    published_estimate,
+    two_rates,
+    two_means,
+    two_robust_means,
+    t_test,
+    ab_test,
 ]

@@ -28,6 +28,7 @@ from bayeskit.model import Model
 from bayeskit.model.at import HasPredictors
 from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Values
+from bayeskit.model.parts.two_arms import PredictingByArm
 from bayeskit.model.protocols import Predicting, Scattering, Separable
 from bayeskit.numerics import POSITIVE, REAL, Array, Floats, Interval, in_chunks, inside, quietly
 from bayeskit.numerics.interpolation import Interpolant
@@ -123,7 +124,9 @@ def _next_outcome(fit: Fit, n: float | None, on: str | None) -> Posterior:
     return Posterior(source, "next observation" if size == 1 else f"mean of the next {size:,.0f}")
 
 
-def _experiment(model: Model, values: Values, size: float) -> Experiment:
+def _experiment(model: Model, on: str, values: Values, size: float) -> Experiment:
+    if isinstance(model.likelihood, PredictingByArm):
+        return model.likelihood.arm_experiment(on, {**model.known, **values}, size)
     if experiment := experiment_of(model, {**model.known, **values}, size):
         return experiment
     if not size:
@@ -138,7 +141,7 @@ def _exactly(fit: Fit, on: str, size: float) -> Density | _Counts | None:
     if on in model.slots and len(model.priors) > 1 and not isinstance(model.likelihood, Separable):
         return _over_both(exact, on, size)
     if posterior := exact.posterior(on):
-        experiment = _experiment(model, {}, size)
+        experiment = _experiment(model, on, {}, size)
     elif on in model.known and model.priors:
         name = next(iter(model.priors))
         posterior = exact.marginals[name]
@@ -170,10 +173,10 @@ def _in_terms_of(name: str, posterior: Prior, model: Model, on: str, size: float
     """The experiment as a function of another parameter, when the one that governs it is known."""
 
     def sampling(value: Floats) -> object:
-        return _experiment(model, {name: value}, size).sampling(model.known[on] + 0 * value)
+        return _experiment(model, on, {name: value}, size).sampling(model.known[on] + 0 * value)
 
     grid = inside(posterior.landmarks, posterior.support)
-    typical = replace(_experiment(model, {name: posterior.median()}, size), sampling=sampling)
+    typical = replace(_experiment(model, on, {name: posterior.median()}, size), sampling=sampling)
     means, sds = typical.sampling(grid).mean(), typical.sampling(grid).std()
     order = np.argsort(means)
 
@@ -190,7 +193,7 @@ def _over_both(exact: Exact, on: str, size: float) -> Density | _Counts | None:
     """Where the next data depend on two unknowns. None if the integral would be too fine."""
     model, joint = exact.model, exact.unknowns
     typical = {name: exact.marginals[name].median() for name in model.priors}
-    experiment = _experiment(model, typical, size)
+    experiment = _experiment(model, on, typical, size)
     if isinstance(model.likelihood, Scattering):
         moments = min(experiment.tail_order, *map(model.moments, model.priors))
         outcome = exact.draw_from(model.likelihood.scatter(size), moments)
@@ -201,7 +204,7 @@ def _over_both(exact: Exact, on: str, size: float) -> Density | _Counts | None:
         return None
     points, weights = joint.nodes(parts)
     values = {name: point.x[:, None] for name, point in points.items()}
-    experiment, theta = _experiment(model, values, size), np.asarray((model.known | values)[on])
+    experiment, theta = _experiment(model, on, values, size), np.asarray((model.known | values)[on])
     sampling, support = sampling_at(experiment, theta), _support(experiment, theta)
     low, high = outcome_range(experiment, theta.reshape(-1))
     if high - low >= MAX_OUTCOMES:
@@ -233,7 +236,7 @@ def _from_draws(fit: Fit, on: str, size: float) -> _Counts | Draws:
     draws |= fit.quantities.arrays
 
     def given(values: Values) -> tuple[Experiment, Array]:
-        return _experiment(model, values, size), np.asarray(values[on])
+        return _experiment(model, on, values, size), np.asarray(values[on])
 
     experiment, theta = given({name: own.reshape(-1, 1) for name, own in draws.items()})
     support = _support(experiment, theta)

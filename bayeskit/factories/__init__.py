@@ -1,5 +1,6 @@
 """The prebuilt models."""
 
+from bayeskit.factories.ab_test import ab_test
 from bayeskit.factories.cauchy_location import cauchy_location
 from bayeskit.factories.coin_bias import coin_bias
 from bayeskit.factories.drug_testing import drug_testing
@@ -9,9 +10,15 @@ from bayeskit.factories.hierarchical_normal import hierarchical_normal
 from bayeskit.factories.normal_normal import normal_normal
 from bayeskit.factories.patty_tasting import patty_tasting
 from bayeskit.factories.poisson_rate import poisson_rate
+from bayeskit.factories.proportion import proportion
+from bayeskit.factories.published_estimate import published_estimate
+from bayeskit.factories.t_test import t_test
+from bayeskit.factories.two_means import two_means
 from bayeskit.factories.two_proportions import two_proportions
+from bayeskit.factories.two_rates import two_rates
 
 __all__ = [
+    "ab_test",
     "cauchy_location",
     "coin_bias",
     "drug_testing",
@@ -21,5 +28,10 @@ __all__ = [
     "normal_normal",
     "patty_tasting",
     "poisson_rate",
+    "proportion",
+    "published_estimate",
+    "t_test",
+    "two_means",
     "two_proportions",
+    "two_rates",
 ]

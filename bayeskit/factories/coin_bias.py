@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy.special import expit
@@ -72,11 +72,11 @@ class CoinUntilTails(Coin):
     def log_orderings(self) -> float:
         return log_choose(self.successes, self.failures - 1)  # the last flip is a tail
 
-    def simulate(self, rng: Rng, values: Values) -> Likelihood:
+    def simulate(self, rng: Rng, values: Values) -> Self:
         odds = values["theta"] / max(1 - values["theta"], 1e-12)
         return self.with_statistic(float(rng.poisson(min(rng.gamma(self.failures) * odds, 1e15))))
 
-    def with_statistic(self, outcome: float) -> Likelihood:
+    def with_statistic(self, outcome: float) -> Self:
         return replace(self, successes=outcome)
 
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior | None:

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from bayeskit import arguments
-from bayeskit.errors import InputError
+from bayeskit.errors import InputError, located
+from bayeskit.factories.proportion import Proportion
 from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Slots, Values
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
 from bayeskit.model.parts.binomial import RATE, Binomial, trials_experiment
 from bayeskit.model.parts.normal import estimate_statistics, from_statistics
 from bayeskit.model.parts.tails import unidentified
-from bayeskit.model.variable import Data, Variable
+from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import UNIT, Floats, Interval
-from bayeskit.priors import Arcsine, Prior
+from bayeskit.priors import Arcsine, Beta, Prior
 from bayeskit.priors.beta import log_chances_of_result
 
 if TYPE_CHECKING:
@@ -37,7 +39,21 @@ def _chance(values: Values) -> Floats:
     return theta * values["sensitivity"] + (1 - theta) * (1 - values["specificity"])
 
 
+def _validation(**accuracies: Any) -> dict[str, Proportion]:
+    """Of those that are given as counts."""
+    found = {}
+    for name, counts in accuracies.items():
+        if isinstance(counts, tuple | list | np.ndarray) and np.ndim(counts):
+            with located(f"{name}={counts!r:.60}"):
+                if len(counts) != 2:
+                    raise InputError("Validation counts are a pair: (correct results, samples).")
+                found[name] = Proportion.of(*counts)
+    return found
+
+
+@dataclass(frozen=True, eq=False)
 class DrugTest(Binomial):
+    validation: Mapping[str, Proportion] = field(default_factory=dict)  # by accuracy
     factory, names = "drug_testing", ("positives", "tested")
     parameters: ClassVar[Mapping[str, Variable]] = dict.fromkeys(("theta", *_ACCURACIES), RATE)
 
@@ -55,17 +71,61 @@ class DrugTest(Binomial):
             negative = log_add(ill + (-sensitivity).log1p(), well + specificity.log())
             tested, positives = given.count("tested"), given.observed("positives")
             pm.Binomial("positives", tested, logit_p=positive - negative, observed=positives)
+            for name, accuracy in zip(_ACCURACIES, (sensitivity, specificity), strict=True):
+                if f"{name}_correct" in given:
+                    samples, correct = (
+                        given.count(f"{name}_samples"),
+                        given.observed(f"{name}_correct"),
+                    )
+                    pm.Binomial(f"{name}_correct", samples, accuracy, observed=correct)
         return model
 
-    def extended(self, positives: int, tested: int) -> Likelihood:
-        return self + self.of(positives, tested)
+    @property
+    def arguments(self) -> dict[str, Any]:
+        counts = {name: (own.successes, own.trials) for name, own in self.validation.items()}
+        return super().arguments | counts
+
+    @property
+    def observed(self) -> Mapping[str, Observed]:
+        correct = {
+            f"{name}_correct": Observed(own.successes) for name, own in self.validation.items()
+        }
+        return {**super().observed, **correct}
+
+    @property
+    def data(self) -> Data:
+        samples = {f"{name}_samples": own.trials for name, own in self.validation.items()}
+        return {**super().data, **samples}
+
+    def extended(
+        self, positives: int, tested: int, sensitivity: Any = None, specificity: Any = None
+    ) -> Likelihood:
+        validation = dict(self.validation)
+        for name, more in _validation(sensitivity=sensitivity, specificity=specificity).items():
+            validation[name] = validation.get(name, Proportion(0.0, 0.0)) + more
+        return replace(self + self.of(positives, tested), validation=validation)
 
     def describe(self) -> str:
         return (
             f"{self.successes:,.0f} of {self.trials:,.0f} tested positive. "
             "With prevalence theta, each does so with chance "
             "theta * sensitivity + (1 - theta) * (1 - specificity) (binomial)."
+        ) + "".join(
+            f" In validating its {name}, the test was right in {own.successes:,.0f} of "
+            f"{own.trials:,.0f} samples."
+            for name, own in self.validation.items()
         )
+
+    def log_likelihood(self, at: Points) -> Floats:
+        each = (own.log_likelihood({"theta": at[name]}) for name, own in self.validation.items())
+        return super().log_likelihood(at) + sum(each)
+
+    def simulate(self, rng: Rng, values: Values) -> DrugTest:
+        validation = {
+            name: own.simulate(rng, {"theta": values[name]})
+            for name, own in self.validation.items()
+        }
+        return replace(super().simulate(rng, values), validation=validation)
 
     def log_chances(self, at: Points) -> tuple[Floats, Floats]:
         return log_chances_of_result(at["theta"], at["sensitivity"], at["specificity"])
@@ -74,6 +134,12 @@ class DrugTest(Binomial):
         return _chance(values)
 
     def check(self, slots: Slots) -> None:
+        for name, own in self.validation.items():
+            if (slots[name] == 1 and own.failures) or (slots[name] == 0 and own.successes):
+                raise InputError(
+                    f"{name}={slots[name]:g} is impossible: in validation the test was right in "
+                    f"{own.successes:,.0f} of {own.trials:,.0f} samples. Give {name} a prior."
+                )
         match slots["sensitivity"], slots["specificity"]:
             case float(sensitivity), float(specificity) if sensitivity + specificity <= 1:
                 raise InputError(
@@ -83,13 +149,16 @@ class DrugTest(Binomial):
 
     def decay(self, name: str, slots: Slots) -> Interval:
         if name != "theta":
-            return 0.0, 0.0
+            own = self.validation.get(name, Proportion(0.0, 0.0))
+            return own.successes, own.failures
         # A result rules out a bound only if the test cannot give it by mistake.
         true_positives = self.successes if slots["specificity"] == 1 else 0.0
         true_negatives = self.failures if slots["sensitivity"] == 1 else 0.0
         return true_positives, true_negatives
 
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior | None:
+        if name in self.validation:
+            return Beta(0.5, 0.5)
         if name != "theta" or not all(arguments.is_number(slots[key]) for key in _ACCURACIES):
             return None
         if _perfect(slots):
@@ -102,6 +171,8 @@ class DrugTest(Binomial):
         return super().conjugate(name, prior, known) if _perfect(known) else None
 
     def hints(self, name: str) -> list[float]:
+        if name in self.validation:
+            return self.validation[name].hints("theta")
         # Either the carriers or the others can account for the positives.
         (share,) = super().hints(name)
         return [share, 1 - share]
@@ -144,8 +215,12 @@ class DrugTest(Binomial):
         share = accused + pt.softplus(first) - missed - pt.softplus(second)
         return {"theta": share, "sensitivity": first, "specificity": second}
 
+    def _unvalidated(self, slots: Slots) -> list[str]:
+        validated = [name for name, own in self.validation.items() if own.trials]
+        return [name for name in slots if isinstance(slots[name], Prior) and name not in validated]
+
     def notes(self, slots: Slots) -> list[str]:
-        unknown = [name for name, slot in slots.items() if isinstance(slot, Prior)]
+        unknown = self._unvalidated(slots)
         name = "theta (the prevalence)" if unknown[:1] == ["theta"] else " or ".join(unknown)
         if len(unknown) > 1 and self.trials:
             reason = "they fix the share of positives, but not how much of it is test error"
@@ -155,6 +230,10 @@ class DrugTest(Binomial):
     def experiment(self, values: Values, size: float) -> Experiment:
         rates = np.subtract(1, values["specificity"]), values["sensitivity"]
         return trials_experiment(size, *rates)
+
+    def own_experiment(self, values: Values) -> Experiment | None:
+        """With validation counts, no one number sums up the data."""
+        return None if self.validation else super().own_experiment(values)
 
 
 def drug_testing(
@@ -173,7 +252,9 @@ def drug_testing(
     prior
         The prior on ``theta``.
     sensitivity, specificity
-        The chance that the test is right for a user, and for a non-user: a number or a prior.
+        The chance that the test is right for a user, and for a non-user: a number, a prior, or
+        validation counts such as ``(103, 122)`` for 103 right in 122. Counts are data, so they stay
+        under any prior. The accuracy's own is flat until `Model.with_priors` sets another.
 
     Examples
     --------
@@ -181,5 +262,6 @@ def drug_testing(
     >>> round(bk.fit(model, method="exact")["theta"].mean(), 5)
     0.11875
     """
-    test = DrugTest.of(positives, tested)
-    return Model.of(test, theta=prior, sensitivity=sensitivity, specificity=specificity)
+    accuracies = {"sensitivity": sensitivity, "specificity": specificity}
+    test = replace(DrugTest.of(positives, tested), validation=_validation(**accuracies))
+    return Model.of(test, theta=prior, **accuracies | dict.fromkeys(test.validation, "flat"))

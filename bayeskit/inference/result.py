@@ -16,10 +16,11 @@ from bayeskit.inference import evidence, retries, summary, trace
 from bayeskit.inference.diagnostics import Diagnostics, Mixing
 from bayeskit.inference.evidence import Evidence
 from bayeskit.inference.exact import Exact
-from bayeskit.inference.quantities import Quantities, element_names, locate, variable_names
+from bayeskit.inference.quantities import Quantities, element_names, locate, may_tie, variable_names
 from bayeskit.inference.runs import MAX_ADDED_DRAWS, SAMPLING, Sample, stream
 from bayeskit.model import Model
 from bayeskit.model.protocols import Grouped, Tractable
+from bayeskit.numerics import REAL
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.density import Density
 from bayeskit.posterior.draws import Draws
@@ -77,10 +78,12 @@ class Fit(Displayed):
         exact = self.exact_posterior(quantity)
         if exact and self.method == "exact":
             return exact
+        support = self.model.support(variable)
         draws = Draws(
             self.quantities.chains(variable, index),
-            self.model.support(variable),
+            support,
             self.quantities.moments(variable),
+            atoms=support != REAL and may_tie(self.model, variable),
         )
         return Posterior(draws, quantity, exact.source if exact else None)  # type: ignore[arg-type]
 

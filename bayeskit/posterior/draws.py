@@ -38,6 +38,7 @@ class Draws:
     support: Interval = REAL
     moments: float = np.inf
     whole: bool = False
+    atoms: bool = False  # single values, such as an end of the support, may have mass
 
     @cached_property
     def ess(self) -> float:
@@ -59,7 +60,7 @@ class Draws:
 
     def _hits(self, within: Range) -> Array:
         # Draws that have rounded onto an end of the support still lie inside it.
-        values = self.chains if self.whole else inside(self.chains, self.support)
+        values = self.chains if self.whole or self.atoms else inside(self.chains, self.support)
         return within.contains(values).astype(float)
 
     def mass(self, within: Range) -> float:
@@ -70,7 +71,7 @@ class Draws:
         hits = self._hits(within)
         if np.ptp(hits):
             return share_error(hits.mean(), effective_size(hits))
-        may_tie = self.whole or within.lower == within.upper
+        may_tie = self.whole or self.atoms or within.lower == within.upper
         if not (may_tie or within.splits(self.support)):
             return 0.0
         # An unseen event lies in a tail, which the chains may explore more slowly than the bulk.

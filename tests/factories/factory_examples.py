@@ -64,7 +64,31 @@ EXAMPLES = {
         bk.two_proportions((10, 18), (50, 40)),
         lambda control, treatment: stats.binom.logpmf((10, 18), (50, 40), (control, treatment)),
     ),
+    "proportion": (bk.proportion(16, 23), lambda theta: stats.binom.logpmf(16, 23, theta)),
+    "published_estimate": (
+        bk.published_estimate(0.47, 0.37, ratio=True, prior="Normal(0, 1)", n=311),
+        lambda theta: stats.norm.logpdf(np.log(0.47), theta, 0.37),
+    ),
+    "two_rates": (
+        bk.two_rates((7, 3), (20, 15), "Gamma(2, 3)", "HalfNormal(1)"),
+        lambda control, treatment: stats.poisson.logpmf((7, 3), (20 * control, 15 * treatment)),
+    ),
+    "two_means": (
+        bk.two_means((Y, SE), "Normal(0, 2)", "Normal(1, 2)", "LogNormal(0, 0.5)"),
+        lambda control, treatment, sigma_control, sigma_treatment: np.r_[
+            stats.norm.logpdf(Y, control, sigma_control),
+            stats.norm.logpdf(SE, treatment, sigma_treatment),
+        ],
+    ),
+    "t_test": (
+        bk.t_test(SE, Y, paired=True, sigma="LogNormal(0, 0.5)"),
+        lambda effect_size, sigma: stats.norm.logpdf(
+            np.subtract(Y, SE), effect_size * sigma, sigma
+        ),
+    ),
 }
+# Its parameter is an array, which the tests of the others do not allow for.
+AB_TEST = bk.ab_test(arm=list("ABC"), outcome=[40, 55, 49], trials=[1000] * 3, control="A")
 
 every_example = pytest.mark.parametrize("example", EXAMPLES)
 

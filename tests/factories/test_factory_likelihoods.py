@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from factories.factory_examples import (
+    AB_TEST,
     EXAMPLES,
     SE,
     SUCCESSES,
@@ -31,7 +32,8 @@ def rebuilt(model, **data):
 
 
 def test_every_factory_has_an_example():
-    assert {model.likelihood.factory for model, _ in EXAMPLES.values()} == set(FACTORIES)
+    models = [AB_TEST, *(model for model, _ in EXAMPLES.values())]
+    assert {model.factory for model in models} == set(FACTORIES)
 
 
 @every_example
@@ -85,6 +87,14 @@ def counts(successes, trials):
         ("hierarchical_beta_binomial", counts([], []), counts(SUCCESSES, TRIALS)),
         ("poisson_rate", {"events": 3, "exposure": 5}, {"events": [4, 0], "exposure": [10, 5]}),
         ("two_proportions", counts((1, 8), (20, 10)), counts((9, 10), (30, 30))),
+        ("proportion", counts(6, 10), counts(10, 13)),
+        (
+            "two_rates",
+            {"events": (7, 0), "exposure": (5, 5)},
+            {"events": (0, 3), "exposure": (15, 10)},
+        ),
+        ("two_means", {"y": (Y[:1], SE[:3])}, {"y": (Y[1:], SE[3:])}),
+        ("t_test", {"x": SE[:2], "y": Y[:2], "paired": True}, {"x": SE[2:], "y": Y[2:]}),
     ],
 )
 def test_updating_equals_the_batch(example, first, more):

@@ -12,6 +12,7 @@ from bayeskit.registry import FACTORIES
 
 MODELS = Path(__file__).parents[2] / "models"
 VERDICTS = {
+    "ab_test": "depends on the prior",
     "cauchy_location": "holds",
     "coin_bias": "depends on the prior",
     "drug_testing": "depends on the prior",
@@ -23,7 +24,12 @@ VERDICTS = {
     "normal_normal": "sensitive",
     "patty_tasting": "depends on the prior",
     "poisson_rate": "depends on the prior",
+    "proportion": "depends on the prior",
+    "published_estimate": "depends on the prior",
+    "t_test": "depends on the prior",
+    "two_means": "holds",
     "two_proportions": "depends on the prior",
+    "two_rates": "holds",
 }
 COIN = 'model = "coin_bias"\nmethod = "exact"\n[data]\nheads = 20\ntails = 9\n'
 SCHOOLS = """model = "hierarchical_normal"

@@ -16,8 +16,6 @@ from bayeskit.priors import Point, Prior
 from bayeskit.priors.mixture import mix
 from bayeskit.priors.numerical import Tabulated
 
-_REFERENCE = 0.5  # any value will do for the other parameters of a separable likelihood
-
 
 @dataclass(frozen=True, eq=False)
 class Marginal:
@@ -73,7 +71,7 @@ class Independent:
         names = list(model.unknowns)
         if len(names) <= 1:
             return Independent(model, {name: Marginal(model, name) for name in names})
-        fixed = dict.fromkeys(names, _REFERENCE)
+        fixed = _reference(model)
         alone = {name: model.with_priors(**fixed | {name: model.priors[name]}) for name in names}
         return Independent(model, {name: Marginal(alone[name], name) for name in names})
 
@@ -96,13 +94,18 @@ class Independent:
     def log_evidence(self) -> float:
         total = sum(log_sum_exp(marginal.log_masses) for marginal in self.marginals.values())
         if len(self.marginals) != 1:  # each marginal has counted the others' factors once
-            reference = dict.fromkeys(self.marginals, Point.at(_REFERENCE))
+            reference = {name: Point.at(x) for name, x in _reference(self.model).items()}
             total -= (len(self.marginals) - 1) * self.model.log_likelihood(reference)
         return float(total)
 
     def peaks(self, name: str) -> Array:
         """Where each part of a posterior has its modes."""
         return np.concatenate([_peaks(part) for part in self.marginals[name].parts])
+
+
+def _reference(model: Model) -> dict[str, float]:
+    """Any values would do for a separable likelihood, but those near its peak keep the digits."""
+    return {name: float(np.append(model.hints(name), 0.5)[0]) for name in model.unknowns}
 
 
 def _peaks(part: Prior) -> Array:

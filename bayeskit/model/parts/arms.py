@@ -1,4 +1,4 @@
-"""Tell which of two labelled arms is the control. The order of labelled rows never decides it."""
+"""Tell which of the labelled arms is the control. The order of labelled rows never decides it."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _ARM_TITLE = "arm|group|variant|condition|dose|treat|treatment|trt"
 
 @dataclass(frozen=True)
 class ArmColumn:
-    """The title of a column or an index, and its value in each of two rows."""
+    """The title of a column or an index, and its value in each arm's row."""
 
     title: str
     values: Sequence[str]
@@ -50,7 +50,7 @@ class ArmColumn:
             ]
         else:
             leanings = [_leaning(value) for value in self.values]
-        return None if len(set(leanings)) < 2 else leanings.index(max(leanings))
+        return leanings.index(max(leanings)) if leanings.count(max(leanings)) == 1 else None
 
     def row_of(self, name: object) -> int:
         """The row with this value or label. Case counts only if it must."""
@@ -94,6 +94,11 @@ def control_first(arms: Any, **pairs: Any) -> tuple[slice, tuple[str, ...] | Non
             )
     order = slice(None, None, -1 if control else 1)
     return order, tuple(column.labels[order])
+
+
+def yes_or_no(value: object) -> bool | None:
+    """What TRUE or FALSE, yes or no, 1 or 0 says, in any spelling. None for anything else."""
+    return True if _matches(_YES, str(value)) else False if _matches(_NO, str(value)) else None
 
 
 def _leaning(label: str) -> int:

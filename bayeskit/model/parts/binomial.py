@@ -135,14 +135,14 @@ class Binomial(Likelihood):
         success, failure = self.log_chances(at)
         return self.successes * success + self.failures * failure + self.log_orderings()
 
-    def simulate(self, rng: Rng, values: Values) -> Likelihood:
+    def simulate(self, rng: Rng, values: Values) -> Self:
         return self.with_statistic(float(rng.binomial(int(self.trials), self.chance(values))))
 
     @property
     def statistic(self) -> float:
         return self.successes
 
-    def with_statistic(self, outcome: float) -> Likelihood:
+    def with_statistic(self, outcome: float) -> Self:
         return replace(self, successes=outcome, failures=self.trials - outcome)
 
     def decay(self, name: str, slots: Slots) -> Interval:
@@ -171,5 +171,5 @@ class Binomial(Likelihood):
     def experiment(self, values: Values, size: float) -> Experiment:
         return trials_experiment(size)
 
-    def own_experiment(self, values: Values) -> Experiment:
+    def own_experiment(self, values: Values) -> Experiment | None:
         return self.experiment(values, self.trials)

@@ -1,16 +1,16 @@
-"""Differences and ratios of two independent rates, and their exact distributions."""
+"""Differences and ratios of two independent arms, and their exact distributions."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_expit, ndtr, ndtri
 
-from bayeskit.numerics import UNIT, Array, Interval, crossing, inside, log_sum_exp, quietly
+from bayeskit.numerics import UNIT, Array, Interval, Mask, crossing, inside, log_sum_exp, quietly
 from bayeskit.numerics.point import LOG_ZERO, constrain
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.base import Given
@@ -61,11 +61,12 @@ CONTRASTS = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Contrasted(Prior):
-    """A contrast's distribution: given one arm's rate, each of its values fixes the other's."""
+    """A contrast's distribution: given one arm's value, each of its values fixes the other's."""
 
     name: str
     control: Prior
     treatment: Prior
+    arms: Interval  # the range of each arm's parameter
     range: Interval
     tail_order: float
 
@@ -79,6 +80,14 @@ class Contrasted(Prior):
 
     def _gap(self, value: Array) -> Array:
         return np.log(value) if self._contrast.ratio else value
+
+    def _log_distances(self, rate: Point) -> list[Array]:
+        """From each bound that an arm has."""
+        pairs = zip(self.arms, (rate.log, rate.log1m), strict=True)
+        return [log for end, log in pairs if end in UNIT]
+
+    def _in_bounds(self, rate: Point) -> Mask:
+        return reduce(np.minimum, self._log_distances(rate), np.zeros(())) > LOG_ZERO
 
     def _log_mean(
         self, over: Prior, other: Prior, gap: Array, log_term: Callable[[Point, Point], Array]
@@ -96,16 +105,17 @@ class Contrasted(Prior):
         gap = self._gap(inside(at.x, self.support))
         # A spike at a bound is resolved only by integrating over its own arm. So if treatment has
         # one, the integral is shared, each arm taking the part where it is the nearer to a bound.
-        shared = min(map(self.treatment.order, UNIT)) < 1
+        shared = any(self.treatment.order(end) < 1 for end in self.arms if end in UNIT)
 
         def part(over: Prior, other: Prior, gap: Array) -> Array:
             def log_term(own: Point, rate: Point) -> Array:
                 term = other.log_density(rate) - self._contrast.log_slope(rate)
-                share = log_expit(rate.log + rate.log1m - own.log - own.log1m) if shared else 0
+                if shared:
+                    room = sum(self._log_distances(rate)) - sum(self._log_distances(own))
+                    term = term + log_expit(room)
                 lower, upper = other.support
-                held = (lower <= rate.x) & (rate.x <= upper)
-                held &= np.minimum(rate.log, rate.log1m) > LOG_ZERO
-                return np.where(held, term + share, -np.inf)
+                held = (lower <= rate.x) & (rate.x <= upper) & self._in_bounds(rate)
+                return np.where(held, term, -np.inf)
 
             return self._log_mean(over, other, gap, log_term)
 
@@ -117,8 +127,8 @@ class Contrasted(Prior):
     def _tail(self, x: Array, upper: bool) -> Array:
         def log_tail(_: Point, rate: Point) -> Array:
             tail = np.array(self.treatment._tail(np.clip(rate.x, *self.treatment.support), upper))
-            nearest = np.minimum(rate.log, rate.log1m)
-            blurred = (nearest > LOG_ZERO) & ((rate.log1m < -16) | (rate.log < -700))
+            near = map(np.less, self._log_distances(rate), (-700, -16))
+            blurred = self._in_bounds(rate) & np.any(list(near), axis=0)
             if blurred.any():  # x alone has lost its distance from the bound
                 tail[blurred] = self.treatment.panels.tail(rate.map(lambda v: v[blurred]), upper)
             return np.log(tail)

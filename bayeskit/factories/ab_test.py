@@ -1,0 +1,186 @@
+"""Conversion rates in any number of arms."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayeskit.errors import InputError
+from bayeskit.factories.proportion import Proportion
+from bayeskit.formatting import counted
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.model import Model
+from bayeskit.model.parts.arms import ArmColumn
+from bayeskit.model.parts.binomial import RATE
+from bayeskit.model.parts.contrasts import CONTRASTS
+from bayeskit.model.parts.tails import unidentified
+from bayeskit.model.parts.visitors import Counts, counts_by_arm, in_natural_order
+from bayeskit.model.variable import Data, Observed, Variable
+from bayeskit.numerics import UNIT, Array, Interval
+from bayeskit.priors import Beta, Prior
+
+if TYPE_CHECKING:
+    from bayeskit.model.graph import Given, PyMCModel
+
+
+@dataclass(frozen=True, eq=False)
+class ABTest(Likelihood):
+    arms: tuple[str, ...]
+    successes: Array
+    trials: Array
+    has_control: bool  # it is the first arm
+    factory = "ab_test"
+
+    @staticmethod
+    def build(given: Given) -> PyMCModel:
+        import pymc as pm
+
+        with pm.Model(coords=given.coords, model=None) as model:
+            theta, successes = given.parameter("theta"), given.observed("successes")
+            pm.Binomial("successes", given.count("trials"), theta, observed=successes, dims="arm")
+            if "variant" in given.coords:
+                pm.Deterministic("lift", theta[1:] / theta[0] - 1, dims="variant")
+            pm.Deterministic("loss", theta.max() - theta, dims="arm")
+        return model
+
+    @staticmethod
+    def of(counts: Counts, control: object) -> ABTest:
+        arms = in_natural_order(counts)
+        if len(arms) < 2:
+            raise InputError(f"arm needs two or more different labels, but has only {arms}.")
+        column = ArmColumn("", arms)
+        first = column.plain_control if control is None else column.row_of(control)
+        arms.insert(0, arms.pop(first or 0))
+        successes, trials = np.transpose([counts[arm] for arm in arms])
+        return ABTest(tuple(arms), successes, trials, first is not None)
+
+    @property
+    def control(self) -> str | None:
+        return self.arms[0] if self.has_control else None
+
+    @cached_property
+    def parameters(self) -> Mapping[str, Variable]:
+        return {"theta": replace(RATE, axes={"arm": self.arms})}
+
+    @cached_property
+    def derived(self) -> Mapping[str, Variable]:
+        lift = {"lift": Variable((-1.0, np.inf), {"variant": self.arms[1:]})}
+        return (lift if self.has_control else {}) | {"loss": Variable(UNIT, {"arm": self.arms})}
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        counts = {"arm": self.arms, "outcome": self.successes, "trials": self.trials}
+        return counts | ({"control": self.control} if self.has_control else {})
+
+    @property
+    def observed(self) -> Mapping[str, Observed]:
+        return {"successes": Observed(self.successes, {"arm": self.arms})}
+
+    @property
+    def data(self) -> Data:
+        return {"trials": self.trials}
+
+    @property
+    def sample_size(self) -> float:
+        return float(self.trials.sum())
+
+    @cached_property
+    def each_arm(self) -> Mapping[str, Proportion]:
+        counts = self.successes.tolist(), (self.trials - self.successes).tolist()
+        return dict(zip(self.arms, map(Proportion, *counts), strict=True))
+
+    def extended(
+        self, rows: Any = None, arm: Any = None, outcome: Any = None, trials: Any = None
+    ) -> Likelihood:
+        counts = counts_by_arm(rows, arm, outcome, trials)
+        for label, own in self.each_arm.items():
+            counts[label] = counts.get(label, 0) + np.array([own.successes, own.trials])
+        return self.of(counts, self.control)
+
+    def describe(self) -> str:
+        lift = (
+            f"An arm's lift is its rate over that of the control, {self.control!r}, less 1."
+            if self.has_control
+            else "No arm is named as the control, so there is no lift."
+        )
+        return (
+            f"{len(self.arms):,} arms, with {self.successes.sum():,.0f} of "
+            f"{counted(self.sample_size, 'trial')} successful in all. Each arm is binomial with "
+            f"its own rate theta, and its loss is the best rate less that one. {lift}"
+        )
+
+    def simulate(self, rng: Rng, values: Values) -> Likelihood:
+        successes = rng.binomial(self.trials.astype(int), values["theta"])
+        return replace(self, successes=successes.astype(float))
+
+    def check(self, slots: Slots) -> None:
+        if isinstance(slots.get("theta"), float):
+            raise InputError(f"theta={slots['theta']} leaves no arms to compare. Give it a prior.")
+
+    def decay(self, name: str, slots: Slots) -> Interval:
+        return float(self.successes.min()), float((self.trials - self.successes).min())
+
+    def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior:
+        return Beta(0.5, 0.5)
+
+    def notes(self, slots: Slots) -> list[str]:
+        empty = (label for label, own in self.each_arm.items() if not own.trials)
+        return [unidentified(f"theta[{label}]", "that arm has no data") for label in empty]
+
+    def derive(self, rng: Rng, at: Points) -> dict[str, Array]:
+        theta = at["theta"]
+        control, variants = theta.map(lambda v: v[..., :1]), theta.map(lambda v: v[..., 1:])
+        lift = (
+            {"lift": CONTRASTS["ratio"].between(control, variants) - 1} if self.has_control else {}
+        )
+        return lift | {"loss": theta.x.max(-1, keepdims=True) - theta.x}
+
+    def moment_bounds(
+        self, name: str, slots: Slots, order: Callable[[str, float], float]
+    ) -> Interval:
+        """``order`` is that of the arm with the fewest successes, and the control may have more."""
+        if name == "loss":
+            return np.inf, np.inf
+        return (order("theta", 0) - self.successes.min() + self.successes[0],) * 2
+
+    def may_have_atoms(self, name: str) -> bool:
+        return name == "loss"
+
+
+def ab_test(
+    rows: Any = None,
+    arm: Any = None,
+    outcome: Any = None,
+    control: str | None = None,
+    prior: object = "flat",
+    trials: Any = None,
+) -> Model:
+    """Each arm's rate ``theta[arm]``, its ``lift[arm]`` over the control, and its ``loss[arm]``.
+
+    The loss is the best rate less this one. Its mean is the expected loss of choosing the arm, and
+    ``P(loss[arm] <= 0)`` is the arm's chance of being best.
+
+    Parameters
+    ----------
+    rows
+        A DataFrame, or a dict of columns. Without it, give each column's values for its name.
+    arm, outcome
+        The columns of labels, and of outcomes such as TRUE/FALSE, yes/no or 1/0.
+    control
+        The label of the arm that lifts are measured from, unless it is plainly called the control.
+    prior
+        The prior on every arm's rate.
+    trials
+        A column of trials. With it, ``outcome`` counts the successes among them.
+
+    Examples
+    --------
+    >>> model = bk.ab_test(arm=list("ABC"), outcome=[40, 55, 49], trials=[1000] * 3, control="A")
+    >>> round(bk.fit(model, seed=1)["loss[B]"].mean(), 3)
+    0.002
+    """
+    return Model.of(ABTest.of(counts_by_arm(rows, arm, outcome, trials), control), theta=prior)

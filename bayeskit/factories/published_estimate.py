@@ -1,0 +1,214 @@
+"""An estimate and its standard error, as a paper reports them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from bayeskit import arguments
+from bayeskit.errors import InputError
+from bayeskit.model.experiment import Experiment
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.model import Model
+from bayeskit.model.parts.intervals import errors_from_limits
+from bayeskit.model.parts.normal import (
+    combine_normals,
+    estimate_statistics,
+    from_statistics,
+    mean_experiment,
+    normal_update,
+)
+from bayeskit.model.parts.transformed import EXP, Transformed
+from bayeskit.model.variable import Data, Observed, Variable
+from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, Array, Floats, Interval, significant
+from bayeskit.priors import Flat, Prior
+
+if TYPE_CHECKING:
+    from bayeskit.model.graph import Given, PyMCModel, Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class NormalEstimate(Likelihood):
+    estimate: float
+    se: float
+    n: float | None = None  # the observations behind it
+    factory, forecasts, cost = "published_estimate", ("theta",), 1
+    parameters: ClassVar[Mapping[str, Variable]] = {"theta": Variable()}
+
+    @staticmethod
+    def build(given: Given) -> PyMCModel:
+        import pymc as pm
+
+        with pm.Model(model=None) as model:
+            theta = given.parameter("theta")
+            pm.Normal("estimate", theta, given.data("se"), observed=given.observed("estimate"))
+        return model
+
+    @staticmethod
+    def of(value: Any, se: Any, interval: Any, ratio: bool, level: Any, n: Any) -> NormalEstimate:
+        if not isinstance(ratio, bool | np.bool_):
+            raise InputError(f"ratio={ratio!r:.60} must be True or False. The estimate is value=.")
+        if (se is None) == (interval is None):
+            raise InputError("Give either se= or interval=(lower, upper), but not both.")
+        value = (arguments.positive if ratio else arguments.number)("value", value)
+        if interval is not None:
+            if len(limits := arguments.vector("interval", interval)) != 2:
+                raise InputError(f"interval={interval!r:.60} must be a pair: (lower, upper).")
+            values = np.array([value]), limits[:1], limits[1:]
+            (se,) = errors_from_limits(*values, level, ratio, "ratio=True")
+        known = (
+            arguments.positive("se", se),
+            None if n is None else arguments.count("n", n, least=1),
+        )
+        return LogRatio(float(np.log(value)), *known) if ratio else NormalEstimate(value, *known)
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {"value": self.estimate, "se": self.se} | ({"n": self.n} if self.n else {})
+
+    @property
+    def observed(self) -> Mapping[str, Observed]:
+        return {"estimate": Observed(self.estimate)}
+
+    @property
+    def data(self) -> Data:
+        return {"se": self.se}
+
+    @property
+    def sample_size(self) -> float:
+        """Without ``n``, sizes are counted in studies like this one."""
+        return self.n or 1.0
+
+    @property
+    def default_size(self) -> float | None:
+        return self.sample_size
+
+    def extended(
+        self, value: float, se: Any = None, interval: Any = None, level: float = 0.95, n: Any = None
+    ) -> Likelihood:
+        more = self.of(value, se, interval, isinstance(self, LogRatio), level, n)
+        estimate, error = map(
+            float, combine_normals(self.estimate, self.se, more.estimate, more.se)
+        )
+        return replace(self, estimate=estimate, se=error, n=self.n and more.n and self.n + more.n)
+
+    def describe(self) -> str:
+        source = f", from {self.n:,.0f} observations" if self.n else ""
+        return (
+            f"An estimate of {self.estimate:.6g} with standard error {self.se:.4g}{source}. "
+            "It is Normal(theta, se)."
+        )
+
+    def log_likelihood(self, at: Points) -> Floats:
+        score = (at["theta"].x - self.estimate) / self.se
+        return -np.square(score) / 2 - np.log(self.se) - LOG_SQRT_2PI
+
+    def simulate(self, rng: Rng, values: Values) -> Likelihood:
+        return self.with_statistic(float(rng.normal(values["theta"], self.se)))
+
+    @property
+    def statistic(self) -> float:
+        return self.estimate
+
+    def with_statistic(self, outcome: float) -> Likelihood:
+        return replace(self, estimate=outcome)
+
+    def decay(self, name: str, slots: Slots) -> Interval:
+        return np.inf, np.inf
+
+    def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior:
+        return Flat()
+
+    def conjugate(self, name: str, prior: Prior, known: Values) -> Prior | None:
+        return normal_update(prior, self.estimate, self.se)
+
+    def hints(self, name: str) -> list[float]:
+        return [self.estimate]
+
+    @property
+    def statistics(self) -> Data:
+        return estimate_statistics("theta", self.estimate, self.se)
+
+    @staticmethod
+    def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
+        return from_statistics(given, "theta")
+
+    def experiment(self, values: Values, size: float) -> Experiment:
+        return mean_experiment(self.se * self.sample_size**0.5, size)
+
+    def own_experiment(self, values: Values) -> Experiment:
+        return self.experiment(values, self.sample_size)
+
+
+class LogRatio(NormalEstimate):
+    derived: ClassVar[Mapping[str, Variable]] = {"ratio": Variable(POSITIVE)}
+
+    @staticmethod
+    def build(given: Given) -> PyMCModel:
+        import pymc as pm
+
+        with NormalEstimate.build(given) as model:
+            pm.Deterministic("ratio", pm.math.exp(given.parameter("theta")))
+        return model
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        (value,) = significant([np.exp(self.estimate)], 15)  # as it was given
+        return super().arguments | {"value": value, "ratio": True}
+
+    def describe(self) -> str:
+        return f"A ratio of {np.exp(self.estimate):.6g}, whose log is theta. {super().describe()}"
+
+    def derive(self, rng: Rng, at: Points) -> dict[str, Array]:
+        return {"ratio": EXP.forward(at["theta"].x)}
+
+    def moment_bounds(
+        self, name: str, slots: Slots, order: Callable[[str, float], float]
+    ) -> Interval:
+        return np.inf, np.inf
+
+    def derived_exactly(self, posteriors: Slots) -> dict[str, Prior]:
+        if not isinstance(theta := posteriors["theta"], Prior):
+            return {}
+        return {"ratio": Transformed(theta, EXP, np.inf if np.isinf(theta.moments) else 0.0)}
+
+
+def published_estimate(
+    value: float,
+    se: float | None = None,
+    interval: Any = None,
+    ratio: bool = False,
+    prior: object = "flat",
+    *,
+    level: float = 0.95,
+    n: int | None = None,
+) -> Model:
+    """The effect ``theta`` behind a published estimate, which is taken to be normal.
+
+    Parameters
+    ----------
+    value
+        The estimate, as printed.
+    se, interval
+        Its standard error, or its confidence limits as printed. A ratio's ``se`` is its log's.
+    ratio
+        Whether it is a ratio, such as of odds or hazards. Then ``theta`` is the log, and the
+        quantity ``ratio`` is added.
+    prior
+        The prior on ``theta``.
+    level
+        The confidence level of ``interval``.
+    n
+        The patients behind it. A prior's worth and a prediction's size are then counted in
+        patients, and otherwise in studies like this one.
+
+    Examples
+    --------
+    >>> model = bk.published_estimate(0.47, interval=(0.23, 0.97), ratio=True)
+    >>> round(bk.fit(model, method="exact")["ratio"].prob(below=1), 5)
+    0.98013
+    """
+    return Model.of(NormalEstimate.of(value, se, interval, ratio, level, n), theta=prior)

@@ -1,0 +1,74 @@
+"""A quantity that rises with another, as a ratio does with its log, and its exact distribution."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeskit.numerics import Array, Interval, log_sum_exp, quietly
+from bayeskit.priors import Point, Prior
+from bayeskit.priors.base import Given
+
+
+class Increasing(NamedTuple):
+    forward: Callable[[Array], Array]
+    inverse: Callable[[Point], Array]
+    log_slope: Callable[[Point], Array]  # of the inverse
+
+
+def _capped_exp(x: Array) -> Array:
+    return np.exp(np.minimum(x, 700))
+
+
+EXP = Increasing(_capped_exp, lambda at: at.log, lambda at: -at.log)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Transformed(Prior):
+    base: Prior
+    function: Increasing
+    tail_order: float = np.inf
+
+    @cached_property
+    @quietly
+    def _ends(self) -> Interval:
+        lower, upper = self.function.forward(np.array(self.base.support)).tolist()
+        return lower, np.inf if upper > 1e300 else upper
+
+    @property
+    def support(self) -> Interval:
+        return self._ends
+
+    @quietly
+    def log_density(self, at: Point, given: Given | None = None) -> Array:
+        return self.base.logpdf(self.function.inverse(at)) + self.function.log_slope(at)
+
+    @quietly
+    def _tail(self, x: Array, upper: bool) -> Array:
+        tail = (self.base.sf if upper else self.base.cdf)(self.function.inverse(Point.at(x)))
+        return np.where(
+            x <= self.support[0], upper, np.where(x >= self.support[1], not upper, tail)
+        )
+
+    def _tail_quantile(self, q: Array, upper: bool) -> Array:
+        return self.function.forward(self.base.quantile(q, upper=upper))
+
+    def order(self, end: float) -> float:
+        return 1.0 if np.isfinite(end) else self.tail_order if end in self.support else np.inf
+
+    @cached_property
+    @quietly
+    def _mean_and_sd(self) -> tuple[float, float]:
+        """In logs, since a large value may have a weight that underflows."""
+        points, log_weights = self.base.panels.log_nodes()
+        values, log_weights = (
+            self.function.forward(points.x),
+            log_weights - log_sum_exp(log_weights),
+        )
+        mean = float(np.exp(log_sum_exp(log_weights + np.log(values))))
+        log_variance = log_sum_exp(log_weights + 2 * np.log(np.abs(values - mean)))
+        return mean, float(np.exp(log_variance / 2))

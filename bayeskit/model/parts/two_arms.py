@@ -1,0 +1,172 @@
+"""A control and a treatment whose data are independent, each with a parameter of its own."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
+
+import numpy as np
+
+from bayeskit.errors import InputError
+from bayeskit.model import protocols
+from bayeskit.model.experiment import Experiment
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.parts.contrasts import CONTRASTS, Contrasted
+from bayeskit.model.parts.normal import from_statistics
+from bayeskit.model.parts.tails import order_of, unidentified
+from bayeskit.model.variable import Axes, Data
+from bayeskit.numerics import Array, Floats, Interval
+from bayeskit.priors import Prior
+
+if TYPE_CHECKING:
+    from bayeskit.model.graph import Given, Tensor
+
+ARMS = ("control", "treatment")
+
+
+class Arm(
+    protocols.Conjugate,
+    protocols.HasJeffreys,
+    protocols.HasModeHints,
+    protocols.HasTails,
+    protocols.NearlyNormal,
+    protocols.Sufficient,
+    protocols.Tractable,
+    Protocol,
+):
+    """The likelihood of one arm. Its only parameter is theta, and one number sums up its data."""
+
+    @property
+    def sample_size(self) -> float: ...
+
+    def experiment(self, values: Values, size: float) -> Experiment: ...
+
+
+@runtime_checkable
+class PredictingByArm(Protocol):
+    def arm_experiment(self, arm: str, values: Values, size: float) -> Experiment:
+        """In place of `protocols.Predicting.experiment`, where the arms differ in their noise."""
+
+
+def require_pair(**columns: Array) -> None:
+    for name, values in columns.items():
+        if len(values) != 2:
+            raise InputError(
+                f"{' and '.join(columns)} need two values each, (control, treatment), "
+                f"but {name} has {len(values)}."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledArms(Likelihood):
+    arms: tuple[str, ...] | None = field(default=None, kw_only=True)  # of (control, treatment)
+
+    @property
+    def axes(self) -> Axes:
+        return {"arm": self.arms or ARMS}
+
+    @property
+    def labels(self) -> dict[str, tuple[str, ...]]:
+        """As an argument of the factory."""
+        return {"arms": self.arms} if self.arms else {}
+
+    @property
+    def roles(self) -> str:
+        """The opening sentence of a description."""
+        return (
+            "The control is {!r} and the treatment is {!r}. ".format(*self.arms)
+            if self.arms
+            else ""
+        )
+
+    def require_arms_of(self, more: LabelledArms) -> None:
+        if self.arms and more.arms != self.arms:
+            raise InputError(f"The new arms {more.arms} must be the earlier ones, {self.arms}.")
+
+
+class TwoArms(LabelledArms):
+    """All that follows from each arm `alone`. Its derived quantities are among `CONTRASTS`."""
+
+    forecasts, cost = ARMS[::-1], 1
+
+    @abstractmethod
+    def alone(self, name: str) -> Arm:
+        """The control's or the treatment's factor of the likelihood."""
+
+    @property
+    def default_size(self) -> float | None:
+        return None
+
+    @property
+    def sample_size(self) -> float:
+        return sum(self.alone(name).sample_size for name in ARMS)
+
+    def log_likelihood(self, at: Points) -> Floats:
+        return sum(self.alone(name).log_likelihood({"theta": at[name]}) for name in ARMS)
+
+    def decay(self, name: str, slots: Slots) -> Interval:
+        return self.alone(name).decay("theta", {"theta": slots[name]})
+
+    def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior | None:
+        return self.alone(name).jeffreys("theta", {})
+
+    def conjugate(self, name: str, prior: Prior, known: Values) -> Prior | None:
+        return self.alone(name).conjugate("theta", prior, {})
+
+    def hints(self, name: str) -> Sequence[float] | Array:
+        return self.alone(name).hints("theta")
+
+    @property
+    def statistics(self) -> Data:
+        return {
+            key.replace("theta", name): value
+            for name in ARMS
+            for key, value in self.alone(name).statistics.items()
+        }
+
+    @staticmethod
+    def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
+        return from_statistics(given, *ARMS)
+
+    def notes(self, slots: Slots) -> list[str]:
+        empty = (name for name in ARMS if not self.alone(name).sample_size)
+        unknown = (name for name in empty if isinstance(slots[name], Prior))
+        return [unidentified(name, "that arm has no data") for name in unknown]
+
+    def derive(self, rng: Rng, at: Points) -> dict[str, Array]:
+        control, treatment = (at[name] for name in ARMS)
+        return {name: CONTRASTS[name].between(control, treatment) for name in self.derived}
+
+    def moment_bounds(
+        self, name: str, slots: Slots, order: Callable[[str, float], float]
+    ) -> Interval:
+        return (contrast_moments(name, order),) * 2
+
+    def derived_exactly(self, posteriors: Slots) -> dict[str, Prior]:
+        control, treatment = (posteriors[name] for name in ARMS)
+        if not (isinstance(control, Prior) and isinstance(treatment, Prior)):
+            return {}
+
+        def order(arm: str, end: float) -> float:
+            return order_of(posteriors[arm], end)
+
+        arms = self.parameters["control"].range
+        return {
+            name: Contrasted(
+                name, control, treatment, arms, own.range, contrast_moments(name, order)
+            )
+            for name, own in self.derived.items()
+            if name in CONTRASTS
+        }
+
+    def experiment(self, values: Values, size: float) -> Experiment | None:
+        return self.alone("treatment").experiment(values, size)
+
+
+def contrast_moments(contrast: str, order: Callable[[str, float], float]) -> float:
+    """A contrast has the moments below this order, given each arm's at each end of its range."""
+    if contrast == "difference":
+        return min(order(arm, end) for arm in ARMS for end in (-np.inf, np.inf))
+    return min(order("control", 0), order("treatment", np.inf if contrast == "ratio" else 1))
