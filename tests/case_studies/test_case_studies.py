@@ -231,10 +231,10 @@ def test_historical_controls(run):
     assert_mean(new, 0.258)
     assert_sd(new, 0.087)
     assert study.borrowed.mean() == pytest.approx(0.258, abs=4 * new.mcse())
-    # RBesT's values. They and ours come from mixtures fitted to draws, which vary by about 4%.
+    # RBesT's values. They come from a mixture fitted to draws, which varies by about 4%.
     sizes = {"baseline": 26.50, "Full borrowing": 37.61, "No borrowing": 2}
     assert study.worth == pytest.approx(sizes, rel=0.2)
-    assert_claim(study.result, "baseline", 0.99172)
+    assert 1 - study.result.claims.loc["baseline", "value"] == pytest.approx(1 - 0.99172, rel=0.2)
     assert study.result.verdict == "depends on the prior"
 
 

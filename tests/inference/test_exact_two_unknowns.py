@@ -70,7 +70,10 @@ def test_the_prior_for_a_new_trial_is_the_same_on_every_seed():
     model = bk.hierarchical_normal(y, 88 / n**0.5, "Normal(0, 88)", "HalfNormal(44)")
     first, second = (bk.fit(model, method="exact", seed=seed)["theta_new"] for seed in (1, 2))
     assert (first.mean(), first.sd()) == pytest.approx((-49.8, 19.4), abs=0.05)
-    assert first.as_prior() == second.as_prior()
+    borrowed = first.as_prior()
+    assert borrowed == second.as_prior()
+    trial = bk.normal_normal(mean=0, n=1, sigma=88, prior=borrowed)
+    assert bk.prior_sample_size(trial) == pytest.approx(41.9, rel=0.02)
 
 
 @pytest.mark.parametrize(

@@ -129,8 +129,9 @@ def test_shifting_and_scaling_carry_through(kind, shift, scale):
         slack = 4 * before[name].prob_mcse(below=mark)
         assert_mean(after, name, 0.7, lambda x, top=offset + scale * mark: x < top, slack)
     if before.exact:
-        moved_back = (np.array(after["theta"].hpd()) - shift) / scale
-        assert_allclose(moved_back, before["theta"].hpd(), atol=1e-5)
+        name = next(iter(plain.priors))
+        moved_back = (np.array(after[name].hpd()) - shift) / scale
+        assert_allclose(moved_back, before[name].hpd(), atol=1e-5)
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1e9])

@@ -5,8 +5,10 @@ import pytest
 
 import bayeskit as bk
 
+# Normal(0, 10) in two layers: with a third unknown, no exact posterior stands in for the draws.
+LAYERED = "Normal(Normal(0, 6), 8)"
 SCHOOLS = bk.hierarchical_normal(
-    [28, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18], mu="Normal(0, 10)"
+    [28, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18], mu=LAYERED
 )
 CLAIM = "P(mu > 0) >= 0.96"  # by quadrature it falls from 0.95978 to 0.95513 as s goes to 3
 
@@ -19,6 +21,12 @@ def test_a_claim_that_runs_along_its_threshold_does_not_flip(seed):
     assert result.too_close[0][0] < 0.5
     assert "too close to call" in result.sentence
     assert "holds" not in result.sentence
+
+
+def test_with_two_unknowns_that_claim_clearly_fails():
+    model = SCHOOLS.with_priors(mu="Normal(0, 10)")
+    result = bk.sweep(model, "HalfNormal(s)", {"s": [0.01, 3]}, on="tau", claim=CLAIM, seed=1)
+    assert result.sentence.endswith("never flips: it fails throughout.")
 
 
 def test_noise_on_two_axes_is_no_flip():

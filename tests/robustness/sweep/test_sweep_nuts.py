@@ -8,7 +8,9 @@ from bayeskit.robustness.sweep import routes as sweep_routes
 
 Y = np.array([28, 8, -3, 7, -1, 1, 18, 12.0])
 SE = np.array([15, 10, 16, 11, 9, 11, 10, 18.0])
-SCHOOLS = bk.hierarchical_normal(Y, SE, "Normal(0, 10)", "HalfCauchy(5)")
+# Normal(0, 10) in two layers: with a third unknown, no exact posterior stands in for the draws.
+LAYERED = "Normal(Normal(0, 6), 8)"
+SCHOOLS = bk.hierarchical_normal(Y, SE, LAYERED, "HalfCauchy(5)")
 PATTIES, CLAIM = bk.patty_tasting(13, 16), "P(theta > 0.6) >= 0.95"
 
 
