@@ -3,7 +3,7 @@
 import logging
 import warnings
 
-from benchmarks import calls, hierarchies, processes, scaling  # noqa: F401  (they fill CASES)
+from benchmarks import calls, everyday, hierarchies, processes, scaling  # noqa: F401  (fill CASES)
 from benchmarks.timing import CASES
 
 

@@ -1,19 +1,20 @@
 """Read the requested columns of a data file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from bayeskit.datafiles.delimited import read_delimited
-from bayeskit.datafiles.numerals import read_numbers, settle_decimal_mark
+from bayeskit.datafiles.numerals import holds_numbers, read_numbers, settle_decimal_mark
 from bayeskit.datafiles.row_names import refuse_slipped_header
-from bayeskit.datafiles.table import Table
+from bayeskit.datafiles.table import TEXT, Table
 from bayeskit.datafiles.totals import refuse_named_totals, refuse_pooled_rows, refuse_summed_totals
 from bayeskit.datafiles.workbook import read_workbook
 from bayeskit.errors import InputError
 
 ZIP_SIGNATURE = b"PK\x03\x04"
+GAPS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL")  # as programs write a missing label
 
 
 def read_columns(
@@ -21,7 +22,10 @@ def read_columns(
     numbers: Sequence[str],
     labels: Sequence[str] = (),
     *,
-    estimates: tuple[str, str] | None = None,
+    factors: Sequence[str] = (),
+    either: Sequence[str] = (),
+    gaps: bool = False,
+    estimates: tuple[str, str] | Callable[[pd.DataFrame], pd.DataFrame] | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -36,9 +40,15 @@ def read_columns(
         Columns of finite numbers. Names match whatever their case, spaces and underscores.
     labels : sequence of str
         Columns of group labels, each label used once.
-    estimates : (str, str), optional
-        The two of ``numbers`` that hold estimates and their standard errors. A row that pools
-        the others is then refused.
+    factors : sequence of str
+        Columns of labels that may repeat, such as each person's arm.
+    either : sequence of str
+        Columns that are read as ``numbers`` if most of their cells are, and else as ``factors``.
+    gaps : bool
+        Whether a missing value is returned as NaN. Otherwise it is refused.
+    estimates : (str, str) or callable, optional
+        The two of ``numbers`` that hold estimates and their standard errors, or a function that
+        makes those two columns from all of them. A row that pools the others is then refused.
     sheet : str, optional
         The sheet of a workbook. By default, the one that has the columns.
     decimal : {".", ","}, optional
@@ -49,9 +59,9 @@ def read_columns(
     Returns
     -------
     pandas.DataFrame
-        The columns under the requested names, float64 for ``numbers`` and str for ``labels``,
-        indexed by the row number in the file. ``attrs["other_columns"]`` has the title and the
-        first two cells of each column that was not requested.
+        The columns under the requested names, indexed by the row number in the file: float64 for
+        ``numbers``, str for ``labels`` and categorical for ``factors``. ``attrs["other_columns"]``
+        has the title and the first two cells of each column that was not requested.
 
     Raises
     ------
@@ -70,31 +80,40 @@ def read_columns(
     """
     if decimal not in (None, ".", ","):
         raise InputError(f'decimal = {decimal!r} is not a decimal mark. Use "." or ",".')
-    if not numbers or not all(name.strip() for name in (*numbers, *labels)):
+    texts = [*labels, *factors]
+    if not (numbers or factors or either) or not all(map(str.strip, (*numbers, *texts, *either))):
         raise InputError(f"{path}: name at least one column of numbers, and leave no name blank.")
-    if both := set(numbers) & set(labels):
+    if both := {*numbers, *either} & set(texts):
         raise InputError(
             f"{path}: column {min(both)!r} is requested as both numbers and labels. "
             "Take the labels from another column."
         )
 
-    table = _read_table(path, numbers, labels, sheet, encoding)
+    table = _read_table(path, numbers, texts, either, sheet, encoding)
     if table.cells.empty:
         raise InputError(
             f"{table.source} has no data below the header in row {table.header.row}. "
             "Add the data or choose another file."
         )
     position = table.header.positions
+    numbers = [*numbers, *(name for name in either if holds_numbers(table, position[name]))]
+    factors = [*factors, *(name for name in either if name not in numbers)]
     columns = [position[name] for name in numbers]
     refuse_slipped_header(table, columns)
     refuse_named_totals(table)
     mark = decimal or settle_decimal_mark(table, columns)
     result = pd.DataFrame(
-        {name: read_numbers(table, position[name], mark) for name in numbers}, copy=False
+        {name: read_numbers(table, position[name], mark, gaps) for name in numbers},
+        table.cells.index,
+        copy=False,
     )
-    refuse_summed_totals(table, result)
+    if numbers:
+        refuse_summed_totals(table, result)
     if estimates:
-        refuse_pooled_rows(table, result[list(estimates)])
+        pairs = estimates(result) if callable(estimates) else result[list(estimates)]
+        refuse_pooled_rows(table, pairs)
+    for name in factors:
+        result[name] = _read_factor(table, position[name], gaps)
     for name in labels:
         result[name] = _read_labels(table, position[name])
     result = result.rename_axis("row")
@@ -110,6 +129,7 @@ def _read_table(
     path: Path,
     numbers: Sequence[str],
     labels: Sequence[str],
+    either: Sequence[str],
     sheet: str | None,
     encoding: str | None,
 ) -> Table:
@@ -118,18 +138,26 @@ def _read_table(
     except OSError as error:
         raise InputError(f"{path} cannot be opened: {error.strerror}. Check the path.") from error
     if content.startswith(ZIP_SIGNATURE):
-        return read_workbook(str(path), content, numbers, labels, sheet)
+        return read_workbook(str(path), content, [*numbers, *either], labels, sheet)
     if sheet is not None:
         raise InputError(f'{path} is not an xlsx workbook. Remove sheet = "{sheet}" from [data].')
-    return read_delimited(str(path), content, numbers, labels, encoding)
+    return read_delimited(str(path), content, numbers, [*labels, *either], encoding)
+
+
+def _read_factor(table: Table, column: int, gaps: bool = False) -> pd.Series:
+    """Only the distinct cells are tidied, and there are few of them."""
+    codes, cells = table.cells[column].factorize()
+    tidy = cells.str.strip().str.normalize("NFC")
+    merged, levels = tidy.where(~tidy.isin(GAPS if gaps else [""])).factorize()
+    labels = pd.Series(pd.Categorical.from_codes(merged[codes], levels), table.cells.index)
+    if not gaps and merged.min() < 0:
+        row = labels.isna().idxmax()
+        raise table.error(row, column, "the label is missing. Fill it in or delete the row.")
+    return labels
 
 
 def _read_labels(table: Table, column: int) -> pd.Series:
-    labels = table.cells[column].str.strip().str.normalize("NFC")
-    if len(blank := labels[labels == ""]):
-        raise table.error(
-            blank.index[0], column, "the label is missing. Fill it in or delete the row."
-        )
+    labels = _read_factor(table, column).astype(TEXT)
     if len(repeats := labels[labels.duplicated()]):
         label = repeats.iloc[0]
         raise table.error(

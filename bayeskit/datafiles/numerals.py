@@ -42,7 +42,18 @@ def settle_decimal_mark(table: Table, columns: list[int]) -> str:
     return "."
 
 
-def read_numbers(table: Table, column: int, mark: str) -> pd.Series:
+def holds_numbers(table: Table, column: int) -> bool:
+    """Whether most of a column's values are numbers, or amounts that were meant as numbers."""
+    cells = table.cells[column]
+    for some in (cells.iloc[:: len(cells) // SAMPLE_ROWS + 1], cells):
+        text = _tidied(some.str.replace("[%$€£]", "", regex=True))
+        if len(text := text[~text.str.lower().isin(MISSING)]):
+            return bool((_is_number(text, ".") | _is_number(text, ",")).mean() > 0.5)
+    return True
+
+
+def read_numbers(table: Table, column: int, mark: str, gaps: bool = False) -> pd.Series:
+    """With ``gaps``, a missing value is NaN."""
     cells = table.cells[column]
     with suppress(ValueError):  # Most columns need no tidying, which costs more than reading.
         if mark == "." or not cells.str.contains(".", regex=False).any():
@@ -53,7 +64,8 @@ def read_numbers(table: Table, column: int, mark: str) -> pd.Series:
     text = _tidied(cells)
     digits = text.where(_is_number(text, mark), "nan")
     values = _to_floats(digits.str.replace(f"[{OTHER_MARK[mark]}{SPACERS}]", "", regex=True), mark)
-    if len(unreadable := text[~np.isfinite(values)]):
+    unreadable = text[~np.isfinite(values)]
+    if len(unreadable := unreadable[~(unreadable.str.lower().isin(MISSING) & gaps)]):
         raise table.error(unreadable.index[0], column, _diagnose(unreadable.head(1), mark))
     return values
 

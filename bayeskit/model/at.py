@@ -51,9 +51,9 @@ def at(**settings: object) -> At:
     Examples
     --------
     >>> data = {"dose": [0, 1, 2, 3, 4, 5], "y": [1.1, 2.8, 5.3, 6.9, 9.2, 10.7]}
-    >>> model = bk.regression("y ~ dose", data)
-    >>> bk.at(dose=4).variable(model).shape
-    ()
+    >>> model = bk.regression("y ~ dose", data).with_quantities(high=bk.at(dose=4))
+    >>> round(bk.fit(model, seed=1)["high"].mean())
+    9
     """
     plain = {k: own.item() if isinstance(own, np.generic) else own for k, own in settings.items()}
     for name, value in plain.items():

@@ -1,133 +1,171 @@
-"""A prebuilt model whose data are columns of a file."""
+"""A study's [data] table as a model. What it may say follows from the factory's arguments."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, get_args
 
-from bayeskit.errors import InputError, located, unknown_name
+from bayeskit.errors import InputError, located
 from bayeskit.model.model import Model
-from bayeskit.model.parts.arms import ArmColumn
-from bayeskit.priors.text import number_or_prior
 from bayeskit.registry import build, parameters_of
+from bayeskit.study import by_arm, standard_errors
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+type Columns = dict[str, str | list[str]]  # for some arguments, a column or a pair of columns
+
+FILE_OPTIONS = ("sheet", "decimal", "encoding")
+_LABELS = ("groups", "arm")
 
 
-def build_from_file(
-    factory: str,
-    data: Mapping[str, object],
-    priors: Mapping[str, object],
-    file: Path,
-    columns: Mapping[str, str],
-    options: Mapping[str, str],
+def data_keys(factory: str) -> list[str]:
+    """The factory's arguments, and what may stand for some of them."""
+    accepted = parameters_of(factory)
+    others = [*by_arm.keys(accepted), *standard_errors.keys(accepted)]
+    return list(dict.fromkeys([*accepted, *others, "file", *FILE_OPTIONS]))
+
+
+def model_of(
+    factory: str, given: Mapping[str, Any], priors: Mapping[str, object], folder: Path
 ) -> Model:
-    """As `build`, but ``columns`` names the column for each of some arguments.
-
-    Where ``columns`` has one for ``arms``, ``data["control"]`` is the control's label in it.
-    """
-    from bayeskit.datafiles import read_columns
-
-    data = {key: value for key, value in data.items() if key not in columns}
-    columns = dict(columns)
-    kinds = {key: parameter.annotation for key, parameter in parameters_of(factory).items()}
-    arm = columns.pop("arms", None)
-    numbers = list({name: None for key, name in columns.items() if key != "groups"})
-    labels = [name for name in (columns.get("groups"), arm) if name is not None]
-    estimates = (columns["y"], columns["se"]) if {"y", "se"} <= set(columns) else None
-    frame = read_columns(file, numbers, labels, estimates=estimates, **options)
-
-    def using(values: Any) -> Model:
-        return build(factory, {**data, **{k: values[name] for k, name in columns.items()}}, priors)
-
-    with located(str(file)):
-        if all(kinds[key] is Any for key in columns):
-            values: Any = {name: column.to_numpy() for name, column in frame.items()}
-            if "arms" in kinds and len(frame) == 2:
-                values, data = _with_arms(frame, data, arm)
-            try:
-                return using(values)
-            except InputError as error:
-                raise InputError(_by_row(str(error), columns, frame.index)) from None
-        # An argument that takes one count takes the total of its column.
-        counts = {key for key, kind in kinds.items() if kind is int}
-        if len(frame) > 1 and set(columns) != counts:
+    data, accepted = dict(given), parameters_of(factory)
+    options = {key: data.pop(key) for key in FILE_OPTIONS if key in data}
+    file = data.pop("file", None)
+    with located("[data]"):
+        if isinstance(data.get("arms"), str) and "arm" not in data:
+            data["arm"] = data.pop("arms")
+        is_column = isinstance(data.get("arm"), str) and file is not None
+        if "arm" in data and "arm" not in accepted and ("arms" in data or not is_column):
             raise InputError(
-                f"It has {len(frame):,} rows, but {next(iter(columns))} takes one number. Rows are "
-                "added up only if every count, and nothing else, is a column."
+                'arm names a column, so it needs file = "..." and no arms. Counts given '
+                'inline take their labels as arms = ["old", "new"], the control first.'
+            )
+        columns = {key: own for key, own in data.items() if _names_columns(factory, key, own, file)}
+        if "rows" in data:  # it is given inline, and the other arguments name its columns
+            columns = {}
+        if file is None and (columns or options):
+            key = next(iter(columns | options))
+            raise InputError(f'{key} is text, which needs file = "...". Numbers take no quotes.')
+        if file is not None and "formula" not in accepted and set(columns) <= {"arm"}:
+            first = next(key for key in accepted if key not in ("rows", "arm"))
+            raise InputError(f'Name the columns to read, as in {first} = "column".')
+    inline = {key: value for key, value in data.items() if key not in columns}
+    if file is None:
+        return _built(factory, inline, priors)
+    source = _Source(factory, inline, priors, folder / Path(file).expanduser(), columns, options)
+    return source.regression() if "formula" in accepted else source.model()
+
+
+def _names_columns(factory: str, key: str, value: object, file: str | None) -> bool:
+    """Text does, unless the argument is a prior or an option. With a file, so does a pair."""
+    accepted = parameters_of(factory)
+    kind = accepted[key].annotation if key in accepted else str if key == "control" else Any
+    if kind is object or {str, bool} & {kind, *get_args(kind)}:
+        return False
+    if isinstance(value, list) and file is not None and key not in (*_LABELS, "arms"):
+        return len(value) == 2 and all(isinstance(own, str) for own in value)
+    return isinstance(value, str)
+
+
+def _built(factory: str, data: Mapping[str, Any], priors: Mapping[str, object]) -> Model:
+    accepted = parameters_of(factory)
+    data = standard_errors.replaced(accepted, data)
+    for key in sorted(data.keys() - accepted.keys()):
+        raise InputError(f'{key} goes with a file of one row for each person, and outcome = "...".')
+    return build(factory, data, priors)
+
+
+@dataclass(frozen=True)
+class _Source:
+    factory: str
+    inline: dict[str, Any]
+    priors: Mapping[str, object]
+    file: Path
+    columns: Columns
+    options: Mapping[str, Any]
+
+    def regression(self) -> Model:
+        from bayeskit.study.formula_columns import read_formula_columns
+
+        if "data" in self.inline or "formula" not in self.inline:
+            raise InputError('[data]: With a file, give formula = "y ~ x" and no data.')
+        rows = read_formula_columns(self.file, self.inline["formula"], self.options)
+        with located(str(self.file)):
+            return build(self.factory, self.inline | {"data": rows}, self.priors)
+
+    def model(self) -> Model:
+        frame = self._read()
+        with located(str(self.file)):
+            try:
+                return self._from_rows(frame)
+            except InputError as error:
+                raise InputError(self._by_row(str(error), frame)) from None
+
+    def _read(self) -> pd.DataFrame:
+        from bayeskit.datafiles import read_columns
+
+        accepted = parameters_of(self.factory)
+        names: dict[str, dict[str, None]] = {}
+        for key, own in self.columns.items():
+            may_be_words = key == "outcome" and "trials" in accepted
+            kind = "factors" if key in _LABELS else "either" if may_be_words else "numbers"
+            names.setdefault(kind, {}).update(dict.fromkeys([own] if isinstance(own, str) else own))
+        estimates = None
+        if standard_errors.are_given(self.columns):
+            estimates = partial(standard_errors.estimates, self.columns, self.inline)
+        return read_columns(
+            self.file,
+            list(names.get("numbers", ())),
+            factors=list(names.get("factors", ())),
+            either=list(names.get("either", ())),
+            estimates=estimates,
+            **self.options,
+        )
+
+    def _from_rows(self, frame: pd.DataFrame) -> Model:
+        accepted = parameters_of(self.factory)
+        if by_arm.applies(accepted, self.columns, len(frame)):
+            data = by_arm.arguments_of(accepted, frame, self.columns, self.inline)
+            return _built(self.factory, data, self.priors)
+        if all(accepted[key].annotation is Any for key in self.columns.keys() & accepted.keys()):
+            return self._using({name: own.values for name, own in frame.items()})
+        # An argument that takes one count takes the total of its column.
+        counts = {key for key, own in accepted.items() if own.annotation is int}
+        if len(frame) > 1 and set(self.columns) != counts:
+            raise InputError(
+                f"It has {len(frame):,} rows, but {next(iter(self.columns))} takes one number. "
+                "Rows are added up only if every count, and nothing else, is a column."
             )
         for row, values in frame.drop_duplicates().iterrows():  # a total can hide a bad row
             with located(f"row {row}"):
-                using(values)
-        return using(frame.sum())
+                self._using(values)
+        return self._using(frame.sum())
 
+    def _using(self, values: Mapping[str, object]) -> Model:
+        read = {
+            key: values[own] if isinstance(own, str) else tuple(values[name] for name in own)
+            for key, own in self.columns.items()
+        }
+        return _built(self.factory, self.inline | read, self.priors)
 
-def _with_arms(frame: Any, data: dict[str, Any], arm: str | None) -> tuple[Any, dict[str, Any]]:
-    """Two rows indexed by their labels, if they have any, and ``data`` with the factory's arms."""
-    if arm is None:
-        others = (ArmColumn(*column) for column in frame.attrs["other_columns"])
-        candidates = [column for column in others if column.names_arms]
-    else:
-        candidates = [ArmColumn(arm, frame[arm].tolist())]
-    # Without arm, control may be the factory's own argument: the prior on that rate.
-    is_label = "control" in data and (arm is not None or not _is_prior(data["control"]))
-    if not candidates:
-        if is_label:
-            raise InputError(
-                f"control = {data['control']!r} is not a prior, and no column holds labels. Name "
-                'the column that has it, as in arm = "group".'
-            )
-        return frame, data
-    if "arms" in data:
-        return frame.set_axis(candidates[0].labels), data
-
-    column, row = _named(candidates, data["control"]) if is_label else _plain(candidates)
-    rest = {key: value for key, value in data.items() if not (is_label and key == "control")}
-    arms = column.labels[row], column.labels[1 - row]
-    return frame.set_axis(column.labels), rest | {"arms": arms}
-
-
-def _is_prior(value: object) -> bool:
-    try:
-        return str(value).strip().lower() == "jeffreys" or number_or_prior("", value) is not None
-    except InputError:
-        return False
-
-
-def _named(candidates: list[ArmColumn], control: object) -> tuple[ArmColumn, int]:
-    found = []
-    for column in candidates:
-        with suppress(InputError):
-            found.append((column, column.row_of(control)))
-    if not found:
-        labels = (value for column in candidates for value in column.values)
-        raise InputError(f"{unknown_name('control', control, labels)} A prior goes under [priors].")
-    return _agreed(found, candidates)
-
-
-def _plain(candidates: list[ArmColumn]) -> tuple[ArmColumn, int]:
-    found = [(own, row) for own in candidates if (row := own.plain_control) is not None]
-    return _agreed(found, candidates)
-
-
-def _agreed(
-    found: list[tuple[ArmColumn, int]], candidates: list[ArmColumn]
-) -> tuple[ArmColumn, int]:
-    """The first of the columns that point to a row, if all point to the same one."""
-    if len({row for _, row in found}) == 1:
-        return found[0]
-    title, (first, second) = candidates[0].title, candidates[0].values
-    arm = f'arm = "{title}" and ' if title else ""
-    raise InputError(
-        f"The rows are labelled {first!r} and {second!r}. Say which is the control: under [data], "
-        f'write {arm}control = "{first}" or control = "{second}".'
-    )
-
-
-def _by_row(message: str, columns: Mapping[str, str], rows: Any) -> str:
-    """Factories count values from 0; a file's reader needs its own row numbers."""
-    if not (found := re.match(rf"({'|'.join(columns)})\[(\d+)\]", message)):
-        return message
-    plain = message.replace(f"[{found[2]}]", "")
-    return f"row {rows[int(found[2])]}, column {columns[found[1]]!r}: {plain}"
+    def _by_row(self, message: str, frame: pd.DataFrame) -> str:
+        """Factories count values from 0; a file's reader needs its own row numbers."""
+        if isinstance(name := self.columns.get("groups"), str):
+            repeats = frame[name][frame[name].duplicated()]
+            if len(repeats) and f"label {repeats.iloc[0]!r}" in message:
+                return f"row {repeats.index[0]}, column {name!r}: {message}"
+        keys = "|".join(self.columns)
+        if not (found := re.match(rf"({keys})(?:\[([01])\])?\[(\d+)\]", message)):
+            return message
+        own, place = self.columns[found[1]], int(found[3])
+        if isinstance(own, str) or found[2]:
+            column = f"column {own if isinstance(own, str) else own[int(found[2])]!r}"
+        else:
+            column = f"columns {own[0]!r} and {own[1]!r}"
+        plain = re.sub(rf"(?:\[[01]\])?\[{place}\](?!\[)", "", message)
+        return f"row {frame.index[place]}, {column}: {plain}"

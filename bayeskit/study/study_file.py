@@ -19,20 +19,19 @@ from bayeskit.files import as_path
 from bayeskit.formatting import listed
 from bayeskit.inference.fitting import choose_seed
 from bayeskit.model import Model
+from bayeskit.model.at import At, at
 from bayeskit.priors import Prior, elicit
-from bayeskit.registry import build, parameters_of
 from bayeskit.robustness.bounds.contamination import bounds
 from bayeskit.robustness.compare.alternatives import BASELINE
 from bayeskit.robustness.compare.analysis import sensitivity
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.sweep.analysis import sweep
 from bayeskit.robustness.sweep.grid import MAX_POINTS, Grid
-from bayeskit.study.data_table import build_from_file
+from bayeskit.study.data_table import FILE_OPTIONS, data_keys, model_of
 
 type _Table = dict[str, Any]
 
 _SETTINGS = ("title", "model", "claim", "seed", "method")
-_FILE_OPTIONS = ("sheet", "decimal", "encoding")
 
 
 def run_study(path: str | PathLike[str]) -> Sensitivity:
@@ -91,10 +90,7 @@ def _table(value: Any, keys: Iterable[str] | None = None, required: Iterable[str
             raise InputError(f"{key} belongs at the top of the file, above the first [table].")
         if keys is not None and key not in keys:
             raise unknown_name("key", key, keys)
-        if (
-            key in ("title", "name", "why", "file", "arm", *_FILE_OPTIONS)
-            and type(value[key]) is not str
-        ):
+        if key in ("title", "name", "why", "file", *FILE_OPTIONS) and type(value[key]) is not str:
             raise InputError(f"{key} = {value[key]!r:.60} must be text, in quotes.")
     for key in required:
         if key not in value:
@@ -109,10 +105,14 @@ def _each(study: _Table, key: str) -> list[Any]:
 
 
 def _run(study: _Table, folder: Path) -> Sensitivity:
-    _table(study, [*_SETTINGS, "data", "priors", "alternatives", "sweeps", "bounds"], ["model"])
+    tables = "data", "quantities", "priors", "alternatives", "sweeps", "bounds"
+    _table(study, [*_SETTINGS, *tables], ["model"])
     with located("[priors]"):
         own, reason = _priors(_table(study.get("priors", {})))
     model = _model(study["model"], study.get("data", {}), own, folder)
+    with located("[quantities]"):
+        named = _table(study.get("quantities", {}))
+        model = model.with_quantities(**{name: _quantity(own) for name, own in named.items()})
 
     others, why = {}, {BASELINE: reason}
     for number, entry in enumerate(_each(study, "alternatives"), 1):
@@ -140,6 +140,15 @@ def _run(study: _Table, folder: Path) -> Sensitivity:
     result = sensitivity(model, others, claim, why, **shared)
     sweeps = tuple(sweep(model, **plan, **shared) for plan in plans)
     return replace(result, title=study.get("title", ""), sweeps=sweeps, bounds=worst)
+
+
+def _quantity(given: Any) -> str | At:
+    """An expression, or a regression's mean response, as in ``{ at = { dose = 3 } }``."""
+    if not isinstance(given, dict):
+        return given
+    if not isinstance(settings := _table(given, ["at"], ["at"])["at"], dict):
+        raise InputError(f"at = {settings!r:.60} must set columns, as in at = {{ dose = 3 }}.")
+    return at(**settings)
 
 
 def _priors(table: _Table) -> tuple[_Table, str]:
@@ -193,29 +202,7 @@ def _axis(values: Any) -> Any:
 
 
 def _model(factory: str, given: Any, priors: _Table, folder: Path) -> Model:
-    accepted = parameters_of(factory)
+    keys = data_keys(factory)
     with located("[data]"):
-        arm = ["arm"] if "arms" in accepted else []
-        data = _table(given, [*accepted, *arm, "file", *_FILE_OPTIONS])
-        if "arm" in data:  # the column that holds the factory's arms
-            if "arms" in data or "file" not in data:
-                raise InputError(
-                    'arm names a column, so it needs file = "..." and no arms. Counts given '
-                    'inline take their labels as arms = ["old", "new"], the control first.'
-                )
-            data["arms"] = data.pop("arm")
-        options = {key: data.pop(key) for key in _FILE_OPTIONS if key in data}
-        file = data.pop("file", None)
-        # Text names a column, unless the argument is a prior or an option.
-        texts = (key for key, value in data.items() if isinstance(value, str))
-        columns = {key: data[key] for key in texts if accepted[key].annotation not in (object, str)}
-        if file is None and (columns or options):
-            key = next(iter(columns | options))
-            raise InputError(f'{key} is text, which needs file = "...". Numbers take no quotes.')
-        if file is not None and not set(columns) - {"arms"}:
-            raise InputError(f'Name the columns to read, as in {next(iter(accepted))} = "column".')
-    if file is None:
-        return build(factory, data, priors)
-    return build_from_file(
-        factory, data, priors, folder / Path(file).expanduser(), columns, options
-    )
+        data = _table(given, keys)
+    return model_of(factory, data, priors, folder)

@@ -10,6 +10,7 @@ from bayeskit.errors import InputError, unknown_name
 from bayeskit.formatting import listed
 
 _MOST_NAMED = 5  # rows in a message
+_FEW_LEVELS = 10
 
 
 def table_of(data: object, columns: Sequence[str]) -> pd.DataFrame:
@@ -78,6 +79,11 @@ def _typed(name: str, column: pd.Series, is_factor: bool) -> pd.Series:
         raise InputError(
             f"{name!r} holds numbers as text{where}. Convert them to numbers or, if they are "
             f"labels, write C({name})."
+        )
+    if not is_factor and text.nunique() > max(len(text) / 2, _FEW_LEVELS):
+        raise InputError(
+            f"{name!r} is text, such as {text.iloc[0]!r}, with {text.nunique():,} different values "
+            f"in {len(text):,} rows. Convert it to numbers or, if each is a level, write C({name})."
         )
     return text.astype("category")
 

@@ -1,0 +1,67 @@
+"""Variances or confidence limits in place of standard errors."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayeskit import arguments
+from bayeskit.errors import InputError
+from bayeskit.model.parts.intervals import errors_from_limits
+from bayeskit.numerics import quietly
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SPREADS = ("se", "variance", "interval")
+_RATIOS = ("OR", "RR", "HR")
+
+
+def keys(accepted: Collection[str]) -> list[str]:
+    return ["variance", "interval", "level"] if "se" in accepted else []
+
+
+def replaced(accepted: Collection[str], given: Mapping[str, Any]) -> dict[str, Any]:
+    """With ``se`` for a variance or an interval that the factory does not take itself."""
+    data = dict(given)
+    if not data.keys() & set(keys(accepted)) - set(accepted):
+        return data
+    if len(data.keys() & _SPREADS) != 1 or ("level" in data and "interval" not in data):
+        raise InputError("Give one of se, variance and interval. Only an interval has a level.")
+    if "variance" in data:
+        errors = np.sqrt(arguments.positives("variance", variance := data.pop("variance")))
+        return data | {"se": errors if np.ndim(variance) else errors[0]}
+    limits, y = data.pop("interval"), arguments.vector("y", data.get("y"))
+    if not isinstance(limits, list | tuple) or len(limits) != 2:
+        raise InputError('interval takes two columns or lists, as in ["lower", "upper"].')
+    lower, upper = (arguments.vector(f"interval[{end}]", own) for end, own in enumerate(limits))
+    arguments.paired(y=y, lower=lower, upper=upper)
+    way_out = 'a measure such as "OR", with model = "meta_analysis",'
+    errors = errors_from_limits(y, lower, upper, data.pop("level", 0.95), False, way_out)
+    return data | {"se": errors}
+
+
+def are_given(columns: Mapping[str, object]) -> bool:
+    """Whether there is a column of estimates, and a column or a pair for their errors."""
+    return isinstance(columns.get("y"), str) and any(
+        isinstance(columns.get(key), list if key == "interval" else str) for key in _SPREADS
+    )
+
+
+@quietly
+def estimates(
+    columns: Mapping[str, Any], inline: Mapping[str, Any], numbers: pd.DataFrame
+) -> pd.DataFrame:
+    """With their standard errors, unchecked, on the scale on which a pooled row would show."""
+    y = numbers[[columns["y"]]]
+    if "interval" not in columns:
+        power, key = (1, "se") if "se" in columns else (0.5, "variance")
+        return y.assign(**{" error": numbers[columns[key]] ** power})
+    limits = numbers[columns["interval"]]
+    if str(inline.get("measure")).upper() in _RATIOS:
+        y, limits = np.log(y), np.log(limits)
+    score = ndtri(0.5 + arguments.probability("level", inline.get("level", 0.95)) / 2)
+    return y.assign(**{" error": (limits.iloc[:, 1] - limits.iloc[:, 0]) / (2 * score)})
