@@ -35,7 +35,11 @@ def compile_bare(inputs: Sequence[Any], outputs: Sequence[Any]) -> Any:
         function = pytensor.function(inputs, outputs, "NUMBA", on_unused_input="ignore").vm.jit_fn
         function.targetoptions["nogil"] = True  # lets costly chains run side by side
         examples = (np.empty((2,) * own.ndim, own.dtype) for own in inputs)
-        function.compile((numba.typeof(tuple(examples)),))  # it takes *args
+        types = numba.typeof(tuple(examples))
+        # It takes *args, unless some operation runs as Python code.
+        function.compile(
+            (types,) if inspect.getfullargspec(function.py_func).varargs else (*types,)
+        )
     return function
 
 
@@ -62,6 +66,11 @@ def default_transform(variable: Any) -> Any:
 
     with warnings.catch_warnings(action="ignore"):  # of a mixture that has none
         return _default_transform(variable.owner.op, variable)
+
+
+def scipy_parts(distribution: Any) -> tuple[Any, dict[str, Array]]:
+    """Of an instance of SciPy's distribution classes: the one it wraps, if any, and its numbers."""
+    return vars(distribution).get("_dist"), dict(distribution._parameters)
 
 
 def nutpie_columns(raw_trace: Any, skip: int) -> Callable[[str], Array]:

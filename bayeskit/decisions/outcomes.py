@@ -45,6 +45,7 @@ def summed_up(model: Model) -> Sufficient:
 def own_experiment(model: Model, what: str, size: float | None = None) -> Experiment:
     """That of a model whose only unknown parameter is theta: its own, or one of a given size."""
     likelihood = require_model(model).likelihood
+    model.require_no_beliefs(what)
     prebuilt = isinstance(likelihood, Predicting)
     if not prebuilt or list(model.priors) != ["theta"]:
         unknown = listed(model.priors) or "nothing"
@@ -68,6 +69,7 @@ def own_experiment(model: Model, what: str, size: float | None = None) -> Experi
 def focused(model: Model, on: str | None) -> Model:
     """The model itself or, if its likelihood has a factor for each parameter, that of ``on``."""
     likelihood = require_model(model).likelihood
+    model.require_no_beliefs("A check of one parameter's prior")
     if not isinstance(likelihood, Separable):
         if on not in (None, "theta"):
             raise InputError(f"on={on!r:.60} is only for a model of separate arms. Leave it out.")

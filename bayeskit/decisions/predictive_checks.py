@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import itemgetter
 
 import numpy as np
 
-from bayeskit.claims.prior_mass import prior_points
 from bayeskit.decisions.residuals import FEWEST_VALUES, Residuals, is_binary, is_whole, summaries
-from bayeskit.errors import InputError
+from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.formatting import Displayed, rounded
 from bayeskit.inference import Fit
 from bayeskit.inference.result import require_fit
 from bayeskit.inference.runs import PREDICTING, stream
 from bayeskit.model import draws as at_draws
+from bayeskit.model.joint_prior import prior_draws
 from bayeskit.model.likelihood import Rng
 from bayeskit.model.protocols import Grouped
 from bayeskit.numerics import Array, quietly
@@ -129,11 +130,12 @@ def predictive_check(fit: Fit) -> list[Replicated]:
     example = simulate(draws[0])
     if not likelihood.sample_size:
         return []
-    prior_draws = []
+    before = []
     if model.proper:
-        flat = {name: point.x for name, point in prior_points(model, count, rng).items()}
-        prior_draws = _draws(flat, range(count))
-    checks, varying = _of_values(observed, example, simulate, draws, prior_draws)
+        with suppress(NotApplicableError):  # the checks of the posterior stand without them
+            drawn = prior_draws(model, model.latent, count, rng)
+            before = _draws(drawn, range(min(map(len, drawn.values()), default=count)))
+    checks, varying = _of_values(observed, example, simulate, draws, before)
     arrays = {name: observed[name] for name in varying if len(observed[name]) >= FEWEST_VALUES}
     if arrays:
         ordered = not isinstance(likelihood, Grouped)  # groups come in no order
@@ -153,7 +155,7 @@ def _of_values(
     example: Data,
     simulate: Simulate,
     draws: Sequence[Draw],
-    prior_draws: Sequence[Draw],
+    from_prior: Sequence[Draw],
 ) -> tuple[list[Replicated], list[str]]:
     """Checks of the data as they stand, and the names of the arrays that vary."""
     plan = [
@@ -165,7 +167,7 @@ def _of_values(
 
     after = np.transpose([summarised(simulate(draw)) for draw in draws])
     try:
-        before = np.transpose([summarised(simulate(draw)) for draw in prior_draws])
+        before = np.transpose([summarised(simulate(draw)) for draw in from_prior])
     except InputError:  # as when a vague prior gives a Poisson mean that overflows
         before = np.empty(0)
     checks: list[Replicated] = []

@@ -17,6 +17,7 @@ from bayeskit.inference.exact import Exact
 from bayeskit.inference.result import Fit
 from bayeskit.inference.runs import most_draws
 from bayeskit.inference.target import Target
+from bayeskit.model.from_pymc import as_model
 from bayeskit.model.model import Model, require_model
 from bayeskit.model.protocols import Grouped, Tractable
 
@@ -57,6 +58,8 @@ def prepare(model: Model, method: str) -> Exact | None:
         unknowns = f"has {listed(model.unknowns)}"
         if not isinstance(model.likelihood, Tractable):
             unknowns = "is a PyMC model"
+        if model.beliefs:
+            unknowns = f"has a belief that it cannot take ({listed(map(str, model.beliefs))})"
         raise InputError(
             f'method="exact" needs a prebuilt model with at most two unknowns, '
             f'but this one {unknowns}. Use NUTS: method="nuts".'
@@ -92,7 +95,7 @@ def fit(
     Parameters
     ----------
     model
-        From a factory such as `coin_bias`, or from `from_pymc`.
+        From a factory such as `coin_bias`, or a PyMC or Bambi model.
     method
         ``"nuts"``, or ``"exact"`` for a prebuilt model with at most two unknowns, not
         counting its groups.
@@ -117,6 +120,7 @@ def fit(
     >>> round(fit["theta"].mean(), 1), fit.diagnostics.ok
     (0.7, True)
     """
+    model = as_model(model)
     exact, seed = prepare(model, method), choose_seed(seed)
     chains, draws = _shape(model, chains, draws)
 

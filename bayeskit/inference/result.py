@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,8 +18,9 @@ from bayeskit.inference.diagnostics import Diagnostics, Mixing
 from bayeskit.inference.evidence import Evidence
 from bayeskit.inference.exact import Exact
 from bayeskit.inference.quantities import Quantities, element_names, locate, may_tie, variable_names
-from bayeskit.inference.runs import MAX_ADDED_DRAWS, SAMPLING, Sample, stream
+from bayeskit.inference.runs import MAX_ADDED_DRAWS, PRIOR, SAMPLING, Sample, stream
 from bayeskit.model import Model
+from bayeskit.model.joint_prior import belief_mass
 from bayeskit.model.protocols import Grouped, Tractable
 from bayeskit.numerics import REAL
 from bayeskit.posterior import Posterior
@@ -171,7 +173,7 @@ class Fit(Displayed):
 
     @property
     def evidence(self) -> Evidence:
-        """Of the unnormalised posterior, so it exists under improper priors too."""
+        """Beliefs are normalised in it, but priors need not be, so it exists for improper ones."""
         if self.exact:
             return Evidence(self.exact.log_evidence, 0.0)
         if "evidence" not in self.memo:
@@ -192,7 +194,10 @@ class Fit(Displayed):
                 )
                 longer, checked = retries.sample(self.model, None, self.seed, draws, self.shape[0])
                 drawn = longer if checked.ok else drawn
-            self.memo["evidence"] = found
+            mass = belief_mass(self.model, stream(self.seed, PRIOR))
+            self.memo["evidence"] = Evidence(
+                found.log - mass.log, math.hypot(found.error, mass.error)
+            )
         return self.memo["evidence"]
 
     @property
@@ -257,9 +262,10 @@ class Fit(Displayed):
         rest = (
             f"{len(table) - len(rows):,} more are in .summary()." if len(table) > len(rows) else ""
         )
+        priors = (f"{name} ~ {prior}" for name, prior in self.model.priors.items())
         header = ["", "mean", "sd", "median", "2.5%", "97.5%"]
         return [
-            "; ".join(f"{name} ~ {prior}" for name, prior in self.model.priors.items()),
+            "; ".join([*priors, *(f"belief: {own}" for own in self.model.beliefs)]),
             [header, *rows],
             rest,
             f"{self.diagnostics.sentence} Seed {self.seed}.",

@@ -76,9 +76,10 @@ def _further_variables(quantities: Quantities, present: Entries) -> Entries:
         for name in variable_names(model)
         if name not in present and model.variable(name).size
     }
-    elements = (name for names in model.blueprint.elements.values() for name in names)
+    # An array whose elements are of one family is a single variable of the PyMC model.
+    apart = (name for name in model.unknowns if model.variable(name).element_of)
     return found | {
-        name: ({}, quantities.arrays[name]) for name in elements if name in model.priors
+        name: ({}, quantities.arrays[name]) for name in apart if name in model.blueprint.forms
     }
 
 

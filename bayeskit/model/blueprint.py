@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from bayeskit.model.beliefs import Factor, belief_name
+from bayeskit.model.expressions import Expression
 from bayeskit.model.likelihood import Likelihood, Slots
 from bayeskit.model.prior_forms import FamilyForm, Form, TruncatedForm, form_of
-from bayeskit.model.protocols import Collapsible, HasInvolution, NearlyNormal
+from bayeskit.model.protocols import Collapsible, HasInvolution, HasStructure, NearlyNormal
 from bayeskit.model.variable import Axes, Data, Variable, element_labels
 from bayeskit.numerics import REAL, Floats, within
 from bayeskit.priors import Prior, Truncated
@@ -27,6 +29,12 @@ class Unknown(NamedTuple):
     prior: Prior | None  # to draw from, where that takes no hyperparameters
 
 
+class BeliefForm(NamedTuple):
+    expression: Expression
+    form: Form
+    numbers: tuple[str, ...]
+
+
 @dataclass
 class Blueprint:
     """Everything that `Given` hands to a likelihood's ``build``. Making one loads no PyMC."""
@@ -40,14 +48,18 @@ class Blueprint:
     approximations: Callable[[Given], Mapping[str, tuple[Tensor, Tensor]]] | None = None
     approximated: tuple[str, ...] = ()  # parameters whose priors share an approximation's scale
     involution: Callable[[Mapping[str, Tensor]], Mapping[str, Tensor]] | None = None
+    beliefs: dict[str, BeliefForm] = field(default_factory=dict)  # by the name of each Potential
 
     @staticmethod
-    def of(likelihood: Likelihood, slots: Slots, sampled: bool = False) -> Blueprint:
+    def of(
+        likelihood: Likelihood, slots: Slots, factors: Sequence[Factor] = (), sampled: bool = False
+    ) -> Blueprint:
         """With ``sampled``, of the model that NUTS samples, in which groups may be left out."""
         variables = {**likelihood.derived, **likelihood.parameters}
         observed = {f"{name}_data": own.values for name, own in likelihood.observed.items()}
         build, numbers = likelihood.build, {**likelihood.data, **observed}
-        if sampled and isinstance(likelihood, Collapsible):
+        read = {name for factor in factors for name in factor.expression.variables}
+        if sampled and isinstance(likelihood, Collapsible) and read.isdisjoint(likelihood.derived):
             build, variables, numbers = likelihood.build_collapsed, dict(likelihood.parameters), {}
         if sampled and isinstance(likelihood, Collapsible | NearlyNormal):
             numbers |= likelihood.statistics
@@ -55,11 +67,19 @@ class Blueprint:
         labelled = [*axes.values(), *(own.axes for own in likelihood.observed.values())]
         coords = {dim: labels for own in labelled for dim, labels in own.items()}
         blueprint = Blueprint(build, axes, numbers, coords)
+        by_element = {name for name in axes if _has_every_element(name, axes[name], slots)}
         for name, variable in variables.items():
-            if name in slots and not variable.element_of:
+            if name in slots and variable.element_of not in by_element:
                 blueprint._add(name, slots[name], variable)
-            elif name in axes and (name in likelihood.parameters or _has_element(name, slots)):
+            elif name in by_element:
                 blueprint._add_elements(name, slots, variables)
+        for place, (expression, prior) in enumerate(factors):
+            form, own = form_of(prior, belief_name(place))
+            blueprint.beliefs[belief_name(place)] = BeliefForm(expression, form, tuple(own))
+            blueprint.numbers |= own
+        if isinstance(likelihood, HasStructure):  # a user's graph gives the rest their shapes
+            declared = {*slots, *blueprint.forms, *blueprint.elements}
+            blueprint.axes = {name: own for name, own in axes.items() if name in declared}
         if sampled:
             blueprint._add_coordinates(likelihood, slots)
         return blueprint
@@ -127,6 +147,7 @@ class Blueprint:
         """
         return (
             (self.build, self.approximations, self.approximated, self.involution),
+            tuple(self.beliefs.values()),
             tuple((name, own.form, own.hyperparameters) for name, own in self.forms.items()),
             tuple((name, tuple(map(len, axes.values()))) for name, axes in self.axes.items()),
             tuple(
@@ -136,8 +157,9 @@ class Blueprint:
         )
 
 
-def _has_element(name: str, slots: Slots) -> bool:
-    return any(key.startswith(f"{name}[") for key in slots)
+def _has_every_element(name: str, axes: Axes, slots: Slots) -> bool:
+    some = any(key.startswith(f"{name}[") for key in slots)  # spares listing a long array's labels
+    return some and all(label in slots for label in element_labels(name, axes))
 
 
 def _confined(prior: Prior, variable: Variable) -> Prior:

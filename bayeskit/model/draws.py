@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayeskit.errors import NotApplicableError
+from bayeskit.model.beliefs import Factor, belief_name
 from bayeskit.model.likelihood import Points, Rng
 from bayeskit.model.model import Model
 from bayeskit.model.protocols import Deriving, Grouped, Simulating, Tractable
 from bayeskit.model.structure import PRIOR
 from bayeskit.model.variable import element_labels
 from bayeskit.numerics import Array, quietly
+from bayeskit.priors import Point
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import ModelGraph
@@ -29,7 +31,7 @@ def _leading(model: Model, draws: Draws) -> tuple[int, ...]:
     return values.shape[:-1] if name and model.shape(name) else values.shape
 
 
-def _free_values(model: Model, graph: ModelGraph, draws: Draws) -> dict[str, Array]:
+def free_values(model: Model, graph: ModelGraph, draws: Draws) -> dict[str, Array]:
     """One row for each draw, of those of the graph's free variables that ``draws`` has."""
     found = {}
     for name in graph.free_names:
@@ -51,32 +53,71 @@ def derive(model: Model, rng: Rng, points: Points, latent: Draws) -> dict[str, A
     if not (names := [name for name in likelihood.derived if name not in latent]):
         return dict(latent)
     draws = {name: point.x for name, point in points.items()} | dict(latent)
+    return dict(latent) | _deterministics(model, names, draws)
+
+
+def _deterministics(model: Model, names: list[str], draws: Draws) -> dict[str, Array]:
     graph, leading = model.graph, _leading(model, draws)
-    results = graph.deterministics(
-        names, _free_values(model, graph, draws), model.blueprint.numbers
-    )
-    return dict(latent) | {
+    results = graph.deterministics(names, free_values(model, graph, draws), model.blueprint.numbers)
+    return {
         name: np.asarray(values, float).reshape(*leading, *[-1] * bool(model.shape(name)))
         for name, values in zip(names, results, strict=True)
     }
 
 
 def log_terms(model: Model, names: list[str], draws: Draws, summed: bool = False) -> list[Array]:
-    """The log density of these random variables, or the value of these Potentials."""
-    if not names:
+    """The log density of these random variables or beliefs, or the value of these Potentials."""
+    beliefs = dict(zip(belief_names(model), model.factors, strict=True))
+    wanted = {name: beliefs[name] for name in names if name in beliefs}
+    found = dict(zip(wanted, log_beliefs(model, list(wanted.values()), draws), strict=True))
+    if others := [name for name in names if name not in beliefs]:
+        found |= zip(others, _graph_terms(model, others, draws, summed), strict=True)
+    return [found[name] for name in names]
+
+
+def belief_names(model: Model) -> list[str]:
+    """As in the PyMC model, and in a trace's ``log_prior``."""
+    return list(map(belief_name, range(len(model.beliefs))))
+
+
+@quietly
+def log_beliefs(model: Model, factors: Sequence[Factor], draws: Draws) -> list[Array]:
+    """The log density of each, before it is normalised. A prebuilt model needs no PyMC for it."""
+    if not factors:
         return []
+    values = values_of(model, {name for own in factors for name in own.expression.variables}, draws)
+    return [own.log_density(values) + np.zeros(_leading(model, draws)) for own in factors]
+
+
+def values_of(model: Model, variables: Collection[str], draws: Draws) -> Draws:
+    """``draws``, with these known or derived variables too. Nothing is random in them."""
+    leading, found = _leading(model, draws), dict(draws)
+    for name, value in model.known.items():
+        found[name] = np.full(
+            leading + (model.variable(name).size,) * bool(model.shape(name)), value
+        )
+    if not (names := sorted(name for name in variables if name not in found)):
+        return found
+    if isinstance(model.likelihood, Deriving):
+        points = {name: Point.at(x) for name, x in found.items()}
+        return found | model.likelihood.derive(np.random.default_rng(0), points)
+    return found | _deterministics(model, names, found)
+
+
+def _graph_terms(model: Model, names: list[str], draws: Draws, summed: bool) -> list[Array]:
     graph, leading = model.graph, _leading(model, draws)
     terms = graph.log_terms(
-        names, _free_values(model, graph, draws), model.blueprint.numbers, summed
+        names, free_values(model, graph, draws), model.blueprint.numbers, summed
     )
     return [term.reshape(*leading, *term.shape[1:]) for term in terms]
 
 
 def other_prior_terms(model: Model) -> list[str]:
-    """The top-level priors that are not in ``model.priors``, Potentials among them."""
+    """The top-level priors that are not in `log_priors`: joint ones, Potentials and beliefs."""
     potentials = [name for name, role in model.structure.potentials.items() if role == PRIOR]
     latent = [name for name in model.latent if not model.variable(name).group_level]
-    return [name for name in latent if model.graph.is_top_level(name)] + potentials
+    top = [name for name in latent if name in model.priors or model.graph.is_top_level(name)]
+    return top + potentials + belief_names(model)
 
 
 def likelihood_potentials(model: Model) -> list[str]:
@@ -85,7 +126,7 @@ def likelihood_potentials(model: Model) -> list[str]:
 
 @quietly
 def log_priors(model: Model, points: Points) -> dict[str, Array]:
-    """Of each top-level prior in ``model.priors``, element by element."""
+    """Of each top-level prior on single numbers, element by element."""
     return {
         name: prior.log_density(points[name]) + np.zeros_like(points[name].x)
         for name, prior in model.unknowns.items()
@@ -122,7 +163,7 @@ def simulate(model: Model, rng: Rng, draw: Draws) -> dict[str, Array]:
         reason = "a Potential" if model.structure.potentials else "no observed variable"
         raise NotApplicableError(f"Data cannot be simulated from a model with {reason}.")
     graph = model.graph
-    values = {name: rows[0] for name, rows in _free_values(model, graph, draw).items()}
+    values = {name: rows[0] for name, rows in free_values(model, graph, draw).items()}
     try:
         return graph.simulate(rng, values, model.blueprint.numbers)
     except (NotImplementedError, ValueError) as error:

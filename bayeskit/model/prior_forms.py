@@ -17,11 +17,12 @@ from bayeskit.errors import InputError
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Interval, inside
 from bayeskit.priors import Arcsine, Flat, Mixture, OnVariance, Point, Power, Prior, Truncated
 from bayeskit.priors.family import Family
+from bayeskit.priors.wrapped import ByGraph, ByName, PyMCPrior, log_density_graph
 
 if TYPE_CHECKING:
     from bayeskit.model.graph.tensors import Tensor
 
-type Form = FamilyForm | MixtureForm | TruncatedForm | VarianceForm | FormulaForm
+type Form = FamilyForm | MixtureForm | TruncatedForm | VarianceForm | FormulaForm | PyMCForm
 type Term = str | float  # the name of a number or of a hyperparameter, or a constant
 type Terms = Mapping[str, Tensor]
 type Bounds = tuple[Tensor | float, Tensor | float]
@@ -119,6 +120,23 @@ class FormulaForm:
         return self.support
 
 
+@dataclass(frozen=True)
+class PyMCForm:
+    """Any other distribution of PyMC's."""
+
+    source: ByName | ByGraph
+    arguments: tuple[str, ...]
+    log_total: str
+    support: tuple[Term, Term]
+
+    def log_density(self, x: Tensor, terms: Terms) -> Tensor:
+        own = log_density_graph(self.source, x, *(terms[name] for name in self.arguments))
+        return _within(x, self.bounds(terms), own - terms[self.log_total])
+
+    def bounds(self, terms: Terms) -> Bounds:
+        return _value(self.support[0], terms), _value(self.support[1], terms)
+
+
 def form_of(prior: Prior, name: str) -> tuple[Form, dict[str, float]]:
     """The form of a prior on ``name``, and the numbers that go with it."""
     numbers: dict[str, float] = {}
@@ -152,6 +170,10 @@ def _form(prior: Prior, name: str, prefix: str, numbers: dict[str, float]) -> Fo
             }
             support = terms.get("lower", prior.range[0]), terms.get("upper", prior.range[1])
             return FamilyForm(type(prior).__name__, tuple(terms.items()), support)
+        case PyMCPrior(source):
+            names = tuple(number(key, value) for key, value in prior.parameters.items())
+            ends = bound("from", prior.support[0]), bound("to", prior.support[1])
+            return PyMCForm(source, names, number("log_total", prior.log_total), ends)
         case Mixture():
             live = [index for index, weight in enumerate(prior.weights) if weight > 0]
             parts = [

@@ -52,6 +52,19 @@ class Adaptable(Protocol):
 
 
 @runtime_checkable
+class HasJointPriors(Protocol):
+    @property
+    def joint_priors(self) -> Mapping[str, Prior]:
+        """Of its top-level latent variables. `Adaptable.adapted` takes others in their place."""
+
+
+@runtime_checkable
+class Portable(Protocol):
+    def portable(self) -> Likelihood:
+        """With its numbers as inputs, so that others of its structure share its compiled code."""
+
+
+@runtime_checkable
 class Validating(Protocol):
     def check(self, slots: Slots) -> None:
         """Refuse a combination of data and priors that makes no sense."""

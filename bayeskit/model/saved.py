@@ -11,6 +11,7 @@ from bayeskit.model.likelihood import Likelihood, Slots
 from bayeskit.model.structure import Structure
 from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import REAL, Interval
+from bayeskit.priors import Prior
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -23,6 +24,7 @@ class SavedModel(Likelihood):
     structure: Structure
     decays: Mapping[str, Interval]
     moments: Mapping[str, Interval]
+    joint_priors: Mapping[str, Prior]
 
     def describe(self) -> str:
         return self.description

@@ -4,9 +4,19 @@ from bayeskit.numerics.point import Point
 from bayeskit.priors.base import Origin, Prior
 from bayeskit.priors.beta import Arcsine, Beta
 from bayeskit.priors.elicitation import elicit
-from bayeskit.priors.gamma import Exponential, Gamma, InverseGamma
+from bayeskit.priors.gamma import Exponential, Gamma, InverseGamma, Weibull
 from bayeskit.priors.half_families import HalfCauchy, HalfNormal, HalfStudentT
 from bayeskit.priors.improper import Flat, Power
+from bayeskit.priors.joint import (
+    Dirichlet,
+    JointPrior,
+    LKJCholeskyCov,
+    LKJCorr,
+    MvNormal,
+    MvStudentT,
+    Ordered,
+    ZeroSumNormal,
+)
 from bayeskit.priors.location_scale import Cauchy, Laplace, Normal, StudentT
 from bayeskit.priors.mixture import Mixture, robustify
 from bayeskit.priors.text import prior
@@ -18,6 +28,7 @@ __all__ = [
     "Arcsine",
     "Beta",
     "Cauchy",
+    "Dirichlet",
     "Exponential",
     "Flat",
     "Gamma",
@@ -25,12 +36,18 @@ __all__ = [
     "HalfNormal",
     "HalfStudentT",
     "InverseGamma",
+    "JointPrior",
+    "LKJCholeskyCov",
+    "LKJCorr",
     "Laplace",
     "LogNormal",
     "LogitNormal",
     "Mixture",
+    "MvNormal",
+    "MvStudentT",
     "Normal",
     "OnVariance",
+    "Ordered",
     "Origin",
     "Point",
     "Power",
@@ -38,6 +55,8 @@ __all__ = [
     "StudentT",
     "Truncated",
     "Uniform",
+    "Weibull",
+    "ZeroSumNormal",
     "elicit",
     "prior",
     "robustify",

@@ -1,4 +1,4 @@
-"""The gamma family, its reciprocal and its special case, the exponential."""
+"""The gamma family, its reciprocal, and the exponential with its powers."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from scipy import special
 from bayeskit.numerics import POSITIVE, Array, Floats
 from bayeskit.numerics.point import Point
 from bayeskit.priors.base import Prior, named
-from bayeskit.priors.family import RATE, SCALE, SHAPE, Family, Parameter, times
+from bayeskit.priors.family import NO_MOMENTS, RATE, SCALE, SHAPE, Family, Parameter, times
 
 
 def _gamma_tail(x: Array, upper: bool, shape: Floats) -> Array:
@@ -90,3 +90,35 @@ class Exponential(Family):
     mean_of = sd_of = staticmethod(lambda lam: 1 / lam)
     mode_of = staticmethod(lambda lam: 0 * lam)
     orders_of = staticmethod(lambda lam: (1.0, np.inf))
+
+
+@named
+@dataclass(frozen=True, repr=False)
+class Weibull(Family):
+    """Weibull prior with shape ``alpha`` and scale ``beta``."""
+
+    alpha: Parameter
+    beta: Parameter
+    range, roles = POSITIVE, (SHAPE, SCALE)
+
+    @staticmethod
+    def log_density_of(at: Point, a: Floats, b: Floats) -> Array:
+        log_ratio = at.log - np.log(b)
+        return np.log(a / b) + (a - 1) * log_ratio - np.exp(a * log_ratio)
+
+    tail_of = staticmethod(lambda x, upper, a, b: _gamma_tail((x / b) ** a, upper, 1))
+    quantile_of = staticmethod(lambda q, upper, a, b: b * _gamma_quantile(q, upper, 1) ** (1 / a))
+    mean_of = staticmethod(lambda a, b: b * special.gamma(1 + 1 / a))
+    sd_of = staticmethod(
+        lambda a, b: b * np.sqrt(special.gamma(1 + 2 / a) - special.gamma(1 + 1 / a) ** 2)
+    )
+    mode_of = staticmethod(lambda a, b: b * np.maximum(1 - 1 / a, 0) ** (1 / a))
+    orders_of = staticmethod(lambda a, b: (a, np.inf))
+
+    def order(self, end: float) -> float:
+        if end == np.inf and isinstance(self.alpha, Prior) and not self.alpha.support[0]:
+            return NO_MOMENTS  # the mean grows as (1 / alpha)!
+        return super().order(end)
+
+    def widened(self, factor: float) -> Prior:
+        return Weibull(times(self.alpha, 1 / factor), self.beta)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import inspect
 import math
 import operator
 import warnings
@@ -13,8 +12,7 @@ from typing import NamedTuple
 
 from bayeskit import arguments
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.priors.base import NAMED, Prior
-from bayeskit.priors.foreign import from_foreign
+from bayeskit.priors.base import NAMED, Prior, has_text
 
 MAX_TEXT = 20_000
 
@@ -39,7 +37,9 @@ type _Value = float | Prior | _Sum | list[_Value]
 
 
 def prior(source: object) -> Prior:
-    """Make a prior from its text, or from a frozen SciPy or PreliZ distribution.
+    """Make a prior from its text, or from a distribution of PyMC, Bambi, SciPy or PreliZ.
+
+    A list of priors is one for each element of an array.
 
     Examples
     --------
@@ -48,6 +48,8 @@ def prior(source: object) -> Prior:
     """
     if isinstance(source, Prior):
         return source
+    from bayeskit.priors.foreign import from_foreign  # it needs the families, which need this
+
     return fill(source, {}) if isinstance(source, str) else from_foreign(source)
 
 
@@ -62,9 +64,19 @@ def fill(text: str, numbers: Mapping[str, float]) -> Prior:
         result = _settled(_read(_syntax(text), numbers))
     except (ArithmeticError, RecursionError) as error:
         raise InputError(f"Cannot work out the prior {text!r:.80}: {error}.") from None
+    if isinstance(result, list) and result:
+        return prior(result)
     if not isinstance(result, Prior):
         raise InputError(f"{text!r:.80} is not a prior. {_EXAMPLE}")
     return result
+
+
+def reads_back(given: Prior) -> bool:
+    """Whether its text is enough to make it again."""
+    try:
+        return (has_text(given) and len(str(given)) <= MAX_TEXT) or fill(str(given), {}) == given
+    except InputError:
+        return False
 
 
 def names_in(text: str) -> set[str]:
@@ -114,6 +126,8 @@ def _read(node: ast.expr, numbers: Mapping[str, float]) -> _Value:
 
 
 def _word(name: str) -> Prior | float:
+    from bayeskit.priors.spellings import family_names, usage
+
     if name == "inf":
         return math.inf
     if name.lower() == "flat":
@@ -122,9 +136,9 @@ def _word(name: str) -> Prior | float:
         raise InputError(
             "Jeffreys' prior depends on the model: give \"jeffreys\", alone, to a model's argument."
         )
-    if name in NAMED:
-        raise InputError(f"{name} needs its parameters, as in {_usage(name)}.")
-    raise unknown_name("prior", name, ["flat", "jeffreys", *NAMED])
+    if name in family_names():
+        raise InputError(f"{name} needs its parameters, as in {usage(name)}.")
+    raise unknown_name("prior", name, ["flat", "jeffreys", *family_names()])
 
 
 def _combine(left: _Value, symbol: ast.operator, right: _Value) -> float | _Sum | None:
@@ -147,13 +161,6 @@ def _settled(value: _Value) -> _Value:
 
 
 def _call(name: str, values: Sequence[object], named: Mapping[str, object]) -> Prior:
-    if name not in NAMED:
-        raise unknown_name("prior", name, NAMED)
-    try:
-        return NAMED[name](*values, **named)
-    except TypeError:
-        raise InputError(f"Wrong parameters for {name}: write {_usage(name)}.") from None
+    from bayeskit.priors.spellings import call
 
-
-def _usage(name: str) -> str:
-    return f"{name}({', '.join(inspect.signature(NAMED[name]).parameters)})"
+    return call(name, values, named)

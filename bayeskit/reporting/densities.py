@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import cycle
 from typing import Any
 
@@ -134,20 +135,23 @@ def prior_alone(axes: Axes, prior: Prior) -> None:
 def updating(axes: Axes, model: Model, name: str, fit: Fit | None = None) -> None:
     """An unknown's prior, its likelihood and, given a fit, its posterior."""
     unknown = unknown_behind(model, name)
-    prior, support = model.unknowns[unknown], model.support(unknown)
+    prior = model.normalised_priors.get(unknown, model.unknowns[unknown])
+    support, partial_prior = model.support(unknown), bool(model.beliefs and model.folded.rest)
     exact = fit.exact if fit else Exact.of(model)
     posterior = fit.best(name) if fit else None
     independent = exact.unknowns if exact else None
     alone = independent.marginals[name].model if isinstance(independent, Independent) else None
     if list(model.priors) == [name] and isinstance(model.likelihood, Tractable):
-        alone = model  # hyperpriors do not touch the likelihood
+        alone = replace(model, beliefs=())  # hyperpriors do not touch the likelihood
     x = _range(prior, posterior, alone, name, support)
 
     curves = {"prior": prior.pdf(x) + 0 * x}
     if alone:
         logs = alone.log_likelihood({name: Point.at(x)}) + 0 * x
         curves["likelihood (scaled)"] = np.exp(logs - logs.max())
-    elif posterior:  # with the other unknowns averaged out, where the draws can show it
+    elif (
+        posterior and not partial_prior
+    ):  # with the other unknowns averaged out, where the draws can show it
         low, high = posterior.interval(0.98)
         ratio = posterior.pdf(x) / curves["prior"]
         curves["likelihood (scaled)"] = np.where((low <= x) & (x <= high), ratio, np.nan)
@@ -161,10 +165,12 @@ def updating(axes: Axes, model: Model, name: str, fit: Fit | None = None) -> Non
     if posterior and not prior.proper:
         curves["prior"] *= 0.2 * main / tops["prior"]
     top = max(main, min(tops["prior"], 2.5 * main) * prior.proper)
-    styles = [(GREY, "--"), (ORANGE, "-."), (BLUE, "-")]
-    for (key, values), (colour, dashes) in zip(curves.items(), styles, strict=False):
-        key = "prior (improper)" if key == "prior" and not prior.proper else key
-        _curve(axes, x, values, top, color=colour, linestyle=dashes, gid=key)
+    styles = {"prior": (GREY, "--"), "posterior": (BLUE, "-")}
+    caveat = " (before the belief)" if partial_prior else "" if prior.proper else " (improper)"
+    for key, values in curves.items():
+        colour, dashes = styles.get(key, (ORANGE, "-."))
+        label = key + caveat * (key == "prior")
+        _curve(axes, x, values, top, color=colour, linestyle=dashes, gid=label)
     frame(axes, name, x, top)
     legend(axes)
 

@@ -33,10 +33,11 @@ def facts_of(model: Model) -> dict[str, Any]:
         "observed_axes": {n: _relabelled(own.axes, labels.describe) for n, own in observed.items()},
         "sample_size": likelihood.sample_size,
         "describe": likelihood.describe(),
-        "decay": {name: model.decay(name) for name in model.priors},
+        "decay": {name: model.decay(name) for name in model.scalar_priors},
         "moments": {name: least for name, (least, _) in moments.items()},
         "most_moments": {name: most for name, (_, most) in moments.items()},
         "structure": model.structure,
+        "joint_priors": dict(model.joint_priors),
     }
 
 
@@ -69,6 +70,7 @@ def model_of(facts: Mapping[str, Any], priors: Slots) -> Model:
         sample_size=facts["sample_size"],
         description=facts["describe"],
         structure=facts.get("structure", Structure()),
+        joint_priors=facts.get("joint_priors", {}),
         decays=facts["decay"],
         moments={name: (own, most.get(name, math.inf)) for name, own in facts["moments"].items()},
     )

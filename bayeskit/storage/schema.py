@@ -24,13 +24,17 @@ from bayeskit.inference.evidence import Evidence
 from bayeskit.inference.exact import Exact
 from bayeskit.inference.runs import Sample
 from bayeskit.model import Model
-from bayeskit.model.likelihood import Points
+from bayeskit.model.beliefs import Belief
+from bayeskit.model.expanded import unexpanded
+from bayeskit.model.likelihood import Points, Slots
 from bayeskit.model.named import Definitions
 from bayeskit.model.protocols import Grouped, Prebuilt
 from bayeskit.model.structure import Structure
 from bayeskit.numerics import Array
-from bayeskit.priors import Origin, Point, Prior, prior
+from bayeskit.priors import JointPrior, Origin, Point, Prior, prior
 from bayeskit.priors.base import with_origin
+from bayeskit.priors.joint import Unnamed
+from bayeskit.priors.text import reads_back
 from bayeskit.registry import build
 from bayeskit.robustness.bounds.contamination import Bounds
 from bayeskit.robustness.compare.alternatives import Alternative
@@ -72,12 +76,42 @@ def _make_prior(text: str, origin: Origin | None) -> Prior:
     return with_origin(prior(text), origin) if origin else prior(text)
 
 
-def _named(model: Model, definitions: Definitions) -> Model:
-    return replace(model, definitions=dict(definitions))
+def _is_only_described(value: object) -> bool:
+    return isinstance(value, JointPrior) and not reads_back(value)
+
+
+def _text_of(stated: Prior) -> str:
+    if not reads_back(stated):
+        raise InputError(
+            f"The prior {stated!s:.80} has no text, so a result that holds it cannot be saved. "
+            "Use a named family or a mixture: bk.Posterior.from_prior(prior).as_prior() fits one."
+        )
+    return str(stated)
+
+
+def _make_pymc_model(
+    facts: Mapping[str, Any],
+    priors: Slots,
+    quantities: Definitions | None = None,
+    beliefs: tuple[Belief, ...] = (),
+) -> Model:
+    model = pymc_facts.model_of(facts, priors)
+    return replace(model, definitions=quantities or {}, beliefs=beliefs)
+
+
+def _make_model(
+    factory: str,
+    data: Mapping[str, object],
+    priors: Slots,
+    quantities: Definitions | None = None,
+    beliefs: tuple[Belief, ...] = (),
+) -> Model:
+    model = replace(build(factory, data, priors), definitions=quantities or {})
+    return replace(model, beliefs=beliefs).with_priors() if beliefs else model
 
 
 def _is_pymc_model(value: object) -> bool:
-    return isinstance(value, Model) and not isinstance(value.likelihood, Prebuilt)
+    return isinstance(value, Model) and not isinstance(unexpanded(value.likelihood), Prebuilt)
 
 
 def _is_table(value: object) -> bool:
@@ -175,6 +209,7 @@ def _make_fit(
         "evidence": evidence,
         "power_scale": power_scale,
     }
+    latent = {name: derived[name] for name in model.latent if name in derived}
     fit = Fit(
         model=model,
         method=method,
@@ -183,7 +218,7 @@ def _make_fit(
         diagnostics=diagnostics,
         # An exact posterior that the fit was saved without would replace its numbers.
         exact=Exact.of(model) if has_exact else None,
-        drawn=Sample(points, stats, derived=derived),
+        drawn=Sample(points, stats, derived=derived, latent=latent),
         memo={key: own for key, own in memo.items() if own is not None},
         exact_tables=exact_tables,
     )
@@ -198,7 +233,9 @@ KINDS: dict[str, Kind] = {
     "evidence": _record(Evidence, log="log", error="error"),
     "mixing": _record(Mixing, r_hat="r_hat", ess_bulk="ess_bulk", ess_tail="ess_tail"),
     "origin": _record(Origin, statements="statements", misfit="misfit", note="note"),
-    "prior": Kind(_is(Prior), {"text": str, "origin": attrgetter("origin")}, _make_prior),
+    "described_prior": Kind(_is_only_described, {"text": str}, Unnamed),
+    "belief": _record(Belief, quantity="quantity", prior="prior"),
+    "prior": Kind(_is(Prior), {"text": _text_of, "origin": attrgetter("origin")}, _make_prior),
     "claim": Kind(_is(Claim), {"text": str}, lambda text: Claim.of(text)),
     "table": Kind(
         _is_table,
@@ -223,8 +260,9 @@ KINDS: dict[str, Kind] = {
             "facts": pymc_facts.facts_of,
             "priors": attrgetter("slots"),
             "quantities": attrgetter("definitions"),
+            "beliefs": attrgetter("beliefs"),
         },
-        lambda facts, priors, quantities=(): _named(pymc_facts.model_of(facts, priors), quantities),
+        _make_pymc_model,
     ),
     "model": Kind(
         _is(Model),
@@ -233,10 +271,9 @@ KINDS: dict[str, Kind] = {
             "data": attrgetter("data"),
             "priors": attrgetter("slots"),
             "quantities": attrgetter("definitions"),
+            "beliefs": attrgetter("beliefs"),
         },
-        lambda factory, data, priors, quantities=(): _named(
-            build(factory, data, priors), quantities
-        ),
+        _make_model,
     ),
     "diagnostics": _record(
         Diagnostics,

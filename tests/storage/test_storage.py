@@ -280,8 +280,10 @@ KEYS = {
     "claim": "text",
     "table": "columns index name",
     "structure": "scopes observed potentials unnormalised log_mass",
-    "pymc_model": "facts priors quantities",
-    "model": "factory data priors quantities",
+    "pymc_model": "facts priors quantities beliefs",
+    "model": "factory data priors quantities beliefs",
+    "described_prior": "text",
+    "belief": "quantity prior",
     "diagnostics": "mixing draws divergences allowance tree_depth max_depth_hits target_accept "
     "runs disagreement notes",
     "fit": "model method seed shape diagnostics has_exact points stats derived summaries"
@@ -298,7 +300,7 @@ KEYS = {
 }
 FACTS = (
     "parameters derived_ranges wholes group_scales latent_names sample_size proper observed "
-    "describe axes observed_axes groups decay moments most_moments structure"
+    "describe axes observed_axes groups decay moments most_moments structure joint_priors"
 )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from bayeskit.errors import InferenceError
@@ -13,6 +13,7 @@ from bayeskit.inference.exact.deepening import Deepening
 from bayeskit.inference.exact.effects import Effects
 from bayeskit.inference.exact.independent import Independent
 from bayeskit.inference.exact.joint import Joint
+from bayeskit.inference.exact.tilted import Tilted
 from bayeskit.model import Model
 from bayeskit.model.population import Population
 from bayeskit.model.protocols import Grouped, Separable, Tractable
@@ -27,7 +28,7 @@ class Exact:
     """Nothing is computed until it is asked for."""
 
     model: Model
-    unknowns: Independent | Joint
+    unknowns: Independent | Joint | Tilted
     _effects: dict[int | None, Prior | None] = field(default_factory=dict)  # by group
 
     @staticmethod
@@ -36,9 +37,21 @@ class Exact:
         likelihood, count = model.likelihood, len(model.unknowns)
         if not isinstance(likelihood, Tractable):
             return None
+        if model.beliefs:
+            return Exact._believing(model)
         if count == len(model.priors) and (count <= 1 or isinstance(likelihood, Separable)):
             return Exact(model, Independent.of(model))
         return Exact(model, Joint(model)) if count == model.size == 2 else None
+
+    @staticmethod
+    def _believing(model: Model) -> Exact | None:
+        """A belief about one unknown is part of its prior. Others need a formula of their own."""
+        plain = replace(model, slots={**model.slots, **model.normalised_priors}, beliefs=())
+        exact = Exact.of(plain)
+        if not exact or not model.folded.rest:
+            return exact
+        own = Tilted.of(model, exact.unknowns) if isinstance(exact.unknowns, Independent) else None
+        return Exact(model, own) if own else None
 
     @staticmethod
     def at_hand(model: Model) -> Exact | None:
@@ -58,6 +71,8 @@ class Exact:
             for pair in self.unknowns.pairs:
                 for marginal in pair.marginals.values():
                     marginal.table()
+        if isinstance(self.unknowns, Tilted):
+            _ = self.unknowns.derived
         return self
 
     @property
@@ -76,7 +91,7 @@ class Exact:
     def posterior(self, variable: str, index: int = 0) -> Prior | None:
         """Of an unknown, or of a derived quantity or one element of it, where there is one."""
         if variable in self.model.unknowns:
-            return self.marginals[variable]
+            return self.marginals.get(variable)
         if not self._hierarchy:
             return self._derived.get(variable)
         group = index if self.model.variable(variable).group_level else None
@@ -104,6 +119,8 @@ class Exact:
     def _derived(self) -> Mapping[str, Prior]:
         if isinstance(self.unknowns, Joint):
             return {}
+        if isinstance(self.unknowns, Tilted):
+            return self.unknowns.derived
         return self.model.derived_exactly(self.model.known | dict(self.marginals))
 
     @cached_property

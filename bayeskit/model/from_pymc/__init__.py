@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from bayeskit.errors import InputError
-from bayeskit.model.model import Model
+from bayeskit.model.model import Model, require_model
+from bayeskit.model.protocols import Portable
 
-__all__ = ["from_pymc"]
+__all__ = ["as_model", "from_pymc", "portable"]
 
 
 def from_pymc(pm_model: Any, potentials: Mapping[str, str] | None = None) -> Model:
@@ -45,6 +47,18 @@ def from_pymc(pm_model: Any, potentials: Mapping[str, str] | None = None) -> Mod
     model, aliases = from_bambi(pm_model) if is_bambi else (frozen(pm_model), {})
     snapshot = Snapshot(model, aliases, roles(model, {} if potentials is None else potentials))
     return Model.of(UserModel(snapshot), **snapshot.priors)
+
+
+def as_model(model: object) -> Model:
+    """A `Model` as it is, and a PyMC or Bambi model through `from_pymc`."""
+    raw = _is_model_of("pymc", model) or _is_model_of("bambi", model)
+    return from_pymc(model) if raw else require_model(model)
+
+
+def portable(model: Model) -> Model:
+    """For one of many models that differ only in their numbers, and so can share one compile."""
+    own = model.likelihood
+    return replace(model, likelihood=own.portable()) if isinstance(own, Portable) else model
 
 
 def _is_model_of(library: str, candidate: object) -> bool:

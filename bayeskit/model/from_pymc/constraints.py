@@ -1,6 +1,7 @@
 """Where a variable may lie, by its distribution and its transform, and how much prior is there."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytensor.tensor as pt
@@ -19,12 +20,14 @@ from scipy.special import expit
 
 from bayeskit.errors import InputError
 from bayeskit.internals import default_transform
-from bayeskit.model.from_pymc.reading import priors_of
-from bayeskit.model.graph.distributions import is_random, kind, parameters
+from bayeskit.model.graph.distributions import is_exchangeable, is_random, kind, parameters
 from bayeskit.model.graph.tensors import evaluated
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, within
 from bayeskit.priors import Flat, Prior, Truncated
+from bayeskit.priors.joint import JointPrior, PerElement
+from bayeskit.priors.pymc_reading import priors_of
 
+MAX_ELEMENTS = 24  # of an array, for each to be a parameter of its own
 _RANGES = {LogTransform: POSITIVE, transforms.LogExpM1: POSITIVE, LogOddsTransform: UNIT}
 _UP_TO_A_CONSTANT = {"CARRV", "CustomDistRV", "ICARRV"}  # their densities need not integrate to 1
 _LEVELS = expit(np.linspace(-25, 25, 4001))
@@ -33,6 +36,21 @@ _LEVELS = expit(np.linspace(-25, 25, 4001))
 def is_elementwise(transform: Transform | None) -> bool:
     """False for the transforms that tie elements together: ordered, simplex, zero-sum, ..."""
     return transform is None or isinstance(transform, (*_RANGES, IntervalTransform))
+
+
+def steps(transform: Transform | None) -> list[Transform | None]:
+    return transform.transform_list if isinstance(transform, ChainedTransform) else [transform]
+
+
+def ordering(transform: Transform | None) -> transforms.Ordered | None:
+    return last if isinstance(last := steps(transform)[-1], transforms.Ordered) else None
+
+
+def ordered_range(rv: TensorVariable, transform: Transform) -> Interval:
+    """What the elements of an ordered array can reach."""
+    before, last = steps(transform)[:-1], ordering(transform)
+    lower, upper = range_of(rv, before[0] if before else None)
+    return max(lower, 0.0) if last and last.positive and not before else lower, upper
 
 
 def _ends(rv: TensorVariable, transform: Transform | None) -> list[TensorVariable]:
@@ -80,7 +98,9 @@ def cuts_short(rv: TensorVariable, transform: Transform | None) -> bool:
 
 def confined(prior: Prior, limits: Interval) -> Prior:
     """Cut to the limits, and normalised there. A flat prior takes any range as it is."""
-    if isinstance(prior, Flat) or within(prior.support, limits):
+    if isinstance(prior, PerElement):
+        return replace(prior, priors=tuple(confined(own, limits) for own in prior.priors))
+    if isinstance(prior, Flat | JointPrior) or within(prior.support, limits):
         return prior
     lower, upper = prior.support
     inner = prior.prior if isinstance(prior, Truncated) else prior
@@ -106,10 +126,10 @@ def log_mass(rv: TensorVariable, transform: Transform | None, shape: tuple[int, 
     if kind(rv) == "_LKJCholeskyCovRV" and range_of(parameters(rv)[-1], None)[0] < 0:
         raise InputError("its sd_dist allows negative values")
     natural = default_transform(rv)
-    steps = transform.transform_list if isinstance(transform, ChainedTransform) else [transform]
-    if isinstance(last := steps[-1], transforms.Ordered):
-        spans = all(type(step) is type(natural) for step in steps[:-1])
-        positive = len(steps) == 1 and range_of(rv, None)[0] >= 0
+    if last := ordering(transform):
+        before = steps(transform)[:-1]
+        spans = all(type(step) is type(natural) for step in before)
+        positive = not before and range_of(rv, None)[0] >= 0
         if spans and is_elementwise(natural) and (positive or not last.positive):
             return _log_chance_of_order(rv, shape, last.ascending)
     elif is_elementwise(transform) and is_elementwise(natural):
@@ -123,15 +143,9 @@ def log_mass(rv: TensorVariable, transform: Transform | None, shape: tuple[int, 
 def _log_chance_of_order(rv: TensorVariable, shape: tuple[int, ...], ascending: bool) -> float:
     """That independent draws along the last axis come out sorted."""
     rows, length = math.prod(shape[:-1]), shape[-1]
-
-    def alike(value: TensorVariable) -> bool:
-        if not value.ndim or value.type.shape[-1] == 1:
-            return True
-        return not is_random(value) and not np.ptp(evaluated(value)[0], axis=-1).any()
-
-    if rv.owner.op.ndim_supp == 0 and kind(rv) != "MixtureRV" and all(map(alike, parameters(rv))):
+    if is_exchangeable(rv):
         return -rows * math.lgamma(length + 1)
-    priors = priors_of(rv, shape)
+    priors = priors_of(rv, shape, MAX_ELEMENTS)
     if len(priors) != rows * length:
         raise InputError("the chance that its elements come out in order is not known")
     each = (priors[start : start + length] for start in range(0, len(priors), length))

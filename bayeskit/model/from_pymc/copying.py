@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -24,7 +24,8 @@ from pytensor.tensor.rewriting.basic import constant_folding
 from bayeskit.errors import InputError
 from bayeskit.formatting import listed
 from bayeskit.internals import default_transform
-from bayeskit.model.graph.tensors import evaluated, like
+from bayeskit.model.graph.tensors import Tensor, evaluated, substituted
+from bayeskit.numerics import Array
 
 
 def frozen(model: Any) -> Any:
@@ -151,19 +152,48 @@ def _detached(variable: Any) -> Any:
 
 def replay(source: Any, values: Mapping[str, Any], data: Mapping[str, Any]) -> None:
     """Add a model's variables to the current one, with ``values`` in place of some unknowns."""
-    starts = {rv.name: value for rv, value in source.rvs_to_initial_values.items()}
-    target, source = pm.modelcontext(None), clone(source)
+    copied = with_starts(source)
+    swaps = {copied[name]: value for name, value in values.items()}
+    _register(copied, swaps, data)
+
+
+def rewired(
+    source: pm.Model, name: str, declare: Callable[[Tensor], Tensor], data: Mapping[str, Array]
+) -> pm.Model:
+    """A copy with one unknown declared anew. ``declare`` gets the old one, to use its inputs."""
+    copied = with_starts(source)
+    old, declared = copied.named_vars.pop(name), list(copied.free_RVs)
+    copied.named_vars_to_dims.pop(name, None)
+    with copied:
+        new = declare(old)
+    places = {rv: place for place, rv in enumerate(declared)}
+    copied.free_RVs.sort(key=lambda rv: places.get(rv, places[old]))
+    with pm.Model(model=None) as result:
+        _register(copied, {old: new}, data)
+    return result
+
+
+def with_starts(source: pm.Model) -> pm.Model:
+    copied = clone(source)
+    for rv, start in source.rvs_to_initial_values.items():
+        copied.rvs_to_initial_values[copied[rv.name]] = start
+    return copied
+
+
+def _register(source: pm.Model, swaps: Mapping[Tensor, Tensor], data: Mapping[str, Array]) -> None:
+    every = (*source.basic_RVs, *source.deterministics, *source.potentials)
+    kept = [variable for variable in every if variable not in swaps]
+    redeclare(source, dict(zip(kept, substituted(kept, swaps), strict=True)), data)
+
+
+def redeclare(source: pm.Model, remade: Mapping[Tensor, Tensor], data: Mapping[str, Array]) -> None:
+    """Add each remade variable to the current model, in the role that it has in ``source``."""
+    target = pm.modelcontext(None)
     _add_coords(source)
-    kept = [
-        variable
-        for variable in (*source.basic_RVs, *source.deterministics, *source.potentials)
-        if variable.name not in values
-    ]
-    swaps = {source[name]: like(source[name], value) for name, value in values.items()}
-    for old, new in zip(kept, graph_replace(kept, swaps, strict=False), strict=True):
+    for old, new in remade.items():
         name, dims = old.name, source.named_vars_to_dims.get(old.name)
         if old in source.free_RVs:
-            transform, start = source.rvs_to_transforms[old], starts[name]
+            transform, start = source.rvs_to_transforms[old], source.rvs_to_initial_values.get(old)
             target.register_rv(new, name, dims=dims, default_transform=transform, initval=start)
         elif old in source.observed_RVs:
             target.register_rv(new, name, observed=data[name], dims=dims)

@@ -14,7 +14,8 @@ from pymc.initial_point import make_initial_point_expression
 from pytensor.graph import graph_replace
 
 from bayeskit.errors import InputError
-from bayeskit.model.from_pymc import constraints, reading
+from bayeskit.model.from_pymc import constraints
+from bayeskit.model.from_pymc.constraints import MAX_ELEMENTS
 from bayeskit.model.from_pymc.copying import replay
 from bayeskit.model.from_pymc.layers import Layers
 from bayeskit.model.graph import Given, PyMCModel
@@ -22,7 +23,8 @@ from bayeskit.model.graph.distributions import is_random, kind
 from bayeskit.model.graph.tensors import evaluated, like
 from bayeskit.model.variable import Axes, element_labels
 from bayeskit.numerics import REAL, Array, Interval
-from bayeskit.priors import Flat, Prior, Truncated
+from bayeskit.priors import Flat, Ordered, Prior, Truncated
+from bayeskit.priors.pymc_reading import priors_of, whole_prior
 
 MAX_DERIVED = 10_000  # elements of a Deterministic, past which its draws are not kept
 
@@ -68,12 +70,12 @@ class Snapshot:
         shapes = {name: start.shape for name, start in starts.items()} | shapes
         self.axes = {name: self.axes_of(name, shape) for name, shape in shapes.items() if shape}
         self.priors: dict[str, Prior] = {}
-        self.wholes: dict[str, str] = {}
+        self.wholes: dict[str, str] = {}  # of each element that can be a parameter of its own
         for name, unknown in self.unknowns.items():
+            if unknown.start.ndim and unknown.start.size <= MAX_ELEMENTS and not unknown.tie:
+                self.wholes |= dict.fromkeys(element_labels(name, self.axes[name]), name)
             if len(unknown.priors) > 1:
-                elements = element_labels(name, self.axes[name])
-                self.wholes |= dict.fromkeys(elements, name)
-                self.priors |= zip(elements, unknown.priors, strict=True)
+                self.priors |= zip(self.elements(name), unknown.priors, strict=True)
             elif unknown.priors:
                 self.priors[name] = unknown.priors[0]
 
@@ -102,7 +104,9 @@ class Snapshot:
         if len(set(ranges)) == 1:
             ranges = ()
         try:
-            priors = () if rv.name in self.layers.groups else reading.priors_of(rv, start.shape)
+            priors = (
+                () if rv.name in self.layers.groups else priors_of(rv, start.shape, MAX_ELEMENTS)
+            )
             priors = _within_ranges(priors, ranges or (limits,))
         except InputError as error:
             raise InputError(f"The prior of {rv.name} is not valid: {error}") from None
@@ -135,9 +139,20 @@ class Snapshot:
 
     def range(self, parameter: str) -> Interval:
         """That of the model's own prior."""
-        if parameter in self.wholes:
+        if parameter in self.wholes and parameter in self.priors:
             return self.priors[parameter].support
-        return self.unknowns[parameter].range
+        return self.unknowns[self.whole(parameter)].range
+
+    def prior(self, name: str) -> Prior:
+        """That of a top-level variable as a whole, whatever its distribution and transform."""
+        if ("prior", name) not in self.memo:
+            rv, shape = self.model[name], self.unknowns[name].start.shape
+            found, transform = whole_prior(rv, shape), self.model.rvs_to_transforms[rv]
+            if constraints.ordering(transform):
+                limits = constraints.ordered_range(rv, transform)
+                found = Ordered(constraints.confined(found, limits))
+            self.memo["prior", name] = found
+        return self.memo["prior", name]
 
     def start(self, parameter: str) -> Array:
         """A number, or a flat array."""
@@ -147,7 +162,7 @@ class Snapshot:
         return start.ravel() if start.ndim else start
 
     def elements(self, name: str) -> list[str]:
-        """The parameters of an array whose elements have priors of their own."""
+        """The labels of an array's elements, if they can be parameters of their own."""
         return [element for element, whole in self.wholes.items() if whole == name]
 
     def axes_of(self, name: str, shape: tuple[int, ...]) -> Axes:
@@ -169,7 +184,7 @@ def _within_ranges(priors: tuple[Prior, ...], ranges: tuple[Interval, ...]) -> t
     """A transform can cut a prior short. Either tuple has one entry, or one for each element."""
     if len(ranges) == 1:
         return tuple(constraints.confined(prior, ranges[0]) for prior in priors)
-    if not priors or len(ranges) > reading.MAX_ELEMENTS:
+    if not priors or len(ranges) > MAX_ELEMENTS:
         return ()
     return tuple(
         Truncated(prior, *own) if isinstance(prior, Flat) else constraints.confined(prior, own)

@@ -16,11 +16,12 @@ from bayeskit.model.from_pymc.atoms import may_have_atoms
 from bayeskit.model.from_pymc.constraints import confined
 from bayeskit.model.from_pymc.probing import Probe
 from bayeskit.model.from_pymc.snapshot import MAX_DERIVED, Snapshot
+from bayeskit.model.from_pymc.swaps import Swaps, require_untied
 from bayeskit.model.graph import Given, PyMCModel
 from bayeskit.model.graph.distributions import kind
 from bayeskit.model.likelihood import Likelihood, Slots
 from bayeskit.model.structure import Structure
-from bayeskit.model.variable import Observed, Variable
+from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import Interval, within
 from bayeskit.priors import Flat, Prior
 from bayeskit.priors.text import number_or_prior
@@ -32,10 +33,19 @@ class UserModel(Likelihood):
 
     snapshot: Snapshot
     limits: Mapping[str, Interval] = field(default_factory=dict)
+    swaps: Swaps | None = None  # that led from the user's own model to the snapshot
 
     @property
     def build(self) -> Callable[[Given], PyMCModel]:  # type: ignore[override]
-        return self.snapshot.build
+        return self._origin.template or self.snapshot.build
+
+    @property
+    def data(self) -> Data:
+        template = self._origin.template
+        return template.numbers if template else {}
+
+    def portable(self) -> Likelihood:
+        return replace(self, swaps=replace(self._origin, portable=True))
 
     def _shared[T](self, topic: str, make: Callable[[], T]) -> T:
         """What is the same under any priors on these parameters."""
@@ -53,49 +63,46 @@ class UserModel(Likelihood):
         return self._shared("structure", lambda: reach.structure(self.snapshot, self.limits))
 
     def without_potentials(self, names: Collection[str]) -> Likelihood:
-        own = self.snapshot
+        own = self._origin.original
         kept = {name: role for name, role in own.potentials.items() if name not in names}
         model = potentials.without(own.model, names)
-        return replace(self, snapshot=Snapshot(model, own.aliases, kept))
+        swaps = replace(self._origin, original=Snapshot(model, own.aliases, kept))
+        return replace(self, snapshot=swaps.snapshot, swaps=swaps)
 
     # Swapping priors.
 
     @property
     def swappable(self) -> Collection[str]:
-        own = self.snapshot
-        return dict.fromkeys([*self.limits, *own.unknowns, *own.aliases, *own.wholes])
+        return self._origin.names
 
     def parameter_named(self, name: str) -> str:
         return self.snapshot.aliases.get(name, name)
 
+    @cached_property
+    def _origin(self) -> Swaps:
+        return self.swaps or Swaps(self.snapshot)
+
     def adapted(self, given: Mapping[str, object]) -> tuple[Likelihood, Mapping[str, object]]:
-        snapshot = self.snapshot
-        named: dict[str, object] = {}
-        for alias, source in given.items():  # a later one replaces an earlier one
-            name = self.parameter_named(alias)
-            if name in snapshot.wholes and (whole := snapshot.wholes[name]) in named:
-                named |= dict.fromkeys(snapshot.elements(whole), named.pop(whole))
-            named = {n: own for n, own in named.items() if snapshot.wholes.get(n) != name}
-            uneven = name in snapshot.unknowns and snapshot.unknowns[name].ranges
-            each = snapshot.elements(name) if uneven and not snapshot.unknowns[name].loose else []
-            named |= dict.fromkeys(each or [name], source)
-        slots = {name: _slot(name, source) for name, source in named.items()}
+        named = [(self.parameter_named(key), _slot(key, source)) for key, source in given.items()]
+        swaps, slots = self._origin.then(named)
+        snapshot = swaps.snapshot
         order = [n for whole in snapshot.unknowns for n in (whole, *snapshot.elements(whole))]
-        limits = {name: self._own_range(name) for name in order if name in named}
+        limits = {name: _own_range(snapshot, name) for name in order if name in slots}
         for name, slot in slots.items():
             if isinstance(slot, Prior):
                 with located(f"The prior for {name}"):
                     slots[name] = confined(slot, snapshot.constraint(name))
-        narrow = replace(self, limits=limits)
+        narrow = replace(self, snapshot=snapshot, limits=limits, swaps=swaps)
         return replace(narrow, limits={n: narrow._reach(n, slots[n]) for n in limits}), slots
 
-    def _own_range(self, name: str) -> Interval:
-        if tie := self.snapshot.unknowns[self.snapshot.whole(name)].tie:
-            raise InputError(
-                f"{name} {tie}, so a prior on each of its elements cannot replace its own. "
-                "Change it in the PyMC model, and call from_pymc again."
-            )
-        return self.snapshot.range(name)
+    @property
+    def joint_priors(self) -> Mapping[str, Prior]:
+        snapshot, given = self.snapshot, self._origin.joint
+        return {
+            name: given[name] if name in given else snapshot.prior(name)
+            for name in self._probe.latent
+            if name in given or name not in snapshot.layers.groups
+        }
 
     def _reach(self, name: str, slot: Prior | float) -> Interval:
         """The parameter's own range, widened to hold a prior if the model is defined there."""
@@ -132,7 +139,7 @@ class UserModel(Likelihood):
                 limits,
                 self.snapshot.axes.get(name, {}),
                 group_scale=scales.get(self.snapshot.whole(name)) in latent,
-                element_of=self.snapshot.wholes.get(name, ""),
+                element_of=self.snapshot.wholes.get(name) or self._origin.carved.get(name, ""),
             )
             for name, limits in self.limits.items()
         }
@@ -188,18 +195,23 @@ class UserModel(Likelihood):
         return may_have_atoms(self.snapshot.model, name)
 
     def describe(self) -> str:
-        snapshot, latents = self.snapshot, self._probe.latent
+        snapshot = self.snapshot
         size = sum(math.prod(unknown.start.shape) for unknown in snapshot.unknowns.values())
         data = f" and {counted(self.sample_size, 'observation')} of {listed(snapshot.data)}"
         sentences = [f"A PyMC model with {counted(size, 'unknown')}{data * bool(snapshot.data)}."]
-        if latents:
-            sentences.append(f"It keeps its own priors for {listed(latents)}.")
+        if lower := [name for name in self._probe.latent if name not in self.joint_priors]:
+            sentences.append(f"It keeps its own priors for {listed(lower)}.")
         for alias, name in snapshot.aliases.items():
             sentences.append(f"{name} is {alias} at the predictors' means, and takes its prior.")
         if snapshot.left_out:
             names = listed(snapshot.left_out)
             sentences.append(f"Draws are not kept for {names}: over {MAX_DERIVED:,} elements.")
         return " ".join(sentences)
+
+
+def _own_range(snapshot: Snapshot, name: str) -> Interval:
+    require_untied(snapshot, snapshot.whole(name))
+    return snapshot.range(name)
 
 
 def _slot(name: str, source: object) -> Prior | float:

@@ -12,7 +12,7 @@ from pymc.distributions import transforms
 from pymc.distributions.shape_utils import change_dist_size
 
 from bayeskit.model.blueprint import Blueprint
-from bayeskit.model.graph.tensors import Tensor
+from bayeskit.model.graph.tensors import PyMCModel, Tensor
 from bayeskit.model.prior_forms import Bounds, FamilyForm, Form, Terms, TruncatedForm
 from bayeskit.model.variable import Axes
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array
@@ -74,6 +74,20 @@ class Given:
             return pt.broadcast_to(self.data(name), shape) if axes else self.data(name)
         elements = pt.stack([self.parameter(element) for element in blueprint.elements[name]])
         return pm.Deterministic(name, elements.reshape(shape), dims=tuple(axes))
+
+    def model(self) -> PyMCModel:
+        """The likelihood's model, with a Potential for each belief."""
+        with self._blueprint.build(self) as model:
+            for name, (expression, form, numbers) in self._blueprint.beliefs.items():
+                values = {own: self._flat(own) for own in expression.variables}
+                x = expression.at(values, pt)
+                term = form.log_density(x, {own: self.data(own) for own in numbers})
+                pm.Potential(name, pt.switch(pt.isnan(x), -np.inf, term).sum())
+        return model
+
+    def _flat(self, name: str) -> Tensor:
+        whole = self.parameter(name) if self.has_parameter(name) else pm.modelcontext(None)[name]
+        return whole.ravel() if whole.ndim > 1 else whole
 
     def _random_variable(self, name: str, axes: Axes) -> Tensor:
         form, numbers, hyperparameters, prior = self._blueprint.forms[name]

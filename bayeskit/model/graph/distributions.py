@@ -1,11 +1,11 @@
 """What a PyMC random variable's graph says of its distribution."""
 
+import numpy as np
 import pytensor.tensor as pt
-from pymc.distributions.distribution import SymbolicRandomVariable
-from pytensor.graph.traversal import ancestors
-from pytensor.tensor.random.op import RandomVariable
 
-from bayeskit.model.graph.tensors import Tensor
+from bayeskit.priors.tensors import Tensor, evaluated, is_random, kind, parameters
+
+__all__ = ["is_random", "kind", "parameters"]  # defined beside the priors, which need them too
 
 # The class of PyMC's operation -> where its location and scale are among its parameters.
 LOCATION_SCALE = {
@@ -20,18 +20,6 @@ LOCATION_SCALE = {
 }
 
 
-def kind(variable: Tensor) -> str:
-    return type(variable.owner.op).__name__
-
-
-def parameters(variable: Tensor) -> list[Tensor]:
-    """A distribution's inputs, less its random generator and, where that can be told, its size."""
-    node = variable.owner
-    if isinstance(node.op, RandomVariable) or getattr(node.op, "extended_signature", None):
-        return list(node.op.dist_params(node))
-    return [value for value in node.inputs if hasattr(value.type, "dtype")]
-
-
 def location_and_scale(variable: Tensor) -> tuple[Tensor, Tensor]:
     """For a multivariate normal, the scale is its covariance."""
     values = parameters(variable)
@@ -39,6 +27,13 @@ def location_and_scale(variable: Tensor) -> tuple[Tensor, Tensor]:
     return pt.constant(0.0) if location is None else values[location], values[scale]
 
 
-def is_random(*graphs: Tensor) -> bool:
-    random = RandomVariable | SymbolicRandomVariable
-    return any(v.owner and isinstance(v.owner.op, random) for v in ancestors(graphs))
+def is_exchangeable(variable: Tensor) -> bool:
+    """Whether the elements along the last axis are independent and alike, given the parameters."""
+
+    def alike(value: Tensor) -> bool:
+        if not value.ndim or value.type.shape[-1] == 1:
+            return True
+        return not is_random(value) and not np.ptp(evaluated(value)[0], axis=-1).any()
+
+    elementwise = variable.owner.op.ndim_supp == 0 and kind(variable) != "MixtureRV"
+    return elementwise and all(map(alike, parameters(variable)))

@@ -51,13 +51,13 @@ def graph_of(blueprint: Blueprint) -> ModelGraph:
 def new_pymc_model(blueprint: Blueprint) -> PyMCModel:
     """One that is shared with nothing."""
     with graph_work():
-        return blueprint.build(Given(blueprint))
+        return Given(blueprint).model()
 
 
 class ModelGraph:
     def __init__(self, blueprint: Blueprint) -> None:
         self._blueprint, self._given = blueprint, Given(blueprint)
-        self.model = blueprint.build(self._given)
+        self.model = self._given.model()
         self._functions: dict[Hashable, Batched] = {}
         self._simulators: dict[Hashable, tuple[Any, list[Tensor], list[str]]] = {}
 
@@ -184,7 +184,9 @@ class ModelGraph:
         values: Values,
         numbers: Data,
     ) -> list[Array]:
-        free = self.model.free_RVs
+        """``values`` may lack the variables that the graphs do not read."""
+        free = [rv for rv in self.model.free_RVs if rv.name in values]
+        key = (*key, *free)
         with graph_work():
             if key not in self._functions:
                 self._functions[key] = Batched([self._values[rv] for rv in free], graphs(), numbers)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,6 @@ import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.compile import SharedVariable
-from pytensor.compile.mode import Mode
 from pytensor.graph import Constant, graph_replace, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.rewriting.utils import rewrite_graph
@@ -22,33 +19,13 @@ from pytensor.tensor.rewriting.math import is_neg
 
 from bayeskit.model.variable import Data
 from bayeskit.numerics import Array
+from bayeskit.priors.tensors import INTERPRETED, Tensor, evaluated, graph_work
 
-type Tensor = Any  # a PyTensor variable; PyTensor has no usable type hints
-type PyMCModel = Any  # nor has PyMC
+__all__ = ["Tensor", "evaluated", "graph_work"]  # defined beside the priors, which need them too
 
-_INTERPRETED = Mode("py", None)
+type PyMCModel = Any  # PyMC has no usable type hints
+
 _CHUNK = 2**20  # numbers in a temporary array
-_FLAGS = {
-    "floatX": "float64",  # whatever the user's setting: NUTS and the evidence need the digits
-    "numba__fastmath": False,  # it may regroup (x - mean) * scale, and lose data far from zero
-    "traceback__limit": 0,  # noting where each node was made takes a tenth of the time
-}
-_lock = threading.RLock()
-
-
-@contextmanager
-def graph_work() -> Iterator[None]:
-    """Our settings for PyTensor, whose graphs and functions are not thread-safe."""
-    with _lock, pytensor.config.change_flags(**_FLAGS), np.errstate(all="ignore"):
-        yield
-
-
-def evaluated(*graphs: Tensor) -> list[Array]:
-    """The values of graphs with no inputs."""
-    if all(isinstance(graph, Constant) for graph in graphs):
-        return [np.asarray(graph.data) for graph in graphs]
-    with graph_work():
-        return list(map(np.asarray, pytensor.function([], list(graphs), mode=_INTERPRETED)()))
 
 
 def like(variable: Tensor, value: Tensor | Array) -> Tensor:
@@ -118,7 +95,7 @@ class Batched:
             self.function = pytensor.function(
                 [*rows.values(), *slots.values()],
                 vectorize_graph(outputs, rows),
-                mode=_INTERPRETED,
+                mode=INTERPRETED,
                 on_unused_input="ignore",
                 allow_input_downcast=True,
             )

@@ -106,7 +106,7 @@ def bounds(
     >>> round(result.lower, 5), round(result.upper, 5), round(result.breakdown, 5)
     (0.97785, 0.99567, 0.24024)
     """
-    require_model(model)
+    require_model(model).require_no_beliefs("bk.bounds")
     claim, share = Claim.of(claim), arguments.probability("contamination", contamination, ends=True)
     if not claim.is_probability:
         raise NotApplicableError(

@@ -14,7 +14,8 @@ from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.inference.fitting import choose_seed
-from bayeskit.model.model import Model, require_model
+from bayeskit.model.from_pymc import as_model
+from bayeskit.model.model import Model
 from bayeskit.numerics import Array
 from bayeskit.robustness.sweep.grid import Grid
 from bayeskit.robustness.sweep.result import COLUMNS, Sweep
@@ -70,7 +71,7 @@ def sweep(
     >>> [round(a, 5) for a in result.tipping_points]
     [1.16463]
     """
-    require_model(model)
+    model = as_model(model)
     claim, seed = None if claim is None else Claim.of(claim), choose_seed(seed)
     grid = Grid.of(model, prior, over, on, claim)
     target = grid.default_target if target is None else target

@@ -51,6 +51,7 @@ def test_known_families_are_read_back_in_order():
         "either": bk.prior("0.25*Normal(-1, 1) + 0.75*Normal(1, 2)"),
         "each[0]": bk.Normal(0, 2),
         "each[1]": bk.Normal(5, 2),
+        "foreign": bk.prior("Weibull(2, 1)"),
     }
     assert list(bk.from_pymc(model).priors.items()) == list(expected.items())
 
@@ -194,7 +195,7 @@ def test_what_cannot_be_done_is_explained(sample_model):
         "no unknowns": lambda: bk.from_pymc(pm.Model()),
         "simplex": lambda: ours.with_priors(share="Beta(1, 1)"),
         "zerosum": lambda: ours.with_priors(contrast="Normal(0, 1)"),
-        "ordered": lambda: ours.with_priors(cuts="Normal(0, 1)"),
+        "tied together": lambda: ours.with_priors(**{"cuts[0]": "Normal(0, 1)"}),
         "already has": lambda: ours.with_priors(a="Normal(0, HalfNormal(1))"),
         "Did you mean 'a_sigma'": lambda: ours.with_priors(a_sigm="HalfNormal(1)"),
         "Potential": lambda: draws.simulate(ours, np.random.default_rng(1), {}),

@@ -1,0 +1,199 @@
+"""A view on any quantity: its density there multiplies the joint prior."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeskit.errors import InferenceError, InputError
+from bayeskit.model.expressions import Expression, Reference
+from bayeskit.model.unknowns import Unknowns
+from bayeskit.model.variable import element_labels
+from bayeskit.numerics import Array, Interval, inside, log_sum_exp, quietly, shares
+from bayeskit.priors import Mixture, Point, Prior, prior
+from bayeskit.priors.numerical import Tabulated
+
+
+@dataclass(frozen=True)
+class Belief:
+    """As it was stated. The text is read again whenever the model changes."""
+
+    quantity: str
+    prior: Prior
+
+    @staticmethod
+    def of(quantity: str, source: object) -> Belief:
+        density = prior(source)
+        if not (density.support and density.proper) or density.hyperpriors:
+            raise InputError(
+                f"{density} must be a proper prior with numbers for its parameters, such as "
+                "Normal(0, 1). For heavier tails, use StudentT or a mixture."
+            )
+        return Belief(quantity, density)
+
+    def __str__(self) -> str:
+        return f"{self.quantity} ~ {self.prior}"
+
+
+def belief_name(place: int) -> str:
+    return f"belief__{place}"
+
+
+class Factor(NamedTuple):
+    """A belief in terms of one model's variables."""
+
+    expression: Expression
+    prior: Prior
+
+    def log_density(self, values: Mapping[str, Array]) -> Array:
+        """Summed over an array's elements. Where the expression is undefined, the density is 0."""
+        return self._summed(self.expression.at(values))
+
+    def _summed(self, values: Array) -> Array:
+        terms = self.prior.logpdf(np.asarray(values, float))
+        terms = np.where(np.isnan(terms), -np.inf, terms)
+        return terms.sum(-1) if self.expression.axes else terms
+
+    def only_quantity(self, known: Mapping[str, float]) -> str:
+        """The one number, known values aside, that it is a function of; else ""."""
+        read = {self._label(own) for own in self.expression.references} - known.keys()
+        return read.pop() if len(read) == 1 and not self.expression.axes else ""
+
+    def _label(self, reference: Reference) -> str:
+        name, axes = reference.variable, self.expression.variables[reference.variable].axes
+        if reference.place is None:
+            return "" if axes else name
+        return element_labels(name, axes)[reference.place]
+
+    def along(self, known: Mapping[str, float], x: Array) -> Array:
+        """The log density, as a function of `only_quantity`."""
+        return self._summed(self.expression.evaluate(lambda own: known.get(self._label(own), x)))
+
+
+def check(factor: Factor, model: Unknowns) -> None:
+    """Refuse a belief that this model cannot sample."""
+    expression, (lower, upper) = factor.expression, factor.prior.support
+    about = f"The belief about {expression}"
+    if not expression.variables:
+        raise InputError(f"{about} names none of the model's quantities.")
+    if expression.range[1] <= lower or expression.range[0] >= upper:
+        raise InputError(f"{about}, {factor.prior}, allows no value that it can take.")
+    for name in expression.variables.keys() - model.variables.keys():
+        if name not in model.unknowns:
+            raise InputError(
+                f"{about} reads {name}, which is computed after sampling. Write it in terms of "
+                "the model's own variables."
+            )
+        if len(model.unknowns[model.holder(name)].pieces) > 1:
+            raise InputError(f"{about} reads {name}, which lies in a mixture. Change its prior.")
+
+
+type LogFactor = Callable[[Array], Array]
+
+
+def _product(factors: Sequence[Factor], known: Mapping[str, float], x: Array) -> Array:
+    return sum((factor.along(known, x) for factor in factors), np.zeros(np.shape(x)))
+
+
+@quietly
+def added_order(factors: Sequence[Factor], known: Mapping[str, float], end: float) -> float:
+    """What beliefs on one quantity add to its `Prior.order` at an end, by their slope near it."""
+    if np.isinf(end):
+        places = np.sign(end) * np.array([1e100, 1e101])
+    else:
+        places = (
+            end + np.array([1e-100, 1e-101]) if end == 0 else end * (1 - np.array([1e-9, 1e-10]))
+        )
+    near, nearer = _product(factors, known, places)
+    return np.inf if nearer == -np.inf else round(float(near - nearer) / np.log(10), 3)
+
+
+def tilted(
+    distribution: Prior, factors: Sequence[Factor], known: Mapping[str, float], support: Interval
+) -> tuple[Prior | None, float]:
+    """A quantity's distribution times beliefs on it alone, and the log of the product's mass.
+
+    None if that is infinite. A mixture stays one, with other weights.
+    """
+    if isinstance(distribution, Mixture):
+        return _tilted_mixture(distribution, factors, known, support)
+    plain = [own.prior for own in factors if own.expression.tree.operation == "name"]
+    lowers, uppers = zip(support, *(own.support for own in [distribution, *plain]), strict=True)
+    support = max(lowers), min(uppers)
+    order = partial(_order, distribution, factors, known, support)
+    if min(map(order, support)) <= 0:
+        return None, np.inf
+    near = np.concatenate([own.landmarks for own in (distribution, *(f.prior for f in factors))])
+    kernel = partial(_kernel, distribution, partial(_product, factors, known), support)
+    result = Tabulated(kernel, support, inside(near, support), order)
+    try:
+        return result, result.panels.log_total if support[0] < support[1] else -np.inf
+    except InferenceError:
+        return result, -np.inf
+
+
+def _tilted_mixture(
+    mixture: Mixture, factors: Sequence[Factor], known: Mapping[str, float], support: Interval
+) -> tuple[Prior | None, float]:
+    each = [tilted(part, factors, known, support) for part in mixture.components]
+    if any(part is None for part, _ in each):
+        return None, np.inf
+    with np.errstate(divide="ignore"):
+        logs = np.log(np.divide(mixture.weights, sum(mixture.weights))) + [log for _, log in each]
+    if logs.max() == -np.inf:
+        return mixture, -np.inf
+    pairs = zip(each, mixture.components, strict=True)
+    parts = [part if log > -np.inf else old for (part, log), old in pairs]
+    return Mixture(parts, shares(logs)), float(log_sum_exp(logs))
+
+
+def _kernel(distribution: Prior, factor: LogFactor, support: Interval, at: Point) -> Array:
+    return distribution.log_density(at) + factor(inside(at.x, support))
+
+
+def _order(
+    distribution: Prior,
+    factors: Sequence[Factor],
+    known: Mapping[str, float],
+    support: Interval,
+    end: float,
+) -> float:
+    if not support[0] <= end <= support[1]:
+        return np.inf
+    added = added_order(factors, known, end) if end in (0, 1, np.inf, -np.inf) else 0
+    return distribution.order(end) + (added if end in support else 0)
+
+
+class Folded(NamedTuple):
+    """The priors, once each belief on a single unknown is made part of that unknown's prior."""
+
+    priors: Mapping[str, Prior]
+    log_mass: float  # of those beliefs, under the priors as they were
+    rest: tuple[int, ...]  # the places of the other beliefs
+
+
+def fold(
+    factors: Sequence[Factor],
+    priors: Mapping[str, Prior],
+    known: Mapping[str, float],
+    support: Callable[[str], Interval],
+) -> Folded:
+    targets = [factor.only_quantity(known) for factor in factors]
+    folded, log_mass = {}, 0.0
+    for name, stated in priors.items():
+        own = [factor for factor, target in zip(factors, targets, strict=True) if target == name]
+        if own and not stated.hyperpriors:
+            product, log = tilted(stated, own, known, support(name))
+            if log == -np.inf:
+                raise InputError(
+                    f"The belief about {own[0].expression} allows no value that {name} ~ {stated} "
+                    "does. Change one of the two."
+                )
+            if product is not None:
+                folded[name], log_mass = product, log_mass + log
+    rest = tuple(place for place, target in enumerate(targets) if target not in folded)
+    return Folded({**priors, **folded}, log_mass, rest)

@@ -1,0 +1,154 @@
+"""A user's model with its numbers taken out, so that others of its structure share one compile.
+
+Two templates are equal only if their graphs are, node for node, once the numbers are inputs.
+Whatever stays a constant is compared by value, so a difference can cost a compile but no more.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.compile import SharedVariable
+from pytensor.graph import Constant
+from pytensor.graph.traversal import ancestors, graph_inputs, toposort
+
+from bayeskit.model.from_pymc.copying import redeclare, replay, with_starts
+from bayeskit.model.from_pymc.snapshot import Snapshot
+from bayeskit.model.graph import Given, PyMCModel
+from bayeskit.model.graph.distributions import parameters
+from bayeskit.model.graph.tensors import Tensor, graph_work
+from bayeskit.numerics import Array
+
+_LONGEST_SHAPE = 3  # a vector of so few integers may be a shape, whose length must be known
+_STRUCTURAL = (-1, 0, 1, 2)  # PyMC and PyTensor simplify around these, as in x**2
+
+
+@dataclass(frozen=True)
+class Template:
+    """Called as a likelihood's ``build``. ``numbers`` are those of the model that it came from."""
+
+    structure: Hashable
+    model: PyMCModel = field(compare=False)
+    numbers: Mapping[str, Array] = field(compare=False)
+
+    @staticmethod
+    def of(snapshot: Snapshot, only: Collection[str] | None = None) -> Template | None:
+        """``only`` confines it to the numbers in some unknowns' priors.
+
+        None if an operation insists on the constants or the shapes that it was made with.
+        """
+        with graph_work():
+            try:
+                model, numbers = _with_inputs(snapshot, only)
+                shapes = tuple(own.free_start.shape for own in snapshot.unknowns.values())
+                return Template((shapes, _structure(model)), model, numbers)
+            except (TypeError, ValueError, NotImplementedError):
+                return None
+
+    def __call__(self, given: Given) -> PyMCModel:
+        own = self.model
+        with pm.Model(coords=given.coords, model=None) as model:
+            free = (rv.name for rv in own.free_RVs)
+            values = {name: given.parameter(name) for name in free if given.has_parameter(name)}
+            values |= {name: given.data(name) for name in self.numbers}
+            replay(own, values, {rv.name: given.observed(rv.name) for rv in own.observed_RVs})
+        return model
+
+
+def _with_inputs(
+    snapshot: Snapshot, only: Collection[str] | None
+) -> tuple[PyMCModel, dict[str, Array]]:
+    source = with_starts(snapshot.model)
+    variables = [*source.basic_RVs, *source.deterministics, *source.potentials]
+    roots = variables if only is None else [source[name] for name in only]
+    constants = [own for own in graph_inputs(roots) if _is_number(own)]
+    fixed = set(ancestors([own for rv in source.free_RVs for own in _sizes(rv)]))
+    numbers: dict[str, Array] = {}
+    new: dict[Tensor, Tensor] = {}
+
+    def data(name: str, values: Array) -> Tensor:
+        shape = [1 if size == 1 else None for size in values.shape]
+        return pm.Data(name, values.astype(float), shape=shape)
+
+    with pm.Model(model=None) as model:
+        for constant in (own for own in constants if own not in fixed):
+            values = numbers[name := f"constant__{len(numbers)}"] = np.array(constant.data, float)
+            new[constant] = data(name, values)
+            if not constant.dtype.startswith("float"):
+                new[constant] = new[constant].astype(
+                    "bool" if constant.dtype == "bool" else "int64"
+                )
+                if values.ndim == 1 and len(values) <= _LONGEST_SHAPE:
+                    new[constant] = pt.specify_shape(new[constant], values.shape)
+        for node in toposort(variables):
+            inputs = [new.get(own, own) for own in node.inputs]
+            remade = node.clone_with_new_inputs(inputs, strict=False)  # so that shapes are free
+            new |= zip(node.outputs, remade.outputs, strict=True)
+        observed = {name: data(f"{name}_data", values) for name, values in snapshot.data.items()}
+        redeclare(source, {own: new.get(own, own) for own in variables}, observed)
+    return model, numbers
+
+
+def _is_number(variable: Tensor) -> bool:
+    if not isinstance(variable, pt.TensorConstant) or variable.dtype.startswith("complex"):
+        return False
+    values = np.asarray(variable.data)
+    if values.size <= 1 and np.isin(values, _STRUCTURAL).all():
+        return False
+    return bool((np.abs(values.astype(float)) < 2**53).all())  # so neither infinite nor rounded
+
+
+def _sizes(rv: Tensor) -> list[Tensor]:
+    """The inputs that may set an unknown's shape, which is part of the structure."""
+    op, own = rv.owner.op, parameters(rv)
+    sizes = [value for value in rv.owner.inputs if value not in own and hasattr(value, "dtype")]
+    counts = [value for value in own if value.dtype.startswith("int")]  # LKJ's n, a walk's steps
+    return sizes + counts if op.ndim_supp and hasattr(op, "fgraph") else sizes
+
+
+def _structure(model: PyMCModel) -> Hashable:
+    """Everything that the model's density, Deterministics and draws are computed from."""
+    roles = model.free_RVs, model.observed_RVs, model.deterministics, model.potentials
+    graphs = [variable for role in roles for variable in role]
+    starts = []
+    for rv in model.free_RVs:
+        transform, start = model.rvs_to_transforms[rv], model.rvs_to_initial_values[rv]
+        starts.append((type(transform), start if start is None else np.asarray(start).tobytes()))
+        if transform is not None:
+            free = transform.forward(rv, *rv.owner.inputs)
+            graphs += [free, transform.backward(free, *rv.owner.inputs)]
+            graphs += [pt.as_tensor(transform.log_jac_det(free, *rv.owner.inputs))]
+    names = tuple(tuple(variable.name for variable in role) for role in roles)
+    return names, tuple(starts), _flattened(graphs)
+
+
+def _flattened(graphs: Sequence[Tensor]) -> Hashable:
+    places: dict[Tensor, int] = {}
+    steps: list[object] = []
+
+    def place(variable: Tensor) -> int:
+        if variable not in places:
+            places[variable] = len(places)
+            steps.append((variable.type, _content(variable)))
+        return places[variable]
+
+    for node in toposort(graphs):
+        steps.append((type(node.op), node.op, tuple(map(place, node.inputs))))
+        steps.append(tuple(map(place, node.outputs)))
+    outputs = tuple(map(place, graphs))
+    return tuple(steps), outputs
+
+
+def _content(variable: Tensor) -> Hashable:
+    if isinstance(variable, SharedVariable):  # one of our inputs, or a random stream
+        return variable.name if hasattr(variable, "dtype") else None
+    if isinstance(variable, Constant):
+        data = variable.data
+        return (
+            (data.shape, data.tobytes()) if isinstance(data, np.ndarray) else variable.signature()
+        )
+    return None

@@ -1,0 +1,174 @@
+"""A model's whole prior, beliefs included: draws from it, and its mass."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeskit.errors import NotApplicableError
+from bayeskit.formatting import listed
+from bayeskit.model.beliefs import Factor, tilted
+from bayeskit.model.draws import Draws, free_values, log_beliefs
+from bayeskit.model.likelihood import Points, Rng
+from bayeskit.model.model import Model
+from bayeskit.numerics import Array, inside, log_sum_exp, quietly
+from bayeskit.priors import Point, Prior
+from bayeskit.priors.family import Family
+
+_BATCH, _MOST_BATCHES = 20_000, 50  # of proposals, from which beliefs accept some
+_MOST_NUMBERS = 5_000_000  # in one batch
+_FEWEST = 200  # accepted, or effective, draws
+_MASS_ERROR = 0.005  # relative
+
+
+def prior_points(model: Model, size: tuple[int, ...], rng: Rng) -> Points:
+    """Of each parameter, known ones too, under the beliefs that concern it alone."""
+    values = {name: np.full(size, value) for name, value in model.known.items()}
+
+    def draw(name: str, prior: Prior, elements: tuple[int, ...]) -> Array:
+        if isinstance(prior, Family) and prior.hyperpriors:  # an array's elements share them
+            column = (..., None) if elements else ...
+            above = {
+                k: draw(f"{name}_{k}", own, ())[column] for k, own in prior.hyperpriors.items()
+            }
+            x = prior.quantile_of(rng.random(size + elements), False, *prior.values(above))
+        else:
+            x = prior.sample(size + elements, rng)
+        values[name] = inside(x, prior.support)
+        return values[name]
+
+    for name, prior in model.folded.priors.items():
+        draw(name, prior, (model.variable(name).size,) if model.shape(name) else ())
+    return {name: Point.at(x) for name, x in values.items()}
+
+
+def _proposals(model: Model, wanted: Collection[str], count: int, rng: Rng) -> Draws:
+    """With the latent variables that the wanted variables, and the beliefs, rest on."""
+    draws = {name: point.x for name, point in prior_points(model, (count,), rng).items()}
+    read = [name for factor in unfolded(model) for name in factor.expression.variables]
+    if missing := [name for name in read if name in model.unknowns and name not in draws]:
+        raise NotApplicableError(f"{listed(missing)} cannot be drawn from a prior that is cut.")
+    if model.latent and (needed := [name for name in (*wanted, *read) if name not in draws]):
+        from bayeskit.model.graph.forward import draw_latent
+
+        values, numbers = free_values(model, model.graph, draws), model.blueprint.numbers
+        for name, rows in draw_latent(model.graph, needed, values, numbers, count, rng).items():
+            draws[name] = rows.reshape(count, *[-1] * bool(model.shape(name)))
+    return draws
+
+
+def unfolded(model: Model) -> list[Factor]:
+    """The beliefs that are no part of any one unknown's prior."""
+    return [model.factors[place] for place in model.folded.rest]
+
+
+def _weighted(model: Model, propose: Callable[[int], Draws]) -> Iterator[tuple[Draws, Array]]:
+    count = max(min(_BATCH, _MOST_NUMBERS // max(model.size, 1)), _FEWEST)
+    while True:
+        draws = propose(count)
+        yield draws, sum(log_beliefs(model, unfolded(model), draws), np.zeros(count))
+
+
+@quietly
+def accepted(
+    model: Model, propose: Callable[[int], Draws], count: int, rng: Rng, patient: bool = False
+) -> Draws:
+    """Up to ``count`` independent draws, of a distribution times the `unfolded` beliefs.
+
+    It is rejection sampling, with the largest weight yet seen as the bound. If ``patient``, it
+    goes on until it has them all.
+    """
+    kept: Draws = {}
+    levels, top = np.empty(0), -np.inf  # a draw is accepted if its level passes the bound
+    for draws, weights in islice(_weighted(model, propose), None if patient else _MOST_BATCHES):
+        levels = np.r_[levels, weights + rng.exponential(size=len(weights))]
+        passed = levels > (top := max(top, weights.max()))
+        joined = {n: np.concatenate([kept[n], x]) if kept else x for n, x in draws.items()}
+        kept, levels = {name: x[passed] for name, x in joined.items()}, levels[passed]
+        if len(levels) >= count:
+            break
+    if len(levels) < min(count, _FEWEST):
+        raise _too_narrow(model)
+    return {name: x[:count] for name, x in kept.items()}
+
+
+def prior_draws(model: Model, wanted: Collection[str], count: int, rng: Rng) -> Draws:
+    """Of the parameters, and of the latent variables that the ``wanted`` variables rest on.
+
+    Under a belief that is much narrower than the rest of the prior, there may be fewer.
+    """
+    if not model.folded.rest:
+        return _proposals(model, wanted, count, rng)
+    return accepted(model, lambda size: _proposals(model, wanted, size, rng), count, rng)
+
+
+def believed_quantity(model: Model) -> str:
+    """The one quantity that all the `unfolded` beliefs are about, if there is one."""
+    targets = {factor.only_quantity(model.known) for factor in unfolded(model)}
+    return targets.pop() if len(targets) == 1 else ""
+
+
+def exact_prior(model: Model, variable: str) -> Prior | None:
+    """The prior of an unknown or a derived quantity, where it needs no draws."""
+    if model.folded.rest:
+        return _tilted_prior(model)[0] if variable == believed_quantity(model) else None
+    return _under_folded(model, variable)
+
+
+def _under_folded(model: Model, variable: str) -> Prior | None:
+    priors = model.folded.priors
+    if own := priors.get(variable) or model.unknowns.get(variable):
+        return own
+    return model.derived_exactly({**model.known, **priors}).get(variable) if model.proper else None
+
+
+def _tilted_prior(model: Model) -> tuple[Prior | None, float]:
+    if "tilted prior" not in model.memo:
+        quantity = believed_quantity(model)
+        base = None if quantity in model.unknowns else _under_folded(model, quantity)
+        found = base and tilted(base, unfolded(model), model.known, model.support(quantity))
+        model.memo["tilted prior"] = found or (None, np.nan)
+    return model.memo["tilted prior"]  # type: ignore[return-value]
+
+
+class Mass(NamedTuple):
+    log: float
+    error: float = 0.0
+
+
+@quietly
+def belief_mass(model: Model, rng: Rng) -> Mass:
+    """The mean of the beliefs' density under the rest of the prior, which normalises them."""
+    if not model.beliefs:
+        return Mass(0.0)
+    folded = model.folded
+    if not folded.rest:
+        return Mass(folded.log_mass)
+    model.require_proper_priors("The mass of a belief")
+    for factor in unfolded(model):
+        for name in factor.expression.variables:
+            model.structure.require_normalised("The mass of a belief", model.holder(name))
+    if math.isfinite(log := _tilted_prior(model)[1]):
+        return Mass(folded.log_mass + log)
+    seen = np.empty(0)
+    batches = _weighted(model, lambda size: _proposals(model, (), size, rng))
+    for _, weights in islice(batches, _MOST_BATCHES):
+        seen = np.r_[seen, weights]
+        ratios = np.exp(seen - seen.max())
+        if (error := ratios.std() / ratios.mean() / len(seen) ** 0.5) <= _MASS_ERROR:
+            break
+    if not error <= _FEWEST**-0.5:
+        raise _too_narrow(model)
+    return Mass(folded.log_mass + float(log_sum_exp(seen)) - math.log(len(seen)), float(error))
+
+
+def _too_narrow(model: Model) -> NotApplicableError:
+    about = listed(str(factor.expression) for factor in unfolded(model))
+    return NotApplicableError(
+        f"The belief about {about} fits almost none of the draws from the other priors, so the "
+        "joint prior cannot be simulated. Make those priors less vague, or the belief wider."
+    )

@@ -1,0 +1,202 @@
+"""What a likelihood and its priors say of a model's unknowns, before any quantity is named."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from bayeskit.errors import InputError, NotApplicableError
+from bayeskit.formatting import listed
+from bayeskit.model import protocols
+from bayeskit.model.expanded import unexpanded
+from bayeskit.model.likelihood import Likelihood, Points, Slots
+from bayeskit.model.structure import Structure
+from bayeskit.model.variable import Variable
+from bayeskit.numerics import REAL, Array, Interval, in_chunks, quietly
+from bayeskit.priors import Point, Prior
+from bayeskit.priors.protocols import hyper_decay
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Unknowns:
+    """The base of `Model`."""
+
+    likelihood: Likelihood
+    slots: Slots
+
+    # The data.
+
+    @property
+    def factory(self) -> str:
+        """The public function that made it."""
+        own = unexpanded(self.likelihood)
+        return own.factory if isinstance(own, protocols.Prebuilt) else "from_pymc"
+
+    @property
+    def data(self) -> Mapping[str, Any]:
+        """As its factory took them, or else its observed values."""
+        if isinstance(own := unexpanded(self.likelihood), protocols.Prebuilt):
+            return own.arguments
+        return {name: observed.values for name, observed in own.observed.items()}
+
+    def has_data_of(self, other: Unknowns) -> bool:
+        ours, theirs = self.data, other.data
+        alike = self.factory == other.factory and list(ours) == list(theirs)
+        return alike and all(np.array_equal(ours[name], theirs[name]) for name in ours)
+
+    def complete(self, points: Points) -> dict[str, Point]:
+        """The points of the unknowns, with those of the known values."""
+        return {name: Point.at(value) for name, value in self.known.items()} | dict(points)
+
+    @quietly
+    def log_likelihood(self, points: Points) -> Array:
+        """At arrays of values of the unknowns, for a `protocols.Tractable` likelihood."""
+        own = self.likelihood
+        assert isinstance(own, protocols.Tractable)
+        if own.cost == 1:
+            return np.asarray(own.log_likelihood(self.complete(points)))
+
+        def chunk(*columns: Array) -> Array:
+            parts = {name: Point(*columns[3 * i : 3 * i + 3]) for i, name in enumerate(points)}
+            return np.asarray(own.log_likelihood(self.complete(parts)))
+
+        columns = [column for point in points.values() for column in point]
+        return in_chunks(chunk, own.cost if columns else 1, *columns)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the data cannot identify."""
+        own = self.likelihood
+        return own.notes(self.slots) if isinstance(own, protocols.HasNotes) else []
+
+    def hints(self, name: str) -> Array:
+        """Values of a parameter near every peak that the likelihood could have, if it can tell."""
+        own = self.likelihood
+        if isinstance(own, protocols.HasModeHints) and name in own.parameters:
+            return np.array(own.hints(name), float)
+        return np.empty(0)
+
+    def derived_exactly(self, distributions: Slots) -> Mapping[str, Prior]:
+        """Those derived quantities that follow exactly from independent parameters."""
+        own = self.likelihood
+        return (
+            own.derived_exactly(distributions) if isinstance(own, protocols.DerivingExactly) else {}
+        )
+
+    # The variables and their priors.
+
+    @property
+    def priors(self) -> Mapping[str, Prior]:
+        """Every top-level prior, by the name that `with_priors` takes."""
+        return MappingProxyType(dict(self.scalar_priors))
+
+    @property
+    def scalar_priors(self) -> Mapping[str, Prior]:
+        """Those on a single number, or on each element of an array alike."""
+        return {name: slot for name, slot in self.slots.items() if not isinstance(slot, float)}
+
+    @property
+    def joint_priors(self) -> Mapping[str, Prior]:
+        """The others. Only the PyMC model evaluates them, so their variables are `latent`."""
+        own = self.likelihood
+        return own.joint_priors if isinstance(own, protocols.HasJointPriors) else {}
+
+    @property
+    def known(self) -> dict[str, float]:
+        """The value of each known parameter."""
+        return {name: slot for name, slot in self.slots.items() if isinstance(slot, float)}
+
+    @cached_property
+    def unknowns(self) -> Mapping[str, Prior]:
+        """`scalar_priors`, and after each the hyperpriors nested in it."""
+        return dict(own for name, prior in self.scalar_priors.items() for own in prior.nested(name))
+
+    @cached_property
+    def _parents(self) -> dict[str, tuple[str, str]]:
+        return {
+            f"{name}_{key}": (name, key)
+            for name, prior in self.unknowns.items()
+            for key in prior.hyperpriors
+        }
+
+    def holder(self, name: str) -> str:
+        """The parameter in whose prior a hyperparameter is nested; any other name as it is."""
+        return self.holder(self._parents[name][0]) if name in self._parents else name
+
+    @cached_property
+    def variables(self) -> Mapping[str, Variable]:
+        """The parameters, and then what is derived from them."""
+        return {**self.likelihood.parameters, **self.likelihood.derived}
+
+    @property
+    def latent(self) -> list[str]:
+        """The random variables that keep their priors in the PyMC model."""
+        return [name for name, variable in self.likelihood.derived.items() if variable.latent]
+
+    @property
+    def structure(self) -> Structure:
+        own = self.likelihood
+        return own.structure if isinstance(own, protocols.HasStructure) else Structure()
+
+    # Their ranges and tails.
+
+    def _range(self, name: str) -> Interval:
+        """A hyperparameter has none but that of its prior."""
+        return self.variables[name].range if name in self.variables else REAL
+
+    def support(self, name: str) -> Interval:
+        """The values that an unknown can take."""
+        (lower, upper), (least, most) = self.unknowns[name].support, self._range(name)
+        return max(lower, least), min(upper, most)
+
+    def order(self, name: str, end: float) -> float:
+        """`Prior.order` of the posterior."""
+        if name not in self.unknowns or not self.support(name)[0] <= end <= self.support(name)[1]:
+            return np.inf
+        ends = self._range(name)
+        decay = self.decay(name)[ends.index(end)] if end in ends else 0
+        return self.normalised_priors.get(name, self.unknowns[name]).order(end) + decay
+
+    def decay(self, name: str) -> Interval:
+        """What the data add to the order of an unknown's prior, at each end of its range."""
+        if name in self.slots:
+            own = self.likelihood
+            return own.decay(name, self.slots) if isinstance(own, protocols.HasTails) else (0, 0)
+        parent, parameter = self._parents[name]
+        return (hyper_decay(self.unknowns[parent], parameter, self.decay(parent)),) * 2
+
+    def require_proper_posterior(self) -> None:
+        if not isinstance(self.likelihood, protocols.HasTails):
+            self.require_proper_priors("A posterior of a model that says nothing of its tails")
+        for name, prior in self.scalar_priors.items():
+            for end in self._range(name):
+                if self.order(name, end) <= 0:
+                    raise InputError(
+                        f"The posterior is improper: with {name} ~ {prior} and these data, it has "
+                        f"infinite mass as {name} goes to {end:g}. Give {name} a proper prior "
+                        "that thins out faster there, or add data."
+                    )
+
+    @property
+    def normalised_priors(self) -> Mapping[str, Prior]:
+        """`scalar_priors`, each times any beliefs about its unknown alone."""
+        return self.scalar_priors
+
+    @property
+    def proper(self) -> bool:
+        """Whether every prior is proper."""
+        latent = not any(variable.improper for variable in self.likelihood.derived.values())
+        return latent and all(prior.proper for prior in self.normalised_priors.values())
+
+    def require_proper_priors(self, what: str) -> None:
+        if not self.proper:
+            which = listed(f"{name} ~ {p}" for name, p in self.priors.items() if not p.proper)
+            raise NotApplicableError(
+                f"{what} is undefined under an improper prior "
+                f"({which or 'a flat one in the PyMC model'}). Give every unknown a proper prior."
+            )

@@ -1,0 +1,185 @@
+"""Reads a PyMC variable's prior from its graph. Importing this module loads PyMC."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from bayeskit import arguments, priors
+from bayeskit.errors import InputError, unknown_name
+from bayeskit.priors import Prior
+from bayeskit.priors.joint import PerElement, Unnamed
+from bayeskit.priors.tensors import (
+    Tensor,
+    evaluated,
+    graph_work,
+    is_distribution,
+    is_random,
+    kind,
+    parameters,
+)
+from bayeskit.priors.wrapped import PYMC_FAMILIES, ByGraph, ByName, PyMCPrior
+
+# isort: split
+import pymc as pm
+from pymc.pytensorf import constant_fold
+from pytensor.graph.traversal import ancestors
+
+_MOST_LISTED = 2_500  # numbers in the parameters of a prior on an array
+
+
+def _rate(scale: float) -> float:
+    return float(f"{1 / scale:.15g}")  # PyMC keeps the reciprocal of what it was given
+
+
+def _wrapped(family: str, *values: float) -> Prior:
+    return PyMCPrior(ByName(family), tuple(map(float, values)))
+
+
+# The class of PyMC's operation -> our prior, from that operation's parameters.
+_FAMILIES: dict[str, Callable[..., Prior]] = {
+    "BetaRV": priors.Beta,
+    "CauchyRV": priors.Cauchy,
+    "ExponentialRV": lambda scale: priors.Exponential(_rate(scale)),
+    "FlatRV": priors.Flat,
+    "GammaRV": lambda shape, scale: priors.Gamma(shape, _rate(scale)),
+    "HalfCauchyRV": priors.HalfCauchy,
+    "HalfFlatRV": priors.Flat,
+    "HalfNormalRV": lambda _, sigma: priors.HalfNormal(sigma),
+    "HalfStudentTRV": priors.HalfStudentT,
+    "InvGammaRV": priors.InverseGamma,
+    "LaplaceRV": priors.Laplace,
+    "LogNormalRV": priors.LogNormal,
+    "LogitNormal": priors.LogitNormal,
+    "NormalRV": priors.Normal,
+    "StudentTRV": priors.StudentT,
+    "TruncatedNormalRV": lambda mu, sigma, *ends: priors.Truncated(priors.Normal(mu, sigma), *ends),
+    "UniformRV": priors.Uniform,
+    "WeibullBetaRV": priors.Weibull,
+    **{f"{family}RV": partial(_wrapped, family) for family in PYMC_FAMILIES},
+}
+_JOINT: dict[str, Callable[..., Prior]] = {
+    "DirichletRV": priors.Dirichlet,
+    "LKJCorrRV": priors.LKJCorr,
+    "MvNormalRV": priors.MvNormal,
+    "MvStudentTRV": priors.MvStudentT,
+    "ZeroSumNormalRV": lambda sigma, _shape: priors.ZeroSumNormal(sigma),
+}
+
+
+def from_name(family: str, values: Sequence[object], keywords: Mapping[str, object]) -> Prior:
+    """With the parameters as PyMC's ``.dist`` takes them."""
+    choices = [name for name in pm.distributions.__all__ if hasattr(getattr(pm, name), "dist")]
+    if family not in choices:
+        raise unknown_name("PyMC distribution", family, choices)
+    for value in (*values, *keywords.values()):
+        if not isinstance(value, np.ndarray | list | tuple):
+            arguments.number(f"A parameter of {family}", value)
+    try:
+        with graph_work():
+            variable = getattr(pm, family).dist(*values, **keywords)
+    except (TypeError, ValueError, ArithmeticError, AssertionError) as error:
+        raise InputError(f"Wrong parameters for {family}: {error}") from None
+    return from_dist(variable)
+
+
+def from_dist(variable: Tensor) -> Prior:
+    """Of what ``.dist()`` returns. A distribution among its parameters is a hyperprior."""
+    if not is_random(variable) or not variable.dtype.startswith("float"):
+        raise InputError(f"{variable!s:.60} is not a continuous distribution, so it is no prior.")
+    for other in ancestors(variable.owner.inputs):
+        if other.name and is_distribution(other):
+            raise InputError(
+                f"A prior cannot depend on {other.name}, a variable of a PyMC model. Change that "
+                "model instead, or give the prior a hyperprior made with .dist()."
+            )
+    shape = shape_of(variable)
+    found = whole_prior(variable, shape)
+    if shape or not isinstance(found, Unnamed):
+        return found
+    values = parameters(variable) if kind(variable) in _FAMILIES else []
+    if values and all(is_distribution(own) or not is_random(own) for own in values):
+        given = [from_dist(own) if is_random(own) else float(evaluated(own)[0]) for own in values]
+        with suppress(TypeError):  # a family that takes no hyperpriors
+            return _FAMILIES[kind(variable)](*given)
+    return PyMCPrior(ByGraph(variable, found.text))
+
+
+def shape_of(variable: Tensor) -> tuple[int, ...]:
+    if None not in variable.type.shape:
+        return tuple(variable.type.shape)
+    [shape] = constant_fold([variable.shape], raise_not_constant=False)
+    return tuple(map(int, shape if isinstance(shape, np.ndarray) else evaluated(shape)[0]))
+
+
+def whole_prior(variable: Tensor, shape: tuple[int, ...]) -> Prior:
+    """The prior of a variable that depends on no other, whatever its distribution."""
+    if found := priors_of(variable, shape, _MOST_LISTED):
+        return PerElement(found, shape) if len(found) > 1 else found[0]
+    values = parameters(variable)
+    with suppress(InputError):  # as for a batch of matrices
+        if kind(variable) == "_LKJCholeskyCovRV" and not is_random(*values[:2]):
+            size, eta = map(np.squeeze, evaluated(*values[:2]))
+            scales = whole_prior(values[2], (int(size),))
+            return priors.LKJCholeskyCov(int(size), eta.tolist(), scales)
+        if kind(variable) in _JOINT and not is_random(*values):
+            numbers = evaluated(*values)
+            if sum(own.size for own in numbers) <= _MOST_LISTED:
+                return _JOINT[kind(variable)](*(np.squeeze(own).tolist() for own in numbers))
+    return Unnamed(_described(variable), variable)
+
+
+def _described(variable: Tensor) -> str:
+    if not is_random(variable):
+        [value] = evaluated(variable)
+        return f"{value.item():g}" if value.size == 1 else "..."
+    if not is_distribution(variable):
+        operation = getattr(variable.owner.op, "scalar_op", variable.owner.op)
+        return f"{operation}({', '.join(map(_described, variable.owner.inputs))})"
+    family = kind(variable).strip("_").removesuffix("RV").partition("_")[0]
+    return f"{family}({', '.join(map(_described, parameters(variable)))})"
+
+
+def priors_of(variable: Tensor, shape: tuple[int, ...], most: int) -> tuple[Prior, ...]:
+    """One that all elements share, one for each of up to ``most``, or none that can be named."""
+    if kind(variable) == "MixtureRV":
+        return () if shape else _mixture(*parameters(variable))
+    if kind(variable) == "TruncatedRV":
+        *inputs, lower, upper = variable.owner.inputs
+        base = variable.owner.op.base_rv_op.make_node(*inputs).default_output()
+        if kind(base) not in _FAMILIES:
+            return ()
+        family = _FAMILIES[kind(base)]
+        values = [lower, upper, *parameters(base)]
+        return _each(lambda a, b, *own: priors.Truncated(family(*own), a, b), values, shape, most)
+    if kind(variable) not in _FAMILIES:
+        return ()
+    return _each(_FAMILIES[kind(variable)], parameters(variable), shape, most)
+
+
+def _each(
+    family: Callable[..., Prior], values: Sequence[Tensor], shape: tuple[int, ...], most: int
+) -> tuple[Prior, ...]:
+    if is_random(*values):
+        return ()
+    columns = [np.broadcast_to(value, shape).ravel() for value in evaluated(*values)]
+    if all((column == column[0]).all() for column in columns):
+        return (family(*(float(column[0]) for column in columns)),)
+    if len(columns[0]) > most:
+        return ()
+    return tuple(family(*row) for row in np.array(columns, float).T.tolist())
+
+
+def _mixture(weights: Tensor, *components: Tensor) -> tuple[Prior, ...]:
+    if is_random(weights):
+        return ()
+    [shares] = evaluated(weights)
+    if len(components) == 1:  # the components lie along its last axis
+        parts = priors_of(components[0], shares.shape, shares.size)
+    else:
+        parts = tuple(part for component in components for part in priors_of(component, (), 1))
+    try:
+        return (priors.Mixture(parts, shares),)
+    except InputError:  # some component could not be read
+        return ()

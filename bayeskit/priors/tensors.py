@@ -1,0 +1,68 @@
+"""The little of PyTensor that reading a distribution takes. Importing this module loads PyMC."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from bayeskit.compile_cache import import_pytensor
+from bayeskit.numerics import Array
+
+import_pytensor()
+
+import pytensor  # noqa: E402
+from pymc.distributions.distribution import SymbolicRandomVariable  # noqa: E402
+from pytensor.compile.mode import Mode  # noqa: E402
+from pytensor.graph import Constant  # noqa: E402
+from pytensor.graph.traversal import ancestors  # noqa: E402
+from pytensor.tensor.random.op import RandomVariable  # noqa: E402
+
+type Tensor = Any  # a PyTensor variable; PyTensor has no usable type hints
+
+INTERPRETED = Mode("py", None)
+_FLAGS = {
+    "floatX": "float64",  # whatever the user's setting: NUTS and the evidence need the digits
+    "numba__fastmath": False,  # it may regroup (x - mean) * scale, and lose data far from zero
+    "traceback__limit": 0,  # noting where each node was made takes a tenth of the time
+}
+_lock = threading.RLock()
+
+
+@contextmanager
+def graph_work() -> Iterator[None]:
+    """Our settings for PyTensor, whose graphs and functions are not thread-safe."""
+    with _lock, pytensor.config.change_flags(**_FLAGS), np.errstate(all="ignore"):
+        yield
+
+
+def evaluated(*graphs: Tensor) -> list[Array]:
+    """The values of graphs with no inputs."""
+    if all(isinstance(graph, Constant) for graph in graphs):
+        return [np.asarray(graph.data) for graph in graphs]
+    with graph_work():
+        return list(map(np.asarray, pytensor.function([], list(graphs), mode=INTERPRETED)()))
+
+
+def kind(variable: Tensor) -> str:
+    return type(variable.owner.op).__name__
+
+
+def parameters(variable: Tensor) -> list[Tensor]:
+    """A distribution's inputs, less its random generator and, where that can be told, its size."""
+    node = variable.owner
+    if isinstance(node.op, RandomVariable) or getattr(node.op, "extended_signature", None):
+        return list(node.op.dist_params(node))
+    return [value for value in node.inputs if hasattr(value.type, "dtype")]
+
+
+def is_distribution(variable: Tensor) -> bool:
+    random = RandomVariable | SymbolicRandomVariable
+    return bool(variable.owner) and isinstance(variable.owner.op, random)
+
+
+def is_random(*graphs: Tensor) -> bool:
+    return any(map(is_distribution, ancestors(graphs)))
