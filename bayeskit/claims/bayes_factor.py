@@ -14,11 +14,13 @@ from bayeskit.claims.prior_mass import prior_of
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.inference import Fit
 from bayeskit.inference.evidence import Evidence, total
-from bayeskit.inference.exact import Exact
+from bayeskit.inference.exact import Exact, expressions
+from bayeskit.inference.quantities import locate
 from bayeskit.model import Model
 from bayeskit.numerics import quietly
 from bayeskit.posterior import Posterior
-from bayeskit.priors import Truncated
+from bayeskit.posterior.pushforward import Pushforward
+from bayeskit.priors import Prior, Truncated
 
 MAX_COUNTING_ERROR = 0.1  # relative; past it, too few draws lie on one side to count them
 _HUGE = 1e300
@@ -108,20 +110,29 @@ def _against_point(fit: Fit, null: Event) -> Estimate:
         return Estimate(whole.log - fixed.log, math.hypot(whole.error, fixed.error))
     # Savage and Dickey's ratio, with both densities exact.
     posterior = fit.exact_posterior(name)
-    assert posterior
+    if not posterior:
+        raise InferenceError(
+            f"The exact posterior is needed to test {null}, and this fit has none."
+        )
     return Estimate(float(np.log(_prior_height(model, null)) - np.log(posterior.pdf(null.lower))))
 
 
 def _prior_height(model: Model, null: Event) -> float:
     advice = f"Test a small interval instead, as in 'low < {null.quantity} < high'."
-    prior = model.derived_exactly(model.slots).get(null.quantity)
+    prior = _exact_prior(model, null.quantity)
     if prior is None or not Exact.of(model):
         raise InputError(f"The model cannot be refitted with {null} held fixed. {advice}")
-    step = 1e-7 * float(np.ptp(prior.quantile([0.25, 0.75])))
+    step = 1e-7 * float(np.ptp(prior.quantile(np.array([0.25, 0.75]))))
     heights = prior.pdf(null.lower + step * np.array([0, -1, 1, -100, 100]))
     if not np.ptp(heights) < 1e-3 * heights[0] < np.inf:
         raise InputError(f"The prior has a spike, a jump or no density at {null}. {advice}")
     return float(heights[0])
+
+
+def _exact_prior(model: Model, quantity: str) -> Prior | Pushforward | None:
+    if model.names.formula(locate(model, quantity)[0]):
+        return expressions.of_prior(model, quantity)
+    return model.derived_exactly(model.slots).get(quantity)
 
 
 def _evidence(model: Model, like: Fit) -> Evidence:

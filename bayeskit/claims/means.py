@@ -7,10 +7,12 @@ import numpy as np
 from bayeskit.claims.estimate import Estimate
 from bayeskit.errors import InputError
 from bayeskit.inference import Fit
+from bayeskit.numerics import quietly
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.draws import LEAST_ERROR, Draws
 
 _ROUNDING = 1e-9  # of an exact mean, beside the quantity's spread
+_OVERFLOWED = 1e150
 _WITHOUT_VARIANCE = 4.0  # the draws' own sd then understates the error by up to this factor
 
 
@@ -22,9 +24,10 @@ def no_mean(quantity: str) -> InputError:
     )
 
 
+@quietly
 def mean_of(posterior: Posterior, fit: Fit) -> Estimate:
     mean, source = posterior.mean(), posterior.source
-    if not np.isfinite(mean):
+    if not abs(mean) < _OVERFLOWED:
         raise no_mean(posterior.name)
     if not isinstance(source, Draws):
         # Rounding must not give a sign to a mean of 0.

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import cache
+
 import numpy as np
 
 from bayeskit.errors import NotApplicableError
-from bayeskit.inference.quantities import locate, unknown_behind
+from bayeskit.inference.exact import expressions
+from bayeskit.inference.quantities import defined, locate, may_tie, unknown_behind
 from bayeskit.inference.runs import PRIOR, stream
 from bayeskit.model import Model
 from bayeskit.model.draws import derive
+from bayeskit.model.expressions import Reference
 from bayeskit.model.likelihood import Points, Rng
-from bayeskit.numerics import inside, quietly
+from bayeskit.numerics import REAL, Array, inside, quietly
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.draws import Draws
 from bayeskit.priors import Point
@@ -34,6 +39,8 @@ def prior_of(model: Model, quantity: str) -> Posterior:
     """A quantity's distribution before the data: exact where possible, else simulated."""
     variable, index = locate(model, quantity)
     model.require_normalised_prior(f"The prior of {quantity}", quantity)
+    if model.names.formula(variable) or variable in model.names.computed:
+        return _of_expression(model, quantity)
     if unknown := unknown_behind(model, quantity):
         if unknown not in model.slots and any(tilts_hyperpriors(p) for p in model.priors.values()):
             raise NotApplicableError(
@@ -56,3 +63,45 @@ def prior_of(model: Model, quantity: str) -> Posterior:
         variable, index = f"{variable}_new", 0
     draws = derived[variable].reshape(*_SHAPE, -1)[..., index]
     return Posterior(Draws(draws, model.support(variable)), quantity)
+
+
+def _of_expression(model: Model, quantity: str) -> Posterior:
+    expression = model.names.expression(quantity)
+    what, names = f"The prior of {quantity}", expression.variables.keys() - model.known.keys()
+    if not all(name in model.priors and model.priors[name].proper for name in names):
+        model.require_proper_priors(what)
+    nested = names & (model.unknowns.keys() - model.priors.keys())
+    tilted = nested and any(map(tilts_hyperpriors, model.priors.values()))
+    if not tilted and (exact := expressions.of_prior(model, quantity)):
+        return Posterior(exact, quantity)
+    shared = any(model.shape(name) and prior.hyperpriors for name, prior in model.priors.items())
+    if nested or shared or (model.latent and not names <= model.priors.keys()):
+        raise NotApplicableError(
+            f"{what} is not known, as it rests on hyperparameters, or on variables that keep "
+            "their PyMC priors. Use variables that are listed in the model's .priors."
+        )
+    rng = stream(0, PRIOR)
+    flat = {name: 0.5 for name, prior in model.priors.items() if not prior.proper}  # none is read
+    points = prior_points(replace(model, slots={**model.slots, **flat}), _SHAPE, rng)
+    derived = cache(lambda: _derived(model, rng, points))
+
+    def read(reference: Reference) -> Array:
+        name, place = reference
+        if name in model.known:
+            return np.full(_SHAPE, model.known[name])
+        if name not in points and name not in derived():  # each group is like a new one
+            count = model.variable(name).size if place is None else 1
+            new = [derive(model, rng, points, {})[f"{name}_new"] for _ in range(count)]
+            return np.stack(new, -1) if place is None else new[0]
+        whole = points[name].x if name in points else derived()[name]
+        return whole if place is None else whole[..., place]
+
+    values = defined(expression, expression.evaluate(cache(read)), _SHAPE)
+    variable, _ = locate(model, quantity)
+    support = REAL if may_tie(model, variable) else model.support(variable)
+    return Posterior(Draws(values, support), quantity)
+
+
+def _derived(model: Model, rng: Rng, points: Points) -> dict[str, Array]:
+    draws = {name: point.x for name, point in points.items()}
+    return derive(model, rng, points, {}) | model.names.compute(draws)

@@ -19,7 +19,7 @@ from bayeskit.model.protocols import Grouped, HasAtoms
 from bayeskit.model.variable import element_labels
 from bayeskit.numerics import Array, inside, quietly
 
-_HUGE = 1e300  # stands for a value that has overflowed
+HUGE = 1e300  # stands for a value that has overflowed
 _BLOCK = 32  # groups that share a random stream
 
 
@@ -112,10 +112,7 @@ class Quantities:
         if self.derived is not None:
             return own | dict(self.derived)
         own |= derive(self.model, stream(self.seed, DERIVING), self.complete, self.latent)
-        for name, definition in self.model.definitions.items():
-            if not isinstance(definition, str):
-                own[name] = definition.compute(self.model, self.draws)
-        return own
+        return own | self.model.names.compute(self.draws)
 
     def _read(self, reference: Reference) -> Array:
         model, (variable, index) = self.model, reference
@@ -171,7 +168,7 @@ def defined(expression: Expression, values: Array, shape: tuple[int, ...]) -> Ar
     if share := np.isnan(values).mean():
         raise undefined(expression, f"in {100 * share:.2g}% of the draws")
     size = (expression.variable.size,) if expression.axes else ()
-    return np.clip(np.broadcast_to(values, shape + size), -_HUGE, _HUGE)
+    return np.clip(np.broadcast_to(values, shape + size), -HUGE, HUGE)
 
 
 def undefined(expression: Expression, where: str) -> InputError:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from bayeskit.formatting import Displayed
 from bayeskit.inference import evidence, retries, summary, trace
 from bayeskit.inference.diagnostics import Diagnostics, Mixing
 from bayeskit.inference.evidence import Evidence
-from bayeskit.inference.exact import Exact
+from bayeskit.inference.exact import Exact, expressions
 from bayeskit.inference.quantities import Quantities, element_names, locate, may_tie, variable_names
 from bayeskit.inference.runs import MAX_ADDED_DRAWS, PRIOR, SAMPLING, Sample, stream
 from bayeskit.model import Model
@@ -95,10 +95,17 @@ class Fit(Displayed):
         if not self.exact or (drawn and quantity not in self.model.unknowns):
             return None
         variable, index = locate(self.model, quantity)
-        if self.model.names.formula(variable) or variable in self.model.names.computed:
+        if self.model.names.formula(variable):
+            found = expressions.of_posterior(self.exact, quantity, partial(self._moments, variable))
+            return Posterior(found, quantity) if found else None
+        if variable in self.model.names.computed:
             return None
         distribution = self.exact.posterior(variable, index)
         return Posterior(Density(distribution), quantity) if distribution else None
+
+    def _moments(self, variable: str) -> float:
+        least, most = self.model.moment_bounds(variable)
+        return least if least > 2 or least == most else self.seedless.quantities.moments(variable)
 
     def best(self, quantity: str) -> Posterior:
         """What tables and figures show: the exact posterior if there is one, else the draws."""
@@ -131,8 +138,10 @@ class Fit(Displayed):
 
     def _rows(self, variable: str, prob: float) -> list[Any]:
         names = element_names(self.model, variable)
-        if not self.model.variable(variable).axes:
-            return [summary.of_one(self.best(variable), prob)]
+        own = self.model.variable(variable)
+        few = self.exact and self.model.names.formula(variable) and own.size <= 2
+        if few or not own.axes:
+            return [summary.of_one(self.best(name), prob) for name in names]
         if self.exact and self.exact_tables and names and variable in self.model.variables:
             with progress.job("Summarising"):
                 if (exactly := summary.of_exact_groups(self.exact, prob)) is not None:

@@ -84,6 +84,10 @@ class Names:
         formula = self.formula(name)
         return formula.variable if formula else self.computed.get(name, Variable())
 
+    def compute(self, draws: Mapping[str, Array]) -> dict[str, Array]:
+        given = self.model.definitions.items()
+        return {n: own.compute(self.model, draws) for n, own in given if not isinstance(own, str)}
+
     def sources(self, quantity: str) -> list[str]:
         """The model's own variables that a quantity is made of."""
         formula, model = self.formula(quantity), self.model

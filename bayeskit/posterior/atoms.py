@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayeskit.numerics import Array, Interval
+from bayeskit.posterior.density import Density
 from bayeskit.posterior.discrete import Discrete
 from bayeskit.posterior.draws import Draws
 
@@ -20,7 +21,7 @@ class Mixed:
 
     atoms: Discrete
     share: float  # that the atoms hold
-    rest: Draws
+    rest: Draws | Density
 
     def pdf(self, x: Array) -> Array:
         return (1 - self.share) * self.rest.pdf(x)

@@ -51,6 +51,7 @@ class Draws:
     def mean(self) -> float:
         return float(self.chains.mean())
 
+    @quietly
     def sd(self) -> float:
         return float(self.chains.std(ddof=1))
 

@@ -19,6 +19,7 @@ from bayeskit.posterior.atoms import Mixed, shape_of
 from bayeskit.posterior.density import Density
 from bayeskit.posterior.discrete import Discrete
 from bayeskit.posterior.draws import Draws
+from bayeskit.posterior.pushforward import Pushforward
 from bayeskit.posterior.ranges import Range
 from bayeskit.priors.base import has_text
 from bayeskit.priors.protocols import rough_quantile
@@ -63,9 +64,9 @@ class Posterior(Displayed):
     [(0.29624, 11.19146)]
     """
 
-    source: Density | Draws | Discrete
+    source: Density | Pushforward | Draws | Discrete
     name: str = "x"
-    exact: Density | None = None  # beside draws, it answers questions about the density's shape
+    exact: Density | Pushforward | None = None  # beside draws, it gives the density's shape
 
     @staticmethod
     def from_prior(prior: object, name: str = "x") -> Posterior:
@@ -107,6 +108,8 @@ class Posterior(Displayed):
     @cached_property
     def _shape(self) -> Density | Draws | Discrete | Mixed:
         source = self.exact or self.source
+        if isinstance(source, Pushforward):
+            return source.shape
         return shape_of(source) if isinstance(source, Draws) else source
 
     @property
@@ -151,7 +154,10 @@ class Posterior(Displayed):
 
     def pdf(self, x: ArrayLike) -> Array:
         """The density or, for discrete values, the probability."""
-        return self._shape.pdf(np.asarray(x, float))
+        source = self.exact or self.source
+        return (source if isinstance(source, Pushforward) else self._shape).pdf(
+            np.asarray(x, float)
+        )
 
     def spread(self) -> float:
         """Half the central 68% interval: the sd of a normal, but defined for any tails."""
@@ -271,8 +277,8 @@ class Posterior(Displayed):
             return source.prior
         if self.discrete or self.atoms:
             raise InputError("A discrete posterior cannot become a prior: priors are continuous.")
-        if isinstance(source, Density):
-            return approximate(partial(rough_quantile, source.prior), self.support, source.ess)
+        if isinstance(shape := self._shape, Density):
+            return approximate(partial(rough_quantile, shape.prior), self.support, source.ess)
         return approximate(source.quantile, self.support, source.ess)
 
     def _blocks(self) -> list[list[list[str]]]:

@@ -93,8 +93,11 @@ def _most_different(table: Any, most: int) -> Any:
 
 
 def _thresholds(axes: Axes, result: Sensitivity, name: str) -> None:
-    event = result.claim.event if result.claim else None
-    for index, end in enumerate(event.ends if event and event.quantity == name else ()):
+    model, ends = result.baseline.model, set()
+    for part in result.parts:
+        for event in (own for own in part.comparisons(model) if own.quantity == name):
+            ends.update(event.ends or [part.threshold])  # that of a mean has no ends
+    for index, end in enumerate(sorted(ends)):
         axes.axvline(end, color=INK, lw=1, ls=":", gid=None if index else "the claim's threshold")
 
 

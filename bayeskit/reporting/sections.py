@@ -9,15 +9,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from bayeskit.decisions.residuals import ALONG_ROWS
-from bayeskit.formatting import UNDEFINED, compared, counted, listed
+from bayeskit.formatting import UNDEFINED, counted, listed
 from bayeskit.inference.quantities import element_names
 from bayeskit.model.protocols import Grouped
 from bayeskit.priors.base import spell
 from bayeskit.reporting import canvas, figures, sweep_figures, tables
 from bayeskit.reporting.tables import Rows, short
 from bayeskit.robustness import power_scaling
-from bayeskit.robustness.compare.checks import FIT_ERRORS, PRIOR_ERRORS
+from bayeskit.robustness.compare.checks import FIT_ERRORS, PRIOR_ERRORS, prior_chance
 from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.compare.verdict import Verdict, outcome
 
 _SURPRISING = 0.05
 _MOST_FIGURES = 3  # quantities drawn
@@ -54,6 +55,7 @@ def _setting(result: Sensitivity) -> Iterator[Section]:
     blocks = [
         model.likelihood.describe(),
         known and f"The baseline takes as known: {known}.",
+        *(f"{name} stands for {own}." for name, own in model.definitions.items()),
         tables.data(model),
     ]
     yield Section("The model and the data", blocks)  # type: ignore[arg-type]
@@ -144,10 +146,10 @@ def _weight(result: Sensitivity) -> Iterator[Section]:
             f"The baseline is worth a sample of {short(worth)}, beside the real {short(size)}."
         )
     if claim and "prior_probability" in checks:
-        chance = checks["prior_probability"]
-        already = ", which already makes the claim" * bool(claim.met_by(chance))
-        text = compared(chance, 0.0, claim.threshold)
-        lead.append(f"Before any data, the baseline puts {claim.subject} at {text}{already}.")
+        chance = prior_chance(checks)
+        already = ", which already makes the claim" * (outcome(claim, chance) == Verdict.HOLDS)
+        text = chance.text(claim.threshold)
+        lead.append(f"Before any data, {claim.subject} under the baseline is {text}{already}.")
     before = f"{claim and claim.subject} before any data"
     headings = {"prior_sample_size": "worth (ELIR)", "prior_probability": before}
     if len((rows := tables.by_prior(result, headings))[0]) > 1:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from bayeskit.decisions.predictive_checks import Replicated
-from bayeskit.formatting import UNDEFINED, compared, rounded
+from bayeskit.formatting import UNDEFINED, rounded
 from bayeskit.inference import Fit, summary
 from bayeskit.inference.quantities import element_names
 from bayeskit.model import Model
 from bayeskit.model.protocols import Grouped, Separable
+from bayeskit.robustness.compare.checks import prior_chance
 from bayeskit.robustness.compare.result import Sensitivity
 
 type Rows = list[list[str]]
@@ -68,10 +69,9 @@ def weights(fit: Fit, name: str) -> Rows:
 
 
 def ranking(result: Sensitivity) -> Rows:
-    claim = result.claim
-    rows = [["parameter", "its most telling prior", *([claim.subject] if claim else [])]]
+    rows = [["parameter", "its most telling prior", *(part.subject for part in result.parts)]]
     for parameter, prior in result.ranking["prior"].items():
-        value = [result.estimates[prior].text(claim.threshold)] if claim else []
+        value = [own[prior].text(part.threshold) for part, own in result.parts.items()]
         rows.append([parameter, prior, *value])
     return rows
 
@@ -102,12 +102,12 @@ def by_prior(result: Sensitivity, headings: dict[str, str]) -> Rows:
         for column in table.filter(like=check)
     }
 
-    def text(column: str, value: float) -> str:
+    def text(column: str, row: Any) -> str:
         if column == "prior_probability" and result.claim:
-            return compared(value, 0.0, result.claim.threshold)
-        return short(value)
+            return prior_chance(row).text(result.claim.threshold)
+        return short(row[column])
 
-    rows = [[name, *(text(c, row[c]) for c in columns)] for name, row in table.iterrows()]
+    rows = [[name, *(text(c, row) for c in columns)] for name, row in table.iterrows()]
     return [["prior", *columns.values()], *rows]
 
 

@@ -18,7 +18,7 @@ DEPTH = 25.0  # nats, which is enough for a tail of 1e-6
 DEPTHS = (DEPTH, 90.0, 750.0)
 
 
-def _trusted(depth: float) -> float:
+def trusted(depth: float) -> float:
     """The least tail to which a table of this depth gives four digits."""
     return float(np.exp(-0.6 * depth))
 
@@ -35,7 +35,7 @@ class _TailsOnDemand(Prior):
         tails, open_ = np.zeros(x.shape), np.array(x != self.support[upper])
         for depth in self.depths:
             tails[open_] = self.tail_to(depth, x[open_], upper)
-            if not (open_ := np.array(open_ & (tails < _trusted(depth)))).any():
+            if not (open_ := np.array(open_ & (tails < trusted(depth)))).any():
                 break
         # What lies past the last table is too little to tell, but it is not nothing.
         return np.where(open_, np.maximum(tails, np.exp(-self.depths[-1])), tails)
@@ -46,13 +46,13 @@ class _TailsOnDemand(Prior):
         for depth in self.depths:
             below, above = (self.tail_to(depth, ends, side) for side in (False, True))
             mass = float(above[0] - above[1] if below[0] > 0.5 else below[1] - below[0])
-            if min(below[1], above[0]) >= _trusted(depth) or ends[0] >= ends[1]:
+            if min(below[1], above[0]) >= trusted(depth) or ends[0] >= ends[1]:
                 return max(mass, 0.0)
         return max(mass, float(np.exp(-self.depths[-1])))
 
     def _depth_for(self, q: Array) -> float:
         smallest = np.minimum(q, 1 - q).min(where=(q > 0) & (q < 1), initial=1)
-        return next((own for own in self.depths if smallest >= _trusted(own)), self.depths[-1])
+        return next((own for own in self.depths if smallest >= trusted(own)), self.depths[-1])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,7 +94,7 @@ class Deepening(_TailsOnDemand):
 
     @cached_property
     def _bulk(self) -> Panels:
-        return self.table().trimmed(_trusted(DEPTH))
+        return self.table().trimmed(trusted(DEPTH))
 
     @quietly
     def log_density(self, at: Point, given: Given | None = None) -> Array:

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from bayeskit.inference.exact.conditional import INNER, Conditional
+from bayeskit.inference.exact.integrand import Integrand
 from bayeskit.inference.exact.normals import Normals, as_rows
+from bayeskit.inference.exact.sheets import row_means
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
-from bayeskit.numerics import Array, Indices, Mask, first_true, log_sum_exp, quietly
+from bayeskit.numerics import Array, Indices, log_sum_exp, quietly
 from bayeskit.numerics.point import Point, constrain, unconstrain
-from bayeskit.numerics.rows import ORDER, Rows
+from bayeskit.numerics.rows import Rows
+from bayeskit.posterior.ranges import Range
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,21 +65,13 @@ class Given:
         return self._averaged(chances)
 
     @quietly
-    def chance(self, happens: Callable[[Points], Mask]) -> Array:
-        """That of any event in the two unknowns, which must not come and go between two nodes."""
-        return self._averaged(
-            [self._chance(happens, own, as_rows(rows, INNER)) for _, own, rows in self._parts]
-        )
+    def chance(self, integrand: Integrand, within: Range) -> Array:
+        """That an expression in the two unknowns lies in this range."""
+        sides, switches, chances = partial(integrand.sides, within), integrand.switches(within), []
+        for _, own, rows in self._parts:
+            points = partial(self._points, own)
+            chances.append(row_means(as_rows(rows, INNER), points, sides, switches, True)[0])
+        return self._averaged(chances)
 
-    def _chance(self, happens: Callable[[Points], Mask], own: Conditional, rows: Rows) -> Array:
-        def at(row: Indices, z: Array) -> Mask:
-            inner = constrain(z, *own.support)[0]
-            return happens({self.on: self.values.at_index(row), self.other: inner})
-
-        row, z = np.repeat(rows.row, ORDER), rows.nodes[0].ravel()
-        seen = at(row, z)
-        gaps = np.flatnonzero((seen[:-1] != seen[1:]) & (row[:-1] == row[1:]))
-        begins = seen[gaps + 1]
-        flips = first_true(lambda z: at(row[gaps], z) == begins, z[gaps], z[gaps + 1])
-        changes = np.where(begins, 1, -1) * rows.tail(row[gaps], flips, upper=True)
-        return seen[rows.first * ORDER] + np.bincount(row[gaps], changes, len(rows.first))
+    def _points(self, own: Conditional, row: Indices, z: Array) -> Points:
+        return {self.on: self.values.at_index(row), self.other: constrain(z, *own.support)[0]}

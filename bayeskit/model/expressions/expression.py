@@ -76,7 +76,7 @@ class Expression:
 
     def element(self, index: int) -> Expression:
         """One element of an array; a single number as it is."""
-        return replace(self, tree=_element(self.tree, index), axes={}) if self.axes else self
+        return replace(self, tree=element(self.tree, index), axes={}) if self.axes else self
 
     def evaluate(self, read: Callable[[Reference], Operand], xp: ModuleType = np) -> Operand:
         """Its value, which is NaN where it is undefined.
@@ -115,13 +115,13 @@ def evaluate(tree: Node, read: Callable[[Reference], Operand], xp: ModuleType = 
     return value(tree)
 
 
-def _element(array: Node, index: int) -> Node:
+def element(array: Node, index: int) -> Node:
     """Operations on arrays go element by element, so only that element need be read."""
     if array.operation == "broadcast":
         return array.operands[0]
     if array.operation == "name":
         return replace(array, index=index)
-    return replace(array, operands=tuple(_element(own, index) for own in array.operands))
+    return replace(array, operands=tuple(element(own, index) for own in array.operands))
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ class _Scope:
     def find(self, name: str) -> tuple[Node, Axes] | None:
         for array, (tree, axes) in self._wholes.items():
             if name.startswith(f"{array}[") and name in (labels := element_labels(array, axes)):
-                return _element(tree, labels.index(name)), {}
+                return element(tree, labels.index(name)), {}
         return self._wholes.get(name)
 
     def bind(self, node: Node) -> tuple[Node, Axes]:

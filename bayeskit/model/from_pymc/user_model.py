@@ -20,6 +20,7 @@ from bayeskit.model.from_pymc.swaps import Swaps, require_untied
 from bayeskit.model.graph import Given, PyMCModel
 from bayeskit.model.graph.distributions import kind
 from bayeskit.model.likelihood import Likelihood, Slots
+from bayeskit.model.spans import Span
 from bayeskit.model.structure import Structure
 from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import Interval, within
@@ -190,6 +191,9 @@ class UserModel(Likelihood):
     ) -> Interval:
         thinning = partial(tails.thinning, self._probe, self.limits, slots)
         return moments.bounds(self.snapshot, slots, self.limits, name, thinning)
+
+    def span(self, name: str, slots: Slots) -> Span:
+        return moments.prior_span(self.snapshot, slots, self.limits, name)
 
     def may_have_atoms(self, name: str) -> bool:
         return may_have_atoms(self.snapshot.model, name)

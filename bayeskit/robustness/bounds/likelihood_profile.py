@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -12,16 +13,17 @@ from bayeskit.claims.events import Event
 from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.formatting import listed
 from bayeskit.inference.exact.given import Given
+from bayeskit.inference.exact.integrand import Integrand
 from bayeskit.inference.exact.pair import OUTER
-from bayeskit.inference.quantities import Quantities
+from bayeskit.inference.exact.sheets import Function
 from bayeskit.model import Model
-from bayeskit.model.likelihood import Points
 from bayeskit.model.protocols import Tractable
 from bayeskit.numerics import (
     POSITIVE,
     REAL,
     Array,
     Interval,
+    breaks,
     first_true,
     inside,
     quietly,
@@ -50,17 +52,19 @@ class Profile:
         marks = np.unique([*prior.landmarks, *hints, *event.ends * (event.quantity == on)])
         marks = marks[(ends[0] < marks) & (marks < ends[1])]
         rest = model.with_priors(**{on: float(inside(prior.median(), prior.support))})
-        _require_exact(rest, on, event)
+        integrand = Integrand(model, model.names.expression(event.quantity))
+        _require_exact(rest, on, event, integrand)
 
         def happens(x: Array) -> Array:
-            values = _quantity(model, {on: Point.at(x)}, event.quantity)
-            return event.range.contains(values).astype(float)
+            return integrand.sides(event.range, {on: Point.at(x)})[0]
 
         def log_likelihood(at: Point) -> Array:
             return model.log_likelihood({on: at}) + np.zeros_like(at.x)
 
         if not rest.size:
             grid = _outwards(marks, ends, np.geomspace(1e-12, 1e150 if ends == REAL else 300, 200))
+            if event.quantity != on:
+                grid = np.union1d(grid, _changes(integrand, event, on, grid))
             return Profile(log_likelihood, happens, grid, _flips(happens, grid))
         for value in marks.tolist():
             _require_proper(model, on, value)
@@ -70,12 +74,14 @@ class Profile:
             if ends == REAL
             else np.geomspace(0.1, 60, 14)
         )
-        integrals = _Integrals(model, on, next(iter(rest.unknowns)), event, ends)
+        grid = _outwards(marks, ends, ladder)
+        jumps = event.ends if event.quantity == on else _changes(integrand, event, on, grid)
+        integrals = _Integrals(integrand, on, next(iter(rest.unknowns)), event, ends)
         return Profile(
             lambda at: integrals(at.x)[0],
             happens if event.quantity == on else lambda x: integrals(x)[1],
-            _outwards(marks, ends, ladder),
-            np.array(event.ends * (event.quantity == on)),
+            grid,
+            np.array(jumps),
             _INTEGRATED,
         )
 
@@ -90,7 +96,7 @@ def _range(model: Model, on: str) -> Interval:
     return REAL
 
 
-def _require_exact(rest: Model, on: str, event: Event) -> None:
+def _require_exact(rest: Model, on: str, event: Event, integrand: Integrand) -> None:
     """``rest`` is the model once ``on`` is known."""
     if rest.size > 1 or not isinstance(rest.likelihood, Tractable):
         others = (
@@ -102,14 +108,7 @@ def _require_exact(rest: Model, on: str, event: Event) -> None:
             f"Bounds on the prior of {on} need its marginal likelihood, and {others} cannot be "
             "integrated out exactly. Fix all but one of them at known values, or use bk.sweep."
         )
-    if event.quantity in (on, *rest.unknowns):
-        return
-    # A quantity that is drawn, not computed, from the unknowns differs from seed to seed.
-    points = {name: Point.at(np.full((1, 1), 0.5)) for name in rest.unknowns}
-    first, second = (
-        Quantities(rest, points, (1, 1), seed).arrays.get(event.quantity) for seed in (0, 1)
-    )
-    if first is None or first != second:
+    if not integrand.unknowns:
         raise NotApplicableError(
             f"Bounds need the exact probability of {event} given {on}, which this model does not "
             f"have. Make the claim about {listed([on, *rest.unknowns])}, or use bk.sweep."
@@ -126,12 +125,14 @@ def _require_proper(model: Model, on: str, value: float) -> None:
         ) from None
 
 
-def _quantity(model: Model, points: Points, name: str) -> Array:
-    if name in points:
-        return points[name].x
-    shape = np.shape(next(iter(points.values())).x)
-    row = {key: point.map(np.atleast_2d) for key, point in points.items()}
-    return Quantities(model, row, (1, int(np.prod(shape))), 0).arrays[name].reshape(shape)
+def _changes(integrand: Integrand, event: Event, on: str, grid: Array) -> Array:
+    """Around each value of ``on`` at which the event may change, whatever the other unknown is."""
+
+    def alone(switch: Function, x: Array) -> Array:
+        unknown = dict.fromkeys(integrand.model.unknowns, Point.at(np.full(x.shape, np.nan)))
+        return switch(unknown | {on: Point.at(x)})
+
+    return breaks.roots([partial(alone, own) for own in integrand.switches(event.range)], grid)
 
 
 def _flips(happens: Callable[[Array], Array], grid: Array) -> Array:
@@ -153,7 +154,7 @@ def _outwards(marks: Array, ends: Interval, ladder: Array) -> Array:
 class _Integrals:
     """The log marginal likelihood and the event's chance. No value is worked out twice."""
 
-    model: Model
+    integrand: Integrand
     on: str
     other: str
     event: Event
@@ -165,18 +166,13 @@ class _Integrals:
         new = sorted(set(places) - self.seen.keys())
         for start in range(0, len(new), _AT_ONCE):
             some = new[start : start + _AT_ONCE]
-            given = Given(self.model, self.on, self.other, Point.at(np.array(some)))
+            given = Given(self.integrand.model, self.on, self.other, Point.at(np.array(some)))
             self.seen |= zip(some, np.c_[given.log_likelihood, self._chance(given)], strict=True)
             progress.reached(len(self.seen) / (len(self.seen) + 1000))
         return np.transpose([self.seen[place] for place in places]).reshape(2, *np.shape(x))
 
     def _chance(self, given: Given) -> Array:
-        name, lower, upper = self.event.quantity, self.event.lower, self.event.upper
-        if name in (self.on, self.other):
-            return given.between(lower, upper)
-
-        def above(end: float) -> Array:
-            return given.chance(lambda points: _quantity(self.model, points, name) > end)
-
-        # One end at a time, since a narrow interval could fall between the nodes.
-        return np.maximum(above(lower) - above(upper), 0)
+        event = self.event
+        if event.quantity in (self.on, self.other):
+            return given.between(event.lower, event.upper)
+        return given.chance(self.integrand, event.range)

@@ -7,8 +7,11 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from bayeskit import progress
 from bayeskit.claims.claims import Claim
+from bayeskit.claims.estimate import Estimate
 from bayeskit.claims.prior_mass import prior_of
 from bayeskit.decisions.predictive_checks import predictive_check
 from bayeskit.errors import InferenceError, InputError, NotApplicableError
@@ -42,17 +45,24 @@ def _that_apply(checks: Mapping[str, Callable[[], Any]], errors_key: str) -> dic
 
 def of_prior(model: Model, claim: Claim | None) -> dict[str, Any]:
     """The checks that need no fit."""
-    checks: dict[str, Callable[[], float]] = {}
+    checks: dict[str, Callable[[], float | Estimate]] = {}
     for check in (prior_sample_size, prior_conflict):
         checks[check.__name__] = partial(check, model)
         for arm in model.priors if isinstance(model.likelihood, Separable) else ():
             checks[f"{check.__name__}[{arm}]"] = partial(check, model, on=arm)
     if claim and claim.is_probability:
         event = claim.event
-        checks["prior_probability"] = lambda: (
-            event.probability(prior_of(model, event.quantity)).value
-        )
-    return _that_apply(checks, PRIOR_ERRORS)
+        checks["prior_probability"] = lambda: event.probability(prior_of(model, event.quantity))
+    found = _that_apply(checks, PRIOR_ERRORS)
+    if chance := found.get("prior_probability"):
+        found["prior_probability"] = chance.value
+        found |= {"prior_mcse": chance.error} if chance.error else {}
+    return found
+
+
+def prior_chance(found: Mapping[str, Any]) -> Estimate:
+    """The claim's probability before the data, from what `of_prior` has found."""
+    return Estimate(found["prior_probability"], float(np.nan_to_num(found.get("prior_mcse", 0.0))))
 
 
 def of_fit(fit: Fit, claim: Claim | None, with_bounds: bool) -> dict[str, Any]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from bayeskit.claims.estimate import CLOSE
 from bayeskit.formatting import rounded
-from bayeskit.inference import Fit
+from bayeskit.inference import Fit, summary
 from bayeskit.inference.quantities import element_names, variable_names
 from bayeskit.model import Model
 from bayeskit.numerics import Array, quietly
@@ -27,8 +28,7 @@ def shared_quantities(model: Model) -> list[str]:
     return [element for name in variables for element in element_names(model, name)]
 
 
-def _centres_and_spreads(fit: Fit, exactly: bool, groups: bool) -> Any:
-    table = fit.statistics(groups=groups)
+def _centres_and_spreads(fit: Fit, table: Any, exactly: bool = False) -> Any:
     ess = min(fit.diagnostics.ess_bulk, math.prod(fit.shape))
     table = table[["median", "spread"]].assign(ess=np.where(table["mcse"] == 0, math.inf, ess))
     for name in shared_quantities(fit.model) if exactly else ():
@@ -42,8 +42,26 @@ def movement(baseline: Fit, fit: Fit, exactly: bool = False, groups: bool = Fals
 
     ``exactly`` is for a saved result whose tables are from draws, but whose verdict was not.
     """
-    after = _centres_and_spreads(fit, exactly, groups)
-    before = _centres_and_spreads(baseline, exactly, groups).reindex(after.index)
+    before, after = (
+        _centres_and_spreads(own, own.statistics(groups=groups), exactly) for own in (baseline, fit)
+    )
+    return _between(before.reindex(after.index), after)
+
+
+def expression_rows(fits: Mapping[str, Fit], quantity: str) -> dict[str, Any]:
+    """For each fit, the baseline first: the statistics and movement of a quantity with no name."""
+    import pandas as pd
+
+    rows = {
+        name: pd.DataFrame(summary.of_one(fit.best(quantity), 0.95), [quantity], summary.COLUMNS)
+        for name, fit in fits.items()
+    }
+    centres = [_centres_and_spreads(fits[name], own) for name, own in rows.items()]
+    pairs = zip(rows.items(), centres, strict=True)
+    return {name: own.join(_between(centres[0], after)) for (name, own), after in pairs}
+
+
+def _between(before: Any, after: Any) -> Any:
     unit = before["spread"].where(before["spread"] > 0)
     return after[[]].assign(
         shift=(after["median"] - before["median"]) / unit,

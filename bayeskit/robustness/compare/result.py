@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import platform
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import metadata
@@ -15,14 +16,16 @@ import numpy as np
 from bayeskit import progress
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import CLOSE, Estimate
-from bayeskit.errors import InputError
+from bayeskit.errors import InputError, located
 from bayeskit.formatting import Displayed, listed
 from bayeskit.inference import Fit, summary
+from bayeskit.inference.quantities import locate, variable_names
 from bayeskit.model import Model
 from bayeskit.robustness.bounds.contamination import Bounds
 from bayeskit.robustness.compare import checks, verdict
 from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
 from bayeskit.robustness.compare.movement import (
+    expression_rows,
     movement,
     printed_movement,
     severity,
@@ -57,7 +60,7 @@ class Sensitivity(Displayed):
     title: str = ""
     sweeps: tuple[Sweep, ...] = ()
     bounds: Bounds | None = None  # in place of the default ones among the checks
-    memo: dict[str, Any] = field(default_factory=dict)  # costly results; saved with the rest
+    memo: dict[Any, Any] = field(default_factory=dict)  # costly results; saved with the rest
 
     @property
     def baseline(self) -> Fit:
@@ -83,9 +86,20 @@ class Sensitivity(Displayed):
 
     def rows_of(self, quantity: str) -> Any:
         """One quantity's rows of `table` and what printing needs. Groups wait until asked for."""
+        model = self.baseline.model
+        if locate(model, quantity)[0] not in variable_names(model):
+            return self._expression_rows(quantity)
         rows = self._shared_rows
         rows = rows if (rows["parameter"] == quantity).any() else self._rows(groups=True)
         return rows[rows["parameter"] == quantity]
+
+    def _expression_rows(self, quantity: str) -> Any:
+        import pandas as pd
+
+        if ("rows", quantity) not in self.memo:
+            parts = expression_rows(self.fits, quantity)
+            self.memo["rows", quantity] = pd.concat(parts, names=["prior", "parameter"])
+        return self.memo["rows", quantity].reset_index()
 
     @property
     def table(self) -> Any:
@@ -101,7 +115,8 @@ class Sensitivity(Displayed):
         """The claim under each prior. Where it is not ``settled``, it is too close to call.
 
         ``value_bound`` says what is known of a ``value`` that is not measured, such as a share
-        of the draws that is 0 or 1.
+        of the draws that is 0 or 1. For claims joined by "and", ``value`` is the margin of the one
+        that decides, and each has a column of its own.
         """
         import pandas as pd
 
@@ -111,7 +126,40 @@ class Sensitivity(Displayed):
             for own in self.estimates.values()
             if claim
         ]
-        return pd.DataFrame(rows, index, ["value", "mcse", "holds", "settled", "value_bound"])
+        table = pd.DataFrame(rows, index, ["value", "mcse", "holds", "settled", "value_bound"])
+        for part, estimates in self.parts.items() if len(self.parts) > 1 else ():
+            table[part.subject] = [own.value for own in estimates.values()]
+        return table
+
+    @cached_property
+    def parts(self) -> Mapping[Claim, Mapping[str, Estimate]]:
+        """Each of the claims that "and" joins, with its value under each prior."""
+        if not self.claim or len(self.claim.parts) == 1:
+            return {self.claim: self.estimates} if self.claim else {}
+        return {part: self._estimates_of(part) for part in self.claim.parts}
+
+    def _estimates_of(self, claim: Claim) -> dict[str, Estimate]:
+        return {name: claim.evaluate(fit, exactly=True) for name, fit in self.fits.items()}
+
+    def with_claim(self, claim: str) -> Sensitivity:
+        """Another claim, judged under the same priors from the same draws.
+
+        Examples
+        --------
+        >>> result = bk.sensitivity(bk.patty_tasting(13, 16), ["jeffreys"], method="exact")
+        >>> result.with_claim("E(theta) > 0.7 and P(theta / (1 - theta) > 1) >= 0.99").verdict
+        'holds'
+        """
+        parsed = Claim.of(claim)
+        for name in self.fits:
+            own = self.alternatives[name]
+            with located(f"The prior {name!r}") if name != BASELINE else nullcontext():
+                parsed.check(own.model)
+                own.model.require_reach(own.changed, parsed.quantities)
+        estimates = self._estimates_of(parsed)
+        bounds = self.bounds if self.bounds and self.bounds.claim == parsed else None
+        memo = {"software": self.software}
+        return replace(self, claim=parsed, estimates=estimates, bounds=bounds, memo=memo)
 
     @cached_property
     def movements(self) -> Any:
@@ -135,7 +183,7 @@ class Sensitivity(Displayed):
         """What the verdict rests on, in plain words."""
         parts = [f"No fit could be made under {listed(self.failures)}."] * bool(self.failures)
         if self.claim:
-            parts.append(verdict.claim_in_words(self.claim, self.estimates))
+            parts += [verdict.claim_in_words(*part) for part in self.parts.items()]
         elif len(self.movements):
             most = self.movements.iloc[0][["prior", "parameter", "shift", "width_ratio"]]
             parts.append(verdict.movement_in_words(*most))
@@ -180,7 +228,7 @@ class Sensitivity(Displayed):
                     clear = np.ptp(values) > CLOSE * np.hypot(*errors) + _QUADRATURE * values.max()
                     outcomes = {verdict.outcome(claim, estimate) for estimate in pair}
                     row["flips"] = outcomes == {Verdict.HOLDS, Verdict.FAILS}
-                    change = np.ptp(values if claim.is_probability else np.log(values))
+                    change = np.ptp(np.log(values) if claim.is_bayes_factor else values)
                     row["claim_change"] = change if clear or row["flips"] else 0.0
                 rows.append(row)
         order = ["flips", "claim_change", "severity"] if claim else ["severity"]
@@ -193,7 +241,8 @@ class Sensitivity(Displayed):
         """The further checks that apply to the baseline, computed on first use.
 
         The keys are among ``power_scale``, ``bounds``, ``prior_conflict``, ``prior_sample_size``,
-        ``prior_probability`` (the claim's, before the data) and ``predictive_check``.
+        ``prior_probability`` (the claim's, before the data; if it is simulated, its error is
+        ``prior_mcse``) and ``predictive_check``.
         """
         if "checks" not in self.memo:
             with progress.job("Checking"):
@@ -242,8 +291,9 @@ class Sensitivity(Displayed):
     def quantities(self) -> list[str]:
         """The few quantities worth showing: the claim's first, then the most moved."""
         shared = shared_quantities(self.baseline.model)
-        first = [self.claim.event.quantity] if self.claim else []
-        first = [name for name in first if name not in self.baseline.model.known]
+        model = self.baseline.model
+        compared = self.claim.comparisons(model) if self.claim else []
+        first = [own.quantity for own in compared if own.quantity not in model.known]
         if len(shared) > _MOST_SHOWN:
             shared = self.movements["parameter"].tolist() + shared
         return list(dict.fromkeys(first + shared))[:_MOST_SHOWN]
@@ -278,11 +328,12 @@ class Sensitivity(Displayed):
         """`claims` as text. The first row is the header."""
         if not (claim := self.claim):
             return []
-        rows = [["prior", claim.subject, "Monte Carlo error", "claim"]]
-        for name, own in self.estimates.items():
-            outcome = verdict.outcome(claim, own).value
-            rows.append([name, own.text(claim.threshold), own.error_text, outcome])
-        return rows
+        columns = [["prior", *self.estimates]]
+        for part, estimates in self.parts.items():
+            columns.append([part.subject, *(e.text(part.threshold) for e in estimates.values())])
+            columns.append(["Monte Carlo error", *(e.error_text for e in estimates.values())])
+        outcomes = (verdict.outcome(claim, own).value for own in self.estimates.values())
+        return [list(row) for row in zip(*columns, ["claim", *outcomes], strict=True)]
 
     def _blocks(self) -> list[Any]:
         failures = [f"{name}: {reason}" for name, reason in self.failures.items()]

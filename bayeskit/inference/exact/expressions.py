@@ -1,0 +1,123 @@
+"""The exact distribution of an expression that depends on at most two numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from bayeskit.inference.exact.deepening import DEPTHS, Deepening, trusted
+from bayeskit.inference.exact.integrand import Integrand
+from bayeskit.inference.exact.joint import Joint
+from bayeskit.inference.exact.posterior import Exact
+from bayeskit.inference.exact.sheets import Function, Sheet
+from bayeskit.inference.quantities import locate, may_tie, undefined
+from bayeskit.model import Model
+from bayeskit.model.expressions import Expression
+from bayeskit.model.likelihood import Points
+from bayeskit.numerics import Array, quietly
+from bayeskit.posterior.pushforward import Chance, Pushforward
+from bayeskit.posterior.ranges import Range
+from bayeskit.priors import Prior
+
+_NEGLIGIBLE = 1e-6  # a probability of being undefined
+_CHEAP_DEPTHS = (DEPTHS[0], 300.0)
+# Kept beside each posterior and not in it, as closures cannot be sent to another process.
+_FOUND: WeakKeyDictionary[Exact, dict[Expression, Pushforward | None]] = WeakKeyDictionary()
+
+
+def of_posterior(exact: Exact, quantity: str, moments: Callable[[], float]) -> Pushforward | None:
+    """None if it depends on more than two numbers, or on one that has no exact posterior."""
+    model, found = exact.model, _FOUND.setdefault(exact, {})
+    if (expression := model.names.expression(quantity)) not in found:
+        law = _posterior_law(exact, Integrand(model, expression))
+        found[expression] = _distribution(law, quantity, moments()) if law else None
+    return found[expression]
+
+
+def of_prior(model: Model, quantity: str) -> Pushforward | None:
+    """For its probabilities and density alone: its moments are not looked for."""
+    integrand = Integrand(model, model.names.expression(quantity))
+    names = integrand.unknowns
+    if not names or (len(names) > 1 and not set(names) <= model.priors.keys()):
+        return None
+    law = _of_independent(integrand, {name: model.unknowns[name] for name in names})
+    return _distribution(law, quantity, 0.0)
+
+
+def _distribution(law: Integrated, quantity: str, moments: float) -> Pushforward:
+    model = law.integrand.model
+    variable, _ = locate(model, quantity)
+    found = Pushforward(law, model.support(variable), moments, may_tie(model, variable))
+    _ = found.outline  # refuses one that is undefined
+    return found
+
+
+def _posterior_law(exact: Exact, integrand: Integrand) -> Integrated | None:
+    names, unknowns = integrand.unknowns, exact.unknowns
+    if not names:  # it may still be a function of one effect, such as a group's
+        if len(integrand.moving) != 1:
+            return None
+        ((label, (variable, place)),) = integrand.moving.items()
+        alone = variable in exact.model.variables and exact.posterior(variable, place or 0)
+        return _of_independent(integrand, {label: alone}) if alone else None
+    if len(names) == 1 or not isinstance(unknowns, Joint):
+        return _of_independent(integrand, {name: exact.marginals[name] for name in names})
+    pairs = [pair for pair in zip(unknowns.shares, unknowns.pairs, strict=True) if pair[0]]
+    sheets = cache(lambda depth: [(share, Sheet.of_pair(own, depth)) for share, own in pairs])
+    return Integrated(integrand, sheets, DEPTHS[:2])
+
+
+def _of_independent(integrand: Integrand, own: dict[str, Prior]) -> Integrated:
+    cheap = len(own) == 1 and not any(isinstance(one, Deepening) for one in own.values())
+    sheets = cache(lambda depth: [(1.0, Sheet.of_independent(own, depth))])
+    return Integrated(integrand, sheets, _CHEAP_DEPTHS if cheap else DEPTHS[:2])
+
+
+@dataclass(frozen=True, eq=False)
+class Integrated:
+    """It answers the questions of `posterior.pushforward.Law`."""
+
+    integrand: Integrand
+    sheets: Callable[[float], list[tuple[float, Sheet]]]  # with their shares, to a depth in nats
+    depths: tuple[float, ...]
+
+    @property
+    def costly(self) -> bool:
+        return bool(self.sheets(self.depths[0])[0][1].inner)
+
+    def _mean(self, function: Function, depth: float, within: Range | None = None) -> Array:
+        switches, stepped = self.integrand.switches(within), within is not None
+        sheets = self.sheets(depth)
+        return np.sum([share * own.mean(function, switches, stepped) for share, own in sheets], 0)
+
+    @quietly
+    def chance(self, within: Range, roughly: bool = False) -> Chance:
+        for depth in self.depths:
+            masses = self._mean(partial(self.integrand.sides, within), depth, within)
+            value, least = float(masses[0] / masses.sum()), trusted(depth)
+            if roughly or masses.min() > least:
+                return Chance(value, 0.0)
+        return Chance(float(round(value)), least)
+
+    @quietly
+    def expect(self, function: Callable[[Array], Array]) -> float:
+        def terms(points: Points) -> Array:
+            values = self.integrand(points)
+            defined, result = ~np.isnan(values), np.zeros(values.shape)
+            result[defined] = function(values[defined])
+            return result[None]
+
+        return float(self._mean(terms, self.depths[-1])[0])
+
+    def outline(self, parts: int) -> tuple[Array, Array]:
+        lattices = [(share, *own.lattice(parts)) for share, own in self.sheets(self.depths[0])]
+        values = np.concatenate([self.integrand(at) for _, at, _ in lattices])
+        weights = np.concatenate([share * masses for share, _, masses in lattices])
+        if (lost := weights[np.isnan(values)].sum()) > _NEGLIGIBLE:
+            raise undefined(self.integrand.expression, f"with a probability of about {lost:.1g}")
+        held = ~np.isnan(values) & (weights > 0)
+        return values[held], weights[held]

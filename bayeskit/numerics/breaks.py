@@ -1,0 +1,117 @@
+"""Integrals of functions with jumps and kinks, which lie where other functions change sign."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from numpy.polynomial import legendre
+from numpy.typing import NDArray
+
+from bayeskit.numerics.arrays import Array, Indices, quietly
+from bayeskit.numerics.roots import crossing
+from bayeskit.numerics.rows import NODES, TO_SERIES, WEIGHTS, Rows, divide
+
+type Switch = Callable[[Indices, Array], Array]  # given rows and places; NaN has no sign
+type Cells = tuple[Indices, Array, Array]  # the panel that holds each, and its two ends
+type _Places = NDArray[np.complex128]
+
+_LOOKS = 6  # at each panel, for a change of sign
+_BESIDE = np.array([-1e-9, 0, 1e-9])  # of a gap's width; a pole or a jump has two sides
+_NEAR_ENDS = np.array([-0.99999, 0.99999])
+_TO_ENDS = TO_SERIES @ legendre.legvander(_NEAR_ENDS, len(NODES) - 1).T
+_TOLERANCE = 1e-8
+_MOST_ROUNDS, _MOST_CELLS = 14, 400
+
+
+@quietly
+def cells(rows: Rows, switches: Sequence[Switch]) -> Cells:
+    """The panels, cut wherever a switch changes sign.
+
+    Between the roots of those before it, each switch must be smooth.
+    """
+    # Complex numbers sort by their real part first, so each is a row and a place in it.
+    ends = rows.row[rows.last] + 1j * rows.right[rows.last]
+    panel, left, _ = divide(rows.left, rows.right, _LOOKS)
+    grid = _merged(rows.row[panel] + 1j * left, ends)
+    edges = _merged(rows.row + 1j * rows.left, ends)
+    for switch in switches:
+        if (found := _roots(switch, grid)).size:
+            grid, edges = _merged(grid, found), _merged(edges, found)
+    row, z = edges.real.astype(np.intp), edges.imag
+    gaps = np.flatnonzero((row[:-1] == row[1:]) & (z[:-1] < z[1:]))
+    left, right = z[gaps], z[gaps + 1]
+    return rows.panel(row[gaps], left / 2 + right / 2), left, right
+
+
+def roots(switches: Sequence[Callable[[Array], Array]], grid: Array) -> Array:
+    """Both sides of every place within a sorted grid where one of these changes sign."""
+    found = np.empty(0, complex)
+    for own in switches:
+        switch = partial(lambda function, _, z: function(z), own)
+        found = _merged(
+            found, quietly(_roots)(switch, _merged(np.asarray(1j * grid, complex), found))
+        )
+    return found.imag
+
+
+def _merged(first: _Places, second: _Places) -> _Places:
+    return np.sort(np.concatenate([first, second]), kind="stable")
+
+
+def _roots(switch: Switch, grid: _Places) -> _Places:
+    values = switch(grid.real.astype(np.intp), grid.imag)
+    if (turns := _near_misses(switch, grid, values)).size:
+        grid = _merged(grid, turns)
+        values = switch(grid.real.astype(np.intp), grid.imag)
+    row, z, above = grid.real.astype(np.intp), grid.imag, values > 0
+    signed = ~np.isnan(values)
+    gaps = np.flatnonzero(np.diff(above) & (np.diff(row) == 0) & signed[:-1] & signed[1:])
+    if not gaps.size:
+        return grid[:0]
+    row, negative, positive = row[gaps], gaps + above[gaps], gaps + ~above[gaps]
+    rise = values[positive] - values[negative]
+    found = crossing(lambda at: switch(row, at) / rise, z[negative], z[positive])
+    beside = found[:, None] + np.outer(z[gaps + 1] - z[gaps], _BESIDE)
+    return (row[:, None] + 1j * beside.clip(z[gaps, None], z[gaps + 1, None])).ravel()
+
+
+def _near_misses(switch: Switch, grid: _Places, values: Array) -> _Places:
+    """Where the switch turns back close to 0, and so may cross it twice between two looks."""
+    signs, row, z = np.sign(values[1:-1]), grid.real.astype(np.intp), grid.imag
+    before, here, after = (signs * own for own in (values[:-2], values[1:-1], values[2:]))
+    close = (np.minimum(before, after) > here * (1 + 1e-9)) & (
+        np.maximum(before, after) > 1.1 * here
+    )
+    found = np.flatnonzero(close & (row[:-2] == row[2:]))
+    row, signs, low, high = row[found, None], signs[found, None], z[found], z[found + 2]
+    for _ in range(12 if found.size else 0):
+        looks = np.linspace(low, high, 9, axis=1)
+        best = looks[np.arange(len(found)), np.argmin(signs * switch(row, looks), axis=1)]
+        low, high = best - (high - low) / 8, best + (high - low) / 8
+    return row[:, 0] + 1j * (low / 2 + high / 2)
+
+
+@quietly
+def integrate(rows: Rows, start: Cells, function: Callable[[Array], Array]) -> Array:
+    """Under one density, the mean of each row of ``function(z)``. Rough cells are divided."""
+    panel, left, right = start
+    total, size = np.zeros(()), None
+    for rounds_left in range(_MOST_ROUNDS, -1, -1):
+        half = (right - left)[:, None] / 2
+        z = left[:, None] + half * (1 + np.r_[NODES, _NEAR_ENDS])
+        values = function(z.ravel()).reshape(-1, *z.shape)
+        weights = half * WEIGHTS * np.exp(rows.within(panel[:, None], z[:, :-2]))
+        terms = values[..., :-2] * weights
+        size = np.abs(terms).sum((1, 2))[:, None] if size is None else size
+        # A jump can hide between an end and its nearest node, so the ends are the test.
+        misses = np.abs(values[..., :-2] @ _TO_ENDS - values[..., -2:]).sum(-1) * weights.sum(1)
+        rough = (misses > _TOLERANCE * size + 1e-300).any(0)
+        rough &= rounds_left > 0 and len(left) < _MOST_CELLS
+        total = total + terms[:, ~rough].sum((1, 2))
+        if not rough.any():
+            break
+        part, left, right = divide(left[rough], right[rough], 4)
+        panel = panel[rough][part]
+    return total

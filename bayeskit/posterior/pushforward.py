@@ -1,0 +1,155 @@
+"""The distribution of a function of other quantities, known by integrating over them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from bayeskit.numerics import UNIT, Array, Floats, Interval, crossing, inside, quietly
+from bayeskit.posterior.atoms import Mixed
+from bayeskit.posterior.density import Density
+from bayeskit.posterior.discrete import Discrete
+from bayeskit.posterior.interpolated import Interpolated
+from bayeskit.posterior.ranges import Range
+
+_PARTS = 8  # of each panel, in an outline
+_FEW = 9  # more quantiles or densities than this at once, as for a figure, are interpolated
+_MOST_ATOMS = 30
+_LEAST_SHARE = 1e-9
+
+
+class Chance(NamedTuple):
+    value: float
+    error: float  # 0, unless one side is rarer than the integral can measure
+
+
+class Law(Protocol):
+    @property
+    def costly(self) -> bool:
+        """Whether each answer is a double integral."""
+
+    def chance(self, within: Range, roughly: bool = False) -> Chance:
+        """``roughly`` spares the far tails, so a tiny probability loses its digits."""
+
+    def expect(self, function: Callable[[Array], Array]) -> float: ...
+
+    def outline(self, parts: int) -> tuple[Array, Array]:
+        """Values and their weights. Two outlines share no value but an atom."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pushforward:
+    law: Law
+    support: Interval
+    moments: float
+    may_tie: bool
+    _chances: dict[Range, Chance] = field(default_factory=dict)
+    _quantiles: dict[float, float] = field(default_factory=dict)
+    whole = False
+    ess = np.inf
+
+    @cached_property
+    def outline(self) -> Discrete:
+        return Discrete.of(*self.law.outline(_PARTS))
+
+    @cached_property
+    def _mean(self) -> float:
+        return self.law.expect(lambda x: x)
+
+    def mean(self) -> float:
+        return self._mean
+
+    def sd(self) -> float:
+        return float(np.sqrt(self.law.expect(lambda x: np.square(x - self._mean))))
+
+    def expect(self, function: Callable[[Array], Array]) -> float:
+        mean = self.law.expect(function)
+        return mean if np.isfinite(mean) else np.nan
+
+    def _chance(self, within: Range) -> Chance:
+        if not (self.may_tie or within.splits(self.support)):
+            return Chance(float(within.lower <= self.support[0] < within.upper), 0.0)
+        if within not in self._chances:
+            value, error = self.law.chance(within)
+            self._chances[within] = Chance(value if error else float(inside(value, UNIT)), error)
+        return self._chances[within]
+
+    def mass(self, within: Range) -> float:
+        return self._chance(within).value
+
+    def mass_error(self, within: Range) -> float:
+        return self._chance(within).error
+
+    def _between(self, lower: float, upper: float, closed: bool = True) -> float:
+        return self.law.chance(Range(lower, upper, closed, closed), roughly=True).value
+
+    @cached_property
+    def _atoms(self) -> dict[float, float]:
+        if not self.may_tie:
+            return {}
+        outline = self.outline
+        repeated = np.isin(outline.values, self.law.outline(_PARTS + 1)[0])
+        heaviest = outline.values[repeated][np.argsort(-outline.weights[repeated])][:_MOST_ATOMS]
+        masses = {x: self._between(x, x) for x in np.sort(heaviest).tolist()}
+        return {x: mass for x, mass in masses.items() if mass > _LEAST_SHARE}
+
+    def quantile(self, q: Floats) -> Array:
+        if np.size(q) > _FEW and self.law.costly:
+            return (self.shape if isinstance(self.shape, Density) else self.outline).quantile(q)
+        for level in set(np.ravel(q).tolist()) - self._quantiles.keys():
+            self._quantiles[level] = self._quantile(level)
+        return np.reshape([self._quantiles[level] for level in np.ravel(q).tolist()], np.shape(q))
+
+    @quietly
+    def _quantile(self, q: float) -> float:
+        from scipy.optimize import brentq
+
+        if q in (0, 1):
+            return self.support[int(q)]
+        for x, mass in self._atoms.items():
+            if 0 <= self._between(-np.inf, x) - q <= mass:
+                return x
+
+        @cache
+        def excess(x: float) -> float:
+            gap = float(ndtri(inside(self._between(-np.inf, x), UNIT)) - ndtri(q))
+            return gap if abs(gap) > 1e-8 else 0.0
+
+        for reach in (0.25, 1.0, 40.0):
+            low, high = self.outline.quantile(ndtr(ndtri(q) + np.array([-reach, reach]))).tolist()
+            if excess(low) <= 0 <= excess(high) and low < high:
+                return float(brentq(excess, low, high, xtol=1e-12 * (high - low), disp=False))
+        # It lies past the outline, which stops short of a bound or of the farthest tail.
+        end = self.support[excess(high) < 0]
+        ends = (np.array(own) for own in ((high, end) if excess(high) < 0 else (end, low)))
+        return float(crossing(np.vectorize(lambda x: excess(float(x))), *ends))
+
+    def pdf(self, x: Array) -> Array:
+        if self._atoms or np.size(x) > _FEW:
+            return self.shape.pdf(x)
+        step = 1e-6 * float(np.ptp(self.outline.quantile(np.array([0.25, 0.75]))))
+        masses = [self._between(at - step, at + step) for at in np.ravel(x).tolist()]
+        return np.reshape(masses, np.shape(x)) / (2 * step)
+
+    @cached_property
+    def shape(self) -> Density | Discrete | Mixed:
+        """The atoms, and a smooth curve through the exact probabilities of the rest."""
+        places, masses = np.array(list(self._atoms)), np.array(list(self._atoms.values()))
+        share, outline = float(masses.sum()), self.outline
+        smooth = ~np.isin(outline.values, places)
+        if share > 1 - _LEAST_SHARE or smooth.sum() < 2:
+            return Discrete.of(places, masses)
+        rest = Discrete.of(outline.values[smooth], outline.weights[smooth])
+        knots = np.unique(rest.quantile(ndtr(np.linspace(-5, 5, 41 if self.law.costly else 121))))
+        below = [self._between(-np.inf, x) - masses[places <= x].sum() for x in knots.tolist()]
+        # An atom at the edge of the rest is a bound for it, as in max(x, 0).
+        lower = places[places < rest.support[0]].max(initial=self.support[0])
+        upper = places[places > rest.support[1]].min(initial=self.support[1])
+        levels, ends = np.array(below) / (1 - share), (float(lower), float(upper))
+        density = Density(Interpolated(knots, levels, ends, self.moments))
+        return Mixed(Discrete.of(places, masses), share, density) if share else density
