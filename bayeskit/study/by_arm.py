@@ -59,6 +59,8 @@ def arguments_of(
             rows = rows.assign(successes=outcomes, trials=1.0)
         else:
             rows = rows.rename(columns={"outcome": "y"})
+    elif arm and set(rows) <= {"arm", *_ADDITIVE}:
+        _check_counts(rows.drop(columns="arm"))
     if not _has_two_arms(accepted):
         if "groups" in rows:
             totals = _by_label(rows, "groups")
@@ -100,11 +102,10 @@ def _by_label(rows: pd.DataFrame, key: str) -> pd.DataFrame:
     groups = values.groupby(labels, observed=True, sort=False)
     if list(values) == ["y"]:
         return pd.DataFrame({"y": pd.Series({name: own.to_numpy() for name, own in groups["y"]})})
-    if labels.duplicated().any():
-        if not set(values) <= _ADDITIVE:
-            row = labels.duplicated().idxmax()
-            raise InputError(f"Row {row} repeats the arm {labels[row]!r}. Give one row for each.")
-        _check_counts(values)
+    if not set(values) <= _ADDITIVE and len(repeats := labels[labels.duplicated()]):
+        raise InputError(
+            f"Row {repeats.index[0]} repeats the arm {repeats.iloc[0]!r}. Give one row for each."
+        )
     totals = groups.sum()
     return totals.set_axis(list(totals.index))
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from bayeskit.errors import InputError, located
 from bayeskit.model.model import Model
+from bayeskit.model.parts.spellings import refuse_two_spellings
 from bayeskit.registry import build, parameters_of
 from bayeskit.study import by_arm, standard_errors
 
@@ -101,6 +102,8 @@ class _Source:
     def model(self) -> Model:
         frame = self._read()
         with located(str(self.file)):
+            for key in self.columns.keys() & _LABELS:
+                refuse_two_spellings(str(self.columns[key]), frame[self.columns[key]])
             try:
                 return self._from_rows(frame)
             except InputError as error:

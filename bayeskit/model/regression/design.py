@@ -56,7 +56,8 @@ class Design:
         if not dropna:
             rows.refuse_missing(given, "Fill them in, or set dropna to true to leave them out.")
         if len(table := given.dropna()) < 2:
-            raise InputError(f"A regression needs two complete rows or more, not {len(table)}.")
+            rows.refuse_missing(given, "That leaves too few. Fill them in, or drop a column.")
+            raise InputError("A regression needs two rows or more.")
         table = rows.typed(_with_outcomes(table, formula, family), formula.factors)
         table = _with_levels(table, formula, FAMILIES[family])
         design = Design(formula, table, family, link, priors, len(given) - len(table))

@@ -8,6 +8,7 @@ import pandas as pd
 from bayeskit import arguments
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.formatting import listed
+from bayeskit.model.parts.spellings import refuse_two_spellings
 
 _MOST_NAMED = 5  # rows in a message
 _FEW_LEVELS = 10
@@ -85,6 +86,7 @@ def _typed(name: str, column: pd.Series, is_factor: bool) -> pd.Series:
             f"{name!r} is text, such as {text.iloc[0]!r}, with {text.nunique():,} different values "
             f"in {len(text):,} rows. Convert it to numbers or, if each is a level, write C({name})."
         )
+    refuse_two_spellings(name, text)
     return text.astype("category")
 
 

@@ -118,13 +118,15 @@ def test_a_formula_runs_no_code_and_is_never_misread(rows, formula, message):
         ("arm ~ x", "cumulative", "have no order"),
         ("k ~ x", "binomial", r"p\(successes, trials\)"),
         ("y ~ x", "gausian", "Did you mean 'gaussian'"),
+        ("y ~ mixed", "gaussian", "'DRUG' in row 5"),
         ("y ~ typo", "gaussian", "numbers as text, and '4 mg' in row 3"),
     ],
 )
 def test_data_that_do_not_suit_the_family_are_refused(rows, formula, family, message):
     typo = rows.n.astype(str).mask(rows.index == 3, "4 mg")
+    mixed = rows.arm.mask(rows.index == 5, "DRUG")
     with pytest.raises(bk.InputError, match=message):
-        bk.regression(formula, rows.assign(typo=typo), family)
+        bk.regression(formula, rows.assign(typo=typo, mixed=mixed), family)
 
 
 def test_a_missing_bambi_is_named(rows, monkeypatch):
