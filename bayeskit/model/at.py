@@ -12,6 +12,7 @@ from bayeskit.errors import InputError
 from bayeskit.formatting import listed
 from bayeskit.model.draws import Draws
 from bayeskit.model.model import Model
+from bayeskit.model.saved import SavedModel
 from bayeskit.model.variable import Variable
 from bayeskit.numerics import Array
 
@@ -31,6 +32,10 @@ class At:
     settings: Settings
 
     def variable(self, model: Model) -> Variable:
+        if isinstance(saved := model.likelihood, SavedModel):
+            for name, variable in saved.computed.items():
+                if model.definitions[name] == self:
+                    return variable
         return _regression(model).mean_variable(self.settings)
 
     def compute(self, model: Model, draws: Mapping[str, Array]) -> Array:

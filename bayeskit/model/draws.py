@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 type Draws = Mapping[str, Array]
 
 
-def _leading(model: Model, draws: Draws) -> tuple[int, ...]:
+def leading_shape(model: Model, draws: Draws) -> tuple[int, ...]:
+    """The axes along which the draws lie."""
     name = next((name for name in draws if name not in model.known), None)
     values = draws[name or next(iter(draws))]
     return values.shape[:-1] if name and model.shape(name) else values.shape
@@ -57,7 +58,7 @@ def derive(model: Model, rng: Rng, points: Points, latent: Draws) -> dict[str, A
 
 
 def _deterministics(model: Model, names: list[str], draws: Draws) -> dict[str, Array]:
-    graph, leading = model.graph, _leading(model, draws)
+    graph, leading = model.graph, leading_shape(model, draws)
     results = graph.deterministics(names, free_values(model, graph, draws), model.blueprint.numbers)
     return {
         name: np.asarray(values, float).reshape(*leading, *[-1] * bool(model.shape(name)))
@@ -86,12 +87,12 @@ def log_beliefs(model: Model, factors: Sequence[Factor], draws: Draws) -> list[A
     if not factors:
         return []
     values = values_of(model, {name for own in factors for name in own.expression.variables}, draws)
-    return [own.log_density(values) + np.zeros(_leading(model, draws)) for own in factors]
+    return [own.log_density(values) + np.zeros(leading_shape(model, draws)) for own in factors]
 
 
 def values_of(model: Model, variables: Collection[str], draws: Draws) -> Draws:
     """``draws``, with these known or derived variables too. Nothing is random in them."""
-    leading, found = _leading(model, draws), dict(draws)
+    leading, found = leading_shape(model, draws), dict(draws)
     for name, value in model.known.items():
         found[name] = np.full(
             leading + (model.variable(name).size,) * bool(model.shape(name)), value
@@ -105,7 +106,7 @@ def values_of(model: Model, variables: Collection[str], draws: Draws) -> Draws:
 
 
 def _graph_terms(model: Model, names: list[str], draws: Draws, summed: bool) -> list[Array]:
-    graph, leading = model.graph, _leading(model, draws)
+    graph, leading = model.graph, leading_shape(model, draws)
     terms = graph.log_terms(
         names, free_values(model, graph, draws), model.blueprint.numbers, summed
     )
@@ -139,7 +140,7 @@ def log_likelihood(model: Model, points: Points, draws: Draws) -> Array:
     if isinstance(model.likelihood, Tractable):
         return model.log_likelihood(points)
     names = [*model.likelihood.observed, *likelihood_potentials(model)]
-    return sum(log_terms(model, names, draws, summed=True), np.zeros(_leading(model, draws)))
+    return sum(log_terms(model, names, draws, summed=True), np.zeros(leading_shape(model, draws)))
 
 
 def pointwise_log_likelihood(model: Model, name: str, points: Points, draws: Draws) -> Array:

@@ -25,6 +25,8 @@ class SavedModel(Likelihood):
     decays: Mapping[str, Interval]
     moments: Mapping[str, Interval]
     joint_priors: Mapping[str, Prior]
+    factory: str
+    computed: Mapping[str, Variable]  # the named quantities that code worked out from the draws
 
     def describe(self) -> str:
         return self.description
@@ -52,7 +54,7 @@ class SavedModel(Likelihood):
     def _refuse(*_: object, **__: object) -> NoReturn:
         raise NotApplicableError(
             "A saved result holds the draws of a PyMC model, but not its code. To compute "
-            "something new, call bk.from_pymc on the model again."
+            "something new, call bk.from_pymc or bk.regression again."
         )
 
     build = adapted = extended = without_potentials = _refuse

@@ -34,8 +34,7 @@ class Unknowns:
     @property
     def factory(self) -> str:
         """The public function that made it."""
-        own = unexpanded(self.likelihood)
-        return own.factory if isinstance(own, protocols.Prebuilt) else "from_pymc"
+        return getattr(unexpanded(self.likelihood), "factory", "from_pymc")
 
     @property
     def data(self) -> Mapping[str, Any]:
@@ -46,7 +45,8 @@ class Unknowns:
 
     def has_data_of(self, other: Unknowns) -> bool:
         ours, theirs = self.data, other.data
-        alike = self.factory == other.factory and list(ours) == list(theirs)
+        prebuilt = (isinstance(unexpanded(m.likelihood), protocols.Prebuilt) for m in (self, other))
+        alike = (self.factory == other.factory or not any(prebuilt)) and list(ours) == list(theirs)
         return alike and all(np.array_equal(ours[name], theirs[name]) for name in ours)
 
     def complete(self, points: Points) -> dict[str, Point]:

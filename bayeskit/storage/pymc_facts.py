@@ -38,6 +38,8 @@ def facts_of(model: Model) -> dict[str, Any]:
         "most_moments": {name: most for name, (_, most) in moments.items()},
         "structure": model.structure,
         "joint_priors": dict(model.joint_priors),
+        "factory": model.factory,
+        "computed": {name: (own.range, own.axes) for name, own in model.names.computed.items()},
     }
 
 
@@ -71,6 +73,8 @@ def model_of(facts: Mapping[str, Any], priors: Slots) -> Model:
         description=facts["describe"],
         structure=facts.get("structure", Structure()),
         joint_priors=facts.get("joint_priors", {}),
+        factory=facts.get("factory", "from_pymc"),
+        computed={name: Variable(*own) for name, own in facts.get("computed", {}).items()},
         decays=facts["decay"],
         moments={name: (own, most.get(name, math.inf)) for name, own in facts["moments"].items()},
     )

@@ -24,6 +24,7 @@ from bayeskit.inference.evidence import Evidence
 from bayeskit.inference.exact import Exact
 from bayeskit.inference.runs import Sample
 from bayeskit.model import Model
+from bayeskit.model.at import At
 from bayeskit.model.beliefs import Belief
 from bayeskit.model.expanded import unexpanded
 from bayeskit.model.likelihood import Points, Slots
@@ -254,6 +255,7 @@ KINDS: dict[str, Kind] = {
         unnormalised="unnormalised",
         log_mass="log_mass",
     ),
+    "at": _record(At, settings="settings"),
     "pymc_model": Kind(
         _is_pymc_model,
         {

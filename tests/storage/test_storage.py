@@ -280,6 +280,7 @@ KEYS = {
     "claim": "text",
     "table": "columns index name",
     "structure": "scopes observed potentials unnormalised log_mass",
+    "at": "settings",
     "pymc_model": "facts priors quantities beliefs",
     "model": "factory data priors quantities beliefs",
     "described_prior": "text",
@@ -300,7 +301,8 @@ KEYS = {
 }
 FACTS = (
     "parameters derived_ranges wholes group_scales latent_names sample_size proper observed "
-    "describe axes observed_axes groups decay moments most_moments structure joint_priors"
+    "describe axes observed_axes groups decay moments most_moments structure joint_priors "
+    "factory computed"
 )
 
 

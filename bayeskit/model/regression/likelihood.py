@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeskit.model.at import Settings
-from bayeskit.model.draws import Draws, derive
+from bayeskit.model.draws import Draws, derive, leading_shape
 from bayeskit.model.from_pymc.bambi_model import from_bambi
 from bayeskit.model.from_pymc.snapshot import Snapshot
 from bayeskit.model.from_pymc.user_model import UserModel
@@ -25,6 +25,7 @@ from bayeskit.numerics import REAL, UNIT, Array
 class Regression(UserModel):
     design: Design
     original: Snapshot  # under Bambi's priors. The response at other rows is a graph on it.
+    factory = "regression"
 
     @staticmethod
     def model(design: Design) -> Model:
@@ -51,7 +52,7 @@ class Regression(UserModel):
     def mean_response(self, settings: Settings, model: Model, draws: Draws) -> Array:
         values = self.values(model, draws)
         [means] = self._mean_function(settings)(list(values.values()))
-        return means.reshape(*_leading(model, draws), *means.shape[1:])
+        return means.reshape(*leading_shape(model, draws), *means.shape[1:])
 
     def _mean_function(self, settings: Settings) -> Callable[[Sequence[Array]], list[Array]]:
         memo, key = self.original.memo, ("mean response", settings)
@@ -72,15 +73,10 @@ class Regression(UserModel):
     def values(self, model: Model, draws: Draws) -> dict[str, Array]:
         """Of each of Bambi's variables, a row for each draw, however its prior was since split."""
         whole = derive(model, np.random.default_rng(0), {}, draws)
-        count = int(np.prod(_leading(model, draws)))
+        count = int(np.prod(leading_shape(model, draws)))
         return {
             name: np.broadcast_to(whole[name].reshape(count, -1), (count, own.start.size)).reshape(
                 count, *own.start.shape
             )
             for name, own in self.original.unknowns.items()
         }
-
-
-def _leading(model: Model, draws: Draws) -> tuple[int, ...]:
-    name = next(name for name in draws if name not in model.known)
-    return draws[name].shape[:-1] if model.shape(name) else draws[name].shape
