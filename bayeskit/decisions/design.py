@@ -73,7 +73,7 @@ def _claimed(model: Model, claim: Claim, grid: Array, whole: bool) -> list[Inter
     These families are totally positive, so under any prior a claim about an interval or a point
     flips at most twice. A coarse grid therefore shows the one turn that could hide a run.
     """
-    scale = logit if claim.is_probability else np.log
+    scale = logit if claim.is_probability else np.log if claim.is_bayes_factor else np.positive
     level = float(scale(claim.threshold))
 
     def height(outcomes: Array) -> Array:

@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from bayeskit.errors import NotApplicableError
 from bayeskit.model.likelihood import Likelihood, Slots
+from bayeskit.model.spans import Span
 from bayeskit.model.structure import Structure
 from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import REAL, Interval
@@ -24,6 +25,7 @@ class SavedModel(Likelihood):
     structure: Structure
     decays: Mapping[str, Interval]
     moments: Mapping[str, Interval]
+    spans: Mapping[str, Span]
     joint_priors: Mapping[str, Prior]
     factory: str
     computed: Mapping[str, Variable]  # the named quantities that code worked out from the draws
@@ -38,6 +40,9 @@ class SavedModel(Likelihood):
         self, name: str, slots: Slots, order: Callable[[str, float], float]
     ) -> Interval:
         return self.moments[name]
+
+    def span(self, name: str, slots: Slots) -> Span:
+        return self.spans.get(name) or Span.between(*self.derived[name].range)
 
     def may_have_atoms(self, name: str) -> bool:
         """There is no graph left to read."""

@@ -40,9 +40,7 @@ class Interpolated(Prior):
         from scipy.interpolate import CubicHermiteSpline, CubicSpline
 
         z, scores = unconstrain(self.knots, *self.range), ndtri(self.levels)
-        kept = np.isfinite(z + scores)
-        z, scores = z[kept], scores[kept]
-        kept = np.r_[True, scores[1:] > np.maximum.accumulate(scores)[:-1] + 1e-4]
+        kept = np.r_[True, (scores[1:] > np.maximum.accumulate(scores)[:-1]) & (np.diff(z) > 0)]
         z, scores = z[kept], scores[kept]
         secants = np.diff(scores) / np.diff(z)
         gentlest = np.minimum(np.r_[secants[0], secants], np.r_[secants, secants[-1]])

@@ -123,7 +123,8 @@ class Pushforward:
         for reach in (0.25, 1.0, 40.0):
             low, high = self.outline.quantile(ndtr(ndtri(q) + np.array([-reach, reach]))).tolist()
             if excess(low) <= 0 <= excess(high) and low < high:
-                return float(brentq(excess, low, high, xtol=1e-12 * (high - low), disp=False))
+                step = 1e-12 * min(high - low, abs(low) or high, abs(high) or -low) + 1e-300
+                return float(brentq(excess, low, high, xtol=step, maxiter=1000, disp=False))
         # It lies past the outline, which stops short of a bound or of the farthest tail.
         end = self.support[excess(high) < 0]
         ends = (np.array(own) for own in ((high, end) if excess(high) < 0 else (end, low)))
@@ -142,14 +143,23 @@ class Pushforward:
         places, masses = np.array(list(self._atoms)), np.array(list(self._atoms.values()))
         share, outline = float(masses.sum()), self.outline
         smooth = ~np.isin(outline.values, places)
-        if share > 1 - _LEAST_SHARE or smooth.sum() < 2:
+        if share > 1 - _LEAST_SHARE:
             return Discrete.of(places, masses)
+        if smooth.sum() < _FEW:  # rounding has left it no more values
+            return outline
         rest = Discrete.of(outline.values[smooth], outline.weights[smooth])
-        knots = np.unique(rest.quantile(ndtr(np.linspace(-5, 5, 41 if self.law.costly else 121))))
-        below = [self._between(-np.inf, x) - masses[places <= x].sum() for x in knots.tolist()]
         # An atom at the edge of the rest is a bound for it, as in max(x, 0).
-        lower = places[places < rest.support[0]].max(initial=self.support[0])
-        upper = places[places > rest.support[1]].min(initial=self.support[1])
-        levels, ends = np.array(below) / (1 - share), (float(lower), float(upper))
-        density = Density(Interpolated(knots, levels, ends, self.moments))
+        lower = float(places[places < rest.support[0]].max(initial=self.support[0]))
+        upper = float(places[places > rest.support[1]].min(initial=self.support[1]))
+        knots = rest.quantile(ndtr(np.linspace(-5, 5, 41 if self.law.costly else 121)))
+        for end, last in ((lower, knots[0]), (upper, knots[-1])):
+            if np.isfinite(end):
+                knots = np.r_[knots, end + (last - end) * np.array([0.3, 0.1, 1e-2, 1e-3])]
+        knots = np.unique(knots)
+        below = [self._between(-np.inf, x) - masses[places <= x].sum() for x in knots.tolist()]
+        levels = np.array(below) / (1 - share)
+        kept = (np.minimum(levels, 1 - levels) > 1e-8) & (lower < knots) & (knots < upper)
+        if len(np.unique(levels[kept].round(3))) < 3:
+            return outline
+        density = Density(Interpolated(knots[kept], levels[kept], (lower, upper), self.moments))
         return Mixed(Discrete.of(places, masses), share, density) if share else density

@@ -30,7 +30,7 @@ def _moving(result: Sweep) -> list[str]:
 
 def shows_evidence(result: Sweep) -> bool:
     """A Bayes factor's own curve says the same, and a map has no room."""
-    wanted = len(_moving(result)) < 2 and (not result.claim or result.claim.is_probability)
+    wanted = len(_moving(result)) < 2 and not (result.claim and result.claim.is_bayes_factor)
     return wanted and bool(result.table["log_evidence_ratio"].notna().any())
 
 
@@ -79,7 +79,7 @@ def _curves(result: Sweep, axis: str) -> Figure:
         for index, ends in enumerate(result.too_close):
             axes.axvspan(*ends, color=GREY, alpha=0.25, gid=None if index else _TOO_CLOSE)
         axes.set_ylabel(label(claim.subject, 24))
-        if not claim.is_probability:
+        if claim.is_bayes_factor:
             _log_scale(axes, "y")
         legend(axes)
     axes = next(remaining)
@@ -104,7 +104,7 @@ def _map(result: Sweep) -> Figure:
     claim, (across, up) = result.claim, result.axes
     grid = result.table.drop_duplicates([across, up]).pivot(index=up, columns=across)
     values = grid["value" if claim else "median"]
-    x, y, ratio = values.columns, values.index, bool(claim and not claim.is_probability)
+    x, y, ratio = values.columns, values.index, bool(claim and claim.is_bayes_factor)
     figure, (axes,) = stacked([4.6])
     mesh = axes.pcolormesh(
         x,

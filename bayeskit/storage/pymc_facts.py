@@ -7,8 +7,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from bayeskit.model import Model
+from bayeskit.model.expressions.tails import HasSpans
 from bayeskit.model.likelihood import Slots
 from bayeskit.model.saved import SavedModel
+from bayeskit.model.spans import Span, Tail
 from bayeskit.model.structure import Structure
 from bayeskit.model.variable import Axes, Observed, Variable
 from bayeskit.storage import labels
@@ -36,11 +38,18 @@ def facts_of(model: Model) -> dict[str, Any]:
         "decay": {name: model.decay(name) for name in model.scalar_priors},
         "moments": {name: least for name, (least, _) in moments.items()},
         "most_moments": {name: most for name, (_, most) in moments.items()},
+        "spans": _spans(model),
         "structure": model.structure,
         "joint_priors": dict(model.joint_priors),
         "factory": model.factory,
         "computed": {name: (own.range, own.axes) for name, own in model.names.computed.items()},
     }
+
+
+def _spans(model: Model) -> dict[str, list[list[float]]]:
+    if not isinstance(own := model.likelihood, HasSpans):
+        return {}
+    return {name: list(map(list, own.span(name, model.slots))) for name in model.likelihood.derived}
 
 
 def model_of(facts: Mapping[str, Any], priors: Slots) -> Model:
@@ -76,6 +85,9 @@ def model_of(facts: Mapping[str, Any], priors: Slots) -> Model:
         factory=facts.get("factory", "from_pymc"),
         computed={name: Variable(*own) for name, own in facts.get("computed", {}).items()},
         decays=facts["decay"],
+        spans={
+            n: Span(Tail(*low), Tail(*high)) for n, (low, high) in facts.get("spans", {}).items()
+        },
         moments={name: (own, most.get(name, math.inf)) for name, own in facts["moments"].items()},
     )
     return Model(saved, priors)

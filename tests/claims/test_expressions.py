@@ -147,6 +147,14 @@ def test_bounds_are_those_of_the_same_event_in_other_words():
         assert (other.lower, other.upper) == pytest.approx((plain.lower, plain.upper), abs=1e-5)
 
 
+def test_a_design_and_a_sweep_take_a_claim_about_a_mean():
+    coin, claim = bk.coin_bias(20, 9), "E(theta - 0.7) > -0.1 and P(theta < 0.99) > 0.5"
+    power = bk.operating_characteristics(coin, claim, theta=0.6).item()
+    assert power == pytest.approx(stats.binom(29, 0.6).sf(17), abs=1e-5)
+    sweep = bk.sweep(coin, "Beta(a, a)", {"a": [1, 30]}, claim=claim, method="exact")
+    assert sweep.tipping_points == pytest.approx([13], rel=1e-4)  # (20 + a) / (29 + 2a) = 0.6
+
+
 def test_named_quantities_last(tmp_path):
     model = ARMS.with_quantities(lift="treatment / control - 1", percent="100 * lift")
     model = model.with_priors(control="Beta(2, 2)").update(successes=(1, 1), trials=(2, 2))

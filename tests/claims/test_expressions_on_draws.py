@@ -61,7 +61,7 @@ def test_a_bayes_factor_simulates_the_prior_of_an_expression(result):
 
 
 def test_joined_claims_are_reported_and_saved(result, tmp_path):
-    joined = result.with_claim("P(b[c] > 2 * b[a - b] or `1|g` < 0) > 0.9 and E(total) > 20")
+    joined = result.with_claim("P(b[c] > 2 * b[a - b] or `1|g` < 0) > 0.9 and E(1/rate) > 1")
     assert joined.verdict == "holds"
     assert "total stands for sum(exp(b))" in bk.report(joined, tmp_path / "a.html").read_text(
         "utf-8"

@@ -302,7 +302,7 @@ KEYS = {
 FACTS = (
     "parameters derived_ranges wholes group_scales latent_names sample_size proper observed "
     "describe axes observed_axes groups decay moments most_moments structure joint_priors "
-    "factory computed"
+    "factory computed spans"
 )
 
 

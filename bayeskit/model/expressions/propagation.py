@@ -3,31 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from math import inf
 
 from bayeskit.model import spans
 from bayeskit.model.expressions.operations import CONDITIONS
 from bayeskit.model.expressions.syntax import Node
 from bayeskit.model.spans import Span
+from bayeskit.numerics import REAL
 
-_ONE = Span.between(1, 1)
+_ONE, _ANYTHING = Span.between(1, 1), Span.between(*REAL)
 
 
 def _subtract(x: Span, y: Span) -> Span:
     return spans.add(x, spans.negative(y))
 
 
+def _log(x: Span) -> Span:
+    return spans.log(x) if any(x.range) else _ANYTHING
+
+
 _RULES: Mapping[str, Callable[..., Span]] = {
     **dict.fromkeys(CONDITIONS, lambda *_: Span.between(0, 1)),
     "+": spans.add,
     "-": _subtract,
-    "**": lambda x, y: spans.exp(spans.multiply(spans.log(x), y)),
+    "**": lambda x, y: spans.exp(spans.multiply(_log(x), y)),
     "negative": spans.negative,
     "broadcast": lambda x: x,
     "exp": spans.exp,
-    "log": spans.log,
+    "log": _log,
     "sqrt": lambda x: spans.power(x, 0.5),
     "abs": spans.absolute,
-    "logit": lambda x: _subtract(spans.log(x), spans.log(_subtract(_ONE, x))),
+    "logit": lambda x: _subtract(_log(x), _log(_subtract(_ONE, x))),
     "expit": spans.sigmoid,
     "min": spans.minimum,
     "max": spans.maximum,
@@ -38,6 +44,11 @@ def propagate(tree: Node, leaf: Callable[[str], Span], hopeful: bool = False) ->
     """If ``hopeful``, the lightest tails that it could have, and else the heaviest."""
 
     def span(node: Node) -> Span:
+        found = derived(node)
+        lower, upper = found.range
+        return found if lower < inf and upper > -inf else _ANYTHING  # an end has overflowed
+
+    def derived(node: Node) -> Span:
         if node.operation == "number":
             return Span.between(node.number, node.number)
         if node.operation == "name":
