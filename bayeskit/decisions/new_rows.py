@@ -48,9 +48,10 @@ class Predictions(Displayed):
 
     def _blocks(self) -> list[str | list[list[str]]]:
         shown = Predictions(self.posteriors[:_MOST_SHOWN], self.index[:_MOST_SHOWN]).summary()
+        steps = np.fmax(shown["upper"] - shown["lower"], shown["sd"]) / 100
         rows = [
-            [str(label), *(rounded(own, (row["upper"] - row["lower"]) / 100) for own in row)]
-            for label, row in shown.iterrows()
+            [str(label), *(rounded(own, step) for own in row)]
+            for (label, row), step in zip(shown.iterrows(), steps, strict=True)
         ]
         rest = len(self) - len(rows)
         header = ["", "mean", "sd", "median", "2.5%", "97.5%"]

@@ -50,7 +50,7 @@ def arguments_of(
     rows = pd.DataFrame({key: frame[name] for key, name in columns.items()}, copy=False)
     data, arm = dict(inline), columns.get("arm")
     if "outcome" in rows:
-        for key in {*columns, *data} & {*_ADDITIVE, "x", "y", "mean", "sd", "n"}:
+        for key in (columns.keys() - {"outcome", "arm", "groups"}) | (data.keys() & _ADDITIVE):
             raise InputError(f"outcome has a row for each person, so leave out {key}.")
         if _has_two_arms(accepted) and not arm:
             raise InputError('Name the column that has each person\'s arm, as in arm = "group".')

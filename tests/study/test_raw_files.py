@@ -97,7 +97,8 @@ def test_rows_of_counts_are_added_up_by_arm(read):
         ("ab_test", {"bought": "maybe"}, ARMS, "row 5, column 'bought'.*maybe"),
         ("ab_test", {"bought": ""}, ARMS, "row 5, column 'bought'.*missing"),
         ("ab_test", {"page": ""}, ARMS, "row 5, column 'page'.*missing"),
-        ("two_proportions", {"page": "Old"}, ARMS, "needs two values.*has 3"),
+        ("two_proportions", {"page": "newer"}, ARMS, "needs two values.*has 3"),
+        ("ab_test", {"page": "New."}, ARMS, "'new' in row 2 and 'New.' in row 5"),
         ("two_proportions", {}, {"arm": "page"}, "which is the control"),
         ("two_proportions", {}, {}, "each person's arm"),
         ("two_proportions", {}, {**ARMS, "trials": "id"}, "leave out trials"),
@@ -177,6 +178,21 @@ def test_a_raw_ab_export_goes_to_a_report(tmp_path):
     assert "144 of 3,000" in report
     loss = bk.run_study(tmp_path / "study.toml").baseline["loss[B]"]
     assert abs(loss.mean() - 0.001790) < 4 * loss.mcse()
+
+
+def test_a_regression_goes_to_a_report(tmp_path, capsys):
+    pytest.importorskip("bambi")
+    text = """model = "regression"
+        claim = "P(gain > 0) >= 0.95"
+        data = { file = "data.csv", formula = "spent ~ page", dropna = true }
+        alternatives = [{ name = "Skeptical", page = "Normal(0, 0.2)" }]
+        [quantities]
+        old = { at = { page = "old" } }
+        new = { at = { page = "new" } }
+        gain = 'new - old'"""
+    report = report_of(tmp_path, PEOPLE.assign(spent=PEOPLE.spent.mask(PEOPLE.id == 2)), text)
+    assert "1 row with missing values was left out" in report
+    assert "Verdict: depends on the prior" in capsys.readouterr().out
 
 
 def test_a_formula_in_a_study_file_runs_no_code(tmp_path):

@@ -14,6 +14,7 @@ from warnings import catch_warnings
 import bambi
 import numpy as np
 import pandas as pd
+import pytensor.tensor as pt
 
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.formatting import counted, listed
@@ -25,6 +26,10 @@ from bayeskit.numerics import Array
 
 type BambiModel = Any  # Bambi has no type hints
 type Term = Any
+
+# Bambi clips its logit's inverse. The likelihood would then level off far from the data, where a
+# flat prior has infinite mass and a heavy-tailed one no mean.
+INVERSE_LINKS = bambi.PyMCModel.INVLINKS | {"logit": pt.sigmoid}
 
 _NUMPY = {name: getattr(np, name) for name in MATHS}
 _NAMESPACE = _NUMPY | {"np": SimpleNamespace(**_NUMPY), "c": lambda *values: list(values)}
@@ -90,10 +95,14 @@ class Design:
             _check_terms(unscaled, self.table.index)
             _check_names(unscaled, self.priors)
             model = make(priors=_basis_priors(unscaled) | dict(self.priors))
+            _scale_to_response(model)
             for term in [model.response_term, *_terms(model)]:
                 if "/" in term.name:  # which PyMC refuses in a name
                     term.alias = term.name.replace("/", "_")
-            model.build()
+            model.backend = bambi.PyMCModel()
+            model.backend.INVLINKS = INVERSE_LINKS
+            model.backend.build(model)
+            model.built = True
         return model
 
     @contextmanager
@@ -251,6 +260,14 @@ def _basis_priors(model: BambiModel) -> dict[str, object]:
         for name, term in model.parameters["p"].common_terms.items()
         if term.kind == "numeric" and term.data.ndim > 1
     }
+
+
+def _scale_to_response(model: BambiModel) -> None:
+    """Bambi scales its priors to a response together with its limits or weights."""
+    data = model.response_term.data
+    if model.family.name in ("gaussian", "t") and data.ndim > 1:
+        model.scaler.response_mean, model.scaler.response_std = data[:, 0].mean(), data[:, 0].std()
+        model.scaler.scale()
 
 
 def _references(model: BambiModel) -> Iterator[str]:

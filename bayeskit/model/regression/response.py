@@ -8,13 +8,19 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytensor.tensor as pt
-from bambi.backend import PyMCModel as Backend
 
 from bayeskit import arguments
 from bayeskit.errors import NotApplicableError, unknown_name
 from bayeskit.model.graph import PyMCModel, Tensor
 from bayeskit.model.regression import rows
-from bayeskit.model.regression.design import BambiModel, Design, Term, check_finite, name_of
+from bayeskit.model.regression.design import (
+    INVERSE_LINKS,
+    BambiModel,
+    Design,
+    Term,
+    check_finite,
+    name_of,
+)
 from bayeskit.numerics import Array, Indices
 
 type NewGroups = Callable[[Term, int], Tensor]  # the effects of so many groups not yet seen
@@ -45,7 +51,7 @@ class Response:
             eta = self._linear_predictor(component)
             if component.is_parent and hasattr(family, "transform_backend_eta"):
                 eta = family.transform_backend_eta(eta, found | {"observed": self.table})
-            found[name] = Backend.INVLINKS[family.link[name].name](eta)
+            found[name] = INVERSE_LINKS[family.link[name].name](eta)
         return found
 
     def mean(self) -> Tensor:

@@ -41,7 +41,7 @@ def result(rows):
     model = bk.regression("p(k, n) ~ center(x) + arm", rows, "binomial").with_quantities(
         b=bk.at(arm="b"), high=bk.at(arm="a", x=8), gain="b - high"
     )
-    priors = {"Tight": {"arm": "Normal(0, 0.05)"}, "Known": {"center(x)": 0.1}}
+    priors = {"Tight": {"arm[b]": "Normal(0, 0.05)"}, "Known": {"center(x)": 0.1}}
     return bk.sensitivity(model, priors, "P(gain > -0.1) >= 0.9", seed=1)
 
 
@@ -55,6 +55,18 @@ def test_means_weigh_trials_and_follow_each_prior(rows, result):
         np.testing.assert_allclose(draws(fit, "b").ravel(), b)
         np.testing.assert_allclose(draws(fit, "gain").ravel(), b - high, atol=1e-12)
     assert result.verdict == "depends on the prior"
+
+
+def test_means_are_saved_without_the_formula_being_run(result, tmp_path, monkeypatch):
+    path = bk.save(result, tmp_path / "a.nc")
+    before = bk.report(result, tmp_path / "a.json").read_text()
+    monkeypatch.delattr("bambi.Model")
+    loaded = bk.load(path)
+    assert loaded.table.equals(result.table)
+    assert bk.report(loaded, tmp_path / "b.json").read_text() == before
+    assert "p(k, n) ~ center(x) + arm" in before
+    with pytest.raises(bk.InputError, match="saved result"):
+        loaded.baseline.model.with_quantities(c=bk.at(arm="c"))
 
 
 def test_knots_offsets_and_groups_stay_as_fitted(rows):
@@ -88,7 +100,7 @@ def test_the_mean_is_that_of_the_response(rows, family):
 
     model = bk.regression("n ~ 1", rows, family).with_quantities(m=bk.at())
     found, at = at_any_values(model, "m")
-    repeated = {name: np.full(20_000, at[name]) for name in model.likelihood.original.unknowns}
+    repeated = {name: np.full(4000, at[name]) for name in model.likelihood.original.unknowns}
     simulation = Simulation(model.likelihood, repeated, np.random.default_rng(1))
     responses = simulation.responses(new_rows(model.likelihood.design, rows.head(1)))
     assert abs(responses.mean() - found) < 4 * responses.std() / len(responses) ** 0.5

@@ -62,6 +62,26 @@ def test_missing_rows_are_refused_or_counted(rows):
     assert "on 80 rows" in repr(bk.regression("y ~ n", holed))
 
 
+@pytest.mark.parametrize("response", ["truncated(y, lb=-9)", "weighted(y, n)"])
+def test_default_priors_are_scaled_to_the_response_alone(rows, response):
+    assert bk.regression(f"{response} ~ x", rows).priors == bk.regression("y ~ x", rows).priors
+
+
+def test_a_logistic_likelihood_thins_any_prior_unless_the_data_are_separated():
+    def fit(y):
+        model = bk.regression("y ~ x", {"x": range(6), "y": y}, "bernoulli", {"x": "flat"})
+        return bk.fit(model, seed=1)
+
+    y = np.array([0, 1, 0, 1, 0, 1])
+    centre, slope = np.meshgrid(np.linspace(-8, 8, 161), np.linspace(-8, 8, 321))
+    logits = centre[..., None] + slope[..., None] * (np.arange(6) - 2.5)
+    weights = expit((2 * y - 1) * logits).prod(-1) * np.exp(-0.5 * (centre / 1.5) ** 2)
+    found = fit(y)["x"]
+    assert abs(found.mean() - np.average(slope, weights=weights)) < 4 * found.mcse()
+    with pytest.raises(bk.InputError, match="improper"):
+        fit(sorted(y))
+
+
 def test_priors_may_be_bambis_own(rows):
     spread = bambi.Prior("Normal", mu=0, sigma=bambi.Prior("HalfNormal", sigma=3))
     priors = {"1|site": spread, "common": bambi.Prior("Laplace", mu=0, b=2), "sigma": 1}
