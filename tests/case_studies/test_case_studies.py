@@ -231,11 +231,27 @@ def test_historical_controls(run):
     assert_mean(new, 0.258)
     assert_sd(new, 0.087)
     assert study.borrowed.mean() == pytest.approx(0.258, abs=4 * new.mcse())
-    # RBesT's values. They come from a mixture fitted to draws, which varies by about 4%.
+    # RBesT's values. They and ours come from mixtures fitted to draws, which vary by about 4%.
     sizes = {"baseline": 26.50, "Full borrowing": 37.61, "No borrowing": 2}
     assert study.worth == pytest.approx(sizes, rel=0.2)
-    assert 1 - study.result.claims.loc["baseline", "value"] == pytest.approx(1 - 0.99172, rel=0.2)
+    assert_claim(study.result, "baseline", 0.99172)
     assert study.result.verdict == "depends on the prior"
+
+
+def test_o_rings(run):
+    study = run("o_rings")
+    x, y = study.launches["temperature"].to_numpy(), (study.launches["damage"] == "yes").to_numpy()
+    centre, slope = np.meshgrid(np.linspace(-6, 4, 201), np.linspace(-1.5, 0.5, 801))
+    logits = centre[..., None] + slope[..., None] * (x - x.mean())
+    likelihood = stats.logistic.cdf(np.where(y, logits, -logits)).prod(-1)
+    assert slope.flat[likelihood.argmax()] == pytest.approx(-0.232, abs=0.005)  # as published
+    cold = stats.logistic.cdf(centre + slope * (31 - x.mean()))
+    for name, sd in {"Vague": 5, "Skeptical": 0.1, "baseline": 0.5}.items():
+        weights = likelihood * stats.norm.pdf(centre, 0, 1.5) * stats.norm.pdf(slope, 0, sd)
+        assert_claim(study.certainty, name, np.average(cold > 0.9, weights=weights))
+    assert_mean(study.fit["cold"], np.average(cold, weights=weights))
+    assert_mean(study.predicted[0], np.average(cold, weights=weights))
+    assert (study.direction.verdict, study.certainty.verdict) == ("holds", "depends on the prior")
 
 
 def test_a_notebook_shows_tables_and_figures(tmp_path, monkeypatch):
