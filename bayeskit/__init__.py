@@ -30,6 +30,7 @@ from bayeskit.factories import (
 )
 from bayeskit.factories.regression import regression
 from bayeskit.inference import Fit, fit
+from bayeskit.inference.from_trace import from_trace
 from bayeskit.model import Model
 from bayeskit.model.at import at
 from bayeskit.model.from_pymc import from_pymc
@@ -119,6 +120,7 @@ __all__ = [
     "elicit",
     "fit",
     "from_pymc",
+    "from_trace",
     "hierarchical_beta_binomial",
     "hierarchical_binomial",
     "hierarchical_normal",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from calibration import lost_modes, modes, multimodal, ranks
+from calibration import lost_modes, modes, multimodal, ranks, reweighting
 from calibration.designs import DESIGNS
 
 
@@ -31,6 +31,14 @@ def check_multimodal(models: int, seed: int) -> bool:
     return not total["wrong"] and total["right"] >= 0.9 * total.total()
 
 
+def check_reweighting(seeds: int) -> bool:
+    found = reweighting.misses(seeds)
+    for name, own in found.items():
+        size = f"errors {own.spread:.2f} times those claimed" if len(own.scores) else "all by NUTS"
+        print(f"{name:28} reweighted for {len(own.scores)} of {seeds} seeds, {size}", flush=True)
+    return all(own.honest for own in found.values())
+
+
 def check_ranks(replicates: int, seed: int, figure: Path) -> bool:
     results = {}
     for design, rng in zip(DESIGNS, np.random.default_rng(seed).spawn(len(DESIGNS)), strict=True):
@@ -48,6 +56,7 @@ def main() -> int:
     parser.add_argument("--replicates", type=int, default=200, help="data sets for each design")
     parser.add_argument("--seeds", type=int, default=20, help="fits of each multimodal case")
     parser.add_argument("--models", type=int, default=3, help="random PyMC models of each kind")
+    parser.add_argument("--baselines", type=int, default=60, help="fits that are reweighted")
     parser.add_argument("--seed", type=int, default=0, help="for the simulated data sets")
     parser.add_argument("--figure", type=Path, default=Path("docs/calibration.png"))
     options = parser.parse_args()
@@ -55,6 +64,7 @@ def main() -> int:
         parser.error("--replicates must be at least 2, and --seeds at least 1")
     passed = check_modes(options.seeds)
     passed &= check_multimodal(options.models, options.seed)
+    passed &= check_reweighting(options.baselines)
     passed &= check_ranks(options.replicates, options.seed, options.figure)
     print("Passed." if passed else "FAILED.")
     return int(not passed)

@@ -7,7 +7,7 @@ import numpy as np
 from bayeskit.claims.estimate import Estimate
 from bayeskit.errors import InputError
 from bayeskit.inference import Fit
-from bayeskit.numerics import quietly
+from bayeskit.numerics import Array, Floats, quietly
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.draws import LEAST_ERROR, Draws
 
@@ -33,11 +33,21 @@ def mean_of(posterior: Posterior, fit: Fit) -> Estimate:
         # Rounding must not give a sign to a mean of 0.
         lost = abs(mean) < _ROUNDING and abs(mean) < _ROUNDING * posterior.spread()
         return Estimate(0.0 if lost else mean)
-    error = source.sd() / source.ess**0.5 * (1 if source.moments > 2 else _WITHOUT_VARIANCE)
-    # A loss that is seldom incurred shows in few draws or none, and then their sd proves nothing.
-    size = np.abs(source.chains - posterior.median()).max() or _scale(fit, posterior.name)
+    usual, size = source.sd() / source.ess**0.5, reach(source.chains, fit, posterior.name)
     ess = min(source.ess, fit.diagnostics.ess_bulk)
-    return Estimate(mean, float(max(error, LEAST_ERROR * size / ess)))
+    return Estimate(mean, float(mean_error(usual, source.moments, size, ess)))
+
+
+def mean_error(usual: Floats, moments: Floats, size: Floats, ess: Floats) -> Array:
+    """From the usual standard error, and the quantity's `reach`."""
+    error = usual * np.where(moments > 2, 1, _WITHOUT_VARIANCE)
+    # A loss that is seldom incurred shows in few draws or none, and then their sd proves nothing.
+    return np.maximum(error, LEAST_ERROR * size / ess)
+
+
+def reach(draws: Array, fit: Fit, quantity: str) -> float:
+    """How far a quantity may lie from its median."""
+    return float(np.abs(draws - np.median(draws)).max()) or _scale(fit, quantity)
 
 
 def _scale(fit: Fit, quantity: str) -> float:

@@ -19,10 +19,6 @@ _WEIGHTY = 1e-3  # a run with a smaller share cannot move a summary
 
 
 def diagnose(model: Model, exact: Exact | None, drawn: Sample) -> Diagnostics:
-    gaps = [
-        diagnostics.disagreement(drawn.points[name].x, own)
-        for name, own in (exact.marginals if exact else {}).items()
-    ]
     stats = drawn.stats
     return Diagnostics(
         mixing=_mixing(model, drawn),
@@ -31,23 +27,36 @@ def diagnose(model: Model, exact: Exact | None, drawn: Sample) -> Diagnostics:
         tree_depth=int(stats["tree_depth"].max()),
         max_depth_hits=int(stats["reached_max_treedepth"].sum()),
         runs=len(drawn.runs),
-        disagreement=max(gaps, default=None),
+        disagreement=largest_gap(exact, drawn),
         notes=tuple(model.notes),
         # One divergence may be the only sign of a funnel that no chain could enter.
         allowance=0 if drawn.runs[0].region.target.may_funnel else DIVERGENCE_ALLOWANCE,
     )
 
 
-def _mixing(model: Model, drawn: Sample) -> dict[str, Mixing]:
+def largest_gap(exact: Exact | None, drawn: Sample) -> float | None:
+    """Between the draws and the exact posterior, in standard errors."""
+    marginals = exact.marginals.items() if exact else ()
+    gaps = (diagnostics.disagreement(drawn.points[name].x, own) for name, own in marginals)
+    return max(gaps, default=None)
+
+
+def columns_of(model: Model, drawn: Sample) -> dict[str, Array]:
+    """The chains of each element that is sampled."""
     arrays = {name: _resolved(point, model.support(name)) for name, point in drawn.points.items()}
-    mixing: dict[str, Mixing] = {}
+    found: dict[str, Array] = {}
     for name, values in (arrays | dict(drawn.latent)).items():
         columns = np.moveaxis(values.reshape(*values.shape[:2], -1), -1, 0)
         # A constraint can fix some elements, as on a correlation matrix's diagonal.
         moving = np.ptp(columns, axis=(1, 2)) > 1e-13 * np.abs(columns).max(axis=(1, 2))
         checked = moving if name in drawn.latent and moving.any() else np.ones_like(moving)
         pairs = zip(element_names(model, name), columns, strict=True)
-        mixing |= {label: Mixing.of(own) for label, own in itertools.compress(pairs, checked)}
+        found |= itertools.compress(pairs, checked)
+    return found
+
+
+def _mixing(model: Model, drawn: Sample) -> dict[str, Mixing]:
+    mixing = {name: Mixing.of(chains) for name, chains in columns_of(model, drawn).items()}
     if len(drawn.runs) == 1:
         return mixing
     # Pooling at random would hide a run whose chains disagree.

@@ -74,6 +74,9 @@ class Diagnostics(Displayed):
     runs: int = 0  # one for each mixture component and separate mode
     disagreement: float | None = None  # with the exact posterior, in standard errors
     notes: tuple[str, ...] = ()
+    least_ess: float = MIN_ESS  # that passes
+    pareto_k: float | None = None  # of the weights, if the draws are another fit's, reweighted
+    doubt: str = ""  # a further check that failed
 
     @property
     def r_hat(self) -> float:
@@ -97,13 +100,15 @@ class Diagnostics(Displayed):
         problems = []
         if not self.r_hat <= MAX_R_HAT:
             problems.append(f"R-hat is {self.r_hat:.3f}, above {MAX_R_HAT}")
-        if not ess >= MIN_ESS:
-            problems.append(f"the effective sample size (ESS) is {ess:,.0f}, below {MIN_ESS:,}")
+        if not ess >= self.least_ess:
+            problems.append(
+                f"the effective sample size (ESS) is {ess:,.0f}, below {self.least_ess:,.0f}"
+            )
         if self.divergences > self.allowance * self.draws:
             problems.append(f"{self.divergences:,} of {self.draws:,} draws were divergences")
         if not gap <= MAX_DISAGREEMENT:
             problems.append(f"the draws are {gap:.1f} standard errors from the exact posterior")
-        return problems
+        return problems + [self.doubt] * bool(self.doubt)
 
     @property
     def ok(self) -> bool:
@@ -127,6 +132,11 @@ class Diagnostics(Displayed):
             f"ESS at least {min(self.ess_bulk, self.ess_tail):,.0f}, "
             f"{counted(self.divergences, 'divergence')}, tree depth at most {self.tree_depth}."
         )
+        if self.pareto_k is not None:
+            passed = (
+                f"Reweighted from {self.draws:,} NUTS draws under another prior: Pareto k "
+                f"{self.pareto_k:z.2f}, ESS at least {min(self.ess_bulk, self.ess_tail):,.0f}."
+            )
         if self.disagreement is None:
             return passed
         return (

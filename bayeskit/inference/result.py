@@ -22,7 +22,7 @@ from bayeskit.inference.runs import MAX_ADDED_DRAWS, PRIOR, SAMPLING, Sample, st
 from bayeskit.model import Model
 from bayeskit.model.joint_prior import belief_mass
 from bayeskit.model.protocols import Grouped, Tractable
-from bayeskit.numerics import REAL
+from bayeskit.numerics import REAL, log_sum_exp
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.density import Density
 from bayeskit.posterior.draws import Draws
@@ -40,7 +40,7 @@ class Fit(Displayed):
     Attributes
     ----------
     method
-        ``"nuts"`` or ``"exact"``.
+        ``"nuts"``, ``"exact"``, or ``"reweighted"`` from the draws of a fit under another prior.
     seed
         The one given, or the one drawn. It reproduces the fit.
     diagnostics
@@ -254,6 +254,10 @@ class Fit(Displayed):
         prior = np.bincount(picks, [piece.weight for piece in pieces], size)
         if self.exact:
             posterior = np.bincount(*self.exact.unknowns.component_weights(name), size)
+        elif not self.sample.runs:  # each draw is shared out by the components' densities at it
+            x = self.sample.points[variable].x.ravel()
+            logs = np.array([np.log(piece.weight) + piece.prior.logpdf(x) for piece in pieces])
+            posterior = np.bincount(picks, np.exp(logs - log_sum_exp(logs, 0)).mean(1), size)
         else:
             runs = [
                 run.region.target.indicators.get(name, (None, picks[0]))[1]

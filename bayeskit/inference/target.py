@@ -16,7 +16,7 @@ from bayeskit.inference.preconditioner import Preconditioner
 from bayeskit.model import Model
 from bayeskit.model.blueprint import Blueprint
 from bayeskit.model.likelihood import Points
-from bayeskit.model.variable import element_labels
+from bayeskit.model.variable import Data, element_labels
 from bayeskit.numerics import Array, Floats, quietly
 from bayeskit.numerics.point import constrain, unconstrain
 from bayeskit.priors import Point, Prior
@@ -61,6 +61,11 @@ class Target:
         return Blueprint.of(
             self.model.likelihood, {**self.model.known, **self.priors}, sampled=True
         )
+
+    @property
+    def numbers(self) -> Data:
+        """Those that its graph's methods take."""
+        return self._blueprint.numbers
 
     @cached_property
     def graph(self) -> ModelGraph:
@@ -114,7 +119,7 @@ class Target:
     def _bind(self) -> Callable[[Array], Gradient]:
         from bayeskit.inference.compiled import bind
 
-        return bind(self.graph, self._blueprint.numbers, self.centred)
+        return bind(self.graph, self.numbers, self.centred)
 
     def density(self, preconditioner: Preconditioner | None = None) -> Gradient:
         """The log density and its gradient, in the preconditioner's coordinates or else in ``z``.
@@ -135,11 +140,11 @@ class Target:
     def _changed(self, change: Callable[..., Array], z: Array) -> Array:
         if self.centred or not self.graph.coordinates.differ:
             return z
-        return change(z.reshape(-1, self.size), self._blueprint.numbers).reshape(z.shape)
+        return change(z.reshape(-1, self.size), self.numbers).reshape(z.shape)
 
     def initial_point(self) -> Array:
         """PyMC's own."""
-        return self.from_centred(self.graph.initial_point(self._blueprint.numbers))
+        return self.from_centred(self.graph.initial_point(self.numbers))
 
     @cached_property
     def _columns(self) -> dict[str, slice | int]:
@@ -154,6 +159,13 @@ class Target:
                     element_labels(name, axes), range(place.start, place.stop), strict=True
                 )
         return columns
+
+    def column_of(self, element: str) -> int:
+        """Where a single unknown, or one element of an array, lies in ``z``."""
+        name = element if element in self._columns else element.partition("[")[0]
+        if isinstance(place := self._columns[name], int):
+            return place
+        return place.start + element_labels(name, self.model.variable(name).axes).index(element)
 
     def _bounds(self, name: str, points: Points) -> tuple[Floats, Floats, int]:
         """And the sign that PyMC's transform has, beside `constrain`."""
@@ -181,7 +193,7 @@ class Target:
             parts = [points[label] for label in element_labels(name, model.variable(name).axes)]
             points[name] = Point(*(np.stack(each, -1) for each in zip(*parts, strict=True)))
         rows = centred.reshape(-1, self.size)
-        found = self.graph.constrained(model.latent, rows, self._blueprint.numbers)
+        found = self.graph.constrained(model.latent, rows, self.numbers)
         latent = {
             name: np.asarray(own, float).reshape(*z.shape[:-1], *[-1] * bool(model.shape(name)))
             for name, own in zip(model.latent, found, strict=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeskit.robustness.compare.result import Sensitivity
 
-_DIAGNOSTICS = "draws r_hat ess_bulk ess_tail divergences tree_depth disagreement"
+_DIAGNOSTICS = "draws r_hat ess_bulk ess_tail divergences tree_depth disagreement pareto_k"
 _BOUNDS = "sentence on contamination value lower upper breakdown"
 _REPLICATED = "label observed tail adjusted_tail fitted unusual"
 _SWEEP = (
@@ -31,7 +31,7 @@ def exported(result: Sensitivity) -> dict[str, Any]:
         "verdict": result.verdict.value,
         "claim": result.claim and str(result.claim),
         "model": described | {"known": model.known},
-        **_fields(result, "sentence notes failures priors claims table ranking"),
+        **_fields(result, "sentence notes failures priors claims table ranking loo"),
         "checks": checks,
         "sweeps": [_fields(sweep, _SWEEP) for sweep in result.sweeps],
         "diagnostics": {

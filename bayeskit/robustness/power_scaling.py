@@ -16,7 +16,8 @@ from bayeskit.inference.quantities import element_names, variable_names
 from bayeskit.inference.result import Fit, require_fit
 from bayeskit.model import draws as at_draws
 from bayeskit.numerics import Array, quietly
-from bayeskit.robustness.reweight.pareto import MAX_PARETO_K, pareto_k
+from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
+from bayeskit.robustness.reweight.weights import Weights
 
 THRESHOLD = 0.05
 MAX_ELEMENTS = 200  # of one array; past it, they are left out
@@ -120,10 +121,8 @@ class _Scaling:
             return _Scaling()
         centred = log_density - np.median(log_density)
         for step in _STEPS:  # the statistic is a slope, so a smaller step measures the same thing
-            logs = np.multiply.outer([-step, step], centred.ravel())
-            weights = np.exp(logs - logs.max(1, keepdims=True))
-            k = pareto_k(weights, np.ones(centred.size)).max()
-            if k <= MAX_PARETO_K and logs.std() < 0.2:
+            k = max(Weights(sign * step * centred).pareto_k for sign in (-1, 1))
+            if k <= MAX_PARETO_K and step * np.sqrt(np.mean(centred**2)) < 0.2:
                 break
         powers = 1 - step, 1 + step
         return _Scaling(powers, tuple(_smoothed(centred, power) for power in powers), float(k))

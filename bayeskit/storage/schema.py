@@ -288,6 +288,9 @@ KINDS: dict[str, Kind] = {
         target_accept="target_accept",
         runs="runs",
         disagreement="disagreement",
+        least_ess="least_ess",
+        pareto_k="pareto_k",
+        doubt="doubt",
         notes="notes",
     ),
     "fit": Kind(
@@ -313,7 +316,13 @@ KINDS: dict[str, Kind] = {
         },
         _make_fit,
     ),
-    "alternative": _record(Alternative, model="model", changed="changed", why="why"),
+    "alternative": _record(
+        Alternative,
+        model="model",
+        changed="changed",
+        why="why",
+        other_likelihood="other_likelihood",
+    ),
     "replicated": _record(
         Replicated,
         label="label",
@@ -356,10 +365,11 @@ KINDS: dict[str, Kind] = {
     ),
     "sensitivity": _record(
         Sensitivity,
-        cached=("checks", "priors", "software"),
+        cached=("checks", "priors", "software", "loo"),
         checks="checks",  # first, since the checks add to what the baseline's fit stores
         priors="priors",
         software="software",
+        loo="loo",
         alternatives="alternatives",
         fits="fits",
         failures="failures",

@@ -30,7 +30,7 @@ def test_the_exit_status_tells_the_result(design, status, monkeypatch, tmp_path)
     figure = tmp_path / "ranks.png"
     monkeypatch.setattr(command, "DESIGNS", [design])
     monkeypatch.setattr(lost_modes, "CASES", {})  # they have tests of their own
-    options = ["--replicates=8", "--seeds=1", "--models=0", f"--figure={figure}"]
+    options = ["--replicates=8", "--seeds=1", "--models=0", "--baselines=1", f"--figure={figure}"]
     monkeypatch.setattr("sys.argv", ["", *options])
     assert command.main() == status
     assert figure.stat().st_size > 0

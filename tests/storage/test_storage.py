@@ -286,17 +286,17 @@ KEYS = {
     "described_prior": "text",
     "belief": "quantity prior",
     "diagnostics": "mixing draws divergences allowance tree_depth max_depth_hits target_accept "
-    "runs disagreement notes",
+    "runs disagreement notes least_ess pareto_k doubt",
     "fit": "model method seed shape diagnostics has_exact points stats derived summaries"
     " exact_tables"
     " summaries_without_groups component_weights bayes_factors evidence "
     "power_scale convergence",
-    "alternative": "model changed why",
+    "alternative": "model changed why other_likelihood",
     "replicated": "label observed prior posterior fitted one_sided adjusted_tail",
     "bounds": "claim on contamination value lower upper breakdown shares lowers uppers",
     "sweep": "model template on target claim axes method seed anchors table tipping_points"
     " tipping_errors holds_at_first too_close",
-    "sensitivity": "checks priors software alternatives fits failures claim estimates "
+    "sensitivity": "checks priors software loo alternatives fits failures claim estimates "
     "exact_movement title sweeps bounds",
 }
 FACTS = (

@@ -51,8 +51,13 @@ def from_pymc(pm_model: Any, potentials: Mapping[str, str] | None = None) -> Mod
 
 def as_model(model: object) -> Model:
     """A `Model` as it is, and a PyMC or Bambi model through `from_pymc`."""
-    raw = _is_model_of("pymc", model) or _is_model_of("bambi", model)
+    raw = is_model(model) and not isinstance(model, Model)
     return from_pymc(model) if raw else require_model(model)
+
+
+def is_model(given: object) -> bool:
+    """Whether `as_model` takes it."""
+    return isinstance(given, Model) or _is_model_of("pymc", given) or _is_model_of("bambi", given)
 
 
 def portable(model: Model) -> Model:

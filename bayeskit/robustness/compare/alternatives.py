@@ -19,12 +19,15 @@ from bayeskit.formatting import listed
 from bayeskit.inference import Fit
 from bayeskit.inference.quantities import element_names
 from bayeskit.model import Model
+from bayeskit.model.from_pymc import as_model, is_model
 from bayeskit.model.protocols import HasStructure, Tractable
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Interval, quietly, within
 from bayeskit.priors import Prior
 from bayeskit.priors.base import spell
 from bayeskit.priors.family import LOCATION, Family
 from bayeskit.priors.protocols import explain, rescale
+from bayeskit.robustness.compare.likelihoods import require_same_data
+from bayeskit.robustness.reweight.change import same_likelihood
 
 BASELINE = "baseline"
 MAX_PRIORS = 1000
@@ -42,6 +45,7 @@ class Alternative:
     model: Model
     changed: tuple[str, ...] = ()  # the parameters whose priors are not the baseline's
     why: str = ""
+    other_likelihood: bool = False
 
     @property
     def priors(self) -> dict[str, Prior | float]:
@@ -52,9 +56,12 @@ class Alternative:
 
     @property
     def text(self) -> str:
-        if self.changed and _slots(self.model).keys().isdisjoint(self.changed):  # Potentials
+        model = self.model
+        if self.changed and _slots(model).keys().isdisjoint(self.changed):  # Potentials
             return f"without {listed(self.changed)}"
-        return "; ".join(starmap(_stated, self.priors.items()))
+        beliefs = [] if self.changed else [f"belief: {own}" for own in model.beliefs]
+        priors = "; ".join([*starmap(_stated, self.priors.items()), *beliefs])
+        return f"{model.likelihood.describe()} {priors}" if self.other_likelihood else priors
 
 
 def _stated(name: str, slot: Prior | float) -> str:
@@ -79,6 +86,9 @@ def named(model: Model, given: object) -> dict[str, Alternative]:
                 f"{name!r} cannot name a prior. Use any text but {BASELINE!r}, the model's own."
             )
         with located(f"The prior {name!r}"):
+            if is_model(prior):
+                found[name] = _whole_model(model, as_model(prior))
+                continue
             swaps = dict(prior) if isinstance(prior, Mapping) else {model.main: prior}
             other = model.with_priors(**{str(key): value for key, value in swaps.items()})
         before, after = _slots(model), _slots(other)
@@ -92,6 +102,15 @@ def named(model: Model, given: object) -> dict[str, Alternative]:
         changed += [key for key in swaps if key in before and key not in after]
         found[name] = Alternative(other, tuple(changed))
     return found
+
+
+def _whole_model(baseline: Model, other: Model) -> Alternative:
+    require_same_data(baseline, other)
+    if not same_likelihood(baseline, other):
+        return Alternative(other, other_likelihood=True)
+    before, after = _slots(baseline), _slots(other)
+    changed = [name for name, slot in after.items() if slot != before.get(name)]
+    return Alternative(other, tuple(changed) if other.beliefs == baseline.beliefs else ())
 
 
 def without_potentials(
@@ -125,7 +144,7 @@ def without_potentials(
 
 def _slots(model: Model) -> dict[str, Prior | float]:
     """With the hyperpriors."""
-    return {**model.slots, **model.unknowns}
+    return {**model.slots, **model.unknowns, **model.joint_priors}
 
 
 def explained(alternatives: Mapping[str, Alternative], why: object) -> dict[str, Alternative]:
@@ -133,10 +152,7 @@ def explained(alternatives: Mapping[str, Alternative], why: object) -> dict[str,
         raise InputError(f"why={why!r:.60} must map each prior's name to its reason, as text.")
     for name in set(why) - set(alternatives):
         raise unknown_name("prior in why=", name, alternatives)
-    return {
-        name: Alternative(own.model, own.changed, why.get(name, own.why))
-        for name, own in alternatives.items()
-    }
+    return {name: replace(own, why=why.get(name, own.why)) for name, own in alternatives.items()}
 
 
 @quietly

@@ -20,6 +20,7 @@ MAX_WIDTH_RATIO = 1.25  # and its reciprocal, 0.8
 
 # For a bell, the standard errors of the median (in spreads) and of the log spread, times √ESS.
 _SHIFT_ERROR, _WIDTH_ERROR = 1.25, 0.96
+_ATOM_NOISE = 4  # about how much noisier the sd is when most draws lie on one value
 
 
 def shared_quantities(model: Model) -> list[str]:
@@ -30,10 +31,10 @@ def shared_quantities(model: Model) -> list[str]:
 
 def _centres_and_spreads(fit: Fit, table: Any, exactly: bool = False) -> Any:
     ess = min(fit.diagnostics.ess_bulk, math.prod(fit.shape))
-    table = table[["median", "spread"]].assign(ess=np.where(table["mcse"] == 0, math.inf, ess))
+    table = table.assign(ess=np.where(table["mcse"] == 0, math.inf, ess))
     for name in shared_quantities(fit.model) if exactly else ():
         if exact := fit.exact_posterior(name):
-            table.loc[name] = exact.median(), exact.spread(), math.inf
+            table.loc[name, ["median", "spread", "ess"]] = exact.median(), exact.spread(), math.inf
     return table
 
 
@@ -63,10 +64,32 @@ def expression_rows(fits: Mapping[str, Fit], quantity: str) -> dict[str, Any]:
 
 def _between(before: Any, after: Any) -> Any:
     unit = before["spread"].where(before["spread"] > 0)
-    return after[[]].assign(
+    moved = after[[]].assign(
         shift=(after["median"] - before["median"]) / unit,
         width_ratio=after["spread"] / unit,
         noise=(1 / after["ess"] + 1 / before["ess"]) ** 0.5,
+    )
+    piled = (before["spread"] == 0) | (after["spread"] == 0)
+    if piled.any():
+        moved[piled] = _beside_an_atom(before, after, moved)[piled]
+    return moved
+
+
+def _beside_an_atom(before: Any, after: Any, moved: Any) -> Any:
+    """Where one value fills the central 68%, the mean and the sd stand in for median and spread."""
+    old, new = (
+        own.assign(
+            mean=own["mean"].fillna((own["upper"] + own["lower"]) / 2),
+            sd=own["sd"].fillna((own["upper"] - own["lower"]) / 4),
+        )
+        for own in (before, after)
+    )
+    # A quantity that leaves its atom in under 2.5% of the draws has too noisy an sd to compare.
+    wide = (old["upper"] > old["lower"]) | (new["upper"] > new["lower"])
+    return moved.assign(
+        shift=(new["mean"] - old["mean"]) / np.maximum(old["sd"], new["sd"]),
+        width_ratio=(new["sd"] / old["sd"].where(old["sd"] > 0)).where(wide, 1.0),
+        noise=moved["noise"] * np.where(wide, _ATOM_NOISE, 1),
     )
 
 

@@ -11,18 +11,16 @@ from functools import cached_property
 from importlib import metadata
 from typing import Any
 
-import numpy as np
-
 from bayeskit import progress
 from bayeskit.claims.claims import Claim
-from bayeskit.claims.estimate import CLOSE, Estimate
+from bayeskit.claims.estimate import Estimate
 from bayeskit.errors import InputError, located
 from bayeskit.formatting import Displayed, listed
 from bayeskit.inference import Fit, summary
 from bayeskit.inference.quantities import locate, variable_names
 from bayeskit.model import Model
 from bayeskit.robustness.bounds.contamination import Bounds
-from bayeskit.robustness.compare import checks, verdict
+from bayeskit.robustness.compare import checks, likelihoods, verdict
 from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
 from bayeskit.robustness.compare.movement import (
     expression_rows,
@@ -31,11 +29,11 @@ from bayeskit.robustness.compare.movement import (
     severity,
     shared_quantities,
 )
+from bayeskit.robustness.compare.ranking import ranked
 from bayeskit.robustness.compare.verdict import Verdict
 from bayeskit.robustness.sweep.result import Sweep
 
 _LIBRARIES = ("bayeskit", "pymc", "pytensor", "nutpie", "arviz-stats", "numpy", "scipy")
-_QUADRATURE = 1e-6  # the relative error of an exact value
 _MOST_SHOWN = 6  # quantities in the printed table
 
 
@@ -158,7 +156,7 @@ class Sensitivity(Displayed):
                 own.model.require_reach(own.changed, parsed.quantities)
         estimates = self._estimates_of(parsed)
         bounds = self.bounds if self.bounds and self.bounds.claim == parsed else None
-        memo = {"software": self.software}
+        memo = {"software": self.software, "loo": self.loo}
         return replace(self, claim=parsed, estimates=estimates, bounds=bounds, memo=memo)
 
     @cached_property
@@ -215,26 +213,20 @@ class Sensitivity(Displayed):
         for a Bayes factor, and 0 if Monte Carlo error could explain it. ``severity`` is the
         movement over the most that counts as robust.
         """
-        import pandas as pd
+        return ranked(self.alternatives, self.fits, self.movements, self.claim, self.estimates)
 
-        claim, moved = self.claim, self.movements.groupby("prior")["severity"].max()
-        rows = []
-        for name in self.fits:
-            if len(changed := self.alternatives[name].changed) == 1:
-                row = {"parameter": changed[0], "prior": name, "severity": moved.get(name, 0.0)}
-                if claim:
-                    pair = [self.estimates[key] for key in (BASELINE, name)]
-                    values, errors, _ = np.transpose(pair)
-                    clear = np.ptp(values) > CLOSE * np.hypot(*errors) + _QUADRATURE * values.max()
-                    outcomes = {verdict.outcome(claim, estimate) for estimate in pair}
-                    row["flips"] = outcomes == {Verdict.HOLDS, Verdict.FAILS}
-                    change = np.ptp(np.log(values) if claim.is_bayes_factor else values)
-                    row["claim_change"] = change if clear or row["flips"] else 0.0
-                rows.append(row)
-        order = ["flips", "claim_change", "severity"] if claim else ["severity"]
-        table = pd.DataFrame(rows, columns=["parameter", "prior", *order])
-        table = table.sort_values(order, ascending=False, kind="stable")
-        return table.drop_duplicates("parameter").set_index("parameter")
+    @property
+    def loo(self) -> Any:
+        """The leave-one-out scores, if an alternative has another likelihood; else None.
+
+        A higher ``elpd`` predicts better. ``elpd_diff`` is from the baseline, with the error
+        ``dse``. A score is unreliable if the largest ``pareto_k`` is above 0.7.
+        """
+        if "loo" not in self.memo:
+            fits = {n: fit for n, fit in self.fits.items() if self.alternatives[n].other_likelihood}
+            scored = {BASELINE: self.baseline, **fits}
+            self.memo["loo"] = likelihoods.leave_one_out(scored) if fits else None
+        return self.memo["loo"]
 
     @property
     def checks(self) -> Mapping[str, Any]:
@@ -338,7 +330,7 @@ class Sensitivity(Displayed):
     def _blocks(self) -> list[Any]:
         failures = [f"{name}: {reason}" for name, reason in self.failures.items()]
         priors = [["name", "prior"], *([name, own.text] for name, own in self.alternatives.items())]
-        tables = priors, self.printed_table(), self.printed_claims()
+        tables = priors, self.printed_table(), self.printed_claims(), likelihoods.printed(self.loo)
         return [*tables, *failures, *self.notes, self.sentence]
 
 

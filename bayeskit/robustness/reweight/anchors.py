@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -10,15 +11,19 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
+from bayeskit.claims.means import reach
 from bayeskit.errors import InferenceError, InputError
+from bayeskit.formatting import listed
 from bayeskit.inference import Fit
 from bayeskit.inference.evidence import Evidence
 from bayeskit.inference.quantities import locate
+from bayeskit.inference.runs import PRIOR, stream
+from bayeskit.model.joint_prior import belief_mass
 from bayeskit.model.likelihood import Points
 from bayeskit.numerics import UNIT, Array, Indices, log_sum_exp, quietly
 from bayeskit.posterior.draws import effective_size
-from bayeskit.priors import Prior
-from bayeskit.robustness.reweight.prior_stack import PriorStack, joined
+from bayeskit.robustness.reweight.joint_stack import Choice, JointStack
+from bayeskit.robustness.reweight.prior_stack import joined
 
 BINS, FINE_BINS = 130, 1500
 _GOOD_ENOUGH = 0.004  # an error in log evidence that adds nothing to the Monte Carlo error
@@ -29,13 +34,14 @@ _MOST_NUMBERS = 5_000_000  # anchors * bins, in solving for the evidences
 class Anchor:
     """Draws so close that every prior weighs them alike share a bin, and one stands for all."""
 
-    prior: Prior
+    priors: Choice
     evidence: Evidence
     points: Points  # one for each bin
     counts: Array
     labels: Indices  # each draw's bin
     draws: dict[str, Array]  # of the quantities that are summarised
     moments: dict[str, float]  # that their tails show, where the model cannot say
+    reaches: dict[str, float]  # how far each might lie from its median
     ess: float
 
     @property
@@ -44,14 +50,15 @@ class Anchor:
         return self.ess / len(self.labels)
 
     @staticmethod
-    def of(fit: Fit, name: str, quantities: Collection[str], bins: int) -> Anchor:
-        prior, size = fit.model.priors[name], fit.shape[0] * fit.shape[1]
+    def of(fit: Fit, names: Sequence[str], quantities: Collection[str], bins: int) -> Anchor:
+        priors, size = {name: fit.model.priors[name] for name in names}, math.prod(fit.shape)
         points = {
             own: fit.sample.points[own].map(lambda v: v.reshape(size, *v.shape[2:]))
+            for name, prior in priors.items()
             for own, _ in prior.nested(name)
         }
         labels = middles = np.arange(size)
-        if len(points) == 1 and not fit.model.shape(name):
+        if len(points) == 1 and not fit.model.shape(name := names[0]):
             at, support = points[name], fit.model.support(name)
             line = at.log - at.log1m if support == UNIT else at.log if support[0] == 0 else at.x
             order = np.argsort(line)
@@ -59,30 +66,42 @@ class Anchor:
             labels = np.empty(size, int)
             labels[order] = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
             middles = order[(edges[:-1] + edges[1:] - np.arange(len(edges) - 1) % 2) // 2]
-        chains, moments = {}, {}
+        chains, moments, reaches = {}, {}, {}
         for quantity in quantities:
             with suppress(InputError):  # under a null hypothesis it may be a known number
                 variable, index = locate(fit.model, quantity)
                 chains[quantity] = fit.quantities.chains(variable, index)
+                reaches[quantity] = reach(chains[quantity], fit, quantity)
                 least, most = fit.model.moment_bounds(variable)
                 if least != most:  # the draws decide
                     moments[quantity] = fit.quantities.moments(variable)
         if not np.isfinite(fit.evidence).all():
-            raise InferenceError(f"The evidence under {name} ~ {prior} could not be estimated.")
+            raise InferenceError(f"The evidence under {stated(priors)} could not be estimated.")
         return Anchor(
-            prior,
-            fit.evidence,
+            tuple(priors.values()),
+            unnormalised_evidence(fit),
             {own: point.map(lambda v: v[middles]) for own, point in points.items()},
             np.bincount(labels).astype(float),
             labels,
             {quantity: draws.ravel() for quantity, draws in chains.items()},
             moments,
+            reaches,
             min(_least_ess(fit, points, chains), size),
         )
 
     def totals(self, values: Array) -> Array:
         """The sum in each bin of a value for each draw."""
         return np.bincount(self.labels, values)
+
+
+def unnormalised_evidence(fit: Fit) -> Evidence:
+    """With any beliefs as they enter the weights: not divided by their mass."""
+    mass = belief_mass(fit.model, stream(fit.seed, PRIOR))
+    return Evidence(fit.evidence.log + mass.log, fit.evidence.error)
+
+
+def stated(priors: Mapping[str, object]) -> str:
+    return listed(f"{name} ~ {prior}" for name, prior in priors.items())
 
 
 def _least_ess(fit: Fit, names: Collection[str], chains: dict[str, Array]) -> float:
@@ -108,7 +127,7 @@ def cuts(ordered: Array, bins: int) -> Indices:
 
 
 @quietly
-def joint_evidence(anchors: Sequence[Anchor], priors: PriorStack) -> tuple[Array, Array]:
+def joint_evidence(anchors: Sequence[Anchor], priors: JointStack) -> tuple[Array, Array]:
     """The anchors' log evidences, and the covariance of their errors.
 
     Each has its own estimate. Where posteriors overlap, the draws also say how the evidences

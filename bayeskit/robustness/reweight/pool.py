@@ -20,10 +20,10 @@ from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
 from bayeskit.model.protocols import Tractable
 from bayeskit.numerics import Array, inside, log_sum_exp, quietly
-from bayeskit.priors import Prior
 from bayeskit.robustness.reweight.anchors import BINS, Anchor, cuts, joint_evidence
+from bayeskit.robustness.reweight.joint_stack import Choice, JointStack
 from bayeskit.robustness.reweight.pareto import pareto_k
-from bayeskit.robustness.reweight.prior_stack import PriorStack, joined
+from bayeskit.robustness.reweight.prior_stack import joined
 
 LEVELS = {"median": 0.5, "lower": 0.025, "upper": 0.975}
 _CHUNK = 2**19  # numbers in one matrix of weights
@@ -36,16 +36,15 @@ type Columns = dict[str, Array]
 @dataclass(frozen=True, eq=False)
 class Pool:
     model: Model  # any one of those that the anchors were fitted to
-    name: str  # of the parameter whose prior differs
+    names: Sequence[str]  # of the parameters whose priors differ
     anchors: Sequence[Anchor]
 
-    def _stack(self, priors: Sequence[Prior]) -> PriorStack:
-        shape = self.model.shape(self.name)
-        return PriorStack(self.name, priors, int(np.prod(shape)) if shape else 0)
+    def _stack(self, priors: Sequence[Choice]) -> JointStack:
+        return JointStack.of(self.model, self.names, priors)
 
     @cached_property
-    def _priors(self) -> PriorStack:
-        return self._stack([anchor.prior for anchor in self.anchors])
+    def _priors(self) -> JointStack:
+        return self._stack([anchor.priors for anchor in self.anchors])
 
     @cached_property
     def _evidence(self) -> tuple[Array, Array]:
@@ -69,7 +68,7 @@ class Pool:
         """How densely the independent draws lie at these points, but for the likelihood."""
         offsets = np.log([anchor.ess for anchor in self.anchors]) - self._evidence[0]
         step, parts = max(_CHUNK // len(offsets), 1), []
-        for start in range(0, len(points[self.name].x), step):
+        for start in range(0, len(points[self.names[0]].x), step):
             take = itemgetter(slice(start, start + step))
             part = {name: point.map(take) for name, point in points.items()}
             parts.append(log_sum_exp(self._priors.log_density(part) + offsets[:, None], axis=0))
@@ -83,7 +82,7 @@ class Pool:
 
     @quietly
     def reweight(
-        self, priors: Sequence[Prior], target: str | None, event: Event | None, places: bool
+        self, priors: Sequence[Choice], target: str | None, event: Event | None, places: bool
     ) -> Columns:
         """Estimates under each prior, with their errors. ``places`` adds the target's quantiles."""
         features = {}
@@ -97,7 +96,7 @@ class Pool:
         for start in range(0, len(priors), step):
             stack = self._stack(priors[start : start + step])
             weights, log_evidence = self._weights(stack)
-            part = self._estimates(weights, sums) | self._blind_spots(stack, log_evidence)
+            part = self._estimates(weights, sums, target) | self._blind_spots(stack, log_evidence)
             part |= histogram.quantiles(weights) if histogram else {}
             parts.append(part | {"log_evidence": log_evidence})
         return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
@@ -110,7 +109,7 @@ class Pool:
             each = [np.where(np.isin(draws, ends), inside(draws, ends), draws) for draws in each]
         return [event.range.contains(draws).astype(float) for draws in each]
 
-    def _weights(self, stack: PriorStack) -> tuple[Array, Array]:
+    def _weights(self, stack: JointStack) -> tuple[Array, Array]:
         """Of one draw from each bin, adding up to 1 over the draws; and the log evidence."""
         weights = stack.log_density(self._points) + self._log_base
         top = weights.max(1)
@@ -121,7 +120,9 @@ class Pool:
         weights /= total[:, None]
         return weights, top + np.log(total)
 
-    def _estimates(self, weights: Array, sums: dict[str, list[_Sums]]) -> Columns:
+    def _estimates(
+        self, weights: Array, sums: dict[str, list[_Sums]], target: str | None
+    ) -> Columns:
         squares = np.square(weights)
         efficiency = np.array([anchor.efficiency for anchor in self.anchors])
         sizes = np.array([len(anchor.labels) for anchor in self.anchors])
@@ -142,6 +143,8 @@ class Pool:
             "pareto_k": pareto_k(weights, self._counts),
             "log_evidence_error": error(shares, scatter),
         }
+        if target:
+            found["reach"] = shares @ [anchor.reaches[target] for anchor in self.anchors]
         for key, each in sums.items():
             centres, powers = np.array([own.centre for own in each]), [own.powers for own in each]
             (first, second), (first2, second2) = (by_anchor(m, powers) for m in (weights, squares))
@@ -156,35 +159,36 @@ class Pool:
         return found
 
     @cached_property
-    def _hints(self) -> Array:
-        hints = np.sort(self.model.hints(self.name))
-        if len(hints) > _MOST_HINTS:
-            return hints[np.linspace(0, len(hints) - 1, _MOST_HINTS).astype(int)]
-        return hints if len(hints) else self._points[self.name].x.ravel()[:1]
+    def _hints(self) -> dict[str, Array]:
+        found, most = {}, _MOST_HINTS // len(self.names) ** 2 or 1
+        for name in self.names:
+            hints = np.sort(self.model.hints(name))
+            if len(hints) > most:
+                hints = hints[np.linspace(0, len(hints) - 1, most).astype(int)]
+            found[name] = hints if len(hints) else self._points[name].x.ravel()[:1]
+        return found
 
-    def _blind_spots(self, stack: PriorStack, log_evidence: Array) -> Columns:
+    def _blind_spots(self, stack: JointStack, log_evidence: Array) -> Columns:
         """What no diagnostic of the weights can see, because no draw went there.
 
         ``unreached`` is the length of support that every anchor excludes. ``exposure`` is the
         largest weight that one independent draw would have at a place where a mode could be.
         A mode that no anchor visited can hold no more than a few times that.
         """
-        size, (rows, supports) = len(stack.priors), stack.supports
-        reached = self._priors.supports[1][np.argsort(self._priors.supports[1][:, 0])]
-        lows, highs = np.r_[-np.inf, np.maximum.accumulate(reached[:, 1])], reached[:, 0]
-        gaps = np.minimum(supports[:, 1:], np.r_[highs, np.inf]) - np.maximum(supports[:, :1], lows)
-        unreached = np.bincount(rows, np.fmax(gaps, 0).sum(1), size)
-
         rows, probes, heights = stack.probes(self._hints)
         weights = heights - log_evidence[rows] - self._log_coverage(probes)
-        if self.model.size == 1 and isinstance(self.model.likelihood, Tractable):
+        if (
+            self.model.size == len(self.names) == 1
+            and not self.model.beliefs
+            and isinstance(self.model.likelihood, Tractable)
+        ):
             doubtful = np.flatnonzero(weights > np.log(1e-4))
-            at = probes[self.name].map(lambda v: v[doubtful])
-            fit = self.model.log_likelihood({self.name: at}) - log_evidence[rows[doubtful]]
+            at = {name: point.map(itemgetter(doubtful)) for name, point in probes.items()}
+            fit = self.model.log_likelihood(at) - log_evidence[rows[doubtful]]
             weights[doubtful[fit < _RULED_OUT]] = -np.inf
-        exposure = np.full(size, -np.inf)
+        exposure = np.full(len(stack), -np.inf)
         np.fmax.at(exposure, rows, weights)
-        return {"unreached": unreached, "log_exposure": exposure}
+        return {"unreached": stack.unreached(self._priors), "log_exposure": exposure}
 
 
 @dataclass(frozen=True)

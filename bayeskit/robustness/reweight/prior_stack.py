@@ -15,7 +15,7 @@ from bayeskit.numerics import Array, Indices, inside, quietly
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.family import Family
 
-_LEVELS = np.array([0.5, 0.05, 0.95])
+PROBE_LEVELS = np.array([0.5, 0.05, 0.95])
 _MOST_OUTLINED = 3  # unknowns in one prior; past it, only their medians are probed
 
 
@@ -52,7 +52,7 @@ class PriorStack:
     def log_density(self, points: Points) -> Array:
         """A row for each prior, a column for each point."""
         if not self._family:
-            return np.array([_log_joint(self.name, prior, points) for prior in self.priors])
+            return np.array([log_joint(self.name, prior, points) for prior in self.priors])
         (family, columns), at = self._family, points[self.name]
         values, (lowers, uppers) = (
             family.log_density_of(at, *columns),
@@ -71,14 +71,14 @@ class PriorStack:
         if self._family:
             family, columns = self._family
             lowers, uppers = self.supports[1].T[..., None]
-            own = family.quantile_of(_LEVELS, False, *columns)
+            own = family.quantile_of(PROBE_LEVELS, False, *columns)
             x = np.c_[own, np.tile(hints, (len(own), 1))]
             at = Point.at(np.clip(x, np.nextafter(lowers, np.inf), np.nextafter(uppers, -np.inf)))
             rows = np.repeat(np.arange(len(x)), x.shape[1])
             return rows, {self.name: at.map(np.ravel)}, self.log_density({self.name: at}).ravel()
         each = [self._probes_of(prior, hints) for prior in self.priors]
         heights = [
-            _log_joint(self.name, prior, points)
+            log_joint(self.name, prior, points)
             for prior, points in zip(self.priors, each, strict=True)
         ]
         rows = np.repeat(np.arange(len(each)), list(map(len, heights)))
@@ -86,7 +86,7 @@ class PriorStack:
 
     def _probes_of(self, prior: Prior, hints: Array) -> Points:
         names = [name for name, _ in prior.nested(self.name)]
-        levels = _LEVELS if len(names) <= _MOST_OUTLINED else _LEVELS[:1]
+        levels = PROBE_LEVELS if len(names) <= _MOST_OUTLINED else PROBE_LEVELS[:1]
         found = list(_outline(self.name, prior, levels, hints))
         values = {name: np.array([probe[name] for probe in found]) for name in names}
         if self.elements:
@@ -101,7 +101,8 @@ def joined(each: Sequence[Points]) -> dict[str, Point]:
     }
 
 
-def _log_joint(name: str, prior: Prior, points: Points) -> Array:
+def log_joint(name: str, prior: Prior, points: Points) -> Array:
+    """Of a parameter and its hyperparameters, at flat arrays of points."""
     total = np.zeros(len(points[name].x))
     for own, part in prior.nested(name):
         at = points[own]

@@ -3,47 +3,55 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bayeskit import progress
+from bayeskit import arguments, progress
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.errors import InferenceError, InputError
-from bayeskit.inference.fitting import choose_seed
-from bayeskit.model.from_pymc import as_model
+from bayeskit.inference import Fit
 from bayeskit.model.model import Model
 from bayeskit.numerics import Array
+from bayeskit.robustness.starting import Start, require_executor
+from bayeskit.robustness.sweep.exact_route import Estimates, ExactRoute
 from bayeskit.robustness.sweep.grid import Grid
 from bayeskit.robustness.sweep.result import COLUMNS, Sweep
-from bayeskit.robustness.sweep.routes import Estimates, ExactRoute, SampledRoute
+from bayeskit.robustness.sweep.routes import SampledRoute
 from bayeskit.robustness.sweep.tipping import Tipping, tipping_points
 
 type Route = ExactRoute | SampledRoute
+type Template = str | Callable[..., object]
 
 
 def sweep(
-    model: Model,
-    prior: str | Callable[..., object],
+    model: Model | Fit,
+    prior: Template | Mapping[str, Template],
     over: Mapping[str, Any],
     on: str | None = None,
     target: str | None = None,
     claim: object = None,
     method: str = "nuts",
     seed: int | None = None,
+    draws: int | None = None,
+    executor: Executor | None = None,
 ) -> Sweep:
     """Vary one or two numbers of a prior, and find where a claim flips.
 
     Parameters
     ----------
     model
-        From a factory such as `coin_bias`, or from `from_pymc`.
+        From a factory such as `coin_bias`, or a PyMC or Bambi model. A `Fit` adds its
+        draws to those that are reweighted.
     prior
         Text in terms of the axes, such as ``"Beta(a, b)"`` or
         ``"(1 - w)*Beta(10, 2) + w*Beta(1, 1)"``, or a function from floats to a prior.
+        To vary several priors, map each parameter's name to one of these.
     over
         The values of each axis: one or two axes, and at most 100,000 points.
     on
@@ -56,7 +64,12 @@ def sweep(
         ``"nuts"`` samples a few of the priors and reweights their draws to the rest, adding
         more until every point is reliable. ``"exact"`` needs at most two unknowns.
     seed
-        If left out, one is drawn and recorded.
+        If left out, it is the fit's own, or one is drawn and recorded.
+    draws
+        The fewest in each chain of each NUTS run.
+    executor
+        Any ``concurrent.futures.Executor``, for NUTS runs and exact rows. The results are the
+        same on all.
 
     Raises
     ------
@@ -71,26 +84,31 @@ def sweep(
     >>> [round(a, 5) for a in result.tipping_points]
     [1.16463]
     """
-    model = as_model(model)
-    claim, seed = None if claim is None else Claim.of(claim), choose_seed(seed)
-    grid = Grid.of(model, prior, over, on, claim)
+    start, claim = Start.of(model, seed), None if claim is None else Claim.of(claim)
+    least = 0 if draws is None else int(arguments.count("draws", draws, least=1))
+    require_executor(executor)
+    grid = Grid.of(start.model, prior, over, on, claim)
     target = grid.default_target if target is None else target
     models, exact = grid.models(target, method)
     with progress.job("Sweeping"):
         if method == "nuts":
             try:
-                return _run(grid, models, target, _sampled(grid, models, target, seed), exact)
+                route = replace(
+                    _sampled(grid, models, target, start), draws=least, executor=executor
+                )
+                return _run(grid, models, target, route, exact)
             except InferenceError:
                 if not exact:
                     raise
-        return _run(grid, models, target, ExactRoute(seed), exact)
+        return _run(grid, models, target, ExactRoute(start.seed, executor), exact)
 
 
-def _sampled(grid: Grid, models: Sequence[Model], target: str, seed: int) -> SampledRoute:
-    priors = [model.priors[grid.holder] for model in models]
+def _sampled(grid: Grid, models: Sequence[Model], target: str, start: Start) -> SampledRoute:
+    priors = [model.unknowns[grid.holders[0]] for model in models]  # only a lone prior has bins
     fine = any(len(prior.pieces) > 1 or prior.support != priors[0].support for prior in priors)
-    quantities = {target, grid.claim.event.quantity if grid.claim else target}
-    return SampledRoute(grid.holder, quantities, seed, fine)
+    quantities = {target, *(grid.claim.quantities if grid.claim else ())}
+    # The fit's own prior may have spikes or edges.
+    return SampledRoute(grid.holders, quantities, start.seed, fine or bool(start.fit), start.fit)
 
 
 def _run(grid: Grid, models: Sequence[Model], target: str, route: Route, exact: bool) -> Sweep:
@@ -127,7 +145,7 @@ def _tipping(grid: Grid, claim: Claim, route: Route, exact: bool) -> Tipping:
 
     with suppress(InferenceError):  # an integral that does not converge is left to the draws
         if exact and isinstance(route, SampledRoute):
-            return found_by(ExactRoute(route.seed))
+            return found_by(ExactRoute(route.seed, route.executor))
     return found_by(route)
 
 
@@ -160,11 +178,12 @@ def _evidence_ratios(grid: Grid, models: Sequence[Model], logs: Array, route: Ro
         return [name for name, prior in model.priors.items() if not prior.proper], latent
 
     own, baseline = improper(grid.model), np.nan
-    if grid.holder not in own[0]:
+    if set(grid.holders).isdisjoint(own[0]):
         sampled = route if isinstance(route, SampledRoute) else None
         with suppress(InputError, InferenceError):
-            grid.model.require_normalised_prior("An evidence ratio", grid.holder)
+            for holder in grid.holders:
+                grid.model.require_normalised_prior("An evidence ratio", holder)
             grid.model.require_proper_posterior()
-            sampled = sampled or SampledRoute(grid.holder, set(), route.seed, fine=True)
+            sampled = sampled or SampledRoute(grid.holders, set(), route.seed, fine=True)
             (baseline,), _ = sampled.evidence([grid.model])
     return np.where([improper(model) == own for model in models], logs - baseline, np.nan)

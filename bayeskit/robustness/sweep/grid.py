@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import NamedTuple
 
 from bayeskit import arguments
 from bayeskit.claims.claims import Claim
@@ -29,37 +30,58 @@ _EXAMPLE = 'as in bk.sweep(model, "Beta(a, a)", over={"a": [0.5, 1, 2]})'
 type Make = Callable[[Mapping[str, float]], object]
 
 
+class Template(NamedTuple):
+    """One prior, in terms of some of the axes."""
+
+    make: Make
+    text: str
+    axes: list[str]
+
+
 @dataclass(frozen=True, eq=False)
 class Grid:
     model: Model
-    on: str
     claim: Claim | None
     axes: dict[str, Array]
-    make: Make
-    text: str
+    templates: dict[str, Template]  # by the parameter that takes each
 
     @staticmethod
     def of(model: Model, prior: object, over: object, on: object, claim: Claim | None) -> Grid:
-        axes = _axes(over)
-        valid = model.swappable
-        if on is None:
+        axes, valid = _axes(over), model.swappable
+        if isinstance(prior, Mapping) and on is not None:
+            raise InputError(f"on={on!r} is not needed: the prior's keys name the parameters.")
+        if not isinstance(prior, Mapping) and on is None:
             try:
                 on = model.main
             except InputError:
                 raise InputError(f"Say whose prior to vary: on= can be {listed(valid)}.") from None
-        if not isinstance(on, str) or on not in valid:
-            raise unknown_name("parameter", on, valid)
-        if isinstance(prior, str):
-            return Grid(model, on, claim, axes, _from_text(prior, list(axes)), prior.strip())
-        if not callable(prior):
-            raise InputError(f"The prior must be text or a function of the axes, {_EXAMPLE}.")
-        name = getattr(prior, "__name__", "")
-        text = f"{name if name.isidentifier() else 'prior'}({', '.join(axes)})"
-        return Grid(model, on, claim, axes, _from_function(prior, list(axes)), text)
+        templates = {}
+        for name, own in prior.items() if isinstance(prior, Mapping) else [(on, prior)]:
+            if not isinstance(name, str) or name not in valid:
+                raise unknown_name("parameter", name, valid)
+            templates[name] = _template(own, list(axes), isinstance(prior, Mapping))
+        grid = Grid(model, claim, axes, templates)
+        for axis in axes:
+            if not any(axis in own.axes for own in templates.values()):
+                raise InputError(
+                    f"The prior {grid._text!r:.80} must use the axis {axis}, {_EXAMPLE}."
+                )
+        return grid
+
+    @property
+    def on(self) -> str:
+        return _tupled(list(self.templates))
+
+    @property
+    def _text(self) -> str:
+        return _tupled([own.text for own in self.templates.values()])
 
     @property
     def default_target(self) -> str:
-        return self.claim.event.quantity if self.claim else self.on
+        if not self.claim:
+            return next(iter(self.templates))
+        events = self.claim.comparisons(self.model) if self.claim.event.comparisons else []
+        return next(iter(events), self.claim.event).quantity
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -69,18 +91,17 @@ class Grid:
     @property
     def template(self) -> str:
         labels = dict(zip(self.axes, self.labels, strict=True))
-        return re.sub(r"\b\w+\b(?!\s*[=(])", lambda word: labels.get(word[0], word[0]), self.text)
+        return re.sub(r"\b\w+\b(?!\s*[=(])", lambda word: labels.get(word[0], word[0]), self._text)
 
     @property
     def points(self) -> list[tuple[float, ...]]:
         return list(itertools.product(*(values.tolist() for values in self.axes.values())))
 
     @cached_property
-    def holder(self) -> str:
-        """The parameter whose prior changes: ``on`` by its own name, or what it is nested in."""
-        if self.on in self.model.slots or self.on not in self.model.unknowns:
-            return self.model.parameter_named(self.on)
-        return next(n for n, prior in self.model.priors.items() if self.on in dict(prior.nested(n)))
+    def holders(self) -> list[str]:
+        """The parameters whose priors change: each by its own name, or what it is nested in."""
+        model = self.model
+        return list(dict.fromkeys(model.holder(model.parameter_named(n)) for n in self.templates))
 
     def models(self, target: str, method: str) -> tuple[list[Model], bool]:
         """One for each point, all checked, and whether they have exact posteriors."""
@@ -92,20 +113,27 @@ class Grid:
                 exact[unknowns] = prepare(model, method)
                 if self.claim:
                     self.claim.check(model)
-                    locate(model, self.claim.event.quantity)
-                locate(model, target)
-                watched = [self.claim.event.quantity] if self.claim else []
-                model.require_reach([self.holder], watched or {target} - {self.on})
+                watched = self.claim.quantities if self.claim else []
+                for quantity in (*watched, target):
+                    locate(model, quantity)
+                for holder in self.holders:
+                    if holder not in model.slots:
+                        raise InputError(
+                            f"A sweep cannot vary the joint prior of all of {holder}. Sweep one "
+                            "element, or name the priors in bk.sensitivity."
+                        )
+                    model.require_reach([holder], watched or {target} - self.templates.keys())
         return models, all(exact.values())
 
     def model_at(self, point: Sequence[float]) -> Model:
         """Refuses whatever can be refused before sampling."""
         numbers = dict(zip(self.axes, point, strict=True))
         try:
-            prior = self.make(numbers)
-            if prior is None or arguments.is_number(prior):
-                raise InputError(f"The function must return a prior, not {prior!r}.")
-            model = self.model.with_priors(**{self.on: prior})
+            priors = {name: own.make(numbers) for name, own in self.templates.items()}
+            for prior in priors.values():
+                if prior is None or arguments.is_number(prior):
+                    raise InputError(f"The function must return a prior, not {prior!r}.")
+            model = self.model.with_priors(**priors)
             model.require_proper_posterior()
             if self.claim and not self.claim.is_probability:
                 self.claim.check(model)
@@ -131,15 +159,31 @@ def _axes(over: object) -> dict[str, Array]:
     return axes
 
 
-def _from_text(text: str, axes: list[str]) -> Make:
+def _tupled(texts: list[str]) -> str:
+    return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
+
+
+def _template(prior: object, axes: list[str], shared: bool) -> Template:
+    """``shared`` says that other priors may use some of the axes."""
+    if isinstance(prior, str):
+        return _from_text(prior, axes)
+    if not callable(prior):
+        raise InputError(f"The prior must be text or a function of the axes, {_EXAMPLE}.")
+    signature = inspect.signature(prior)
+    if shared:
+        axes = [axis for axis in axes if axis in signature.parameters] or axes
+    name = getattr(prior, "__name__", "")
+    text = f"{name if name.isidentifier() else 'prior'}({', '.join(axes)})"
+    return Template(_from_function(prior, axes), text, axes)
+
+
+def _from_text(text: str, axes: list[str]) -> Template:
     names = names_in(text)
-    for axis in axes:
-        if axis not in names:
-            raise InputError(f"The prior {text!r:.80} must use the axis {axis}, {_EXAMPLE}.")
-    for name in sorted(names - {*axes, *NAMED, "inf", "flat"}):
+    used = [axis for axis in axes if axis in names]
+    for name in sorted(names - {*axes, *NAMED, "inf", "flat"}) if used else ():
         if not re.search(rf"\b{name}\s*\(", text):
             raise InputError(f"{name} in {text!r:.80} has no values. Add it to over=.")
-    return partial(fill, text)
+    return Template(partial(fill, text), text.strip(), used)
 
 
 def _from_function(function: Callable[..., object], axes: list[str]) -> Make:
@@ -153,7 +197,7 @@ def _from_function(function: Callable[..., object], axes: list[str]) -> Make:
             return False
 
     if accepts(**dict.fromkeys(axes)):
-        return lambda numbers: function(**numbers)
+        return lambda numbers: function(**{axis: numbers[axis] for axis in axes})
     if accepts(*axes):
-        return lambda numbers: function(*numbers.values())
+        return lambda numbers: function(*map(numbers.get, axes))
     raise InputError(f"The prior's function takes {signature}, but the axes are {listed(axes)}.")

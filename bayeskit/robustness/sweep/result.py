@@ -29,7 +29,8 @@ class Sweep(Displayed):
     template
         The prior, in terms of ``axes``.
     on, target
-        The parameter that takes the prior, and the quantity that is summarised.
+        The parameter that takes the prior (for several, as in ``"(mu, tau)"``), and the quantity
+        that is summarised.
     anchors
         How many priors were sampled by NUTS.
     table

@@ -1,32 +1,36 @@
-"""The two ways to work out the rows of a sweep: each exactly, or all from a few NUTS fits."""
+"""The rows of a sweep, all from a few NUTS fits."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from bayeskit import progress
 from bayeskit.claims.bayes_factor import prior_odds
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.estimate import CLOSE
+from bayeskit.claims.claims import AllOf, Claim
+from bayeskit.claims.estimate import CLOSE, Estimate
 from bayeskit.claims.events import Event
-from bayeskit.errors import InferenceError
+from bayeskit.claims.means import mean_error, no_mean
+from bayeskit.errors import InferenceError, InputError, NotApplicableError
 from bayeskit.inference import Fit, fit
 from bayeskit.inference.exact import Exact
 from bayeskit.inference.quantities import locate
-from bayeskit.inference.runs import most_draws, stream
+from bayeskit.inference.runs import PRIOR, most_draws, stream
 from bayeskit.model import Model
+from bayeskit.model.joint_prior import belief_mass
 from bayeskit.numerics import Array, Indices, quietly
 from bayeskit.posterior.draws import LEAST_ERROR
-from bayeskit.priors import Truncated
-from bayeskit.robustness.reweight.anchors import BINS, FINE_BINS, Anchor
+from bayeskit.priors import Prior, Truncated
+from bayeskit.robustness.reweight.anchors import BINS, FINE_BINS, Anchor, stated
 from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
 from bayeskit.robustness.reweight.pool import LEVELS, Columns, Pool
+from bayeskit.robustness.sweep.exact_route import MEASURED, Estimates, ExactRoute
 
 MAX_ANCHORS = 300
 MIN_ESS = 5000
@@ -36,53 +40,40 @@ MAX_EXPOSURE = 1e-3
 _MAX_ODDS_ERROR = 0.03  # relative
 _WATCHED = 150  # priors that are checked after each new anchor
 _CHAINS, _FEWEST_DRAWS, _MOST_DRAWS = 4, 700, 2800
-_SIMULATED = 10_000  # draws a chain, of a quantity that an exact fit has no formula for
 _ANCHORING = 100  # a random stream that no fit uses
 
 type Values = tuple[Array, Array]  # and their standard errors
-type Estimates = tuple[Array, Array, Array]  # of a claim's subject: the fields of `Estimate`
-_MEASURED = ("value", "mcse", "bound")
-
-
-@dataclass(frozen=True)
-class ExactRoute:
-    seed: int
-    fitted = 0
-
-    def _fits(self, models: Sequence[Model]) -> Iterator[Fit]:
-        for model in progress.steps(models, len(models)):
-            yield fit(model, "exact", self.seed, _SIMULATED, _CHAINS)
-
-    def values(self, models: Sequence[Model], claim: Claim) -> Estimates:
-        values, errors, bounds = np.transpose([claim.evaluate(f) for f in self._fits(models)])
-        return values, errors, bounds
-
-    def rows(self, models: Sequence[Model], target: str, claim: Claim | None) -> Columns:
-        rows, levels = [], np.array(list(LEVELS.values()))
-        for each in self._fits(models):
-            posterior, value = each[target], claim.evaluate(each) if claim else (np.nan,) * 3
-            summaries = posterior.mean(), posterior.sd(), *posterior.source.quantile(levels)
-            rows.append([*summaries, *value, posterior.source.ess, np.nan, each.evidence.log])
-        names = ["mean", "sd", *LEVELS, *_MEASURED, "ess", "pareto_k", "log_evidence"]
-        return dict(zip(names, np.transpose(rows), strict=True))
 
 
 @dataclass
 class SampledRoute:
     """Anchors are kept from call to call, and added to whenever a prior needs one."""
 
-    name: str  # of the parameter whose prior differs
+    names: Sequence[str]  # of the parameters whose priors differ
     quantities: set[str]
     seed: int
     fine: bool  # whether the priors may have spikes or edges that wide bins would blur
+    start: Fit | None = None  # the user's own, which may serve as the first anchor
+    draws: int = 0  # the fewest in each chain of an anchor
+    executor: Executor | None = None
     fitted: int = 0
-    pools: dict[Any, Pool] = field(default_factory=dict)  # of models that differ in no other way
+    pools: dict[Hashable, Pool] = field(
+        default_factory=dict
+    )  # of models that differ in no other way
 
     def values(self, models: Sequence[Model], claim: Claim) -> Estimates:
+        if isinstance(claim, AllOf):
+            parts = np.array([self.values(models, part) for part in claim.parts]).T.tolist()
+            rows = [claim.combine(list(map(Estimate, *row))) for row in parts]
+            values, errors, bounds = np.transpose(rows)
+            return values, errors, bounds
         if claim.is_probability:
             return _chances(self._reweighted(models, None, claim.event), models, claim.event)
         if all(exact and exact.affordable for exact in map(Exact.of, models)):
-            return ExactRoute(self.seed).values(models, claim)
+            return ExactRoute(self.seed, self.executor).values(models, claim)
+        if not claim.is_bayes_factor:
+            quantity = claim.event.quantity
+            return _means(self._reweighted(models, quantity, None), quantity)
         if claim.event.is_sharp(models[0]):
             logs, errors = self._against_point(models, claim.event)
             bounds = np.zeros(len(models))
@@ -101,27 +92,38 @@ class SampledRoute:
         variable, _ = locate(models[0], target)
         supports = np.transpose([model.support(variable) for model in models])
         return found | {
+            "log_evidence": self._normalised(models, found)[0],
             "mean": np.where(found["moments"] > 1, found["mean"], np.nan),
             "sd": np.where(found["moments"] > 2, found["mean_sd"], np.nan),
             **{place: np.clip(found[place], *supports) for place in LEVELS},
-            **dict(zip(_MEASURED, values, strict=True)),
+            **dict(zip(MEASURED, values, strict=True)),
         }
 
     def evidence(self, models: Sequence[Model]) -> Values:
         """The log evidence of each model."""
-        if self.name not in models[0].priors and len(models) > 1:  # so they are all one model
+        if not self._varied(models[0]) and len(models) > 1:  # so they are all one model
             (log,), (error,) = self.evidence(models[:1])
             return np.full(len(models), log), np.full(len(models), error)
         with suppress(InferenceError):  # an integral that does not converge is left to NUTS
             routes = [exact for exact in map(Exact.of, models) if exact and exact.affordable]
             if len(routes) == len(models):
                 return np.array([exact.log_evidence for exact in routes]), np.zeros(len(routes))
-        if self.name in models[0].priors:
-            found = self._reweighted(models, None, None)
-            return found["log_evidence"], found["log_evidence_error"]
+        if self._varied(models[0]):
+            return self._normalised(models, self._reweighted(models, None, None))
         (only,) = models
-        log, error = self._fit(only).evidence if only.size else (only.log_likelihood({}), 0.0)
+        log, error = (
+            next(self._fits([only])).evidence if only.size else (only.log_likelihood({}), 0)
+        )
         return np.array([log]), np.array([error])
+
+    def _normalised(self, models: Sequence[Model], found: Columns) -> Values:
+        """The log evidence. The mass of a belief changes with the priors that it multiplies."""
+        logs, errors = np.zeros((2, len(models)))
+        for row, model in enumerate(models if models[0].beliefs else ()):
+            logs[row] = np.nan
+            with suppress(NotApplicableError):
+                logs[row], errors[row] = belief_mass(model, stream(self.seed, PRIOR))
+        return found["log_evidence"] - logs, np.hypot(found["log_evidence_error"], errors)
 
     def _against_point(self, models: Sequence[Model], null: Event) -> Values:
         fixed = [model.with_priors(**{null.quantity: null.lower}) for model in models]
@@ -163,14 +165,14 @@ class SampledRoute:
         known = np.array(
             [model.moment_bounds(variable) if variable else (0, 0) for model in models]
         )
-        groups: dict[Any, list[int]] = {}
+        groups: dict[Hashable, list[int]] = {}
         for row, model in enumerate(models):
-            others = (slot for name, slot in model.slots.items() if name != self.name)
-            groups.setdefault((*model.unknowns, *others), []).append(row)
+            groups.setdefault(self._key(model), []).append(row)
         found: Columns = {}
 
-        def assess(key: Any, rows: Indices, final: bool) -> Array:
-            priors = [models[row].priors[self.name] for row in rows]
+        def assess(key: Hashable, rows: Indices, final: bool) -> Array:
+            names = self.pools[key].names
+            priors = [tuple(models[row].unknowns[name] for name in names) for row in rows]
             part = self.pools[key].reweight(priors, target, event, places=final)
             seen = min(anchor.moments.get(target or "", 0.0) for anchor in self.pools[key].anchors)
             part["moments"] = np.clip(seen, *known[rows].T)
@@ -181,7 +183,7 @@ class SampledRoute:
         for key, members in groups.items():
             waiting = np.array(members)
             if key not in self.pools:
-                self._anchor(key, models[members[0]], np.inf)
+                self._begin(key, models[members[0]])
             while waiting.size:
                 watched = chosen = _spread(waiting)
                 while (shortfall := assess(key, watched, False)).max() > 0:
@@ -192,36 +194,70 @@ class SampledRoute:
                 waiting = waiting[assess(key, waiting, True) > 0]
         return found
 
-    def _anchor(self, key: Any, model: Model, shortfall: float) -> None:
+    def _varied(self, model: Model) -> list[str]:
+        """Under a null hypothesis, one of `names` may be a known number."""
+        return [name for name in self.names if name in model.scalar_priors]
+
+    def _key(self, model: Model) -> Hashable:
+        """Equal for models whose draws can be pooled."""
+        varied = self._varied(model)
+        return *model.unknowns, *(slot for name, slot in model.slots.items() if name not in varied)
+
+    def _begin(self, key: Hashable, model: Model) -> None:
+        """With the user's own fit, if it can serve."""
+        names, fit = self._varied(model), self.start
+        if fit and fit.method != "exact" and self._key(fit.model) == key:
+            with suppress(InputError):  # it was saved without its evidence
+                self.pools[key] = Pool(model, names, [self._cut_down(fit, names)])
+                self.fitted += 1
+        if key not in self.pools:
+            self._anchor(key, model, np.inf)
+
+    def _cut_down(self, fit: Fit, names: Sequence[str]) -> Anchor:
+        return Anchor.of(fit, names, self.quantities, FINE_BINS if self.fine else BINS)
+
+    def _anchor(self, key: Hashable, model: Model, shortfall: float) -> None:
         """Sample each piece of a prior, so that a mixture is covered at any weights."""
-        anchors = list(self.pools[key].anchors) if key in self.pools else []
-        prior = model.priors[self.name]  # each element of an array picks its own piece
-        pieces = [prior] if model.shape(self.name) else [piece.prior for piece in prior.pieces]
-        held = [sum(anchor.ess for anchor in anchors if anchor.prior == p) for p in pieces]
+        names, anchors = (
+            self._varied(model),
+            [*self.pools[key].anchors] if key in self.pools else [],
+        )
+        pieces = list(itertools.product(*(_pieces(model, name) for name in names)))
+        held = [sum(anchor.ess for anchor in anchors if anchor.priors == p) for p in pieces]
         needy = [p for p, ess in zip(pieces, held, strict=True) if ess < min(held) + MIN_ESS / 2]
         draws = max(int(-np.expm1(-shortfall) * _MOST_DRAWS), _FEWEST_DRAWS)
-        for piece in progress.steps(needy, MAX_ANCHORS):
-            each = self._fit(model.with_priors(**{self.name: piece}), draws)
+        swaps = [dict(zip(names, piece, strict=True)) for piece in needy]
+        fits = self._fits([model.with_priors(**own) for own in swaps], draws)
+        for own, each in progress.steps(zip(swaps, fits, strict=True), MAX_ANCHORS):
             if each.method != "nuts":
-                raise InferenceError(f"NUTS failed under {self.name} ~ {piece}.")
-            bins = FINE_BINS if self.fine else BINS
-            anchors.append(Anchor.of(each, self.name, self.quantities, bins))
-        self.pools[key] = Pool(model, self.name, anchors)
+                raise InferenceError(f"NUTS failed under {stated(own)}.")
+            anchors.append(self._cut_down(each, names))
+        self.pools[key] = Pool(model, names, anchors)
 
-    def _fit(self, model: Model, draws: int = _FEWEST_DRAWS) -> Fit:
-        if self.fitted == MAX_ANCHORS:
+    def _fits(self, models: Sequence[Model], draws: int = _FEWEST_DRAWS) -> Iterator[Fit]:
+        if self.fitted + len(models) > MAX_ANCHORS:
             raise InferenceError(
                 f"The sweep needs over {MAX_ANCHORS} NUTS fits, because its posteriors lie so far "
                 "apart. Sweep a narrower range, or fewer points."
             )
-        self.fitted += 1
-        seed = int(stream(self.seed, _ANCHORING, self.fitted).integers(2**31))
-        draws = min(draws, most_draws(model) // _CHAINS)
-        try:
-            return fit(model, "nuts", seed, draws)
-        except InferenceError as error:
-            slot = model.slots.get(self.name, "its own prior")
-            raise InferenceError(f"Under {self.name} ~ {slot}: {error}", error.fit) from None
+        numbers = range(self.fitted + 1, self.fitted + 1 + len(models))
+        seeds = [int(stream(self.seed, _ANCHORING, own).integers(2**31)) for own in numbers]
+        self.fitted += len(models)
+        work = partial(_sampled, self.names, max(draws, self.draws))
+        return (self.executor.map if self.executor else map)(work, models, seeds)
+
+
+def _sampled(names: Sequence[str], draws: int, model: Model, seed: int) -> Fit:
+    try:
+        return fit(model, "nuts", seed, min(draws, most_draws(model) // _CHAINS))
+    except InferenceError as error:
+        slots = {name: model.slots.get(name, "its own prior") for name in names}
+        raise InferenceError(f"Under {stated(slots)}: {error}", error.fit) from None
+
+
+def _pieces(model: Model, name: str) -> list[Prior]:
+    prior = model.priors[name]  # each element of an array picks its own piece
+    return [prior] if model.shape(name) else [piece.prior for piece in prior.pieces]
 
 
 def _truncated(model: Model, name: str, lower: float, upper: float) -> Model:
@@ -252,6 +288,13 @@ def _shortfall(found: Columns) -> Array:
     if "value" in found:
         needs.append(2 * np.log(found["value_error"] / MAX_CHANCE_ERROR))
     return np.nan_to_num(np.max(needs, axis=0), nan=np.inf)
+
+
+def _means(found: Columns, quantity: str) -> Estimates:
+    if (found["moments"] <= 1).any():
+        raise no_mean(quantity)
+    errors = mean_error(found["mean_error"], found["moments"], found["reach"], found["ess"])
+    return found["mean"], errors, np.zeros(len(errors))
 
 
 def _chances(found: Columns, models: Sequence[Model], event: Event) -> Estimates:

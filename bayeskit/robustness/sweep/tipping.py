@@ -72,7 +72,7 @@ class _Scan:
     def root(self, index: int) -> tuple[float, float]:
         """Narrow a flip down until the values on its two sides differ by little but noise."""
         scan, threshold = self, self.claim.threshold
-        exact = 1e-7 * (min(threshold, 1 - threshold) if self.claim.is_probability else threshold)
+        exact = 1e-7 * (self.claim.unit or abs(self.values[index + 1] - self.values[index]))
         for _ in range(120):
             pair = slice(index, index + 2)
             (low, high), (first, last) = scan.x[pair], scan.values[pair]

@@ -64,7 +64,8 @@ def test_a_close_claim_gets_more_draws():
     )
     result = bk.sensitivity(model, {"up": {"mu": "Normal(9, 5)"}}, "P(mu > 0) >= 0.5", seed=1)
     assert result.verdict == "too close to call"
-    assert [fit.diagnostics.draws for fit in result.fits.values()] == [200_000, 4000]
+    close, clear = (fit.diagnostics.draws for fit in result.fits.values())
+    assert clear == 4000 < close < 200_000
 
 
 @pytest.mark.parametrize(("shift", "verdict"), [(0.24, "robust"), (0.26, "sensitive")])

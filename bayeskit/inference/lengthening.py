@@ -1,0 +1,85 @@
+"""Adding draws to a fit, and keeping those that it has."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from bayeskit import progress
+from bayeskit.errors import InferenceError
+from bayeskit.inference import nuts, retries
+from bayeskit.inference.checking import diagnose
+from bayeskit.inference.result import Fit
+from bayeskit.inference.runs import MAX_ADDED_DRAWS, Sample, most_draws, pooled, stream
+from bayeskit.numerics import Array
+from bayeskit.priors import Point
+
+GROWTH = 3
+_LENGTHENING = 102  # a random stream that no fit uses
+
+_longer: WeakKeyDictionary[Fit, Fit | None] = WeakKeyDictionary()
+
+
+def most_per_chain(fit: Fit) -> int:
+    return min(MAX_ADDED_DRAWS, most_draws(fit.model)) // fit.shape[0]
+
+
+def longer(fit: Fit) -> Fit | None:
+    """With three times the draws, made once for all who ask. None at the limit, or on failure."""
+    if fit not in _longer:
+        _longer[fit] = lengthened(fit, min(GROWTH * fit.shape[1], most_per_chain(fit)))
+    return _longer[fit]
+
+
+def lengthened(fit: Fit, draws: int) -> Fit | None:
+    """To this many draws a chain. None if it has them, or if the new ones fail the checks."""
+    chains, held = fit.shape
+    if draws <= held:
+        return None
+    if fit.method == "exact":
+        return replace(fit, shape=(chains, draws), drawn=None, memo={})
+    with progress.job("Sampling"), suppress(InferenceError):
+        for more in _attempts(fit, draws - held):
+            drawn, own = _joined(fit.sample, more), fit.diagnostics
+            checked = replace(
+                diagnose(fit.model, fit.exact, drawn),
+                notes=own.notes,
+                least_ess=own.least_ess,
+                target_accept=own.target_accept,
+            )
+            if checked.ok:
+                return Fit(fit.model, "nuts", fit.seed, (chains, draws), checked, fit.exact, drawn)
+    return None
+
+
+def _attempts(fit: Fit, draws: int) -> Iterator[Sample]:
+    """With the modes and the settings that served before, and failing that, from the start."""
+    chains, held = fit.shape
+    seed = int(stream(fit.seed, _LENGTHENING, held).integers(2**31))
+    if regions := [run.region for run in fit.sample.runs]:
+        accept = float(np.nan_to_num(fit.diagnostics.target_accept, nan=0.9))
+        settings = nuts.Settings(draws, chains, 2 * max(own.tune for own in regions), accept)
+        yield pooled(regions, settings, seed, 0)
+    yield retries.sample(fit.model, fit.exact, seed, draws, chains)[0]
+
+
+def _joined(first: Sample, second: Sample) -> Sample:
+    def join(*parts: Array) -> Array:
+        return np.concatenate(parts, axis=1)
+
+    def join_each(ours: Mapping[str, Array], theirs: Mapping[str, Array]) -> dict[str, Array]:
+        return {name: join(ours[name], own) for name, own in theirs.items() if name in ours}
+
+    runs = second.runs
+    if [run.region for run in first.runs] == [run.region for run in runs]:
+        runs = tuple(
+            replace(new, draws=join(old.draws, new.draws), stats=join_each(old.stats, new.stats))
+            for old, new in zip(first.runs, runs, strict=True)
+        )
+    points = {n: Point(*map(join, first.points[n], own)) for n, own in second.points.items()}
+    stats, latent = join_each(first.stats, second.stats), join_each(first.latent, second.latent)
+    return replace(second, points=points, stats=stats, runs=runs, latent=latent)

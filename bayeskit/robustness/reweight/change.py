@@ -1,0 +1,149 @@
+"""How one model's prior differs from another's, where they share their likelihood and unknowns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeskit.model import Model
+from bayeskit.model.beliefs import Factor
+from bayeskit.model.draws import log_beliefs
+from bayeskit.model.likelihood import Points
+from bayeskit.model.variable import element_labels
+from bayeskit.numerics import Array, quietly, within
+from bayeskit.priors import Point, Prior
+from bayeskit.robustness.reweight.prior_stack import log_joint
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    before: Model
+    after: Model
+
+    @cached_property
+    def priors(self) -> dict[str, tuple[Prior, Prior]]:
+        """The old and the new prior of each element or hyperparameter whose own prior differs."""
+        old, new = _by_element(self.before), _by_element(self.after)
+        return {
+            name: (old[name], prior)
+            for name, prior in new.items()
+            if _without_hyperpriors(prior) != _without_hyperpriors(old[name])
+        }
+
+    @cached_property
+    def beliefs(self) -> Sequence[Factor]:
+        """Those that are added."""
+        return self.after.factors[len(self.before.beliefs) :]
+
+    @property
+    def is_covered(self) -> bool:
+        """Whether the old posterior has density wherever the new one has."""
+        before, after = self.before, self.after
+        alike = (
+            same_likelihood(before, after)
+            and before.definitions == after.definitions
+            and before.beliefs == after.beliefs[: len(before.beliefs)]
+            and before.joint_priors == after.joint_priors
+            and before.known == after.known
+            and before.latent == after.latent
+            and not any(map(_has_hyperprior_mixture, (before, after)))
+            and _by_element(before).keys() == _by_element(after).keys()
+        )
+        return alike and all(self._covers(name, *pair) for name, pair in self.priors.items())
+
+    def _covers(self, name: str, old: Prior, new: Prior) -> bool:
+        if old.hyperpriors and any(map(np.ndim, old.bounds(_two_values(old)))):
+            return False  # its bounds move with a hyperparameter
+        reached = [_support(self.before, name, piece.prior) for piece in old.pieces]
+        wanted = [_support(self.after, name, piece.prior) for piece in new.pieces]
+        return all(any(within(inner, outer) for outer in reached) for inner in wanted)
+
+    def carried(self, points: Points) -> Points:
+        """The old model's points, as the new one names them. It may list an array by element."""
+        return _renamed(points, self.before, self.after)
+
+    @quietly
+    def log_ratio(self, points: Points, latent: Mapping[str, Array]) -> Array:
+        """Of the new prior to the old, at flat arrays of either model's draws.
+
+        Beliefs are not normalised in it.
+        """
+        before, after = self.before, self.after
+        old, new = (_renamed(points, self._owner(points), model) for model in (before, after))
+        draws = {name: point.x for name, point in new.items()} | dict(latent)
+        # Where it can, the old model evaluates them: its graph is built already.
+        reader = before if old.keys() == new.keys() else after
+        total = sum(
+            log_beliefs(reader, self.beliefs, draws), np.zeros(len(next(iter(draws.values()))))
+        )
+        return total + _log_prior(after, before, new) - _log_prior(before, after, old)
+
+    def _owner(self, points: Points) -> Model:
+        return self.before if points.keys() == self.before.unknowns.keys() else self.after
+
+
+def _renamed(points: Points, owner: Model, model: Model) -> Points:
+    if points.keys() == model.unknowns.keys():
+        return points
+    elements: dict[str, Point] = {}
+    for name, point in points.items():
+        if axes := owner.variable(name).axes:
+            columns = map(Point, *(np.moveaxis(part, -1, 0) for part in point))
+            elements |= zip(element_labels(name, axes), columns, strict=True)
+    found = elements | dict(points)
+    for name in model.unknowns.keys() - found.keys():
+        each = [found[label] for label in element_labels(name, model.variable(name).axes)]
+        found[name] = Point(*(np.stack(parts, -1) for parts in zip(*each, strict=True)))
+    return {name: found[name] for name in model.unknowns}
+
+
+def same_likelihood(first: Model, second: Model) -> bool:
+    ours, theirs = first.likelihood.data, second.likelihood.data
+    return (
+        first.likelihood.build == second.likelihood.build
+        and first.has_data_of(second)
+        and ours.keys() == theirs.keys()
+        and all(np.array_equal(ours[name], theirs[name]) for name in ours)
+    )
+
+
+def _log_prior(model: Model, other: Model, points: Points) -> Array | float:
+    """Less the factors that it shares with the other model."""
+    differing = (
+        item for item in model.scalar_priors.items() if item[1] != other.slots.get(item[0])
+    )
+    return sum((log_joint(name, prior, points) for name, prior in differing), 0.0)
+
+
+def _by_element(model: Model) -> dict[str, Prior]:
+    return {
+        label: prior
+        for name, prior in model.unknowns.items()
+        for label in element_labels(name, model.variable(name).axes)
+    }
+
+
+def _without_hyperpriors(prior: Prior) -> object:
+    """What stays the same when only the prior of one of its hyperparameters changes."""
+    text = str(prior)
+    for hyperprior in prior.hyperpriors.values():
+        text = text.replace(str(hyperprior), "?")
+    return text if prior.hyperpriors else prior
+
+
+def _has_hyperprior_mixture(model: Model) -> bool:
+    """Only a run for each component can tell their weights."""
+    return any(own.hyperpriors and len(own.pieces) > 1 for own in model.unknowns.values())
+
+
+def _two_values(prior: Prior) -> dict[str, Array]:
+    return {key: np.ones(2) for key in prior.hyperpriors}
+
+
+def _support(model: Model, element: str, prior: Prior) -> tuple[float, float]:
+    name = element if element in model.unknowns else element.partition("[")[0]
+    (lower, upper), (least, most) = prior.support, model.variable(name).range
+    return max(lower, least), min(upper, most)

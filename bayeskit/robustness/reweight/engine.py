@@ -1,0 +1,166 @@
+"""A fit under another prior: from the draws at hand where that is safe, and else by NUTS."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from bayeskit import inference
+from bayeskit.inference import Fit, lengthening
+from bayeskit.inference.checking import columns_of, largest_gap
+from bayeskit.inference.diagnostics import Diagnostics, Mixing
+from bayeskit.inference.evidence import Evidence
+from bayeskit.inference.exact import Exact
+from bayeskit.inference.fitting import prepare
+from bayeskit.inference.runs import PRIOR, Sample, stream
+from bayeskit.model import Model
+from bayeskit.model.joint_prior import belief_mass
+from bayeskit.model.protocols import Deriving, Grouped
+from bayeskit.numerics import Array, Indices
+from bayeskit.robustness.reweight.anchors import unnormalised_evidence
+from bayeskit.robustness.reweight.change import Change
+from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
+from bayeskit.robustness.reweight.probes import covers
+from bayeskit.robustness.reweight.weights import Weights, variance_inflation
+
+_RESAMPLING = 101  # a random stream that no fit uses
+_BLOCK = 64  # quantities whose ranks are held at once
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reweighted(Fit):
+    """Its draws are those of ``source``, each repeated as often as its weight asks."""
+
+    source: Fit = field(kw_only=True)
+    weights: Weights = field(kw_only=True)
+
+    @property
+    def evidence(self) -> Evidence:
+        if self.exact:
+            return super().evidence
+        if "evidence" not in self.memo:
+            before, ratio = unnormalised_evidence(self.source), self.weights.log_mean
+            mass = belief_mass(self.model, stream(self.seed, PRIOR))
+            error = math.hypot(before.error, ratio.error, mass.error)
+            self.memo["evidence"] = Evidence(before.log + ratio.log - mass.log, error)
+        return self.memo["evidence"]
+
+
+def refit(baseline: Fit, model: Model) -> Fit:
+    """The fit of a model that differs from the baseline's, with the same seed and checks."""
+    fit = reweighted(baseline, model)
+    return fit or inference.fit(model, method_beside(baseline, model), baseline.seed)
+
+
+def method_beside(baseline: Fit, model: Model) -> str:
+    return "exact" if baseline.method == "exact" and Exact.of(model) else "nuts"
+
+
+def reweighted(baseline: Fit, model: Model) -> Fit | None:
+    """None unless every check passes. If only the ESS falls short, the baseline gets more draws."""
+    prepare(model, "nuts")
+    change = Change(baseline.model, model)
+    if baseline.method == "exact" or not baseline.diagnostics.ok or not change.is_covered:
+        return None
+    if not (weights := _weights(baseline, change)):
+        return None
+    repeats = weights.repeats(stream(baseline.seed, _RESAMPLING))
+    checked = _diagnostics(baseline, weights, repeats)
+    ess = min(checked.ess_bulk, checked.ess_tail)
+    if ess * lengthening.GROWTH < checked.least_ess or not covers(baseline, change, weights):
+        return None
+    if checked.ok:
+        return _resampled(baseline, change, weights, repeats, checked)
+    return _from_more_draws(baseline, model)
+
+
+def longer(fit: Fit) -> Fit | None:
+    """With more draws beside those that it has; None at the limit, or if they fail the checks."""
+    if isinstance(fit, Reweighted):
+        return _from_more_draws(fit.source, fit.model)
+    return lengthening.longer(fit)
+
+
+def _from_more_draws(source: Fit, model: Model) -> Fit | None:
+    change = Change(source.model, model)
+    if not (more := longer(source)) or not (weights := _weights(more, change)):
+        return None
+    repeats = weights.repeats(stream(more.seed, _RESAMPLING))
+    return _resampled(more, change, weights, repeats, _diagnostics(more, weights, repeats))
+
+
+def _flat(values: Array) -> Array:
+    return values.reshape(-1, *values.shape[2:])
+
+
+def _weights(fit: Fit, change: Change) -> Weights | None:
+    """None if they are undefined, or their tail is too heavy to trust."""
+    points = {name: point.map(_flat) for name, point in fit.sample.points.items()}
+    logs = change.log_ratio(points, {name: _flat(own) for name, own in fit.sample.latent.items()})
+    weights = Weights(logs.reshape(fit.shape))
+    return weights if np.isfinite(logs.max()) and weights.pareto_k < MAX_PARETO_K else None
+
+
+_orders: WeakKeyDictionary[Fit, tuple[list[str], list[Indices]]] = WeakKeyDictionary()
+
+
+def _diagnostics(fit: Fit, weights: Weights, repeats: Indices) -> Diagnostics:
+    """Each unknown's ESS, less what the weights cost it."""
+    own, size = fit.diagnostics, len(repeats)
+    if fit not in _orders:
+        columns = {n: c for n, c in columns_of(fit.model, fit.sample).items() if n in own.mixing}
+        rows = [np.argsort(chains, axis=None) for chains in columns.values()]
+        blocks = [np.array(rows[at : at + _BLOCK]) for at in range(0, len(rows), _BLOCK)]
+        _orders[fit] = list(columns), blocks
+    names, blocks = _orders[fit]
+    inflation = np.hstack([variance_inflation(repeats, block) for block in blocks]).T
+    before = np.array([own.mixing[name][1:] for name in names])
+    # Chains that do better than independent draws keep that gain only on their own noise.
+    after = 1 / (1 / before + (inflation - 1) / np.minimum(before, size))
+    mixing = {
+        name: Mixing(own.mixing[name].r_hat, *sizes)
+        for name, sizes in zip(names, after.tolist(), strict=True)
+    }
+    return replace(own, mixing=mixing, pareto_k=weights.pareto_k, disagreement=None)
+
+
+def _resampled(
+    source: Fit, change: Change, weights: Weights, repeats: Indices, checked: Diagnostics
+) -> Fit | None:
+    model, drawn = change.after, source.sample
+    picks = np.repeat(np.arange(len(repeats)), repeats).reshape(source.shape)
+
+    def take(values: Array) -> Array:
+        return _flat(values)[picks]
+
+    points = {name: point.map(take) for name, point in change.carried(drawn.points).items()}
+    sample = Sample(
+        points,
+        {name: take(values) for name, values in drawn.stats.items()},
+        latent={name: take(values) for name, values in drawn.latent.items()},
+    )
+    # Deriving them again would build a PyMC graph for each new family of prior.
+    if not isinstance(model.likelihood, Deriving | Grouped):
+        arrays = source.quantities.arrays
+        if model.likelihood.derived.keys() <= arrays.keys():
+            derived = {name: take(arrays[name]) for name in arrays.keys() - points.keys()}
+            sample = replace(sample, derived=dict(sorted(derived.items())))
+    exact = Exact.at_hand(model)
+    kept = [note for note in checked.notes if note not in source.model.notes]
+    checked = replace(checked, disagreement=largest_gap(exact, sample), notes=(*model.notes, *kept))
+    if not checked.ok:
+        return None
+    return Reweighted(
+        model,
+        "reweighted",
+        source.seed,
+        source.shape,
+        checked,
+        exact,
+        sample,
+        source=source,
+        weights=weights,
+    )

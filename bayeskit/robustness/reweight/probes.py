@@ -1,0 +1,98 @@
+"""Whether a new prior puts posterior mass where a fit has no draws."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from bayeskit.inference import Fit
+from bayeskit.inference.placing import coordinates_of, whole_target
+from bayeskit.inference.quantities import element_names
+from bayeskit.inference.target import Target
+from bayeskit.model.likelihood import Points
+from bayeskit.numerics import Array
+from bayeskit.priors import Prior
+from bayeskit.robustness.reweight.change import Change
+from bayeskit.robustness.reweight.marginal import Marginal, level
+from bayeskit.robustness.reweight.prior_stack import PROBE_LEVELS
+from bayeskit.robustness.reweight.weights import Weights
+
+# A run of NUTS that just passes its checks leaves about half of this beyond its draws.
+MAX_UNSEEN = 4e-3
+_MOST_WALKS = 25  # for one prior; more would cost as much as NUTS
+
+
+@dataclass(frozen=True, eq=False)
+class _Walks:
+    """A target's marginals about some draws, each computed when it is first needed."""
+
+    target: Target
+    z: Array
+    marginals: dict[int, Marginal] = field(default_factory=dict)
+
+    @staticmethod
+    def of(target: Target, points: Points, fit: Fit) -> _Walks:
+        draws = {name: point.x for name, point in points.items()} | dict(fit.sample.latent)
+        return _Walks(target, coordinates_of(target, draws).reshape(-1, target.size))
+
+    def along(self, column: int) -> Marginal:
+        if column not in self.marginals:
+            self.marginals[column] = Marginal.of(self.target, self.z, column)
+        return self.marginals[column]
+
+    def landmarks(self, name: str, prior: Prior | None) -> Array:
+        """Where a prior has its own mass. A spike would slip between the stops of a walk."""
+        pieces = prior.pieces if prior else ()
+        plain = [own for _, own, _ in pieces if own.proper and not own.hyperpriors]
+        if not plain or name not in self.target.unknowns:
+            return np.empty(0)
+        values = np.concatenate([own.quantile(PROBE_LEVELS) for own in plain])
+        rows = self.target.coordinates({name: values}, np.tile(self.z[0], (len(values), 1)))
+        return rows[:, self.target.column_of(name)]
+
+
+_shared: WeakKeyDictionary[Fit, _Walks] = WeakKeyDictionary()
+
+
+def covers(fit: Fit, change: Change, weights: Weights) -> bool:
+    """Whether the draws, with these weights, leave no more unseen than NUTS would."""
+    # Priors that give way together can open a mode that none opens alone. So unless one prior
+    # changes, or only beliefs, which have bounded density, the walks are the new model's own.
+    shared = len(change.priors) + bool(change.beliefs) <= 1
+    walked = _believed(change) | {name: prior for name, (_, prior) in change.priors.items()}
+    if len(walked) > _MOST_WALKS or any(len(own.prior.pieces) > 1 for own in change.beliefs):
+        return False
+    if shared and fit not in _shared:
+        _shared[fit] = _Walks.of(whole_target(fit.model), fit.sample.points, fit)
+    walks = (
+        _shared[fit]
+        if shared
+        else _Walks.of(whole_target(change.after), change.carried(fit.sample.points), fit)
+    )
+
+    def forward(z: Array) -> Array:
+        return change.log_ratio(*walks.target.values(z))
+
+    old, new = (level, forward) if shared else (lambda z: -forward(z), level)
+    for name, prior in walked.items():
+        marginal = walks.along(walks.target.column_of(name))
+        marginal = marginal.visiting(walks.landmarks(name, prior)).refined(new)
+        found = marginal.unseen(old, new, weights)
+        if found.leverage <= MAX_UNSEEN:
+            continue
+        # Tails that are heavy under either prior are no fault of the weights.
+        usual = marginal.unseen(old, old, Weights(np.zeros(fit.shape)))
+        if not (found.mass <= MAX_UNSEEN and found.leverage <= 2 * usual.leverage):
+            return False
+    return True
+
+
+def _believed(change: Change) -> dict[str, Prior | None]:
+    """The elements behind the new beliefs: those that they name, or else every top-level one."""
+    model = change.after
+    named = {name for own in change.beliefs for name in own.expression.variables} - {*model.known}
+    direct = named <= model.unknowns.keys()
+    names = sorted(named) if direct else model.unknowns
+    return dict.fromkeys(label for name in names for label in element_names(model, name))

@@ -1,0 +1,154 @@
+"""Priors compared from a fit, against closed forms and quadrature."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import stats
+
+import bayeskit as bk
+from bayeskit.robustness.reweight.engine import refit
+
+X = np.linspace(0, 2, 12)
+Y = 0.5 + 0.4 * X + np.random.default_rng(0).normal(0, 1, 12)
+DESIGN = np.c_[np.ones(12), X]
+
+
+@pytest.fixture(scope="module")
+def line():
+    with pm.Model() as model:
+        a, b = pm.Normal("a", 0, 2), pm.Normal("b", 0, 2)
+        pm.Deterministic("end", a + 2 * b)
+        pm.Normal("y", a + b * X, 1, observed=Y)
+    return bk.fit(bk.from_pymc(model), seed=1)
+
+
+def closed_form(means, sds):
+    """Of the line at its far end, and the log evidence."""
+    means, precision = np.array(means), np.diag(np.array(sds, float) ** -2)
+    covariance = np.linalg.inv(precision + DESIGN.T @ DESIGN)
+    centre, end = covariance @ (precision @ means + DESIGN.T @ Y), np.array([1, 2])
+    marginal = np.eye(12) + DESIGN @ np.linalg.inv(precision) @ DESIGN.T
+    evidence = stats.multivariate_normal(DESIGN @ means, marginal).logpdf(Y)
+    return stats.norm(end @ centre, (end @ covariance @ end) ** 0.5), evidence
+
+
+def test_reweighted_results_match_closed_forms_and_a_conflicting_prior_is_sampled(line):
+    cases = {
+        "vague": ([0, 0], [2, 200], "reweighted"),
+        "tight": ([0, 0], [2, 0.5], "reweighted"),
+        "both": ([1, 0], [1, 20], "reweighted"),
+        "conflict": ([0, -3], [2, 0.3], "nuts"),
+    }
+    priors = {
+        name: dict(zip("ab", map(bk.Normal, means, sds), strict=True))
+        for name, (means, sds, _) in cases.items()
+    }
+    result = bk.sensitivity(line, priors, "P(end > 1) >= 0.2")
+    assert result.baseline is line
+    methods = result.table.groupby("prior")["method"].first()
+    for name, (means, sds, method) in cases.items():
+        fit, (truth, evidence) = result.fits[name], closed_form(means, sds)
+        assert methods[name] == method
+        assert abs(fit["end"].mean() - truth.mean()) < 4 * fit["end"].mcse()
+        assert fit["end"].sd() == pytest.approx(truth.std(), rel=4 / 2000**0.5)
+        assert abs(result.estimates[name].value - truth.sf(1)) < 4 * result.estimates[name].error
+        assert abs(fit.log_evidence - evidence) < 4 * fit.log_evidence_error
+        assert fit.diagnostics.ok
+        assert float(fit.trace["posterior"]["end"].mean()) == pytest.approx(fit["end"].mean())
+    assert result.fits["tight"].diagnostics.pareto_k < 0.7
+
+
+def test_priors_named_on_a_model_get_their_own_run_with_the_same_results_on_an_executor(line):
+    priors = {"vague": {"b": "Normal(0, 200)"}}
+    alone = bk.sensitivity(line.model, priors, "P(end > 1) >= 0.2", seed=2, draws=1500)
+    with ThreadPoolExecutor(2) as pool:
+        spread = bk.sensitivity(line.model, priors, alone.claim, seed=2, draws=1500, executor=pool)
+    assert set(alone.table["method"]) == {"nuts"}
+    assert alone.fits["vague"].shape[1] >= 1500
+    assert alone.table.equals(spread.table)
+    with pytest.raises(bk.InputError, match="executor=4"):
+        bk.sensitivity(line, priors, executor=4)
+
+
+def test_a_mirror_mode_that_the_baseline_rules_out_is_found():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("a", 2, 0.3) ** 2, 0.1, observed=[4.0])
+    baseline = bk.fit(bk.from_pymc(model), seed=1)
+    fit = refit(baseline, baseline.model.with_priors(a="Normal(0, 10)"))
+    assert abs(fit["a"].prob(above=0) - 0.5) < 4 * fit["a"].prob_mcse(above=0)
+    assert refit(baseline, baseline.model.with_priors(a="Normal(2, 0.5)")).method == "reweighted"
+
+
+def test_a_mode_that_needs_another_unknown_to_move_is_found():
+    """Under the baseline, a huge noise explains the data. The weights are then all but level."""
+    with pm.Model() as model:
+        noise = pm.LogNormal("noise", 2, 3)
+        pm.Normal("y", pm.Normal("mu", 0, 1), noise, observed=[98, 101, 103])
+    baseline = bk.fit(bk.from_pymc(model), seed=1)
+    assert baseline["mu"].prob(above=50) == 0
+    other = baseline.model.with_priors(mu=bk.robustify("Normal(0, 1)", 0.01, "Cauchy(0, 5)"))
+    assert refit(baseline, other)["mu"].prob(above=50) > 0.3
+
+
+def test_a_spike_between_the_draws_and_a_wider_support_are_sampled(line):
+    spiked = "0.5*Normal(0, 2) + 0.5*Normal(0, 1e-7)"
+    fit = refit(line, line.model.with_priors(b=spiked))
+    slab, spike = (closed_form([0, 0], [2, sd])[1] for sd in (2, 1e-7))
+    share = fit["b"].prob(above=-1e-5, below=1e-5)
+    assert share == pytest.approx(1 / (1 + np.exp(slab - spike)), abs=0.04)
+
+    cut = bk.fit(bk.coin_bias(20, 9, "Uniform(0, 0.85)"), seed=1)
+    assert refit(cut, bk.coin_bias(20, 9)).method == "nuts"
+
+
+def test_a_claim_on_its_threshold_keeps_its_draws_and_gives_up_soon(line):
+    chance = closed_form([0, 0], [2, 2])[0].sf(1)
+    result = bk.sensitivity(line, {"same": {"b": "Normal(0, 2.001)"}}, f"P(end > 1) >= {chance}")
+    before, after = (fit.trace["posterior"]["b"].values for fit in (line, result.baseline))
+    assert result.verdict == "too close to call"
+    assert before.shape[1] < after.shape[1] <= 9 * before.shape[1]
+    assert np.array_equal(after[:, : before.shape[1]], before)
+
+
+def test_a_loaded_fit_is_reweighted_and_the_result_survives_saving(tmp_path):
+    fit = bk.load(bk.save(bk.fit(bk.coin_bias(20, 9), seed=1), tmp_path / "fit.nc"))
+    result = bk.sensitivity(fit, {"Mild": "Beta(3, 3)"}, "P(theta > 0.5) >= 0.9")
+    mild = result.fits["Mild"]
+    assert mild.method == "reweighted"
+    assert abs(mild["theta"].mean() - 23 / 35) < 4 * mild["theta"].mcse()
+    loaded = bk.load(bk.save(result, tmp_path / "result.nc"))
+    assert loaded.table.equals(result.table)
+    assert loaded.fits["Mild"].diagnostics == mild.diagnostics
+
+
+def test_a_sweep_from_a_fit_moves_two_priors_and_takes_any_claim(line):
+    priors, over = (
+        {"a": "Normal(m, 2)", "b": lambda s: bk.Normal(0, s)},
+        {"m": [0, 3], "s": [0.2, 5]},
+    )
+    for claim in ("E(end) > 0.5", "P(end > 0) >= 0.9 and E(a + 2*b) < 9"):
+        result = bk.sweep(line, priors, over, claim=claim, target="end")
+        for row in result.table.itertuples():
+            truth, evidence = closed_form([row.m, 0], [2, row.s])
+            value = (
+                truth.mean()
+                if claim[0] == "E"
+                else min(truth.sf(0) / 0.1 - 9, 1 - truth.mean() / 9)
+            )
+            assert abs(row.value - value) < 4 * row.mcse
+            assert row.mean == pytest.approx(truth.mean(), abs=0.05 * truth.std())
+            ratio = evidence - closed_form([0, 0], [2, 2])[1]
+            assert row.log_evidence_ratio == pytest.approx(ratio, abs=0.06)
+    assert result.sentence.startswith("With (a, b) ~ (Normal(m, 2), prior(s))")
+    with pytest.raises(bk.InputError, match="must use the axis s"):
+        bk.sweep(line, {"a": "Normal(m, 2)"}, over)
+
+
+def test_a_mixture_prior_is_reweighted_with_its_components_weights(line):
+    fit = refit(line, line.model.with_priors(b="0.5*Normal(0, 0.5) + 0.5*Normal(0, 5)"))
+    narrow, wide = (closed_form([0, 0], [2, sd])[1] for sd in (0.5, 5))
+    assert fit.method == "reweighted"
+    weight = fit.component_weights("b")["posterior"].iloc[0]
+    assert weight == pytest.approx(1 / (1 + np.exp(wide - narrow)), abs=0.02)
