@@ -85,6 +85,12 @@ class Claim:
         """Each statement in it about one quantity, those inside joint events included."""
         return [own for part in self.parts for own in part.event.comparisons_in(model)]
 
+    def marks(self, model: Model, quantity: str) -> list[float]:
+        """The numbers that it compares this quantity, or its mean, with."""
+        events = ((part, own) for part in self.parts for own in part.comparisons(model))
+        ends = (own.ends or [part.threshold] for part, own in events if own.quantity == quantity)
+        return sorted({end for some in ends for end in some})
+
     @property
     def boundary(self) -> tuple[str, float] | None:
         """For a one-sided claim, its quantity and the value that it is compared with."""

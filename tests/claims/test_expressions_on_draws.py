@@ -60,6 +60,26 @@ def test_a_bayes_factor_simulates_the_prior_of_an_expression(result):
     assert test.bf10 == pytest.approx(chance / (1 - chance), abs=4 * test.bf10_error)
 
 
+def test_a_sweep_reweights_for_a_mean_and_for_joined_claims(result):
+    claim = "E(b[c] - b[a - b]) > 3 and P(b[c] > b[a - b]) > 0.5"
+    model = result.baseline.model
+    sweep = bk.sweep(model, "Normal(0, s)", {"s": [0.7, 0.9]}, on="b", claim=claim, seed=1)
+    # The mean is 8 s² / (1 + s²).
+    assert sweep.tipping_points == pytest.approx([0.6**0.5], abs=4 * sweep.tipping_errors[0])
+
+
+def test_a_potential_behind_an_expression_is_not_overlooked():
+    with pm.Model() as pulled:
+        a, b = pm.Normal("a"), pm.Normal("b")
+        pm.Normal("y", pm.math.stack([a, b]), 1, observed=[0.0, 0.0])
+        pm.Potential("pull", -((a - 3) ** 2) * 5)
+    model, other = bk.from_pymc(pulled, {"pull": "prior"}), {"wide": {"b": "Normal(0, 2)"}}
+    claim = "P(exp(a) > 1) > 0.9"
+    assert bk.sensitivity(model, other, claim, seed=1).verdict == "depends on the prior"
+    with pytest.raises(bk.InputError, match="pull"):
+        bk.sensitivity(model, other, "P(b < 5) > 0.9", seed=1).with_claim(claim)
+
+
 def test_joined_claims_are_reported_and_saved(result, tmp_path):
     joined = result.with_claim("P(b[c] > 2 * b[a - b] or `1|g` < 0) > 0.9 and E(1/rate) > 1")
     assert joined.verdict == "holds"

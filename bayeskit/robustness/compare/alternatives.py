@@ -123,13 +123,15 @@ def without_potentials(
     if not isinstance(likelihood := model.likelihood, HasStructure):
         return {}
     structure = likelihood.structure
+    quantities = claim.quantities if claim else []
+    read = [model.holder(name) for own in quantities for name in model.names.sources(own)]
     if claim is None:
         relevant = structure.touching(structure.scopes)
     elif chosen:
-        names = [claim.event.quantity, *(name for own in chosen.values() for name in own.changed)]
-        relevant = structure.touching(map(model.holder, names))
+        changed = (model.holder(name) for own in chosen.values() for name in own.changed)
+        relevant = structure.touching([*read, *changed])
     else:
-        relevant = structure.bearing_on(model.holder(claim.event.quantity))
+        relevant = list(dict.fromkeys(own for name in read for own in structure.bearing_on(name)))
     every = tuple(structure.priors_among(relevant, "The verdict"))
     return {
         f"{listed(names)}: dropped": Alternative(
@@ -203,7 +205,7 @@ def _proper_substitute(
     """A weak proper prior to vary in place of an improper one, and its variations."""
     rows = fit.statistics(groups=False).loc[element_names(fit.model, name)]
     seen = float(rows["median"].mean())
-    ends = claim.event.ends if claim and claim.event.quantity == name else []
+    ends = claim.marks(fit.model, name) if claim else []
     neutral = [end for end in ends if limits[0] < end < limits[1]]
     centre = float(np.mean(neutral or seen))
     start: Prior

@@ -21,7 +21,7 @@ from bayeskit.inference.quantities import locate, variable_names
 from bayeskit.model import Model
 from bayeskit.robustness.bounds.contamination import Bounds
 from bayeskit.robustness.compare import checks, likelihoods, verdict
-from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
+from bayeskit.robustness.compare.alternatives import BASELINE, Alternative, without_potentials
 from bayeskit.robustness.compare.movement import (
     expression_rows,
     movement,
@@ -154,6 +154,13 @@ class Sensitivity(Displayed):
             with located(f"The prior {name!r}") if name != BASELINE else nullcontext():
                 parsed.check(own.model)
                 own.model.require_reach(own.changed, parsed.quantities)
+        needed = without_potentials(self.baseline.model, parsed, self.alternatives)
+        compared = {own.changed for own in self.alternatives.values()}
+        if untried := [own.changed for own in needed.values() if own.changed not in compared]:
+            raise InputError(
+                f"{parsed} may rest on the Potential {listed(untried[0])}, which these fits all "
+                "keep. Run bk.sensitivity with this claim."
+            )
         estimates = self._estimates_of(parsed)
         bounds = self.bounds if self.bounds and self.bounds.claim == parsed else None
         memo = {"software": self.software, "loo": self.loo}
