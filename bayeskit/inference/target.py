@@ -15,7 +15,7 @@ from bayeskit.inference.nuts import Gradient
 from bayeskit.inference.preconditioner import Preconditioner
 from bayeskit.model import Model
 from bayeskit.model.blueprint import Blueprint
-from bayeskit.model.likelihood import Points
+from bayeskit.model.likelihood import Points, Slots
 from bayeskit.model.variable import Data, element_labels
 from bayeskit.numerics import Array, Floats, quietly
 from bayeskit.numerics.point import constrain, unconstrain
@@ -42,7 +42,7 @@ class Target:
     def components(model: Model, switched: bool = False) -> list[Target]:
         """One for each way to take a component from every mixture prior. Loads no PyMC."""
         priors: dict[str, Prior] = {}
-        for name, prior in model.priors.items():
+        for name, prior in model.scalar_priors.items():
             axes, mixed = model.variable(name).axes, len(prior.pieces) > 1
             if axes and mixed and prior.hyperpriors:
                 raise InputError(f"The array {name} takes a mixture or hyperpriors, but not both.")
@@ -58,9 +58,9 @@ class Target:
 
     @cached_property
     def _blueprint(self) -> Blueprint:
-        return Blueprint.of(
-            self.model.likelihood, {**self.model.known, **self.priors}, sampled=True
-        )
+        model = self.model
+        slots: Slots = {**model.known, **self.priors}
+        return Blueprint.of(model.likelihood, slots, model.factors, sampled=True)
 
     @property
     def numbers(self) -> Data:
@@ -189,7 +189,7 @@ class Target:
         """Of the model's unknowns, and of its latent variables. Arrays are flat."""
         model, centred = self.model, self.to_centred(z)
         points = self._points(centred)
-        for name in model.priors.keys() - points.keys():
+        for name in model.scalar_priors.keys() - points.keys():
             parts = [points[label] for label in element_labels(name, model.variable(name).axes)]
             points[name] = Point(*(np.stack(each, -1) for each in zip(*parts, strict=True)))
         rows = centred.reshape(-1, self.size)

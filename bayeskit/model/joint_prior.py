@@ -25,8 +25,9 @@ _FEWEST = 200  # accepted, or effective, draws
 _MASS_ERROR = 0.005  # relative
 
 
-def prior_points(model: Model, size: tuple[int, ...], rng: Rng) -> Points:
+def prior_points(model: Model, count: int | tuple[int, ...], rng: Rng) -> Points:
     """Of each parameter, known ones too, under the beliefs that concern it alone."""
+    size = (count,) if isinstance(count, int) else count
     values = {name: np.full(size, value) for name, value in model.known.items()}
 
     def draw(name: str, prior: Prior, elements: tuple[int, ...]) -> Array:
@@ -48,7 +49,7 @@ def prior_points(model: Model, size: tuple[int, ...], rng: Rng) -> Points:
 
 def _proposals(model: Model, wanted: Collection[str], count: int, rng: Rng) -> Draws:
     """With the latent variables that the wanted variables, and the beliefs, rest on."""
-    draws = {name: point.x for name, point in prior_points(model, (count,), rng).items()}
+    draws = {name: point.x for name, point in prior_points(model, count, rng).items()}
     read = [name for factor in unfolded(model) for name in factor.expression.variables]
     if missing := [name for name in read if name in model.unknowns and name not in draws]:
         raise NotApplicableError(f"{listed(missing)} cannot be drawn from a prior that is cut.")

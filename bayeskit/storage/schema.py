@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -26,22 +25,17 @@ from bayeskit.inference.runs import Sample
 from bayeskit.model import Model
 from bayeskit.model.at import At
 from bayeskit.model.beliefs import Belief
-from bayeskit.model.expanded import unexpanded
-from bayeskit.model.likelihood import Points, Slots
-from bayeskit.model.named import Definitions
-from bayeskit.model.protocols import Grouped, Prebuilt
+from bayeskit.model.likelihood import Points
+from bayeskit.model.protocols import Grouped
 from bayeskit.model.structure import Structure
 from bayeskit.numerics import Array
-from bayeskit.priors import JointPrior, Origin, Point, Prior, prior
-from bayeskit.priors.base import with_origin
+from bayeskit.priors import Origin, Point, Prior
 from bayeskit.priors.joint import Unnamed
-from bayeskit.priors.text import reads_back
-from bayeskit.registry import build
 from bayeskit.robustness.bounds.contamination import Bounds
 from bayeskit.robustness.compare.alternatives import Alternative
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.sweep.result import Sweep
-from bayeskit.storage import pymc_facts
+from bayeskit.storage import models, pymc_facts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,48 +65,6 @@ def _record(cls: type, /, cached: Sequence[str] = (), **attributes: str) -> Kind
         return record
 
     return Kind(_is(cls), {key: attrgetter(name) for key, name in attributes.items()}, make)
-
-
-def _make_prior(text: str, origin: Origin | None) -> Prior:
-    return with_origin(prior(text), origin) if origin else prior(text)
-
-
-def _is_only_described(value: object) -> bool:
-    return isinstance(value, JointPrior) and not reads_back(value)
-
-
-def _text_of(stated: Prior) -> str:
-    if not reads_back(stated):
-        raise InputError(
-            f"The prior {stated!s:.80} has no text, so a result that holds it cannot be saved. "
-            "Use a named family or a mixture: bk.Posterior.from_prior(prior).as_prior() fits one."
-        )
-    return str(stated)
-
-
-def _make_pymc_model(
-    facts: Mapping[str, Any],
-    priors: Slots,
-    quantities: Definitions | None = None,
-    beliefs: tuple[Belief, ...] = (),
-) -> Model:
-    model = pymc_facts.model_of(facts, priors)
-    return replace(model, definitions=quantities or {}, beliefs=beliefs)
-
-
-def _make_model(
-    factory: str,
-    data: Mapping[str, object],
-    priors: Slots,
-    quantities: Definitions | None = None,
-    beliefs: tuple[Belief, ...] = (),
-) -> Model:
-    model = replace(build(factory, data, priors), definitions=quantities or {})
-    return replace(model, beliefs=beliefs).with_priors() if beliefs else model
-
-
-def _is_pymc_model(value: object) -> bool:
-    return isinstance(value, Model) and not isinstance(unexpanded(value.likelihood), Prebuilt)
 
 
 def _is_table(value: object) -> bool:
@@ -234,9 +186,11 @@ KINDS: dict[str, Kind] = {
     "evidence": _record(Evidence, log="log", error="error"),
     "mixing": _record(Mixing, r_hat="r_hat", ess_bulk="ess_bulk", ess_tail="ess_tail"),
     "origin": _record(Origin, statements="statements", misfit="misfit", note="note"),
-    "described_prior": Kind(_is_only_described, {"text": str}, Unnamed),
+    "described_prior": Kind(models.is_only_described, {"text": str}, Unnamed),
     "belief": _record(Belief, quantity="quantity", prior="prior"),
-    "prior": Kind(_is(Prior), {"text": _text_of, "origin": attrgetter("origin")}, _make_prior),
+    "prior": Kind(
+        _is(Prior), {"text": models.text_of, "origin": attrgetter("origin")}, models.make_prior
+    ),
     "claim": Kind(_is(Claim), {"text": str}, lambda text: Claim.of(text)),
     "table": Kind(
         _is_table,
@@ -257,14 +211,14 @@ KINDS: dict[str, Kind] = {
     ),
     "at": _record(At, settings="settings"),
     "pymc_model": Kind(
-        _is_pymc_model,
+        models.is_pymc_model,
         {
             "facts": pymc_facts.facts_of,
             "priors": attrgetter("slots"),
             "quantities": attrgetter("definitions"),
             "beliefs": attrgetter("beliefs"),
         },
-        _make_pymc_model,
+        models.make_pymc_model,
     ),
     "model": Kind(
         _is(Model),
@@ -275,7 +229,7 @@ KINDS: dict[str, Kind] = {
             "quantities": attrgetter("definitions"),
             "beliefs": attrgetter("beliefs"),
         },
-        _make_model,
+        models.make_model,
     ),
     "diagnostics": _record(
         Diagnostics,

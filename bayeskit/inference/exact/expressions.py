@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from weakref import WeakKeyDictionary
 
@@ -14,9 +14,11 @@ from bayeskit.inference.exact.integrand import Integrand
 from bayeskit.inference.exact.joint import Joint
 from bayeskit.inference.exact.posterior import Exact
 from bayeskit.inference.exact.sheets import Function, Sheet
+from bayeskit.inference.exact.tilted import Tilted
 from bayeskit.inference.quantities import locate, may_tie, undefined
 from bayeskit.model import Model
 from bayeskit.model.expressions import Expression
+from bayeskit.model.joint_prior import exact_prior
 from bayeskit.model.likelihood import Points
 from bayeskit.numerics import Array, quietly
 from bayeskit.posterior.pushforward import Chance, Pushforward
@@ -33,7 +35,9 @@ def of_posterior(exact: Exact, quantity: str, moments: Callable[[], float]) -> P
     """None if it depends on more than two numbers, or on one that has no exact posterior."""
     model, found = exact.model, _FOUND.setdefault(exact, {})
     if (expression := model.names.expression(quantity)) not in found:
-        law = _posterior_law(exact, Integrand(model, expression))
+        law = _posterior_law(
+            exact, Integrand(model, expression, isinstance(exact.unknowns, Tilted))
+        )
         found[expression] = _distribution(law, quantity, moments()) if law else None
     return found[expression]
 
@@ -42,9 +46,15 @@ def of_prior(model: Model, quantity: str) -> Pushforward | None:
     """For its probabilities and density alone: its moments are not looked for."""
     integrand = Integrand(model, model.names.expression(quantity))
     names = integrand.unknowns
-    if not names or (len(names) > 1 and not set(names) <= model.priors.keys()):
+    if model.folded.rest:  # beliefs tie the unknowns together
+        integrand = replace(integrand, direct=True)
+        names = list(integrand.moving)
+    elif len(names) > 1 and not set(names) <= model.priors.keys():
         return None
-    law = _of_independent(integrand, {name: model.unknowns[name] for name in names})
+    priors = {name: prior for name in names if (prior := exact_prior(model, name))}
+    if not names or len(priors) < len(names):
+        return None
+    law = _of_independent(integrand, priors)
     return _distribution(law, quantity, 0.0)
 
 

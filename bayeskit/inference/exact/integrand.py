@@ -28,6 +28,7 @@ from bayeskit.priors import Point
 class Integrand:
     model: Model
     expression: Expression
+    direct: bool = False  # it is given what it reads, and not the unknowns behind that
 
     @cached_property
     def _labels(self) -> Mapping[Reference, list[str]]:
@@ -50,6 +51,8 @@ class Integrand:
     @cached_property
     def unknowns(self) -> list[str]:
         """The one or two that fix its value; else none."""
+        if self.direct:
+            return []
         model = self.model
         derived = {
             own.variable for label, own in self.moving.items() if label not in model.unknowns

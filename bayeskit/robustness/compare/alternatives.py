@@ -174,6 +174,13 @@ def automatic(
                     usable(alternative := Alternative(other, (name,), why))
                     seen.append(other.unknowns[name])
                     found[f"{name}: {label}"] = alternative
+    for belief in model.beliefs:  # no change of another prior lifts one
+        others = tuple(own for own in model.beliefs if own.quantity != belief.quantity)
+        about = f"the belief about {belief.quantity}"
+        with suppress(InputError):
+            other = replace(model, beliefs=others).with_priors()
+            usable(alternative := Alternative(other, (about,), f"The baseline without {about}."))
+            found[f"{belief.quantity}: belief dropped"] = alternative
     return found
 
 

@@ -12,7 +12,8 @@ from bayeskit import progress
 from bayeskit.claims.claims import Claim
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.inference.fitting import METHODS, choose_seed
-from bayeskit.model.model import Model, require_model
+from bayeskit.model.from_pymc import as_model, portable
+from bayeskit.model.model import Model
 from bayeskit.robustness.compare.alternatives import BASELINE, named
 from bayeskit.robustness.compare.analysis import sensitivity
 
@@ -39,9 +40,11 @@ def sensitivity_by(
     frame, by
         The data, and the column or columns that name the segments. Rows with no name form one.
     model
-        Makes a model from one segment's rows. It is called in this process.
+        Makes a model from one segment's rows. It is called in this process. PyMC models that
+        differ only in their numbers are compiled once.
     priors, claim, method, seed
-        As in `sensitivity`, which gives a segment's full result from the same seed.
+        As in `sensitivity`, which gives a segment's full result from the same seed. For a PyMC
+        model the two agree only to within their Monte Carlo error.
     executor
         Any ``concurrent.futures.Executor``. The results are the same on all.
 
@@ -81,7 +84,7 @@ def sensitivity_by(
     analyse = partial(_analyse, priors=priors, claim=claim, method=method, seed=seed)
 
     segments = frame.groupby(by, dropna=False, observed=True)
-    models = (_caught(lambda rows=rows: require_model(model(rows))) for _, rows in segments)  # type: ignore[misc]
+    models = (_caught(lambda rows=rows: portable(as_model(model(rows)))) for _, rows in segments)  # type: ignore[misc]
     with progress.job("Segments"):
         results = _in_order(executor, analyse, _suiting(priors, models))
         rows = [next(results) for _ in progress.steps(range(segments.ngroups), segments.ngroups)]
