@@ -1,13 +1,69 @@
 """Everyday analyses, from the data to the verdict."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 import bayeskit as bk
 from benchmarks.timing import case, timed, typical, versus
+
+_CHICKS = (
+    [179, 160, 136, 227, 217, 168, 108, 124, 143, 140],
+    [309, 229, 181, 141, 260, 203, 148, 169, 213, 257, 244, 271],
+)
+_EVENTS = [15, 19, 8, 29, 11, 3], [14, 16, 3, 9, 4, 0]
+_TRIALS = [20, 28, 12, 54, 36, 34], [61, 28, 18, 54, 36, 50]
+
+ANALYSES: dict[str, tuple[Callable[[], bk.Model], str]] = {
+    "proportion": (lambda: bk.proportion(16, 23), "P(theta > 0.5) >= 0.9"),
+    "published_estimate": (
+        lambda: bk.published_estimate(0.47, interval=(0.23, 0.97), ratio=True),
+        "P(ratio < 1) >= 0.95",
+    ),
+    "two_means": (lambda: bk.two_means(_CHICKS), "P(difference > 0) >= 0.95"),
+    "two_rates": (lambda: bk.two_rates((162, 8), (2.222, 2.214)), "P(ratio < 0.3) >= 0.975"),
+    "t_test": (lambda: bk.t_test(*_CHICKS), "BF10(effect_size = 0) >= 3"),
+    "ab_test": (
+        lambda: bk.ab_test(arm=list("ABC"), outcome=[40, 55, 49], trials=[1000] * 3, control="A"),
+        "P(lift[B] > 0) >= 0.9",
+    ),
+    "meta_analysis": (lambda: bk.meta_analysis(_EVENTS, _TRIALS), "P(ratio < 1) >= 0.95"),
+}
+
+
+def row(name: str) -> str:
+    """The automatic analysis. The peer is timed once, and scaled by the number of priors."""
+    from benchmarks.peers import sample
+
+    make, claim = ANALYSES[name]
+    bk.sensitivity(make(), claim=claim, seed=0)
+    own, result = timed(lambda: bk.sensitivity(make(), claim=claim, seed=1))
+    model = make().to_pymc()
+    peer, _ = timed(lambda: sample(model))
+    count = len(result.alternatives)
+    return versus(f"{name}, {count} priors", own, count * peer, 10)
+
+
+@case
+def everyday() -> Iterator[str]:
+    yield from map(row, ANALYSES)
+
+
+@case
+def everyday_at_scale() -> Iterator[str]:
+    rng = np.random.default_rng(1)
+    successes, se = rng.binomial(2000, rng.beta(90, 1910, 50)), rng.uniform(0.1, 0.6, 1000)
+    arms = bk.ab_test(arm=np.arange(50), outcome=successes, trials=[2000] * 50, control="0")
+    studies = bk.meta_analysis(y=rng.normal(-0.2, np.hypot(0.2, se)), se=se, measure="OR")
+    for title, model, claim in [
+        ("ab_test, 50 arms", arms, "P(lift[1] > 0) >= 0.95"),
+        ("meta_analysis, 1,000 studies", studies, "P(ratio < 1) >= 0.95"),
+    ]:
+        bk.fit(model, seed=0)
+        seconds, _ = timed(lambda m=model, c=claim: bk.sensitivity(m, claim=c, seed=1))
+        yield f"{title:<45} {seconds:>8.3g} s"
 
 
 @case

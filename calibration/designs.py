@@ -154,6 +154,13 @@ def ab_test(rng: Generator) -> Case:
     return model, {"theta[A]": rates[0], "theta[F]": rates[5], "lift[E]": rates[4] / rates[2] - 1}
 
 
+def meta_analysis(rng: Generator) -> Case:
+    mu, tau, se = rng.normal(0, 4), abs(rng.normal(0, 0.5)), np.array([0.6, 0.55, 0.9, 0.45, 1.5])
+    new, *effects = rng.normal(mu, tau, 1 + len(se)).tolist()
+    model = bk.meta_analysis(y=rng.normal(effects, se), variance=se**2, measure="OR")
+    return model, {"mu": mu, "tau": tau, "ratio_new": np.exp(new), "theta[0]": effects[0]}
+
+
 DESIGNS: list[Design] = [
     coin_bias,
     coin_until_tails,
@@ -175,4 +182,5 @@ DESIGNS: list[Design] = [
     two_robust_means,
     t_test,
     ab_test,
+    meta_analysis,
 ]

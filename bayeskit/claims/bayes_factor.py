@@ -10,8 +10,8 @@ import numpy as np
 from bayeskit import inference
 from bayeskit.claims.estimate import CLOSE, Estimate
 from bayeskit.claims.events import Event
-from bayeskit.claims.prior_mass import prior_of
-from bayeskit.errors import InferenceError, InputError
+from bayeskit.claims.prior_mass import prior_of, require_proper_prior
+from bayeskit.errors import InferenceError, InputError, located
 from bayeskit.inference import Fit
 from bayeskit.inference.evidence import Evidence, total
 from bayeskit.inference.exact import Exact, expressions
@@ -27,12 +27,15 @@ _HUGE = 1e300
 
 
 def check_testable(model: Model, null: Event) -> None:
+    """An improper prior on another parameter is in both hypotheses, so its constant cancels."""
     model.require_normalised_prior("A Bayes factor", null.quantity)
-    model.require_proper_priors("A Bayes factor")
+    require_proper_prior(model, null.quantity, "A Bayes factor")
     if not null.is_sharp(model):
         prior_odds(model, null)
     elif null.quantity in model.unknowns and not model.shape(null.quantity):
-        model.with_priors(**{null.quantity: null.lower})
+        fixed = model.with_priors(**{null.quantity: null.lower})
+        with located(f"Under the null {null}"):
+            fixed.require_proper_posterior()
     else:
         _prior_height(model, null)
 

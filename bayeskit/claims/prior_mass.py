@@ -18,7 +18,7 @@ from bayeskit.model.likelihood import Points, Rng
 from bayeskit.numerics import REAL, Array, inside, quietly
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.draws import Draws
-from bayeskit.priors import Point
+from bayeskit.priors import Cauchy, Point, Truncated
 from bayeskit.priors.wrappers import tilts_hyperpriors
 
 _SHAPE = (4, 10_000)
@@ -32,6 +32,44 @@ def prior_points(model: Model, count: int | tuple[int, ...], rng: Rng) -> Points
         elements = (int(np.prod(model.shape(name))),) if model.shape(name) else ()
         points[name] = Point.at(inside(prior.sample(size + elements, rng), prior.support))
     return points
+
+
+def _drawable(model: Model, scale: float = 1.0) -> Model:
+    """With a proper prior for each improper one, for quantities that do not depend on them."""
+    improper = (name for name, prior in model.priors.items() if not prior.proper)
+    swaps = {name: Truncated(Cauchy(0, scale), *model.support(name)) for name in improper}
+    return replace(model, slots={**model.slots, **swaps})
+
+
+@quietly
+def has_proper_prior(model: Model, quantity: str) -> bool:
+    """Whether every improper prior is on a parameter that the quantity does not depend on."""
+    if model.proper or quantity in model.known:
+        return True
+    derived = []
+    for source in model.names.sources(quantity):
+        if source in model.known:
+            continue
+        named = source in model.unknowns or source in model.variables
+        variable = source if named else locate(model, source)[0]
+        if variable not in model.unknowns:
+            derived.append(variable)
+        elif not model.unknowns[variable].proper:
+            return False
+    if not derived or model.latent:
+        return not derived
+
+    def drawn(scale: float) -> list[Array]:
+        rng = stream(0, PRIOR)
+        found = derive(model, rng, prior_points(_drawable(model, scale), 100, rng), {})
+        return [found[name if name in found else f"{name}_new"] for name in derived]
+
+    return all(map(np.array_equal, drawn(1), drawn(1e4)))
+
+
+def require_proper_prior(model: Model, quantity: str, what: str) -> None:
+    if not has_proper_prior(model, quantity):
+        model.require_proper_priors(what)
 
 
 @quietly
@@ -49,7 +87,7 @@ def prior_of(model: Model, quantity: str) -> Posterior:
         if not (prior := model.unknowns[unknown]).proper:
             raise NotApplicableError(f"{prior} is improper, so it has no summaries.")
         return Posterior.from_prior(prior)
-    model.require_proper_priors(f"The prior of {quantity}")
+    require_proper_prior(model, quantity, f"The prior of {quantity}")
     if exact := model.derived_exactly(model.slots).get(variable):
         return Posterior.from_prior(exact)
     if model.latent:
@@ -58,7 +96,7 @@ def prior_of(model: Model, quantity: str) -> Posterior:
             "PyMC priors. Use a variable that is listed in the model's .priors."
         )
     rng = stream(0, PRIOR)
-    derived = derive(model, rng, prior_points(model, _SHAPE, rng), {})
+    derived = derive(model, rng, prior_points(_drawable(model), _SHAPE, rng), {})
     if variable not in derived:  # before the data, a group is like a new one
         variable, index = f"{variable}_new", 0
     draws = derived[variable].reshape(*_SHAPE, -1)[..., index]
@@ -68,8 +106,7 @@ def prior_of(model: Model, quantity: str) -> Posterior:
 def _of_expression(model: Model, quantity: str) -> Posterior:
     expression = model.names.expression(quantity)
     what, names = f"The prior of {quantity}", expression.variables.keys() - model.known.keys()
-    if not all(name in model.priors and model.priors[name].proper for name in names):
-        model.require_proper_priors(what)
+    require_proper_prior(model, quantity, what)
     nested = names & (model.unknowns.keys() - model.priors.keys())
     tilted = nested and any(map(tilts_hyperpriors, model.priors.values()))
     if not tilted and (exact := expressions.of_prior(model, quantity)):
@@ -81,8 +118,7 @@ def _of_expression(model: Model, quantity: str) -> Posterior:
             "their PyMC priors. Use variables that are listed in the model's .priors."
         )
     rng = stream(0, PRIOR)
-    flat = {name: 0.5 for name, prior in model.priors.items() if not prior.proper}  # none is read
-    points = prior_points(replace(model, slots={**model.slots, **flat}), _SHAPE, rng)
+    points = prior_points(_drawable(model), _SHAPE, rng)
     derived = cache(lambda: _derived(model, rng, points))
 
     def read(reference: Reference) -> Array:

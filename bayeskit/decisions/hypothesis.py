@@ -12,6 +12,7 @@ from bayeskit import arguments
 from bayeskit.claims.bayes_factor import bayes_factor, prior_odds
 from bayeskit.claims.estimate import TIE, Estimate
 from bayeskit.claims.events import Event
+from bayeskit.claims.prior_mass import has_proper_prior
 from bayeskit.errors import InputError
 from bayeskit.formatting import Displayed
 from bayeskit.inference import Fit
@@ -39,8 +40,8 @@ class HypothesisTest(Displayed):
     def _factor(self) -> Estimate:
         if self.factor is None:
             raise InputError(
-                "A Bayes factor is undefined under an improper prior. Give every unknown a proper "
-                "prior, or read .prob_null."
+                "A Bayes factor is undefined under an improper prior. Give the tested quantity a "
+                "proper one, or read .prob_null."
             )
         return self.factor
 
@@ -138,7 +139,8 @@ def hypothesis_test(
     elif event.is_sharp(model):
         prior_null = 0.5
 
-    factor = bayes_factor(fit, event) if model.proper or prior_null else None
+    testable = prior_null or has_proper_prior(model, event.quantity)
+    factor = bayes_factor(fit, event) if testable else None
     if factor is None:
         posterior = event.posterior(fit, exactly=True)
         return HypothesisTest(event, math.nan, cutoff, event.probability(posterior), None)

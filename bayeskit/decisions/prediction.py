@@ -28,8 +28,7 @@ from bayeskit.model import Model
 from bayeskit.model.at import HasPredictors
 from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Values
-from bayeskit.model.parts.two_arms import PredictingByArm
-from bayeskit.model.protocols import Predicting, Scattering, Separable
+from bayeskit.model.protocols import Predicting, PredictingByArm, Scattering, Separable
 from bayeskit.numerics import POSITIVE, REAL, Array, Floats, Interval, in_chunks, inside, quietly
 from bayeskit.numerics.interpolation import Interpolant
 from bayeskit.posterior import Posterior

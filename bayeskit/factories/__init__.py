@@ -7,6 +7,7 @@ from bayeskit.factories.drug_testing import drug_testing
 from bayeskit.factories.hierarchical_beta_binomial import hierarchical_beta_binomial
 from bayeskit.factories.hierarchical_binomial import hierarchical_binomial
 from bayeskit.factories.hierarchical_normal import hierarchical_normal
+from bayeskit.factories.meta_analysis import meta_analysis
 from bayeskit.factories.normal_normal import normal_normal
 from bayeskit.factories.patty_tasting import patty_tasting
 from bayeskit.factories.poisson_rate import poisson_rate
@@ -25,6 +26,7 @@ __all__ = [
     "hierarchical_beta_binomial",
     "hierarchical_binomial",
     "hierarchical_normal",
+    "meta_analysis",
     "normal_normal",
     "patty_tasting",
     "poisson_rate",

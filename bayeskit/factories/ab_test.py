@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -16,11 +16,12 @@ from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
 from bayeskit.model.parts.arms import ArmColumn
 from bayeskit.model.parts.binomial import RATE
-from bayeskit.model.parts.contrasts import CONTRASTS
+from bayeskit.model.parts.contrasts import CONTRASTS, Contrasted
 from bayeskit.model.parts.tails import unidentified
+from bayeskit.model.parts.transformed import LessOne
 from bayeskit.model.parts.visitors import Counts, counts_by_arm, in_natural_order
 from bayeskit.model.variable import Data, Observed, Variable
-from bayeskit.numerics import UNIT, Array, Interval
+from bayeskit.numerics import POSITIVE, UNIT, Array, Interval
 from bayeskit.priors import Beta, Prior
 
 if TYPE_CHECKING:
@@ -93,6 +94,10 @@ class ABTest(Likelihood):
         counts = self.successes.tolist(), (self.trials - self.successes).tolist()
         return dict(zip(self.arms, map(Proportion, *counts), strict=True))
 
+    @property
+    def elements(self) -> list[Proportion]:
+        return list(self.each_arm.values())
+
     def extended(
         self, rows: Any = None, arm: Any = None, outcome: Any = None, trials: Any = None
     ) -> Likelihood:
@@ -146,6 +151,12 @@ class ABTest(Likelihood):
         if name == "loss":
             return np.inf, np.inf
         return (order("theta", 0) - self.successes.min() + self.successes[0],) * 2
+
+    def element_exactly(self, name: str, index: int, theta: Sequence[Prior]) -> Prior | None:
+        if name != "lift":  # a loss has an atom at 0
+            return None
+        ratio = Contrasted("ratio", theta[0], theta[index + 1], UNIT, POSITIVE, theta[0].order(0))
+        return LessOne(ratio)
 
     def may_have_atoms(self, name: str) -> bool:
         return name == "loss"

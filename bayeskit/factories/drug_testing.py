@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 
 _ACCURACIES = ("sensitivity", "specificity")
+_RARE = 0.1  # share of positives
 
 
 def _perfect(slots: Mapping[str, object]) -> bool:
@@ -196,24 +197,10 @@ class DrugTest(Binomial):
         theta = Approximation((share - false) * (true - false) / gain, error / gain**0.5)
         return {"theta": theta.confined(UNIT)}
 
-    @staticmethod
-    def involution(values: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
-        """Turn the table of results against the truth on its side.
-
-        That swaps the logits of prevalence, sensitivity and specificity with those of the share of
-        positives, which alone the data bear on, and of the two predictive values.
-        """
-        import pytensor.tensor as pt
-
-        def log_cell(row: Tensor, within_row: Tensor) -> Tensor:
-            return -pt.softplus(-row) - pt.softplus(-within_row)
-
-        theta, sensitivity, specificity = (values[name] for name in DrugTest.parameters)
-        caught, missed = log_cell(theta, sensitivity), log_cell(theta, -sensitivity)
-        cleared, accused = log_cell(-theta, specificity), log_cell(-theta, -specificity)
-        first, second = caught - accused, cleared - missed
-        share = accused + pt.softplus(first) - missed - pt.softplus(second)
-        return {"theta": share, "sensitivity": first, "specificity": second}
+    @property
+    def involution(self) -> Callable[[Mapping[str, Tensor]], Mapping[str, Tensor]]:
+        rare = "sensitivity" in self.validation and self.successes < _RARE * self.trials
+        return _transposed_but_for_misses if rare else _transposed
 
     def _unvalidated(self, slots: Slots) -> list[str]:
         validated = [name for name, own in self.validation.items() if own.trials]
@@ -234,6 +221,43 @@ class DrugTest(Binomial):
     def own_experiment(self, values: Values) -> Experiment | None:
         """With validation counts, no one number sums up the data."""
         return None if self.validation else super().own_experiment(values)
+
+
+def _transposed(values: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
+    """Turn the table of results against the truth on its side.
+
+    That swaps the logits of prevalence, sensitivity and specificity with those of the share of
+    positives, which alone the data bear on, and of the two predictive values.
+    """
+    import pytensor.tensor as pt
+
+    def log_cell(row: Tensor, within_row: Tensor) -> Tensor:
+        return -pt.softplus(-row) - pt.softplus(-within_row)
+
+    theta, sensitivity, specificity = (values[name] for name in DrugTest.parameters)
+    caught, missed = log_cell(theta, sensitivity), log_cell(theta, -sensitivity)
+    cleared, accused = log_cell(-theta, specificity), log_cell(-theta, -specificity)
+    first, second = caught - accused, cleared - missed
+    share = accused + pt.softplus(first) - missed - pt.softplus(second)
+    return {"theta": share, "sensitivity": first, "specificity": second}
+
+
+def _transposed_but_for_misses(values: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
+    """`_transposed` on the other three cells, which keeps the sensitivity as a coordinate.
+
+    Where few have the condition, few are missed, so the data still bear on one coordinate alone.
+    """
+    import pytensor.tensor as pt
+
+    theta, sensitivity, specificity = (values[name] for name in DrugTest.parameters)
+    log_sensitivity = -pt.softplus(-sensitivity)
+    caught_to_accused = theta + log_sensitivity + pt.softplus(specificity)
+    cleared_to_positive = specificity - pt.softplus(caught_to_accused)
+    return {
+        "theta": cleared_to_positive - log_sensitivity,
+        "sensitivity": sensitivity,
+        "specificity": caught_to_accused,
+    }
 
 
 def drug_testing(

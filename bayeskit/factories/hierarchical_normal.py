@@ -30,6 +30,7 @@ from bayeskit.model.population import Population
 from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Indices, Interval
 from bayeskit.priors import Flat, Point, Prior
+from bayeskit.priors.jeffreys import Jeffreys
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel
@@ -177,7 +178,7 @@ class NormalHierarchy(Hierarchy):
         return 0.0, scale_decay(len(self.y), slots["mu"])
 
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior | None:
-        return Flat() if name == "mu" else None
+        return Flat() if name == "mu" else Jeffreys.of(self.se) if self.se.size else None
 
     def normal_curve(self, name: str, at: Points) -> tuple[Floats, Floats] | None:
         if name != "mu" or not self.y.size:

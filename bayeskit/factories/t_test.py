@@ -212,7 +212,7 @@ def t_test(
     Examples
     --------
     >>> fit = bk.fit(bk.t_test([1.2, 2.4, 1.3, 1.3, 0, 1, 1.8, 0.8, 4.6, 1.4]), seed=1)
-    >>> round(fit["effect_size"].median(), 1)
-    1.1
+    >>> round(bk.hypothesis_test(fit, "effect_size = 0").bf10, 4)
+    17.2589
     """
     return Model.of(TTest.of(x, y, paired), effect_size=effect_size, sigma=sigma)

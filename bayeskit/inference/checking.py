@@ -36,9 +36,8 @@ def diagnose(model: Model, exact: Exact | None, drawn: Sample) -> Diagnostics:
 
 def largest_gap(exact: Exact | None, drawn: Sample) -> float | None:
     """Between the draws and the exact posterior, in standard errors."""
-    marginals = exact.marginals.items() if exact else ()
-    gaps = (diagnostics.disagreement(drawn.points[name].x, own) for name, own in marginals)
-    return max(gaps, default=None)
+    pairs = exact.beside(drawn.points) if exact else ()
+    return max(itertools.starmap(diagnostics.disagreement, pairs), default=None)
 
 
 def columns_of(model: Model, drawn: Sample) -> dict[str, Array]:

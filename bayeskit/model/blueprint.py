@@ -126,7 +126,7 @@ class Blueprint:
             form, keys = found[0]
             self.forms[name] = Unknown(form, tuple(keys), (), None)
             for key in keys:
-                values = [numbers[key] for _, numbers in found]
+                values = np.array([numbers[key] for _, numbers in found])
                 self.numbers[key] = np.reshape(values, variables[name].shape)
             return
         self.elements[name] = labels

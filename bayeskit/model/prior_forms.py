@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeskit.errors import InputError
-from bayeskit.numerics import POSITIVE, REAL, UNIT, Interval, inside
+from bayeskit.numerics import POSITIVE, REAL, UNIT, Floats, Interval, inside
 from bayeskit.priors import Arcsine, Flat, Mixture, OnVariance, Point, Power, Prior, Truncated
 from bayeskit.priors.family import Family
+from bayeskit.priors.jeffreys import Jeffreys
 from bayeskit.priors.wrapped import ByGraph, ByName, PyMCPrior, log_density_graph
 
 if TYPE_CHECKING:
@@ -137,13 +138,13 @@ class PyMCForm:
         return _value(self.support[0], terms), _value(self.support[1], terms)
 
 
-def form_of(prior: Prior, name: str) -> tuple[Form, dict[str, float]]:
+def form_of(prior: Prior, name: str) -> tuple[Form, dict[str, Floats]]:
     """The form of a prior on ``name``, and the numbers that go with it."""
-    numbers: dict[str, float] = {}
+    numbers: dict[str, Floats] = {}
     return _form(prior, name, f"{name}_prior", numbers), numbers
 
 
-def _form(prior: Prior, name: str, prefix: str, numbers: dict[str, float]) -> Form:
+def _form(prior: Prior, name: str, prefix: str, numbers: dict[str, Floats]) -> Form:
     def number(key: str, value: float) -> str:
         numbers[f"{prefix}_{key}"] = float(value)
         return f"{prefix}_{key}"
@@ -163,6 +164,9 @@ def _form(prior: Prior, name: str, prefix: str, numbers: dict[str, float]) -> Fo
             return FormulaForm(_powers, (number("a", a), number("b", b)), UNIT)
         case Arcsine(false, true):
             return FormulaForm(_arcsine, (number("false", false), number("true", true)), UNIT)
+        case Jeffreys():
+            numbers[f"{prefix}_variances"] = np.exp(prior.log_variances)
+            return FormulaForm(_jeffreys, (f"{prefix}_variances",), POSITIVE)
         case Family():
             terms = {
                 key: f"{name}_{key}" if isinstance(value, Prior) else number(key, value)
@@ -208,6 +212,11 @@ def _power(x: Tensor, a: Tensor) -> Tensor:
 
 def _powers(x: Tensor, a: Tensor, b: Tensor) -> Tensor:
     return a * x.log() + b * (-x).log1p()
+
+
+def _jeffreys(x: Tensor, variances: Tensor) -> Tensor:
+    least = variances.min() + x**2  # taken out of the sum, which then cannot underflow
+    return x.log() - least.log() + ((least / (variances + x**2)) ** 2).sum().log() / 2
 
 
 def _arcsine(x: Tensor, false: Tensor, true: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.parts.transformed import Increasing
 from bayeskit.model.population import Population
 from bayeskit.model.structure import Structure
 from bayeskit.model.variable import Data
@@ -199,6 +200,25 @@ class Separable(Protocol):
 
 
 @runtime_checkable
+class SeparableArray(Protocol):
+    """Its one parameter is the array theta, and each element has data of its own."""
+
+    @property
+    def elements(self) -> Sequence[Likelihood]:
+        """Each element's factor of the likelihood, with that element as theta."""
+
+    def element_exactly(self, name: str, index: int, theta: Sequence[Prior]) -> Prior | None:
+        """The distribution of an element of a derived quantity, given those of theta's."""
+
+
+@runtime_checkable
+class Transforming(Protocol):
+    @property
+    def transforms(self) -> Mapping[str, tuple[str, Increasing]]:
+        """For some derived quantities, the one quantity that each is a function of, and how."""
+
+
+@runtime_checkable
 class Deriving(Protocol):
     def derive(self, rng: Rng, at: Points) -> dict[str, Array]:
         """Draws of the derived quantities, groups aside."""
@@ -239,6 +259,17 @@ class Grouped(Protocol):
         """Without the other groups."""
 
 
+@runtime_checkable
+class PoolingStudies(Grouped, Protocol):
+    """A meta-analysis. If its effects are logs, it has the quantity ``ratio``."""
+
+    @property
+    def effect(self) -> str:
+        """What the studies measure, such as "odds ratio"."""
+
+    def without(self, study: int) -> Likelihood: ...
+
+
 # Data not yet seen.
 
 
@@ -255,6 +286,12 @@ class Predicting(Protocol):
 
     def experiment(self, values: Values, size: float) -> Experiment | None:
         """How the outcome of a future experiment of this size depends on a forecast."""
+
+
+@runtime_checkable
+class PredictingByArm(Protocol):
+    def arm_experiment(self, arm: str, values: Values, size: float) -> Experiment:
+        """In place of `Predicting.experiment`, where the arms differ in their noise."""
 
 
 @runtime_checkable

@@ -10,6 +10,7 @@ from bayeskit.model.likelihood import Likelihood
 from bayeskit.numerics import UNIT, within
 from bayeskit.priors import Beta, Flat, Prior, Truncated, Uniform
 from bayeskit.priors.base import spell
+from bayeskit.priors.jeffreys import Jeffreys
 from bayeskit.priors.text import number_or_prior
 
 
@@ -34,6 +35,8 @@ def resolve(likelihood: Likelihood, name: str, given: Mapping[str, object]) -> P
         if not (lower <= slot <= upper if closed else lower < slot < upper):
             raise InputError(f"{name}={source} must lie between {lower:g} and {upper:g}.")
         return slot
+    if isinstance(slot, Jeffreys):  # it follows the data of the model that it is in
+        return resolve(likelihood, name, {**given, name: "jeffreys"})
     if isinstance(slot, Flat):
         if np.isfinite([lower, upper]).all():
             return Beta(1, 1) if (lower, upper) == UNIT else Uniform(lower, upper)

@@ -47,7 +47,7 @@ class Unknowns:
         ours, theirs = self.data, other.data
         prebuilt = (isinstance(unexpanded(m.likelihood), protocols.Prebuilt) for m in (self, other))
         alike = (self.factory == other.factory or not any(prebuilt)) and list(ours) == list(theirs)
-        return alike and all(np.array_equal(ours[name], theirs[name]) for name in ours)
+        return alike and all(_equal(ours[name], theirs[name]) for name in ours)
 
     def complete(self, points: Points) -> dict[str, Point]:
         """The points of the unknowns, with those of the known values."""
@@ -200,3 +200,10 @@ class Unknowns:
                 f"{what} is undefined under an improper prior "
                 f"({which or 'a flat one in the PyMC model'}). Give every unknown a proper prior."
             )
+
+
+def _equal(ours: Any, theirs: Any) -> bool:
+    """A pair may hold arrays of different lengths."""
+    if isinstance(ours, tuple) and isinstance(theirs, tuple) and len(ours) == len(theirs) == 2:
+        return all(map(np.array_equal, ours, theirs))
+    return np.array_equal(ours, theirs)

@@ -14,7 +14,7 @@ from bayeskit.numerics.point import Point
 from bayeskit.priors.base import Given, Prior, named, spell
 
 
-class _Improper(Prior):
+class Improper(Prior):
     @property
     def proper(self) -> bool:
         return False
@@ -32,7 +32,7 @@ class _Improper(Prior):
 
 @named
 @dataclass(frozen=True)
-class Flat(_Improper):
+class Flat(Improper):
     """Constant density over whatever range the parameter has; on a rate, Beta(1, 1)."""
 
     @property
@@ -48,7 +48,7 @@ class Flat(_Improper):
 
 @named
 @dataclass(frozen=True, repr=False)
-class Power(_Improper):
+class Power(Improper):
     """Density x**a on the positive numbers or, given ``b``, x**a * (1 - x)**b on a rate.
 
     The form of most Jeffreys priors: ``Power(-1)`` is 1/sigma.

@@ -9,7 +9,7 @@ from bayeskit.errors import InputError, unknown_name
 from bayeskit.inference import Fit
 from bayeskit.inference.quantities import locate
 from bayeskit.model import Model
-from bayeskit.model.protocols import Grouped
+from bayeskit.model.protocols import Grouped, PoolingStudies
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Prior, prior
 from bayeskit.robustness.bounds.contamination import Bounds
@@ -29,6 +29,7 @@ def plot(x: object, quantity: str | None = None) -> Any:
     quantity
         For a model, fit or sensitivity result, the one to draw. For a hierarchical fit,
         ``"theta"`` draws the shrinkage of the groups. For a dict, it labels the axis.
+        The fit of a meta-analysis draws its forest plot, unless another quantity is named.
 
     Returns
     -------
@@ -41,12 +42,16 @@ def plot(x: object, quantity: str | None = None) -> Any:
     >>> [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
     ['prior', 'likelihood (scaled)', 'posterior']
     """
-    from bayeskit.reporting import figures, sweep_figures
+    from bayeskit.reporting import figures, forest, sweep_figures
 
     match x:
         case Sensitivity():
             locate(x.baseline.model, name := quantity or x.quantities[0])
             return figures.comparison(x, name)
+        case Fit() if quantity in (None, "theta") and isinstance(
+            x.model.likelihood, PoolingStudies
+        ):
+            return forest.forest(x)
         case Fit() if quantity == "theta" and isinstance(x.model.likelihood, Grouped):
             return figures.shrinkage(x)
         case Fit():

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 from bayeskit.decisions.residuals import ALONG_ROWS
 from bayeskit.formatting import UNDEFINED, counted, listed
 from bayeskit.inference.quantities import element_names
-from bayeskit.model.protocols import Grouped
+from bayeskit.model.expanded import unexpanded
+from bayeskit.model.protocols import Grouped, PoolingStudies, SeparableArray
 from bayeskit.priors.base import spell
-from bayeskit.reporting import canvas, figures, sweep_figures, tables
+from bayeskit.reporting import arms, canvas, figures, forest, studies, sweep_figures, tables
 from bayeskit.reporting.tables import Rows, short
 from bayeskit.robustness import power_scaling
 from bayeskit.robustness.compare.checks import FIT_ERRORS, PRIOR_ERRORS, prior_chance
@@ -42,10 +43,9 @@ class Section(NamedTuple):
 
 
 def sections(result: Sensitivity) -> list[Section]:
-    parts = (_setting, _results, _groups, _sweeps, _bounds, _weight, _conflict, _scaling)
-    found = [
-        section for part in (*parts, _predictions, _broken, _methods) for section in part(result)
-    ]
+    results = (_setting, _results, _arms, _studies, _groups, _sweeps, _bounds)
+    checks = (_weight, _conflict, _scaling, _predictions, _broken, _methods)
+    found = [section for part in (*results, *checks) for section in part(result)]
     return [Section(heading, [block for block in blocks if block]) for heading, blocks in found]
 
 
@@ -107,8 +107,34 @@ def _compared(result: Sensitivity, name: str) -> list[Picture]:
     ]
 
 
+def _arms(result: Sensitivity) -> Iterator[Section]:
+    if isinstance(unexpanded(result.baseline.model.likelihood), SeparableArray):
+        yield Section("Which arm is best?", list(arms.ranked(result.baseline)))
+
+
+def _studies(result: Sensitivity) -> Iterator[Section]:
+    fit, likelihood = result.baseline, result.baseline.model.likelihood
+    if not isinstance(likelihood, PoolingStudies):
+        return
+    caption = (
+        "Each study's own estimate and 95% confidence interval, the pooled effect, and the effect "
+        "in a new study. The weights are those at the median of tau."
+    )
+    lead, picture = studies.pooled_in_words(fit, likelihood), partial(forest.forest, fit)
+    yield Section(
+        "The studies", [lead, Picture(caption, picture), studies.data_rows(fit, likelihood)]
+    )
+    if (table := result.checks.get("leave_one_out")) is not None:
+        rows = studies.left_out_rows(result, table, likelihood)
+        yield Section(
+            "Does it rest on one study?", [studies.left_out_in_words(result, table), rows]
+        )
+
+
 def _groups(result: Sensitivity) -> Iterator[Section]:
     fit, likelihood = result.baseline, result.baseline.model.likelihood
+    if isinstance(likelihood, PoolingStudies):
+        return
     if isinstance(likelihood, Grouped) and (count := likelihood.sample_size):
         lead = "Under the baseline, a group is drawn towards the common mean, the more if noisy."
         if count > tables.MOST_ROWS:

@@ -12,7 +12,8 @@ from bayeskit.formatting import UNDEFINED, rounded
 from bayeskit.inference import Fit, summary
 from bayeskit.inference.quantities import element_names
 from bayeskit.model import Model
-from bayeskit.model.protocols import Grouped, Separable
+from bayeskit.model.parts.two_arms import ARMS, LabelledArms
+from bayeskit.model.protocols import Grouped, PoolingStudies, SeparableArray
 from bayeskit.robustness.compare.checks import prior_chance
 from bayeskit.robustness.compare.result import Sensitivity
 
@@ -31,6 +32,8 @@ def short(value: float) -> str:
 def data(model: Model) -> Rows:
     """The data, if they are columns and few enough to print."""
     likelihood = model.likelihood
+    if isinstance(likelihood, PoolingStudies | SeparableArray):  # they have sections of their own
+        return []
     columns = {
         name: [f"{value:.12g}" for value in values]
         for name, values in model.data.items()
@@ -40,9 +43,9 @@ def data(model: Model) -> Rows:
         columns = {"group": list(map(str, model.variable("theta").axes["group"]))} | columns
         return [list(columns), *map(list, zip(*columns.values(), strict=True))]
     rows = [[name, ", ".join(values)] for name, values in columns.items()]
-    order = ", ".join(likelihood.parameters) if isinstance(likelihood, Separable) else "values"
-    if isinstance(likelihood, Separable) and (arms := model.data.get("arms")):
-        order = ", ".join(map("{} ({})".format, likelihood.parameters, arms))
+    order = ", ".join(ARMS) if isinstance(likelihood, LabelledArms) else "values"
+    if arms := model.data.get("arms"):
+        order = ", ".join(map("{} ({})".format, ARMS, arms))
     return [["data", order], *rows] if rows else []
 
 

@@ -254,6 +254,14 @@ def test_o_rings(run):
     assert (study.direction.verdict, study.certainty.verdict) == ("holds", "depends on the prior")
 
 
+def test_liver_transplants(run):
+    study = run("liver_transplants")
+    assert_prob(study.fit["ratio"], 0.99480, below=0.5)
+    holds = study.result.claims["holds"]
+    assert list(holds.index[~holds]) == ["Skeptical"]
+    assert list(study.left_out["outcome"]) == ["holds"] * 6
+
+
 def test_a_notebook_shows_tables_and_figures(tmp_path, monkeypatch):
     import jupytext
     from nbclient import NotebookClient

@@ -80,6 +80,10 @@ EXAMPLES = {
             stats.norm.logpdf(SE, treatment, sigma_treatment),
         ],
     ),
+    "meta_analysis": (
+        bk.meta_analysis(y=Y, se=SE, measure="OR", mu="Normal(0, 2)"),
+        lambda mu, tau: stats.norm.logpdf(Y, mu, np.hypot(tau, SE)),
+    ),
     "t_test": (
         bk.t_test(SE, Y, paired=True, sigma="LogNormal(0, 0.5)"),
         lambda effect_size, sigma: stats.norm.logpdf(

@@ -11,6 +11,10 @@ import bayeskit as bk
 
 HORSEBEAN = [179, 160, 136, 227, 217, 168, 108, 124, 143, 140]
 LINSEED = [309, 229, 181, 141, 260, 203, 148, 169, 213, 257, 244, 271]
+SLEEP = (
+    [0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0],
+    [1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4],
+)
 CHICKS = HORSEBEAN, LINSEED
 SANTA_CLARA = bk.drug_testing(50, 3330, sensitivity=(103, 122), specificity=(399, 401))
 
@@ -106,11 +110,18 @@ def test_each_arm_is_predicted_with_its_own_scale():
 
 
 def test_a_scale_and_the_noise_can_be_swapped():
-    y = HORSEBEAN, LINSEED[:10]
-    unknown, known = bk.two_means(y), bk.two_means(y, sigma=40)
+    unknown, known = bk.two_means(CHICKS), bk.two_means(CHICKS, sigma=40)
     assert unknown.with_priors(sigma=40) == known
     assert known.with_priors(sigma="jeffreys") == unknown
-    assert known.with_priors(nu=4) == bk.two_means(y, sigma=40, nu=4)
+    assert known.with_priors(nu=4) == bk.two_means(CHICKS, sigma=40, nu=4)
+
+
+def test_another_noise_or_scale_is_a_fit_of_its_own():
+    y = [1.0, 1.4, 0.7, 1.1, 1.1, 9.0], [2.0, 2.2, 1.6, 2.5]
+    priors = {"Robust": {"nu": 3}, "Wide": {"sigma": 3}}
+    result = bk.sensitivity(bk.two_means(y, sigma=0.3), priors, "P(difference > 0) >= 0.9", seed=1)
+    assert list(result.claims["holds"]) == [False, True, False]
+    assert result.fits["Wide"].best("control").sd() == pytest.approx(3 / 6**0.5)
 
 
 def test_student_noise_gives_an_outlier_little_weight():
@@ -133,8 +144,32 @@ def test_the_effect_size_of_two_samples_has_a_noncentral_t_likelihood():
     assert_mean(fit["effect_size"], expected)
 
 
+def test_the_default_bayes_factors():
+    def bf10(*samples, null="effect_size = 0", **options):
+        return bk.hypothesis_test(bk.fit(bk.t_test(*samples, **options), "exact"), null).bf10
+
+    assert round(bf10(*SLEEP, paired=True), 4) == 17.2589
+    one_sided = "Truncated(Cauchy(0, 0.70711), lower=0)"
+    assert round(bf10(*SLEEP, paired=True, effect_size=one_sided), 1) == 34.4
+    assert bf10(*CHICKS) == pytest.approx(5.97574, abs=1e-5)
+    assert bf10(*CHICKS, null="effect_size < 0") > 50
+    with pytest.raises(bk.InputError, match="undefined under an improper prior"):
+        bf10(*CHICKS, effect_size="flat")
+
+
+def test_arms_are_exact_but_for_their_losses():
+    fit = bk.fit(AB_TEST, "exact", seed=1)
+    assert fit["theta[C]"].as_prior() == bk.Beta(50, 952)
+    assert fit.log_evidence == pytest.approx(-3 * np.log(1001))
+    expected = stats.beta(41, 961).expect(lambda rate: stats.beta.sf(1.1 * rate, 56, 946))
+    assert fit["lift[B]"].prob(above=0.1) == pytest.approx(expected)
+    assert fit["lift[B]"].mean() == pytest.approx(56 / 1002 * 1001 / 40 - 1)
+    assert_mean(fit["loss[B]"], 0.001790)
+
+
 def test_three_arms():
     fit = bk.fit(AB_TEST, seed=1)
+    assert (fit.method, fit.diagnostics.disagreement > 0) == ("nuts", True)
     known = zip("ABC", [0.03082, 0.70626, 0.26292], [0.016760, 0.001790, 0.007778], strict=True)
     for arm, best, loss in known:
         assert_prob(fit[f"loss[{arm}]"], 1 - best, above=0)
@@ -181,13 +216,13 @@ def test_validation_counts_are_data():
         bk.two_rates((162, 8), (2.222, 2.214), arms=("placebo", "vaccine")),
         bk.two_means(mean=(1, 2), n=(5, 9), sigma=(1, 2)),
         bk.two_means(mean=(1, 2), n=(5, 9), sigma=3, equal_sigma=True),
-        bk.two_means((HORSEBEAN, LINSEED[:10]), sigma=30, nu=3),
+        bk.two_means(CHICKS, sigma=30, nu=3),
         bk.t_test(*CHICKS),
     ],
     ids=lambda model: model.factory,
 )
 def test_a_saved_fit_keeps_its_model(model, tmp_path):
-    fit = bk.fit(model, "nuts" if model is AB_TEST else "exact", seed=1)
+    fit = bk.fit(model, "exact", seed=1)
     bk.save(fit, tmp_path / "fit.nc")
     loaded = bk.load(tmp_path / "fit.nc")
     assert loaded.model == model

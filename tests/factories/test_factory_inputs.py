@@ -90,7 +90,7 @@ BAD_INPUT = {
     "sensitivity=90 must lie between 0 and 1": lambda: bk.drug_testing(1, 9, sensitivity=90),
     "no better than chance": lambda: bk.drug_testing(1, 9, "flat", 0.9, 0.05),
     "no Jeffreys prior for theta": lambda: bk.drug_testing(1, 9, "jeffreys", "Beta(9, 1)"),
-    "no Jeffreys prior for tau": lambda: bk.hierarchical_normal(Y, SE, tau="jeffreys"),
+    "no Jeffreys prior for tau": lambda: bk.hierarchical_binomial([1], [2], tau="jeffreys"),
     "sigma is required": lambda: bk.normal_normal(Y),
     "sigma=0 must lie": lambda: bk.normal_normal(Y, 0),
     "not both": lambda: bk.normal_normal(Y, 1, mean=3),

@@ -87,6 +87,7 @@ def counts(successes, trials):
         ("hierarchical_beta_binomial", counts([], []), counts(SUCCESSES, TRIALS)),
         ("poisson_rate", {"events": 3, "exposure": 5}, {"events": [4, 0], "exposure": [10, 5]}),
         ("two_proportions", counts((1, 8), (20, 10)), counts((9, 10), (30, 30))),
+        ("meta_analysis", {"y": Y[:1], "se": SE[:1], "measure": "OR"}, {"y": Y[1:], "se": SE[1:]}),
         ("proportion", counts(6, 10), counts(10, 13)),
         (
             "two_rates",

@@ -20,6 +20,7 @@ VERDICTS = {
     "hierarchical_binomial": "holds",
     "hierarchical_normal": "holds",
     "hyperpriors": "holds",
+    "meta_analysis": "depends on the prior",
     "mixture_prior": "depends on the prior",
     "normal_normal": "sensitive",
     "patty_tasting": "depends on the prior",

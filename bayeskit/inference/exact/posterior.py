@@ -11,15 +11,19 @@ from bayeskit.errors import InferenceError
 from bayeskit.inference.exact import layers
 from bayeskit.inference.exact.deepening import Deepening
 from bayeskit.inference.exact.effects import Effects
+from bayeskit.inference.exact.elements import Elements
 from bayeskit.inference.exact.independent import Independent
 from bayeskit.inference.exact.joint import Joint
 from bayeskit.inference.exact.tilted import Tilted
 from bayeskit.model import Model
+from bayeskit.model.likelihood import Points
+from bayeskit.model.parts.transformed import Transformed
 from bayeskit.model.population import Population
-from bayeskit.model.protocols import Grouped, Separable, Tractable
+from bayeskit.model.protocols import Grouped, Separable, SeparableArray, Tractable, Transforming
 from bayeskit.numerics import Array
 from bayeskit.priors import Prior
 
+_MOST_CHECKED = 5  # elements of an array
 _AFFORDABLE = 3e7  # terms of the likelihood, which take about as long as a NUTS fit
 
 
@@ -28,13 +32,15 @@ class Exact:
     """Nothing is computed until it is asked for."""
 
     model: Model
-    unknowns: Independent | Joint | Tilted
+    unknowns: Independent | Joint | Tilted | Elements
     _effects: dict[int | None, Prior | None] = field(default_factory=dict)  # by group
 
     @staticmethod
     def of(model: Model) -> Exact | None:
         """None unless the unknowns are at most two numbers, or independent of each other."""
         likelihood, count = model.likelihood, len(model.unknowns)
+        if isinstance(likelihood, SeparableArray) and count == 1 and not model.beliefs:
+            return Exact(model, Elements.of(model, likelihood))
         if not isinstance(likelihood, Tractable):
             return None
         if model.beliefs:
@@ -84,14 +90,28 @@ class Exact:
         """Each unknown's posterior."""
         return self.unknowns.posteriors
 
+    def beside(self, draws: Points) -> list[tuple[Array, Prior]]:
+        """The draws of each unknown number, with the posterior that they should follow."""
+        if isinstance(self.unknowns, Elements):  # a few, or chance alone would fail one
+            checked = self.unknowns.theta[:_MOST_CHECKED]
+            return [(draws["theta"].x[..., index], own) for index, own in enumerate(checked)]
+        return [(draws[name].x, own) for name, own in self.marginals.items()]
+
     def peaks(self, name: str) -> Array:
         """An unknown's value at every mode."""
         return self.unknowns.peaks(name)
 
     def posterior(self, variable: str, index: int = 0) -> Prior | None:
         """Of an unknown, or of a derived quantity or one element of it, where there is one."""
-        if variable in self.model.unknowns:
+        model, likelihood = self.model, self.model.likelihood
+        if isinstance(self.unknowns, Elements):
+            return self.unknowns.posterior(variable, index)
+        if variable in model.slots or variable in model.unknowns:
             return self.marginals.get(variable)
+        if isinstance(likelihood, Transforming) and variable in likelihood.transforms:
+            source, function = likelihood.transforms[variable]
+            base = self.posterior(source)
+            return Transformed(base, function, model.moments(variable)) if base else None
         if not self._hierarchy:
             return self._derived.get(variable)
         group = index if self.model.variable(variable).group_level else None

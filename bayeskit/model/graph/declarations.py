@@ -13,7 +13,7 @@ from pymc.distributions.shape_utils import change_dist_size
 
 from bayeskit.model.blueprint import Blueprint
 from bayeskit.model.graph.tensors import PyMCModel, Tensor
-from bayeskit.model.prior_forms import Bounds, FamilyForm, Form, Terms, TruncatedForm
+from bayeskit.model.prior_forms import Bounds, FamilyForm, Form, FormulaForm, Terms, TruncatedForm
 from bayeskit.model.variable import Axes
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array
 from bayeskit.priors import Prior
@@ -120,11 +120,14 @@ def _by_density(form: Form, terms: Terms, prior: Prior | None) -> Tensor:
         transform, origin = _transform(form, terms), pt.zeros_like(variable)
         return transform.backward(origin, *variable.owner.inputs) if transform else origin
 
+    # A formula sums over a vector among its numbers, which must not broadcast the variable.
+    summed = isinstance(form, FormulaForm) and any(own.ndim for own in terms.values())
     return pm.CustomDist.dist(
         *terms.values(),
         logp=lambda x, *values: form.log_density(x, named(values)),
         random=None if prior is None else random,
         support_point=support_point,
+        signature="(n)->()" if summed else None,
         class_name=type(form).__name__.removesuffix("Form"),
     )
 

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 type Labels = tuple[str, ...] | None  # None numbers the groups from 0
 
 
-def group_labels(groups: Any, **columns: Any) -> Labels:
+def given_labels(groups: Any, **columns: Any) -> Labels:
     """From ``groups`` or, failing that, from the text index of a Series."""
     first = next(iter(columns.values()))
     if groups is None:
@@ -44,8 +44,13 @@ def group_labels(groups: Any, **columns: Any) -> Labels:
     for row, label in enumerate(groups):
         if not isinstance(label, str) and str(label) in ("None", "nan", "<NA>", "NaT"):
             raise InputError(f"groups[{row}] is missing. Every group needs a label.")
-    labels = tuple(map(str, groups))
-    for label, times in Counter(labels).most_common(1):
+    return tuple(map(str, groups))
+
+
+def group_labels(groups: Any, **columns: Any) -> Labels:
+    """`given_labels`, which must all differ."""
+    labels = given_labels(groups, **columns)
+    for label, times in Counter(labels or ()).most_common(1):
         if times > 1:
             raise InputError(f"The label {label!r} appears {times} times. Give one row per group.")
     return labels

@@ -21,5 +21,15 @@ def scale_decay(count: float, location: Prior | float) -> float:
     return count + min(order_of(location, -np.inf, np.inf), 0) if count else 0.0
 
 
+def normal_tail_scale(slot: Prior | float) -> float:
+    """The sd of a normal with as heavy an upper tail: 0 for a known value, inf for most priors."""
+    if not isinstance(slot, Prior):
+        return 0.0
+    if slot.hyperpriors or np.isfinite(slot.order(np.inf)):
+        return np.inf
+    near, far = (x / np.sqrt(-2 * slot.logpdf(x)) for x in (1e20, 1e40))
+    return float(f"{far:.10g}") if far <= 1.01 * near else np.inf
+
+
 def unidentified(name: str, reason: str) -> str:
     return f"The data do not identify {name}: {reason}. Its posterior rests on the priors."

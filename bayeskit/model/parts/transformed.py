@@ -27,6 +27,15 @@ def _capped_exp(x: Array) -> Array:
 EXP = Increasing(_capped_exp, lambda at: at.log, lambda at: -at.log)
 
 
+def share_of_variance(rest: float) -> Increasing:
+    """From a standard deviation x to x² / (x² + rest)."""
+    return Increasing(
+        quietly(lambda x: 1 / (1 + rest / np.square(x))),
+        lambda at: np.sqrt(rest) * np.exp((at.log - at.log1m) / 2),
+        lambda at: np.log(rest / 4) / 2 - at.log / 2 - 1.5 * at.log1m,
+    )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Transformed(Prior):
     base: Prior
@@ -72,3 +81,15 @@ class Transformed(Prior):
         mean = float(np.exp(log_sum_exp(log_weights + np.log(values))))
         log_variance = log_sum_exp(log_weights + 2 * np.log(np.abs(values - mean)))
         return mean, float(np.exp(log_variance / 2))
+
+
+class LessOne(Transformed):
+    """A ratio as a relative change."""
+
+    def __init__(self, ratio: Prior) -> None:
+        shift = Increasing(lambda x: x - 1, lambda at: at.x + 1, lambda at: np.zeros(()))
+        super().__init__(ratio, shift, ratio.moments)
+
+    @cached_property
+    def _mean_and_sd(self) -> tuple[float, float]:
+        return self.base.mean() - 1, self.base.sd()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -42,12 +42,6 @@ class Arm(
     def sample_size(self) -> float: ...
 
     def experiment(self, values: Values, size: float) -> Experiment: ...
-
-
-@runtime_checkable
-class PredictingByArm(Protocol):
-    def arm_experiment(self, arm: str, values: Values, size: float) -> Experiment:
-        """In place of `protocols.Predicting.experiment`, where the arms differ in their noise."""
 
 
 def require_pair(**columns: Array) -> None:

@@ -20,6 +20,7 @@ from bayeskit.model import Model
 from bayeskit.model.protocols import Separable, Tractable
 from bayeskit.robustness.bounds.contamination import bounds
 from bayeskit.robustness.conflict import prior_conflict
+from bayeskit.robustness.leave_one_out import leave_one_out
 from bayeskit.robustness.power_scaling import power_scale
 from bayeskit.robustness.sample_size import prior_sample_size
 
@@ -70,6 +71,7 @@ def of_fit(fit: Fit, claim: Claim | None, with_bounds: bool) -> dict[str, Any]:
     checks: dict[str, Callable[[], Any]] = {
         "power_scale": lambda: power_scale(fit),
         "predictive_check": lambda: predictive_check(fit),
+        "leave_one_out": lambda: leave_one_out(fit, claim),
     }
     model = fit.model
     own = model.likelihood

@@ -1,0 +1,111 @@
+"""The forest plot of a meta-analysis, as journals print it."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.special import ndtri
+
+from bayeskit.formatting import rounded
+from bayeskit.inference import Fit
+from bayeskit.model.protocols import PoolingStudies
+from bayeskit.numerics import Array, Indices
+from bayeskit.reporting import canvas
+from bayeskit.reporting.canvas import BLUE, GREY, INK, ORANGE, stacked, styled
+
+MOST_STUDIES = 40
+_LEVELS = np.array([0.5, 0.025, 0.975])
+
+
+def shown_studies(studies: PoolingStudies) -> Indices:
+    """All, or some that run evenly from the lowest estimate to the highest."""
+    if (count := len(studies.estimates)) <= MOST_STUDIES:
+        return np.arange(count)
+    ranks = np.linspace(0, count - 1, MOST_STUDIES).round().astype(int)
+    return np.argsort(studies.estimates, kind="stable")[ranks]
+
+
+def pooled_rows(fit: Fit) -> Array:
+    """The median and 95% interval of mu, and then of theta_new."""
+    known = fit.model.known
+    mu = np.full(3, known["mu"]) if "mu" in known else fit.best("mu").quantile(_LEVELS)
+    return np.array([mu, fit.best("theta_new").quantile(_LEVELS)])
+
+
+def interval_text(row: Array, ratio: bool) -> str:
+    """Of a median and its limits, which for a ratio are logs."""
+    values = np.exp(row.clip(max=700)) if ratio else row
+    step = min(0.01, np.ptp(values) / 5) if ratio else np.ptp(values) / 20
+    middle, lower, upper = (
+        f"{value:.2g}" if ratio and not 0.01 <= value < 1000 else rounded(value, step)
+        for value in values
+    )
+    return f"{middle} [{lower}, {upper}]"
+
+
+@styled
+def forest(fit: Fit) -> Figure:
+    """Each study's own interval, then the pooled effect and that of a new study."""
+    studies = fit.model.likelihood
+    assert isinstance(studies, PoolingStudies)
+    ratio, shown = "ratio" in fit.model.variables, shown_studies(studies)
+    (y, se), labels = studies.group_curves, fit.model.variable("theta").axes["group"]
+    tau = fit.model.known["tau"] if "tau" in fit.model.known else fit.best("tau").median()
+    weights = 1 / (se**2 + tau**2)
+    weights = weights[shown] / weights.sum()
+    own, summaries = y[shown, None] + np.outer(se[shown], ndtri(_LEVELS)), pooled_rows(fit)
+    rows = np.vstack([own, summaries])
+    names = [*(str(labels[study]) for study in shown), "", "Pooled", "A new study"]
+    places = np.delete(np.arange(len(names)), len(shown))
+
+    figure, (axes,) = stacked([canvas.rows_height(names)])
+    middle, lower, upper = (np.exp(rows.clip(-700, 700)) if ratio else rows).T
+    axes.axvline(1 if ratio else 0, color=GREY, lw=1, zorder=0)
+    axes.hlines(places[:-2], lower[:-2], upper[:-2], color=INK, lw=1)
+    sizes = 8 + 60 * weights / weights.max()
+    axes.scatter(middle[:-2], places[:-2], sizes, INK, marker="s", linewidths=0)
+    corners = lower[-2], middle[-2], upper[-2], middle[-2]
+    axes.fill(corners, places[-2] + np.array([0, 0.38, 0, -0.38]), color=BLUE)
+    axes.hlines(places[-1], lower[-1], upper[-1], color=ORANGE, lw=5)
+    canvas.rows(axes, names)
+    for name in axes.get_yticklabels()[-2:]:
+        name.set_fontweight("bold")
+    if ratio:
+        _log_axis(axes)
+    some = f"\n{len(shown)} of {len(y):,} studies, from lowest to highest" * (len(shown) < len(y))
+    axes.set_xlabel(f"{studies.effect}{some}")
+
+    texts = [interval_text(row, ratio) for row in rows]
+    shares = [*(f"{100 * own:.{1 if weights.max() > 0.01 else 3}f}%" for own in weights), "", ""]
+    width = 5.2 * max(15, *map(len, texts))  # in points
+    _column(axes, 8 + width, places, "estimate [95%]", texts)
+    _column(axes, 50 + width, places, "weight", shares)
+    return figure
+
+
+def _log_axis(axes: Axes) -> None:
+    axes.set_xscale("log")
+    decades = np.ptp(np.log10(axes.get_xlim()))
+    fine = ticker.LogLocator(subs=(1, 2, 5)) if decades > 0.8 else ticker.MaxNLocator(4)
+    axes.xaxis.set_major_locator(ticker.LogLocator(numticks=6) if decades > 2.2 else fine)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_locator(ticker.NullLocator())
+
+
+def _column(axes: Axes, points: float, places: Indices, heading: str, texts: list[str]) -> None:
+    """Text whose right edge lies so far to the right of the axes."""
+    for place, text in [(-1, heading), *zip(places.tolist(), texts, strict=True)]:
+        axes.annotate(
+            text,
+            (1, place),
+            (points, 0),
+            xycoords=("axes fraction", "data"),
+            textcoords="offset points",
+            annotation_clip=False,
+            ha="right",
+            va="center",
+            fontsize=9,
+            color=GREY if place < 0 else INK,
+        )

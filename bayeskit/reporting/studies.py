@@ -1,0 +1,95 @@
+"""What a report says of a meta-analysis: its studies, and whether any one decides the answer."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayeskit.claims.claims import Claim
+from bayeskit.claims.estimate import Estimate
+from bayeskit.formatting import listed
+from bayeskit.inference import Fit
+from bayeskit.model.protocols import PoolingStudies
+from bayeskit.numerics import Array
+from bayeskit.reporting.forest import interval_text, pooled_rows, shown_studies
+from bayeskit.reporting.tables import Rows
+from bayeskit.robustness.compare.alternatives import BASELINE
+from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.compare.verdict import Verdict, outcome
+from bayeskit.robustness.leave_one_out import NO_ANSWER
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def pooled_in_words(fit: Fit, studies: PoolingStudies) -> str:
+    pooled, new = (interval_text(row, "ratio" in fit.model.variables) for row in pooled_rows(fit))
+    return (
+        f"Under the baseline, the pooled {studies.effect} is {pooled}, and a new study's is "
+        f"predicted to be {new}. Each is a median with its 95% interval. About "
+        f"{fit.best('I2').median():.0%} of the variance lies between the studies (I2)."
+    )
+
+
+def data_rows(fit: Fit, studies: PoolingStudies) -> Rows:
+    """The data as they were given, for the studies that the forest plot shows."""
+    shown, columns = shown_studies(studies), dict[str, Array]()
+    for name, values in fit.model.data.items():
+        if isinstance(values, np.ndarray):
+            headings = [name] if values.ndim == 1 else [f"{name}, control", f"{name}, treatment"]
+            columns |= zip(headings, np.atleast_2d(values), strict=True)
+    labels = fit.model.variable("theta").axes["group"]
+    rows = [[str(labels[i]), *(f"{own[i]:.7g}" for own in columns.values())] for i in shown]
+    return [["study", *columns], *rows]
+
+
+def left_out_in_words(result: Sensitivity, table: pd.DataFrame) -> str:
+    count, claim = len(result.baseline.model.variable("theta").axes["group"]), result.claim
+    parts = ["Each study was left out in turn, under the baseline."]
+    if len(table) < count:
+        parts = [f"Of {count:,} studies, the {len(table)} most influential were left out in turn."]
+    unanswered = table[table["outcome"] == NO_ANSWER]
+    if claim and len(unanswered) < len(table):
+        parts.insert(0, _survival(outcome(claim, result.estimates[BASELINE]), table["outcome"]))
+    for reason, rows in unanswered.groupby("reason"):
+        parts.append(f"There is no answer without {_either(rows.index)}. {reason}")
+    return " ".join(parts)
+
+
+def _survival(with_all: Verdict, outcomes: pd.Series) -> str:
+    verbs = {
+        Verdict.HOLDS: "holds",
+        Verdict.FAILS: "fails",
+        Verdict.TOO_CLOSE: "is too close to call",
+    }
+    changes = [
+        f"{verb} without {_either(names)}"
+        for verdict, verb in verbs.items()
+        if verdict != with_all and len(names := outcomes.index[outcomes == verdict.value])
+    ]
+    if changes:
+        return f"The claim {verbs[with_all]} with all the studies, but {listed(changes)}."
+    where = ", wherever there is an answer" * bool((outcomes == NO_ANSWER).any())
+    return f"The claim {verbs[with_all]} whichever study is left out{where}."
+
+
+def _either(names: pd.Index) -> str:
+    return names[0] if len(names) == 1 else f"any one of {listed(names)}"
+
+
+def left_out_rows(result: Sensitivity, table: pd.DataFrame, studies: PoolingStudies) -> Rows:
+    claim, ratio = result.claim, "ratio" in result.baseline.model.variables
+    rows = [["without", f"pooled {studies.effect}", *([claim.subject, "claim"] if claim else [])]]
+    for name, row in table.iterrows():
+        pooled = row[["median", "lower", "upper"]].to_numpy(float)
+        cells = [name, "" if math.isnan(pooled[0]) else interval_text(pooled, ratio)]
+        rows.append(cells + ([_value(claim, row), row["outcome"]] if claim else []))
+    return rows
+
+
+def _value(claim: Claim, row: pd.Series) -> str:
+    if row["outcome"] == NO_ANSWER:
+        return ""
+    return Estimate(row["value"], row["mcse"], int(row["bound"])).text(claim.threshold)
