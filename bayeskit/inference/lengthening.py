@@ -13,6 +13,7 @@ from bayeskit import progress
 from bayeskit.errors import InferenceError
 from bayeskit.inference import nuts, retries
 from bayeskit.inference.checking import diagnose
+from bayeskit.inference.relabelling import with_symmetry
 from bayeskit.inference.result import Fit
 from bayeskit.inference.runs import MAX_ADDED_DRAWS, Sample, most_draws, pooled, stream
 from bayeskit.numerics import Array
@@ -46,7 +47,7 @@ def lengthened(fit: Fit, draws: int) -> Fit | None:
         for more in _attempts(fit, draws - held):
             drawn, own = _joined(fit.sample, more), fit.diagnostics
             checked = replace(
-                diagnose(fit.model, fit.exact, drawn),
+                with_symmetry(diagnose(fit.model, fit.exact, drawn), drawn),
                 notes=own.notes,
                 least_ess=own.least_ess,
                 target_accept=own.target_accept,

@@ -40,7 +40,9 @@ class Fitter:
         """The user's own fit as the baseline."""
         if self.method == "exact" != fit.method:
             return self.fit(fit.model)
-        return fit if fit.seed == self.seed else replace(fit, seed=self.seed, memo={})
+        # A loaded fit cannot compute its evidence again. The rest may rest on its seed.
+        kept = {key: value for key, value in fit.memo.items() if key == "evidence"}
+        return fit if fit.seed == self.seed else replace(fit, seed=self.seed, memo=kept)
 
     def lengthen(self, fit: Fit) -> Fit:
         return lengthened(fit, self.draws) or fit
