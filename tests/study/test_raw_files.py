@@ -113,7 +113,7 @@ def test_mistakes_in_a_file_of_people(read, factory, change, data, message):
         read(factory, people, **{"outcome": "bought"} | data)
 
 
-@pytest.mark.parametrize("factory", ["hierarchical_normal"])
+@pytest.mark.parametrize("factory", ["hierarchical_normal", "meta_analysis"])
 @pytest.mark.parametrize(
     "errors", [{"variance": "v"}, {"interval": ["from", "to"], "level": 0.9}], ids=str
 )
@@ -178,6 +178,22 @@ def test_a_raw_ab_export_goes_to_a_report(tmp_path):
     assert "144 of 3,000" in report
     loss = bk.run_study(tmp_path / "study.toml").baseline["loss[B]"]
     assert abs(loss.mean() - 0.001790) < 4 * loss.mcse()
+
+
+def test_a_table_of_trials_goes_to_a_report(tmp_path):
+    text = """model = "meta_analysis"
+        claim = "P(ratio < 0.5) >= 0.95"
+        priors = { mu = "Normal(0, 4)", tau = "HalfNormal(0.5)" }
+        alternatives = [{ name = "Wide", tau = "HalfNormal(0.7)" }]
+        [data]
+        file = "data.csv"
+        events = ["control events", "treated events"]
+        trials = ["control n", "treated n"]
+        groups = 'study'"""
+    assert "Schuller 2005" in report_of(tmp_path, TRIALS, text)
+    fit = bk.run_study(tmp_path / "study.toml").baseline
+    assert len(set(fit.summary().filter(like="Schuller 2005", axis=0).index)) == 2
+    assert abs(fit["mu"].median() + 1.5735) < 5 * fit["mu"].mcse()
 
 
 def test_a_regression_goes_to_a_report(tmp_path, capsys):

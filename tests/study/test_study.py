@@ -27,6 +27,7 @@ VERDICTS = {
     "poisson_rate": "depends on the prior",
     "proportion": "depends on the prior",
     "published_estimate": "depends on the prior",
+    "regression": "depends on the prior",
     "t_test": "depends on the prior",
     "two_means": "holds",
     "two_proportions": "depends on the prior",
