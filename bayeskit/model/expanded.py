@@ -96,6 +96,9 @@ class Expanded(Likelihood):
         own = self.inner
         return own.notes(self._by_array(slots)) if isinstance(own, protocols.HasNotes) else []
 
+    def may_have_atoms(self, name: str) -> bool:
+        return isinstance(self.inner, protocols.HasAtoms) and self.inner.may_have_atoms(name)
+
     def decay(self, name: str, slots: Slots) -> Interval:
         if not isinstance(self.inner, protocols.HasTails):
             return 0.0, 0.0

@@ -50,13 +50,18 @@ def leave_one_out(fit: Fit, claim: Claim | None) -> pd.DataFrame:
 
 
 def _row(model: Model, claim: Claim | None, seed: int) -> dict[str, object]:
+    try:
+        if claim:
+            claim.check(model)
+    except InputError:  # it passed with every study in
+        model.require_proper_posterior()
+        raise InputError("The claim needs that study.") from None
     exact = Exact.of(model)
     fit = inference.fit(model, "exact" if exact and exact.affordable else "nuts", seed)
     row: dict[str, object] = {"outcome": "", "reason": ""}
     if "mu" in model.priors:
         row |= zip(_COLUMNS, fit.best("mu").quantile([0.5, 0.025, 0.975]), strict=False)
     if claim:
-        claim.check(model)
         estimate = claim.evaluate(fit, exactly=True)
         row |= zip(("value", "mcse", "bound"), estimate, strict=True)
         row["outcome"] = outcome(claim, estimate).value

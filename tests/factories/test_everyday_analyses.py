@@ -121,6 +121,7 @@ def test_another_noise_or_scale_is_a_fit_of_its_own():
     priors = {"Robust": {"nu": 3}, "Wide": {"sigma": 3}}
     result = bk.sensitivity(bk.two_means(y, sigma=0.3), priors, "P(difference > 0) >= 0.9", seed=1)
     assert list(result.claims["holds"]) == [False, True, False]
+    assert result.alternatives["Wide"].changed == ("sigma_control", "sigma_treatment")
     assert result.fits["Wide"].best("control").sd() == pytest.approx(3 / 6**0.5)
 
 
@@ -175,6 +176,12 @@ def test_three_arms():
         assert_prob(fit[f"loss[{arm}]"], 1 - best, above=0)
         assert_mean(fit[f"loss[{arm}]"], loss)
     assert_mean(fit["lift[B]"], 56 / 1002 * 1001 / 40 - 1)
+
+
+def test_one_arm_can_have_a_prior_of_its_own():
+    fit = bk.fit(AB_TEST.with_priors(**{"theta[A]": "Beta(1, 100000)"}), seed=1)
+    expected = stats.beta(56, 946).expect(stats.beta(50, 952).sf)
+    assert_prob(fit["loss[B]"], expected, above=0)
 
 
 @pytest.mark.parametrize("words", [(False, True), ("no", " Yes"), ("FALSE", "TRUE"), (0.0, 1.0)])

@@ -100,6 +100,9 @@ def named(model: Model, given: object) -> dict[str, Alternative]:
         )
         changed = [key for key in dict.fromkeys(keys) if after[key] != before.get(key)]
         changed += [key for key in swaps if key in before and key not in after]
+        if any(other.parameter_named(key) not in {*before, *after} for key in swaps):
+            # One name stands for several parameters, as sigma does for both arms' scales.
+            changed += [k for k in other.slots if after[k] != before.get(k) and k not in changed]
         found[name] = Alternative(other, tuple(changed))
     return found
 
