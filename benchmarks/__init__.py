@@ -3,7 +3,14 @@
 import logging
 import warnings
 
-from benchmarks import calls, everyday, hierarchies, processes, scaling  # noqa: F401  (fill CASES)
+from benchmarks import (  # noqa: F401  (fill CASES)
+    calls,
+    everyday,
+    hierarchies,
+    processes,
+    real_models,
+    scaling,
+)
 from benchmarks.timing import CASES
 
 
