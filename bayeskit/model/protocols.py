@@ -60,6 +60,13 @@ class HasJointPriors(Protocol):
 
 
 @runtime_checkable
+class HasDependentPriors(Protocol):
+    @property
+    def dependent_priors(self) -> list[str]:
+        """The latent variables whose priors depend on other unknowns, but form no hierarchy."""
+
+
+@runtime_checkable
 class Portable(Protocol):
     def portable(self) -> Likelihood:
         """With its numbers as inputs, so that others of its structure share its compiled code."""

@@ -57,10 +57,14 @@ class Structure:
         unknowns = self.scope(*names)
         return [name for name in self.potentials if self.scope(name) & unknowns]
 
-    def bearing_on(self, quantity: str) -> list[str]:
-        """The Potentials that can move a quantity's posterior, through the data or otherwise."""
+    def tied_to(self, *quantities: str) -> set[str]:
+        """The unknowns that can move these quantities' posterior, through the data or otherwise."""
         factors = [*self.observed, *self.potentials, *self.unnormalised]
-        return self.touching(self._joined(self.scope(quantity), factors))
+        return self._joined(self.scope(*quantities), factors)
+
+    def bearing_on(self, quantity: str) -> list[str]:
+        """The Potentials that can move a quantity's posterior."""
+        return self.touching(self.tied_to(quantity))
 
     def priors_among(self, potentials: Iterable[str], what: str) -> list[str]:
         """Those that are priors. ``what`` needs to know, so none may be left open."""

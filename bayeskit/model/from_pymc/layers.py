@@ -54,6 +54,15 @@ class Layers:
         free = self.model.free_RVs
         return {v.name for v in ancestors(graphs, blockers=free) if v in free}
 
+    def is_dependent_prior(self, name: str) -> bool:
+        """Whether a prior borrows only parameters that the data read too, as b ~ Normal(0, sigma).
+
+        A hierarchy's groups have parameters of their own, and a prediction reaches no data.
+        """
+        observed = (own for rv in self.model.observed_RVs for own in parameters(rv))
+        read, parents = self.sources(*observed, *self.model.potentials), self.parents[name]
+        return bool(parents) and {name, *parents} <= read and not _is_imputed(self.model, name)
+
     def _place(self, rv: Any, clients: Mapping[Any, Any]) -> None:
         location, scale = location_and_scale(rv)
         factors = [scale] if rv.ndim else []

@@ -105,6 +105,11 @@ class UserModel(Likelihood):
             if name in given or name not in snapshot.layers.groups
         }
 
+    @property
+    def dependent_priors(self) -> list[str]:
+        layers, latent = self.snapshot.layers, self._probe.latent
+        return [name for name in latent if layers.is_dependent_prior(name)]
+
     def _reach(self, name: str, slot: Prior | float) -> Interval:
         """The parameter's own range, widened to hold a prior if the model is defined there."""
         own = self.limits[name]
