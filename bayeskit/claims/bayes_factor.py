@@ -17,9 +17,11 @@ from bayeskit.inference.evidence import Evidence, total
 from bayeskit.inference.exact import Exact, expressions
 from bayeskit.inference.quantities import locate
 from bayeskit.model import Model
+from bayeskit.model.joint_prior import exact_prior
 from bayeskit.numerics import quietly
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.pushforward import Pushforward
+from bayeskit.posterior.ranges import Range
 from bayeskit.priors import Prior, Truncated
 
 MAX_COUNTING_ERROR = 0.1  # relative; past it, too few draws lie on one side to count them
@@ -94,9 +96,10 @@ def _against_interval(fit: Fit, null: Event) -> Estimate:
 def _odds_from_evidence(fit: Fit, null: Event, side: int) -> Estimate:
     """Fit the side that the draws rarely visit on its own, and weigh it by its evidence."""
     name, parts = null.quantity, []
-    prior = fit.model.unknowns[name]
+    prior, believed = fit.model.unknowns[name], prior_of(fit.model, name).source
     for lower, upper, *_ in [null.range] if side > 0 else null.range.complement:
-        if lower < upper and (mass := prior.mass(lower, upper)) > 0:
+        possible = lower < upper and prior.mass(lower, upper) > 0
+        if possible and (mass := believed.mass(Range(lower, upper))) > 0:
             part = _evidence(fit.model.with_priors(**{name: Truncated(prior, lower, upper)}), fit)
             parts.append(Evidence(part.log + math.log(mass), part.error))
     rare, whole = total(parts), fit.evidence
@@ -135,7 +138,7 @@ def _prior_height(model: Model, null: Event) -> float:
 def _exact_prior(model: Model, quantity: str) -> Prior | Pushforward | None:
     if model.names.formula(locate(model, quantity)[0]):
         return expressions.of_prior(model, quantity)
-    return model.derived_exactly(model.slots).get(quantity)
+    return None if quantity in model.unknowns else exact_prior(model, quantity)
 
 
 def _evidence(model: Model, like: Fit) -> Evidence:

@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from bayeskit.claims.believed_prior import believed_prior
 from bayeskit.errors import NotApplicableError
 from bayeskit.inference.exact import expressions
 from bayeskit.inference.quantities import defined, locate, may_tie, unknown_behind
@@ -14,29 +15,20 @@ from bayeskit.inference.runs import PRIOR, stream
 from bayeskit.model import Model
 from bayeskit.model.draws import derive
 from bayeskit.model.expressions import Reference
+from bayeskit.model.joint_prior import prior_points
 from bayeskit.model.likelihood import Points, Rng
-from bayeskit.numerics import REAL, Array, inside, quietly
+from bayeskit.numerics import REAL, Array, quietly
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.draws import Draws
-from bayeskit.priors import Cauchy, Point, Truncated
+from bayeskit.priors import Cauchy, Truncated
 from bayeskit.priors.wrappers import tilts_hyperpriors
 
 _SHAPE = (4, 10_000)
 
 
-def prior_points(model: Model, count: int | tuple[int, ...], rng: Rng) -> Points:
-    """Draws of each parameter, known ones too. Arrays are flat along a last axis."""
-    size = tuple(np.atleast_1d(count).tolist())
-    points = {name: Point.at(np.full(size, value)) for name, value in model.known.items()}
-    for name, prior in model.priors.items():
-        elements = (int(np.prod(model.shape(name))),) if model.shape(name) else ()
-        points[name] = Point.at(inside(prior.sample(size + elements, rng), prior.support))
-    return points
-
-
 def _drawable(model: Model, scale: float = 1.0) -> Model:
     """With a proper prior for each improper one, for quantities that do not depend on them."""
-    improper = (name for name, prior in model.priors.items() if not prior.proper)
+    improper = (name for name, prior in model.normalised_priors.items() if not prior.proper)
     swaps = {name: Truncated(Cauchy(0, scale), *model.support(name)) for name in improper}
     return replace(model, slots={**model.slots, **swaps})
 
@@ -46,6 +38,8 @@ def has_proper_prior(model: Model, quantity: str) -> bool:
     """Whether every improper prior is on a parameter that the quantity does not depend on."""
     if model.proper or quantity in model.known:
         return True
+    if model.folded.rest:  # a belief may tie it to any of them
+        return False
     derived = []
     for source in model.names.sources(quantity):
         if source in model.known:
@@ -54,7 +48,7 @@ def has_proper_prior(model: Model, quantity: str) -> bool:
         variable = source if named else locate(model, source)[0]
         if variable not in model.unknowns:
             derived.append(variable)
-        elif not model.unknowns[variable].proper:
+        elif not model.normalised_priors.get(variable, model.unknowns[variable]).proper:
             return False
     if not derived or model.latent:
         return not derived
@@ -77,10 +71,14 @@ def prior_of(model: Model, quantity: str) -> Posterior:
     """A quantity's distribution before the data: exact where possible, else simulated."""
     variable, index = locate(model, quantity)
     model.require_normalised_prior(f"The prior of {quantity}", quantity)
+    if model.beliefs:
+        return believed_prior(model, quantity)
     if model.names.formula(variable) or variable in model.names.computed:
         return _of_expression(model, quantity)
     if unknown := unknown_behind(model, quantity):
-        if unknown not in model.slots and any(tilts_hyperpriors(p) for p in model.priors.values()):
+        if unknown not in model.slots and any(
+            tilts_hyperpriors(p) for p in model.scalar_priors.values()
+        ):
             raise NotApplicableError(
                 f"Truncating a prior changes that of {unknown} in an unknown way."
             )
@@ -92,8 +90,8 @@ def prior_of(model: Model, quantity: str) -> Posterior:
         return Posterior.from_prior(exact)
     if model.latent:
         raise NotApplicableError(
-            f"The prior of {quantity} is not known, as it rests on variables that keep their "
-            "PyMC priors. Use a variable that is listed in the model's .priors."
+            f"The prior of {quantity} is not known, as it rests on group-level variables or "
+            "joint priors. Use a variable that has a prior of its own."
         )
     rng = stream(0, PRIOR)
     derived = derive(model, rng, prior_points(_drawable(model), _SHAPE, rng), {})
@@ -107,15 +105,17 @@ def _of_expression(model: Model, quantity: str) -> Posterior:
     expression = model.names.expression(quantity)
     what, names = f"The prior of {quantity}", expression.variables.keys() - model.known.keys()
     require_proper_prior(model, quantity, what)
-    nested = names & (model.unknowns.keys() - model.priors.keys())
-    tilted = nested and any(map(tilts_hyperpriors, model.priors.values()))
+    nested = names & (model.unknowns.keys() - model.scalar_priors.keys())
+    tilted = nested and any(map(tilts_hyperpriors, model.scalar_priors.values()))
     if not tilted and (exact := expressions.of_prior(model, quantity)):
         return Posterior(exact, quantity)
-    shared = any(model.shape(name) and prior.hyperpriors for name, prior in model.priors.items())
-    if nested or shared or (model.latent and not names <= model.priors.keys()):
+    shared = any(
+        model.shape(name) and prior.hyperpriors for name, prior in model.scalar_priors.items()
+    )
+    if nested or shared or (model.latent and not names <= model.scalar_priors.keys()):
         raise NotApplicableError(
-            f"{what} is not known, as it rests on hyperparameters, or on variables that keep "
-            "their PyMC priors. Use variables that are listed in the model's .priors."
+            f"{what} is not known, as it rests on hyperparameters, group-level variables or "
+            "joint priors. Use variables that have priors of their own."
         )
     rng = stream(0, PRIOR)
     points = prior_points(_drawable(model), _SHAPE, rng)

@@ -195,5 +195,10 @@ def fold(
                 )
             if product is not None:
                 folded[name], log_mass = product, log_mass + log
-    rest = tuple(place for place, target in enumerate(targets) if target not in folded)
-    return Folded({**priors, **folded}, log_mass, rest)
+    rest = []
+    for place, (factor, target) in enumerate(zip(factors, targets, strict=True)):
+        if all(name in known and not own.axes for name, own in factor.expression.variables.items()):
+            log_mass += float(factor.along(known, np.zeros(())))  # a constant, which cancels
+        elif target not in folded:
+            rest.append(place)
+    return Folded({**priors, **folded}, log_mass, tuple(rest))

@@ -124,7 +124,7 @@ def _under_folded(model: Model, variable: str) -> Prior | None:
     priors = model.folded.priors
     if own := priors.get(variable) or model.unknowns.get(variable):
         return own
-    return model.derived_exactly({**model.known, **priors}).get(variable) if model.proper else None
+    return model.derived_exactly({**model.known, **priors}).get(variable)
 
 
 def _tilted_prior(model: Model) -> tuple[Prior | None, float]:

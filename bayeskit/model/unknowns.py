@@ -93,7 +93,7 @@ class Unknowns:
     @property
     def priors(self) -> Mapping[str, Prior]:
         """Every top-level prior, by the name that `with_priors` takes."""
-        return MappingProxyType(dict(self.scalar_priors))
+        return MappingProxyType({**self.scalar_priors, **self.joint_priors})
 
     @property
     def scalar_priors(self) -> Mapping[str, Prior]:

@@ -55,6 +55,7 @@ def power_scale(fit: Fit) -> Any:
     if "power_scale" not in fit.memo:
         structure = fit.model.structure
         shaped = structure.scope(*structure.priors_among(structure.potentials, "Power-scaling"))
+        shaped |= {name for own in fit.model.factors for name in own.expression.variables}
         log_priors, log_likelihood = _log_densities(fit)
         log_prior = np.sum([*log_priors.values()], 0)
         flat = {name for name, values in log_priors.items() if _level(values)} - shaped

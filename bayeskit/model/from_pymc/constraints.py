@@ -7,7 +7,6 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions import transforms
 from pymc.logprob.transforms import (
-    ChainedTransform,
     IntervalTransform,
     LogOddsTransform,
     LogTransform,
@@ -39,7 +38,8 @@ def is_elementwise(transform: Transform | None) -> bool:
 
 
 def steps(transform: Transform | None) -> list[Transform | None]:
-    return transform.transform_list if isinstance(transform, ChainedTransform) else [transform]
+    """PyMC has two classes for a chain of transforms."""
+    return getattr(transform, "transform_list", [transform])
 
 
 def ordering(transform: Transform | None) -> transforms.Ordered | None:

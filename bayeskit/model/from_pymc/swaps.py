@@ -95,7 +95,11 @@ class Swaps:
         if isinstance(slot, PerElement) and (elements or not unknown.start.ndim):
             return dict(zip(elements, slot.over(unknown.start.shape), strict=True))
         if constraints.ordering(transform) and isinstance(slot, Prior):
-            return {name: slot if isinstance(slot, Ordered) else Ordered(slot)}
+            limits = constraints.ordered_range(own.model[name], transform)
+            inner = slot.prior if isinstance(slot, Ordered) else slot
+            return {name: Ordered(constraints.confined(inner, limits))}
+        if isinstance(slot, PerElement):
+            return {name: constraints.confined(slot, own.constraint(name))}
         uneven = unknown.ranges and not unknown.loose and not isinstance(slot, JointPrior)
         return dict.fromkeys(elements if uneven and elements else [name], slot)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -80,15 +80,13 @@ class _Sampler:
 
         value = one.type()
         free = transform.forward(value, *one.owner.inputs) if self.cut else value
-        spreads = [
-            abs(own - own[..., :1]).max() for own in parameters(one) if own.ndim and self.order
-        ]
+        spreads = [pt.ptp(own, axis=-1).max() for own in parameters(one) if own.ndim and self.order]
         checks = [pt.isnan(free).any(), pt.as_tensor(sum(spreads, 0.0))]
         if self.one_by_one:
             many = one
         elif parents:
             arguments |= {own: _rows_of(own) for own in parents}
-            many = vectorize_graph(one, {inputs[own]: arguments[own] for own in parents})
+            many = _batched(one, {inputs[own]: arguments[own] for own in parents}, count)
         else:
             many = change_dist_size(one, (count,), expand=True)
         self._draw, self._streams = _compiled([count, *arguments.values()], [many])
@@ -119,6 +117,13 @@ class _Sampler:
             if sum(map(len, kept)) >= count:
                 return np.concatenate(kept)[:count]
         raise ValueError(f"the transform of {self.name} cuts its distribution short.")
+
+
+def _batched(rv: Tensor, rows: Mapping[Tensor, Tensor], count: Tensor) -> Tensor:
+    """One draw for each row of its parents."""
+    rng, size, *values = rv.owner.inputs
+    sizes = (count, *size) if hasattr(size, "dtype") else None
+    return rv.owner.op.make_node(rng, sizes, *vectorize_graph(values, rows)).outputs[1]
 
 
 def _rows_of(variable: Tensor) -> Tensor:

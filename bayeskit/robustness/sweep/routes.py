@@ -138,7 +138,7 @@ class SampledRoute:
         odds, errors = np.log((1 - within) / within), error / within / (1 - within)
         # Where few do, weigh each side by its own evidence.
         rare = np.flatnonzero(errors > _MAX_ODDS_ERROR).tolist()
-        if rare and null.quantity in models[0].unknowns:
+        if rare and null.quantity in models[0].unknowns and not models[0].beliefs:
             odds[rare], errors[rare] = self._odds([models[row] for row in rare], null)
             bounds[rare] = 0
         before, spread, _ = np.transpose([prior_odds(model, null) for model in models])
