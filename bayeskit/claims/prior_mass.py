@@ -23,7 +23,12 @@ from bayeskit.posterior.draws import Draws
 from bayeskit.priors import Cauchy, Truncated
 from bayeskit.priors.wrappers import tilts_hyperpriors
 
-_SHAPE = (4, 10_000)
+_NUMBERS = 100_000  # drawn in each chain, within the limits on its length
+
+
+def _shape(model: Model) -> tuple[int, int]:
+    """Of the draws from the prior. A model with many unknowns gets fewer."""
+    return 4, int(np.clip(_NUMBERS // max(model.size, 1), 1000, 10_000))
 
 
 def _drawable(model: Model, scale: float = 1.0) -> Model:
@@ -94,10 +99,10 @@ def prior_of(model: Model, quantity: str) -> Posterior:
             "joint priors. Use a variable that has a prior of its own."
         )
     rng = stream(0, PRIOR)
-    derived = derive(model, rng, prior_points(_drawable(model), _SHAPE, rng), {})
+    derived = derive(model, rng, prior_points(_drawable(model), _shape(model), rng), {})
     if variable not in derived:  # before the data, a group is like a new one
         variable, index = f"{variable}_new", 0
-    draws = derived[variable].reshape(*_SHAPE, -1)[..., index]
+    draws = derived[variable].reshape(*_shape(model), -1)[..., index]
     return Posterior(Draws(draws, model.support(variable)), quantity)
 
 
@@ -118,13 +123,13 @@ def _of_expression(model: Model, quantity: str) -> Posterior:
             "joint priors. Use variables that have priors of their own."
         )
     rng = stream(0, PRIOR)
-    points = prior_points(_drawable(model), _SHAPE, rng)
+    points = prior_points(_drawable(model), _shape(model), rng)
     derived = cache(lambda: _derived(model, rng, points))
 
     def read(reference: Reference) -> Array:
         name, place = reference
         if name in model.known:
-            return np.full(_SHAPE, model.known[name])
+            return np.full(_shape(model), model.known[name])
         if name not in points and name not in derived():  # each group is like a new one
             count = model.variable(name).size if place is None else 1
             new = [derive(model, rng, points, {})[f"{name}_new"] for _ in range(count)]
@@ -132,7 +137,7 @@ def _of_expression(model: Model, quantity: str) -> Posterior:
         whole = points[name].x if name in points else derived()[name]
         return whole if place is None else whole[..., place]
 
-    values = defined(expression, expression.evaluate(cache(read)), _SHAPE)
+    values = defined(expression, expression.evaluate(cache(read)), _shape(model))
     variable, _ = locate(model, quantity)
     support = REAL if may_tie(model, variable) else model.support(variable)
     return Posterior(Draws(values, support), quantity)
