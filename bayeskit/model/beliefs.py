@@ -83,6 +83,8 @@ def check(factor: Factor, model: Unknowns) -> None:
     if expression.range[1] <= lower or expression.range[0] >= upper:
         raise InputError(f"{about}, {factor.prior}, allows no value that it can take.")
     for name in expression.variables.keys() - model.variables.keys():
+        if expression.variables[name].graph:
+            continue
         if name not in model.unknowns:
             raise InputError(
                 f"{about} reads {name}, which is computed after sampling. Write it in terms of "

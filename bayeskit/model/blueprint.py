@@ -13,7 +13,7 @@ from bayeskit.model.expressions import Expression
 from bayeskit.model.likelihood import Likelihood, Slots
 from bayeskit.model.prior_forms import FamilyForm, Form, TruncatedForm, form_of
 from bayeskit.model.protocols import Collapsible, HasInvolution, HasStructure, NearlyNormal
-from bayeskit.model.variable import Axes, Data, Variable, element_labels
+from bayeskit.model.variable import Axes, Data, Graph, Variable, element_labels
 from bayeskit.numerics import REAL, Floats, within
 from bayeskit.priors import Prior, Truncated
 
@@ -33,6 +33,7 @@ class BeliefForm(NamedTuple):
     expression: Expression
     form: Form
     numbers: tuple[str, ...]
+    graphs: tuple[Graph | None, ...]  # of each of the expression's variables
 
 
 @dataclass
@@ -75,7 +76,8 @@ class Blueprint:
                 blueprint._add_elements(name, slots, variables)
         for place, (expression, prior) in enumerate(factors):
             form, own = form_of(prior, belief_name(place))
-            blueprint.beliefs[belief_name(place)] = BeliefForm(expression, form, tuple(own))
+            graphs = tuple(variable.graph for variable in expression.variables.values())
+            blueprint.beliefs[belief_name(place)] = BeliefForm(expression, form, tuple(own), graphs)
             blueprint.numbers |= own
         if isinstance(likelihood, HasStructure):  # a user's graph gives the rest their shapes
             declared = {*slots, *blueprint.forms, *blueprint.elements}

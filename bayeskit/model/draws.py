@@ -97,6 +97,9 @@ def values_of(model: Model, variables: Collection[str], draws: Draws) -> Draws:
         found[name] = np.full(
             leading + (model.variable(name).size,) * bool(model.shape(name)), value
         )
+    for name in set(variables) - found.keys():
+        if not isinstance(definition := model.definitions.get(name, ""), str):
+            found[name] = definition.compute(model, draws)
     if not (names := sorted(name for name in variables if name not in found)):
         return found
     if isinstance(model.likelihood, Deriving):

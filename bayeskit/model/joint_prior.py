@@ -53,6 +53,8 @@ def _proposals(model: Model, wanted: Collection[str], count: int, rng: Rng) -> D
     read = [name for factor in unfolded(model) for name in factor.expression.variables]
     if missing := [name for name in read if name in model.unknowns and name not in draws]:
         raise NotApplicableError(f"{listed(missing)} cannot be drawn from a prior that is cut.")
+    if model.names.computed.keys() & {*wanted, *read}:
+        wanted, read = model.latent, []
     if model.latent and (needed := [name for name in (*wanted, *read) if name not in draws]):
         from bayeskit.model.graph.forward import draw_latent
 

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from bayeskit.numerics import REAL, Floats, Interval
 
+if TYPE_CHECKING:
+    from bayeskit.model.graph import Tensor
+
+type Graph = Callable[[Callable[[str], Tensor]], Tensor]  # given the model's variables by name
 type Axes = Mapping[str, Sequence[Hashable]]  # the labels along each dimension
 type Data = Mapping[str, Floats]
 
@@ -27,6 +31,7 @@ class Variable:
     element_of: str = ""  # the array that holds it, if that has a prior for each element
     latent: bool = False  # it is a random variable that keeps the prior in the PyMC model
     improper: bool = False  # whether that prior is
+    graph: Graph | None = None  # of a quantity that the PyMC model lacks, for a belief about it
 
     @property
     def shape(self) -> tuple[int, ...]:

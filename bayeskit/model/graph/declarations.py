@@ -78,8 +78,11 @@ class Given:
     def model(self) -> PyMCModel:
         """The likelihood's model, with a Potential for each belief."""
         with self._blueprint.build(self) as model:
-            for name, (expression, form, numbers) in self._blueprint.beliefs.items():
-                values = {own: self._flat(own) for own in expression.variables}
+            for name, (expression, form, numbers, graphs) in self._blueprint.beliefs.items():
+                values = {
+                    own: graph(self._flat) if graph else self._flat(own)
+                    for own, graph in zip(expression.variables, graphs, strict=True)
+                }
                 x = expression.at(values, pt)
                 term = form.log_density(x, {own: self.data(own) for own in numbers})
                 pm.Potential(name, pt.switch(pt.isnan(x), -np.inf, term).sum())

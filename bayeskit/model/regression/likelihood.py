@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeskit.model.at import Settings
-from bayeskit.model.draws import Draws, derive, leading_shape
+from bayeskit.model.draws import Draws, leading_shape, values_of
 from bayeskit.model.from_pymc.bambi_model import from_bambi
 from bayeskit.model.from_pymc.snapshot import Snapshot
 from bayeskit.model.from_pymc.user_model import UserModel
@@ -16,7 +16,7 @@ from bayeskit.model.graph import Tensor
 from bayeskit.model.graph.tensors import Batched, graph_work, substituted
 from bayeskit.model.model import Model
 from bayeskit.model.regression.design import Design, name_of
-from bayeskit.model.regression.response import mean_response
+from bayeskit.model.regression.response import MeanResponse
 from bayeskit.model.variable import Variable
 from bayeskit.numerics import REAL, UNIT, Array
 
@@ -43,11 +43,13 @@ class Regression(UserModel):
     def mean_variable(self, settings: Settings) -> Variable:
         self._mean_function(settings)
         family, response = self.design.family, self.design.model.response_term
-        if family.levels:
-            return Variable(UNIT, {f"{name_of(response)}_dim": list(map(str, response.levels))})
+        limits = UNIT if family.trials or family.levels else family.range
         if self.design.link in ("identity", "inverse"):  # at other rows, nothing bounds the mean
-            return Variable(REAL)
-        return Variable(UNIT if family.trials else family.range)
+            limits = REAL
+        axes = (
+            {f"{name_of(response)}_dim": list(map(str, response.levels))} if family.levels else {}
+        )
+        return Variable(limits, axes, graph=MeanResponse(self.design, settings))
 
     def mean_response(self, settings: Settings, model: Model, draws: Draws) -> Array:
         values = self.values(model, draws)
@@ -58,7 +60,7 @@ class Regression(UserModel):
         memo, key = self.original.memo, ("mean response", settings)
         with graph_work():
             if key not in memo:
-                graph = mean_response(self.design, self.original.model, dict(settings))
+                graph = MeanResponse(self.design, settings)(self.original.model.__getitem__)
                 memo[key] = self.function([graph])
         return memo[key]
 
@@ -72,7 +74,7 @@ class Regression(UserModel):
 
     def values(self, model: Model, draws: Draws) -> dict[str, Array]:
         """Of each of Bambi's variables, a row for each draw, however its prior was since split."""
-        whole = derive(model, np.random.default_rng(0), {}, draws)
+        whole = values_of(model, self.original.unknowns, draws)
         count = int(np.prod(leading_shape(model, draws)))
         return {
             name: np.broadcast_to(whole[name].reshape(count, -1), (count, own.start.size)).reshape(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,8 @@ import pytensor.tensor as pt
 
 from bayeskit import arguments
 from bayeskit.errors import NotApplicableError, unknown_name
-from bayeskit.model.graph import PyMCModel, Tensor
+from bayeskit.model.at import Settings
+from bayeskit.model.graph import Tensor
 from bayeskit.model.regression import rows
 from bayeskit.model.regression.design import (
     INVERSE_LINKS,
@@ -31,7 +32,7 @@ class Response:
     """``table`` has the predictors of the other rows."""
 
     design: Design
-    model: PyMCModel
+    variable: Callable[[str], Tensor]  # by its name in the PyMC model. An array may be flat.
     table: pd.DataFrame
     new_groups: NewGroups | None = None
 
@@ -46,7 +47,7 @@ class Response:
         """The family's, with one value for each row where a formula governs them."""
         spec = self.design.model
         family = spec.family
-        found = {name: self.model[name] for name in spec.marginal_parameters}
+        found = {name: self.variable(name) for name in spec.marginal_parameters}
         for name, component in spec.conditional_parameters.items():
             eta = self._linear_predictor(component)
             if component.is_parent and hasattr(family, "transform_backend_eta"):
@@ -76,7 +77,7 @@ class Response:
                 eta += self._columns(term.term)
             else:
                 columns = self._columns(term.term)
-                eta += pt.dot(columns, self.model[name_of(term)].reshape((columns.shape[1], -1)))
+                eta += pt.dot(columns, self.variable(name_of(term)).reshape((columns.shape[1], -1)))
         return eta if per_level else eta[:, 0]
 
     def _columns(self, term: Term) -> Array:
@@ -93,7 +94,10 @@ class Response:
 
     def _groups(self, term: Term) -> tuple[Tensor, Indices]:
         """The effect of each group, and the group of each row."""
-        factor, effects = term.term.factor, self.model[name_of(term)]
+        factor, effects = (
+            term.term.factor,
+            self.variable(name_of(term)).reshape((len(term.groups), -1)),
+        )
         if all(part.name in self.table for part in factor.components):
             parts = [self.table[part.name].astype(str).tolist() for part in factor.components]
             labels = pd.Index(list(map(":".join, zip(*parts, strict=True))))
@@ -103,7 +107,9 @@ class Response:
         if len(unseen := labels.difference(known, sort=False)):
             if self.new_groups is None:
                 raise unknown_name(f"level of {factor.name}", unseen[0], known)
-            effects = pt.concatenate([effects, self.new_groups(term, len(unseen))])
+            effects = pt.concatenate(
+                [effects, self.new_groups(term, len(unseen)).reshape((len(unseen), -1))]
+            )
         return effects, known.append(unseen).get_indexer(labels)
 
 
@@ -131,19 +137,26 @@ def _label(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def mean_response(design: Design, model: PyMCModel, settings: Mapping[str, object]) -> Tensor:
+@dataclass(frozen=True)
+class MeanResponse:
     """Over the fitted rows with some columns set, each row counting as often as its weight."""
-    predictors = design.formula.predictors
-    for name in settings:
-        if name not in predictors:
-            raise unknown_name("predictor", name, predictors)
-    table = design.table[predictors].copy()
-    for name, value in settings.items():
-        table[name] = like_fitted(design, pd.DataFrame({name: [value]}))[name].iloc[0]
 
-    # Rows that are now alike are worked out once.
-    alike = table.groupby(predictors, observed=True).ngroup() if predictors else [0] * len(table)
-    _, first, kinds = np.unique(alike, return_index=True, return_inverse=True)
-    shares = np.bincount(kinds, design.weights) / design.weights.sum()
-    distinct = like_fitted(design, table.iloc[first])
-    return pt.dot(shares, Response(design, model, distinct).mean())
+    design: Design
+    settings: Settings
+
+    def __call__(self, variable: Callable[[str], Tensor]) -> Tensor:
+        design, predictors = self.design, self.design.formula.predictors
+        table = design.table[predictors].copy()
+        for name, value in self.settings:
+            if name not in predictors:
+                raise unknown_name("predictor", name, predictors)
+            table[name] = like_fitted(design, pd.DataFrame({name: [value]}))[name].iloc[0]
+
+        # Rows that are now alike are worked out once.
+        alike = (
+            table.groupby(predictors, observed=True).ngroup() if predictors else [0] * len(table)
+        )
+        _, first, kinds = np.unique(alike, return_index=True, return_inverse=True)
+        shares = np.bincount(kinds, design.weights) / design.weights.sum()
+        distinct = like_fitted(design, table.iloc[first])
+        return pt.dot(shares, Response(design, variable, distinct).mean())

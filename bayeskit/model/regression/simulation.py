@@ -57,7 +57,7 @@ class Simulation:
                 f"{MAX_NUMBERS // shape[0]:,}. Predict them a part at a time."
             )
         with graph_work():
-            given = Response(design, model, table, self._new_groups).parameters()
+            given = Response(design, model.__getitem__, table, self._new_groups).parameters()
             given["observed"] = np.repeat(_trials(design, table)[:, None], 2, axis=1)
             family = design.model.family
             given = getattr(family, "transform_backend_kwargs", dict)(given)

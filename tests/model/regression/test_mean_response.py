@@ -1,5 +1,7 @@
 """`bk.at` is checked draw by draw against NumPy, and each family's mean against its simulation."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from scipy.interpolate import BSpline
 from scipy.special import expit
 
 import bayeskit as bk
+from bayeskit.model.beliefs import Belief
 
 pytest.importorskip("bambi")
 
@@ -55,6 +58,18 @@ def test_means_weigh_trials_and_follow_each_prior(rows, result):
         np.testing.assert_allclose(draws(fit, "b").ravel(), b)
         np.testing.assert_allclose(draws(fit, "gain").ravel(), b - high, atol=1e-12)
     assert result.verdict == "depends on the prior"
+
+
+def test_a_belief_about_a_mean_tilts_the_posterior(result):
+    baseline = result.baseline
+    gain = draws(baseline, "gain").ravel()
+    centre, sd = gain.mean() + gain.std(), 1.5 * gain.std()
+    expected = np.average(gain, weights=np.exp(-0.5 * ((gain - centre) / sd) ** 2))
+    believed = replace(baseline.model, beliefs=(Belief("gain", bk.Normal(centre, sd)),))
+    believed = believed.with_priors()
+    compared = bk.sensitivity(baseline, {"Belief": believed}, seed=1).fits["Belief"]
+    for found in (bk.fit(believed, seed=2)["gain"], compared["gain"]):
+        assert abs(found.mean() - expected) < 4 * np.hypot(found.mcse(), baseline["gain"].mcse())
 
 
 def test_means_are_saved_without_the_formula_being_run(result, tmp_path, monkeypatch):
