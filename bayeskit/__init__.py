@@ -79,6 +79,7 @@ from bayeskit.robustness.compare.segments import sensitivity_by
 from bayeskit.robustness.compare.verdict import Verdict
 from bayeskit.robustness.conflict import prior_conflict
 from bayeskit.robustness.power_scaling import power_scale
+from bayeskit.robustness.prior_predictive import prior_predictive
 from bayeskit.robustness.sample_size import prior_sample_size
 from bayeskit.robustness.sweep.analysis import sweep
 from bayeskit.robustness.sweep.result import Sweep
@@ -155,6 +156,7 @@ __all__ = [
     "predictive_check",
     "prior",
     "prior_conflict",
+    "prior_predictive",
     "prior_sample_size",
     "proportion",
     "published_estimate",

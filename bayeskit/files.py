@@ -2,11 +2,12 @@
 
 import errno
 import os
+import re
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bayeskit.errors import InputError
@@ -46,19 +47,46 @@ def check_writable(path: Path) -> None:
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:
     check_writable(path)
-    target = path.resolve()
-    draft = target.with_name(f".{secrets.token_hex(6)}.tmp")
     with _explained(path):
-        try:
-            with draft.open("xb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        _replace(path.resolve(), content)
+
+
+def write_with_figures(
+    path: Path, content: bytes, folder: Path, figures: Mapping[str, bytes], ours: re.Pattern[str]
+) -> None:
+    """`write_atomically` for a page and its figures, each of which is named by its content.
+
+    Of the files in ``folder`` whose names match ``ours``, those that no page now needs are removed.
+    """
+    with _explained(folder):
+        folder.mkdir(exist_ok=True)
+        old = {file.name for file in folder.iterdir() if ours.fullmatch(file.name)}
+    unwanted = figures.keys() - old
+    try:
+        with _explained(path):
+            for name, figure in figures.items():
+                _replace(folder / name, figure)
+        write_atomically(path, content)
+        unwanted = old - figures.keys()
+    finally:
+        with suppress(OSError):
+            for name in unwanted:
+                (folder / name).unlink(missing_ok=True)
+            folder.rmdir()  # only if it is empty
+
+
+def _replace(target: Path, content: bytes | memoryview) -> None:
+    draft = target.with_name(f".{secrets.token_hex(6)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -1,12 +1,16 @@
 """Numbers as text, with the digits that they have earned."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
 
 UNDEFINED = "undefined"
 CLOSE = 3.0  # standard errors within which a threshold cannot be told from a value
 _TINY, _NEARLY_ONE = 1e-300, 0.999999  # past these, a probability's digits are not printed
+# A name, with any labels in its brackets, is matched only so that its digits are passed over.
+_NAME_OR_NUMBER = re.compile(r"[^\W\d]\w*(?:\[[^\]]*\])?|(\d+\.?\d*)(e[-+]?\d+)?")
+_MOST_WRITTEN = 6  # significant digits: a number with more came from a computer
 
 
 def rounded(value: float, error: float) -> str:
@@ -57,6 +61,30 @@ def compared(value: float, error: float, threshold: float) -> str:
     return rounded(value, min(step, gap) if gap > max(3 * error, 1e-9) else step)
 
 
+def readable(priors: str) -> str:
+    """The text of priors, with computed numbers cut to the digits that a person would write.
+
+    >>> readable("Normal(298.50789166666664, 61.00924843334496); Uniform(0.70711, 0.70719999999)")
+    'Normal(298.5, 61); Uniform(0.70711, 0.7072)'
+    """
+    return "".join(map(_readable_together, re.split("([();])", priors)))
+
+
+def _readable_together(parameters: str) -> str:
+    """Each keeps three digits of itself, of any smaller one, and of its gap to any other."""
+    values = {float(own[0]) for own in _NAME_OR_NUMBER.finditer(parameters) if own[1]}
+
+    def shortened(found: re.Match[str]) -> str:
+        if len((found[1] or "").replace(".", "").strip("0")) <= _MOST_WRITTEN:
+            return found[0]
+        value = float(found[0])
+        sizes = [*values, *(abs(value - other) for other in values)]
+        least = min(size for size in sizes if size > 1e-12 * value)
+        return f"{round(value, max(2 - math.floor(math.log10(least)), 0)):.15g}"
+
+    return _NAME_OR_NUMBER.sub(shortened, parameters)
+
+
 def listed(items: Iterable[str]) -> str:
     *most, last = list(items) or [""]
     return f"{', '.join(most)} and {last}" if most else last
@@ -81,6 +109,11 @@ def html_table(rows: Sequence[Sequence[str]]) -> str:
     return f"<table><tr>{'</tr><tr>'.join(lines)}</tr></table>"
 
 
+def html_block(html: str) -> str:
+    """The classes stop a notebook from reading dollar signs in a label as maths."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
+
+
 class Displayed:
     """Shows a result's sentences and tables alike in a terminal and in a notebook."""
 
@@ -96,5 +129,4 @@ class Displayed:
             for b in self._blocks()
             if b
         )
-        # The classes stop a notebook from reading dollar signs in a label as maths.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(blocks)}</div>'
+        return html_block("".join(blocks))

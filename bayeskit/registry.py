@@ -25,6 +25,14 @@ def parameters_of(factory: object) -> Mapping[str, inspect.Parameter]:
 
 def build(factory: str, data: Mapping[str, object], priors: Mapping[str, object]) -> Model:
     """Call a factory, with ``priors`` keyed by parameter as in `Model.with_priors`."""
+    given, rest = arguments_for(factory, data, priors)
+    return MODELS[factory](**given).with_priors(**rest)
+
+
+def arguments_for(
+    factory: str, data: Mapping[str, object], priors: Mapping[str, object]
+) -> tuple[dict[str, object], dict[str, object]]:
+    """What the factory takes, and the priors that are left for `Model.with_priors`."""
     accepted, given, rest = parameters_of(factory), dict(data), {}
     for name, prior in priors.items():
         argument = "prior" if name == "theta" else name
@@ -39,4 +47,4 @@ def build(factory: str, data: Mapping[str, object], priors: Mapping[str, object]
     for name, parameter in accepted.items():
         if parameter.default is parameter.empty and name not in given:
             raise InputError(f"The data for {factory} lack {name}.")
-    return MODELS[factory](**given).with_priors(**rest)
+    return given, rest

@@ -13,6 +13,7 @@ from bayeskit.claims.bayes_factor import bayes_factor, prior_odds
 from bayeskit.claims.estimate import TIE, Estimate
 from bayeskit.claims.events import Event
 from bayeskit.claims.prior_mass import has_proper_prior
+from bayeskit.claims.strength import evidence_in_words
 from bayeskit.errors import InputError
 from bayeskit.formatting import Displayed
 from bayeskit.inference import Fit
@@ -86,10 +87,14 @@ class HypothesisTest(Displayed):
     def sentence(self) -> str:
         low, high = self.probability.plausible
         doubt = " The draws cannot settle this: fit with more." * (low < self.cutoff < high)
+        weight = ""
+        if self.factor:
+            words = evidence_in_words(self.factor, "the null")
+            weight = f"The data give {words} (BF10 is {self.factor.text()}). "
         return (
-            f"{'Reject' if self.reject else 'Keep'} the null {self.null}: its probability is "
-            f"{self.probability.text(self.cutoff)}, and these costs reject it below "
-            f"{self.cutoff:.3g}.{doubt}"
+            f"{weight}The null {self.null} has a probability of "
+            f"{self.probability.text(self.cutoff)}. At these costs the line is {self.cutoff:.3g}, "
+            f"so it is cheaper to {'reject' if self.reject else 'keep'} it.{doubt}"
         )
 
     def _blocks(self) -> list[Any]:

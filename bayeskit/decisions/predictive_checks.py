@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from operator import itemgetter
 
 import numpy as np
@@ -17,10 +18,12 @@ from bayeskit.formatting import Displayed, rounded
 from bayeskit.inference import Fit
 from bayeskit.inference.result import require_fit
 from bayeskit.inference.runs import PREDICTING, stream
+from bayeskit.model import Model
 from bayeskit.model import draws as at_draws
 from bayeskit.model.joint_prior import prior_draws
-from bayeskit.model.likelihood import Rng
+from bayeskit.model.likelihood import Likelihood, Rng
 from bayeskit.model.protocols import Grouped
+from bayeskit.model.variable import Axes, element_labels
 from bayeskit.numerics import Array, quietly
 
 MOST_REPLICATES, FEWEST_REPLICATES = 500, 100
@@ -34,6 +37,7 @@ _HUGE = 1e100  # a vague prior's draws are held here, where their squares still 
 type Data = Mapping[str, Array]  # flat arrays, by observed name
 type Draw = Mapping[str, Array]  # one value of each parameter
 type Simulate = Callable[[Draw], Data]
+type _Summary = tuple[str, str, Callable[[Array], float], bool]  # an array's name, then `_plain`
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,16 +118,7 @@ def predictive_check(fit: Fit) -> list[Replicated]:
     """
     model = require_fit(fit).model
     likelihood, rng = model.likelihood, stream(fit.seed, PREDICTING, 1)
-    observed = {
-        name: np.asarray(own.values, float).ravel() for name, own in likelihood.observed.items()
-    }
-
-    def simulate(draw: Draw) -> Data:
-        fresh = at_draws.simulate(model, rng, draw)
-        return {name: np.asarray(fresh[name], float).ravel() for name in observed}
-
-    size = max(sum(map(len, observed.values())), 1)
-    count = min(max(_NUMBERS // size // _PER_DRAW * _PER_DRAW, FEWEST_REPLICATES), MOST_REPLICATES)
+    observed, simulate, count = _observed(model), partial(_simulated, model, rng), _count(model)
     total = fit.shape[0] * fit.shape[1]
     flat = {name: own.reshape(total, *own.shape[2:]) for name, own in fit.quantities.draws.items()}
     draws = _draws(flat, rng.choice(total, count, replace=count > total).tolist())
@@ -133,9 +128,8 @@ def predictive_check(fit: Fit) -> list[Replicated]:
     before = []
     if model.proper:
         with suppress(NotApplicableError):  # the checks of the posterior stand without them
-            drawn = prior_draws(model, model.latent, count, rng)
-            before = _draws(drawn, range(min(map(len, drawn.values()), default=count)))
-    checks, varying = _of_values(observed, example, simulate, draws, before)
+            before = _from_prior(model, count, rng)
+    checks, varying = _of_values(observed, _plan(likelihood, example), simulate, draws, before)
     arrays = {name: observed[name] for name in varying if len(observed[name]) >= FEWEST_VALUES}
     if arrays:
         ordered = not isinstance(likelihood, Grouped)  # groups come in no order
@@ -145,6 +139,45 @@ def predictive_check(fit: Fit) -> list[Replicated]:
     return _adjusted(checks)
 
 
+@quietly
+def summaries_under_prior(model: Model, rng: Rng) -> dict[str, tuple[float, Array]]:
+    """By label, each summary of the data, and its values in data simulated from the prior."""
+    model.require_proper_priors("What a prior expects of the data")
+    observed, draws = _observed(model), _from_prior(model, _count(model), rng)
+    fresh = (_simulated(model, rng, draw) for draw in draws)
+    example = next(fresh)
+    if not (plan := _plan(model.likelihood, example)):
+        raise NotApplicableError("This model has no data, so there is nothing to expect.")
+    values = np.transpose([_summarised(plan, data) for data in chain([example], fresh)])
+    found = zip(plan, _summarised(plan, observed), values, strict=True)
+    return {label: (float(seen), own) for (_, label, _, _), seen, own in found}
+
+
+def _observed(model: Model) -> Data:
+    observed = model.likelihood.observed
+    return {name: np.asarray(own.values, float).ravel() for name, own in observed.items()}
+
+
+def _simulated(model: Model, rng: Rng, draw: Draw) -> Data:
+    fresh = at_draws.simulate(model, rng, draw)
+    return {name: np.asarray(own, float).ravel() for name, own in fresh.items()}
+
+
+def _count(model: Model) -> int:
+    """Of replicates."""
+    size = max(sum(map(len, _observed(model).values())), 1)
+    return min(max(_NUMBERS // size // _PER_DRAW * _PER_DRAW, FEWEST_REPLICATES), MOST_REPLICATES)
+
+
+def _from_prior(model: Model, count: int, rng: Rng) -> list[Draw]:
+    drawn = prior_draws(model, model.latent, count, rng)
+    return _draws(drawn, range(min(map(len, drawn.values()), default=count)))
+
+
+def _summarised(plan: Sequence[_Summary], data: Data) -> list[float]:
+    return [summary(data[name]) for name, _, summary, _ in plan]
+
+
 def _draws(arrays: Mapping[str, Array], rows: Sequence[int]) -> list[Draw]:
     held = {name: np.clip(own[np.asarray(rows)], -_HUGE, _HUGE) for name, own in arrays.items()}
     return [{name: own[index] for name, own in held.items()} for index in range(len(rows))]
@@ -152,19 +185,13 @@ def _draws(arrays: Mapping[str, Array], rows: Sequence[int]) -> list[Draw]:
 
 def _of_values(
     observed: Data,
-    example: Data,
+    plan: Sequence[_Summary],
     simulate: Simulate,
     draws: Sequence[Draw],
     from_prior: Sequence[Draw],
 ) -> tuple[list[Replicated], list[str]]:
     """Checks of the data as they stand, and the names of the arrays that vary."""
-    plan = [
-        (name, *each) for name in observed for each in _plain(name, observed[name], example[name])
-    ]
-
-    def summarised(data: Data) -> list[float]:
-        return [summary(data[name]) for name, _, summary, _ in plan]
-
+    summarised = partial(_summarised, plan)
     after = np.transpose([summarised(simulate(draw)) for draw in draws])
     try:
         before = np.transpose([summarised(simulate(draw)) for draw in from_prior])
@@ -181,13 +208,22 @@ def _of_values(
     return checks, list(dict.fromkeys(varying))
 
 
+def _plan(likelihood: Likelihood, example: Data) -> list[_Summary]:
+    return [
+        (name, *each)
+        for name, own in likelihood.observed.items()
+        for each in _plain(name, np.ravel(own.values), own.axes, example[name])
+    ]
+
+
 def _plain(
-    name: str, observed: Array, example: Array
+    name: str, observed: Array, axes: Axes, example: Array
 ) -> Iterator[tuple[str, Callable[[Array], float], bool]]:
     """Each summary's label and function, and whether models fit it by construction."""
     if len(observed) < FEWEST_VALUES:
-        for index in range(len(observed)):
-            yield f"{name}[{index}]" if len(observed) > 1 else name, itemgetter(index), True
+        named = (axes or {"": range(len(observed))}) if len(observed) != 1 else {}
+        for index, label in enumerate(element_labels(name, named)):
+            yield label, itemgetter(index), True
         return
     yield f"mean of {name}", np.mean, True
     if is_binary(np.append(observed, example)):

@@ -52,14 +52,18 @@ def of_many(block: Array, prob: float, moments: float, ess: float) -> Array:
     return np.column_stack([mean, sd, *places, spread, mcse, sd_error(sd, kurtosis, ess)])
 
 
-def printed(row: Any, columns: Iterable[str] = COLUMNS[:5]) -> list[str]:
-    """One row of statistics, each to the digits that its own Monte Carlo error supports."""
+def printed(row: Any, columns: Iterable[str] = COLUMNS[:5], finest: float = 0.0) -> list[str]:
+    """One row of statistics, each to the digits that its own Monte Carlo error supports.
+
+    Digits below ``finest`` are left out too, unless the number would have none.
+    """
     width = row["upper"] - row["lower"]
 
     def text(column: str) -> str:
         error = row.get("sd_mcse", row["mcse"]) if column == "sd" else row["mcse"]
         if column in ("median", "lower", "upper"):
             error = quantile_error(row[column] - row["median"], row.get("spread", width / 4), error)
-        return rounded(row[column], resolution(width / 4, min(error, width / 10)))
+        supported = resolution(width / 4, min(error, width / 10))
+        return rounded(row[column], max(supported, min(finest, abs(row[column]) or finest)))
 
     return list(map(text, columns))

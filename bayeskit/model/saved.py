@@ -11,6 +11,7 @@ from bayeskit.model.likelihood import Likelihood, Slots
 from bayeskit.model.spans import Span
 from bayeskit.model.structure import Structure
 from bayeskit.model.variable import Observed, Variable
+from bayeskit.model.written import Written
 from bayeskit.numerics import REAL, Interval
 from bayeskit.priors import Prior
 
@@ -28,6 +29,7 @@ class SavedModel(Likelihood):
     spans: Mapping[str, Span]
     joint_priors: Mapping[str, Prior]
     factory: str
+    written: Written
     computed: Mapping[str, Variable]  # the named quantities that code worked out from the draws
 
     def describe(self) -> str:

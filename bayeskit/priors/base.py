@@ -26,7 +26,7 @@ from bayeskit.numerics import (
 )
 from bayeskit.numerics.point import LOG_ZERO, Point
 from bayeskit.numerics.quadrature import COARSE, Panels
-from bayeskit.priors import protocols
+from bayeskit.priors import display, protocols
 
 MAX_DEPTH = 30
 NAMED: dict[str, type[Prior]] = {}  # what prior text may call
@@ -187,6 +187,9 @@ class Prior(ABC):
     def moments(self) -> float:
         """Moments below this order exist."""
         return min(self.order(-np.inf), self.order(np.inf))
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self)
 
     # Numerical routes, which a subclass replaces where it has a formula.
 

@@ -11,9 +11,13 @@ from typing import Any, cast
 
 from matplotlib import style
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import Bbox, blended_transform_factory
+
+from bayeskit.reporting.labels import Label
 
 # The palette of Okabe and Ito (2008), which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = COLOURS = (
@@ -87,6 +91,27 @@ def label(text: object, width: int = 28, lines: int = 2) -> str:
     if len(words) > (most := width * lines - 2):
         words = f"{words[: most // 2]}…{words[-(most // 3) :]}"
     return textwrap.fill(words, width)
+
+
+def name_axis(axis: Axis, quantity: Label, more: str = "", width: int = 60) -> None:
+    axis.set_label_text(label(quantity.heading, width) + more)
+    if quantity.percent:
+        in_percent(axis)
+
+
+def in_percent(axis: Axis, symbol: str = "") -> None:
+    axis.set_major_formatter(lambda value, _: f"{round(100 * value, 10) + 0:.10g}{symbol}")
+
+
+def plain_log_ticks(axis: Axis, most: int = 7) -> None:
+    low, high = axis.get_view_interval()
+    if high < 4 * low:
+        axis.set_major_locator(MaxNLocator(most - 1))
+    else:
+        few = high < 10 ** (most / 3) * low
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if few else LogLocator(numticks=most))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_locator(NullLocator())
 
 
 def legend(axes: Axes, columns: int = 3) -> None:

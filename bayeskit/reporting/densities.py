@@ -16,6 +16,7 @@ from bayeskit.inference.exact.independent import Independent
 from bayeskit.inference.quantities import unknown_behind
 from bayeskit.model import Model
 from bayeskit.model.protocols import Tractable
+from bayeskit.model.structure import LIKELIHOOD
 from bayeskit.numerics import Array, Interval, inside, quietly
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Point, Prior
@@ -136,7 +137,7 @@ def updating(axes: Axes, model: Model, name: str, fit: Fit | None = None) -> Non
     """An unknown's prior, its likelihood and, given a fit, its posterior."""
     unknown = unknown_behind(model, name)
     prior = model.normalised_priors.get(unknown, model.unknowns[unknown])
-    support, partial_prior = model.support(unknown), bool(model.beliefs and model.folded.rest)
+    support, undrawn = model.support(unknown), _rest_of_prior(model, unknown)
     exact = fit.exact if fit else Exact.of(model)
     posterior = fit.best(name) if fit else None
     independent = exact.unknowns if exact else None
@@ -149,9 +150,7 @@ def updating(axes: Axes, model: Model, name: str, fit: Fit | None = None) -> Non
     if alone:
         logs = alone.log_likelihood({name: Point.at(x)}) + 0 * x
         curves["likelihood (scaled)"] = np.exp(logs - logs.max())
-    elif (
-        posterior and not partial_prior
-    ):  # with the other unknowns averaged out, where the draws can show it
+    elif posterior and not undrawn:  # the other unknowns averaged out, where the draws can show it
         low, high = posterior.interval(0.98)
         ratio = posterior.pdf(x) / curves["prior"]
         curves["likelihood (scaled)"] = np.where((low <= x) & (x <= high), ratio, np.nan)
@@ -166,13 +165,22 @@ def updating(axes: Axes, model: Model, name: str, fit: Fit | None = None) -> Non
         curves["prior"] *= 0.2 * main / tops["prior"]
     top = max(main, min(tops["prior"], 2.5 * main) * prior.proper)
     styles = {"prior": (GREY, "--"), "posterior": (BLUE, "-")}
-    caveat = " (before the belief)" if partial_prior else "" if prior.proper else " (improper)"
+    caveat = f" (before {undrawn})" if undrawn else "" if prior.proper else " (improper)"
     for key, values in curves.items():
         colour, dashes = styles.get(key, (ORANGE, "-."))
         label = key + caveat * (key == "prior")
         _curve(axes, x, values, top, color=colour, linestyle=dashes, gid=label)
     frame(axes, name, x, top)
-    legend(axes)
+    legend(axes, columns=2 if undrawn else 3)
+
+
+def _rest_of_prior(model: Model, unknown: str) -> str:
+    """What else multiplies its prior, so that the posterior over the prior is no likelihood."""
+    if model.beliefs and model.folded.rest:
+        return "the belief"
+    roles = model.structure.potentials
+    touching = model.structure.touching([model.holder(unknown)])
+    return "the Potential" if any(roles[name] != LIKELIHOOD for name in touching) else ""
 
 
 def _range(

@@ -8,9 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from bayeskit.reporting.focus import compares
+from bayeskit.reporting.recipe import digest
 from bayeskit.robustness.compare.result import Sensitivity
 
 _DIAGNOSTICS = "draws r_hat ess_bulk ess_tail divergences tree_depth disagreement pareto_k"
+_OF_COMPARISONS = ("verdict", "sentence", "claim", "claims", "ranking")
 _BOUNDS = "sentence on contamination value lower upper breakdown"
 _REPLICATED = "label observed tail adjusted_tail fitted unusual"
 _SWEEP = (
@@ -30,7 +33,7 @@ def exported(result: Sensitivity) -> dict[str, Any]:
     content = {
         "verdict": result.verdict.value,
         "claim": result.claim and str(result.claim),
-        "model": described | {"known": model.known},
+        "model": described | {"known": model.known, "data_digest": digest(model)},
         **_fields(result, "sentence notes failures priors claims table ranking loo"),
         "checks": checks,
         "sweeps": [_fields(sweep, _SWEEP) for sweep in result.sweeps],
@@ -40,6 +43,8 @@ def exported(result: Sensitivity) -> dict[str, Any]:
         },
         **_fields(result, "seed software"),
     }
+    if not compares(result):
+        content = {key: own for key, own in content.items() if key not in _OF_COMPARISONS}
     return _plain(content)
 
 

@@ -9,14 +9,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayeskit.decisions.predictive_checks import Replicated
 from bayeskit.inference import Fit
 from bayeskit.inference.quantities import unknown_behind
 from bayeskit.model import Model
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Prior
 from bayeskit.reporting import canvas, densities, tables
-from bayeskit.reporting.canvas import BLUE, GREY, INK, ORANGE, label, legend, stacked, styled
+from bayeskit.reporting.canvas import BLUE, GREY, INK, ORANGE, legend, stacked, styled
+from bayeskit.reporting.labels import NO_LABELS, Label, Labels
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.compare.verdict import Verdict, outcome
 
@@ -24,7 +24,7 @@ MOST_PANELS = 6
 MOST_CURVES = 7
 MOST_ROWS = 40
 _PANEL = 2.3
-_MARKS = {
+MARKS = {
     Verdict.HOLDS: (BLUE, "o"),
     Verdict.FAILS: (canvas.VERMILION, "X"),
     Verdict.TOO_CLOSE: (GREY, "D"),
@@ -32,16 +32,18 @@ _MARKS = {
 
 
 @styled
-def distribution(shown: Posterior) -> Figure:
+def distribution(shown: Posterior, labels: Labels = NO_LABELS) -> Figure:
     figure, (axes,) = stacked([3.0])
     densities.distribution(axes, shown)
+    canvas.name_axis(axes.xaxis, labels[shown.name])
     return figure
 
 
 @styled
-def distributions(shown: Mapping[str, Posterior], name: str) -> Figure:
+def distributions(shown: Mapping[str, Posterior], name: str, labels: Labels = NO_LABELS) -> Figure:
     figure, (axes,) = stacked([3.2])
     densities.overlay(axes, shown, name)
+    canvas.name_axis(axes.xaxis, labels[name])
     legend(axes)
     return figure
 
@@ -54,7 +56,9 @@ def prior(shown: Prior) -> Figure:
 
 
 @styled
-def updating(model: Model, names: Sequence[str], fit: Fit | None = None) -> Figure:
+def updating(
+    model: Model, names: Sequence[str], fit: Fit | None = None, labels: Labels = NO_LABELS
+) -> Figure:
     """Prior, likelihood and posterior; for a derived quantity, the posterior alone."""
     figure, panels = stacked([_PANEL if len(names) > 1 else 3.0] * len(names))
     for axes, name in zip(panels, names, strict=True):
@@ -62,23 +66,30 @@ def updating(model: Model, names: Sequence[str], fit: Fit | None = None) -> Figu
             densities.distribution(axes, fit.best(name), prob=0)
         else:
             densities.updating(axes, model, name, fit)
+        canvas.name_axis(axes.xaxis, labels[name])
     return figure
 
 
 @styled
-def comparison(result: Sensitivity, name: str, curves: bool = True, forest: bool = True) -> Figure:
-    """One quantity under each prior: as curves, as intervals, or both."""
+def comparison(
+    result: Sensitivity,
+    name: str,
+    labels: Labels = NO_LABELS,
+    curves: int = MOST_CURVES,
+    rows: int = MOST_ROWS,
+) -> Figure:
+    """One quantity under each prior, in at most so many curves and rows of intervals."""
     table = result.rows_of(name).set_index("prior")
     parts: list[tuple[Any, Any, float]] = []
     if curves:
-        shown = _most_different(table, MOST_CURVES)
+        shown = _most_different(table, curves)
         parts.append((_overlay, shown, 2.7 + 0.2 * -(-len(shown) // 3)))
-    if forest:
-        shown = _most_different(table, MOST_ROWS)
+    if rows:
+        shown = _most_different(table, rows)
         parts.append((_forest, shown, canvas.rows_height(shown.index)))
     figure, panels = stacked([inches for *_, inches in parts])
     for axes, (draw, shown, _) in zip(panels, parts, strict=True):
-        draw(axes, result, name, shown)
+        draw(axes, result, name, shown, labels[name])
     limits = [axes.get_xlim() for axes in panels]
     for axes in panels:
         axes.set_xlim(np.min(limits), np.max(limits))
@@ -101,30 +112,31 @@ def _thresholds(axes: Axes, result: Sensitivity, name: str) -> None:
         axes.axvline(end, color=INK, lw=1, ls=":", gid=None if index else "the claim's threshold")
 
 
-def _overlay(axes: Axes, result: Sensitivity, name: str, table: Any) -> None:
+def _overlay(axes: Axes, result: Sensitivity, name: str, table: Any, words: Label) -> None:
     densities.overlay(axes, {key: result.fits[key].best(name) for key in table.index}, name)
+    canvas.name_axis(axes.xaxis, words)
     _thresholds(axes, result, name)
     legend(axes)
 
 
-def _forest(axes: Axes, result: Sensitivity, name: str, table: Any) -> None:
+def _forest(axes: Axes, result: Sensitivity, name: str, table: Any, words: Label) -> None:
     claim, rows = result.claim, np.arange(len(table))
     outcomes = np.array([outcome(claim, result.estimates[p]) if claim else "" for p in table.index])
     for kind in dict.fromkeys(outcomes):
-        (colour, marker), own = _MARKS.get(kind, (BLUE, "o")), outcomes == kind
+        (colour, marker), own = MARKS.get(kind, (BLUE, "o")), outcomes == kind
         axes.hlines(rows[own], table["lower"][own], table["upper"][own], color=colour)
         axes.plot(
             table["median"][own], rows[own], marker, color=colour, gid=kind and f"claim {kind}"
         )
     _thresholds(axes, result, name)
     canvas.rows(axes, table.index)
-    axes.set_xlabel(f"{label(name, 40, 1)}: median and 95% interval")
+    canvas.name_axis(axes.xaxis, words, "\nmedian and 95% interval", width=44)
     if claim:
         legend(axes, columns=2)
 
 
 @styled
-def shrinkage(fit: Fit) -> Figure:
+def shrinkage(fit: Fit, labels: Labels = NO_LABELS) -> Figure:
     """Each group's own estimate beside its partly pooled one."""
     groups = tables.groups(fit)
     figure, (axes,) = stacked([canvas.rows_height(groups.index) + 0.2])
@@ -133,41 +145,6 @@ def shrinkage(fit: Fit) -> Figure:
     axes.plot(groups["median"], rows, "o", color=BLUE, gid="pooled, with 95% interval")
     axes.plot(groups["estimate"], rows, "D", color=ORANGE, ms=5, gid="its own data alone")
     canvas.rows(axes, groups.index)
-    axes.set_xlabel("theta")
+    canvas.name_axis(axes.xaxis, labels["theta"], width=44)
     legend(axes, columns=2)
     return figure
-
-
-@styled
-def predictive(checks: Sequence[Replicated]) -> Figure:
-    """What the model expects of each summary, before and after the data, and what was seen."""
-    before = all(check.prior is not None for check in checks)
-    figure, panels = stacked([1.9] * len(checks), columns=1 + before)
-    for row, check in zip(panels.reshape(len(checks), -1), checks, strict=True):
-        sets = [("prior", check.prior, GREY)] * before + [("posterior", check.posterior, BLUE)]
-        for axes, (kind, values, colour) in zip(row, sets, strict=True):
-            axes.hist(values, _bins(values, check.observed), color=colour, alpha=0.7)
-            axes.axvline(check.observed, color=INK)
-            axes.set(
-                title=f"{kind} predictive",
-                xlabel=label(check.label, 35 if before else 70, 1),
-                yticks=[],
-            )
-            axes.locator_params(axis="x", nbins=4)
-            axes.spines["left"].set_visible(False)
-    return figure
-
-
-def _bins(values: Any, observed: float) -> Any:
-    """Over the bulk of the values; whole numbers get bins of equal counts of them."""
-    values = np.append(values[np.isfinite(values)], observed)
-    low, first, third, high = np.quantile(values, [0, 0.1, 0.9, 1])
-    if third > first:
-        low, high = (
-            max(low, first - 1.5 * (third - first)),
-            min(high, third + 1.5 * (third - first)),
-        )
-    if np.all(values % 1 == 0) and high < 1e15:
-        step = max(np.ceil((high - low) / 25), 1)
-        return np.arange(np.floor(low) - 0.5, high + step, step)
-    return np.linspace(low, high, 26) if high > low else 1

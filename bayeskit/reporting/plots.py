@@ -12,14 +12,16 @@ from bayeskit.model import Model
 from bayeskit.model.protocols import Grouped, PoolingStudies
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Prior, prior
+from bayeskit.reporting.labels import Labels
 from bayeskit.robustness.bounds.contamination import Bounds
 from bayeskit.robustness.compare.movement import shared_quantities
 from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.prior_predictive import PriorPredictive
 from bayeskit.robustness.sweep.result import Sweep
 
 
-def plot(x: object, quantity: str | None = None) -> Any:
-    """Draw a prior, model, posterior, fit, sensitivity result, sweep or bounds.
+def plot(x: object, quantity: str | None = None, labels: Mapping[str, object] | None = None) -> Any:
+    """Draw a prior, model, posterior, fit, sensitivity result, sweep, bounds or prior predictive.
 
     Parameters
     ----------
@@ -30,6 +32,8 @@ def plot(x: object, quantity: str | None = None) -> Any:
         For a model, fit or sensitivity result, the one to draw. For a hierarchical fit,
         ``"theta"`` draws the shrinkage of the groups. For a dict, it labels the axis.
         The fit of a meta-analysis draws its forest plot, unless another quantity is named.
+    labels
+        Names and units for the axes, as in `report`.
 
     Returns
     -------
@@ -42,40 +46,48 @@ def plot(x: object, quantity: str | None = None) -> Any:
     >>> [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
     ['prior', 'likelihood (scaled)', 'posterior']
     """
-    from bayeskit.reporting import figures, forest, sweep_figures
+    from bayeskit.reporting import check_figures, figures, forest, sweep_figures
 
+    holder = x.baseline if isinstance(x, Sensitivity) else x
+    words = Labels.of(
+        labels, holder if isinstance(holder, Model) else getattr(holder, "model", None)
+    )
     match x:
         case Sensitivity():
             locate(x.baseline.model, name := quantity or x.quantities[0])
-            return figures.comparison(x, name)
+            return figures.comparison(x, name, words)
         case Fit() if quantity in (None, "theta") and isinstance(
             x.model.likelihood, PoolingStudies
         ):
             return forest.forest(x)
         case Fit() if quantity == "theta" and isinstance(x.model.likelihood, Grouped):
-            return figures.shrinkage(x)
+            return figures.shrinkage(x, words)
         case Fit():
             names = [quantity] if quantity else shared_quantities(x.model)
-            return figures.updating(x.model, names[: figures.MOST_PANELS], x)
+            return figures.updating(x.model, names[: figures.MOST_PANELS], x, words)
         case Model() if x.unknowns:
             if quantity and quantity not in x.unknowns:
                 raise unknown_name("parameter with a prior", quantity, x.unknowns)
             names = [quantity] if quantity else list(x.unknowns)
-            return figures.updating(x, names[: figures.MOST_PANELS])
+            return figures.updating(x, names[: figures.MOST_PANELS], None, words)
         case Sweep():
-            return sweep_figures.sweep(x)
+            return sweep_figures.sweep(x, words)
         case Bounds():
-            return sweep_figures.bounds(x)
+            return sweep_figures.bounds(x, words)
+        case PriorPredictive():
+            return check_figures.expectations(x)
         case Posterior():
-            return figures.distribution(x)
+            return figures.distribution(x, words)
         case Mapping() if x:
             name = quantity or getattr(next(iter(x.values())), "name", "")
-            return figures.distributions({key: _continuous(own) for key, own in x.items()}, name)
+            return figures.distributions(
+                {key: _continuous(own) for key, own in x.items()}, name, words
+            )
         case Prior() | str():
             return figures.prior(prior(x))
     raise InputError(
         f"Cannot draw a {type(x).__name__}. Give a prior, a model with an unknown, a posterior, a "
-        "fit, or the result of bk.sensitivity, bk.sweep or bk.bounds."
+        "fit, or the result of bk.sensitivity, bk.sweep, bk.bounds or bk.prior_predictive."
     )
 
 

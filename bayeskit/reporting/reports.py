@@ -3,59 +3,63 @@
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from bayeskit import progress
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.files import as_path, check_writable, write_atomically
+from bayeskit.files import as_path, check_writable, write_atomically, write_with_figures
+from bayeskit.inference import Fit
 from bayeskit.reporting.export import exported
+from bayeskit.reporting.focus import alone, compares
+from bayeskit.reporting.labels import Labels
 from bayeskit.robustness.compare.result import Sensitivity
 
-DEFAULT_TITLE = "Does the conclusion depend on the prior?"
 
-# Only what Markdown could act on is escaped, so that the file also reads well as plain text.
-_INLINE = re.compile(r"[\\`*|$#]|\](?=[(\[:])|~(?! )|(?<! )~|_(?![^\W_])|(?<![^\W_])_")
-_MARKUP = re.compile(r"<(?![ =])|&(?=#?\w+;)")
-_LINE_START = re.compile(r"^(\d*)([-+=>.)])")
-
-
-def report(result: Sensitivity, path: str | PathLike[str], title: str | None = None) -> Path:
-    """Write a sensitivity result as a report. An existing file is replaced only on success.
+def report(
+    result: Sensitivity | Fit,
+    path: str | PathLike[str],
+    title: str | None = None,
+    labels: Mapping[str, object] | None = None,
+) -> Path:
+    """Write a result as a report. An existing file is replaced only on success.
 
     Parameters
     ----------
     result
-        From `sensitivity` or `run_study`.
+        From `sensitivity`, `run_study` or `fit`.
     path
-        Its suffix picks the format: ``.html`` (one self-contained file), ``.md`` (no figures) or
-        ``.json`` (every number).
+        Its suffix picks the format: ``.html`` (one self-contained file), ``.md`` (with its figures
+        in a folder beside it) or ``.json`` (every number).
     title
-        Defaults to the study file's.
+        The question that the analysis answers. Defaults to the study file's title.
+    labels
+        Maps a quantity to its name, or to a dict with any of ``name``, ``unit`` and ``percent``.
+        They add to the study file's.
 
     Examples
     --------
     >>> import tempfile
-    >>> result = bk.sensitivity(bk.coin_bias(20, 9), {"Fair": "Beta(50, 50)"}, method="exact")
+    >>> result = bk.sensitivity(bk.coin_bias(20, 9), ["Beta(50, 50)"], method="exact")
+    >>> labels = {"theta": {"name": "chance of heads", "percent": True}}
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     print(bk.report(result, f"{folder}/coin.md", title="Is it fair?").read_text()[:60])
-    # Is it fair?
-    <BLANKLINE>
-    **The results are sensitive to the prior.** T
+    ...     text = bk.report(result, f"{folder}/coin.md", "Is it fair?", labels).read_text("utf-8")
+    >>> print(text.splitlines()[4])
+    - chance of heads: **68%** (95% interval: 51% to 83%)
     """
+    result = alone(result) if isinstance(result, Fit) else result
     if not isinstance(result, Sensitivity):
         raise InputError(
-            f"A report needs the result of bk.sensitivity, not a {type(result).__name__}. "
-            "Add a sweep to one with result.with_sweep(sweep)."
+            f"A report needs the result of bk.sensitivity or bk.fit, not a "
+            f"{type(result).__name__}. Add a sweep to one with result.with_sweep(sweep)."
         )
-    target = checked_path(path)
+    target, words = checked_path(path), Labels.of(labels, result.baseline.model)
+    asked = (
+        "Does the conclusion depend on the prior?" if compares(result) else "What do the data say?"
+    )
     with progress.job("Reporting"):
-        text = _WRITERS[target.suffix.lower()](result, str(title or result.title or DEFAULT_TITLE))
-    write_atomically(target, text.encode())
+        _WRITERS[target.suffix.lower()](target, result, str(title or result.title or asked), words)
     return target
 
 
@@ -67,41 +71,29 @@ def checked_path(path: str | PathLike[str]) -> Path:
     return target
 
 
-def _page(template: str, result: Sensitivity, title: str) -> str:
-    import jinja2
+def _html(target: Path, result: Sensitivity, title: str, labels: Labels) -> None:
+    from bayeskit.reporting import pages  # loads matplotlib
 
-    from bayeskit.reporting.sections import Picture, sections  # loads matplotlib
-
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("bayeskit.reporting"),
-        autoescape=jinja2.select_autoescape(["html"]),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.tests["picture"] = lambda block: isinstance(block, Picture)
-    environment.tests["numeric"] = re.compile(r"[-+]?[\d.][\d.,e+-]*$").match
-    environment.filters |= {"inline": _inline, "paragraph": _paragraph}
-    page = environment.get_template(template)
-    return page.render(title=title, result=result, sections=sections(result))
+    write_atomically(target, pages.html(result, title, labels).encode())
 
 
-def _inline(text: str) -> str:
-    text = _INLINE.sub(r"\\\g<0>", " ".join(text.split()))
-    return _MARKUP.sub(lambda match: {"<": "&lt;", "&": "&amp;"}[match[0]], text)
+def _markdown(target: Path, result: Sensitivity, title: str, labels: Labels) -> None:
+    from bayeskit.reporting import pages
+
+    folder = target.with_name(f"{target.stem}_figures")
+    text, figures = pages.markdown(result, title, labels, folder.name)
+    write_with_figures(target, text.encode(), folder, figures, pages.FIGURE_FILE)
 
 
-def _paragraph(text: str) -> str:
-    return _LINE_START.sub(r"\1\\\2", _inline(text))
+def _json(target: Path, result: Sensitivity, title: str, labels: Labels) -> None:
+    named = {quantity: own._asdict() for quantity, own in labels.given.items()}
+    content = {"title": title, "labels": named} | exported(result)
+    text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)
+    write_atomically(target, f"{text}\n".encode())
 
 
-def _json(result: Sensitivity, title: str) -> str:
-    content: Any = {"title": title} | exported(result)
-    return json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
-
-
-_WRITERS: dict[str, Callable[[Sensitivity, str], str]] = {
-    ".html": partial(_page, "report.html"),
-    ".md": partial(_page, "report.md"),
+_WRITERS: dict[str, Callable[[Path, Sensitivity, str, Labels], None]] = {
+    ".html": _html,
+    ".md": _markdown,
     ".json": _json,
 }

@@ -8,20 +8,23 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
+from bayeskit.reporting import canvas
 from bayeskit.reporting.canvas import BLUE, GREY, INK, VERMILION, label, legend, stacked, styled
+from bayeskit.reporting.labels import NO_LABELS, Labels
+from bayeskit.reporting.swept import meaning
 from bayeskit.robustness.bounds.contamination import Bounds
 from bayeskit.robustness.sweep.result import Sweep
 
-_PLAIN = "{x:g}"
 _TOO_CLOSE = "too close to call"
 
 
-def sweep(result: Sweep) -> Figure:
+def sweep(result: Sweep, labels: Labels = NO_LABELS) -> Figure:
     """Curves for one axis; for two, a map with the claim's boundary."""
     moving = _moving(result)
-    return _map(result) if len(moving) == 2 else _curves(result, (moving or result.axes)[0])
+    if len(moving) == 2:
+        return _map(result)
+    return _curves(result, (moving or result.axes)[0], labels)
 
 
 def _moving(result: Sweep) -> list[str]:
@@ -45,15 +48,14 @@ def _geometric(values: Any) -> bool:
 
 def _log_scale(axes: Axes, which: str) -> None:
     axes.set(**{f"{which}scale": "log"})
-    _plain_ticks(getattr(axes, f"{which}axis"))
+    canvas.plain_log_ticks(getattr(axes, f"{which}axis"))
 
 
-def _plain_ticks(axis: Any) -> None:
-    low, high = axis.get_view_interval()
-    if high < 300 * low:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axis.set_major_formatter(StrMethodFormatter(_PLAIN))
-    axis.set_minor_formatter(NullFormatter())
+def _axis_label(result: Sweep, axis: str, width: int) -> str:
+    said = meaning(result, axis)
+    return label(
+        f"{axis}: {said}" if said else f"{axis}, in {result.on} ~ {result.template}", width
+    )
 
 
 def _threshold(axes: Axes, level: float) -> None:
@@ -61,7 +63,7 @@ def _threshold(axes: Axes, level: float) -> None:
 
 
 @styled
-def _curves(result: Sweep, axis: str) -> Figure:
+def _curves(result: Sweep, axis: str, labels: Labels) -> Figure:
     table, claim = result.table.sort_values(axis), result.claim
     x, evidence = table[axis], table["log_evidence_ratio"]
     with_evidence = shows_evidence(result)
@@ -87,13 +89,13 @@ def _curves(result: Sweep, axis: str) -> Figure:
         x, table["lower"], table["upper"], color=BLUE, alpha=0.2, lw=0, gid="95% interval"
     )
     axes.plot(x, table["median"], color=BLUE, marker=marker, gid="median")
-    axes.set_ylabel(label(result.target, 22))
+    canvas.name_axis(axes.yaxis, labels[result.target], width=22)
     legend(axes)
     if with_evidence:
         axes = next(remaining)
         axes.plot(x, evidence, color=BLUE, marker=marker)
         axes.set_ylabel("log evidence,\nless the baseline's")
-    axes.set_xlabel(label(f"{axis}, in {result.on} ~ {result.template}", 65))
+    axes.set_xlabel(_axis_label(result, axis, 65))
     if _geometric(x):
         _log_scale(axes, "x")
     return figure
@@ -118,7 +120,7 @@ def _map(result: Sweep) -> Figure:
     title = claim.subject if claim else f"median of {result.target}"
     bar = figure.colorbar(mesh, label=label(title, 45))
     if ratio:
-        _plain_ticks(bar.ax.yaxis)
+        canvas.plain_log_ticks(bar.ax.yaxis)
     doubtful = result.table[(result.sides == 0) & bool(claim)]
     if len(doubtful):
         style = {"color": "white", "mec": INK, "mew": 0.5, "ms": 4, "clip_on": False}
@@ -130,7 +132,7 @@ def _map(result: Sweep) -> Figure:
         axes.plot([], [], color=VERMILION, gid="the claim flips here")
     if result.flips or len(doubtful):
         legend(axes)
-    axes.set(xlabel=label(f"{across}, in {result.on} ~ {result.template}", 55), ylabel=label(up))
+    axes.set(xlabel=_axis_label(result, across, 55), ylabel=_axis_label(result, up, 50))
     for which, places in (("x", x), ("y", y)):
         if _geometric(places):
             _log_scale(axes, which)
@@ -138,7 +140,7 @@ def _map(result: Sweep) -> Figure:
 
 
 @styled
-def bounds(result: Bounds) -> Figure:
+def bounds(result: Bounds, labels: Labels = NO_LABELS) -> Figure:
     figure, (axes,) = stacked([2.8])
     reach = min(2 * max(result.contamination, result.breakdown, 0.05), 1)
     shown = result.shares <= reach
@@ -149,7 +151,9 @@ def bounds(result: Bounds) -> Figure:
         axes.plot(
             100 * result.breakdown, result.claim.threshold, "X", color=VERMILION, gid="it can flip"
         )
-    axes.set_xlabel(f"% of the prior on {label(result.on, 30, 1)} replaced by anything at all")
+    axes.set_xlabel(
+        f"% of the prior on {label(labels.phrase(result.on), 30, 1)} replaced by anything at all"
+    )
     axes.set_ylabel(label(result.claim.subject, 28))
     legend(axes)
     return figure

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,9 @@ from bayeskit.inference.quantities import element_names
 from bayeskit.model import Model
 from bayeskit.model.parts.two_arms import ARMS, LabelledArms
 from bayeskit.model.protocols import Grouped, PoolingStudies, SeparableArray
+from bayeskit.reporting.blocks import Rows
 from bayeskit.robustness.compare.checks import prior_chance
 from bayeskit.robustness.compare.result import Sensitivity
-
-type Rows = list[list[str]]
 
 MOST_ROWS = summary.MOST_SHOWN
 
@@ -29,6 +29,14 @@ def short(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
+def is_shown(data: object) -> bool:
+    """Whether a report may print it: one value, a short column, or one such for each arm."""
+    if not (isinstance(data, list | tuple | np.ndarray) and np.iterable(data)):
+        return not isinstance(data, Mapping)
+    flat = all(map(np.isscalar, data[:MOST_ROWS]))
+    return len(data) <= (MOST_ROWS if flat else len(ARMS)) and all(map(is_shown, data))
+
+
 def data(model: Model) -> Rows:
     """The data, if they are columns and few enough to print."""
     likelihood = model.likelihood
@@ -36,7 +44,7 @@ def data(model: Model) -> Rows:
         return []
     columns = {
         name: [f"{value:.12g}" for value in values]
-        for name, values in model.data.items()
+        for name, values in _columns(model)
         if isinstance(values, np.ndarray) and values.ndim == 1 and 0 < len(values) <= MOST_ROWS
     }
     if isinstance(likelihood, Grouped) and columns:
@@ -46,19 +54,16 @@ def data(model: Model) -> Rows:
     order = ", ".join(ARMS) if isinstance(likelihood, LabelledArms) else "values"
     if arms := model.data.get("arms"):
         order = ", ".join(map("{} ({})".format, ARMS, arms))
+    order = order if columns.keys() <= model.data.keys() else "values"
     return [["data", order], *rows] if rows else []
 
 
-def priors(result: Sensitivity) -> Rows:
-    rows = [["name", "prior", "reason"]]
-    for name, own in result.alternatives.items():
-        stated = [
-            f"The prior on {parameter}: {origin}"
-            for parameter, prior in own.priors.items()
-            if (origin := getattr(prior, "origin", None))
-        ]
-        rows.append([name, own.text, " ".join([own.why, *stated]).strip() or "None given."])
-    return rows
+def _columns(model: Model) -> Iterator[tuple[str, object]]:
+    for name, values in model.data.items():
+        if isinstance(values, tuple) and len(values) == len(ARMS):
+            yield from zip([f"{name}, {arm}" for arm in ARMS], values, strict=True)
+        else:
+            yield name, values
 
 
 def weights(fit: Fit, name: str) -> Rows:
@@ -71,14 +76,6 @@ def weights(fit: Fit, name: str) -> Rows:
     return [[f"component of the prior on {name}", "weight before", "weight after"], *rows]
 
 
-def ranking(result: Sensitivity) -> Rows:
-    rows = [["parameter", "its most telling prior", *(part.subject for part in result.parts)]]
-    for parameter, prior in result.ranking["prior"].items():
-        value = [own[prior].text(part.threshold) for part, own in result.parts.items()]
-        rows.append([parameter, prior, *value])
-    return rows
-
-
 def groups(fit: Fit) -> Any:
     """A DataFrame of a hierarchy's groups: all, or a spread from the lowest to the highest."""
     likelihood: Any = fit.model.likelihood
@@ -89,11 +86,6 @@ def groups(fit: Fit) -> Any:
         return table
     ranks = np.linspace(0, len(table) - 1, MOST_ROWS).round().astype(int)
     return table.sort_values("median", kind="stable").iloc[ranks]
-
-
-def group_rows(fit: Fit) -> Rows:
-    rows = [[name, *summary.printed(row)] for name, row in groups(fit).iterrows()]
-    return [["group", "mean", "sd", "median", "2.5%", "97.5%"], *rows]
 
 
 def by_prior(result: Sensitivity, headings: dict[str, str]) -> Rows:
@@ -120,38 +112,33 @@ def seen(check: Replicated) -> str:
     return rounded(check.observed, 1 if whole else spread / 20)
 
 
-def power_scaling(table: Any) -> Rows:
-    """A distance is known to within about 2 / √ESS of itself, and the ESS is 1,000 or more."""
+def sampling(result: Sensitivity) -> Rows:
+    """Without the columns that are empty."""
     rows = [
         [
-            name,
-            *(rounded(row[key], max(row[key] / 15, 1e-3)) for key in ("prior", "likelihood")),
-            f"{row['pareto_k']:.2f}",
-            row["diagnosis"],
+            "prior",
+            "method",
+            "draws",
+            "R-hat",
+            "ESS",
+            "divergences",
+            "tree depth",
+            "Pareto k",
+            "gap to exact",
         ]
-        for name, row in table.head(MOST_ROWS).iterrows()
-    ]
-    return [["quantity", "prior", "likelihood", "Pareto k", "reading"], *rows]
-
-
-def sampling(result: Sensitivity) -> Rows:
-    rows = [
-        ["prior", "method", "draws", "R-hat", "ESS", "divergences", "tree depth", "gap to exact"]
     ]
     for name, fit in result.fits.items():
         own = fit.diagnostics
+        if not own.draws:
+            rows.append([name, "exact", *[""] * 7])
+            continue
+        mixing = [f"{own.draws:,}", f"{own.r_hat:.3f}", f"{min(own.ess_bulk, own.ess_tail):,.0f}"]
         gap = "" if own.disagreement is None else f"{own.disagreement:.1f}"
-        cells = [f"{own.draws:,}", f"{own.r_hat:.3f}", f"{min(own.ess_bulk, own.ess_tail):,.0f}"]
-        cells += [f"{own.divergences:,}", str(own.tree_depth), gap]
-        rows.append([name, "NUTS", *cells] if own.draws else [name, "exact", *[""] * len(cells)])
-    return rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows]
-
-
-def mixing(fit: Fit) -> Rows:
-    rows = [
-        [name, f"{own.r_hat:.3f}", f"{own.ess_bulk:,.0f}", f"{own.ess_tail:,.0f}"]
-        for name, own in list(fit.mixing.items())[:MOST_ROWS]
-    ]
-    return (
-        [["quantity, under the baseline", "R-hat", "bulk ESS", "tail ESS"], *rows] if rows else []
-    )
+        if own.pareto_k is None:
+            rows.append(
+                [name, "NUTS", *mixing, f"{own.divergences:,}", str(own.tree_depth), "", gap]
+            )
+        else:
+            rows.append([name, "reweighted", *mixing, "", "", f"{own.pareto_k:z.2f}", gap])
+    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    return [list(row) for row in zip(*columns, strict=True)]

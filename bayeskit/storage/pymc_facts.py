@@ -13,6 +13,7 @@ from bayeskit.model.saved import SavedModel
 from bayeskit.model.spans import Span, Tail
 from bayeskit.model.structure import Structure
 from bayeskit.model.variable import Axes, Observed, Variable
+from bayeskit.model.written import Written, WrittenOut
 from bayeskit.storage import labels
 
 
@@ -42,6 +43,7 @@ def facts_of(model: Model) -> dict[str, Any]:
         "structure": model.structure,
         "joint_priors": dict(model.joint_priors),
         "factory": model.factory,
+        "written": list(likelihood.written) if isinstance(likelihood, WrittenOut) else [{}, ""],
         "computed": {name: (own.range, own.axes) for name, own in model.names.computed.items()},
     }
 
@@ -84,6 +86,7 @@ def model_of(facts: Mapping[str, Any], priors: Slots) -> Model:
         joint_priors=facts.get("joint_priors", {}),
         factory=facts.get("factory", "from_pymc"),
         computed={name: Variable(*own) for name, own in facts.get("computed", {}).items()},
+        written=Written(*facts.get("written", ({}, ""))),
         decays=facts["decay"],
         spans={
             n: Span(Tail(*low), Tail(*high)) for n, (low, high) in facts.get("spans", {}).items()

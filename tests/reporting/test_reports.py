@@ -53,7 +53,7 @@ def test_html_opens_with_the_verdict_and_needs_no_network(patties, tmp_path):
     assert page.index("a = 1.16463") < page.index("<h2>")
     for expected in ("Leans to guessing.", "mean = 0.5", "a = 1.16463", "Seed 1.", "R-hat", "pymc"):
         assert expected in page
-    assert len(pictures(page)) == 6
+    assert len(pictures(page)) == 8
     assert not re.search(r"https?:|<script|<link", page)
     assert dict(mpl.rcParams) == settings
 
@@ -98,6 +98,7 @@ def test_users_text_stays_text_in_markdown(awkward, tmp_path):
     source = written(awkward, tmp_path / "report.md", title=AWKWARD[4])
     page = MarkdownIt().enable(["table", "strikethrough"]).render(source)
     tags = {"h1", "h2", "p", "strong", "table", "thead", "tbody", "tr", "th", "td"}
+    tags |= {"ul", "li", "img", "pre", "code"}
     assert set(re.findall(r"<(\w+)", page)) <= tags
     assert html.unescape(re.findall(r"<h1>(.*)</h1>", page)[0]) == AWKWARD[4]
     assert set(AWKWARD) < {html.unescape(cell) for cell in re.findall(r"<td>(.*?)</td>", page)}
@@ -109,7 +110,7 @@ def test_many_groups_show_a_selection(tmp_path):
     result = bk.sensitivity(model, {"Wide": {"mu": "Normal(0, 50)"}}, "P(mu < 1) > 0.9", seed=1)
     source = written(result, tmp_path / "many.md")
     assert "These 30 of 3,000" in source
-    assert source.count("\n") < 200
+    assert source.count("\n") < 260
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,7 @@ def test_format_1_still_opens_whole(tmp_path):
     assert result.sweeps[0].tipping_points == pytest.approx([1.16463], abs=1e-5)
     page = bk.report(result, tmp_path / "report.html").read_text("utf-8")
     assert "mean = 0.5" in page
-    assert page.count("<img") == 6
+    assert page.count("<img") == 8
 
 
 def test_a_pymc_fit_of_format_1_still_opens_whole():
@@ -302,7 +302,7 @@ KEYS = {
 FACTS = (
     "parameters derived_ranges wholes group_scales latent_names sample_size proper observed "
     "describe axes observed_axes groups decay moments most_moments structure joint_priors "
-    "factory computed spans"
+    "factory computed spans written"
 )
 
 

@@ -38,7 +38,7 @@ def from_pymc(pm_model: Any, potentials: Mapping[str, str] | None = None) -> Mod
     if not (is_bambi or _is_model_of("pymc", pm_model)):
         raise InputError(f"pm_model={pm_model!r:.60} must be a pm.Model or a bambi.Model.")
 
-    from bayeskit.model.from_pymc.bambi_model import from_bambi
+    from bayeskit.model.from_pymc.bambi_model import from_bambi, summary_of
     from bayeskit.model.from_pymc.copying import frozen
     from bayeskit.model.from_pymc.potentials import roles
     from bayeskit.model.from_pymc.snapshot import Snapshot
@@ -46,7 +46,8 @@ def from_pymc(pm_model: Any, potentials: Mapping[str, str] | None = None) -> Mod
 
     model, aliases = from_bambi(pm_model) if is_bambi else (frozen(pm_model), {})
     snapshot = Snapshot(model, aliases, roles(model, {} if potentials is None else potentials))
-    return Model.of(UserModel(snapshot), **snapshot.priors)
+    summary = summary_of(pm_model) if is_bambi else ""
+    return Model.of(UserModel(snapshot, summary=summary), **snapshot.priors)
 
 
 def as_model(model: object) -> Model:

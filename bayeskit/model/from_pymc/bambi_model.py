@@ -38,6 +38,12 @@ def from_bambi(source: Any) -> tuple[Any, dict[str, str]]:
     return model, aliases
 
 
+def summary_of(source: Any) -> str:
+    formulas, family = "; ".join(source.formula.get_all_formulas()), source.family
+    link = family.link[family.likelihood.parent].name
+    return f"It is Bambi's {formulas}, with the {family.name} family and the {link} link."
+
+
 def _name(part: Any) -> str:
     return part.alias or part.name
 

@@ -19,10 +19,12 @@ from bayeskit.model.from_pymc.snapshot import MAX_DERIVED, Snapshot
 from bayeskit.model.from_pymc.swaps import Swaps, require_untied
 from bayeskit.model.graph import Given, PyMCModel
 from bayeskit.model.graph.distributions import kind
+from bayeskit.model.graph.equations import written_out
 from bayeskit.model.likelihood import Likelihood, Slots
 from bayeskit.model.spans import Span
 from bayeskit.model.structure import Structure
 from bayeskit.model.variable import Data, Observed, Variable
+from bayeskit.model.written import Written
 from bayeskit.numerics import Interval, within
 from bayeskit.priors import Flat, Prior
 from bayeskit.priors.text import number_or_prior
@@ -35,6 +37,7 @@ class UserModel(Likelihood):
     snapshot: Snapshot
     limits: Mapping[str, Interval] = field(default_factory=dict)
     swaps: Swaps | None = None  # that led from the user's own model to the snapshot
+    summary: str = ""  # of a Bambi model: its formula and its family
 
     @property
     def build(self) -> Callable[[Given], PyMCModel]:  # type: ignore[override]
@@ -203,11 +206,19 @@ class UserModel(Likelihood):
     def may_have_atoms(self, name: str) -> bool:
         return may_have_atoms(self.snapshot.model, name)
 
+    @property
+    def written(self) -> Written:
+        snapshot = self.snapshot
+        if "written" not in snapshot.memo:
+            snapshot.memo["written"] = written_out(snapshot.model)
+        return snapshot.memo["written"]
+
     def describe(self) -> str:
         snapshot = self.snapshot
         size = sum(math.prod(unknown.start.shape) for unknown in snapshot.unknowns.values())
         data = f" and {counted(self.sample_size, 'observation')} of {listed(snapshot.data)}"
         sentences = [f"A PyMC model with {counted(size, 'unknown')}{data * bool(snapshot.data)}."]
+        sentences += [self.summary] * bool(self.summary)
         if lower := [name for name in self._probe.latent if name not in self.joint_priors]:
             sentences.append(f"It keeps its own priors for {listed(lower)}.")
         for alias, name in snapshot.aliases.items():

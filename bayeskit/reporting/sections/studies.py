@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,8 +15,10 @@ from bayeskit.formatting import listed
 from bayeskit.inference import Fit
 from bayeskit.model.protocols import PoolingStudies
 from bayeskit.numerics import Array
-from bayeskit.reporting.forest import interval_text, pooled_rows, shown_studies
-from bayeskit.reporting.tables import Rows
+from bayeskit.reporting.blocks import Picture, Rows, Section
+from bayeskit.reporting.forest import forest, interval_text, pooled_rows, shown_studies
+from bayeskit.reporting.labels import Labels
+from bayeskit.reporting.wording import few
 from bayeskit.robustness.compare.alternatives import BASELINE
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.compare.verdict import Verdict, outcome
@@ -24,7 +28,32 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def pooled_in_words(fit: Fit, studies: PoolingStudies) -> str:
+def studies(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    fit, pooled = result.baseline, result.baseline.model.likelihood
+    if not isinstance(pooled, PoolingStudies):
+        return
+    caption = (
+        "Each study's own estimate and 95% confidence interval, the pooled effect, and the effect "
+        "in a new study. The weights are those at the median of tau."
+    )
+    picture = Picture(caption, partial(forest, fit))
+    yield Section("The studies", _pooled_in_words(fit, pooled), [picture, _data_rows(fit, pooled)])
+
+
+def left_out(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    table, pooled = result.checks.get("leave_one_out"), result.baseline.model.likelihood
+    if table is None or not isinstance(pooled, PoolingStudies):
+        return
+    caution = ""
+    if result.claim:
+        with_all = outcome(result.claim, result.estimates[BASELINE])
+        if not table["outcome"].isin([with_all.value, NO_ANSWER]).all():
+            caution = _survival(with_all, table["outcome"])
+    lead, rows = _left_out_in_words(result, table), _left_out_rows(result, table, pooled)
+    yield Section("Does it rest on one study?", lead, [rows], caution)
+
+
+def _pooled_in_words(fit: Fit, studies: PoolingStudies) -> str:
     pooled, new = (interval_text(row, "ratio" in fit.model.variables) for row in pooled_rows(fit))
     return (
         f"Under the baseline, the pooled {studies.effect} is {pooled}, and a new study's is "
@@ -33,7 +62,7 @@ def pooled_in_words(fit: Fit, studies: PoolingStudies) -> str:
     )
 
 
-def data_rows(fit: Fit, studies: PoolingStudies) -> Rows:
+def _data_rows(fit: Fit, studies: PoolingStudies) -> Rows:
     """The data as they were given, for the studies that the forest plot shows."""
     shown, columns = shown_studies(studies), dict[str, Array]()
     for name, values in fit.model.data.items():
@@ -45,7 +74,7 @@ def data_rows(fit: Fit, studies: PoolingStudies) -> Rows:
     return [["study", *columns], *rows]
 
 
-def left_out_in_words(result: Sensitivity, table: pd.DataFrame) -> str:
+def _left_out_in_words(result: Sensitivity, table: pd.DataFrame) -> str:
     count, claim = len(result.baseline.model.variable("theta").axes["group"]), result.claim
     parts = ["Each study was left out in turn, under the baseline."]
     if len(table) < count:
@@ -76,10 +105,10 @@ def _survival(with_all: Verdict, outcomes: pd.Series) -> str:
 
 
 def _either(names: pd.Index) -> str:
-    return names[0] if len(names) == 1 else f"any one of {listed(names)}"
+    return names[0] if len(names) == 1 else f"any one of {few(list(names), 5)}"
 
 
-def left_out_rows(result: Sensitivity, table: pd.DataFrame, studies: PoolingStudies) -> Rows:
+def _left_out_rows(result: Sensitivity, table: pd.DataFrame, studies: PoolingStudies) -> Rows:
     claim, ratio = result.claim, "ratio" in result.baseline.model.variables
     rows = [["without", f"pooled {studies.effect}", *([claim.subject, "claim"] if claim else [])]]
     for name, row in table.iterrows():

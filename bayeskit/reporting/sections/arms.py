@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from bayeskit.formatting import as_bound, resolution, rounded
+from bayeskit.formatting import as_bound, rounded
 from bayeskit.inference import Fit
+from bayeskit.model.expanded import unexpanded
+from bayeskit.model.protocols import SeparableArray
 from bayeskit.posterior.draws import share_error
-from bayeskit.reporting.tables import MOST_ROWS, Rows
+from bayeskit.reporting.blocks import Rows, Section
+from bayeskit.reporting.labels import Labels
+from bayeskit.reporting.tables import MOST_ROWS
+from bayeskit.robustness.compare.result import Sensitivity
 
 
-def ranked(fit: Fit) -> tuple[str, Rows]:
+def arms(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    if isinstance(unexpanded(result.baseline.model.likelihood), SeparableArray):
+        lead, rows = _ranked(result.baseline, labels)
+        yield Section("Which arm is best?", lead, [rows, "Rates and lifts are medians."])
+
+
+def _ranked(fit: Fit, labels: Labels) -> tuple[str, Rows]:
     """A sentence on the arm of least expected loss, and a table of the arms in that order."""
     model, table = fit.model, fit.statistics()
     arms, data = model.variable("theta").axes["arm"], model.data
@@ -21,8 +34,8 @@ def ranked(fit: Fit) -> tuple[str, Rows]:
     def shown(quantity: str, column: str) -> str:
         if quantity not in table.index:
             return "control"
-        row = table.loc[quantity]
-        return rounded(row[column], resolution(row["spread"], row["mcse"]))
+        label = labels[quantity]
+        return label.amount(*label.cells(table.loc[quantity], [column]))
 
     rows = []
     for index in np.argsort(losses.mean(axis=0), kind="stable")[:MOST_ROWS]:
@@ -40,8 +53,8 @@ def ranked(fit: Fit) -> tuple[str, Rows]:
     first, *_, chance, loss = rows[0]
     some = f" These are the best {len(rows)} of {len(arms):,} arms." * (len(rows) < len(arms))
     lead = (
-        f"Under the baseline, choosing {first} has the least expected loss: {loss}, as a rate. Its "
-        f"chance of being best is {chance}. Rates and lifts are medians.{some}"
+        f"Under the baseline, choosing {first} has the least expected loss: {loss}. Its "
+        f"chance of being best is {chance}.{some}"
     )
     header = ["arm", "successes", "rate", *["lift"] * has_lift, "chance of being best"]
     return lead, [[*header, "expected loss"], *rows]

@@ -1,0 +1,150 @@
+"""A PyMC model as the lines that one would write on a whiteboard.
+
+PyMC's own text has ``f(a, b)`` for any formula. An array's values are never written here.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from pytensor.graph.traversal import ancestors
+
+from bayeskit.model.graph.tensors import PyMCModel
+from bayeskit.model.written import Written
+from bayeskit.priors.tensors import Tensor, kind, parameters
+
+_SUM, _PRODUCT, _POWER, _ATOM = 1, 2, 3, 4  # how tightly a text binds
+_INFIX = {
+    **{"Add": ("+", _SUM), "Sub": ("-", _SUM), "Pow": ("**", _POWER)},
+    **{"Mul": ("*", _PRODUCT), "TrueDiv": ("/", _PRODUCT), "Dot": ("@", _PRODUCT)},
+    **{"GT": (">", 0), "GE": (">=", 0), "LT": ("<", 0), "LE": ("<=", 0), "EQ": ("==", 0)},
+}
+_KEEPING_VALUES = re.compile(
+    "DimShuffle|Cast|Alloc|Reshape|SpecifyShape|ViewOp|Identity|Check.*|Assert|.*FromScalar"
+)
+_FUNCTIONS = {"Sigmoid": "expit", "Join": "stack", "MakeVector": "stack"}
+# The names of the parameters, where PyMC's operation does not take them as its distribution does.
+_KEYWORDS = {
+    **dict.fromkeys(["HalfNormal", "HalfNormalRV"], ("", "sigma=")),
+    "ExponentialRV": ("scale=",),
+    "GammaRV": ("", "scale="),
+    "NegBinomialRV": ("n=", "p="),
+}
+_LONGEST, _DEEPEST = 300, 60  # past these, a formula only names what it rests on
+
+
+class _Text(NamedTuple):
+    text: str
+    binding: int = _ATOM
+
+    def within(self, binding: int) -> str:
+        return self.text if self.binding >= binding else f"({self.text})"
+
+
+def written_out(model: PyMCModel) -> Written:
+    writer = _Writer(model)
+    lines = {rv.name: f"{rv.name} ~ {writer.formula(rv).text}" for rv in model.free_RVs}
+    lines |= {own.name: f"{own.name} = {writer.formula(own).text}" for own in model.deterministics}
+    lines |= {rv.name: f"{rv.name} ~ {writer.formula(rv).text}" for rv in model.observed_RVs}
+    for own in model.potentials:
+        lines[own.name] = f"{own.name}: the log density gains {writer.formula(own).text}"
+    return Written(lines, _digest_of_predictors(model))
+
+
+def _digest_of_predictors(model: PyMCModel) -> str:
+    """Of the arrays from which the observations' distributions are computed."""
+    digest = hashlib.sha256()
+    for variable in ancestors([*model.observed_RVs, *model.potentials], blockers=model.free_RVs):
+        values = _values(variable)
+        if isinstance(values, np.ndarray) and values.size > 1 and values.dtype.kind in "biuf":
+            digest.update(values.astype("<f8").tobytes())
+    return digest.hexdigest()
+
+
+def _values(variable: Tensor) -> object:
+    return (
+        variable.get_value() if hasattr(variable, "get_value") else getattr(variable, "data", None)
+    )
+
+
+class _Writer:
+    def __init__(self, model: PyMCModel) -> None:
+        self._named = set(model.named_vars.values())
+        self._argument = cache(self._as_argument)  # a graph may use one part many times
+
+    def _as_argument(self, variable: Tensor, depth: int) -> _Text:
+        if variable in self._named:
+            return _Text(variable.name)
+        if variable.owner:
+            return self.formula(variable, depth)
+        values = np.asarray(_values(variable))
+        if values.size == 1 and values.dtype.kind in "biuf":
+            return _Text(f"{values.item():.4g}", _ATOM if values.item() >= 0 else _SUM)
+        return _Text(variable.name or "data")
+
+    def formula(self, variable: Tensor, depth: int = 0) -> _Text:
+        if not variable.owner:
+            return _Text("data")
+        found = self._spelled(variable, depth + 1) if depth < _DEEPEST else None
+        if found and len(found.text) <= _LONGEST:
+            return found
+        sources = ancestors(variable.owner.inputs, blockers=self._named)
+        names = sorted(own.name for own in sources if own in self._named)
+        return _Text(f"{_distribution(variable) or 'f'}({', '.join(names)})")
+
+    def _spelled(self, variable: Tensor, depth: int) -> _Text:
+        op, inputs = variable.owner.op, variable.owner.inputs
+        if family := _distribution(variable):
+            texts = [self._argument(own, depth).text for own in parameters(variable)]
+            keywords = [*_KEYWORDS.get(kind(variable), ()), *[""] * len(texts)]
+            return _Text(f"{family}({', '.join(map(str.__add__, keywords, texts))})")
+        name = type(getattr(op, "core_op", op)).__name__
+        name = type(op.scalar_op).__name__ if name == "Elemwise" else name
+        parts = [self._argument(own, depth) for own in inputs]
+        if _KEEPING_VALUES.fullmatch(name):
+            return parts[0]
+        if name == "Second":  # it only broadcasts
+            return parts[1]
+        if name == "Neg":
+            return _Text(f"-{parts[0].within(_PRODUCT)}", _SUM)
+        if name in _INFIX:
+            return _joined(parts, *_INFIX[name])
+        if name.endswith(("Subtensor", "Subtensor1")):
+            return _Text(f"{parts[0].within(_ATOM)}[{_places(op, parts[1:])}]")
+        if name in ("Join", "MakeVector") and len(parts) == 1:
+            return parts[0]
+        return _Text(f"{_FUNCTIONS.get(name, name.lower())}({', '.join(p.text for p in parts)})")
+
+
+def _distribution(variable: Tensor) -> str:
+    """Empty unless the variable is random."""
+    op = variable.owner.op
+    named = getattr(op, "_print_name", (kind(variable).removesuffix("RV"),))
+    return named[0] if hasattr(op, "dist_params") else ""
+
+
+def _joined(parts: list[_Text], sign: str, binding: int) -> _Text:
+    if sign == "+":  # Bambi begins each sum with a zero
+        parts = [part for part in parts if part.text != "0"] or parts
+    if len(parts) == 1:
+        return parts[0]
+    first = parts[0].within(binding + (sign == "**"))
+    rest = (part.within(binding + (sign != "+")) for part in parts[1:])
+    return _Text(f" {sign} ".join([first, *rest]), binding)
+
+
+def _places(op: object, indices: list[_Text]) -> str:
+    """The operation's ``idx_list`` is a pattern of slices, with a mark for each of its inputs."""
+    remaining = (index.text for index in indices)
+
+    def filled(entry: object) -> str:
+        if isinstance(entry, slice):
+            ends = ":".join(map(filled, (entry.start, entry.stop, entry.step)))
+            return ends.removesuffix(":")
+        return "" if entry is None else next(remaining, "")
+
+    return ", ".join([*map(filled, getattr(op, "idx_list", ())), *remaining])

@@ -1,0 +1,37 @@
+"""What a report is made of, whatever its format. All text in it is plain, and escaped later."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+type Rows = list[list[str]]  # a table, with its header first
+
+
+class Picture(NamedTuple):
+    caption: str
+    draw: Callable[[], Figure]
+
+
+class Code(NamedTuple):
+    text: str
+    language: str = "text"
+
+
+type Block = str | Rows | Picture | Code
+
+
+class Section(NamedTuple):
+    """Of the referee's part. Empty blocks are left out.
+
+    ``lead`` is the finding in a sentence or two, and shows while the rest is folded away. A
+    ``caution`` is a finding that should change the reader's mind, and goes on the first screen.
+    """
+
+    heading: str
+    lead: str
+    blocks: Sequence[Block] = ()
+    caution: str = ""

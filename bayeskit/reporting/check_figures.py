@@ -1,0 +1,98 @@
+"""The figures that check a model and its sampler."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import cycle, islice
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayeskit.decisions.predictive_checks import Replicated
+from bayeskit.inference import Fit
+from bayeskit.inference.quantities import locate
+from bayeskit.numerics import Array
+from bayeskit.reporting import canvas
+from bayeskit.reporting.canvas import BLUE, COLOURS, GREY, INK, label, stacked, styled
+from bayeskit.reporting.labels import Labels
+from bayeskit.robustness.prior_predictive import PriorPredictive
+
+_RANK_BINS, _MOST_SUMMARIES = 20, 6
+_LEVELS = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
+
+
+def _grid(count: int, height: float) -> tuple[Figure, list[Axes]]:
+    """So many panels, two abreast."""
+    figure, panels = stacked([height] * -(-count // 2), columns=min(count, 2))
+    for spare in panels.ravel()[count:]:
+        spare.remove()
+    for axes in (used := list(panels.ravel()[:count])):
+        axes.set_yticks([])
+        axes.spines["left"].set_visible(False)
+    return figure, used
+
+
+@styled
+def predictive(checks: Sequence[Replicated], before: bool = False) -> Figure:
+    """What the model expects of each summary, after the data or before, and what was seen."""
+    figure, panels = _grid(len(checks), 1.7)
+    for axes, check in zip(panels, checks, strict=True):
+        values = check.prior if before and check.prior is not None else check.posterior
+        counts, edges = np.histogram(values, _bins(values, check.observed))
+        axes.stairs(counts, edges, fill=True, color=GREY if before else BLUE, alpha=0.7)
+        axes.axvline(check.observed, color=INK)
+        axes.set_xlabel(label(check.label, 34))
+        axes.locator_params(axis="x", nbins=4)
+    return figure
+
+
+def _bins(values: Array, observed: float) -> Array:
+    """Over the bulk of the values; whole numbers get bins of equal counts of them."""
+    values = np.append(values[np.isfinite(values)], observed)
+    low, first, third, high = np.quantile(values, [0, 0.1, 0.9, 1])
+    if third > first:
+        low, high = (
+            max(low, first - 1.5 * (third - first)),
+            min(high, third + 1.5 * (third - first)),
+        )
+    if np.all(values % 1 == 0) and max(-low, high) < 1e15:
+        step = max(np.ceil((high - low) / 25), 1)
+        return np.arange(np.floor(low) - 0.5, high + step, step)
+    return np.linspace(low, high, 26) if high > low else np.array([low - 0.5, low + 0.5])
+
+
+@styled
+def ranks(fit: Fit, names: Sequence[str], labels: Labels) -> Figure:
+    """Each chain's histogram of its draws' ranks among all. Chains that agree are level."""
+    figure, panels = _grid(len(names), 1.7)
+    for axes, name in zip(panels, names, strict=True):
+        chains = fit.quantities.chains(*locate(fit.model, name))
+        # Draw by draw, so that tied values are dealt out evenly among the chains.
+        order = chains.T.argsort(axis=None, kind="stable").argsort().reshape(chains.T.shape).T
+        bins, edges = order * _RANK_BINS // chains.size, np.linspace(0, chains.size, _RANK_BINS + 1)
+        for level, (own, colour) in enumerate(zip(bins, cycle(COLOURS), strict=False)):
+            heights = np.bincount(own, minlength=_RANK_BINS) * _RANK_BINS / len(own) * 0.65
+            axes.stairs(level + heights, edges, baseline=level, fill=True, color=colour, alpha=0.7)
+        axes.hlines(np.arange(len(chains)) + 0.65, 0, chains.size, color=INK, lw=0.6, ls="--")
+        axes.set(xlabel=f"rank of {label(labels[name].name, 26)}", xticks=[0, chains.size])
+    return figure
+
+
+@styled
+def expectations(found: PriorPredictive) -> Figure:
+    """A panel for each summary of the data, with a row for each prior."""
+    shown = dict(islice(found.expected.items(), _MOST_SUMMARIES))
+    figure, panels = stacked([canvas.rows_height(list(own)) for own in shown.values()])
+    for axes, (summary, by_prior) in zip(panels, shown.items(), strict=True):
+        rows, (one, *_) = range(len(by_prior)), by_prior.values()
+        places = np.transpose([own.quantiles(_LEVELS) for own in by_prior.values()])
+        low, first, median, third, high = places.clip(-1e300, 1e300)
+        axes.hlines(rows, low, high, color=BLUE, lw=1.2, gid="95% of simulated data")
+        axes.hlines(rows, first, third, color=BLUE, lw=5, gid="half of them")
+        axes.plot(median, rows, "o", color="white", mec=BLUE)
+        axes.axvline(one.observed, color=INK, gid="observed")
+        canvas.rows(axes, list(by_prior))
+        axes.set_xlabel(label(summary, 50, 1))
+    canvas.legend(panels[0])
+    return figure

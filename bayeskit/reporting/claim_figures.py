@@ -1,0 +1,58 @@
+"""A claim's value under each prior, against its threshold."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayeskit.claims.claims import Claim
+from bayeskit.claims.estimate import Estimate
+from bayeskit.reporting import canvas, wording
+from bayeskit.reporting.canvas import BLUE, INK, label, stacked, styled
+from bayeskit.reporting.figures import MARKS
+from bayeskit.reporting.labels import Labels
+from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.compare.verdict import outcome
+
+_FARTHEST = 1e30  # a Bayes factor beyond it, or beyond its reciprocal, is drawn there
+
+
+@styled
+def against_threshold(result: Sensitivity, priors: Sequence[str], labels: Labels) -> Figure:
+    figure, panels = stacked([canvas.rows_height(priors) + 0.2] * len(result.parts))
+    for axes, (part, estimates) in zip(panels, result.parts.items(), strict=True):
+        _panel(axes, part, {name: estimates[name] for name in priors}, labels)
+    return figure
+
+
+def _panel(axes: Axes, part: Claim, estimates: Mapping[str, Estimate], labels: Labels) -> None:
+    places = np.array([own.value for own in estimates.values()])
+    if part.is_bayes_factor:
+        places = places.clip(1 / _FARTHEST, _FARTHEST)
+        axes.set_xscale("log")
+    for row, (place, own) in enumerate(zip(places, estimates.values(), strict=True)):
+        colour, marker = MARKS[outcome(part, own)]
+        axes.plot([part.threshold, place], [row, row], color=colour, lw=1.2, alpha=0.6)
+        axes.plot(place, row, marker, color=colour, ms=8, clip_on=False, zorder=3)
+        text, beside = wording.value(part, own, labels), axes.get_yaxis_transform()
+        axes.text(1.03, row, label(text, 24, 1), color=colour, va="center", transform=beside)
+    axes.axvline(part.threshold, color=INK, lw=1, ls=":")
+    axes.margins(x=0.15)
+    low, high = axes.get_xlim()
+    if part.is_probability:
+        low, high = (0.0 if low < 0.1 else low), (1.0 if high > 0.9 else high)
+    held = (part.threshold, high) if part.at_least else (low, part.threshold)
+    axes.axvspan(*held, color=BLUE, alpha=0.1, lw=0)
+    axes.set_xlim(low, high)
+    if part.is_bayes_factor:
+        canvas.plain_log_ticks(axes.xaxis, most=5)
+    else:
+        axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
+        if part.is_probability or labels[part.event.quantity].percent:
+            canvas.in_percent(axes.xaxis, "%")
+    canvas.rows(axes, list(estimates))
+    axes.set_title(f"needs {label(wording.needed(part, labels), 36, 1)}", loc="right")
+    axes.set_xlabel(label(wording.subject(part, labels).removeprefix("the "), 44, 3))

@@ -1,0 +1,23 @@
+"""What a report is about."""
+
+from __future__ import annotations
+
+from bayeskit.inference import Fit
+from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
+from bayeskit.robustness.compare.result import Sensitivity
+
+
+def alone(fit: Fit) -> Sensitivity:
+    """A fit is reported as a baseline with no alternatives, and so with no verdict."""
+    return Sensitivity({BASELINE: Alternative(fit.model)}, {BASELINE: fit}, {}, None, {})
+
+
+def compares(result: Sensitivity) -> bool:
+    return len(result.alternatives) > 1 or bool(result.claim)
+
+
+def claimed(result: Sensitivity) -> list[str]:
+    """The unknown quantities that the claim is about."""
+    model = result.baseline.model
+    events = result.claim.comparisons(model) if result.claim else []
+    return list(dict.fromkeys(own.quantity for own in events if own.quantity not in model.known))

@@ -1,0 +1,143 @@
+"""A report's first screen, for a reader who will go no further."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from bayeskit.claims.claims import Claim
+from bayeskit.claims.strength import evidence_in_words
+from bayeskit.formatting import counted, listed, readable
+from bayeskit.reporting import claim_figures, figures, wording
+from bayeskit.reporting.blocks import Picture
+from bayeskit.reporting.focus import claimed, compares
+from bayeskit.reporting.labels import Labels
+from bayeskit.robustness.compare.alternatives import BASELINE
+from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.compare.verdict import Verdict, outcome
+
+_MOST_ESTIMATES, _MOST_DISSENTERS, _MOST_PRIORS = 4, 2, 10
+_LONGEST_PRIOR = 90  # characters, past which only the referee's part spells a prior out
+
+
+class Quoted(NamedTuple):
+    name: str
+    median: str
+    interval: str
+
+
+class Opening(NamedTuple):
+    claim: str
+    estimates: list[Quoted]
+    tone: str  # the verdict's name, for its colour
+    headline: str
+    grounds: str
+    dissent: list[str]
+    picture: Picture | None
+
+
+def opening(result: Sensitivity, labels: Labels) -> Opening:
+    names = _quoted(result, labels)
+    estimates = [_estimate(result, labels, name, BASELINE) for name in names]
+    if not compares(result):
+        draw = partial(figures.updating, result.baseline.model, names[:1], result.baseline, labels)
+        picture = Picture("What is believed after the data.", draw) if names else None
+        grounds = "To see whether these estimates depend on it, compare it with others."
+        return Opening("", estimates, "", "Only one prior was tried.", grounds, [], picture)
+    verdict = result.verdict
+    if claim := result.claim:
+        asked, grounds = wording.claim(claim, labels), " ".join(_grounds(result, labels))
+        dissent, picture = list(_dissent(result, claim, labels)), _claim_picture(result, labels)
+    else:
+        asked, grounds = "", _largest_move(result, labels)
+        dissent, picture = [], _movement_picture(result, labels)
+    if result.failures:
+        grounds += f" No fit could be made under {wording.few(list(result.failures), 3)}."
+    return Opening(
+        asked, estimates, verdict.name.lower(), verdict.headline, grounds, dissent, picture
+    )
+
+
+def _quoted(result: Sensitivity, labels: Labels) -> list[str]:
+    """The claim's quantities, and those that the user cared to label; failing both, the first."""
+    shared = result.baseline.statistics(groups=False).index
+    labelled = [
+        name for key in labels.given for name in shared if key in (name, name.partition("[")[0])
+    ]
+    chosen = list(dict.fromkeys([*claimed(result), *labelled]))
+    return chosen[:_MOST_ESTIMATES] or result.quantities
+
+
+def _estimate(result: Sensitivity, labels: Labels, name: str, prior: str) -> Quoted:
+    row = result.rows_of(name).set_index("prior").loc[prior]
+    return Quoted(labels[name].name, *labels[name].estimate(row))
+
+
+def _grounds(result: Sensitivity, labels: Labels) -> Iterator[str]:
+    for part, estimates in result.parts.items():
+        own = estimates[BASELINE]
+        value = wording.value(part, own, labels)
+        yield f"Under the baseline prior, {wording.subject(part, labels)} is {value}."
+        if part.is_bayes_factor:
+            against = own if part.measure == "BF10" else own.reciprocal()
+            yield f"That is {evidence_in_words(against, 'the hypothesis')}."
+
+
+def _dissent(result: Sensitivity, claim: Claim, labels: Labels) -> Iterator[str]:
+    outcomes = {name: outcome(claim, own) for name, own in result.estimates.items()}
+    others = [name for name in _most_telling(result) if outcomes[name] != outcomes[BASELINE]]
+    for name in others[:_MOST_DISSENTERS]:
+        own = result.alternatives[name]
+        prior = f" ({text})" if 0 < len(text := readable(own.text)) <= _LONGEST_PRIOR else ""
+        values = listed(wording.value(p, each[name], labels) for p, each in result.parts.items())
+        end = "is too close to call" if outcomes[name] == Verdict.TOO_CLOSE else outcomes[name]
+        yield f"Under “{name}”{prior} it is {values}, and the claim {end}. {own.why}".strip()
+    if rest := len(others[_MOST_DISSENTERS:]):
+        yield f"The outcome differs under {counted(rest, 'other prior')} too."
+    if not others:
+        yield f"No one who holds one of the {len(outcomes)} priors compared."
+
+
+def _most_telling(result: Sensitivity) -> list[str]:
+    """The priors: first those that change the outcome, then by how far they move the claim."""
+    claim, base = result.claim, result.estimates[BASELINE]
+    assert claim
+
+    def rank(name: str) -> tuple[bool, bool, float]:
+        own = result.estimates[name]
+        changes = outcome(claim, own) != outcome(claim, base)
+        return changes, changes and claim.settled_by(own), abs(own.value - base.value)
+
+    return sorted(result.estimates, key=rank, reverse=True)
+
+
+def _claim_picture(result: Sensitivity, labels: Labels) -> Picture:
+    others = [name for name in _most_telling(result) if name != BASELINE]
+    kept = {BASELINE, *others[: max(_MOST_PRIORS // len(result.parts), 3) - 1]}
+    shown = [name for name in result.estimates if name in kept]
+    which = "each prior"
+    if len(shown) <= len(others):
+        which = f"the baseline, and the {len(shown) - 1} of {len(others)} others that move it most"
+    draw = partial(claim_figures.against_threshold, result, shown, labels)
+    return Picture(f"The claim under {which}. It holds in the shaded part.", draw)
+
+
+def _largest_move(result: Sensitivity, labels: Labels) -> str:
+    if result.movements.empty:
+        return ""
+    prior, name = result.movements.iloc[0][["prior", "parameter"]]
+    before, after = (_estimate(result, labels, name, own) for own in (BASELINE, prior))
+    return (
+        f"The largest change is to {labels.phrase(name)}: from {before.median} ({before.interval}) "
+        f"under the baseline to {after.median} ({after.interval}) under “{prior}”."
+    )
+
+
+def _movement_picture(result: Sensitivity, labels: Labels) -> Picture | None:
+    if result.movements.empty:
+        return None
+    name = result.movements.iloc[0]["parameter"]
+    which = "each prior" if len(result.fits) <= _MOST_PRIORS else "the priors that move it most"
+    draw = partial(figures.comparison, result, name, labels, curves=0, rows=_MOST_PRIORS)
+    return Picture(f"The estimate of {labels.phrase(name)} under {which}.", draw)

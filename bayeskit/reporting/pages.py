@@ -1,0 +1,77 @@
+"""A report as HTML or Markdown. Users' text is escaped here, and nowhere else."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import re
+from collections.abc import Callable
+from urllib.parse import quote
+
+import jinja2
+
+from bayeskit.reporting import canvas
+from bayeskit.reporting.blocks import Code, Picture
+from bayeskit.reporting.labels import Labels
+from bayeskit.reporting.opening import opening
+from bayeskit.reporting.sections import sections
+from bayeskit.robustness.compare.result import Sensitivity
+
+# Only what Markdown could act on is escaped, so that the file also reads well as plain text.
+_INLINE = re.compile(r"[\\`*|$#]|\](?=[(\[:])|~(?! )|(?<! )~|_(?![^\W_])|(?<![^\W_])_")
+_MARKUP = re.compile(r"<(?![ =])|&(?=#?\w+;)")
+_LINE_START = re.compile(r"^(?:(\d+)(?=[.)](?: |$))|(?=[-+=>]))")
+FIGURE_FILE = re.compile(r"figure-[0-9a-f]{12}\.svg")
+
+
+def html(result: Sensitivity, title: str, labels: Labels) -> str:
+    def embedded(svg: bytes) -> str:
+        return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+
+    return _page("report.html", result, title, labels, embedded)
+
+
+def markdown(
+    result: Sensitivity, title: str, labels: Labels, folder: str
+) -> tuple[str, dict[str, bytes]]:
+    """The text, and the figures that it expects in ``folder``, each named by its content."""
+    files = {}
+
+    def linked(svg: bytes) -> str:
+        files[name := f"figure-{hashlib.sha256(svg).hexdigest()[:12]}.svg"] = svg
+        return quote(f"{folder}/{name}")
+
+    return _page("report.md", result, title, labels, linked), files
+
+
+def _page(
+    template: str, result: Sensitivity, title: str, labels: Labels, address: Callable[[bytes], str]
+) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("bayeskit.reporting"),
+        autoescape=jinja2.select_autoescape(["html"]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.tests["picture"] = lambda block: isinstance(block, Picture)
+    environment.tests["code"] = lambda block: isinstance(block, Code)
+    environment.tests["numeric"] = re.compile(r"[-+]?[\d.][\d.,e+-]*$").match
+    environment.filters |= {"inline": _inline, "paragraph": _paragraph, "fenced": _fenced}
+    environment.filters["address"] = lambda picture: address(canvas.svg(picture.draw()))
+    parts = {"opening": opening(result, labels), "sections": sections(result, labels)}
+    return environment.get_template(template).render(title=title, **parts)
+
+
+def _inline(text: str) -> str:
+    text = _INLINE.sub(r"\\\g<0>", " ".join(text.split()))
+    return _MARKUP.sub(lambda match: {"<": "&lt;", "&": "&amp;"}[match[0]], text)
+
+
+def _paragraph(text: str) -> str:
+    return _LINE_START.sub(r"\g<0>\\", _inline(text))
+
+
+def _fenced(code: Code) -> str:
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", code.text)))
+    return f"{fence}{code.language}\n{code.text}\n{fence}"

@@ -1,0 +1,87 @@
+"""The tables that have a quantity, or a prior's effect on one, in each row."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from bayeskit.formatting import rounded
+from bayeskit.inference import Fit
+from bayeskit.reporting.blocks import Rows
+from bayeskit.reporting.labels import Label, Labels
+from bayeskit.robustness.compare.alternatives import BASELINE
+from bayeskit.robustness.compare.movement import printed_movement
+from bayeskit.robustness.compare.result import Sensitivity
+
+MOST_QUANTITIES = 60
+_COLUMNS = ["mean", "sd", "median", "lower", "upper"]
+_HEADINGS = ["mean", "sd", "median", "2.5%", "97.5%"]
+
+
+def left_out(count: int) -> str:
+    rest = count - MOST_QUANTITIES
+    return f"{rest:,} more quantities are in the JSON report." if rest > 0 else ""
+
+
+def statistics(heading: str, rows: Iterable[tuple[str, Label, Any]]) -> Rows:
+    """Each row has its name, its label and its statistics."""
+    body = [[name, *label.cells(row, _COLUMNS)] for name, label, row in rows]
+    return [[heading, *_HEADINGS], *body] if body else []
+
+
+def estimates(table: Any, labels: Labels) -> Rows:
+    rows = table.head(MOST_QUANTITIES).iterrows()
+    return statistics("quantity", ((labels[name].heading, labels[name], row) for name, row in rows))
+
+
+def under_each_prior(result: Sensitivity, quantity: str, label: Label) -> Rows:
+    rows = [[f"{label.heading} under", *_HEADINGS, "shift", "width"]]
+    for _, row in result.rows_of(quantity).iterrows():
+        compared = row["prior"] != BASELINE and not math.isnan(row["shift"])
+        moved = printed_movement(row) if compared else ["", ""]
+        rows.append([row["prior"], *label.cells(row, _COLUMNS), *moved])
+    return rows
+
+
+def largest_moves(result: Sensitivity, labels: Labels) -> Rows:
+    rows = [["quantity", "prior", "median", "2.5%", "97.5%", "shift", "width"]]
+    most = result.movements.drop_duplicates("parameter").head(MOST_QUANTITIES)
+    for quantity, prior in zip(most["parameter"], most["prior"], strict=True):
+        label, row = labels[quantity], result.rows_of(quantity).set_index("prior").loc[prior]
+        rows.append([label.heading, prior, *label.cells(row, _COLUMNS[2:]), *printed_movement(row)])
+    return rows
+
+
+def ranking(result: Sensitivity, labels: Labels) -> Rows:
+    rows = [["parameter", "its most telling prior", *(part.subject for part in result.parts)]]
+    for parameter, prior in result.ranking["prior"].items():
+        value = [own[prior].text(part.threshold) for part, own in result.parts.items()]
+        rows.append([labels[parameter].name, prior, *value])
+    return rows
+
+
+def power_scaling(table: Any, labels: Labels) -> Rows:
+    """A distance is known to within about 2 / √ESS of itself, and the ESS is 1,000 or more."""
+    if len(table) > MOST_QUANTITIES:
+        table = table.nlargest(MOST_QUANTITIES, "prior")
+    rows = [
+        [
+            labels[name].name,
+            *(rounded(row[key], max(row[key] / 15, 1e-3)) for key in ("prior", "likelihood")),
+            f"{row['pareto_k']:.2f}",
+            row["diagnosis"],
+        ]
+        for name, row in table.iterrows()
+    ]
+    return [["quantity", "prior", "likelihood", "Pareto k", "reading"], *rows]
+
+
+def mixing(fit: Fit, slowest: Sequence[str], labels: Labels) -> Rows:
+    kept = set(slowest[:MOST_QUANTITIES])
+    rows = [
+        [labels[name].name, f"{own.r_hat:.3f}", f"{own.ess_bulk:,.0f}", f"{own.ess_tail:,.0f}"]
+        for name, own in fit.mixing.items()
+        if name in kept
+    ]
+    return [["quantity, under the baseline", "R-hat", "bulk ESS", "tail ESS"], *rows]

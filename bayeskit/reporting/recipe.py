@@ -1,0 +1,143 @@
+"""The program that gives a result again, and a digest of its data."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from bayeskit.model import Model
+from bayeskit.model.at import At
+from bayeskit.model.written import WrittenOut
+from bayeskit.priors import Prior
+from bayeskit.registry import FACTORIES, arguments_for
+from bayeskit.reporting.focus import compares
+from bayeskit.reporting.tables import is_shown
+from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
+from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.sweep.result import Sweep
+
+_LINE = 88
+
+
+class _Source(str):
+    """Python that is already written."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def digest(model: Model) -> str:
+    """SHA-256 of the data's names and values, whatever file or types they came in."""
+    found = hashlib.sha256()
+    for name, values in model.data.items():
+        found.update(name.encode())
+        for part in values if isinstance(values, tuple | list) else [values]:
+            numeric = np.asarray(part).dtype.kind in "biuf"
+            found.update(np.asarray(part, "<f8").tobytes() if numeric else f"{part}\n".encode())
+    if isinstance(model.likelihood, WrittenOut):
+        found.update(model.likelihood.written.digest.encode())
+    return found.hexdigest()
+
+
+def program(result: Sensitivity) -> str:
+    """Data that the report does not show are left as names, for the reader to supply."""
+    fit = result.baseline
+    lines = ["import bayeskit as bk", "", *_model("model", fit.model)]
+    options = {"method": result.memo.get("call", {}).get("method", fit.method), "seed": result.seed}
+    if not compares(result):
+        options |= {"chains": fit.shape[0], "draws": fit.shape[1]} if fit.shape != (4, 1000) else {}
+        return "\n".join([*lines, _call("result = bk.fit", _Source("model"), **options)])
+    priors: dict[str, object] = {}
+    why: dict[str, str] = {}
+    for name, own in result.alternatives.items():
+        if (
+            name in result.memo.get("call", {}).get("named", result.alternatives)
+            and name != BASELINE
+        ):
+            priors[name] = _swaps(own, fit.model)
+            if priors[name] is None:
+                lines += _model(f"model_{len(priors)}", own.model)
+                priors[name] = _Source(f"model_{len(priors)}")
+        why |= {name: own.why} if own.why and name in (BASELINE, *priors) else {}
+    given = {"priors": priors, "claim": result.claim and str(result.claim), "why": why}
+    options = {key: own for key, own in given.items() if own} | options
+    options |= {"draws": draws} if (draws := result.memo.get("call", {}).get("draws")) else {}
+    lines.append(_call("result = bk.sensitivity", _Source("model"), **options))
+    for sweep in result.sweeps:
+        lines += _sweep(sweep, fit.model)
+    return "\n".join(lines)
+
+
+def _model(variable: str, model: Model) -> Iterator[str]:
+    if model.factory in FACTORIES:
+        data = {k: own if is_shown(own) else _Source(k) for k, own in model.data.items()}
+        given, rest = arguments_for(model.factory, data, model.slots)
+        yield _call(f"{variable} = bk.{model.factory}", **given)
+    else:
+        rest = {**model.slots}
+        yield f"{variable} = your_{variable}  # from bk.from_pymc or bk.regression"
+    if rest:
+        yield _call(f"{variable} = {variable}.with_priors", **rest)
+    if model.definitions:
+        yield _call(f"{variable} = {variable}.with_quantities", **model.definitions)
+    for belief in model.beliefs:
+        yield _call(f"{variable} = {variable}.with_belief", belief.quantity, belief.prior)
+
+
+def _swaps(own: Alternative, baseline: Model) -> object:
+    """None unless the alternative only changes priors."""
+    alike = own.model.beliefs == baseline.beliefs and set(own.changed) == set(own.priors)
+    return own.priors if alike and not own.other_likelihood else None
+
+
+def _sweep(sweep: Sweep, baseline: Model) -> Iterator[str]:
+    variable = "model" if sweep.model.slots == baseline.slots else "swept"
+    if variable != "model":
+        yield from _model(variable, sweep.model)
+    over = {axis: _axis(sweep.table[axis].unique()) for axis in sweep.axes}
+    if any(isinstance(values, _Source) for values in over.values()):
+        yield "import numpy as np"
+    options = {"on": sweep.on, "target": sweep.target, "claim": sweep.claim and str(sweep.claim)}
+    options |= {"method": sweep.method, "seed": _Source(sweep.seed)}
+    yield _call("sweep = bk.sweep", _Source(variable), sweep.template, over, **options)
+    yield "result = result.with_sweep(sweep)"
+
+
+def _axis(values: np.ndarray) -> object:
+    ends = float(values[0]), float(values[-1]), len(values)
+    for name in ["linspace", "geomspace"][: 1 + (values.min() > 0)]:
+        if len(values) > 5 and np.allclose(getattr(np, name)(*ends), values, rtol=1e-12, atol=0):
+            return _Source(f"np.{name}{ends}")
+    return values
+
+
+def _call(function: str, /, *values: object, **options: object) -> str:
+    named = [f"{key}={_python(own, 1)}" for key, own in options.items() if key.isidentifier()]
+    others = {key: own for key, own in options.items() if not key.isidentifier()}
+    items = [*(_python(own, 1) for own in values), *named]
+    return _wrapped(f"{function}(", items + [f"**{_python(others, 1)}"] * bool(others), ")", 0)
+
+
+def _python(value: object, depth: int) -> str:
+    match value:
+        case Prior():
+            return repr(str(value))
+        case At():
+            return _call("bk.at", **dict(value.settings))
+        case Mapping():
+            items = [f"{key!r}: {_python(own, depth + 1)}" for key, own in value.items()]
+            return _wrapped("{", items, "}", depth)
+        case np.ndarray() | np.generic():
+            return _python(value.tolist(), depth)
+        case list() | tuple():
+            return f"[{', '.join(_python(own, depth) for own in value)}]"
+    return repr(value).removesuffix(".0") if isinstance(value, float) else repr(value)
+
+
+def _wrapped(start: str, items: list[str], end: str, depth: int) -> str:
+    if len(line := f"{start}{', '.join(items)}{end}") <= _LINE - 12 * depth:
+        return line
+    indent = "    " * depth
+    return "".join([start, *(f"\n{indent}    {item}," for item in items), f"\n{indent}{end}"])

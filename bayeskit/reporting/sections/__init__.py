@@ -1,0 +1,48 @@
+"""The referee's part of a report, in the order of Kruschke's (2021) reporting guidelines.
+
+Each function takes the result and the labels, and yields a `Section` if it has anything to say.
+"""
+
+from __future__ import annotations
+
+from bayeskit.reporting.blocks import Section
+from bayeskit.reporting.labels import Labels
+from bayeskit.reporting.sections import (
+    arms,
+    comparison,
+    posterior,
+    reproduction,
+    setting,
+    studies,
+    sweeps,
+    trust,
+)
+from bayeskit.robustness.compare.result import Sensitivity
+
+ORDER = (
+    setting.model,
+    setting.priors,
+    setting.prior_predictions,
+    setting.weight,
+    setting.conflict,
+    posterior.estimates,
+    posterior.groups,
+    arms.arms,
+    studies.studies,
+    posterior.predictions,
+    comparison.results,
+    comparison.ranking,
+    comparison.rivals,
+    studies.left_out,
+    sweeps.sweeps,
+    sweeps.bounds,
+    comparison.scaling,
+    trust.broken,
+    trust.sampling,
+    reproduction.recipe,
+)
+
+
+def sections(result: Sensitivity, labels: Labels) -> list[Section]:
+    found = [section for part in ORDER for section in part(result, labels)]
+    return [own._replace(blocks=[block for block in own.blocks if block]) for own in found]

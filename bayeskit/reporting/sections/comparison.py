@@ -1,0 +1,90 @@
+"""What changes from one prior to another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from bayeskit.reporting import figures, quantity_tables
+from bayeskit.reporting.blocks import Block, Picture, Section
+from bayeskit.reporting.focus import claimed, compares
+from bayeskit.reporting.labels import Labels
+from bayeskit.reporting.wording import few
+from bayeskit.robustness import power_scaling
+from bayeskit.robustness.compare import likelihoods
+from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
+
+_MOST_DETAILED = 2  # quantities that get a row for each prior
+
+
+def results(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    if not compares(result):
+        return
+    claim = result.claim
+    blocks: list[Block] = [
+        f"The claim is {claim}." if claim else "",
+        result.printed_claims(),
+        *(f"{name} could not be fitted. {reason}" for name, reason in result.failures.items()),
+        "Below, shift is how far the median moves, in halves of the baseline's central 68% "
+        "interval, and width compares those intervals.",
+    ]
+    detailed = claimed(result) or [*result.movements["parameter"], *result.quantities][:1]
+    some = ", or those that move it most" * (len(result.fits) > figures.MOST_CURVES)
+    for name in detailed[:_MOST_DETAILED]:
+        caption = f"The posterior of {labels.phrase(name)} under each prior{some}."
+        picture = Picture(caption, partial(figures.comparison, result, name, labels))
+        blocks += [quantity_tables.under_each_prior(result, name, labels[name]), picture]
+    if (count := result.movements["parameter"].nunique()) > 1:
+        said = "For each quantity, this is the prior that moves it most."
+        blocks += [
+            said,
+            quantity_tables.largest_moves(result, labels),
+            quantity_tables.left_out(count),
+        ]
+    yield Section("Results under each prior", result.reasons, blocks)
+
+
+def rivals(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    if not (rows := likelihoods.printed(result.loo)):
+        return
+    table = result.loo[result.loo["pareto_k"] <= MAX_PARETO_K]
+    better = list(table.index[table["elpd_diff"] > 2 * table["dse"]])
+    lead = "No other likelihood clearly predicts the data better than the baseline's."
+    if better:
+        lead = f"The data are predicted better by {few(better, 3)} than by the baseline's model."
+    how = (
+        "The score is the expected log predictive density of an observation left out, and higher "
+        "is better. A difference counts if it is reliable and over twice its error."
+    )
+    heading = "Which model predicts the data best?"
+    yield Section(heading, lead, [rows, how], lead * bool(better))
+
+
+def ranking(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    if compares(result) and len(table := result.ranking) > 1:
+        lead = f"The prior on {labels.phrase(table.index[0])} matters most."
+        if result.claim and not table["claim_change"].any():
+            lead = (
+                "No prior moves the claim by more than its Monte Carlo error. The order below is "
+                "by how far the estimates move."
+            )
+        yield Section("Which prior matters most?", lead, [quantity_tables.ranking(result, labels)])
+
+
+def scaling(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    if (table := result.checks.get("power_scale")) is None:
+        return
+    moved = [labels.phrase(name) for name in table.index[table["prior"] >= power_scaling.THRESHOLD]]
+    named = few(moved, 4) or "nothing"
+    lead = f"Holding the baseline prior a little more or less firmly moves {named}."
+    if not table["prior"].any():
+        lead = "The baseline prior is flat, so power-scaling, which nudges it, is blind here."
+    blocks: list[Block] = [
+        f"This is power-scaling, and {power_scaling.THRESHOLD} or more counts as a move.",
+        quantity_tables.power_scaling(table, labels),
+        quantity_tables.left_out(len(table)),
+    ]
+    # Where priors were compared, the verdict says more than a nudge can.
+    caution = lead if moved and not compares(result) else ""
+    yield Section("Does a nudge to the prior matter?", lead, blocks, caution)

@@ -1,0 +1,82 @@
+"""What the baseline found, and whether it fits the data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from bayeskit.decisions.residuals import ALONG_ROWS
+from bayeskit.inference.quantities import element_names
+from bayeskit.model.protocols import Grouped, PoolingStudies
+from bayeskit.reporting import check_figures, figures, quantity_tables, tables
+from bayeskit.reporting.blocks import Block, Picture, Section
+from bayeskit.reporting.labels import Labels
+from bayeskit.reporting.sections.setting import MOST_PANELS
+from bayeskit.reporting.wording import few
+from bayeskit.robustness.compare.result import Sensitivity
+
+_MOST_UPDATED = 3
+
+
+def estimates(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    fit = result.baseline
+    table = fit.statistics(groups=False)
+    lead = "Each quantity under the baseline prior. All intervals are equal-tailed, and hold 95%."
+    blocks: list[Block] = [
+        quantity_tables.estimates(table, labels),
+        quantity_tables.left_out(len(table)),
+        *(tables.weights(fit, name) for name in fit.mixtures),
+    ]
+    unknowns = [e for name in fit.model.unknowns for e in element_names(fit.model, name)]
+    if shown := ([name for name in result.quantities if name in unknowns] or unknowns):
+        draw = partial(figures.updating, fit.model, shown[:_MOST_UPDATED], fit, labels)
+        blocks.append(Picture("How the data turn the baseline prior into the posterior.", draw))
+    yield Section("The estimates", lead, blocks, " ".join(result.notes))
+
+
+def groups(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    fit, likelihood = result.baseline, result.baseline.model.likelihood
+    if isinstance(likelihood, PoolingStudies):  # it has a forest plot
+        return
+    if isinstance(likelihood, Grouped) and (count := likelihood.sample_size):
+        lead = "Under the baseline, a group is drawn towards the common mean, the more if noisy."
+        if count > tables.MOST_ROWS:
+            lead += f" These {tables.MOST_ROWS} of {count:,} run evenly from lowest to highest."
+        draw, label = partial(figures.shrinkage, fit, labels), labels["theta"]
+        rows = [(name, label, row) for name, row in tables.groups(fit).iterrows()]
+        blocks: list[Block] = [
+            Picture("Each group before and after pooling.", draw),
+            quantity_tables.statistics(f"{label.heading}, by group", rows),
+        ]
+        yield Section("The groups", lead, blocks)
+
+
+def predictions(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    heading = "Can the model reproduce the data?"
+    if not (checks := result.checks.get("predictive_check")):
+        yield Section(heading, "No data could be simulated to compare, so its fit is unchecked.")
+        return
+    odd = [check.label for check in checks if check.unusual]
+    tested, caution = [check.label for check in checks if not check.fitted], ""
+    if odd:
+        lead = f"The model misfits. Data simulated from it rarely match these: {few(odd)}."
+        caution = f"The model misfits, so its estimates may mislead. It misses {few(odd, 2)}."
+        if any(ALONG_ROWS in label for label in odd):
+            lead += " A pattern along the rows means nothing if they were sorted by the outcome."
+    elif tested:
+        lead = f"No misfit was found. These were tested: {few(tested)}."
+    else:
+        lead = (
+            "Nothing could be tested. The model fits these data by construction, so their "
+            "likeness to simulated data is no evidence that it is right."
+        )
+    # The figure has room for a few: first what misfits, then what could have.
+    shown = sorted(checks, key=lambda check: (not check.unusual, check.fitted, check.tail))
+    caption = "Posterior predictive check: data simulated from the fit. The line is what was seen."
+    rows = [[check.label, tables.seen(check), check.tail_text, check.reading] for check in checks]
+    blocks: list[Block] = [
+        Picture(caption, partial(check_figures.predictive, shown[:MOST_PANELS])),
+        [["summary", "seen", "posterior tail probability", "reading"], *rows],
+        "The readings allow for the number of summaries." * (len(checks) > 1),
+    ]
+    yield Section(heading, lead, blocks, caution)

@@ -1,0 +1,134 @@
+"""What was assumed: the model, the data and the priors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+from bayeskit.formatting import UNDEFINED, counted, listed, readable
+from bayeskit.inference import Fit
+from bayeskit.model.written import WrittenOut
+from bayeskit.priors.base import spell
+from bayeskit.reporting import check_figures, prior_tables, tables, wording
+from bayeskit.reporting.blocks import Block, Code, Picture, Section
+from bayeskit.reporting.focus import compares
+from bayeskit.reporting.labels import Labels
+from bayeskit.reporting.tables import short
+from bayeskit.robustness.compare.alternatives import BASELINE
+from bayeskit.robustness.compare.checks import prior_chance
+from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.compare.verdict import Verdict, outcome
+
+_SURPRISING = 0.05
+MOST_PANELS = 4
+
+
+def model(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    own = result.baseline.model
+    known = listed(f"{name} = {spell(value)}" for name, value in own.known.items())
+    glossary = [[key, label.heading] for key, label in labels.given.items()]
+    blocks: list[Block] = [
+        Code("\n".join(lines)) if (lines := list(_equations(result.baseline))) else "",
+        known and f"The baseline takes as known: {known}.",
+        *(f"{name} stands for {text}." for name, text in own.definitions.items()),
+        glossary and [["in the model", "in this report"], *glossary],
+        tables.data(own),
+    ]
+    yield Section("The model and the data", own.likelihood.describe(), blocks)
+
+
+def _equations(fit: Fit) -> Iterator[str]:
+    own = fit.model
+    if isinstance(own.likelihood, WrittenOut):
+        lines = own.likelihood.written.lines
+    elif fit.method == "exact":  # which loads no PyMC, and the description says as much
+        return
+    else:
+        from bayeskit.model.graph.equations import written_out
+
+        lines = written_out(own.to_pymc()).lines
+    yield from (f"{name} ~ {readable(str(prior))}" for name, prior in own.priors.items())
+    stated = [*own.known, *own.priors, *own.unknowns]
+    stated += [own.variable(name).element_of for name in own.slots]
+    for name, line in lines.items():
+        if name not in stated:
+            role = own.structure.potentials.get(name)
+            yield f"{line}, as part of the {role}" if role else line
+
+
+def priors(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    baseline = result.alternatives[BASELINE]
+    lead = "The baseline is the analysis's own prior."
+    blocks: list[Block] = [baseline.why, prior_tables.baseline(baseline.model, labels)]
+    if compares(result):
+        lead += f" It is compared with {counted(len(result.alternatives) - 1, 'alternative')}."
+        blocks += [
+            "Each alternative changes only what its row shows.",
+            prior_tables.alternatives(result),
+        ]
+    yield Section("The priors", lead, blocks)
+
+
+def prior_predictions(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    heading = "What does the prior expect of the data?"
+    checks = [own for own in result.checks.get("predictive_check", ()) if own.prior is not None]
+    if not checks:
+        why = "cannot be simulated from" if result.baseline.model.proper else "is improper"
+        yield Section(heading, f"The baseline prior {why}, so there is no prior predictive check.")
+        return
+    header, *rows = prior_tables.expected(checks)
+    label, seen, _, low, high = rows[0]
+    lead = f"Before the data, it expects {low} to {high} for {label}. The data have {seen}."
+    caption = "Prior predictive check: data simulated from the prior. The line is what was seen."
+    picture = Picture(caption, partial(check_figures.predictive, checks[:MOST_PANELS], before=True))
+    yield Section(heading, lead, [picture, [header, *rows]])
+
+
+def weight(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    checks, claim, lead, caution = result.checks, result.claim, [], ""
+    if not math.isnan(worth := checks.get("prior_sample_size", math.nan)):
+        size = result.baseline.model.likelihood.sample_size
+        lead.append(
+            f"The baseline is worth a sample of {short(worth)}, beside the real {short(size)}."
+        )
+    if claim and "prior_probability" in checks:
+        chance = prior_chance(checks)
+        before = f"{wording.subject(claim, labels)} at {wording.value(claim, chance, labels)}"
+        lead.append(f"Before any data, the baseline puts {before}.")
+        if outcome(claim, chance) == Verdict.HOLDS:
+            caution = (
+                f"The baseline prior already makes the claim without any data: it puts {before}."
+            )
+            lead.append("That already makes the claim.")
+    headings = {
+        "prior_sample_size": "worth (ELIR)",
+        "prior_probability": f"{claim and claim.subject} before any data",
+    }
+    if len((rows := tables.by_prior(result, headings))[0]) > 1:
+        undefined = (
+            "A measure is undefined where a prior is improper, has a jump or a spike, or shares "
+            "the data with other unknowns."
+        )
+        blocks: list[Block] = [rows, undefined * any(UNDEFINED in row for row in rows)]
+        said = " ".join(lead) or "A prior's worth is the size of a sample that would say as much."
+        yield Section("How much does the prior assume?", said, blocks, caution)
+
+
+def conflict(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    if (chances := result.priors.filter(like="prior_conflict")).empty:
+        return
+    accused = list(chances.index[(chances < _SURPRISING).any(axis=1)])
+    lead = (
+        f"The data conflict with {wording.few(accused)}: they would be a surprise there."
+        if accused
+        else "The data are no surprise under any prior that could be checked."
+    )
+    caution = "The data conflict with the baseline prior: under it, they would be a surprise."
+    blocks: list[Block] = [
+        "The table gives the chance, under each prior, of data no likelier than these.",
+        tables.by_prior(result, {"prior_conflict": "tail probability"}),
+    ]
+    yield Section(
+        "Do the data contradict the prior?", lead, blocks, caution * (BASELINE in accused)
+    )

@@ -1,0 +1,130 @@
+"""What each prior expects of the data, before any fit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayeskit import progress
+from bayeskit.decisions.predictive_checks import summaries_under_prior
+from bayeskit.errors import NotApplicableError
+from bayeskit.formatting import Displayed, rounded
+from bayeskit.inference.fitting import choose_seed
+from bayeskit.inference.runs import PREDICTING, stream
+from bayeskit.model import Model
+from bayeskit.model.from_pymc import as_model
+from bayeskit.numerics import Array, quietly
+from bayeskit.robustness.compare.alternatives import BASELINE, named
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LEVELS = np.array([0.5, 0.025, 0.975])
+
+
+@dataclass(frozen=True, eq=False)
+class Expected:
+    """One summary of the data, and its values in data that are simulated from one prior."""
+
+    observed: float
+    draws: Array
+    HEADINGS = ("seen", "median", "2.5%", "97.5%")
+
+    def quantiles(self, levels: Array = _LEVELS) -> Array:
+        """They are among the draws, so counts stay whole. A summary that overflowed is infinite."""
+        values = np.where(np.isnan(self.draws), np.inf, self.draws)
+        return np.quantile(values, np.clip(levels, 0, 1), method="nearest")
+
+    @property
+    @quietly
+    def texts(self) -> list[str]:
+        """Under `HEADINGS`, each to the digits that so many draws support."""
+        doubt = np.sqrt(_LEVELS * (1 - _LEVELS) / len(self.draws))
+        errors = (self.quantiles(_LEVELS + doubt) - self.quantiles(_LEVELS - doubt)) / 2
+        least = 1.0 if np.all(self.draws % 1 == 0) else 0.0
+        places = [
+            rounded(value, max(min(error, abs(value) or math.inf), least))
+            for value, error in zip(self.quantiles(), errors, strict=True)
+        ]
+        seen = self.observed
+        return [rounded(seen, 1 if seen % 1 == 0 else abs(seen) / 1000), *places]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PriorPredictive(Displayed):
+    """The result of `prior_predictive`.
+
+    Attributes
+    ----------
+    expected
+        By summary and then by prior, the ``observed`` value and the simulated ``draws``.
+    failures
+        For each prior from which no data can be simulated, why.
+    """
+
+    expected: Mapping[str, Mapping[str, Expected]]
+    failures: Mapping[str, str]
+    seed: int
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """One row per summary and prior. ``lower`` and ``upper`` bound the central 95%."""
+        import pandas as pd
+
+        rows = [[*key, own.observed, *own.quantiles()] for key, own in self._cells.items()]
+        columns = ["summary", "prior", "observed", "median", "lower", "upper"]
+        return pd.DataFrame(rows, columns=columns)
+
+    @property
+    def _cells(self) -> dict[tuple[str, str], Expected]:
+        return {(s, prior): own for s, each in self.expected.items() for prior, own in each.items()}
+
+    def _blocks(self) -> list[str | list[list[str]]]:
+        rows = [[*key, *own.texts] for key, own in self._cells.items()]
+        failures = (f"{name}: {reason}" for name, reason in self.failures.items())
+        return [[["summary", "prior", *Expected.HEADINGS], *rows], *failures, f"Seed {self.seed}."]
+
+
+def prior_predictive(
+    model: Model,
+    priors: Mapping[str, object] | Sequence[object] | None = None,
+    seed: int | None = None,
+) -> PriorPredictive:
+    """What each prior expects of the data, by simulation and without a fit. `plot` draws it.
+
+    Parameters
+    ----------
+    model
+        Its data give the design, such as the number of trials and any predictors.
+    priors
+        Others to set beside the model's own, as in `sensitivity`.
+    seed
+        As in `fit`.
+
+    Examples
+    --------
+    >>> found = bk.prior_predictive(bk.patty_tasting(13, 16), {"Guess": "Beta(500, 500)"}, seed=1)
+    >>> found.table.set_index("prior").loc["Guess", ["observed", "median"]].tolist()
+    [13.0, 8.0]
+    """
+    own, seed = as_model(model), choose_seed(seed)
+    others = {} if priors is None else named(own, priors)
+    models = {BASELINE: own} | {name: other.model for name, other in others.items()}
+    expected: dict[str, dict[str, Expected]] = {}
+    failures = {}
+    with progress.job("Simulating"):
+        for name in progress.steps(models, len(models)):
+            try:
+                found = summaries_under_prior(models[name], stream(seed, PREDICTING, 2))
+            except NotApplicableError as error:
+                failures[name] = str(error)
+                continue
+            for summary, (observed, draws) in found.items():
+                expected.setdefault(summary, {})[name] = Expected(observed, draws)
+    if not expected:
+        raise NotApplicableError(failures[BASELINE])
+    return PriorPredictive(expected, failures, seed)
