@@ -77,7 +77,7 @@ def _built(factory: str, data: Mapping[str, Any], priors: Mapping[str, object]) 
     accepted = parameters_of(factory)
     data = standard_errors.replaced(accepted, data)
     for key in sorted(data.keys() - accepted.keys()):
-        raise InputError(f'{key} goes with a file of one row for each person, and outcome = "...".')
+        raise InputError(f'{key} needs a file with a row for each person, and outcome = "column".')
     return build(factory, data, priors)
 
 
