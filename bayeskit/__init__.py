@@ -4,7 +4,10 @@ Make a model with a factory such as `coin_bias`, compare priors with `sensitivit
 answer with `report`.
 """
 
-from bayeskit.decisions.design import operating_characteristics
+from bayeskit.decisions.design.characteristics import operating_characteristics
+from bayeskit.decisions.design.interim import chance_of_claim
+from bayeskit.decisions.design.sizing import sample_size
+from bayeskit.decisions.historical import historical_prior
 from bayeskit.decisions.hypothesis import HypothesisTest, hypothesis_test
 from bayeskit.decisions.prediction import predict
 from bayeskit.decisions.predictive_checks import predictive_check
@@ -78,6 +81,8 @@ from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.compare.segments import sensitivity_by
 from bayeskit.robustness.compare.verdict import Verdict
 from bayeskit.robustness.conflict import prior_conflict
+from bayeskit.robustness.design.analysis import design
+from bayeskit.robustness.design.result import Design
 from bayeskit.robustness.power_scaling import power_scale
 from bayeskit.robustness.prior_predictive import prior_predictive
 from bayeskit.robustness.sample_size import prior_sample_size
@@ -93,6 +98,7 @@ __all__ = [
     "Beta",
     "Bounds",
     "Cauchy",
+    "Design",
     "Dirichlet",
     "Exponential",
     "Fit",
@@ -133,7 +139,9 @@ __all__ = [
     "at",
     "bounds",
     "cauchy_location",
+    "chance_of_claim",
     "coin_bias",
+    "design",
     "drug_testing",
     "elicit",
     "fit",
@@ -142,6 +150,7 @@ __all__ = [
     "hierarchical_beta_binomial",
     "hierarchical_binomial",
     "hierarchical_normal",
+    "historical_prior",
     "hypothesis_test",
     "load",
     "meta_analysis",
@@ -165,6 +174,7 @@ __all__ = [
     "risk",
     "robustify",
     "run_study",
+    "sample_size",
     "save",
     "sensitivity",
     "sensitivity_by",

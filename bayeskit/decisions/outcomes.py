@@ -83,13 +83,13 @@ def focused(model: Model, on: str | None) -> Model:
     return Model.of(likelihood.alone(on), theta=model.priors[on])
 
 
-def true_values(model: Model, theta: Any) -> Array:
-    """One or more values that theta could take."""
-    values, (lower, upper) = arguments.vector("theta", theta), model.variable("theta").range
+def true_values(model: Model, given: object, name: str = "theta") -> Array:
+    """One or more values that a parameter could take."""
+    values, (lower, upper) = arguments.vector(name, given), model.variable(name).range
     if not 0 < len(values) <= MAX_TRUTHS:
-        raise InputError(f"theta has {len(values):,} values; give from 1 to {MAX_TRUTHS:,}.")
+        raise InputError(f"{name} has {len(values):,} values; give from 1 to {MAX_TRUTHS:,}.")
     for value in values[(values < lower) | (values > upper)][:1]:
-        raise InputError(f"theta={value:g} must lie between {lower:g} and {upper:g}.")
+        raise InputError(f"{name}={value:g} must lie between {lower:g} and {upper:g}.")
     return values
 
 

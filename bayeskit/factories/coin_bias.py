@@ -79,6 +79,9 @@ class CoinUntilTails(Coin):
     def with_statistic(self, outcome: float) -> Self:
         return replace(self, successes=outcome)
 
+    def with_size(self, size: float) -> Binomial:
+        return Coin(0.0, size)  # a planned number of flips replaces the stopping rule
+
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior | None:
         return Power(-0.5, -1)
 

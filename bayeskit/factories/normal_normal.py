@@ -186,6 +186,9 @@ class NormalSample(Likelihood):
     def with_statistic(self, outcome: float) -> Likelihood:
         return replace(self, mean=outcome, y=None)
 
+    def with_size(self, size: float) -> NormalSample:
+        return NormalSample(size, self.mean, None)
+
     def check(self, slots: Slots) -> None:
         if self.squares is None and isinstance(slots["sigma"], Prior):
             raise InputError("With sigma unknown, give the sample's sd= as well as mean= and n=.")

@@ -108,6 +108,9 @@ class Events(Likelihood):
     def with_statistic(self, outcome: float) -> Likelihood:
         return replace(self, events=outcome)
 
+    def with_size(self, size: float) -> Events:
+        return Events(0.0, size)
+
     def decay(self, name: str, slots: Slots) -> Interval:
         return self.events, np.inf if self.exposure else 0.0
 

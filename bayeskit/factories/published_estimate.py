@@ -116,6 +116,9 @@ class NormalEstimate(Likelihood):
     def with_statistic(self, outcome: float) -> Likelihood:
         return replace(self, estimate=outcome)
 
+    def with_size(self, size: float) -> NormalEstimate:
+        return replace(self, se=self.se * (self.sample_size / size) ** 0.5, n=size)
+
     def decay(self, name: str, slots: Slots) -> Interval:
         return np.inf, np.inf
 

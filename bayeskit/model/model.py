@@ -19,13 +19,14 @@ from bayeskit.model.expanded import element_arrays, expanded, unexpanded
 from bayeskit.model.expressions import tails
 from bayeskit.model.likelihood import Likelihood, Slots
 from bayeskit.model.named import Computed, Definitions, Names
+from bayeskit.model.noise import scaled_to_noise
 from bayeskit.model.resolving import resolve
 from bayeskit.model.unknowns import Unknowns
 from bayeskit.model.variable import Variable
 from bayeskit.numerics import Interval
 from bayeskit.priors import Prior
 from bayeskit.priors.base import spell
-from bayeskit.priors.protocols import explain
+from bayeskit.priors.protocols import Derived, explain
 from bayeskit.priors.text import number_or_prior
 
 if TYPE_CHECKING:
@@ -68,7 +69,20 @@ class Model(Unknowns, Displayed):
     @property
     def swappable(self) -> list[str]:
         """The names that `with_priors` takes."""
-        return list(dict.fromkeys([*self._own_names, *self.unknowns]))
+        return list(dict.fromkeys([*self._own_names, *self.unknowns, *self.settings]))
+
+    @property
+    def settings(self) -> dict[str, Prior | float]:
+        """What its priors were worked out from, such as ``control_tau`` of a historical prior."""
+        return {name: prior.settings[key] for name, (_, prior, key) in self._settings.items()}
+
+    @cached_property
+    def _settings(self) -> dict[str, tuple[str, Derived, str]]:
+        derived = {name: own for name, own in self.slots.items() if isinstance(own, Derived)}
+        return {f"{n}_{key}": (n, own, key) for n, own in derived.items() for key in own.settings}
+
+    def holder(self, name: str) -> str:
+        return self._settings[name][0] if name in self._settings else super().holder(name)
 
     def parameter_named(self, name: str) -> str:
         """The parameter that takes a prior given under this name."""
@@ -125,6 +139,10 @@ class Model(Unknowns, Displayed):
         kept = {name: slot for name, slot in self.slots.items() if name not in own}
         model = self._rebuilt(self.likelihood, kept | own)
         for name, given in priors.items():
+            if name in model._settings:
+                holder, derived, key = model._settings[name]
+                model = model.with_priors(**{holder: derived.with_setting(key, given)})
+                continue
             if name not in model.unknowns and name.partition("[")[0] in model.likelihood.derived:
                 raise InputError(
                     f"{name} follows from the model's parameters, so it has no prior of its own. "
@@ -304,7 +322,7 @@ def _resolved(
     }
     if isinstance(likelihood, protocols.Validating):
         likelihood.check(slots)
-    return likelihood, slots
+    return likelihood, scaled_to_noise(likelihood, slots)
 
 
 def _described(name: str, slot: Prior | float) -> str:

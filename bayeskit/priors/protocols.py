@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from bayeskit.errors import InputError
@@ -68,3 +69,16 @@ class CostlyQuantiles(Protocol):
 def rough_quantile(prior: Prior, q: Array) -> Array:
     """Many quantiles at once, to four digits or so where exact ones are costly."""
     return prior.rough_quantile(q) if isinstance(prior, CostlyQuantiles) else prior.quantile(q)
+
+
+@runtime_checkable
+class Derived(Protocol):
+    """It is worked out from other priors and numbers, which can be changed but are not unknowns."""
+
+    @property
+    def settings(self) -> Mapping[str, Prior | float]: ...
+
+    def with_setting(self, name: str, value: object) -> Prior: ...
+
+    def for_noise(self, sd: float | None) -> Prior:
+        """As it applies to observations with this standard deviation, if they have one."""

@@ -60,13 +60,20 @@ def number_or_prior(name: str, source: object) -> float | Prior:
 
 def fill(text: str, numbers: Mapping[str, float]) -> Prior:
     """Read prior text in which names stand for ``numbers``."""
+    if not isinstance(result := work_out(text, numbers), Prior):
+        raise InputError(f"{text!r:.80} is not a prior. {_EXAMPLE}")
+    return result
+
+
+def work_out(text: str, numbers: Mapping[str, float]) -> Prior | float:
+    """As `fill`, but the text may also come to a number."""
     try:
         result = _settled(_read(_syntax(text), numbers))
     except (ArithmeticError, RecursionError) as error:
         raise InputError(f"Cannot work out the prior {text!r:.80}: {error}.") from None
     if isinstance(result, list) and result:
         return prior(result)
-    if not isinstance(result, Prior):
+    if not isinstance(result, Prior | float):
         raise InputError(f"{text!r:.80} is not a prior. {_EXAMPLE}")
     return result
 

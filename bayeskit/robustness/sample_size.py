@@ -7,35 +7,46 @@ from collections.abc import Callable
 
 import numpy as np
 
+from bayeskit import arguments
+from bayeskit.decisions.historical import Historical
 from bayeskit.decisions.outcomes import focused, own_experiment
+from bayeskit.errors import InputError
+from bayeskit.factories import normal_normal, poisson_rate, proportion
 from bayeskit.model import Model
-from bayeskit.numerics import Array, Interval, inside, quietly
+from bayeskit.numerics import POSITIVE, UNIT, Array, Interval, inside, quietly, within
 from bayeskit.numerics.point import constrain, unconstrain
 from bayeskit.priors import Beta, Flat, Point, Prior, Uniform
 from bayeskit.priors.mixture import mix
+from bayeskit.priors.text import prior as as_prior
 
 _STEPS, _MARGINAL_STEPS = 128, 8  # across each panel; a marginal density is costly
 _AGREEMENT = 0.02  # share of the sum that may rest on the grid's fineness, or on where it ends
+_STEADY = 0.25  # how far the two measures of a historical prior may differ
 _HEAVIEST = np.log(1e5)  # weight, beside the bulk's, that would magnify rounding error too much
 
 type _Information = Callable[[Point], Array]
 
 
 @quietly
-def prior_sample_size(model: Model, on: str | None = None) -> float:
+def prior_sample_size(model: object, on: str | None = None, *, sigma: float | None = None) -> float:
     """How many observations (for a rate of events, units of exposure) theta's prior is worth.
 
     This is the expected local information ratio (ELIR): the prior mean of -(log p)''(theta)
     over one observation's Fisher information. A single Beta(a, b) gives a + b whatever its
     shapes, and an improper flat prior 0. The result is never negative. It is NaN where the mean
-    does not exist: for a mixture with a shape below 1, or a density that jumps.
+    does not exist: for a mixture with a shape below 1, or a density that jumps. A historical
+    prior's is always finite: where its far tails would decide, each is averaged before dividing.
 
     Parameters
     ----------
     model
-        One in which theta is the only unknown parameter, or two proportions.
+        One in which theta is the only unknown parameter, or one of two arms; or just a prior.
+        Alone, a prior within [0, 1] is taken to be for a proportion, and any other positive one
+        for a rate of events.
     on
-        For two proportions, the arm: ``"control"`` or ``"treatment"``.
+        For two arms: ``"control"`` or ``"treatment"``.
+    sigma
+        For a prior alone on a mean: the standard deviation of one observation.
 
     Examples
     --------
@@ -43,7 +54,13 @@ def prior_sample_size(model: Model, on: str | None = None) -> float:
     20.0
     >>> round(bk.prior_sample_size(bk.coin_bias(20, 9, "0.2*Beta(1, 1) + 0.8*Beta(10, 2)")), 5)
     7.65152
+    >>> bk.prior_sample_size("Normal(0, 22)", sigma=88)
+    16.0
     """
+    if not isinstance(model, Model):
+        model = _usual_model(as_prior(model), sigma)
+    elif sigma is not None:
+        raise InputError(f"sigma={sigma} is only for a prior alone: a model has its own.")
     model = focused(model, on)
     experiment = own_experiment(model, "A prior sample size", size=1)
     prior = _merged(model.priors["theta"])
@@ -52,7 +69,41 @@ def prior_sample_size(model: Model, on: str | None = None) -> float:
     if (worth := experiment.worth(prior)) is not None:
         return float(worth)
     smooth = prior.proper and not _breaks(prior, model.variable("theta").range)
-    return _elir(prior, experiment.information) if smooth and experiment.information else np.nan
+    found = _elir(prior, experiment.information) if smooth and experiment.information else np.nan
+    if isinstance(model.priors["theta"], Historical) and prior.support == UNIT:
+        # Heavy tails on the log odds make the ratio's mean diverge, or rest on next to no mass.
+        steady = _ratio_of_means(prior)
+        return found if abs(found - steady) < _STEADY * steady else steady
+    return found
+
+
+def _ratio_of_means(prior: Prior) -> float:
+    """A rate's mean curvature on the log odds, over one trial's. For a Beta it too is a + b."""
+    at, log_weights = prior.panels.log_nodes()
+    z, step = at.log - at.log1m, 1e-4
+    below, above = (
+        prior.log_density(point) + log_slope
+        for point, log_slope in (constrain(z + own, *UNIT) for own in (-step, step))
+    )
+    weights = np.exp(log_weights)
+    return float(
+        weights @ np.square((above - below) / 2 / step) / (weights @ np.exp(at.log + at.log1m))
+    )
+
+
+def _usual_model(prior: Prior, sigma: float | None) -> Model:
+    if sigma is None and isinstance(prior, Historical):
+        sigma = prior.sigma or prior.noise
+    if sigma is not None:
+        return normal_normal(mean=0, n=1, sigma=arguments.positive("sigma", sigma), prior=prior)
+    if within(prior.support, UNIT):
+        return proportion(0, 1, prior)
+    if within(prior.support, POSITIVE):
+        return poisson_rate(0, 1, prior)
+    raise InputError(
+        f"What {prior!s:.80} is worth depends on the standard deviation of one observation. "
+        "Give that as sigma=."
+    )
 
 
 def _merged(prior: Prior) -> Prior:

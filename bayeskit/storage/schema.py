@@ -15,6 +15,7 @@ import numpy as np
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
+from bayeskit.decisions.historical import Historical
 from bayeskit.decisions.predictive_checks import Replicated
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.inference import Fit
@@ -188,6 +189,14 @@ KINDS: dict[str, Kind] = {
     "origin": _record(Origin, statements="statements", misfit="misfit", note="note"),
     "described_prior": Kind(models.is_only_described, {"text": str}, Unnamed),
     "belief": _record(Belief, quantity="quantity", prior="prior"),
+    "historical_prior": _record(
+        Historical,
+        hierarchy="hierarchy",
+        borrowed="borrowed",
+        robust="robust",
+        sigma="sigma",
+        noise="noise",
+    ),
     "prior": Kind(
         _is(Prior), {"text": models.text_of, "origin": attrgetter("origin")}, models.make_prior
     ),

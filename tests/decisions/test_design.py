@@ -96,7 +96,6 @@ def test_a_narrow_run_between_grid_points():
         (bk.poisson_rate(8, 8), "BF10(theta = 1) >= 3", [1], "improper"),
         (bk.poisson_rate(8, 8), "P(theta > 1) >= 0.9", [1e13], "limit"),
         (bk.poisson_rate(0, 0, "Gamma(1, 1)"), "P(theta > 1) >= 0.9", [1], "there are none"),
-        (bk.two_proportions((1, 2), (3, 4)), "P(difference > 0) >= 0.9", [0.5], "known number"),
     ],
 )
 def test_refusals(model, claim, theta, message):

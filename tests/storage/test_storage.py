@@ -277,6 +277,7 @@ KEYS = {
     "mixing": "r_hat ess_bulk ess_tail",
     "origin": "statements misfit note",
     "prior": "text origin",
+    "historical_prior": "hierarchy borrowed robust sigma noise",
     "claim": "text",
     "table": "columns index name",
     "structure": "scopes observed potentials unnormalised log_mass",

@@ -145,6 +145,9 @@ class Binomial(Likelihood):
     def with_statistic(self, outcome: float) -> Self:
         return replace(self, successes=outcome, failures=self.trials - outcome)
 
+    def with_size(self, size: float) -> Binomial:
+        return replace(self, successes=0.0, failures=size)
+
     def decay(self, name: str, slots: Slots) -> Interval:
         return self.successes, self.failures
 

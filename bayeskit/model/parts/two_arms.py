@@ -43,6 +43,8 @@ class Arm(
 
     def experiment(self, values: Values, size: float) -> Experiment: ...
 
+    def with_size(self, size: float) -> Arm: ...
+
 
 def require_pair(**columns: Array) -> None:
     for name, values in columns.items():

@@ -21,7 +21,7 @@ from bayeskit.inference.quantities import locate
 from bayeskit.model import Model
 from bayeskit.numerics import Array
 from bayeskit.priors.base import NAMED
-from bayeskit.priors.text import fill, names_in
+from bayeskit.priors.text import names_in, work_out
 from bayeskit.robustness.sweep.result import COLUMNS
 
 MAX_POINTS = 100_000
@@ -79,7 +79,8 @@ class Grid:
     @property
     def default_target(self) -> str:
         if not self.claim:
-            return next(iter(self.templates))
+            first = next(iter(self.templates))
+            return self.model.holder(first) if first in self.model.settings else first
         events = self.claim.comparisons(self.model) if self.claim.event.comparisons else []
         return next(iter(events), self.claim.event).quantity
 
@@ -130,9 +131,11 @@ class Grid:
         numbers = dict(zip(self.axes, point, strict=True))
         try:
             priors = {name: own.make(numbers) for name, own in self.templates.items()}
-            for prior in priors.values():
-                if prior is None or arguments.is_number(prior):
-                    raise InputError(f"The function must return a prior, not {prior!r}.")
+            for name, prior in priors.items():
+                if prior is None or (
+                    arguments.is_number(prior) and name not in self.model.settings
+                ):
+                    raise InputError(f"The text or function must return a prior, not {prior!r}.")
             model = self.model.with_priors(**priors)
             model.require_proper_posterior()
             if self.claim and not self.claim.is_probability:
@@ -183,7 +186,7 @@ def _from_text(text: str, axes: list[str]) -> Template:
     for name in sorted(names - {*axes, *NAMED, "inf", "flat"}) if used else ():
         if not re.search(rf"\b{name}\s*\(", text):
             raise InputError(f"{name} in {text!r:.80} has no values. Add it to over=.")
-    return Template(partial(fill, text), text.strip(), used)
+    return Template(partial(work_out, text), text.strip(), used)
 
 
 def _from_function(function: Callable[..., object], axes: list[str]) -> Make:

@@ -1,0 +1,1 @@
+"""What a planned study would conclude, summed exactly over its outcomes."""

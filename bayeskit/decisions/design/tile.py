@@ -1,0 +1,153 @@
+"""A claim at every pair of outcomes in a window of each arm's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeskit.decisions.design.arm_grid import ArmGrid
+from bayeskit.decisions.design.integrands import Integrand, Kernel, Measure, aligned, kernel
+from bayeskit.numerics import Array, Indices, Mask
+from bayeskit.numerics.rows import ORDER
+
+_TIE = 1e-9  # a value this close to its threshold, beside the claim's unit, is on it
+_SCAN = 513  # places at which a continuous outcome is tried: eight to a standard error
+_HALVINGS = 36
+
+
+class Runs(NamedTuple):
+    """For the control's outcome of each ``row``, the treatment's in (low, high] make the claim."""
+
+    row: Indices
+    low: Array
+    high: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    control: ArmGrid
+    treatment: ArmGrid
+    belief: Integrand | None
+    integrands: Sequence[Integrand]
+
+    @staticmethod
+    def of(
+        control: ArmGrid,
+        treatment: ArmGrid,
+        belief: Integrand | None,
+        integrands: Sequence[Integrand],
+    ) -> Tile:
+        seams = [seam for integrand in integrands for seam in integrand.seams]
+        return Tile(*aligned(control, treatment, seams, belief), belief, integrands)
+
+    @cached_property
+    def tilt(self) -> Array | None:
+        """The beliefs' kernel."""
+        return kernel(self.belief, self.control, self.treatment).matrix if self.belief else None
+
+    @cached_property
+    def _kernels(self) -> list[Kernel]:
+        each = [own.times(self.belief) if self.belief else own for own in self.integrands]
+        return [kernel(own, self.control, self.treatment) for own in each]
+
+    def _given(self, controls: Array, index: int) -> _Given:
+        weights = self.control.posteriors(controls)
+        totals = None if self.tilt is None else weights @ self.tilt
+        return _Given(self.treatment, weights @ self._kernels[index].matrix, totals)
+
+    def means(self, controls: Array, treatments: Array) -> Array:
+        """The first integrand's posterior mean at every pair of these outcomes."""
+        return self._given(controls, 0).table(treatments)
+
+    def off_grid(self) -> Mask:
+        """At the arms' marks, whether the beliefs pull the posterior onto the outermost panels."""
+        assert self.tilt is not None
+        control, treatment = (arm.posteriors(arm.marks) for arm in (self.control, self.treatment))
+        inner = slice(ORDER, -ORDER)
+        within = control[:, inner] @ self.tilt[inner, inner] @ treatment[:, inner].T
+        return ~(np.abs(within / (control @ self.tilt @ treatment.T) - 1) < 1e-6)
+
+    def runs(self, controls: Array, measures: Sequence[Measure]) -> Runs:
+        """The outcomes that make every part of a claim, whose integrands are the tile's."""
+        each = [self._runs(controls, index, own) for index, own in enumerate(measures)]
+        row, low, high = map(np.concatenate, zip(*each, strict=True))
+        row, ends, steps = np.r_[row, row], np.r_[low, high], np.repeat([1, -1], len(row))
+        order = np.lexsort((steps, ends, row))
+        starts = np.flatnonzero(np.cumsum(steps[order]) == len(measures))
+        return Runs(row[order[starts]], ends[order[starts]], ends[order[starts + 1]])
+
+    def _runs(self, controls: Array, index: int, measure: Measure) -> Runs:
+        given, whole = self._given(controls, index), self.treatment.experiment.whole
+        first, last = self.treatment.window
+        # A larger outcome moves the treatment's posterior up under any prior. So without beliefs,
+        # the mean of a monotone integrand passes its threshold at most once.
+        monotone = self._kernels[index].monotone and not self.belief
+        count = 2 if monotone else int(last - first) + 1 if whole else _SCAN
+        scan = np.linspace(first, last, count)
+        scan = scan.round() if whole else scan
+        means = given.table(scan)
+        holds = _holds(measure, means)
+        row, gap = np.nonzero(holds[:, 1:] != holds[:, :-1])
+        low, high, before = scan[gap], scan[gap + 1], holds[row, gap]
+        if not whole and not monotone:
+            narrow = _narrow_runs(given, measure, scan, means, holds)
+            row, low, high, before = map(
+                np.concatenate, zip((row, low, high, before), *narrow, strict=True)
+            )
+        for _ in range(_HALVINGS + 8 * monotone):
+            if whole and np.all(high - low <= 1):
+                break
+            middle = (low + high) // 2 if whole else (low + high) / 2
+            same = _holds(measure, given.pairs(row, middle)) == before
+            low, high = np.where(same, middle, low), np.where(same, high, middle)
+        opening, closing = np.flatnonzero(holds[:, 0]), np.flatnonzero(holds[:, -1])
+        row = np.r_[opening, row, closing]
+        ends = np.r_[np.full(len(opening), first - whole), low, np.full(len(closing), last)]
+        order = np.lexsort((ends, row))
+        return Runs(row[order[::2]], ends[order[::2]], ends[order[1::2]])
+
+
+class _Given(NamedTuple):
+    """A posterior mean as the treatment's outcome varies, in a row for each of the control's."""
+
+    treatment: ArmGrid
+    sums: Array
+    totals: Array | None  # 1 without beliefs
+
+    def table(self, outcomes: Array) -> Array:
+        weights = self.treatment.posteriors(outcomes).T
+        return self.sums @ weights / (1 if self.totals is None else self.totals @ weights)
+
+    def pairs(self, row: Indices, outcomes: Array) -> Array:
+        weights = self.treatment.posteriors(outcomes)
+        totals = 1 if self.totals is None else np.vecdot(self.totals[row], weights)
+        return np.vecdot(self.sums[row], weights) / totals
+
+
+def _holds(measure: Measure, means: Array) -> Mask:
+    claim, values = measure.claim, measure.value(means)
+    tied = np.abs(values - claim.threshold) <= _TIE * (
+        claim.unit or np.nanmax(np.abs(values), initial=0) * 1e-3
+    )
+    return claim.met_by(np.where(tied, claim.threshold, values))
+
+
+def _narrow_runs(
+    given: _Given, measure: Measure, scan: Array, means: Array, holds: Mask
+) -> list[tuple[Indices, Array, Array, Mask]]:
+    """Brackets on each side of any turn that crosses the threshold between two places tried."""
+    steps = np.diff(means)
+    steady = (holds[:, :-2] == holds[:, 1:-1]) & (holds[:, 1:-1] == holds[:, 2:])
+    turns = (steps[:, :-1] * steps[:, 1:] <= 0) & steady
+    sharp = np.abs(steps[:, :-1] - steps[:, 1:]) > 1e-9 * np.abs(means).max(1, keepdims=True)
+    row, place = np.nonzero(turns & sharp & (steps[:, :-1] != 0))
+    up, down = steps[row, place], steps[row, place + 1]
+    vertex = scan[place + 1] + (scan[1] - scan[0]) * (up + down) / (up - down) / 2
+    crosses = _holds(measure, given.pairs(row, vertex)) != holds[row, place]
+    row, place, vertex = row[crosses], place[crosses], vertex[crosses]
+    outside = holds[row, place]
+    return [(row, scan[place], vertex, outside), (row, vertex, scan[place + 2], ~outside)]

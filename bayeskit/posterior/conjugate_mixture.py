@@ -1,0 +1,112 @@
+"""A mixture of Betas or of normals that matches an exact distribution far into both tails.
+
+`approximation` fits the bulk of what may be only draws. A borrowed prior needs its tails too, since
+they decide what happens when new data disagree with it.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import logit, ndtr, ndtri, softmax
+
+from bayeskit.numerics import UNIT, Array, quietly, within
+from bayeskit.priors import Beta, Mixture, Normal, Prior
+
+_SCORES = np.linspace(-4.9, 4.9, 71)  # of the quantiles that are matched
+_COUNTS = (1, 6, 9)  # of components; few distinct ones, as each compiles a model of its own
+_CLOSE_ENOUGH = 1e-3  # in the normal score of any quantile, less in the tails
+_LEAST_SHAPE = 1.2  # at 1 or below, a mixture's sample size would be undefined
+_LAST_LOGIT = 14.0  # no trial can tell a rate beyond it from 0 or 1
+_STEP = 1e-6
+
+
+@quietly
+def conjugate_mixture(target: Prior) -> tuple[Mixture, float]:
+    """And its largest error in any of the cumulative probabilities that were matched."""
+    tails = ndtr(-np.abs(_SCORES))
+    x = np.where(_SCORES > 0, target.quantile(tails, upper=True), target.quantile(tails))
+    match = _Match(x, within(target.support, UNIT))
+    best = (np.inf, np.empty(0))
+    for count in _COUNTS:
+        for start in match.starts(count):
+            if best[0] > _CLOSE_ENOUGH:
+                best = min(best, match.refined(start), key=lambda fit: fit[0])
+    mixture = match.mixture(best[1])
+    return mixture, float(np.abs(mixture.cdf(match.x) - ndtr(match.scores)).max())
+
+
+class _Match:
+    """Parameters are rows of log weights, centres and log widths, on a standardised scale."""
+
+    def __init__(self, x: Array, rates: bool) -> None:
+        self.family = Beta if rates else Normal
+        z = logit(x).clip(-_LAST_LOGIT, _LAST_LOGIT) if rates else x
+        low, self.centre, high = (float(np.interp(score, _SCORES, z)) for score in (-1, 0, 1))
+        self.scale = (high - low) / 2 or 1.0
+        self.z = (z - self.centre) / self.scale
+        held = np.abs(z) < (_LAST_LOGIT if rates else np.inf)
+        self.x, self.scores = x[held], _SCORES[held]
+        self.emphasis = np.exp(-np.square(self.scores) / 6)
+
+    def starts(self, count: int) -> list[Array]:
+        """Components nested around the median, and side by side."""
+        if count == 1:
+            return [np.zeros((3, 1))]
+        reach = np.linspace(0.7, 4.6, count)
+        above, below = (np.interp(side * reach, _SCORES, self.z) for side in (1, -1))
+        widths = np.log((above - below) / 2 / np.sqrt(reach * 2))
+        nested = [-np.square(reach) / 2.5, (above + below) / 4, widths]
+        scores = np.linspace(-4.5, 4.5, 2 * count + 1)
+        places = np.interp(scores, _SCORES, self.z)
+        gaps = np.diff(places[::2]).clip(0.3)
+        beside = [-np.square(scores[1::2]) / 2, places[1::2], np.log(gaps / 1.5)]
+        return [np.array(nested), np.array(beside)]
+
+    def _natural(self, centres: Array, log_widths: Array) -> tuple[Array, Array]:
+        means, sds = (
+            self.centre + self.scale * centres,
+            self.scale * np.exp(log_widths.clip(-8, 30)),
+        )
+        if self.family is Normal:
+            return means, sds
+        odds = np.exp(means.clip(-20, 20))
+        return _LEAST_SHAPE + (1 + odds) / sds**2, _LEAST_SHAPE + (1 + 1 / odds) / sds**2
+
+    def _tails(self, centres: Array, log_widths: Array) -> Array:
+        """Each component's nearer tail at each quantile."""
+        natural, upper = self._natural(centres, log_widths), self.scores > 0
+        sides = ((self.x[~upper, None], False), (self.x[upper, None], True))
+        return np.vstack([self.family.tail_of(x, side, *natural) for x, side in sides])
+
+    def refined(self, start: Array) -> tuple[float, Array]:
+        """The largest miss, and the parameters."""
+        from scipy.optimize import least_squares
+
+        def scores(tails: Array) -> Array:
+            return ndtri(tails.clip(1e-100, 1 - 1e-16))
+
+        def misses(flat: Array) -> Array:
+            log_weights, *shape = flat.reshape(3, -1)
+            found = scores(self._tails(*shape) @ softmax(log_weights))
+            return self.emphasis * (found + np.abs(self.scores))
+
+        def slopes(flat: Array) -> Array:
+            log_weights, centres, log_widths = flat.reshape(3, -1)
+            weights, tails = softmax(log_weights), self._tails(centres, log_widths)
+            moved = (
+                self._tails(centres + _STEP, log_widths),
+                self._tails(centres, log_widths + _STEP),
+            )
+            total = tails @ weights
+            changes = [tails - total[:, None], *((own - tails) / _STEP for own in moved)]
+            factor = self.emphasis * np.sqrt(2 * np.pi) * np.exp(np.square(scores(total)) / 2)
+            return factor[:, None] * np.hstack([weights * change for change in changes])
+
+        found = least_squares(misses, start.ravel(), slopes, max_nfev=150, gtol=1e-10)
+        return float(np.abs(found.fun).max()), found.x.reshape(3, -1)
+
+    def mixture(self, parameters: Array) -> Mixture:
+        weights = softmax(parameters[0])
+        order = np.argsort(-weights)
+        natural = np.transpose(self._natural(*parameters[1:]))[order]
+        return Mixture([self.family(*pair) for pair in natural.tolist()], weights[order])

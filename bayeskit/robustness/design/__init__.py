@@ -1,0 +1,1 @@
+"""What each prior does to a planned study, before its outcomes are known."""

@@ -1,0 +1,110 @@
+"""A design's error curves under several priors."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from bayeskit.claims.claims import Claim
+from bayeskit.formatting import Displayed
+from bayeskit.model import Model
+from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def percent(chance: float) -> str:
+    if 0 < chance < 1e-4:
+        return "under 0.01%"
+    return "over 99.9%" if 0.999 < chance < 1 else f"{100 * chance:.{2 if chance < 0.1 else 3}g}%"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Design(Displayed):
+    """The result of `design`.
+
+    Attributes
+    ----------
+    errors
+        For each prior and true ``control``, with ``effect`` on the claim's boundary: the ``chance``
+        of making the claim, the ``bias`` of the posterior mean of `estimand`, and the ``coverage``
+        of its central 95% interval. One arm has only ``effect`` and ``chance``.
+    power
+        For each prior and true ``effect``, with the control as expected: the ``chance``.
+    """
+
+    alternatives: Mapping[str, Alternative]
+    claim: Claim
+    quantity: str  # whose true value is the effect
+    estimand: str
+    sizes: tuple[float, ...]
+    expected: float | None  # the control's true value for the power; None for one arm
+    errors: pd.DataFrame
+    power: pd.DataFrame
+    title: str = ""
+    labels: Mapping[str, object] = field(default_factory=dict)
+
+    @property
+    def model(self) -> Model:
+        return self.alternatives[BASELINE].model
+
+    @property
+    def worst(self) -> pd.DataFrame:
+        """For each prior, the row of `errors` with the highest type I error."""
+        highest = self.errors.groupby("prior", sort=False)["chance"].idxmax()
+        return self.errors.loc[highest].set_index("prior")
+
+    @property
+    def as_expected(self) -> pd.Series:
+        """Each prior's type I error if the control does not drift."""
+        rows = self.errors
+        rows = rows if self.expected is None else rows[rows["control"] == self.expected]
+        return rows.groupby("prior", sort=False)["chance"].max()
+
+    @property
+    def sentence(self) -> str:
+        return self.in_words()
+
+    def in_words(self, control: str = "the control", factor: float = 1, unit: str = "") -> str:
+        worst, usual = self.worst, percent(self.as_expected[BASELINE])
+
+        def amount(value: float) -> str:
+            return f"{float(f'{value * factor:.3g}'):g}{' ' * (unit not in ('', '%'))}{unit}"
+
+        words = f"Under the baseline prior, the type I error is {usual}"
+        if self.expected is not None:
+            peak, drift = worst.loc[BASELINE], self.errors["control"]
+            words += (
+                f" if {control} is {amount(self.expected)}, as expected. Between "
+                f"{amount(drift.min())} and {amount(drift.max())} it is at worst "
+                f"{percent(peak['chance'])}, at {amount(peak['control'])}"
+            )
+        others = worst["chance"].drop(BASELINE)
+        if len(others):
+            low, high = (
+                f"{percent(others[name])} ({name})" for name in (others.idxmin(), others.idxmax())
+            )
+            span = f"is {high}" if low == high else f"runs from {low} to {high}"
+            words += (
+                f". Under the other priors, {'it' if self.expected is None else 'the worst'} {span}"
+            )
+        return f"{words}."
+
+    @property
+    def rows(self) -> list[list[str]]:
+        """A table of the type I errors, with its header first."""
+        usual = self.as_expected
+        if self.expected is None:
+            return [
+                ["prior", "type I error"],
+                *([name, percent(own)] for name, own in usual.items()),
+            ]
+        coverage = self.errors.groupby("prior")["coverage"].min()
+        header = ["prior", "type I error, as expected", "at worst", "least coverage"]
+        columns = usual, self.worst["chance"], coverage
+        return [header, *([name, *(percent(own[name]) for own in columns)] for name in usual.index)]
+
+    def _blocks(self) -> list[str | list[list[str]]]:
+        return [self.sentence, self.rows]
