@@ -15,12 +15,11 @@ from bayeskit.formatting import Displayed, listed
 from bayeskit.model import protocols
 from bayeskit.model.beliefs import Belief, Factor, Folded, check, fold
 from bayeskit.model.blueprint import Blueprint
-from bayeskit.model.expanded import element_arrays, expanded, unexpanded
+from bayeskit.model.expanded import element_arrays, unexpanded
 from bayeskit.model.expressions import tails
-from bayeskit.model.likelihood import Likelihood, Slots
+from bayeskit.model.likelihood import Likelihood
 from bayeskit.model.named import Computed, Definitions, Names
-from bayeskit.model.noise import scaled_to_noise
-from bayeskit.model.resolving import resolve
+from bayeskit.model.resolving import resolve_all
 from bayeskit.model.unknowns import Unknowns
 from bayeskit.model.variable import Variable
 from bayeskit.numerics import Interval
@@ -42,7 +41,7 @@ class Model(Unknowns, Displayed):
 
     @staticmethod
     def of(likelihood: Likelihood, /, **given: object) -> Model:
-        return Model(*_resolved(likelihood, given, ()))
+        return Model(*resolve_all(likelihood, given, ()))
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Model) or self.slots != other.slots:
@@ -160,10 +159,30 @@ class Model(Unknowns, Displayed):
 
     def _rebuilt(self, likelihood: Likelihood, given: Mapping[str, object]) -> Model:
         read = [name for factor in self.factors for name in factor.expression.variables]
-        likelihood, slots = _resolved(unexpanded(likelihood), given, read)
+        likelihood, slots = resolve_all(unexpanded(likelihood), given, read)
         model = replace(self, likelihood=likelihood, slots=slots)
         for factor in model.factors:
             check(factor, model)
+        return model
+
+    def with_belief(self, quantity: str, prior: object) -> Model:
+        """A copy whose joint prior is multiplied by this density, at any quantity or expression.
+
+        It is how a view on an effect enters a model that has no such parameter. It counts as prior,
+        and the evidence is normalised for it. On an array, it holds of each element.
+
+        Examples
+        --------
+        >>> trial = bk.two_proportions(successes=(23, 13), trials=(148, 163))
+        >>> skeptic = trial.with_belief("log(odds_ratio)", "Normal(0, 0.35)")
+        >>> round(bk.fit(skeptic, method="exact")["odds_ratio"].prob(below=1), 5)
+        0.92734
+        """
+        with located(f"The belief about {quantity!s:.60}"):
+            belief = Belief.of(quantity, prior)
+            self.names.expression(quantity)
+        model = replace(self, beliefs=(*self.beliefs, belief))._rebuilt(self.likelihood, self.slots)
+        _ = model.folded  # it refuses a belief that leaves no prior
         return model
 
     @cached_property
@@ -306,23 +325,6 @@ class Model(Unknowns, Displayed):
         rows += [[own.quantity, f"belief: {own.prior}"] for own in self.beliefs]
         named = "; ".join(f"{name} = {own}" for name, own in self.definitions.items())
         return [self.likelihood.describe(), [["parameter", "prior"], *rows], named]
-
-
-def _resolved(
-    likelihood: Likelihood, given: Mapping[str, object], believed: Collection[str]
-) -> tuple[Likelihood, Slots]:
-    """The form of the likelihood that takes these priors, and beliefs about these variables."""
-    if isinstance(likelihood, protocols.Adaptable):
-        likelihood, named = likelihood.adapted(given)
-    else:
-        likelihood, named = expanded(likelihood, given, believed)
-    # Jeffreys' prior for one parameter may depend on what is given for the others.
-    slots = {
-        name: resolve(likelihood, name, named) for name in likelihood.parameters if name in named
-    }
-    if isinstance(likelihood, protocols.Validating):
-        likelihood.check(slots)
-    return likelihood, scaled_to_noise(likelihood, slots)
 
 
 def _described(name: str, slot: Prior | float) -> str:

@@ -1,12 +1,14 @@
 """From what a user gives for a parameter to its prior or its known value."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from bayeskit.errors import InputError
 from bayeskit.model import protocols
-from bayeskit.model.likelihood import Likelihood
+from bayeskit.model.expanded import expanded
+from bayeskit.model.likelihood import Likelihood, Slots
+from bayeskit.model.noise import scaled_to_noise
 from bayeskit.numerics import UNIT, within
 from bayeskit.priors import Beta, Flat, Prior, Truncated, Uniform
 from bayeskit.priors.base import spell
@@ -18,6 +20,23 @@ def jeffreys(likelihood: Likelihood, name: str, slots: Mapping[str, object]) -> 
     if isinstance(likelihood, protocols.HasJeffreys):
         return likelihood.jeffreys(name, slots)
     return None
+
+
+def resolve_all(
+    likelihood: Likelihood, given: Mapping[str, object], believed: Collection[str]
+) -> tuple[Likelihood, Slots]:
+    """The form of the likelihood that takes these priors, and beliefs about these variables."""
+    if isinstance(likelihood, protocols.Adaptable):
+        likelihood, named = likelihood.adapted(given)
+    else:
+        likelihood, named = expanded(likelihood, given, believed)
+    # Jeffreys' prior for one parameter may depend on what is given for the others.
+    slots = {
+        name: resolve(likelihood, name, named) for name in likelihood.parameters if name in named
+    }
+    if isinstance(likelihood, protocols.Validating):
+        likelihood.check(slots)
+    return likelihood, scaled_to_noise(likelihood, slots)
 
 
 def resolve(likelihood: Likelihood, name: str, given: Mapping[str, object]) -> Prior | float:
