@@ -38,6 +38,8 @@ def as_bound(value: float, error: float) -> str:
     """A probability too near 0 or 1 for its draws or its digits to measure; else empty."""
     if error > 0 and value in (0, 1):
         reach = -math.expm1(-CLOSE * error)
+        if value and 1 - reach > _NEARLY_ONE:
+            return f"at least {_NEARLY_ONE}"
         places = 1 - math.floor(math.log10(reach))
         reach = math.ceil(reach * 10**places) / 10**places
         return f"at least {1 - reach:.{places}f}" if value else f"at most {reach:.{places}f}"

@@ -14,8 +14,10 @@ from bayeskit.model.expressions import Expression, Reference
 from bayeskit.model.unknowns import Unknowns
 from bayeskit.model.variable import element_labels
 from bayeskit.numerics import Array, Interval, inside, log_sum_exp, quietly, shares
+from bayeskit.numerics.quadrature import COARSE, FULL
 from bayeskit.priors import Mixture, Point, Prior, prior
 from bayeskit.priors.numerical import Tabulated
+from bayeskit.priors.protocols import CostlyQuantiles
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,9 @@ def tilted(
         return None, np.inf
     near = np.concatenate([own.landmarks for own in (distribution, *(f.prior for f in factors))])
     kernel = partial(_kernel, distribution, partial(_product, factors, known), support)
-    result = Tabulated(kernel, support, inside(near, support), order)
+    # A density that is itself an integral turns to rounding noise near a bound.
+    precision = COARSE if isinstance(distribution, CostlyQuantiles) else FULL
+    result = Tabulated(kernel, support, inside(near, support), order, precision)
     try:
         return result, result.panels.log_total if support[0] < support[1] else -np.inf
     except InferenceError:

@@ -9,8 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from bayeskit.numerics import Array, Floats, Interval, in_chunks, log_sum_exp, quietly
+from bayeskit.numerics.adaptive import Precision
 from bayeskit.numerics.point import Point
-from bayeskit.numerics.quadrature import Panels
+from bayeskit.numerics.quadrature import FULL, Panels
 from bayeskit.priors.base import Given, Prior
 
 
@@ -22,6 +23,7 @@ class Tabulated(Prior):
     range: Interval
     near: Array  # values in the basin of each possible mode
     orders: Callable[[float], float]
+    precision: Precision = FULL
 
     @property
     def support(self) -> Interval:
@@ -29,7 +31,7 @@ class Tabulated(Prior):
 
     @cached_property
     def panels(self) -> Panels:
-        return Panels.of(self.kernel, self.range, self.near)
+        return Panels.of(self.kernel, self.range, self.near, self.precision)
 
     def log_density(self, at: Point, given: Given | None = None) -> Array:
         return self.kernel(at) - self.panels.log_total
