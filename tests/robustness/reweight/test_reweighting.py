@@ -152,3 +152,15 @@ def test_a_mixture_prior_is_reweighted_with_its_components_weights(line):
     assert fit.method == "reweighted"
     weight = fit.component_weights("b")["posterior"].iloc[0]
     assert weight == pytest.approx(1 / (1 + np.exp(wide - narrow)), abs=0.02)
+
+
+def test_a_belief_on_an_expression_is_reweighted(line):
+    fit = refit(line, line.model.with_belief("end", "Normal(0, 1)"))
+    before, evidence = closed_form([0, 0], [2, 2])
+    variance = 1 / (1 / before.var() + 1)
+    assert fit.method == "reweighted"
+    assert abs(fit["end"].mean() - variance * before.mean() / before.var()) < 4 * fit["end"].mcse()
+    # The belief's mean density under the posterior, over that under the prior.
+    evidence += stats.norm.logpdf(0, before.mean(), (before.var() + 1) ** 0.5)
+    evidence -= stats.norm.logpdf(0, 0, 21**0.5)
+    assert abs(fit.log_evidence - evidence) < 4 * fit.log_evidence_error
