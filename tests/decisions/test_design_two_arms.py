@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import optimize, stats
 from scipy.special import logit
 
 import bayeskit as bk
@@ -78,7 +78,7 @@ def test_against_a_fit_of_every_outcome(claim):
         ("E(max(control, treatment) - treatment)", lambda c, t: np.maximum(c - t, 0), 0.031),
     ],
 )
-@pytest.mark.parametrize("believes", [False])
+@pytest.mark.parametrize("believes", [False, True])
 def test_any_prior_belief_and_claim(claim, feature, threshold, believes):
     grid, prior = (np.arange(1001) + 0.5) / 1001, bk.LogitNormal(-0.5, 0.8)
     model = bk.two_proportions((0, 0), (7, 9), control=prior)
@@ -137,10 +137,35 @@ def test_means_with_a_normal_prior(scale):
     assert_allclose(found, stats.norm.cdf(margin / np.sqrt(0.25 + 0.04)), atol=1e-7)
 
 
+def test_means_with_a_belief_a_narrow_run_and_a_jump():
+    model = bk.two_means(mean=(0, 0), n=(2, 2), sigma=1)
+    skeptical = model.with_belief("difference", "Normal(0, 0.5)")
+    edge = stats.norm.ppf(0.95) * 5**0.5
+    assert_allclose(chances(skeptical, BETTER, 1, [1, 4]), stats.norm.sf(edge, [0, 3]), atol=1e-7)
+    found = chances(model, BETTER, 1, "Normal(3, 2)")
+    assert found == pytest.approx(stats.norm.sf(stats.norm.ppf(0.95), 2, 5**0.5), abs=1e-7)
+    edge = optimize.brentq(lambda x: np.ptp(stats.norm.cdf([-1, 1], x)) - 0.6826, 0, 1)
+    found = chances(model, "P(-1 < difference < 1) >= 0.6826", 0, 1.3)
+    assert found == pytest.approx(np.ptp(stats.norm.cdf([-edge, edge], 1.3)), abs=1e-6)
+    found = chances(model, "P(control < 0.3) > 0.5 and P(treatment > 0) > 0.5", 0, 1)
+    assert found == pytest.approx(stats.norm.cdf([0.3, 1], 0, 0.5**0.5).prod(), abs=1e-6)
+
+
 def test_a_known_control_is_a_single_arm():
     model = bk.two_proportions((0, 0), (0, 16), control=0.5)
     found = bk.operating_characteristics(model, "P(difference > 0) >= 0.95", treatment=[0.5, 0.8])
     assert found.round(5).to_dict() == {(0.5, 0.5): 0.03841, (0.5, 0.8): 0.79825}
+
+
+def test_one_arm_takes_joined_claims_beliefs_and_priors_for_the_truth():
+    counts = np.arange(31)
+    after = stats.beta(counts + 3, 30 - counts + 2)
+    holds = (after.sf(0.5) >= 0.8) & (after.mean() < 0.8)
+    model = bk.proportion(0, 30).with_belief("theta", "Beta(3, 2)")
+    found = bk.operating_characteristics(
+        model, "P(theta > 0.5) >= 0.8 and E(theta) < 0.8", "Beta(6, 4)"
+    )
+    assert found.item() == pytest.approx(stats.betabinom.pmf(counts, 30, 6, 4) @ holds)
 
 
 def test_the_size_from_which_the_power_stays():
@@ -176,7 +201,7 @@ def test_an_interim_look_at_one_arm():
 
 
 @pytest.mark.parametrize("more", [(4, 6), (0, 6)])
-@pytest.mark.parametrize("believes", [False])
+@pytest.mark.parametrize("believes", [False, True])
 def test_an_interim_look_at_two_arms(more, believes):
     grid, model = (np.arange(800) + 0.5) / 800, bk.two_proportions((2, 5), (8, 9))
     weights = np.outer(stats.binom.pmf(2, 8, grid), stats.binom.pmf(5, 9, grid))

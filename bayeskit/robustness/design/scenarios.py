@@ -67,11 +67,13 @@ class Scenarios:
         assert trial
         prior, arm = trial.prior(0), trial.arms[0]
         estimate = float(np.append(arm.hints("theta"), np.nan)[0])
+        counts = trial.experiments[0].whole
         if prior.proper:
             middle, spread = prior.median(), float(np.ptp(prior.quantile([0.16, 0.84]))) / 2
-            if not arm.statistic or spread < 3 * self._error(0, estimate):
+            spiked = counts and middle < spread / 100  # as a vague Gamma is, at 0
+            if not spiked and (not arm.statistic or spread < 3 * self._error(0, estimate)):
                 return significant([middle], 3)[0]
-        elif trial.experiments[0].whole and not arm.statistic:
+        if counts and not arm.statistic:
             raise InputError("Say what the control's true rate is expected to be, with expected=.")
         return float(np.round(estimate, 1 - int(np.floor(np.log10(self._error(0, estimate))))))
 
