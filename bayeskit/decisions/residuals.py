@@ -73,7 +73,7 @@ def summaries(
         found[along] = lambda own, r: _explained(r, own.by_row)
     if np.median([scaler.reliability for scaler in scalers]) > 0:  # the fitted values differ
         against = Summary(f"pattern {of} by fitted value", one_sided=True)
-        found[against] = lambda own, r: _explained(r, own.by_fitted)
+        found[against] = lambda own, r: _explained(_untilted(r, own.centre), own.by_fitted)
         if not is_binary(example):
             uneven = Summary(f"uneven size {of} by fitted value", one_sided=True)
             found[uneven] = lambda own, r: _explained(np.abs(r), own.by_fitted)
@@ -103,6 +103,16 @@ def _moment(values: Array, order: int) -> float:
     scores = (values - values.mean()) / (values.std() or 1)
     squares = np.square(scores)
     return float(np.mean(squares * (scores if order == 3 else squares)))
+
+
+def _untilted(residuals: Array, fitted: Array) -> Array:
+    """Without their straight-line trend, which is no misfit.
+
+    With many weak predictors, a draw's fitted values are mostly noise, and the real residuals of a
+    right model slope against them.
+    """
+    centred = fitted - fitted.mean()
+    return residuals - centred * (centred @ residuals) / (centred @ centred or 1)
 
 
 def _explained(values: Array, bins: Bins) -> float:

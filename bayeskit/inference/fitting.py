@@ -126,7 +126,7 @@ def fit(
 
     def exactly(*notes: str) -> Fit:
         diagnostics = Diagnostics(notes=(*model.notes, *notes))
-        return Fit(model, "exact", seed, (chains, draws), diagnostics, exact)
+        return Fit(model, "exact", seed, (chains, draws), diagnostics, exact, least_draws=draws)
 
     if method == "exact" or not model.size:
         exact = exact and exact.computed()
@@ -135,7 +135,8 @@ def fit(
     try:
         with progress.job("Sampling"), _collector_paused():
             drawn, checked = retries.sample(model, exact, seed, draws, chains)
-        result = Fit(model, "nuts", seed, (chains, checked.draws // chains), checked, exact, drawn)
+        shape = chains, checked.draws // chains
+        result = Fit(model, "nuts", seed, shape, checked, exact, drawn, least_draws=draws)
         if check and not checked.ok:
             raise InferenceError(
                 f"{checked.sentence} More draws, a higher target acceptance and the other "

@@ -53,7 +53,8 @@ def lengthened(fit: Fit, draws: int) -> Fit | None:
                 target_accept=own.target_accept,
             )
             if checked.ok:
-                return Fit(fit.model, "nuts", fit.seed, (chains, draws), checked, fit.exact, drawn)
+                new = Fit(fit.model, "nuts", fit.seed, (chains, draws), checked, fit.exact, drawn)
+                return replace(new, least_draws=fit.least_draws)
     return None
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from bayeskit import arguments, progress
 from bayeskit.errors import InputError
-from bayeskit.formatting import Displayed
+from bayeskit.formatting import Displayed, readable
 from bayeskit.inference import evidence, retries, summary, trace
 from bayeskit.inference.diagnostics import Diagnostics, Mixing
 from bayeskit.inference.evidence import Evidence
@@ -56,6 +56,7 @@ class Fit(Displayed):
     drawn: Sample | None = None  # an exact fit draws on demand
     memo: dict[Any, Any] = field(default_factory=dict)  # costly results; saved with the fit
     exact_tables: bool = True  # False in a file saved when tables and group effects were drawn
+    least_draws: int = 1000  # asked for in each chain; retries may have made more
 
     @cached_property
     def sample(self) -> Sample:
@@ -275,7 +276,7 @@ class Fit(Displayed):
         rest = (
             f"{len(table) - len(rows):,} more are in .summary()." if len(table) > len(rows) else ""
         )
-        priors = (f"{name} ~ {prior}" for name, prior in self.model.priors.items())
+        priors = (f"{name} ~ {readable(str(prior))}" for name, prior in self.model.priors.items())
         header = ["", "mean", "sd", "median", "2.5%", "97.5%"]
         return [
             "; ".join([*priors, *(f"belief: {own}" for own in self.model.beliefs)]),

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeskit.errors import InputError, NotApplicableError, located, unknown_name
-from bayeskit.formatting import Displayed, listed
+from bayeskit.formatting import Displayed, listed, readable
 from bayeskit.model import protocols
 from bayeskit.model.beliefs import Belief, Factor, Folded, check, fold
 from bayeskit.model.blueprint import Blueprint
@@ -321,14 +321,14 @@ class Model(Unknowns, Displayed):
 
     def _blocks(self) -> list[str | list[list[str]]]:
         rows = [[name, _described(name, slot)] for name, slot in self.slots.items()]
-        rows += [[name, str(prior)] for name, prior in self.joint_priors.items()]
+        rows += [[name, readable(str(prior))] for name, prior in self.joint_priors.items()]
         rows += [[own.quantity, f"belief: {own.prior}"] for own in self.beliefs]
         named = "; ".join(f"{name} = {own}" for name, own in self.definitions.items())
         return [self.likelihood.describe(), [["parameter", "prior"], *rows], named]
 
 
 def _described(name: str, slot: Prior | float) -> str:
-    return explain(slot, name) if isinstance(slot, Prior) else f"known: {spell(slot)}"
+    return readable(explain(slot, name)) if isinstance(slot, Prior) else f"known: {spell(slot)}"
 
 
 def require_model(model: object) -> Model:

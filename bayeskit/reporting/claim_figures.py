@@ -13,7 +13,7 @@ from bayeskit.claims.estimate import Estimate
 from bayeskit.reporting import canvas, wording
 from bayeskit.reporting.canvas import BLUE, INK, label, stacked, styled
 from bayeskit.reporting.figures import MARKS
-from bayeskit.reporting.labels import Labels
+from bayeskit.reporting.labels import Label, Labels
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.compare.verdict import outcome
 
@@ -22,9 +22,11 @@ _FARTHEST = 1e30  # a Bayes factor beyond it, or beyond its reciprocal, is drawn
 
 @styled
 def against_threshold(result: Sensitivity, priors: Sequence[str], labels: Labels) -> Figure:
-    figure, panels = stacked([canvas.rows_height(priors) + 0.2] * len(result.parts))
+    names = [labels.prior(name) for name in priors]
+    figure, panels = stacked([canvas.rows_height(names) + 0.2] * len(result.parts))
     for axes, (part, estimates) in zip(panels, result.parts.items(), strict=True):
         _panel(axes, part, {name: estimates[name] for name in priors}, labels)
+        canvas.rows(axes, names)
     return figure
 
 
@@ -51,8 +53,8 @@ def _panel(axes: Axes, part: Claim, estimates: Mapping[str, Estimate], labels: L
         canvas.plain_log_ticks(axes.xaxis, most=5)
     else:
         axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
-        if part.is_probability or labels[part.event.quantity].percent:
-            canvas.in_percent(axes.xaxis, "%")
-    canvas.rows(axes, list(estimates))
+        units = Label("", "%", percent=True) if part.is_probability else labels[part.event.quantity]
+        if units.percent:
+            canvas.in_percent(axes.xaxis, "%" * (units.unit == "%"))
     axes.set_title(f"needs {label(wording.needed(part, labels), 36, 1)}", loc="right")
     axes.set_xlabel(label(wording.subject(part, labels).removeprefix("the "), 44, 3))

@@ -23,6 +23,7 @@ from bayeskit.priors import Point, Prior
 from bayeskit.reporting.canvas import BLUE, COLOURS, GREY, INK, ORANGE, label, legend
 
 _LEVELS = np.linspace(0.005, 0.995, 34)
+_LITTLE = 0.03  # of the mass
 _RIM = 0.02  # of the width, next to a bound: a spike there may leave the figure
 
 
@@ -39,9 +40,19 @@ def places(distributions: Sequence[Posterior], support: Interval, also: Any = ()
     """Where to evaluate these curves: evenly, and more closely wherever one has its mass."""
     ends = np.clip([end for each in distributions for end in window(each)] + list(also), *support)
     ends = ends[np.abs(ends) < 1e300]
-    marks = [mark for each in distributions for mark in each.quantile(_LEVELS)]
-    grid = np.r_[np.linspace(ends.min(), ends.max(), 240), np.clip(marks, ends.min(), ends.max())]
+    grid = np.linspace(ends.min(), ends.max(), 240)
+    # A quantile can cost a root search over an integral, so only narrow peaks get them.
+    peaked = [each for each in distributions if not _resolved(each, grid)]
+    marks = [mark for each in peaked for mark in each.quantile(_LEVELS)]
+    grid = np.r_[grid, np.clip(marks, ends.min(), ends.max())]
     return np.unique(inside(grid, support))
+
+
+@quietly
+def _resolved(distribution: Posterior, grid: Array) -> bool:
+    """Whether an even grid sees nearly all of the mass, and only a little of it at each point."""
+    masses = distribution.pdf(grid) * (grid[1] - grid[0])
+    return bool(masses.max() < _LITTLE and masses.sum() > 1 - _LITTLE)
 
 
 def height(x: Array, density: Array, support: Interval) -> float:

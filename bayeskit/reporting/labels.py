@@ -62,11 +62,14 @@ class Labels:
     given: Mapping[str, Label] = field(default_factory=dict)
 
     @staticmethod
-    def of(given: object, model: Model | None = None) -> Labels:
+    def of(
+        given: object, model: Model | None, earlier: Mapping[str, object] | None = None
+    ) -> Labels:
+        """Check ``given``, which adds to the ``earlier`` labels of a study file."""
         if not isinstance(given := {} if given is None else given, Mapping):
             raise InputError(f"labels={given!r:.60} must be a dict, as in {_EXAMPLE}.")
         found = {}
-        for quantity, entry in given.items():
+        for quantity, entry in {**(earlier or {}), **given}.items():
             with located(f"The label of {quantity}"):
                 found[quantity] = _label(quantity, entry, _range(model, quantity))
         return Labels(found)
@@ -84,6 +87,11 @@ class Labels:
     def _part(self, text: str) -> str:
         name = text.strip("`")
         return self[name].name if {name, name.partition("[")[0]} & self.given.keys() else text
+
+    def prior(self, name: str) -> str:
+        """An automatic prior's name begins with the quantity that it is about."""
+        quantity, colon, rest = name.rpartition(": ")
+        return f"{self._part(quantity)}{colon}{rest}"
 
     def phrase(self, quantity: str) -> str:
         """For the middle of a sentence: "the cure rate", but "theta"."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.strength import evidence_in_words
@@ -17,7 +17,7 @@ from bayeskit.robustness.compare.alternatives import BASELINE
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.compare.verdict import Verdict, outcome
 
-_MOST_ESTIMATES, _MOST_DISSENTERS, _MOST_PRIORS = 4, 2, 10
+_MOST_ESTIMATES, _MOST_DISSENTERS, _MOST_PRIORS = 4, 2, 12
 _LONGEST_PRIOR = 90  # characters, past which only the referee's part spells a prior out
 
 
@@ -66,7 +66,13 @@ def _quoted(result: Sensitivity, labels: Labels) -> list[str]:
         name for key in labels.given for name in shared if key in (name, name.partition("[")[0])
     ]
     chosen = list(dict.fromkeys([*claimed(result), *labelled]))
+    chosen = [name for name in chosen if _varies(result.rows_of(name).iloc[0])]
     return chosen[:_MOST_ESTIMATES] or result.quantities
+
+
+def _varies(row: Any) -> bool:
+    """The best arm's loss, say, can have a median and an interval that are all 0."""
+    return bool(row["lower"] < row["upper"])
 
 
 def _estimate(result: Sensitivity, labels: Labels, name: str, prior: str) -> Quoted:
@@ -75,13 +81,16 @@ def _estimate(result: Sensitivity, labels: Labels, name: str, prior: str) -> Quo
 
 
 def _grounds(result: Sensitivity, labels: Labels) -> Iterator[str]:
-    for part, estimates in result.parts.items():
-        own = estimates[BASELINE]
-        value = wording.value(part, own, labels)
-        yield f"Under the baseline prior, {wording.subject(part, labels)} is {value}."
+    values = {part: estimates[BASELINE] for part, estimates in result.parts.items()}
+    said = (
+        f"{wording.subject(p, labels)} is {wording.value(p, own, labels)}"
+        for p, own in values.items()
+    )
+    yield f"Under the baseline prior, {', and '.join(said)}."
+    for part, own in values.items():
         if part.is_bayes_factor:
             against = own if part.measure == "BF10" else own.reciprocal()
-            yield f"That is {evidence_in_words(against, 'the hypothesis')}."
+            yield f"The data give {evidence_in_words(against, 'that hypothesis')}."
 
 
 def _dissent(result: Sensitivity, claim: Claim, labels: Labels) -> Iterator[str]:
@@ -92,7 +101,8 @@ def _dissent(result: Sensitivity, claim: Claim, labels: Labels) -> Iterator[str]
         prior = f" ({text})" if 0 < len(text := readable(own.text)) <= _LONGEST_PRIOR else ""
         values = listed(wording.value(p, each[name], labels) for p, each in result.parts.items())
         end = "is too close to call" if outcomes[name] == Verdict.TOO_CLOSE else outcomes[name]
-        yield f"Under “{name}”{prior} it is {values}, and the claim {end}. {own.why}".strip()
+        found = f"Under “{labels.prior(name)}”{prior} it is {values}, and the claim {end}."
+        yield f"{found} {own.why}".strip()
     if rest := len(others[_MOST_DISSENTERS:]):
         yield f"The outcome differs under {counted(rest, 'other prior')} too."
     if not others:
@@ -130,7 +140,7 @@ def _largest_move(result: Sensitivity, labels: Labels) -> str:
     before, after = (_estimate(result, labels, name, own) for own in (BASELINE, prior))
     return (
         f"The largest change is to {labels.phrase(name)}: from {before.median} ({before.interval}) "
-        f"under the baseline to {after.median} ({after.interval}) under “{prior}”."
+        f"under the baseline to {after.median} ({after.interval}) under “{labels.prior(prior)}”."
     )
 
 

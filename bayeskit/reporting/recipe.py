@@ -45,17 +45,25 @@ def program(result: Sensitivity) -> str:
     """Data that the report does not show are left as names, for the reader to supply."""
     fit = result.baseline
     lines = ["import bayeskit as bk", "", *_model("model", fit.model)]
-    options = {"method": result.memo.get("call", {}).get("method", fit.method), "seed": result.seed}
+    options: dict[str, object] = {
+        "method": "exact" if _all_exact(result) else "nuts",
+        "seed": result.seed,
+    }
+    options |= {"draws": fit.least_draws} if fit.least_draws != 1000 else {}
+    start, chains = _Source("model"), {"chains": fit.shape[0]} if fit.shape[0] != 4 else {}
     if not compares(result):
-        options |= {"chains": fit.shape[0], "draws": fit.shape[1]} if fit.shape != (4, 1000) else {}
-        return "\n".join([*lines, _call("result = bk.fit", _Source("model"), **options)])
+        return "\n".join([*lines, _call("result = bk.fit", start, **options, **chains)])
+    automatic = False
+    # Named priors are reweighted only if a fit is given in place of a model.
+    if chains or (
+        not automatic and any(own.method == "reweighted" for own in result.fits.values())
+    ):
+        lines.append(_call("fit = bk.fit", start, **options, **chains))
+        start, options = _Source("fit"), {}
     priors: dict[str, object] = {}
     why: dict[str, str] = {}
     for name, own in result.alternatives.items():
-        if (
-            name in result.memo.get("call", {}).get("named", result.alternatives)
-            and name != BASELINE
-        ):
+        if not automatic and name != BASELINE and not _drops_potentials(own, fit.model):
             priors[name] = _swaps(own, fit.model)
             if priors[name] is None:
                 lines += _model(f"model_{len(priors)}", own.model)
@@ -63,11 +71,20 @@ def program(result: Sensitivity) -> str:
         why |= {name: own.why} if own.why and name in (BASELINE, *priors) else {}
     given = {"priors": priors, "claim": result.claim and str(result.claim), "why": why}
     options = {key: own for key, own in given.items() if own} | options
-    options |= {"draws": draws} if (draws := result.memo.get("call", {}).get("draws")) else {}
-    lines.append(_call("result = bk.sensitivity", _Source("model"), **options))
+    lines.append(_call("result = bk.sensitivity", start, **options))
     for sweep in result.sweeps:
         lines += _sweep(sweep, fit.model)
     return "\n".join(lines)
+
+
+def _all_exact(result: Sensitivity) -> bool:
+    """One fit alone may be exact because NUTS failed."""
+    return all(own.method == "exact" for own in result.fits.values())
+
+
+def _drops_potentials(own: Alternative, baseline: Model) -> bool:
+    """Such an alternative is added to any that the user names."""
+    return any(name in baseline.structure.potentials for name in own.changed)
 
 
 def _model(variable: str, model: Model) -> Iterator[str]:

@@ -54,7 +54,7 @@ def report(
             f"A report needs the result of bk.sensitivity or bk.fit, not a "
             f"{type(result).__name__}. Add a sweep to one with result.with_sweep(sweep)."
         )
-    target, words = checked_path(path), Labels.of(labels, result.baseline.model)
+    target, words = checked_path(path), Labels.of(labels, result.baseline.model, result.labels)
     asked = (
         "Does the conclusion depend on the prior?" if compares(result) else "What do the data say?"
     )

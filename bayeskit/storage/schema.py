@@ -151,6 +151,7 @@ def _make_fit(
     power_scale: pd.DataFrame | None = None,
     convergence: Mapping[str, Mixing] | None = None,
     exact_tables: bool = False,
+    least_draws: int = 1000,
 ) -> Fit:
     memo: dict[object, object] = {
         **{("statistics", prob): own for prob, own in summaries.items()},
@@ -175,6 +176,7 @@ def _make_fit(
         drawn=Sample(points, stats, derived=derived, latent=latent),
         memo={key: own for key, own in memo.items() if own is not None},
         exact_tables=exact_tables,
+        least_draws=least_draws,
     )
     if convergence is not None:
         vars(fit)["mixing"] = convergence
@@ -265,6 +267,7 @@ KINDS: dict[str, Kind] = {
             "shape": attrgetter("shape"),
             "diagnostics": attrgetter("diagnostics"),
             "has_exact": lambda fit: fit.exact is not None,
+            "least_draws": attrgetter("least_draws"),
             "exact_tables": attrgetter("exact_tables"),
             "points": attrgetter("sample.points"),
             "stats": attrgetter("sample.stats"),
@@ -340,6 +343,8 @@ KINDS: dict[str, Kind] = {
         estimates="estimates",
         exact_movement="exact_movement",
         title="title",
+        labels="labels",
+        study="study",
         sweeps="sweeps",
         bounds="bounds",
     ),

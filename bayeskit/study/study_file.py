@@ -21,6 +21,7 @@ from bayeskit.inference.fitting import choose_seed
 from bayeskit.model import Model
 from bayeskit.model.at import At, at
 from bayeskit.priors import Prior, elicit
+from bayeskit.reporting.labels import Labels
 from bayeskit.robustness.bounds.contamination import bounds
 from bayeskit.robustness.compare.alternatives import BASELINE
 from bayeskit.robustness.compare.analysis import sensitivity
@@ -28,6 +29,7 @@ from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.sweep.analysis import sweep
 from bayeskit.robustness.sweep.grid import MAX_POINTS, Grid
 from bayeskit.study.data_table import FILE_OPTIONS, data_keys, model_of
+from bayeskit.study.transcript import transcript
 
 type _Table = dict[str, Any]
 
@@ -105,7 +107,7 @@ def _each(study: _Table, key: str) -> list[Any]:
 
 
 def _run(study: _Table, folder: Path) -> Sensitivity:
-    tables = "data", "quantities", "priors", "alternatives", "sweeps", "bounds"
+    tables = "data", "quantities", "priors", "alternatives", "sweeps", "bounds", "labels"
     _table(study, [*_SETTINGS, *tables], ["model"])
     with located("[priors]"):
         own, reason = _priors(_table(study.get("priors", {})))
@@ -113,6 +115,8 @@ def _run(study: _Table, folder: Path) -> Sensitivity:
     with located("[quantities]"):
         named = _table(study.get("quantities", {}))
         model = model.with_quantities(**{name: _quantity(own) for name, own in named.items()})
+    with located("[labels]"):
+        Labels.of(labels := study.get("labels", {}), model)
 
     others, why = {}, {BASELINE: reason}
     for number, entry in enumerate(_each(study, "alternatives"), 1):
@@ -139,7 +143,8 @@ def _run(study: _Table, folder: Path) -> Sensitivity:
 
     result = sensitivity(model, others, claim, why, **shared)
     sweeps = tuple(sweep(model, **plan, **shared) for plan in plans)
-    return replace(result, title=study.get("title", ""), sweeps=sweeps, bounds=worst)
+    title, quoted = study.get("title", ""), transcript(study, result.seed)
+    return replace(result, title=title, labels=labels, study=quoted, sweeps=sweeps, bounds=worst)
 
 
 def _quantity(given: Any) -> str | At:

@@ -61,6 +61,16 @@ def test_a_line_through_a_curve_misfits_in_any_row_order(tmp_path):
     assert "along the rows" not in lead
 
 
+def test_many_idle_predictors_are_no_misfit():
+    import pymc as pm
+
+    rng = np.random.default_rng(1)
+    x, y = rng.normal(size=(300, 50)), rng.normal(size=300)
+    with pm.Model() as wide:
+        pm.Normal("y", x @ pm.Normal("b", 0, 1, shape=50), 1, observed=y)
+    assert "by fitted value" not in unusual(bk.from_pymc(wide))
+
+
 def test_gross_outliers_misfit_a_normal_model(tmp_path):
     model = bk.normal_normal(numbers(NEWCOMB), sigma="jeffreys")
     text = report_of(model, tmp_path, theta="Normal(0, 100)")

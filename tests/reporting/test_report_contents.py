@@ -100,6 +100,27 @@ def test_the_program_gives_the_same_result(tmp_path):
     assert "| successes[it's new] | 18 |" in text
 
 
+def test_a_study_is_quoted_without_its_folder_and_gives_the_same_report(tmp_path):
+    (folder := tmp_path / "private").mkdir()
+    y = np.random.default_rng(0).normal(size=40).round(5)
+    for place in (folder, tmp_path):
+        (place / "y.csv").write_text("\n".join(["y", *map(str, y)]))
+    start = f"model = 'normal_normal'\nmethod = 'exact'  # from {folder}\n"
+    rest = "sigma = 1\n[labels]\ntheta = { name = 'gain', unit = 'kg' }\n"
+    rest += "[[alternatives]]\nname = 'Near'\ntheta = 'Normal(0, 1)'"
+    study, texts = tmp_path / "study.toml", []
+    for data in (f"y = {y.tolist()}", f"file = '{folder / 'y.csv'}'\ny = 'y'"):
+        study.write_text(f"{start}[data]\n{data}\n{rest}")
+        saved = bk.save(bk.run_study(study), tmp_path / "study.nc")
+        texts.append(text := written(bk.load(saved), tmp_path))
+        assert re.search(r"gain: \*\*\S+ kg\*\*", text)
+        assert "private" not in text
+        assert str(y[7]) not in text
+    assert quoted(texts[0], "text") == quoted(texts[1], "text")  # the digest
+    study.write_text(quoted(text, "toml"))
+    assert written(bk.run_study(study), tmp_path) == text
+
+
 @pytest.fixture(scope="module")
 def own_fit():
     x = np.array([0.123456, 1, 2, 3])

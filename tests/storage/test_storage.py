@@ -289,7 +289,7 @@ KEYS = {
     "diagnostics": "mixing draws divergences allowance tree_depth max_depth_hits target_accept "
     "runs disagreement notes least_ess pareto_k doubt",
     "fit": "model method seed shape diagnostics has_exact points stats derived summaries"
-    " exact_tables"
+    " exact_tables least_draws"
     " summaries_without_groups component_weights bayes_factors evidence "
     "power_scale convergence",
     "alternative": "model changed why other_likelihood",
@@ -298,7 +298,7 @@ KEYS = {
     "sweep": "model template on target claim axes method seed anchors table tipping_points"
     " tipping_errors holds_at_first too_close",
     "sensitivity": "checks priors software loo alternatives fits failures claim estimates "
-    "exact_movement title sweeps bounds",
+    "exact_movement title labels study sweeps bounds",
 }
 FACTS = (
     "parameters derived_ranges wholes group_scales latent_names sample_size proper observed "

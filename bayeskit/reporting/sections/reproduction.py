@@ -12,7 +12,7 @@ from bayeskit.robustness.compare.result import Sensitivity
 
 
 def recipe(result: Sensitivity, labels: Labels) -> Iterator[Section]:
-    if study := result.memo.get("call", {}).get("study"):
+    if study := result.study:
         how, code = "Give this study file to the command bayeskit report.", Code(study, "toml")
     else:
         how, code = "Run this program.", Code(program(result), "python")

@@ -15,7 +15,7 @@ from bayeskit import progress
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.errors import InputError, located
-from bayeskit.formatting import Displayed, listed
+from bayeskit.formatting import Displayed, listed, readable
 from bayeskit.inference import Fit, summary
 from bayeskit.inference.quantities import locate, variable_names
 from bayeskit.model import Model
@@ -56,6 +56,8 @@ class Sensitivity(Displayed):
     estimates: Mapping[str, Estimate]  # of the claim
     exact_movement: bool = False  # the draws left the verdict in doubt, so exact posteriors decide
     title: str = ""
+    labels: Mapping[str, object] = field(default_factory=dict)  # from a study file
+    study: str = ""  # that file, as a report quotes it
     sweeps: tuple[Sweep, ...] = ()
     bounds: Bounds | None = None  # in place of the default ones among the checks
     memo: dict[Any, Any] = field(default_factory=dict)  # costly results; saved with the rest
@@ -164,7 +166,7 @@ class Sensitivity(Displayed):
         estimates = self._estimates_of(parsed)
         bounds = self.bounds if self.bounds and self.bounds.claim == parsed else None
         memo = {"software": self.software, "loo": self.loo}
-        return replace(self, claim=parsed, estimates=estimates, bounds=bounds, memo=memo)
+        return replace(self, claim=parsed, estimates=estimates, bounds=bounds, study="", memo=memo)
 
     @cached_property
     def movements(self) -> Any:
@@ -304,7 +306,7 @@ class Sensitivity(Displayed):
         if not sweep.model.has_data_of(self.baseline.model):
             theirs = sweep.model.likelihood.describe()
             raise InputError(f"This sweep is of another model or other data: {theirs}")
-        return replace(self, sweeps=(*self.sweeps, sweep))
+        return replace(self, sweeps=(*self.sweeps, sweep), study="")
 
     def printed_table(self) -> list[list[str]]:
         """`table` for `quantities`, as text. The first row is the header."""
@@ -336,7 +338,10 @@ class Sensitivity(Displayed):
 
     def _blocks(self) -> list[Any]:
         failures = [f"{name}: {reason}" for name, reason in self.failures.items()]
-        priors = [["name", "prior"], *([name, own.text] for name, own in self.alternatives.items())]
+        priors = [
+            ["name", "prior"],
+            *([name, readable(own.text)] for name, own in self.alternatives.items()),
+        ]
         tables = priors, self.printed_table(), self.printed_claims(), likelihoods.printed(self.loo)
         return [*tables, *failures, *self.notes, self.sentence]
 
