@@ -18,6 +18,7 @@ from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.compare.verdict import Verdict, outcome
 
 _MOST_ESTIMATES, _MOST_DISSENTERS, _MOST_PRIORS = 4, 2, 12
+_GLOSS = "A prior is what someone believes before the data; the baseline is the analyst's own."
 _LONGEST_PRIOR = 90  # characters, past which only the referee's part spells a prior out
 
 
@@ -130,7 +131,7 @@ def _claim_picture(result: Sensitivity, labels: Labels) -> Picture:
     if len(shown) <= len(others):
         which = f"the baseline, and the {len(shown) - 1} of {len(others)} others that move it most"
     draw = partial(claim_figures.against_threshold, result, shown, labels)
-    return Picture(f"The claim under {which}. It holds in the shaded part.", draw)
+    return Picture(f"The claim under {which}. It holds in the shaded part. {_GLOSS}", draw)
 
 
 def _largest_move(result: Sensitivity, labels: Labels) -> str:
@@ -150,4 +151,4 @@ def _movement_picture(result: Sensitivity, labels: Labels) -> Picture | None:
     name = result.movements.iloc[0]["parameter"]
     which = "each prior" if len(result.fits) <= _MOST_PRIORS else "the priors that move it most"
     draw = partial(figures.comparison, result, name, labels, curves=0, rows=_MOST_PRIORS)
-    return Picture(f"The estimate of {labels.phrase(name)} under {which}.", draw)
+    return Picture(f"The estimate of {labels.phrase(name)} under {which}. {_GLOSS}", draw)

@@ -96,7 +96,7 @@ class _Writer:
         names = sorted(own.name for own in sources if own in self._named)
         return _Text(f"{_distribution(variable) or 'f'}({', '.join(names)})")
 
-    def _spelled(self, variable: Tensor, depth: int) -> _Text:
+    def _spelled(self, variable: Tensor, depth: int) -> _Text | None:
         op, inputs = variable.owner.op, variable.owner.inputs
         if family := _distribution(variable):
             texts = [self._argument(own, depth).text for own in parameters(variable)]
@@ -105,15 +105,23 @@ class _Writer:
         name = type(getattr(op, "core_op", op)).__name__
         name = type(op.scalar_op).__name__ if name == "Elemwise" else name
         parts = [self._argument(own, depth) for own in inputs]
+        if "IncSubtensor" in name:  # it fills part of an array, which no short formula says
+            return None
+        if name == "DimShuffle" and list(op.shuffle) != sorted(op.shuffle):
+            return _Text(f"{parts[0].within(_ATOM)}.T")
         if _KEEPING_VALUES.fullmatch(name):
             return parts[0]
         if name == "Second":  # it only broadcasts
             return parts[1]
         if name == "Neg":
             return _Text(f"-{parts[0].within(_PRODUCT)}", _SUM)
+        if name == "Reciprocal":
+            return _joined([_Text("1"), *parts], "/", _PRODUCT)
         if name in _INFIX:
             return _joined(parts, *_INFIX[name])
         if name.endswith(("Subtensor", "Subtensor1")):
+            if parts[0].text.isdigit():  # every element is this number
+                return parts[0]
             return _Text(f"{parts[0].within(_ATOM)}[{_places(op, parts[1:])}]")
         if name in ("Join", "MakeVector") and len(parts) == 1:
             return parts[0]

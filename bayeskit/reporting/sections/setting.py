@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 
 from bayeskit.formatting import UNDEFINED, counted, listed, readable
@@ -20,6 +22,8 @@ from bayeskit.robustness.compare.checks import prior_chance
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.compare.verdict import Verdict, outcome
 
+_OPAQUE = re.compile(r"\b(f|shape|CustomDist\w*)\(")
+_LONGEST_LEAD = 160  # characters
 _SURPRISING = 0.05
 MOST_PANELS = 4
 
@@ -40,26 +44,34 @@ def model(result: Sensitivity, labels: Labels) -> Iterator[Section]:
 
 def _equations(fit: Fit) -> Iterator[str]:
     own = fit.model
-    if isinstance(own.likelihood, WrittenOut):
-        lines = own.likelihood.written.lines
-    elif fit.method == "exact":  # which loads no PyMC, and the description says as much
-        return
-    else:
-        from bayeskit.model.graph.equations import written_out
-
-        lines = written_out(own.to_pymc()).lines
-    yield from (f"{name} ~ {readable(str(prior))}" for name, prior in own.priors.items())
     stated = [*own.known, *own.priors, *own.unknowns]
     stated += [own.variable(name).element_of for name in own.slots]
+    if not (lines := {name: line for name, line in _lines(fit).items() if name not in stated}):
+        return
+    yield from (f"{name} ~ {readable(str(prior))}" for name, prior in own.priors.items())
+    yield from (f"belief: {readable(str(belief))}" for belief in own.beliefs)
     for name, line in lines.items():
-        if name not in stated:
-            role = own.structure.potentials.get(name)
-            yield f"{line}, as part of the {role}" if role else line
+        role = own.structure.potentials.get(name)
+        yield f"{line}, as part of the {role}" if role else line
+
+
+def _lines(fit: Fit) -> Mapping[str, str]:
+    """A prebuilt model is left to its description where its graph would say less."""
+    if isinstance(fit.model.likelihood, WrittenOut):
+        return fit.model.likelihood.written.lines
+    if fit.method == "exact":  # which loads no PyMC
+        return {}
+    from bayeskit.model.graph.equations import written_out
+
+    lines = written_out(replace(fit.model, beliefs=()).to_pymc()).lines
+    return {} if any(map(_OPAQUE.search, lines.values())) else lines
 
 
 def priors(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     baseline = result.alternatives[BASELINE]
-    lead = "The baseline is the analysis's own prior."
+    lead = f"The baseline is {readable(baseline.text)}."
+    if not baseline.text or len(lead) > _LONGEST_LEAD:
+        lead = f"The baseline has {counted(len(baseline.model.priors), 'prior')}."
     blocks: list[Block] = [baseline.why, prior_tables.baseline(baseline.model, labels)]
     if compares(result):
         lead += f" It is compared with {counted(len(result.alternatives) - 1, 'alternative')}."
