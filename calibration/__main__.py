@@ -1,4 +1,4 @@
-"""Check the sampler by simulation. Exits with status 1 if any check fails."""
+"""Check the sampler and the verdicts by simulation. Exits with status 1 if any check fails."""
 
 import argparse
 from collections import Counter
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from calibration import lost_modes, modes, multimodal, ranks, reweighting
+from calibration import lost_modes, modes, multimodal, ranks, reweighting, verdicts
 from calibration.designs import DESIGNS
 
 
@@ -39,6 +39,17 @@ def check_reweighting(seeds: int) -> bool:
     return all(own.honest for own in found.values())
 
 
+def check_verdicts(cases: int, seed: int) -> bool:
+    total: Counter[str] = Counter()
+    generators = np.random.default_rng(seed).spawn(len(verdicts.KINDS))
+    for kind, rng in zip(verdicts.KINDS, generators, strict=True):
+        own = verdicts.outcomes(kind, cases, rng)
+        counts = ", ".join(f"{count} {outcome}" for outcome, count in sorted(own.items()))
+        print(f"{kind.__name__:28} {counts}", flush=True)
+        total += own
+    return not any(total[fault] for fault in verdicts.FAULTS)
+
+
 def check_ranks(replicates: int, seed: int, figure: Path) -> bool:
     results = {}
     for design, rng in zip(DESIGNS, np.random.default_rng(seed).spawn(len(DESIGNS)), strict=True):
@@ -57,6 +68,7 @@ def main() -> int:
     parser.add_argument("--seeds", type=int, default=20, help="fits of each multimodal case")
     parser.add_argument("--models", type=int, default=3, help="random PyMC models of each kind")
     parser.add_argument("--baselines", type=int, default=60, help="fits that are reweighted")
+    parser.add_argument("--verdicts", type=int, default=50, help="random claims of each kind")
     parser.add_argument("--seed", type=int, default=0, help="for the simulated data sets")
     parser.add_argument("--figure", type=Path, default=Path("docs/calibration.png"))
     options = parser.parse_args()
@@ -65,6 +77,7 @@ def main() -> int:
     passed = check_modes(options.seeds)
     passed &= check_multimodal(options.models, options.seed)
     passed &= check_reweighting(options.baselines)
+    passed &= check_verdicts(options.verdicts, options.seed)
     passed &= check_ranks(options.replicates, options.seed, options.figure)
     print("Passed." if passed else "FAILED.")
     return int(not passed)

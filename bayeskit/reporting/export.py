@@ -13,8 +13,9 @@ from bayeskit.reporting.recipe import digest
 from bayeskit.robustness.compare.result import Sensitivity
 
 _DIAGNOSTICS = "draws r_hat ess_bulk ess_tail divergences tree_depth disagreement pareto_k"
-_OF_COMPARISONS = ("verdict", "sentence", "claim", "claims", "ranking")
+_OF_COMPARISONS = ("verdict", "sentence", "claim", "claims", "ranking", "skeptic", "cautions")
 _BOUNDS = "sentence on contamination value lower upper breakdown"
+_SKEPTIC = "quantity threshold interval worth sd error"
 _REPLICATED = "label observed tail adjusted_tail fitted unusual"
 _SWEEP = (
     "sentence template on target method seed anchors "
@@ -34,7 +35,8 @@ def exported(result: Sensitivity) -> dict[str, Any]:
         "verdict": result.verdict.value,
         "claim": result.claim and str(result.claim),
         "model": described | {"known": model.known, "data_digest": digest(model)},
-        **_fields(result, "sentence notes failures priors claims table ranking loo"),
+        **_fields(result, "sentence cautions notes failures priors claims table ranking loo"),
+        "skeptic": result.skeptic and _fields(result.skeptic, _SKEPTIC),
         "checks": checks,
         "sweeps": [_fields(sweep, _SWEEP) for sweep in result.sweeps],
         "diagnostics": {

@@ -16,7 +16,8 @@ from bayeskit.files import as_path, check_writable, write_atomically
 from bayeskit.inference import Fit, trace
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.sweep.result import Sweep
-from bayeskit.storage import container, format_1, manifest, schema
+from bayeskit.storage import container, format_1, manifest
+from bayeskit.storage.fits import restore_groups
 
 _SIGNS_OF_DAMAGE = AttributeError, LookupError, OSError, RuntimeError, TypeError, ValueError
 
@@ -63,7 +64,7 @@ def load(path: str | PathLike[str]) -> Any:
             document = format_1.migrate(document)
         result = manifest.unpack(document, arrays)
         if fit := _shown(result):
-            schema.restore_groups(fit, posterior)
+            restore_groups(fit, posterior)
         return result
     except container.NewerFormat as error:
         raise InputError(f"{file} has format {error}, so it needs a newer bayeskit.") from None

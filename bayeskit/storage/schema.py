@@ -7,36 +7,30 @@ classes keep those values: when one is renamed, it changes here and the stored k
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.decisions.historical import Historical
 from bayeskit.decisions.predictive_checks import Replicated
-from bayeskit.errors import InferenceError, InputError
 from bayeskit.inference import Fit
 from bayeskit.inference.diagnostics import Diagnostics, Mixing
 from bayeskit.inference.evidence import Evidence
-from bayeskit.inference.exact import Exact
-from bayeskit.inference.runs import Sample
 from bayeskit.model import Model
 from bayeskit.model.at import At
 from bayeskit.model.beliefs import Belief
-from bayeskit.model.likelihood import Points
-from bayeskit.model.protocols import Grouped
 from bayeskit.model.structure import Structure
-from bayeskit.numerics import Array
 from bayeskit.priors import Origin, Point, Prior
 from bayeskit.priors.joint import Unnamed
 from bayeskit.robustness.bounds.contamination import Bounds
 from bayeskit.robustness.compare.alternatives import Alternative
+from bayeskit.robustness.compare.findings import Findings
 from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.compare.scan import Scan
+from bayeskit.robustness.compare.skeptic import Skeptic
 from bayeskit.robustness.sweep.result import Sweep
-from bayeskit.storage import models, pymc_facts
+from bayeskit.storage import fits, models, pymc_facts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,102 +79,6 @@ def _make_table(columns: Mapping[str, object], index: list[object], name: str | 
     import pandas as pd
 
     return pd.DataFrame(columns, pd.Index(index, name=name))
-
-
-def _derived(fit: Fit) -> dict[str, Array]:
-    elsewhere = {*fit.sample.points, *_groups_drawn_on_demand(fit)}
-    return {name: own for name, own in fit.quantities.arrays.items() if name not in elsewhere}
-
-
-def _groups_drawn_on_demand(fit: Fit) -> list[str]:
-    return ["theta"] if isinstance(fit.model.likelihood, Grouped) else []
-
-
-def restore_groups(fit: Fit, posterior: Mapping[str, Array]) -> None:
-    """A hierarchy's groups are stored once, in the trace. Drawn again, they might differ."""
-    derived = cast(dict[str, Array], fit.sample.derived)
-    for name in posterior.keys() & _groups_drawn_on_demand(fit):
-        # Each group's draws lie together, as when they were drawn, so sums round alike.
-        derived[name] = np.moveaxis(np.moveaxis(posterior[name], -1, 0).copy(), 0, -1)
-
-
-def _cached(fit: Fit, topic: str) -> dict[tuple[Any, ...], Any]:
-    """The entries of the memo whose keys are ``(topic, ...)``."""
-    return {key[1:]: own for key, own in fit.memo.items() if key[0] == topic}
-
-
-def _summaries(fit: Fit, groups: bool) -> dict[float, pd.DataFrame]:
-    """By the probability of the interval."""
-    fit.statistics(groups=groups)
-    found = _cached(fit, "statistics" if groups else "shared statistics")
-    return {prob: table for (prob,), table in found.items()}
-
-
-def _bayes_factors(fit: Fit) -> list[dict[str, object]]:
-    """``closed`` says which ends belong to the null, and is empty where that cannot matter."""
-    return [
-        {"quantity": quantity, "lower": lower, "upper": upper, "closed": closed, "bf10": bf10}
-        for (quantity, lower, upper, *closed), bf10 in _cached(fit, "bf10").items()
-    ]
-
-
-def _evidence(fit: Fit) -> Evidence | None:
-    if fit.model.proper and not fit.exact:
-        # A fit that was saved without its evidence raises InputError.
-        with suppress(InferenceError, InputError):
-            return fit.evidence
-    return fit.memo.get("evidence")
-
-
-def _make_fit(
-    *,
-    model: Model,
-    method: str,
-    seed: int,
-    shape: tuple[int, int],
-    diagnostics: Diagnostics,
-    has_exact: bool,
-    points: Points,
-    stats: Mapping[str, Array],
-    derived: Mapping[str, Array],
-    summaries: Mapping[float, pd.DataFrame],
-    summaries_without_groups: Mapping[float, pd.DataFrame],
-    component_weights: Mapping[str, pd.DataFrame],
-    bayes_factors: Sequence[Mapping[str, Any]],
-    evidence: Evidence | None = None,
-    power_scale: pd.DataFrame | None = None,
-    convergence: Mapping[str, Mixing] | None = None,
-    exact_tables: bool = False,
-    least_draws: int = 1000,
-) -> Fit:
-    memo: dict[object, object] = {
-        **{("statistics", prob): own for prob, own in summaries.items()},
-        **{("shared statistics", prob): own for prob, own in summaries_without_groups.items()},
-        **{("weights", name): own for name, own in component_weights.items()},
-        **{
-            ("bf10", own["quantity"], own["lower"], own["upper"], *own["closed"]): own["bf10"]
-            for own in bayes_factors
-        },
-        "evidence": evidence,
-        "power_scale": power_scale,
-    }
-    latent = {name: derived[name] for name in model.latent if name in derived}
-    fit = Fit(
-        model=model,
-        method=method,
-        seed=seed,
-        shape=shape,
-        diagnostics=diagnostics,
-        # An exact posterior that the fit was saved without would replace its numbers.
-        exact=Exact.of(model) if has_exact else None,
-        drawn=Sample(points, stats, derived=derived, latent=latent),
-        memo={key: own for key, own in memo.items() if own is not None},
-        exact_tables=exact_tables,
-        least_draws=least_draws,
-    )
-    if convergence is not None:
-        vars(fit)["mixing"] = convergence
-    return fit
 
 
 KINDS: dict[str, Kind] = {
@@ -271,16 +169,16 @@ KINDS: dict[str, Kind] = {
             "exact_tables": attrgetter("exact_tables"),
             "points": attrgetter("sample.points"),
             "stats": attrgetter("sample.stats"),
-            "derived": _derived,
-            "summaries": lambda fit: _summaries(fit, groups=True),
-            "summaries_without_groups": lambda fit: _summaries(fit, groups=False),
+            "derived": fits.derived_draws,
+            "summaries": lambda fit: fits.summaries_of(fit, groups=True),
+            "summaries_without_groups": lambda fit: fits.summaries_of(fit, groups=False),
             "component_weights": lambda fit: {n: fit.component_weights(n) for n in fit.mixtures},
-            "bayes_factors": _bayes_factors,
-            "evidence": _evidence,
+            "bayes_factors": fits.bayes_factors_of,
+            "evidence": fits.evidence_of,
             "power_scale": lambda fit: fit.memo.get("power_scale"),
             "convergence": lambda fit: vars(fit).get("mixing"),
         },
-        _make_fit,
+        fits.make,
     ),
     "alternative": _record(
         Alternative,
@@ -329,13 +227,32 @@ KINDS: dict[str, Kind] = {
         holds_at_first="holds_at_first",
         too_close="too_close",
     ),
+    "skeptic": _record(
+        Skeptic,
+        quantity="quantity",
+        threshold="threshold",
+        interval="interval",
+        sd="sd",
+        worth="worth",
+        error="error",
+    ),
+    "scan": _record(Scan, claim="claim", priors="priors", estimates="estimates", tips="tips"),
+    "findings": _record(
+        Findings,
+        automatic="automatic",
+        seeks_skeptic="seeks_skeptic",
+        scans="scans",
+        gaps="gaps",
+        untested="untested",
+    ),
     "sensitivity": _record(
         Sensitivity,
-        cached=("checks", "priors", "software", "loo"),
+        cached=("checks", "priors", "software", "loo", "skeptic"),
         checks="checks",  # first, since the checks add to what the baseline's fit stores
         priors="priors",
         software="software",
         loo="loo",
+        skeptic="skeptic",
         alternatives="alternatives",
         fits="fits",
         failures="failures",
@@ -347,5 +264,6 @@ KINDS: dict[str, Kind] = {
         study="study",
         sweeps="sweeps",
         bounds="bounds",
+        findings="findings",
     ),
 }

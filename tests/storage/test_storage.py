@@ -298,7 +298,10 @@ KEYS = {
     "sweep": "model template on target claim axes method seed anchors table tipping_points"
     " tipping_errors holds_at_first too_close",
     "sensitivity": "checks priors software loo alternatives fits failures claim estimates "
-    "exact_movement title labels study sweeps bounds",
+    "exact_movement title labels study sweeps bounds findings skeptic",
+    "findings": "automatic seeks_skeptic scans gaps untested",
+    "scan": "claim priors estimates tips",
+    "skeptic": "quantity threshold interval sd worth error",
 }
 FACTS = (
     "parameters derived_ranges wholes group_scales latent_names sample_size proper observed "

@@ -1,43 +1,25 @@
-"""The priors to compare with a model's own: those that the analyst names, or an automatic set."""
+"""The priors to compare with a model's own, as the analyst names them."""
 
 from __future__ import annotations
 
-import math
-import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import starmap
 
-import numpy as np
-from scipy.special import expit, logit
-
-from bayeskit import priors
 from bayeskit.claims.claims import Claim
 from bayeskit.errors import InputError, located, unknown_name
 from bayeskit.formatting import listed
-from bayeskit.inference import Fit
-from bayeskit.inference.quantities import element_names
 from bayeskit.model import Model
 from bayeskit.model.from_pymc import as_model, is_model
-from bayeskit.model.protocols import HasStructure, Tractable
-from bayeskit.numerics import POSITIVE, REAL, UNIT, Interval, quietly, within
+from bayeskit.model.protocols import HasStructure
 from bayeskit.priors import Prior
 from bayeskit.priors.base import spell
-from bayeskit.priors.family import LOCATION, Family
-from bayeskit.priors.protocols import explain, rescale
+from bayeskit.priors.protocols import explain
 from bayeskit.robustness.compare.likelihoods import require_same_data
 from bayeskit.robustness.reweight.change import same_likelihood
 
 BASELINE = "baseline"
 MAX_PRIORS = 1000
-
-_SD_LEVELS = np.array([0.16, 0.5, 0.84])
-_LEVELS = np.array([0.001, 0.02, *_SD_LEVELS, 0.98, 0.999])
-_FARTHEST = math.log(10)  # a shift multiplies a scale or the odds by at most ten
-_ON_DATA = "centred on the data"
-
-type _Option = tuple[str, Callable[[], object], str]  # a name, the prior, and its reason
 
 
 @dataclass(frozen=True)
@@ -57,10 +39,14 @@ class Alternative:
     @property
     def text(self) -> str:
         model = self.model
-        if self.changed and _slots(model).keys().isdisjoint(self.changed):  # Potentials
-            return f"without {listed(self.changed)}"
-        beliefs = [] if self.changed else [f"belief: {own}" for own in model.beliefs]
-        priors = "; ".join([*starmap(_stated, self.priors.items()), *beliefs])
+        slots = _slots(model)
+        arrays = {model.variable(name).element_of for name in slots}
+        dropped = [name for name in self.changed if name not in slots and name not in arrays]
+        if dropped and len(dropped) == len(self.changed):  # Potentials or beliefs
+            return f"without {listed(dropped)}"
+        rest = [f"without {listed(dropped)}"] * bool(dropped)
+        rest += [] if self.changed else [f"belief: {own}" for own in model.beliefs]
+        priors = "; ".join([*starmap(_stated, self.priors.items()), *rest])
         return f"{model.likelihood.describe()} {priors}" if self.other_likelihood else priors
 
 
@@ -158,151 +144,3 @@ def explained(alternatives: Mapping[str, Alternative], why: object) -> dict[str,
     for name in set(why) - set(alternatives):
         raise unknown_name("prior in why=", name, alternatives)
     return {name: replace(own, why=why.get(name, own.why)) for name, own in alternatives.items()}
-
-
-@quietly
-def automatic(
-    fit: Fit, claim: Claim | None, usable: Callable[[Alternative], object]
-) -> dict[str, Alternative]:
-    """For each unknown in turn, leaving out repeats and any that ``usable`` refuses."""
-    model, found = fit.model, {}
-    for name, own in model.unknowns.items():
-        if model.variable(name).group_level:
-            continue
-        seen = [own]
-        for label, make, why in _options(fit, name, claim):
-            with suppress(InputError):
-                other = model.with_priors(**{name: make()})
-                if not any(_alike(other.unknowns[name], earlier) for earlier in seen):
-                    usable(alternative := Alternative(other, (name,), why))
-                    seen.append(other.unknowns[name])
-                    found[f"{name}: {label}"] = alternative
-    for belief in model.beliefs:  # no change of another prior lifts one
-        others = tuple(own for own in model.beliefs if own.quantity != belief.quantity)
-        about = f"the belief about {belief.quantity}"
-        with suppress(InputError):
-            other = replace(model, beliefs=others).with_priors()
-            usable(alternative := Alternative(other, (about,), f"The baseline without {about}."))
-            found[f"{belief.quantity}: belief dropped"] = alternative
-    return found
-
-
-def _options(fit: Fit, name: str, claim: Claim | None) -> Iterator[_Option]:
-    model = fit.model
-    own, limits = model.unknowns[name], model.variable(name).range
-    if name not in model.slots and own.support[0] >= 0:
-        limits = POSITIVE
-    if name in model.slots and (limits == UNIT or isinstance(model.likelihood, Tractable)):
-        yield "flat", lambda: "flat", "Every value is equally plausible."
-        yield "Jeffreys", lambda: "jeffreys", "The reference prior, the same on every scale."
-    if own.hyperpriors:  # they are varied in their turn
-        return
-    if own.proper:
-        if limits == REAL and np.isinf(own.support).sum() == 1:
-            limits = own.support  # a one-sided prior states a constraint, not a spread
-        options = list(_variations(own, limits, "The baseline"))
-    else:
-        own, options = _proper_substitute(fit, name, limits, claim)
-    if model.variable(name).group_scale:
-        options = [*_rivals(own.median()), *options]
-    for label, make, why in options:
-        yield label, lambda make=make: _fitted(make(), limits), why  # type: ignore[misc]
-
-
-def _proper_substitute(
-    fit: Fit, name: str, limits: Interval, claim: Claim | None
-) -> tuple[Prior, list[_Option]]:
-    """A weak proper prior to vary in place of an improper one, and its variations."""
-    rows = fit.statistics(groups=False).loc[element_names(fit.model, name)]
-    seen = float(rows["median"].mean())
-    ends = claim.marks(fit.model, name) if claim else []
-    neutral = [end for end in ends if limits[0] < end < limits[1]]
-    centre = float(np.mean(neutral or seen))
-    start: Prior
-    # It reaches the data, so that no variation is in conflict with them.
-    if limits == UNIT:
-        start, placed = priors.Beta(1, 1), "flat"
-    elif fit.model.variable(name).group_scale:
-        start, placed = priors.HalfNormal(float(rows["upper"].max())), "scaled by the data"
-    else:
-        placed = "centred on the claim's threshold" if neutral else _ON_DATA
-        if limits == POSITIVE:
-            start = priors.LogNormal(math.log(centre), max(1, abs(math.log(seen / centre))))
-        else:
-            one_observation = rows["spread"].max() * max(fit.model.likelihood.sample_size, 1) ** 0.5
-            start = priors.Normal(centre, max(one_observation, *abs(rows["median"] - centre)))
-    start = _tidy(start)
-    options = _variations(start, limits, f"{start}, a stand-in for the baseline {placed},")
-    # Firmer priors around the data would only count the data twice.
-    unfair = ("tighter", "heavy-tailed") if placed == _ON_DATA else ()
-    return start, [option for option in options if option[0] not in unfair]
-
-
-def _variations(start: Prior, limits: Interval, source: str) -> Iterator[_Option]:
-    yield "vague", lambda: start.widen(4), f"{source} with four times the spread."
-    yield "tighter", lambda: start.widen(0.5), f"{source} with half the spread."
-    yield "lower", lambda: _shifted(start, limits, -1), f"{source} moved down by its own spread."
-    yield "higher", lambda: _shifted(start, limits, 1), f"{source} moved up by its own spread."
-    heavy = f"{source} with heavy tails, which give way if the data disagree."
-    yield "heavy-tailed", lambda: _heavy_tailed(start, limits), heavy
-
-
-def _rivals(median: float) -> Iterator[_Option]:
-    why = "A usual prior for a spread between groups"
-    half_normal = rescale(priors.HalfNormal(1), median / priors.HalfNormal(1).median())
-    yield "half-normal", lambda: half_normal, f"{why}; it rules out large ones."
-    yield "half-Cauchy", lambda: priors.HalfCauchy(median), f"{why}; it allows very large ones."
-    yield "uniform", lambda: priors.Uniform(0, 20 * median), f"{why}; flat up to a far bound."
-    unit = 100.0 ** math.trunc(math.log10(median))
-    traditional = priors.OnVariance(priors.InverseGamma(0.001, 0.001 * unit))
-    yield "inverse-gamma", lambda: traditional, f"{why} in older work; it favours tiny ones."
-
-
-def _shifted(prior: Prior, limits: Interval, sign: int) -> Prior:
-    """By half its central 68% interval: on the logit scale for a rate, the log for a scale."""
-    marks = prior.quantile(_SD_LEVELS)
-    if limits == UNIT:
-        logits = np.clip(logit(marks[[0, 2]]), -30, 30)
-        low, high = expit(logits + sign * min(np.ptp(logits) / 2, _FARTHEST))
-        return priors.elicit(priors.Beta, cdf={low: 0.16, high: 0.84})
-    if limits == POSITIVE:
-        return rescale(prior, math.exp(sign * np.fmin(np.ptp(np.log(marks)) / 2, _FARTHEST)))
-    step = np.ptp(marks) / 2
-    if not isinstance(prior, Family) or prior.range != REAL:
-        return priors.Normal(marks[1] + sign * step, step)
-    values = zip(prior.parameters.values(), prior.roles, strict=True)
-    return type(prior)(*(value + sign * step * (role == LOCATION) for value, role in values))
-
-
-def _heavy_tailed(prior: Prior, limits: Interval) -> Prior:
-    low, median, high = prior.quantile([0.25, 0.5, 0.75])
-    if limits == UNIT:
-        return priors.robustify(prior)
-    if limits != POSITIVE:
-        return priors.Cauchy(median, (high - low) / 2)
-    tail = priors.HalfCauchy(median)
-    return tail if prior.order(0.0) <= 1 else priors.robustify(prior, vague=tail)
-
-
-def _fitted(given: object, limits: Interval) -> Prior:
-    prior = _tidy(priors.prior(given))
-    return prior if within(prior.support, limits) else priors.Truncated(prior, *limits)
-
-
-def _tidy(prior: Prior) -> Prior:
-    """With no more digits than it takes to keep the distribution."""
-    parts = re.split(r"(\d[\d.]*(?:e[-+]?\d+)?)", str(prior))
-    numbers = list(map(float, parts[1::2]))
-    for digits in range(3, 17):
-        parts[1::2] = [f"{number:.{digits}g}" for number in numbers]
-        with suppress(InputError):
-            if _alike(short := priors.prior("".join(parts)), prior):
-                return short
-    return prior
-
-
-def _alike(first: Prior, second: Prior) -> bool:
-    if not (first.proper and second.proper) or first.hyperpriors or second.hyperpriors:
-        return first == second
-    marks = second.quantile(_LEVELS)
-    return bool(np.allclose(logit(first.cdf(marks)), logit(second.cdf(marks)), rtol=0, atol=0.03))

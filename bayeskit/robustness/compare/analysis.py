@@ -10,13 +10,14 @@ from bayeskit import arguments, progress
 from bayeskit.claims.claims import Claim
 from bayeskit.errors import InputError, located
 from bayeskit.inference import Fit
-from bayeskit.inference.fitting import prepare
 from bayeskit.model import Model
 from bayeskit.robustness.compare import alternatives
 from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
-from bayeskit.robustness.compare.fitting import Fitter, Outcome
+from bayeskit.robustness.compare.findings import investigate
+from bayeskit.robustness.compare.fitting import Fitter
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.compare.settling import settle_movement
+from bayeskit.robustness.compare.trials import Trials, check
 from bayeskit.robustness.starting import Start, require_executor
 
 _DRAWS = 1000
@@ -41,7 +42,7 @@ def sensitivity(
         its draws wherever that is safe.
     priors
         Maps a name to a prior for ``theta``, to ``{parameter: prior}``, or to a whole `Model`
-        of the same data. If left out, an automatic set varies each unknown's prior in turn.
+        of the same data. If left out, it searches for a reasonable prior that changes the answer.
     claim
         What you want to conclude, such as ``"P(theta > 0.6) >= 0.95"`` or
         ``"BF10(theta = 0.5) >= 3"``. Without one, the verdict rests on how far the posterior's
@@ -65,7 +66,7 @@ def sensitivity(
     start, parsed = Start.of(model, seed), None if claim is None else Claim.of(claim)
     own, count = start.model, _DRAWS if draws is None else arguments.count("draws", draws, least=1)
     fitter = Fitter(parsed, method, start.seed, int(count))
-    usable = partial(_check, method=method, claim=parsed)
+    usable = partial(check, method=method, claim=parsed)
     require_executor(executor)
     usable(Alternative(own))
     with progress.job("Comparing priors"):
@@ -80,35 +81,18 @@ def sensitivity(
 
         baseline = fitter.adopt(start.fit) if start.fit else fitter.fit(own)
         baseline = baseline if draws is None else fitter.lengthen(baseline)
-        others = (named or alternatives.automatic(baseline, parsed, usable)) | dropped
-        if not others:
+        trials = Trials(fitter, baseline, executor)
+        trials.record(BASELINE, Alternative(own), fitter.settle(baseline))
+        trials.run(named | dropped, reweighting=bool(start.fit or not named))
+        # Without a Potential the posterior may be improper, but a named prior must make sense.
+        for name in named:
+            if isinstance(error := trials.attempts[name], InputError):
+                raise error
+        findings = investigate(trials, automatic=not named)
+        if len(trials.alternatives) == 1 and not findings.gaps:
             raise InputError(
                 "This model has no prior to vary automatically. Name some with priors=."
             )
-        chosen = explain({BASELINE: Alternative(own), **others})
-
-        attempts = {BASELINE: fitter.settle(baseline)}
-        models = {name: other.model for name, other in others.items()}
-        reweighting = models if start.fit or not named else ()
-        failures = {}
-        for name, found in fitter.attempts(baseline, models, reweighting, executor):
-            if isinstance(found, Outcome):
-                attempts[name] = found
-            # Without a Potential, the posterior may be improper.
-            elif isinstance(found, InputError) and name not in dropped:
-                raise found
-            else:
-                failures[name] = str(found)
-        fits = {name: attempts[name].fit for name in chosen if name in attempts}
-        estimates = {name: value for name in fits if (value := attempts[name].estimate)}
-        failures = {name: failures[name] for name in chosen if name in failures}
-        fits = fits if parsed else settle_movement(fits)
-    return Sensitivity(chosen, fits, failures, parsed, estimates)
-
-
-def _check(alternative: Alternative, method: str, claim: Claim | None) -> None:
-    model = alternative.model
-    prepare(model, method)
-    if claim:
-        claim.check(model)
-    model.require_reach(alternative.changed, claim.quantities if claim else [])
+        fits = trials.fits if parsed else settle_movement(trials.fits)
+    chosen = explain(trials.alternatives)
+    return Sensitivity(chosen, fits, trials.failures, parsed, trials.estimates, findings=findings)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,8 +21,11 @@ from bayeskit.model.protocols import Separable, Tractable
 from bayeskit.robustness.bounds.contamination import bounds
 from bayeskit.robustness.conflict import prior_conflict
 from bayeskit.robustness.leave_one_out import leave_one_out
-from bayeskit.robustness.power_scaling import power_scale
+from bayeskit.robustness.power_scaling import THRESHOLD, power_scale
 from bayeskit.robustness.sample_size import prior_sample_size
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MOST_TERMS = 200  # past it, bounds that integrate an unknown out are made only on request
 
@@ -79,3 +82,16 @@ def of_fit(fit: Fit, claim: Claim | None, with_bounds: bool) -> dict[str, Any]:
     if claim and quick and with_bounds:
         checks["bounds"] = lambda: bounds(model, claim)
     return _that_apply(checks, FIT_ERRORS)
+
+
+def beside(results: Mapping[str, Any], movements: pd.DataFrame) -> dict[str, Any]:
+    """Power-scaling sees only a nudge, so it must not clear a quantity that a prior has moved."""
+    if (table := results.get("power_scale")) is None:
+        return dict(results)
+    moved = movements[movements["severity"] > 1].drop_duplicates("parameter")
+    for quantity, prior in zip(moved["parameter"], moved["prior"], strict=True):
+        if quantity in table.index and table.loc[quantity, "prior"] < THRESHOLD:
+            table.loc[quantity, "diagnosis"] = (
+                f"a nudge moves it little, but “{prior}” does move it"
+            )
+    return dict(results)

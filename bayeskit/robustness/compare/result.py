@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import platform
 from collections.abc import Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import metadata
@@ -14,22 +12,23 @@ from typing import Any
 from bayeskit import progress
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
-from bayeskit.errors import InputError, located
+from bayeskit.errors import InputError
 from bayeskit.formatting import Displayed, listed, readable
 from bayeskit.inference import Fit, summary
 from bayeskit.inference.quantities import locate, variable_names
 from bayeskit.model import Model
 from bayeskit.robustness.bounds.contamination import Bounds
-from bayeskit.robustness.compare import checks, likelihoods, verdict
-from bayeskit.robustness.compare.alternatives import BASELINE, Alternative, without_potentials
+from bayeskit.robustness.compare import checks, likelihoods, printing, verdict
+from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
+from bayeskit.robustness.compare.findings import Findings, investigate, resumed
 from bayeskit.robustness.compare.movement import (
     expression_rows,
     movement,
-    printed_movement,
     severity,
     shared_quantities,
 )
 from bayeskit.robustness.compare.ranking import ranked
+from bayeskit.robustness.compare.skeptic import Skeptic, mildest
 from bayeskit.robustness.compare.verdict import Verdict
 from bayeskit.robustness.sweep.result import Sweep
 
@@ -47,6 +46,8 @@ class Sensitivity(Displayed):
         The fit under each prior.
     failures
         For each prior that could not be fitted, why.
+    findings
+        A Bayes factor's ``scans``, and the ``gaps``: each prior that could not be varied, with why.
     """
 
     alternatives: Mapping[str, Alternative]
@@ -60,6 +61,7 @@ class Sensitivity(Displayed):
     study: str = ""  # that file, as a report quotes it
     sweeps: tuple[Sweep, ...] = ()
     bounds: Bounds | None = None  # in place of the default ones among the checks
+    findings: Findings = field(default_factory=Findings)
     memo: dict[Any, Any] = field(default_factory=dict)  # costly results; saved with the rest
 
     @property
@@ -144,6 +146,8 @@ class Sensitivity(Displayed):
     def with_claim(self, claim: str) -> Sensitivity:
         """Another claim, judged under the same priors from the same draws.
 
+        An automatic set gains whatever the new claim calls for, such as its own skeptic.
+
         Examples
         --------
         >>> result = bk.sensitivity(bk.patty_tasting(13, 16), ["jeffreys"], method="exact")
@@ -151,22 +155,28 @@ class Sensitivity(Displayed):
         'holds'
         """
         parsed = Claim.of(claim)
-        for name in self.fits:
-            own = self.alternatives[name]
-            with located(f"The prior {name!r}") if name != BASELINE else nullcontext():
-                parsed.check(own.model)
-                own.model.require_reach(own.changed, parsed.quantities)
-        needed = without_potentials(self.baseline.model, parsed, self.alternatives)
-        compared = {own.changed for own in self.alternatives.values()}
-        if untried := [own.changed for own in needed.values() if own.changed not in compared]:
-            raise InputError(
-                f"{parsed} may rest on the Potential {listed(untried[0])}, which these fits all "
-                "keep. Run bk.sensitivity with this claim."
-            )
-        estimates = self._estimates_of(parsed)
-        bounds = self.bounds if self.bounds and self.bounds.claim == parsed else None
-        memo = {"software": self.software, "loo": self.loo}
-        return replace(self, claim=parsed, estimates=estimates, bounds=bounds, study="", memo=memo)
+        trials = resumed(self.alternatives, self.fits, self.failures, parsed, self.findings)
+        findings = investigate(trials, self.findings.automatic)
+        return replace(
+            self,
+            alternatives=trials.alternatives,
+            fits=self.fits if trials.fits == self.fits else trials.fits,
+            failures=trials.failures,
+            claim=parsed,
+            estimates=trials.estimates,
+            bounds=self.bounds if self.bounds and self.bounds.claim == parsed else None,
+            study="",
+            findings=findings,
+            memo={"software": self.software, "loo": self.loo},
+        )
+
+    @property
+    def skeptic(self) -> Skeptic | None:
+        """The mildest skeptic who would reject a claim that holds under the baseline, if any."""
+        if "skeptic" not in self.memo:  # it may need a refit, so it waits until asked for
+            claim = self.claim if self.findings.seeks_skeptic else None
+            self.memo["skeptic"] = mildest(self.baseline, claim) if claim else None
+        return self.memo["skeptic"]
 
     @cached_property
     def movements(self) -> Any:
@@ -183,18 +193,25 @@ class Sensitivity(Displayed):
         else:
             found = Verdict.SENSITIVE if (self.movements["severity"] > 1).any() else Verdict.ROBUST
         agree = found in (Verdict.HOLDS, Verdict.FAILS, Verdict.ROBUST)
-        return Verdict.INCOMPLETE if self.failures and agree else found
+        return Verdict.INCOMPLETE if agree and (self.failures or self.findings.gaps) else found
 
     @property
     def reasons(self) -> str:
         """What the verdict rests on, in plain words."""
         parts = [f"No fit could be made under {listed(self.failures)}."] * bool(self.failures)
         if self.claim:
-            parts += [verdict.claim_in_words(*part) for part in self.parts.items()]
+            automatic = self.findings.automatic
+            parts += [verdict.claim_in_words(*part, automatic) for part in self.parts.items()]
         elif len(self.movements):
             most = self.movements.iloc[0][["prior", "parameter", "shift", "width_ratio"]]
             parts.append(verdict.movement_in_words(*most))
-        return " ".join(parts)
+        skeptic = [self.skeptic.sentence] if self.skeptic else []
+        return " ".join([*parts, *self.cautions, *skeptic])
+
+    @property
+    def cautions(self) -> list[str]:
+        """Sentences on the priors that were not varied, and on a Bayes factor's scan."""
+        return list(self.findings.cautions)
 
     @property
     def sentence(self) -> str:
@@ -250,6 +267,7 @@ class Sensitivity(Displayed):
                 of_fit = checks.of_fit(
                     self.baseline.seedless, self.claim, with_bounds=not self.bounds
                 )
+                of_fit = checks.beside(of_fit, self.movements)
                 self.memo["checks"] = self._of_baseline_prior | of_fit
         return self.memo["checks"] | ({"bounds": self.bounds} if self.bounds else {})
 
@@ -310,31 +328,11 @@ class Sensitivity(Displayed):
 
     def printed_table(self) -> list[list[str]]:
         """`table` for `quantities`, as text. The first row is the header."""
-        rows = [["quantity", "prior", "mean", "sd", "median", "2.5%", "97.5%", "shift", "width"]]
-        for quantity in self.quantities:
-            for _, row in self.rows_of(quantity).iterrows():
-                compared = row["prior"] != BASELINE and not math.isnan(row["shift"])
-                moved = printed_movement(row)
-                rows.append(
-                    [
-                        quantity,
-                        row["prior"],
-                        *summary.printed(row),
-                        *(moved if compared else ["", ""]),
-                    ]
-                )
-        return rows
+        return printing.quantities({name: self.rows_of(name) for name in self.quantities})
 
     def printed_claims(self) -> list[list[str]]:
         """`claims` as text. The first row is the header."""
-        if not (claim := self.claim):
-            return []
-        columns = [["prior", *self.estimates]]
-        for part, estimates in self.parts.items():
-            columns.append([part.subject, *(e.text(part.threshold) for e in estimates.values())])
-            columns.append(["Monte Carlo error", *(e.error_text for e in estimates.values())])
-        outcomes = (verdict.outcome(claim, own).value for own in self.estimates.values())
-        return [list(row) for row in zip(*columns, ["claim", *outcomes], strict=True)]
+        return printing.claims(self.claim, self.estimates, self.parts) if self.claim else []
 
     def _blocks(self) -> list[Any]:
         failures = [f"{name}: {reason}" for name, reason in self.failures.items()]

@@ -10,7 +10,7 @@ from bayeskit.claims.estimate import Estimate
 from bayeskit.formatting import listed
 from bayeskit.robustness.compare.alternatives import BASELINE
 
-_MOST_NAMED = 4
+_MOST_NAMED, _MOST_DECIDING = 4, 3
 
 
 class Verdict(StrEnum):
@@ -54,24 +54,21 @@ def of_claim(claim: Claim, estimates: Mapping[str, Estimate]) -> Verdict:
     return Verdict.TOO_CLOSE if Verdict.TOO_CLOSE in outcomes else outcomes.pop()
 
 
-def claim_in_words(claim: Claim, estimates: Mapping[str, Estimate]) -> str:
+def claim_in_words(claim: Claim, estimates: Mapping[str, Estimate], automatic: bool) -> str:
+    """Among many or automatic priors, it names only the baseline and those that decide."""
+    if len(estimates) > (1 if automatic else _MOST_NAMED):
+        return _deciding_in_words(claim, estimates)
+
     def under(wanted: Verdict) -> str:
         found = {name: e for name, e in estimates.items() if outcome(claim, e) == wanted}
-        texts = {name: estimate.text(claim.threshold) for name, estimate in found.items()}
-        if len(found) > _MOST_NAMED:
-            ordered = sorted(found, key=found.__getitem__)
-            own = ", the baseline among them" * (BASELINE in found)
-            ends = {found[name].value: texts[name] for name in (ordered[0], ordered[-1])}
-            span = " to ".join(dict.fromkeys(ends.values()))
-            return f"under {len(found)} priors ({span}){own}"
-        names = listed(f"{name} ({text})" for name, text in texts.items())
+        names = listed(f"{name} ({e.text(claim.threshold)})" for name, e in found.items())
         if BASELINE in found:
             names = f"the {names} prior{'s' * (len(found) > 1)}"
         return f"under {names}" if found else ""
 
     holds, fails, close = map(under, (Verdict.HOLDS, Verdict.FAILS, Verdict.TOO_CLOSE))
     limit = f"{claim.threshold:.15g}"
-    meets, misses = ("reaches", "falls short of") if claim.at_least else ("stays below", "exceeds")
+    meets, misses = _verbs(claim)
     clauses = []
     if holds:
         clauses.append(f"{meets} {limit} {holds}" + f", but not {fails}" * bool(fails))
@@ -80,6 +77,48 @@ def claim_in_words(claim: Claim, estimates: Mapping[str, Estimate]) -> str:
     if close:
         clauses.append(f"cannot be told from {limit} {close}")
     return f"{claim.subject} {'; it '.join(clauses)}."
+
+
+def _verbs(claim: Claim) -> tuple[str, str]:
+    return ("reaches", "falls short of") if claim.at_least else ("stays below", "exceeds")
+
+
+def _deciding_in_words(claim: Claim, estimates: Mapping[str, Estimate]) -> str:
+    own, limit = estimates[BASELINE], f"{claim.threshold:.15g}"
+    outcomes = {name: outcome(claim, estimate) for name, estimate in estimates.items()}
+    stated = outcomes.pop(BASELINE)
+    verbs = dict(zip((Verdict.HOLDS, Verdict.FAILS), _verbs(claim), strict=True))
+    opening = (
+        f"{claim.subject} {verbs.get(stated, 'cannot be told from')} {limit} "
+        f"under the baseline ({own.text(claim.threshold)})"
+    )
+    # Those that go furthest towards the other side of the threshold come first.
+    above = own.value > claim.threshold
+    ordered = sorted(outcomes, key=lambda name: estimates[name].value, reverse=not above)
+
+    def values(names: list[str]) -> str:
+        texts = (f"{estimates[name].text(claim.threshold)} under “{name}”" for name in names)
+        return listed(texts)
+
+    if stated == Verdict.TOO_CLOSE:
+        ends = ordered[::-1] if not above else ordered
+        return f"{opening}. It ranges from {values(ends[:1])} to {values(ends[-1:])}."
+    moves = "falls" if above else "rises"
+    if turned := [name for name in ordered if outcomes[name] not in (stated, Verdict.TOO_CLOSE)]:
+        return f"{opening}, but {moves} to {values(_one_of_each(turned))}."
+    if close := [name for name in ordered if outcomes[name] == Verdict.TOO_CLOSE]:
+        return f"{opening}, but cannot be told from it at {values(_one_of_each(close))}."
+    if estimates[ordered[0]].text(claim.threshold) == own.text(claim.threshold):
+        return f"{opening}, and no other prior brings it nearer."
+    return f"{opening}. Under the others it comes nearest at {values(ordered[:1])}."
+
+
+def _one_of_each(names: list[str]) -> list[str]:
+    """The first for each parameter, as automatic names begin with it; and only a few."""
+    first: dict[str, str] = {}
+    for name in names:
+        first.setdefault(name.rpartition(": ")[0] or name, name)
+    return list(first.values())[:_MOST_DECIDING]
 
 
 def movement_in_words(prior: str, quantity: str, shift: float, width_ratio: float) -> str:

@@ -39,7 +39,8 @@ def test_the_table_and_the_sentence():
     assert row["width_ratio"] == pytest.approx(np.ptp(skeptical) / np.ptp(flat))
     assert result.sentence == (
         "The conclusion depends on the prior. P(theta > 0.6) reaches 0.95 under the baseline "
-        "(0.954) and Jeffreys (0.964) priors, but not under Skeptical (0.930)."
+        "(0.954) and Jeffreys (0.964) priors, but not under Skeptical (0.930). To reject this, "
+        "you would have to be 95% sure beforehand that theta lies between 0.0070 and 0.9969."
     )
     assert result.sentence in repr(result)
     assert "<table>" in result._repr_html_()
@@ -140,10 +141,9 @@ def test_automatic_priors_for_a_location():
     found, result = automatic(bk.normal_normal(mean=4, n=10, sigma=1, prior="Normal(3, 2)"))
     assert {name: str(own["theta"]) for name, own in found.items()} == {
         "theta: flat": "Flat()",
-        "theta: vague": "Normal(3, 8)",
         "theta: tighter": "Normal(3, 1)",
-        "theta: lower": "Normal(1.01, 2)",
-        "theta: higher": "Normal(4.99, 2)",
+        "theta: lower": "Normal(1, 2)",
+        "theta: higher": "Normal(5, 2)",
         "theta: heavy-tailed": "Cauchy(3, 1.35)",
     }
     assert all(result.priors["why"].iloc[1:])
@@ -167,8 +167,11 @@ def test_automatic_priors_for_a_location():
 def test_automatic_priors_move_the_posterior_each_way(model):
     found, result = automatic(model)
     shifts = result.table.set_index("prior")["median"]
-    assert len(found) >= 3
-    assert shifts["theta: lower"] <= shifts["theta: higher"]
+    assert len(found) >= 2
+    middle = shifts.get("theta: flat", shifts["baseline"])
+    # One of the two is left out where the data contradict it.
+    lower, higher = (shifts.get(f"theta: {way}", middle) for way in ("lower", "higher"))
+    assert lower <= higher
     assert not result.failures
 
 
@@ -184,9 +187,9 @@ def test_automatic_priors_follow_the_scale_of_the_data():
 def test_a_stand_in_for_an_improper_prior_does_not_count_the_data_twice():
     model = bk.normal_normal(mean=1.5, n=1, sigma=1)
     found, result = automatic(model, claim="P(theta > 0) >= 0.95")
-    assert found["theta: tighter"]["theta"] == bk.Normal(0, 0.75)
-    assert not result.claims.loc[["theta: tighter", "theta: heavy-tailed"], "holds"].any()
-    assert list(automatic(model)[0]) == ["theta: vague", "theta: lower", "theta: higher"]
+    assert found["theta: lower"]["theta"] == bk.Normal(-3, 3)
+    assert not result.claims.loc[["theta: lower", "theta: skeptic"], "holds"].any()
+    assert list(automatic(model)[0]) == ["theta: lower", "theta: higher"]
 
 
 def test_automatic_priors_keep_a_sign_constraint():
@@ -207,7 +210,7 @@ def test_a_sweep_of_other_data_is_refused():
 def test_automatic_priors_for_a_bayes_factor_are_proper():
     model = bk.normal_normal(mean=1, n=10, sigma=1, prior="Normal(0, 1)")
     found, _ = automatic(model, claim="BF10(theta = 0) >= 3")
-    assert len(found) == 5
+    assert len(found) == 4
     assert all(own["theta"].proper for own in found.values())
 
 
@@ -235,10 +238,8 @@ def test_a_prior_set_through_bambis_intercept_is_listed():
 
 def test_a_group_scale_gets_its_rivals_and_parameters_are_ranked():
     model = bk.hierarchical_normal(**SCHOOLS, mu="Normal(0, 10)", tau="HalfNormal(5)")
-    result = bk.sensitivity(model, claim="P(tau < 1) >= 0.4", seed=1)
-    rivals = {"tau: half-Cauchy", "tau: uniform", "tau: inverse-gamma", "tau: flat", "mu: flat"}
+    result = bk.sensitivity(model, claim="P(tau < 2) >= 0.4", seed=1)
+    rivals = {"tau: half-Cauchy", "tau: uniform", "tau: flat", "mu: flat"}
     assert rivals < set(result.fits)
-    row = result.claims.loc["tau: inverse-gamma"]
-    assert row["value"] == pytest.approx(0.607, abs=5e-4)
     assert list(result.ranking.index) == ["tau", "mu"]
     assert result.verdict == "depends on the prior"

@@ -1,0 +1,209 @@
+"""A Bayes factor across the scales that the prior on its quantity might have had.
+
+It has no limit as that prior grows vague, so the scale is a choice that always matters.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from bayeskit import inference, priors
+from bayeskit.claims.claims import Claim
+from bayeskit.claims.estimate import Estimate
+from bayeskit.errors import InferenceError, InputError
+from bayeskit.formatting import listed
+from bayeskit.inference import Fit
+from bayeskit.inference.exact import Exact
+from bayeskit.inference.quantities import unknown_behind
+from bayeskit.model import Model
+from bayeskit.numerics import POSITIVE, REAL, UNIT
+from bayeskit.priors import Prior
+from bayeskit.robustness.compare.alternatives import Alternative
+from bayeskit.robustness.compare.options import VAGUE, confined, tidy
+from bayeskit.robustness.compare.scales import Scale
+from bayeskit.robustness.reweight.engine import refit
+
+_NORMALS = {REAL: priors.Normal, POSITIVE: priors.LogNormal, UNIT: priors.LogitNormal}
+_WIDEST_LOG = math.log(10)  # one observation of a rare event would allow any order of magnitude
+_RUNGS, _CHEAP_RUNGS = 4, 12
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A Bayes factor under each of ``priors``, narrowest first. ``tips`` are where it turns."""
+
+    claim: Claim
+    priors: tuple[str, ...]
+    estimates: tuple[Estimate, ...]
+    tips: tuple[str, ...]
+
+    @property
+    def sentence(self) -> str:
+        claim, limit = self.claim, f"{self.claim.threshold:.15g}"
+        low, high = (pick(self.estimates).text(claim.threshold) for pick in (min, max))
+        tips = f"crosses {limit} near {listed(self.tips)}" if self.tips else ""
+        return (
+            f"As the prior on {claim.event.quantity} widens from {self.priors[0]} to "
+            f"{self.priors[-1]}, {claim.subject} ranges from {low} to {high}, and "
+            f"{tips or f'never crosses {limit}'}."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Scanner:
+    """A parameter's own prior is widened or narrowed. Any other quantity takes a normal belief."""
+
+    fit: Fit
+    claim: Claim  # a single Bayes factor
+
+    @property
+    def quantity(self) -> str:
+        return self.claim.event.quantity
+
+    @cached_property
+    def _own(self) -> Prior | None:
+        model = self.fit.model
+        return model.unknowns.get(unknown_behind(model, self.quantity))
+
+    @cached_property
+    def _scale(self) -> Scale:
+        return Scale.of(self.fit.model, self.quantity)
+
+    @cached_property
+    def _null(self) -> float:
+        return float(self._scale.unbounded(np.mean(self.claim.event.ends)))
+
+    @cached_property
+    def _stated(self) -> float:
+        """The baseline's spread. A belief can only narrow it, so there it plays no part."""
+        return self._scale.centre_and_spread(self._own)[1] if self._own else self._unit
+
+    @cached_property
+    def _precision(self) -> float:
+        """The posterior's spread, under a prior that is wide enough to add nothing to it."""
+        spread = self._scale.centre_and_spread(self.fit.best(self.quantity))[1]
+        width = self._stated if self._own else math.inf
+        with suppress(InferenceError, InputError):
+            for _ in range(3):
+                wider = VAGUE * width if self._scale.range == REAL else _WIDEST_LOG
+                if spread < width / VAGUE or wider <= width:
+                    break
+                width, fit = wider, self._fitted(self._model(self._widened(wider)))
+                spread = self._scale.centre_and_spread(fit.best(self.quantity))[1]
+        return spread
+
+    @cached_property
+    def _unit(self) -> float:
+        """The spread that one observation would leave."""
+        unit = self._precision * max(self.fit.model.likelihood.sample_size, 1) ** 0.5
+        return unit if self._scale.range == REAL else min(unit, _WIDEST_LOG)
+
+    @property
+    def _widest(self) -> float:
+        return self._stated * (1 if not self._own else 4 if self._scale.range == REAL else 2)
+
+    @property
+    def _is_cheap(self) -> bool:
+        return bool(self.fit.exact and self._own)
+
+    def _widened(self, spread: float) -> Prior:
+        if self._own:
+            return tidy(self._own.widen(spread / self._stated))
+        return tidy(priors.Normal(self._null, spread))
+
+    def _model(self, prior: Prior) -> Model:
+        model = self.fit.model
+        if self._own:
+            return model.with_priors(**{self.quantity: prior})
+        return self._scale.believing(model, self.quantity, prior.mean(), prior.sd())
+
+    def _text(self, prior: Prior) -> str:
+        if self._own:
+            return str(prior)
+        low, high = self._scale.natural(prior.quantile([0.025, 0.975]))
+        return f"a 95% range of ({low:.3g}, {high:.3g})"
+
+    def _fitted(self, model: Model) -> Fit:
+        if Exact.at_hand(model):
+            return inference.fit(model, "exact", self.fit.seed)
+        return refit(self.fit, model)
+
+    def _estimate(self, spread: float) -> Estimate:
+        fit, own = self._fitted(self._model(self._widened(spread))), self.claim.evaluate(self.fit)
+        if own.bound or not self.claim.event.is_sharp(fit.model):
+            self.claim.check(fit.model)
+            return self.claim.evaluate(fit)
+        # A point null's evidence is the same under every scale, so it need not be fitted again.
+        gain = (fit.evidence.log - self.fit.evidence.log) * (
+            1 if self.claim.measure == "BF10" else -1
+        )
+        value = math.exp(np.clip(math.log(own.value) + gain, -690, 690))
+        return Estimate(value, value * math.hypot(own.error / own.value, fit.evidence.error))
+
+    @cached_property
+    def _rungs(self) -> dict[float, Estimate]:
+        ends = min(self._precision, self._stated / 2), max(self._unit, self._widest)
+        ladder, found = np.geomspace(*ends, _CHEAP_RUNGS if self._is_cheap else _RUNGS), {}
+        for spread in sorted({*ladder.tolist(), self._unit, self._stated}):
+            with suppress(InferenceError, InputError):  # as when it leaves a hypothesis no mass
+                found[spread] = self._estimate(spread)
+        return found
+
+    def _tips(self) -> Iterator[float]:
+        from scipy.optimize import brentq
+
+        def excess(log_spread: float) -> float:
+            return self._estimate(math.exp(log_spread)).value - self.claim.threshold
+
+        sides = {spread: float(self.claim.sides(*own)) for spread, own in self._rungs.items()}
+        for ends in pairwise(spread for spread, side in sides.items() if side):
+            if sides[ends[0]] != sides[ends[1]]:
+                pair, logs = [self._rungs[end] for end in ends], np.log(ends)
+                if not self._is_cheap or any(own.error or own.bound for own in pair):
+                    heights = np.log([own.value / self.claim.threshold for own in pair])
+                    yield math.exp(logs[0] - heights[0] * np.ptp(logs) / np.diff(heights)[0])
+                else:
+                    yield math.exp(brentq(excess, *logs, xtol=1e-3))
+
+    @cached_property
+    def scan(self) -> Scan | None:
+        if len(self._rungs) < 2:
+            return None
+        texts = (
+            tuple(self._text(self._widened(spread)) for spread in spreads)
+            for spreads in (self._rungs, self._tips())
+        )
+        return Scan(self.claim, next(texts), tuple(self._rungs.values()), next(texts))
+
+    def alternatives(self) -> Iterator[tuple[str, Alternative]]:
+        """The scales that someone might hold. A narrower one is the null by another name."""
+        options = {"unit information": (self._unit_information, "Worth one observation.")}
+        if self._own:
+            factor = self._widest / self._stated
+            wider = f"The baseline with {factor:.0f} times the spread."
+            options["wider"] = lambda: self._widened(self._widest), wider
+        stated = self.claim.sides(*self.claim.evaluate(self.fit))
+        sides = {spread: self.claim.sides(*own) for spread, own in self._rungs.items()}
+        least = min(self._unit, self._stated / 2)
+        turning = [spread for spread, side in sides.items() if spread >= least and side != stated]
+        if turning:  # the clearest, and of those the nearest to the baseline
+            spread = min(turning, key=lambda s: (not sides[s], abs(math.log(s / self._stated))))
+            why = "The scale nearest the baseline's, of those scanned, at which the claim turns."
+            options["rescaled"] = lambda: self._widened(spread), why
+        changed = (self.quantity,) if self._own else ()
+        for label, (make, why) in options.items():
+            with suppress(InputError):
+                yield f"{self.quantity}: {label}", Alternative(self._model(make()), changed, why)
+
+    def _unit_information(self) -> Prior:
+        if not (self._own and self._scale.range in _NORMALS):
+            return self._widened(self._unit)
+        normal = tidy(_NORMALS[self._scale.range](self._null, self._unit))
+        return confined(normal, self._own.support)
