@@ -13,6 +13,7 @@ from bayeskit import __version__
 from bayeskit.errors import InferenceError, InputError, unknown_name
 from bayeskit.files import write_atomically
 from bayeskit.reporting.reports import checked_path, report
+from bayeskit.robustness.design.result import Design
 from bayeskit.study.study_file import run_study
 
 # The wheel ships the checkout's models/ folder inside the package.
@@ -29,8 +30,12 @@ def _report(study: Path, output: Path | None) -> None:
     target = checked_path(output or f"{study.stem}.html")
     result = run_study(study)
     report(result, target)
+    if isinstance(result, Design):
+        print(*filter(None, [result.title, repr(result)]), f"Report: {target}", sep="\n\n")
+        return
     findings = [result.title, result.baseline.model.likelihood.describe()]
     findings += [repr(result), *(sweep.sentence for sweep in result.sweeps)]
+    findings += [result.design.sentence] if result.design else []
     findings += [result.bounds.sentence] if result.bounds else []
     print(*filter(None, findings), f"Verdict: {result.verdict}\nReport: {target}", sep="\n\n")
 

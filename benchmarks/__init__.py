@@ -5,6 +5,7 @@ import warnings
 
 from benchmarks import (  # noqa: F401  (fill CASES)
     calls,
+    designs,
     everyday,
     hierarchies,
     processes,

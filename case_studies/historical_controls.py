@@ -1,18 +1,21 @@
 # %% [markdown]
 # # Can past trials stand in for control patients?
 #
-# In a small trial, 14 of 24 treated patients respond, and 1 of 6 controls. Eight earlier trials had
-# control arms too. Does the treatment work, and does the answer rest on borrowing from them?
+# A small trial will treat 24 patients and keep only 6 as controls, since eight earlier trials had
+# control arms too. Is that safe? And once the results are in, does the answer rest on borrowing?
 #
 # This is the ankylosing spondylitis example of the R package RBesT.
 
 # %%
+import numpy as np
 from showing import OUTPUT, keep, show
 
 import bayeskit as bk
 
 # %% [markdown]
-# The earlier control rates differ. `theta_new` is the rate to expect in one more trial.
+# ## The earlier trials
+#
+# Their control rates differ. `theta_new` is the rate to expect in one more trial.
 
 # %%
 history = bk.hierarchical_binomial(
@@ -27,35 +30,54 @@ keep(bk.plot(fit, "theta"), "historical_controls_shrinkage.png")
 
 # %% [markdown]
 # That becomes the prior for the new control arm. A vague share of 20% lets the new data overrule
-# it.
+# it. Because the earlier trials differ, their 513 patients are worth far fewer new controls.
 
 # %%
-borrowed = fit["theta_new"].as_prior()
-robust = bk.robustify(borrowed, weight=0.2)
-show(f"The robust prior is {robust}.")
+borrowed = bk.historical_prior(history, robust=0)
+robust = bk.historical_prior(history, robust=0.2)
 keep(bk.plot({"borrowed": borrowed, "robust": robust}), "historical_controls_priors.png")
-
-# %%
-trial = bk.two_proportions(
-    successes=(1, 14), trials=(6, 24), control=robust, treatment=bk.Beta(0.5, 1)
-)
-result = bk.sensitivity(
-    trial,
-    priors={"Full borrowing": {"control": borrowed}, "No borrowing": {"control": "flat"}},
-    why={
-        "baseline": "The earlier trials, with a 20% chance that this one is unlike them.",
-        "Full borrowing": "This trial is like the earlier ones.",
-        "No borrowing": "The six controls stand alone.",
-    },
-    claim="P(difference > 0) >= 0.975",
-    seed=1,
-)
-show(result)
-bk.report(result, OUTPUT / "historical_controls.html", title="Does the treatment work?")
+worth = {"borrowed": bk.prior_sample_size(borrowed), "robust": bk.prior_sample_size(robust)}
+show(*(f"The {name} prior is worth {size:.0f} controls." for name, size in worth.items()))
 
 # %% [markdown]
-# Because the earlier trials differ, their 513 patients are worth far fewer new controls.
+# ## The design
+#
+# Borrowing buys power if the new controls are like the old ones. If they respond more often, it
+# credits the treatment with the difference.
 
 # %%
-worth = {name: bk.prior_sample_size(each.model, on="control") for name, each in result.fits.items()}
-show(*(f"{name}: the prior is worth {size:.0f} controls." for name, size in worth.items()))
+claim = "P(difference > 0) >= 0.975"
+planned = bk.two_proportions((0, 0), trials=(6, 24), control=robust, treatment=bk.Beta(0.5, 1))
+priors = {"Full borrowing": {"control_robust": 0}, "No borrowing": {"control_robust": 1}}
+why = {
+    "baseline": "The earlier trials, with a 20% chance that this one is unlike them.",
+    "Full borrowing": "This trial is like the earlier ones.",
+    "No borrowing": "The six controls stand alone.",
+}
+design = bk.design(planned, claim, priors, why)
+show(design)
+keep(bk.plot(design), "historical_controls_design.png")
+
+sizes = bk.sample_size(planned, claim, power=0.8, control=0.25, treatment=0.6)
+show("For 80% power at 25% against 60%, it needs {} controls and {} treated.".format(*sizes))
+
+# %% [markdown]
+# ## The results
+#
+# 14 of the 24 treated patients respond, and 1 of the 6 controls.
+
+# %%
+trial = bk.two_proportions((1, 14), trials=(6, 24), control=robust, treatment=bk.Beta(0.5, 1))
+result = bk.sensitivity(trial, priors, claim, why, seed=1)
+show(result)
+
+# %% [markdown]
+# How much doubt about the earlier trials would it take to lose the claim?
+
+# %%
+shares = {"share": np.linspace(0, 1, 21)}
+tipping = bk.sweep(trial, "share", shares, on="control_robust", claim=claim, seed=1)
+show(tipping.sentence)
+
+result = result.with_design(design).with_sweep(tipping)
+bk.report(result, OUTPUT / "historical_controls.html", title="Does the treatment work?")

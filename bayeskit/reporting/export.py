@@ -8,12 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from bayeskit.model import Model
 from bayeskit.reporting.focus import compares
 from bayeskit.reporting.recipe import digest
+from bayeskit.robustness.compare.borrowing import historical_priors
 from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.design.result import Design
 
 _DIAGNOSTICS = "draws r_hat ess_bulk ess_tail divergences tree_depth disagreement pareto_k"
 _OF_COMPARISONS = ("verdict", "sentence", "claim", "claims", "ranking", "skeptic", "cautions")
+_DESIGN = "sentence quantity estimand sizes expected worst errors power"
 _BOUNDS = "sentence on contamination value lower upper breakdown"
 _SKEPTIC = "quantity threshold interval worth sd error"
 _REPLICATED = "label observed tail adjusted_tail fitted unusual"
@@ -23,8 +27,10 @@ _SWEEP = (
 )
 
 
-def exported(result: Sensitivity) -> dict[str, Any]:
+def exported(result: Sensitivity | Design) -> dict[str, Any]:
     """A number that is undefined or infinite becomes None."""
+    if isinstance(result, Design):
+        return _plain({"design": _design(result), "earlier_trials": _earlier_trials(result.model)})
     model, checks = result.baseline.model, dict(result.checks)
     if "bounds" in checks:
         checks["bounds"] = _fields(checks["bounds"], _BOUNDS)
@@ -45,9 +51,23 @@ def exported(result: Sensitivity) -> dict[str, Any]:
         },
         **_fields(result, "seed software"),
     }
+    content |= {"design": _design(result.design)} if result.design else {}
+    content |= {"earlier_trials": trials} if (trials := _earlier_trials(model)) else {}
     if not compares(result):
         content = {key: own for key, own in content.items() if key not in _OF_COMPARISONS}
     return _plain(content)
+
+
+def _design(design: Design) -> dict[str, Any]:
+    priors = {name: own.text for name, own in design.alternatives.items()}
+    return {"claim": str(design.claim), "priors": priors} | _fields(design, _DESIGN)
+
+
+def _earlier_trials(model: Model) -> dict[str, Any]:
+    return {
+        name: {key: np.asarray(own).tolist() for key, own in prior.hierarchy.data.items()}
+        for name, prior in historical_priors(model).items()
+    }
 
 
 def _fields(source: object, names: str) -> dict[str, Any]:

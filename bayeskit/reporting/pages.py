@@ -14,8 +14,9 @@ from bayeskit.reporting import canvas
 from bayeskit.reporting.blocks import Code, Picture
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.opening import opening
-from bayeskit.reporting.sections import sections
+from bayeskit.reporting.sections import planning, sections
 from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.design.result import Design
 
 # Only what Markdown could act on is escaped, so that the file also reads well as plain text.
 _INLINE = re.compile(r"[\\`*|$#]|\](?=[(\[:])|~(?! )|(?<! )~|_(?![^\W_])|(?<![^\W_])_")
@@ -24,7 +25,7 @@ _LINE_START = re.compile(r"^(?:(\d+)(?=[.)](?: |$))|(?=[-+=>]))")
 FIGURE_FILE = re.compile(r"figure-[0-9a-f]{12}\.svg")
 
 
-def html(result: Sensitivity, title: str, labels: Labels) -> str:
+def html(result: Sensitivity | Design, title: str, labels: Labels) -> str:
     def embedded(svg: bytes) -> str:
         return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
 
@@ -32,7 +33,7 @@ def html(result: Sensitivity, title: str, labels: Labels) -> str:
 
 
 def markdown(
-    result: Sensitivity, title: str, labels: Labels, folder: str
+    result: Sensitivity | Design, title: str, labels: Labels, folder: str
 ) -> tuple[str, dict[str, bytes]]:
     """The text, and the figures that it expects in ``folder``, each named by its content."""
     files = {}
@@ -45,7 +46,11 @@ def markdown(
 
 
 def _page(
-    template: str, result: Sensitivity, title: str, labels: Labels, address: Callable[[bytes], str]
+    template: str,
+    result: Sensitivity | Design,
+    title: str,
+    labels: Labels,
+    address: Callable[[bytes], str],
 ) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("bayeskit.reporting"),
@@ -59,8 +64,11 @@ def _page(
     environment.tests["numeric"] = re.compile(r"[-+]?[\d.][\d.,e+-]*$").match
     environment.filters |= {"inline": _inline, "paragraph": _paragraph, "fenced": _fenced}
     environment.filters["address"] = lambda picture: address(canvas.svg(picture.draw()))
-    parts = {"opening": opening(result, labels), "sections": sections(result, labels)}
-    return environment.get_template(template).render(title=title, **parts)
+    if isinstance(result, Design):
+        first, rest = planning.alone(result, labels)
+    else:
+        first, rest = opening(result, labels), sections(result, labels)
+    return environment.get_template(template).render(title=title, opening=first, sections=rest)
 
 
 def _inline(text: str) -> str:

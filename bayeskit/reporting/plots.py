@@ -16,6 +16,7 @@ from bayeskit.reporting.labels import Labels
 from bayeskit.robustness.bounds.contamination import Bounds
 from bayeskit.robustness.compare.movement import shared_quantities
 from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.design.result import Design
 from bayeskit.robustness.prior_predictive import PriorPredictive
 from bayeskit.robustness.sweep.result import Sweep
 
@@ -28,6 +29,7 @@ def plot(x: object, quantity: str | None = None, labels: Mapping[str, object] | 
     x
         A model shows its prior and likelihood, and a fit its posterior too. A sensitivity result
         shows the posterior under each prior. A dict of named priors or posteriors is overlaid.
+        A design shows its type I error and its power.
     quantity
         For a model, fit or sensitivity result, the one to draw. For a hierarchical fit,
         ``"theta"`` draws the shrinkage of the groups. For a dict, it labels the axis.
@@ -46,7 +48,7 @@ def plot(x: object, quantity: str | None = None, labels: Mapping[str, object] | 
     >>> [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
     ['prior', 'likelihood (scaled)', 'posterior']
     """
-    from bayeskit.reporting import check_figures, figures, forest, sweep_figures
+    from bayeskit.reporting import check_figures, design_figures, figures, forest, sweep_figures
 
     holder = x.baseline if isinstance(x, Sensitivity) else x
     words = Labels.of(
@@ -72,6 +74,8 @@ def plot(x: object, quantity: str | None = None, labels: Mapping[str, object] | 
             return figures.updating(x, names[: figures.MOST_PANELS], None, words)
         case Sweep():
             return sweep_figures.sweep(x, words)
+        case Design():
+            return design_figures.errors(x, words)
         case Bounds():
             return sweep_figures.bounds(x, words)
         case PriorPredictive():

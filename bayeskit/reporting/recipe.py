@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from bayeskit.decisions.historical import Historical
 from bayeskit.model import Model
 from bayeskit.model.at import At
 from bayeskit.model.written import WrittenOut
@@ -16,6 +17,7 @@ from bayeskit.reporting.focus import compares
 from bayeskit.reporting.tables import is_shown
 from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
 from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.design.result import Design
 from bayeskit.robustness.sweep.result import Sweep
 
 _LINE = 88
@@ -74,6 +76,7 @@ def program(result: Sensitivity) -> str:
     lines.append(_call("result = bk.sensitivity", start, **options))
     for sweep in result.sweeps:
         lines += _sweep(sweep, fit.model)
+    lines += _design(result.design) if result.design else []
     return "\n".join(lines)
 
 
@@ -122,6 +125,18 @@ def _sweep(sweep: Sweep, baseline: Model) -> Iterator[str]:
     yield "result = result.with_sweep(sweep)"
 
 
+def _design(design: Design) -> Iterator[str]:
+    yield from _model("planned", design.model)
+    priors: dict[str, object] = {}
+    for name, own in list(design.alternatives.items())[1:]:
+        if (swaps := _swaps(own, design.model)) is None:
+            yield from _model(swaps := _Source(f"planned_{len(priors) + 1}"), own.model)
+        priors[name] = swaps
+    options = {key: own[0] if key == "expected" else own for key, own in design.options.items()}
+    yield _call("design = bk.design", _Source("planned"), str(design.claim), priors, **options)
+    yield "result = result.with_design(design)"
+
+
 def _axis(values: np.ndarray) -> object:
     ends = float(values[0]), float(values[-1]), len(values)
     for name in ["linspace", "geomspace"][: 1 + (values.min() > 0)]:
@@ -139,6 +154,11 @@ def _call(function: str, /, *values: object, **options: object) -> str:
 
 def _python(value: object, depth: int) -> str:
     match value:
+        case Historical(hierarchy=own):
+            given, _ = arguments_for(own.factory, own.data, own.slots)
+            earlier = _Source(_call(f"bk.{own.factory}", **given))
+            noise = {"sigma": value.sigma} if value.sigma else {}
+            return _call("bk.historical_prior", earlier, robust=value.robust, **noise)
         case Prior():
             return repr(str(value))
         case At():

@@ -15,10 +15,11 @@ from bayeskit.reporting.export import exported
 from bayeskit.reporting.focus import alone, compares
 from bayeskit.reporting.labels import Labels
 from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.design.result import Design
 
 
 def report(
-    result: Sensitivity | Fit,
+    result: Sensitivity | Fit | Design,
     path: str | PathLike[str],
     title: str | None = None,
     labels: Mapping[str, object] | None = None,
@@ -28,7 +29,7 @@ def report(
     Parameters
     ----------
     result
-        From `sensitivity`, `run_study` or `fit`.
+        From `sensitivity`, `run_study`, `fit` or `design`.
     path
         Its suffix picks the format: ``.html`` (one self-contained file), ``.md`` (with its figures
         in a folder beside it) or ``.json`` (every number).
@@ -49,15 +50,18 @@ def report(
     - chance of heads: **68%** (95% interval: 51% to 83%)
     """
     result = alone(result) if isinstance(result, Fit) else result
-    if not isinstance(result, Sensitivity):
+    if not isinstance(result, Sensitivity | Design):
         raise InputError(
-            f"A report needs the result of bk.sensitivity or bk.fit, not a "
+            f"A report needs the result of bk.sensitivity, bk.fit or bk.design, not a "
             f"{type(result).__name__}. Add a sweep to one with result.with_sweep(sweep)."
         )
-    target, words = checked_path(path), Labels.of(labels, result.baseline.model, result.labels)
-    asked = (
-        "Does the conclusion depend on the prior?" if compares(result) else "What do the data say?"
-    )
+    if isinstance(result, Design):
+        model, asked = result.model, "What does the prior do to the design?"
+    elif compares(result):
+        model, asked = result.baseline.model, "Does the conclusion depend on the prior?"
+    else:
+        model, asked = result.baseline.model, "What do the data say?"
+    target, words = checked_path(path), Labels.of(labels, model, result.labels)
     with progress.job("Reporting"):
         _WRITERS[target.suffix.lower()](target, result, str(title or result.title or asked), words)
     return target
@@ -71,13 +75,13 @@ def checked_path(path: str | PathLike[str]) -> Path:
     return target
 
 
-def _html(target: Path, result: Sensitivity, title: str, labels: Labels) -> None:
+def _html(target: Path, result: Sensitivity | Design, title: str, labels: Labels) -> None:
     from bayeskit.reporting import pages  # loads matplotlib
 
     write_atomically(target, pages.html(result, title, labels).encode())
 
 
-def _markdown(target: Path, result: Sensitivity, title: str, labels: Labels) -> None:
+def _markdown(target: Path, result: Sensitivity | Design, title: str, labels: Labels) -> None:
     from bayeskit.reporting import pages
 
     folder = target.with_name(f"{target.stem}_figures")
@@ -85,14 +89,14 @@ def _markdown(target: Path, result: Sensitivity, title: str, labels: Labels) -> 
     write_with_figures(target, text.encode(), folder, figures, pages.FIGURE_FILE)
 
 
-def _json(target: Path, result: Sensitivity, title: str, labels: Labels) -> None:
+def _json(target: Path, result: Sensitivity | Design, title: str, labels: Labels) -> None:
     named = {quantity: own._asdict() for quantity, own in labels.given.items()}
     content = {"title": title, "labels": named} | exported(result)
     text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)
     write_atomically(target, f"{text}\n".encode())
 
 
-_WRITERS: dict[str, Callable[[Path, Sensitivity, str, Labels], None]] = {
+_WRITERS: dict[str, Callable[[Path, Sensitivity | Design, str, Labels], None]] = {
     ".html": _html,
     ".md": _markdown,
     ".json": _json,

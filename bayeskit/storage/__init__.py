@@ -15,6 +15,7 @@ from bayeskit.errors import InputError
 from bayeskit.files import as_path, check_writable, write_atomically
 from bayeskit.inference import Fit, trace
 from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.design.result import Design
 from bayeskit.robustness.sweep.result import Sweep
 from bayeskit.storage import container, format_1, manifest
 from bayeskit.storage.fits import restore_groups
@@ -22,8 +23,8 @@ from bayeskit.storage.fits import restore_groups
 _SIGNS_OF_DAMAGE = AttributeError, LookupError, OSError, RuntimeError, TypeError, ValueError
 
 
-def save(x: Fit | Sensitivity | Sweep, path: str | PathLike[str]) -> Path:
-    """Write a fit, a sensitivity result or a sweep. An old file is replaced only on success.
+def save(x: Fit | Sensitivity | Sweep | Design, path: str | PathLike[str]) -> Path:
+    """Write a fit, comparison, sweep or design. An old file is replaced only on success.
 
     Examples
     --------
@@ -33,10 +34,10 @@ def save(x: Fit | Sensitivity | Sweep, path: str | PathLike[str]) -> Path:
     ...     bk.load(bk.save(fit, f"{folder}/coin.nc")).summary().equals(fit.summary())
     True
     """
-    if not isinstance(x, Fit | Sensitivity | Sweep):
+    if not isinstance(x, Fit | Sensitivity | Sweep | Design):
         raise InputError(
-            f"Cannot save a {type(x).__name__}. Give the result of bk.fit, bk.sensitivity or "
-            "bk.sweep first, and the path second."
+            f"Cannot save a {type(x).__name__}. Give the result of bk.fit, bk.sensitivity, "
+            "bk.sweep or bk.design first, and the path second."
         )
     check_writable(target := as_path(path))
     with progress.job("Saving"):
@@ -77,7 +78,7 @@ def load(path: str | PathLike[str]) -> Any:
         ) from error
 
 
-def _shown(result: Fit | Sensitivity | Sweep) -> Fit | None:
+def _shown(result: Fit | Sensitivity | Sweep | Design) -> Fit | None:
     """The fit whose trace ArviZ finds in the file."""
     if isinstance(result, Sensitivity):
         return result.baseline

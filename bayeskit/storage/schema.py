@@ -29,6 +29,7 @@ from bayeskit.robustness.compare.findings import Findings
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.compare.scan import Scan
 from bayeskit.robustness.compare.skeptic import Skeptic
+from bayeskit.robustness.design.result import Design
 from bayeskit.robustness.sweep.result import Sweep
 from bayeskit.storage import fits, models, pymc_facts
 
@@ -245,6 +246,20 @@ KINDS: dict[str, Kind] = {
         gaps="gaps",
         untested="untested",
     ),
+    "design": _record(
+        Design,
+        alternatives="alternatives",
+        claim="claim",
+        quantity="quantity",
+        estimand="estimand",
+        sizes="sizes",
+        expected="expected",
+        errors="errors",
+        power="power",
+        options="options",
+        title="title",
+        labels="labels",
+    ),
     "sensitivity": _record(
         Sensitivity,
         cached=("checks", "priors", "software", "loo", "skeptic"),
@@ -263,6 +278,7 @@ KINDS: dict[str, Kind] = {
         labels="labels",
         study="study",
         sweeps="sweeps",
+        design="design",
         bounds="bounds",
         findings="findings",
     ),

@@ -14,6 +14,7 @@ import numpy as np
 
 from bayeskit import arguments, progress
 from bayeskit.claims.claims import Claim
+from bayeskit.decisions.historical import historical_prior
 from bayeskit.errors import InputError, located, unknown_name
 from bayeskit.files import as_path
 from bayeskit.formatting import listed
@@ -26,9 +27,12 @@ from bayeskit.robustness.bounds.contamination import bounds
 from bayeskit.robustness.compare.alternatives import BASELINE
 from bayeskit.robustness.compare.analysis import sensitivity
 from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.design.analysis import design
+from bayeskit.robustness.design.result import Design
 from bayeskit.robustness.sweep.analysis import sweep
 from bayeskit.robustness.sweep.grid import MAX_POINTS, Grid
 from bayeskit.study.data_table import FILE_OPTIONS, data_keys, model_of
+from bayeskit.study.planned import placeholders
 from bayeskit.study.transcript import transcript
 
 type _Table = dict[str, Any]
@@ -36,8 +40,10 @@ type _Table = dict[str, Any]
 _SETTINGS = ("title", "model", "claim", "seed", "method")
 
 
-def run_study(path: str | PathLike[str]) -> Sensitivity:
-    """Run a study file, with its sweeps and bounds.
+def run_study(path: str | PathLike[str]) -> Sensitivity | Design:
+    """Run a study file, with its sweeps, bounds and design.
+
+    One that has a design but no outcomes yet gives only the `Design`.
 
     Examples
     --------
@@ -106,12 +112,14 @@ def _each(study: _Table, key: str) -> list[Any]:
     return items
 
 
-def _run(study: _Table, folder: Path) -> Sensitivity:
-    tables = "data", "quantities", "priors", "alternatives", "sweeps", "bounds", "labels"
+def _run(study: _Table, folder: Path) -> Sensitivity | Design:
+    tables = "data", "quantities", "priors", "alternatives", "sweeps", "bounds", "design", "labels"
     _table(study, [*_SETTINGS, *tables], ["model"])
     with located("[priors]"):
-        own, reason = _priors(_table(study.get("priors", {})))
-    model = _model(study["model"], study.get("data", {}), own, folder)
+        own, reason = _priors(_table(study.get("priors", {})), folder)
+    data = study.get("data", {})
+    awaited = placeholders(study["model"], data) if "design" in study else {}
+    model = _model(study["model"], data | awaited if awaited else data, own, folder)
     with located("[quantities]"):
         named = _table(study.get("quantities", {}))
         model = model.with_quantities(**{name: _quantity(own) for name, own in named.items()})
@@ -124,11 +132,17 @@ def _run(study: _Table, folder: Path) -> Sensitivity:
             entry = _table(entry, required=["name"])
             if (name := entry.pop("name")) in others:
                 raise InputError(f"The name {name!r} is already taken.")
-            others[name], why[name] = _priors(entry)
+            others[name], why[name] = _priors(entry, folder)
             if not others[name]:
                 raise InputError(f"It changes no prior. Give one for {listed(model.slots)}.")
 
     claim = study.get("claim")
+    planned = None
+    if "design" in study:
+        with located("[design]"):
+            planned = _design(study["design"], model, claim, others, why)
+        if awaited:
+            return replace(planned, title=study.get("title", ""), labels=labels)
     shared: _Table = {"method": study.get("method", "nuts"), "seed": choose_seed(study.get("seed"))}
     plans = []
     for number, entry in enumerate(_each(study, "sweeps"), 1):
@@ -144,6 +158,7 @@ def _run(study: _Table, folder: Path) -> Sensitivity:
     result = sensitivity(model, others, claim, why, **shared)
     sweeps = tuple(sweep(model, **plan, **shared) for plan in plans)
     title, quoted = study.get("title", ""), transcript(study, result.seed)
+    result = replace(result, design=planned)
     return replace(result, title=title, labels=labels, study=quoted, sweeps=sweeps, bounds=worst)
 
 
@@ -156,11 +171,29 @@ def _quantity(given: Any) -> str | At:
     return at(**settings)
 
 
-def _priors(table: _Table) -> tuple[_Table, str]:
+def _design(given: Any, model: Model, claim: Any, others: _Table, why: dict[str, str]) -> Design:
+    options = _table(given, ["control", "expected", "effect", "claim"], [] if claim else ["claim"])
+    claim = options.pop("claim", claim)
+    return design(model, claim, others, why, **{key: _axis(own) for key, own in options.items()})
+
+
+def _priors(table: _Table, folder: Path) -> tuple[_Table, str]:
+    def read(given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return _historical(given, folder) if "model" in given else _elicited(given)
+
     why = table.pop("why", "")
-    return {
-        key: _elicited(own) if isinstance(own, dict) else own for key, own in table.items()
-    }, why
+    return {key: read(own) for key, own in table.items()}, why
+
+
+def _historical(given: _Table, folder: Path) -> Prior:
+    """The keys that are left are the hierarchy's priors."""
+    table = dict(given)
+    options = {key: table.pop(key) for key in ("robust", "sigma") if key in table}
+    factory, data = table.pop("model"), table.pop("data", {})
+    with located("the earlier trials"):
+        return historical_prior(_model(factory, data, _priors(table, folder)[0], folder), **options)
 
 
 def _elicited(statements: _Table) -> Prior:

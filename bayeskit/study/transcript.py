@@ -26,8 +26,6 @@ def transcript(study: Mapping[str, object], seed: int) -> str:
 
 def _data(table: Mapping[str, object]) -> Iterator[str]:
     for key, value in table.items():
-        if key == "file":  # a Windows path may have either separator
-            value = PureWindowsPath(str(value)).name
         yield (
             _line(key, value) if is_shown(value) else f"# {_key(key)} = the values, not shown here"
         )
@@ -38,6 +36,8 @@ def _lines(table: Mapping[str, object]) -> Iterator[str]:
 
 
 def _line(key: str, value: object) -> str:
+    if key == "file":  # a Windows path may have either separator
+        value = PureWindowsPath(str(value)).name
     return f"{_key(key)} = {_value(value)}"
 
 

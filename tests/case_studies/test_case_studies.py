@@ -230,12 +230,16 @@ def test_historical_controls(run):
     assert_mean(study.fit["tau"], 0.379)
     assert_mean(new, 0.258)
     assert_sd(new, 0.087)
-    assert study.borrowed.mean() == pytest.approx(0.258, abs=4 * new.mcse())
-    # RBesT's values. They and ours come from mixtures fitted to draws, which vary by about 4%.
-    sizes = {"baseline": 26.50, "Full borrowing": 37.61, "No borrowing": 2}
-    assert study.worth == pytest.approx(sizes, rel=0.2)
-    assert_claim(study.result, "baseline", 0.99172)
+    assert study.borrowed.mean() == pytest.approx(0.258, abs=0.001)
+    # RBesT's values, which come from a mixture fitted to draws and vary by about 4%.
+    assert study.worth == pytest.approx({"borrowed": 37.61, "robust": 26.50}, rel=0.04)
+    worst = study.design.worst["chance"]
+    assert worst["No borrowing"] < 0.03 < worst["baseline"] < 0.3 < worst["Full borrowing"]
+    assert study.result.claims.loc["baseline", "value"] == pytest.approx(0.99172, abs=0.001)
     assert study.result.verdict == "depends on the prior"
+    (share,) = study.tipping.tipping_points
+    tipped = study.bk.fit(study.trial.with_priors(control_robust=share), "exact")
+    assert tipped["difference"].prob(above=0) == pytest.approx(0.975, abs=1e-5)
 
 
 def test_o_rings(run):

@@ -297,7 +297,9 @@ KEYS = {
     "bounds": "claim on contamination value lower upper breakdown shares lowers uppers",
     "sweep": "model template on target claim axes method seed anchors table tipping_points"
     " tipping_errors holds_at_first too_close",
-    "sensitivity": "checks priors software loo alternatives fits failures claim estimates "
+    "design": "alternatives claim quantity estimand sizes expected errors "
+    "power options title labels",
+    "sensitivity": "design checks priors software loo alternatives fits failures claim estimates "
     "exact_movement title labels study sweeps bounds findings skeptic",
     "findings": "automatic seeks_skeptic scans gaps untested",
     "scan": "claim priors estimates tips",

@@ -10,6 +10,7 @@ from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.sections import (
     arms,
     comparison,
+    planning,
     posterior,
     reproduction,
     setting,
@@ -22,9 +23,11 @@ from bayeskit.robustness.compare.result import Sensitivity
 ORDER = (
     setting.model,
     setting.priors,
+    planning.history,
     setting.prior_predictions,
     setting.weight,
     setting.conflict,
+    planning.design,
     posterior.estimates,
     posterior.groups,
     arms.arms,

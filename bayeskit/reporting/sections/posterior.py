@@ -13,6 +13,7 @@ from bayeskit.reporting.blocks import Block, Picture, Section
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.sections.setting import MOST_PANELS
 from bayeskit.reporting.wording import few
+from bayeskit.robustness.compare.borrowing import historical_priors
 from bayeskit.robustness.compare.result import Sensitivity
 
 _MOST_UPDATED = 3
@@ -22,10 +23,11 @@ def estimates(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     fit = result.baseline
     table = fit.statistics(groups=False)
     lead = "Each quantity under the baseline prior. All intervals are equal-tailed, and hold 95%."
+    borrowed = historical_priors(fit.model)  # their components mean nothing one by one
     blocks: list[Block] = [
         quantity_tables.estimates(table, labels),
         quantity_tables.left_out(len(table)),
-        *(tables.weights(fit, name) for name in fit.mixtures),
+        *(tables.weights(fit, name) for name in fit.mixtures if name not in borrowed),
     ]
     unknowns = [e for name in fit.model.unknowns for e in element_names(fit.model, name)]
     if shown := ([name for name in result.quantities if name in unknowns] or unknowns):

@@ -30,6 +30,7 @@ from bayeskit.robustness.compare.movement import (
 from bayeskit.robustness.compare.ranking import ranked
 from bayeskit.robustness.compare.skeptic import Skeptic, mildest
 from bayeskit.robustness.compare.verdict import Verdict
+from bayeskit.robustness.design.result import Design, checked_design
 from bayeskit.robustness.sweep.result import Sweep
 
 _LIBRARIES = ("bayeskit", "pymc", "pytensor", "nutpie", "arviz-stats", "numpy", "scipy")
@@ -62,6 +63,7 @@ class Sensitivity(Displayed):
     sweeps: tuple[Sweep, ...] = ()
     bounds: Bounds | None = None  # in place of the default ones among the checks
     findings: Findings = field(default_factory=Findings)
+    design: Design | None = None
     memo: dict[Any, Any] = field(default_factory=dict)  # costly results; saved with the rest
 
     @property
@@ -325,6 +327,10 @@ class Sensitivity(Displayed):
             theirs = sweep.model.likelihood.describe()
             raise InputError(f"This sweep is of another model or other data: {theirs}")
         return replace(self, sweeps=(*self.sweeps, sweep), study="")
+
+    def with_design(self, design: Design) -> Sensitivity:
+        """A copy whose report shows what each prior does to this design."""
+        return replace(self, design=checked_design(design, self.baseline.model), study="")
 
     def printed_table(self) -> list[list[str]]:
         """`table` for `quantities`, as text. The first row is the header."""

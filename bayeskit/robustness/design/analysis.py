@@ -63,12 +63,14 @@ def design(
     """
     import pandas as pd
 
+    given = {"control": control, "expected": expected, "effect": effect}
+    options = {key: arguments.vector(key, own) for key, own in given.items() if own is not None}
     scenarios = Scenarios.of(plan := Plan.of(model, claim, "bk.design"))
     others = named(model, priors) if priors else _usual_alternatives(model, plan)
     alternatives = explained({BASELINE: Alternative(model), **others}, why or {})
     if plan.trial:
-        given = scenarios.expected_control() if expected is None else expected
-        expected = float(true_values(model, arguments.number("expected", given), "control")[0])
+        expected = scenarios.expected_control() if expected is None else expected
+        expected = float(true_values(model, arguments.number("expected", expected), "control")[0])
         drifts = (
             scenarios.drifts(expected)
             if control is None
@@ -101,14 +103,23 @@ def design(
                 power[name] = pd.DataFrame(
                     {"effect": scenarios.effects(usual, varied), "chance": chances}
                 )
-    tables = (
-        pd.concat(own, names=["prior"]).reset_index(0).reset_index(drop=True)
-        for own in (errors, power)
-    )
-    sizes = tuple(map(float, plan.sizes))
     return Design(
-        alternatives, plan.claim, scenarios.quantity, _estimand(scenarios), sizes, expected, *tables
+        alternatives=alternatives,
+        claim=plan.claim,
+        quantity=scenarios.quantity,
+        estimand=_estimand(scenarios),
+        sizes=tuple(map(float, plan.sizes)),
+        expected=expected,
+        errors=_stacked(errors),
+        power=_stacked(power),
+        options=options,
     )
+
+
+def _stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.concat(tables, names=["prior"]).reset_index(0).reset_index(drop=True)
 
 
 def _usual_alternatives(model: Model, plan: Plan) -> dict[str, Alternative]:

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from bayeskit.claims.claims import Claim
+from bayeskit.errors import InputError
 from bayeskit.formatting import Displayed
 from bayeskit.model import Model
+from bayeskit.numerics import Array
 from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
 
 if TYPE_CHECKING:
@@ -43,6 +45,7 @@ class Design(Displayed):
     expected: float | None  # the control's true value for the power; None for one arm
     errors: pd.DataFrame
     power: pd.DataFrame
+    options: Mapping[str, Array]  # the true values that were asked for, by their argument
     title: str = ""
     labels: Mapping[str, object] = field(default_factory=dict)
 
@@ -108,3 +111,12 @@ class Design(Displayed):
 
     def _blocks(self) -> list[str | list[list[str]]]:
         return [self.sentence, self.rows]
+
+
+def checked_design(design: object, model: Model) -> Design:
+    """Its sizes may differ from the model's, as a trial's do from those that were planned."""
+    if not isinstance(design, Design):
+        raise InputError(f"Expected the result of bk.design, not a {type(design).__name__}.")
+    if design.model.factory != model.factory:
+        raise InputError(f"This is a design for {design.model.factory}, not {model.factory}.")
+    return design

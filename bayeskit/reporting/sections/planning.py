@@ -1,0 +1,143 @@
+"""What was settled before the data: the trials that were borrowed, and the design."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import numpy as np
+
+from bayeskit.decisions.historical import Historical
+from bayeskit.formatting import counted, listed, readable
+from bayeskit.inference import Fit
+from bayeskit.model import Model
+from bayeskit.reporting import design_figures, tables, wording
+from bayeskit.reporting.blocks import Block, Picture, Rows, Section
+from bayeskit.reporting.labels import Labels
+from bayeskit.reporting.opening import Opening
+from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
+from bayeskit.robustness.compare.borrowing import historical_priors
+from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.design.result import Design, percent
+
+_INFLATED = 2  # times the type I error that is expected, and over 10%, is worth a caution
+_TOLERABLE = 0.1
+
+
+def history(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    return _history(result.alternatives, labels, result.baseline)
+
+
+def _history(
+    alternatives: Mapping[str, Alternative], labels: Labels, fit: Fit | None = None
+) -> Iterator[Section]:
+    """Each set of trials once, under the first prior that borrows from it."""
+    seen: list[Model] = []
+    for title, alternative in alternatives.items():
+        for name, prior in historical_priors(alternative.model).items():
+            if not any(map(prior.hierarchy.has_data_of, seen)):
+                seen.append(prior.hierarchy)
+                blocks: list[Block] = [_trials(prior.hierarchy), _assumed(prior)]
+                if fit and title == BASELINE and 0 < prior.robust < 1:
+                    share = percent(fit.component_weights(name)["posterior"].iloc[-1])
+                    blocks.append(f"After the new data, the vague share is {share}.")
+                yield Section("The earlier trials", _predicted(title, name, prior, labels), blocks)
+
+
+def _predicted(title: str, name: str, prior: Historical, labels: Labels) -> str:
+    label, count = labels[name], prior.hierarchy.likelihood.sample_size
+    low, middle, high = map(
+        tables.short, prior.borrowed.quantile([0.025, 0.5, 0.975]) * label.factor
+    )
+    return (
+        f"Under {'the baseline' if title == BASELINE else title}, the prior on "
+        f"{labels.phrase(name)} comes from {counted(count, 'earlier trial')}. They predict "
+        f"{label.amount(middle)} for a new one (95% interval: {label.span(low, high)})."
+    )
+
+
+def _trials(hierarchy: Model) -> Rows:
+    data = {name: own for name, own in hierarchy.data.items() if isinstance(own, np.ndarray)}
+    (names,) = hierarchy.variable("theta").axes.values()
+    rows = zip(names, *data.values(), strict=True)
+    return [["trial", *data], *([str(name), *map("{:,.6g}".format, own)] for name, *own in rows)]
+
+
+def _assumed(prior: Historical) -> str:
+    slots = prior.hierarchy.slots.items()
+    stated = listed(f"{name} {'=' if isinstance(own, float) else '~'} {own}" for name, own in slots)
+    vague = "No share of the prior is vague."
+    if prior.robust:
+        vague = (
+            f"A share of {percent(prior.robust)} is vague, {readable(str(prior.components[-1]))}, "
+            "so that new data can overrule the rest."
+        )
+    return f"{prior.hierarchy.likelihood.describe()} The priors are {stated}. {vague}"
+
+
+def design(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    if result.design:
+        yield _design(result.design, labels, [_curves(result.design, labels)])
+
+
+def in_words(plan: Design, labels: Labels) -> str:
+    label = labels["control"]
+    control = "the control" if label.name == "control" else labels.phrase("control")
+    return plan.in_words(control, label.factor, label.unit)
+
+
+def _curves(plan: Design, labels: Labels) -> Picture:
+    caption = "The chance of making the claim. The upright line is its boundary."
+    if plan.expected is not None:
+        caption = (
+            "Above, the chance of a false claim as the control drifts; the upright line is its "
+            "expected value. Below, the power with the control at that value."
+        )
+    some = " Only some priors are drawn." * (len(plan.alternatives) > design_figures.MOST_CURVES)
+    return Picture(caption + some, partial(design_figures.errors, plan, labels))
+
+
+def _design(plan: Design, labels: Labels, pictures: list[Picture]) -> Section:
+    label = labels[plan.quantity]
+    nulls = " or ".join(map(label.stated, plan.errors["effect"].unique()))
+    blocks: list[Block] = [
+        f"{_sizes(plan)} The claim is {plan.claim}. A type I error is to make it when "
+        f"{labels.phrase(plan.quantity)} is truly {nulls}. Every chance is summed over all "
+        "possible outcomes, with nothing simulated.",
+        plan.rows,
+        *pictures,
+    ]
+    if plan.expected is not None:
+        caption = (
+            f"The bias of the posterior mean of {labels.phrase(plan.estimand)}, and how often its "
+            "95% interval holds the truth, as the control drifts."
+        )
+        blocks.append(Picture(caption, partial(design_figures.estimates, plan, labels)))
+    worst = plan.worst.loc[BASELINE, "chance"]
+    inflated = worst > max(_INFLATED * plan.as_expected[BASELINE], _TOLERABLE)
+    caution = f"If the control drifts, the chance of a false claim can reach {percent(worst)}."
+    heading = "What does each prior do to the design?"
+    return Section(heading, in_words(plan, labels), blocks, caution * bool(inflated))
+
+
+def _sizes(plan: Design) -> str:
+    if len(plan.sizes) == 1:
+        return f"The study's size is {plan.sizes[0]:,.10g}."
+    return "The arms' sizes are {:,.10g} under control and {:,.10g} under treatment.".format(
+        *plan.sizes
+    )
+
+
+def alone(plan: Design, labels: Labels) -> tuple[Opening, list[Section]]:
+    """The whole of a report on a study that has no outcomes yet."""
+    worst = percent(plan.worst.loc[BASELINE, "chance"])
+    headline = (
+        f"The chance of a false claim {'is' if plan.expected is None else 'can reach'} {worst}."
+    )
+    claim, words = wording.claim(plan.claim, labels), in_words(plan, labels)
+    opening = Opening(claim, [], "", headline, words, [], _curves(plan, labels))
+    rows = [[name, readable(own.text), own.why] for name, own in plan.alternatives.items()]
+    lead = f"The baseline is compared with {counted(len(rows) - 1, 'alternative')}."
+    priors = Section("The priors", lead, [[["name", "prior", "reason"], *rows]])
+    details = _design(plan, labels, [])._replace(caution="")
+    return opening, [priors, *_history(plan.alternatives, labels), details]
