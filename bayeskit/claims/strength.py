@@ -23,3 +23,9 @@ def evidence_in_words(bf10: Estimate, null: str) -> str:
         return f"{_GRADES[0]} evidence either way"
     floor = "at least " if size.bound and grade < len(_STEPS) else ""
     return f"{floor}{_GRADES[grade]} evidence {side}"
+
+
+def from_even_odds(bf10: Estimate) -> Estimate:
+    """The null's posterior probability, if its prior one is a half."""
+    chance = 1 / (1 + bf10.value)
+    return Estimate(chance, bf10.error * chance**2, -bf10.bound)

@@ -53,6 +53,8 @@ def opening(result: Sensitivity, labels: Labels) -> Opening:
     else:
         asked, grounds = "", _largest_move(result, labels)
         dissent, picture = [], _movement_picture(result, labels)
+    if gaps := [labels.phrase(name) for name in result.findings.gaps]:
+        grounds += f" The prior on {wording.few(gaps, 3)} could not be varied."
     if result.failures:
         grounds += f" No fit could be made under {wording.few(list(result.failures), 3)}."
     return Opening(
@@ -92,6 +94,12 @@ def _grounds(result: Sensitivity, labels: Labels) -> Iterator[str]:
         if part.is_bayes_factor:
             against = own if part.measure == "BF10" else own.reciprocal()
             yield f"The data give {evidence_in_words(against, 'that hypothesis')}."
+    if result.verdict == Verdict.DEPENDS:
+        yield f"Under another prior, the value is {_values(result, _most_telling(result)[0], labels)}."
+
+
+def _values(result: Sensitivity, prior: str, labels: Labels) -> str:
+    return listed(wording.value(part, own[prior], labels) for part, own in result.parts.items())
 
 
 def _dissent(result: Sensitivity, claim: Claim, labels: Labels) -> Iterator[str]:
@@ -100,7 +108,7 @@ def _dissent(result: Sensitivity, claim: Claim, labels: Labels) -> Iterator[str]
     for name in others[:_MOST_DISSENTERS]:
         own = result.alternatives[name]
         prior = f" ({text})" if 0 < len(text := readable(own.text)) <= _LONGEST_PRIOR else ""
-        values = listed(wording.value(p, each[name], labels) for p, each in result.parts.items())
+        values = _values(result, name, labels)
         end = "is too close to call" if outcomes[name] == Verdict.TOO_CLOSE else outcomes[name]
         found = f"Under “{labels.prior(name)}”{prior} it is {values}, and the claim {end}."
         yield f"{found} {own.why}".strip()
@@ -108,6 +116,8 @@ def _dissent(result: Sensitivity, claim: Claim, labels: Labels) -> Iterator[str]
         yield f"The outcome differs under {counted(rest, 'other prior')} too."
     if not others:
         yield f"No one who holds one of the {len(outcomes)} priors compared."
+    if result.skeptic:
+        yield wording.skeptic(result.skeptic, labels)
 
 
 def _most_telling(result: Sensitivity) -> list[str]:

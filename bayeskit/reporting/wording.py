@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 
 from bayeskit.claims.claims import Claim
@@ -12,6 +13,7 @@ from bayeskit.claims.estimate import Estimate
 from bayeskit.claims.events import Event
 from bayeskit.formatting import listed
 from bayeskit.reporting.labels import Labels
+from bayeskit.robustness.compare.skeptic import Skeptic
 
 _RELATIONS = {">=": "at least", ">": "above", "<=": "at most", "<": "below"}
 _REMOTE = 1e-4  # a probability whose digits no longer interest a reader
@@ -71,6 +73,18 @@ def _in_units(number: str, part: Claim, labels: Labels) -> str:
     if part.is_probability or label.percent:
         number = f"{Decimal(number).scaleb(2):f}"  # which neither adds nor drops a digit
     return f"{number}%" if part.is_probability else label.amount(number)
+
+
+def skeptic(own: Skeptic, labels: Labels) -> str:
+    label, (low, high) = labels[own.quantity], own.interval
+    converted = replace(
+        own,
+        quantity=labels.phrase(own.quantity),
+        threshold=own.threshold * label.factor,
+        interval=(low * label.factor, high * label.factor),
+    )
+    said = converted.sentence.replace("reject this", "reject the claim")
+    return f"{label.amount(said.removesuffix('.'))}."  # it ends with a number
 
 
 def sentence(words: str) -> str:

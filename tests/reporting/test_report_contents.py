@@ -42,6 +42,18 @@ def test_the_first_screen_is_in_the_users_words(patties, tmp_path):
     assert "needs at least 95%" in (tmp_path / figure).read_text("utf-8")
 
 
+def test_the_skeptic_is_on_the_first_screen_and_the_program_finds_the_same_priors(tmp_path):
+    model = bk.two_proportions((23, 13), (148, 163))
+    result = bk.sensitivity(model, claim="P(odds_ratio < 1) >= 0.95", method="exact", seed=1)
+    text = written(result, tmp_path, labels={"odds_ratio": "odds ratio"})
+    first = text.partition("\n## ")[0]
+    assert "odds ratio: **0.48** (95% interval: 0.23 to 0.96)" in first
+    assert "95% sure beforehand that the odds ratio lies between" in first
+    assert "Under “odds ratio: skeptic”" in first
+    assert "priors=" not in quoted(text, "python")
+    assert "conflict" not in text
+
+
 @pytest.mark.parametrize(
     ("labels", "message"),
     [

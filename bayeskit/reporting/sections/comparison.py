@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import partial
 
+from bayeskit.claims.strength import evidence_in_words, from_even_odds
+from bayeskit.formatting import rounded
 from bayeskit.reporting import figures, quantity_tables
 from bayeskit.reporting.blocks import Block, Picture, Section
 from bayeskit.reporting.focus import claimed, compares
@@ -12,6 +15,7 @@ from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.wording import few
 from bayeskit.robustness import power_scaling
 from bayeskit.robustness.compare import likelihoods
+from bayeskit.robustness.compare.alternatives import BASELINE
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
 
@@ -25,6 +29,7 @@ def results(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     blocks: list[Block] = [
         f"The claim is {claim}." if claim else "",
         result.printed_claims(),
+        *_readings(result),
         *(f"{name} could not be fitted. {reason}" for name, reason in result.failures.items()),
         "Below, shift is how far the median moves, in halves of the baseline's central 68% "
         "interval, and width compares those intervals.",
@@ -42,7 +47,26 @@ def results(result: Sensitivity, labels: Labels) -> Iterator[Section]:
             quantity_tables.largest_moves(result, labels),
             quantity_tables.left_out(count),
         ]
-    yield Section("Results under each prior", result.reasons, blocks)
+    yield Section("Results under each prior", result.reasons, blocks, " ".join(result.cautions))
+
+
+def _readings(result: Sensitivity) -> Iterator[str]:
+    for part, estimates in result.parts.items():
+        if part.is_bayes_factor:
+            bf10 = (
+                estimates[BASELINE] if part.measure == "BF10" else estimates[BASELINE].reciprocal()
+            )
+            yield (
+                f"Under the baseline, the data give {evidence_in_words(bf10, 'the null')}. "
+                f"From even odds, P({part.event}) becomes {from_even_odds(bf10).text()}."
+            )
+    if skeptic := result.skeptic:
+        doubt = 0.5 if math.isnan(skeptic.error) else max(2 * skeptic.error, 0.05)
+        worth = rounded(skeptic.worth, skeptic.worth * doubt)
+        yield (
+            "The mildest skeptic who rejects the claim has a normal belief that is centred on its "
+            f"threshold. That belief is {worth} times as precise as the baseline's posterior."
+        )
 
 
 def rivals(result: Sensitivity, labels: Labels) -> Iterator[Section]:

@@ -130,12 +130,15 @@ def weight(result: Sensitivity, labels: Labels) -> Iterator[Section]:
 def conflict(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     if (chances := result.priors.filter(like="prior_conflict")).empty:
         return
+    if result.findings.automatic:  # no one holds the others, so their conflict is no finding
+        chances = chances.loc[[BASELINE]]
     accused = list(chances.index[(chances < _SURPRISING).any(axis=1)])
-    lead = (
-        f"The data conflict with {wording.few(accused)}: they would be a surprise there."
-        if accused
-        else "The data are no surprise under any prior that could be checked."
-    )
+    checked = "any prior that could be checked" if len(chances) > 1 else "the baseline"
+    lead = f"The data are no surprise under {checked}."
+    if accused:
+        lead = f"The data conflict with {wording.few(accused)}: they would be a surprise there."
+    elif chances.isna().all(axis=None):
+        lead = "The baseline could not be checked."
     caution = "The data conflict with the baseline prior: under it, they would be a surprise."
     blocks: list[Block] = [
         "The table gives the chance, under each prior, of data no likelier than these.",
