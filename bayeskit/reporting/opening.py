@@ -95,7 +95,8 @@ def _grounds(result: Sensitivity, labels: Labels) -> Iterator[str]:
             against = own if part.measure == "BF10" else own.reciprocal()
             yield f"The data give {evidence_in_words(against, 'that hypothesis')}."
     if result.verdict == Verdict.DEPENDS:
-        yield f"Under another prior, the value is {_values(result, _most_telling(result)[0], labels)}."
+        other = _values(result, _most_telling(result)[0], labels)
+        yield f"Under another prior, the value is {other}."
 
 
 def _values(result: Sensitivity, prior: str, labels: Labels) -> str:

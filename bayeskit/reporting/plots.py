@@ -50,10 +50,9 @@ def plot(x: object, quantity: str | None = None, labels: Mapping[str, object] | 
     """
     from bayeskit.reporting import check_figures, design_figures, figures, forest, sweep_figures
 
-    holder = x.baseline if isinstance(x, Sensitivity) else x
-    words = Labels.of(
-        labels, holder if isinstance(holder, Model) else getattr(holder, "model", None)
-    )
+    holder, earlier = (x.baseline, x.labels) if isinstance(x, Sensitivity) else (x, None)
+    model = holder if isinstance(holder, Model) else getattr(holder, "model", None)
+    words = Labels.of(labels, model, earlier)
     match x:
         case Sensitivity():
             locate(x.baseline.model, name := quantity or x.quantities[0])

@@ -14,6 +14,7 @@ from bayeskit.model.written import WrittenOut
 from bayeskit.priors import Prior
 from bayeskit.registry import FACTORIES, arguments_for
 from bayeskit.reporting.focus import compares
+from bayeskit.reporting.swept import templates
 from bayeskit.reporting.tables import is_shown
 from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
 from bayeskit.robustness.compare.result import Sensitivity
@@ -55,7 +56,7 @@ def program(result: Sensitivity) -> str:
     start, chains = _Source("model"), {"chains": fit.shape[0]} if fit.shape[0] != 4 else {}
     if not compares(result):
         return "\n".join([*lines, _call("result = bk.fit", start, **options, **chains)])
-    automatic = False
+    automatic = result.findings.automatic
     # Named priors are reweighted only if a fit is given in place of a model.
     if chains or (
         not automatic and any(own.method == "reweighted" for own in result.fits.values())
@@ -119,9 +120,9 @@ def _sweep(sweep: Sweep, baseline: Model) -> Iterator[str]:
     over = {axis: _axis(sweep.table[axis].unique()) for axis in sweep.axes}
     if any(isinstance(values, _Source) for values in over.values()):
         yield "import numpy as np"
-    options = {"on": sweep.on, "target": sweep.target, "claim": sweep.claim and str(sweep.claim)}
+    options = {"target": sweep.target, "claim": sweep.claim and str(sweep.claim)}
     options |= {"method": sweep.method, "seed": _Source(sweep.seed)}
-    yield _call("sweep = bk.sweep", _Source(variable), sweep.template, over, **options)
+    yield _call("sweep = bk.sweep", _Source(variable), templates(sweep), over, **options)
     yield "result = result.with_sweep(sweep)"
 
 

@@ -14,6 +14,22 @@ _ROLES = {LOCATION: "centre", SCALE: "scale", RATE: "rate", SHAPE: "shape {}"}
 _PARAMETERS = {"nu": "degrees of freedom", "lower": "lower bound", "upper": "upper bound"}
 
 
+def templates(sweep: Sweep) -> dict[str, str]:
+    """By parameter. A sweep of several holds their names, and their priors, as tuples in text."""
+    if not sweep.on.startswith("("):
+        return {sweep.on: sweep.template}
+    return dict(zip(_items(sweep.on), _items(sweep.template), strict=True))
+
+
+def _items(text: str) -> Iterator[str]:
+    depth, start = 0, 1
+    for place, sign in enumerate(text):
+        depth += (sign in "([") - (sign in ")]")
+        if depth == 0 or (depth == 1 and sign == ","):
+            yield text[start:place].strip()
+            start = place + 1
+
+
 def meaning(sweep: Sweep, axis: str) -> str:
     """Such as "the scale of the HalfNormal". Empty if the axis enters in some other way."""
     try:

@@ -101,7 +101,8 @@ def test_the_program_gives_the_same_result(tmp_path):
     model, claim = model.with_quantities(lift="ratio - 1"), "P(lift > 0) >= 0.9"
     result = bk.sensitivity(model, {"a\n'b": {"treatment": "Beta(2, 9)"}}, claim, method="exact")
     over = {"s": np.geomspace(1, 9, 6)}
-    sweep = bk.sweep(model, "Beta(s, 3)", over, on="control", target="control", method="exact")
+    both = {"control": "Beta(s, 3)", "treatment": "Beta(s, 2)"}
+    sweep = bk.sweep(model, both, over, target="control", method="exact")
     text = written(result.with_sweep(sweep), tmp_path)
     exec(quoted(text, "python"), again := {})
     assert again["result"].table.equals(result.table)

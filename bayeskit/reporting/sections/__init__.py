@@ -1,4 +1,4 @@
-"""The referee's part of a report, in the order of Kruschke's (2021) reporting guidelines.
+"""The referee's part of a report, which covers Kruschke's (2021) reporting guidelines.
 
 Each function takes the result and the labels, and yields a `Section` if it has anything to say.
 """
