@@ -34,7 +34,7 @@ from bayeskit.robustness.design.result import Design, checked_design
 from bayeskit.robustness.sweep.result import Sweep
 
 _LIBRARIES = ("bayeskit", "pymc", "pytensor", "nutpie", "arviz-stats", "numpy", "scipy")
-_MOST_SHOWN = 6  # quantities in the printed table
+_MOST_SHOWN, _MOST_ROWS = 6, 30  # quantities in a table, and its rows in a terminal
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -180,6 +180,13 @@ class Sensitivity(Displayed):
             self.memo["skeptic"] = mildest(self.baseline, claim) if claim else None
         return self.memo["skeptic"]
 
+    @property
+    def takes_a_skeptic(self) -> bool:
+        """Whether no prior rejects the claim, other than by adding a belief to the baseline."""
+        claim, beliefs = self.claim, len(self.baseline.model.beliefs)
+        plain = (name for name, fit in self.fits.items() if len(fit.model.beliefs) <= beliefs)
+        return claim is not None and all(claim.met_by(self.estimates[n].value) for n in plain)
+
     @cached_property
     def movements(self) -> Any:
         """The rows of `table` that a verdict without a claim rests on, the most moved first."""
@@ -207,7 +214,7 @@ class Sensitivity(Displayed):
         elif len(self.movements):
             most = self.movements.iloc[0][["prior", "parameter", "shift", "width_ratio"]]
             parts.append(verdict.movement_in_words(*most))
-        skeptic = [self.skeptic.sentence] if self.skeptic else []
+        skeptic = [self.skeptic.sentence] if self.takes_a_skeptic and self.skeptic else []
         return " ".join([*parts, *self.cautions, *skeptic])
 
     @property
@@ -332,10 +339,6 @@ class Sensitivity(Displayed):
         """A copy whose report shows what each prior does to this design."""
         return replace(self, design=checked_design(design, self.baseline.model), study="")
 
-    def printed_table(self) -> list[list[str]]:
-        """`table` for `quantities`, as text. The first row is the header."""
-        return printing.quantities({name: self.rows_of(name) for name in self.quantities})
-
     def printed_claims(self) -> list[list[str]]:
         """`claims` as text. The first row is the header."""
         return printing.claims(self.claim, self.estimates, self.parts) if self.claim else []
@@ -346,7 +349,9 @@ class Sensitivity(Displayed):
             ["name", "prior"],
             *([name, readable(own.text)] for name, own in self.alternatives.items()),
         ]
-        tables = priors, self.printed_table(), self.printed_claims(), likelihoods.printed(self.loo)
+        shown = self.quantities[: max(1, _MOST_ROWS // len(self.fits))]
+        estimates = printing.quantities({name: self.rows_of(name) for name in shown})
+        tables = priors, estimates, self.printed_claims(), likelihoods.printed(self.loo)
         return [*tables, *failures, *self.notes, self.sentence]
 
 

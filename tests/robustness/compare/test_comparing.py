@@ -39,11 +39,25 @@ def test_the_table_and_the_sentence():
     assert row["width_ratio"] == pytest.approx(np.ptp(skeptical) / np.ptp(flat))
     assert result.sentence == (
         "The conclusion depends on the prior. P(theta > 0.6) reaches 0.95 under the baseline "
-        "(0.954) and Jeffreys (0.964) priors, but not under Skeptical (0.930). To reject this, "
-        "you would have to be 95% sure beforehand that theta lies between 0.0070 and 0.9969."
+        "(0.954) and Jeffreys (0.964) priors, but not under Skeptical (0.930)."
     )
     assert result.sentence in repr(result)
     assert "<table>" in result._repr_html_()
+
+
+def test_no_skeptic_is_said_to_be_needed_where_a_vague_prior_rejects_the_claim():
+    propped_up = bk.normal_normal([1.0], sigma=1, prior="Normal(2, 1)")  # 0.983, and 0.841 if flat
+    result = bk.sensitivity(propped_up, claim="P(theta > 0) >= 0.95", method="exact")
+    assert result.verdict == "depends on the prior"
+    assert "would have to" not in result.sentence
+
+
+def test_many_priors_print_only_the_claims_quantity():
+    priors = {f"Prior {n}": {"control": bk.Beta(n, n)} for n in range(2, 18)}
+    model = bk.two_proportions((23, 13), (148, 163))
+    printed = repr(bk.sensitivity(model, priors, "P(control < 0.5) >= 0.9", method="exact"))
+    assert "control   Prior 17" in printed
+    assert "odds_ratio" not in printed
 
 
 def test_the_exact_posterior_settles_a_close_claim():
