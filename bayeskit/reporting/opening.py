@@ -117,7 +117,7 @@ def _dissent(result: Sensitivity, claim: Claim, labels: Labels) -> Iterator[str]
         yield f"The outcome differs under {counted(rest, 'other prior')} too."
     if not others:
         yield f"No one who holds one of the {len(outcomes)} priors compared."
-    if result.skeptic:
+    if result.takes_a_skeptic and result.skeptic:
         yield wording.skeptic(result.skeptic, labels)
 
 

@@ -45,11 +45,12 @@ def test_the_table_and_the_sentence():
     assert "<table>" in result._repr_html_()
 
 
-def test_no_skeptic_is_said_to_be_needed_where_a_vague_prior_rejects_the_claim():
+def test_no_skeptic_is_said_to_be_needed_where_a_vague_prior_rejects_the_claim(tmp_path):
     propped_up = bk.normal_normal([1.0], sigma=1, prior="Normal(2, 1)")  # 0.983, and 0.841 if flat
     result = bk.sensitivity(propped_up, claim="P(theta > 0) >= 0.95", method="exact")
     assert result.verdict == "depends on the prior"
     assert "would have to" not in result.sentence
+    assert "would have to" not in bk.report(result, tmp_path / "report.md").read_text("utf-8")
 
 
 def test_many_priors_print_only_the_claims_quantity():
