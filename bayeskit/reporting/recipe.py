@@ -110,7 +110,12 @@ def _model(variable: str, model: Model) -> Iterator[str]:
 def _swaps(own: Alternative, baseline: Model) -> object:
     """None unless the alternative only changes priors."""
     alike = own.model.beliefs == baseline.beliefs and set(own.changed) == set(own.priors)
-    return own.priors if alike and not own.other_likelihood else None
+    if not alike or own.other_likelihood:
+        return None
+    # A historical prior from the same trials is named by what differs, not written out again.
+    before, after = baseline.settings, own.model.settings
+    settings = {name: slot for name, slot in after.items() if before.get(name, slot) != slot}
+    return settings if settings and baseline.with_priors(**settings) == own.model else own.priors
 
 
 def _sweep(sweep: Sweep, baseline: Model) -> Iterator[str]:
@@ -157,9 +162,11 @@ def _python(value: object, depth: int) -> str:
     match value:
         case Historical(hierarchy=own):
             given, _ = arguments_for(own.factory, own.data, own.slots)
-            earlier = _Source(_call(f"bk.{own.factory}", **given))
+            stated = {key: each for key, each in given.items() if each is not None}
+            earlier = _Source(_call(f"bk.{own.factory}", **stated).replace("\n", "\n    "))
             noise = {"sigma": value.sigma} if value.sigma else {}
-            return _call("bk.historical_prior", earlier, robust=value.robust, **noise)
+            text = _call("bk.historical_prior", earlier, robust=value.robust, **noise)
+            return text.replace("\n", "\n" + "    " * depth)
         case Prior():
             return repr(str(value))
         case At():

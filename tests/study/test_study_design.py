@@ -9,6 +9,7 @@ from scipy import stats
 
 import bayeskit as bk
 from bayeskit.cli import main
+from bayeskit.reporting.recipe import program
 
 STUDY = """
 model = "two_means"
@@ -101,6 +102,10 @@ def test_the_source_is_varied_by_name_and_automatically():
     claim = "P(difference < 0) > 0.95"
     named = bk.sensitivity(model, {"Half": {"control_robust": 0.5}}, claim, method="exact")
     assert "robust=0.5" in named.alternatives["Half"].text
-    automatic = bk.sensitivity(model, claim=claim, method="exact")
+    named = named.with_design(bk.design(model, claim, control=[-90], effect=[-50]))
+    exec(program(named), again := {})
+    assert again["result"].claims.equals(named.claims)
+    assert again["result"].design.errors.equals(named.design.errors)
+    automatic = bk.sensitivity(model, method="exact")
     varied = {name for own in automatic.alternatives.values() for name in own.changed}
     assert varied >= {"control_mu", "control_tau", "control_robust"}
