@@ -92,15 +92,6 @@ class Claim:
         return sorted({end for some in ends for end in some})
 
     @property
-    def boundary(self) -> tuple[str, float] | None:
-        """For a one-sided claim, its quantity and the value that it is compared with."""
-        event = self.event
-        if self.measure == "E":
-            return event.quantity, self.threshold
-        one_sided = len(self.parts) == len(event.ends) == 1 and not event.point
-        return (event.quantity, event.ends[0]) if one_sided else None
-
-    @property
     def unit(self) -> float:
         """The size against which a distance from the threshold is large or small."""
         if self.measure == "E":

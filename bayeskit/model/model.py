@@ -209,6 +209,10 @@ class Model(Unknowns, Displayed):
         """Costly results about its prior."""
         return {}
 
+    def with_beliefs_folded(self) -> Model:
+        """A belief about one unknown becomes part of its prior, and any other is dropped."""
+        return replace(self, slots={**self.slots, **self.normalised_priors}, beliefs=())
+
     def require_no_beliefs(self, what: str) -> None:
         if self.beliefs:
             raise NotApplicableError(

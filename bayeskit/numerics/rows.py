@@ -46,6 +46,13 @@ class Rows:
         z, weights = gauss(self.left, self.right)
         return z, np.log(weights) + self.values
 
+    def repeated(self, count: int) -> Rows:
+        """So many copies of a single row."""
+        row = np.repeat(np.arange(count), len(self.row))
+        left, right = np.tile(self.left, count), np.tile(self.right, count)
+        values = np.tile(self.values, (count, 1))
+        return Rows(row, left, right, values, np.zeros(count), np.ones(count, bool))
+
     @cached_property
     def masses(self) -> Array:
         return np.exp(self.nodes[1]).sum(1)

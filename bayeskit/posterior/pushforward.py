@@ -85,8 +85,9 @@ class Pushforward:
     def mass_error(self, within: Range) -> float:
         return self._chance(within).error
 
-    def _between(self, lower: float, upper: float, closed: bool = True) -> float:
-        return self.law.chance(Range(lower, upper, closed, closed), roughly=True).value
+    def _between(self, lower: float, upper: float) -> float:
+        """Both ends included."""
+        return self.law.chance(Range(lower, upper, True, True), roughly=True).value
 
     @cached_property
     def _atoms(self) -> dict[float, float]:

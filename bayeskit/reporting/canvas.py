@@ -20,14 +20,8 @@ from matplotlib.transforms import Bbox, blended_transform_factory
 from bayeskit.reporting.labels import Label
 
 # The palette of Okabe and Ito (2008), which colour-blind readers can tell apart.
-BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = COLOURS = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#CC79A7",
-    "#56B4E9",
-)
+BLUE, ORANGE, VERMILION = "#0072B2", "#E69F00", "#D55E00"
+COLOURS = BLUE, ORANGE, "#009E73", VERMILION, "#CC79A7", "#56B4E9"
 INK, GREY = "#222222", "#888888"
 WIDTH = 6.0  # inches: narrow enough to read on a phone
 

@@ -104,12 +104,9 @@ def _most_different(table: Any, most: int) -> Any:
 
 
 def _thresholds(axes: Axes, result: Sensitivity, name: str) -> None:
-    model, ends = result.baseline.model, set()
-    for part in result.parts:
-        for event in (own for own in part.comparisons(model) if own.quantity == name):
-            ends.update(event.ends or [part.threshold])  # that of a mean has no ends
-    for index, end in enumerate(sorted(ends)):
-        axes.axvline(end, color=INK, lw=1, ls=":", gid=None if index else "the claim's threshold")
+    marks = result.claim.marks(result.baseline.model, name) if result.claim else []
+    for index, mark in enumerate(marks):
+        axes.axvline(mark, color=INK, lw=1, ls=":", gid=None if index else "the claim's threshold")
 
 
 def _overlay(axes: Axes, result: Sensitivity, name: str, table: Any, words: Label) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -28,7 +27,7 @@ def simplified(model: Model) -> Model:
     model = with_marginal_prior(model)
     if not model.beliefs or model.folded.rest:
         return model
-    return replace(model, slots={**model.slots, **model.normalised_priors}, beliefs=())
+    return model.with_beliefs_folded()
 
 
 def chance(model: Model, claim: Claim, truth: Outcomes, short_by: int = 0) -> Array:

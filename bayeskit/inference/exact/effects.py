@@ -195,12 +195,10 @@ class Effects:
 
         Also says for which groups they did not.
         """
-        grid, count = self._grid, len(groups)
+        grid = self._grid
         values = self._cavities(groups, DEPTH)(grid.nodes[0].ravel()).T.reshape(-1, ORDER)
         values = np.maximum(values, values.max(1, keepdims=True).clip(-1e5) - 1000)
-        left, right = np.tile(grid.left, count), np.tile(grid.right, count)
-        row = np.repeat(np.arange(count), len(grid.row))
-        cavities = Rows(row, left, right, values, np.zeros(count), np.ones(count, bool))
+        cavities = replace(grid.repeated(len(groups)), values=values)
 
         def curves(row: Indices, z: Array) -> Array:
             return cavities.log_density(row, z) + self._log_likelihood(groups[row], z)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from bayeskit.errors import InferenceError
@@ -52,8 +52,7 @@ class Exact:
     @staticmethod
     def _believing(model: Model) -> Exact | None:
         """A belief about one unknown is part of its prior. Others need a formula of their own."""
-        plain = replace(model, slots={**model.slots, **model.normalised_priors}, beliefs=())
-        exact = Exact.of(plain)
+        exact = Exact.of(model.with_beliefs_folded())
         if not exact or not model.folded.rest:
             return exact
         own = Tilted.of(model, exact.unknowns) if isinstance(exact.unknowns, Independent) else None

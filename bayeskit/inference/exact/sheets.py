@@ -39,7 +39,7 @@ class Sheet:
         if not rest:
             return Sheet(outer, panels)
         ((inner, table),) = rest
-        return Sheet(outer, panels, inner, table.support, lambda z: _repeated(table.rows, len(z)))
+        return Sheet(outer, panels, inner, table.support, lambda z: table.rows.repeated(len(z)))
 
     @staticmethod
     def of_pair(pair: Pair, depth: float) -> Sheet:
@@ -130,10 +130,3 @@ def _middles(rows: Rows, parts: int) -> tuple[Indices, Array, Array]:
     """They are a little off centre, so that no two lattices share a point."""
     panel, left, right = divide(rows.left, rows.right, parts)
     return rows.row[panel], 0.501 * left + 0.499 * right, rows.mass(panel, left, right)
-
-
-def _repeated(rows: Rows, count: int) -> Rows:
-    row = np.repeat(np.arange(count), len(rows.row))
-    left, right = np.tile(rows.left, count), np.tile(rows.right, count)
-    values = np.tile(rows.values, (count, 1))
-    return Rows(row, left, right, values, np.zeros(count), np.ones(count, bool))

@@ -112,7 +112,7 @@ def _unwarned() -> Iterator[None]:
         yield
 
 
-def clone(model: Any, untransformed: tuple[str, ...] = ()) -> Any:
+def clone(model: Any) -> Any:
     """Without initial values, which PyMC cannot copy, and with arrays of its own."""
     view = object.__new__(type(model))
     vars(view).update(vars(model), rvs_to_initial_values={})
@@ -129,7 +129,7 @@ def clone(model: Any, untransformed: tuple[str, ...] = ()) -> Any:
             rv: circle
             for rv, transform in result.rvs_to_transforms.items()
             if isinstance(transform, CircularTransform)
-        } | {result[name]: None for name in untransformed}
+        }
         change = pm.model.transform.conditioning.change_value_transforms
         return _in_order(change(result, changes) if changes else result, model)
 

@@ -124,6 +124,12 @@ class Snapshot:
             replay(self.model, swapped, self.data)
         return model
 
+    def describe_aliases(self) -> list[str]:
+        return [
+            f"{name} is {alias} at the predictors' means, and takes its prior."
+            for alias, name in self.aliases.items()
+        ]
+
     def constant(self, variable: Any) -> Array:
         """The value of a part of the graph that depends on no unknown."""
         if variable not in self._constants:

@@ -221,8 +221,7 @@ class UserModel(Likelihood):
         sentences += [self.summary] * bool(self.summary)
         if lower := [name for name in self._probe.latent if name not in self.joint_priors]:
             sentences.append(f"It keeps its own priors for {listed(lower)}.")
-        for alias, name in snapshot.aliases.items():
-            sentences.append(f"{name} is {alias} at the predictors' means, and takes its prior.")
+        sentences += snapshot.describe_aliases()
         if snapshot.left_out:
             names = listed(snapshot.left_out)
             sentences.append(f"Draws are not kept for {names}: over {MAX_DERIVED:,} elements.")

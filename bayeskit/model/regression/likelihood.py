@@ -34,11 +34,7 @@ class Regression(UserModel):
         return Model.of(Regression(snapshot, design=design, original=snapshot), **snapshot.priors)
 
     def describe(self) -> str:
-        intercepts = (
-            f"{name} is {alias} at the predictors' means, and takes its prior."
-            for alias, name in self.original.aliases.items()
-        )
-        return " ".join([self.design.describe(), *intercepts])
+        return " ".join([self.design.describe(), *self.original.describe_aliases()])
 
     def mean_variable(self, settings: Settings) -> Variable:
         self._mean_function(settings)
