@@ -7,9 +7,9 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayeskit.errors import InputError
+from bayeskit.numerics import Array
 
 MAX_COUNT = 1e12  # beyond it, rounding in a log likelihood rivals the data's signal
 
@@ -66,7 +66,7 @@ def at_most(part_name: str, part: float, total_name: str, total: float) -> None:
         )
 
 
-def vector(name: str, values: Any) -> NDArray[np.float64]:
+def vector(name: str, values: Any) -> Array:
     """A read-only copy of a number, list, array or Series, with no missing values."""
     if isinstance(values, str | Mapping | Set) or values is None:
         raise InputError(f"{name}={values!r:.60} must be a list, array or Series of numbers.")
@@ -94,14 +94,14 @@ def vector(name: str, values: Any) -> NDArray[np.float64]:
     return result
 
 
-def positives(name: str, values: Any) -> NDArray[np.float64]:
+def positives(name: str, values: Any) -> Array:
     result = vector(name, values)
     for index in np.flatnonzero(result <= 0)[:1]:
         positive(f"{name}[{index}]", result[index])
     return result
 
 
-def counts(name: str, values: Any) -> NDArray[np.float64]:
+def counts(name: str, values: Any) -> Array:
     result = vector(name, values)
     for index in np.flatnonzero((result < 0) | (result % 1 != 0) | (result > MAX_COUNT))[:1]:
         count(f"{name}[{index}]", result[index])
@@ -122,9 +122,7 @@ def paired(**columns: Any) -> None:
         )
 
 
-def successes_and_trials(
-    successes: Any, trials: Any
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def successes_and_trials(successes: Any, trials: Any) -> tuple[Array, Array]:
     hits, totals = counts("successes", successes), counts("trials", trials)
     paired(successes=successes, trials=trials)
     for index in np.flatnonzero(hits > totals)[:1]:

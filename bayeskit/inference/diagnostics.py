@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from bayeskit.formatting import Displayed, counted
 from bayeskit.numerics import Array, quietly
 from bayeskit.posterior.draws import effective_size
 from bayeskit.priors import Prior
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_R_HAT = 1.01
 MIN_ESS = 1000
@@ -115,7 +118,7 @@ class Diagnostics(Displayed):
         return not self.problems
 
     @property
-    def table(self) -> Any:
+    def table(self) -> pd.DataFrame:
         """R-hat and effective sample sizes as a DataFrame, indexed by quantity."""
         import pandas as pd
 

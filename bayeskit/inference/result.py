@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,6 +26,9 @@ from bayeskit.numerics import REAL, log_sum_exp
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.density import Density
 from bayeskit.posterior.draws import Draws
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_EVIDENCE_ERROR = 0.02
 _SEEDLESS_SHAPE = (4, 1000)
@@ -119,7 +122,7 @@ class Fit(Displayed):
             return self
         return Fit(self.model, "exact", 0, _SEEDLESS_SHAPE, Diagnostics(), self.exact)
 
-    def statistics(self, prob: float = 0.95, groups: bool = True) -> Any:
+    def statistics(self, prob: float = 0.95, groups: bool = True) -> pd.DataFrame:
         """`summary` without the convergence columns, and with each quantity's spread.
 
         Without ``groups``, it leaves out the single groups, which can be many.
@@ -172,7 +175,7 @@ class Fit(Displayed):
                 }
         return result
 
-    def summary(self, prob: float = 0.95) -> Any:
+    def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """A DataFrame indexed by quantity. ``lower`` and ``upper`` bound an equal-tailed interval.
 
         The numbers are exact wherever ``mcse`` is 0, whichever method made the fit. A mean or sd

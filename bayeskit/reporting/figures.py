@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,6 +19,9 @@ from bayeskit.reporting.canvas import BLUE, GREY, INK, ORANGE, legend, stacked, 
 from bayeskit.reporting.labels import NO_LABELS, Label, Labels
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.compare.verdict import Verdict, outcome
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_PANELS = 6
 MOST_CURVES = 7
@@ -96,7 +99,7 @@ def comparison(
     return figure
 
 
-def _most_different(table: Any, most: int) -> Any:
+def _most_different(table: pd.DataFrame, most: int) -> pd.DataFrame:
     """The first row, and those that differ most from it, in their own order."""
     distance = table["shift"].abs() + np.log(table["width_ratio"]).abs()
     kept = [table.index[0], *distance.iloc[1:].fillna(0).nlargest(most - 1).index]
@@ -109,14 +112,14 @@ def _thresholds(axes: Axes, result: Sensitivity, name: str) -> None:
         axes.axvline(mark, color=INK, lw=1, ls=":", gid=None if index else "the claim's threshold")
 
 
-def _overlay(axes: Axes, result: Sensitivity, name: str, table: Any, words: Label) -> None:
+def _overlay(axes: Axes, result: Sensitivity, name: str, table: pd.DataFrame, words: Label) -> None:
     densities.overlay(axes, {key: result.fits[key].best(name) for key in table.index}, name)
     canvas.name_axis(axes.xaxis, words)
     _thresholds(axes, result, name)
     legend(axes)
 
 
-def _forest(axes: Axes, result: Sensitivity, name: str, table: Any, words: Label) -> None:
+def _forest(axes: Axes, result: Sensitivity, name: str, table: pd.DataFrame, words: Label) -> None:
     claim, rows = result.claim, np.arange(len(table))
     outcomes = np.array([outcome(claim, result.estimates[p]) if claim else "" for p in table.index])
     for kind in dict.fromkeys(outcomes):

@@ -41,8 +41,8 @@ class Label(NamedTuple):
         """A number that the user wrote, such as a threshold."""
         return self.amount(f"{value * self.factor:.12g}")
 
-    def span(self, low: str, high: str, joint: str = "to") -> str:
-        return f"{self.amount(low) if self.unit == '%' else low} {joint} {self.amount(high)}"
+    def span(self, low: str, high: str) -> str:
+        return f"{self.amount(low) if self.unit == '%' else low} to {self.amount(high)}"
 
     def cells(self, row: Any, columns: list[str], steps: int = 200) -> list[str]:
         """A row of statistics, to about a ``steps``-th of its interval if the draws allow."""

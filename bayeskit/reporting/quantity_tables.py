@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bayeskit.formatting import rounded
 from bayeskit.inference import Fit
@@ -13,6 +13,9 @@ from bayeskit.reporting.labels import Label, Labels
 from bayeskit.robustness.compare.alternatives import BASELINE
 from bayeskit.robustness.compare.movement import printed_movement
 from bayeskit.robustness.compare.result import Sensitivity
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_QUANTITIES = 60
 _COLUMNS = ["mean", "sd", "median", "lower", "upper"]
@@ -30,7 +33,7 @@ def statistics(heading: str, rows: Iterable[tuple[str, Label, Any]]) -> Rows:
     return [[heading, *_HEADINGS], *body] if body else []
 
 
-def estimates(table: Any, labels: Labels) -> Rows:
+def estimates(table: pd.DataFrame, labels: Labels) -> Rows:
     rows = table.head(MOST_QUANTITIES).iterrows()
     return statistics("quantity", ((labels[name].heading, labels[name], row) for name, row in rows))
 
@@ -61,7 +64,7 @@ def ranking(result: Sensitivity, labels: Labels) -> Rows:
     return rows
 
 
-def power_scaling(table: Any, labels: Labels) -> Rows:
+def power_scaling(table: pd.DataFrame, labels: Labels) -> Rows:
     """A distance is known to within about 2 / √ESS of itself, and the ESS is 1,000 or more."""
     if len(table) > MOST_QUANTITIES:
         table = table.nlargest(MOST_QUANTITIES, "prior")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from bayeskit.model.protocols import Grouped, PoolingStudies, SeparableArray
 from bayeskit.reporting.blocks import Rows
 from bayeskit.robustness.compare.checks import prior_chance
 from bayeskit.robustness.compare.result import Sensitivity
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_ROWS = summary.MOST_SHOWN
 
@@ -76,7 +79,7 @@ def weights(fit: Fit, name: str) -> Rows:
     return [[f"component of the prior on {name}", "weight before", "weight after"], *rows]
 
 
-def groups(fit: Fit) -> Any:
+def groups(fit: Fit) -> pd.DataFrame:
     """A DataFrame of a hierarchy's groups: all, or a spread from the lowest to the highest."""
     likelihood: Any = fit.model.likelihood
     table = fit.statistics().loc[element_names(fit.model, "theta")]

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import ndtri
@@ -19,6 +19,9 @@ from bayeskit.numerics import Array, quietly
 from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
 from bayeskit.robustness.reweight.weights import Weights
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 THRESHOLD = 0.05
 MAX_ELEMENTS = 200  # of one array; past it, they are left out
 MIN_DRAWS = 100
@@ -26,7 +29,7 @@ _STEPS = (1e-2, 1e-3, 1e-4)  # from a power of 1; the first is the usual one
 _BLIND = "this check cannot see its bounds"
 
 
-def power_scale(fit: Fit) -> Any:
+def power_scale(fit: Fit) -> pd.DataFrame:
     """How sensitive each quantity is to the strength of the prior and of the data.
 
     The statistic is that of Kallioinen and others, as ArviZ computes it. Only top-level priors

@@ -24,11 +24,11 @@ from pytensor.tensor.rewriting.basic import constant_folding
 from bayeskit.errors import InputError
 from bayeskit.formatting import listed
 from bayeskit.internals import default_transform
-from bayeskit.model.graph.tensors import Tensor, evaluated, substituted
+from bayeskit.model.graph.tensors import PyMCModel, Tensor, evaluated, substituted
 from bayeskit.numerics import Array
 
 
-def frozen(model: Any) -> Any:
+def frozen(model: PyMCModel) -> PyMCModel:
     """With its data and dimensions as constants, and no initial values but numbers."""
     if model.parent is not None:
         raise InputError(f"{model.name!r} is nested in another model. Pass the outermost one.")
@@ -51,7 +51,7 @@ def frozen(model: Any) -> Any:
     return result
 
 
-def _transformed(model: Any) -> Any:
+def _transformed(model: PyMCModel) -> PyMCModel:
     """With default transforms switched back on: the posterior is the same, but has no walls."""
     bare = (rv for rv in model.free_RVs if model.rvs_to_transforms[rv] is None)
     changes = {rv: own for rv in bare if (own := default_transform(rv)) is not None}
@@ -59,13 +59,13 @@ def _transformed(model: Any) -> Any:
     return change(model, changes) if changes else model
 
 
-def _lowered(model: Any) -> Any:
+def _lowered(model: PyMCModel) -> PyMCModel:
     """A model written with ``pymc.dims``, as one of plain tensors."""
     variables = [*model.basic_RVs, *model.deterministics, *model.potentials]
     if all(isinstance(variable, pt.TensorVariable) for variable in variables):
         return model
 
-    def plain(variable: Any) -> Any:
+    def plain(variable: Tensor) -> Tensor:
         return pt.as_tensor(variable, allow_xtensor_conversion=True)
 
     data = [plain(model.rvs_to_values[rv]) for rv in model.observed_RVs]
@@ -92,12 +92,12 @@ def _lowered(model: Any) -> Any:
     return result
 
 
-def _name_like(source: Any, old: Any, new: Any) -> None:
+def _name_like(source: PyMCModel, old: Any, new: Any) -> None:
     declare = pm.Potential if old in source.potentials else pm.Deterministic
     declare(old.name, new, dims=source.named_vars_to_dims.get(old.name))
 
 
-def _add_coords(source: Any) -> None:
+def _add_coords(source: PyMCModel) -> None:
     target = pm.modelcontext(None)
     for dim, labels in source.coords.items():
         if dim not in target.coords:
@@ -112,7 +112,7 @@ def _unwarned() -> Iterator[None]:
         yield
 
 
-def clone(model: Any) -> Any:
+def clone(model: PyMCModel) -> PyMCModel:
     """Without initial values, which PyMC cannot copy, and with arrays of its own."""
     view = object.__new__(type(model))
     vars(view).update(vars(model), rvs_to_initial_values={})
@@ -134,7 +134,7 @@ def clone(model: Any) -> Any:
         return _in_order(change(result, changes) if changes else result, model)
 
 
-def _in_order(result: Any, model: Any) -> Any:
+def _in_order(result: PyMCModel, model: PyMCModel) -> PyMCModel:
     """PyMC's copies list their variables in another order than they were declared in."""
     order = {v.name: place for place, v in enumerate(model.basic_RVs + model.deterministics)}
     for variables in (result.free_RVs, result.observed_RVs, result.deterministics):
@@ -142,7 +142,7 @@ def _in_order(result: Any, model: Any) -> Any:
     return result
 
 
-def _detached(variable: Any) -> Any:
+def _detached(variable: Tensor) -> Any:
     if isinstance(variable, SharedVariable) and not isinstance(variable.type, RandomType):
         return variable.type.make_constant(variable.get_value())
     if isinstance(variable, Constant) and np.size(variable.data) > 1:
@@ -150,7 +150,7 @@ def _detached(variable: Any) -> Any:
     return None
 
 
-def replay(source: Any, values: Mapping[str, Any], data: Mapping[str, Any]) -> None:
+def replay(source: PyMCModel, values: Mapping[str, Any], data: Mapping[str, Any]) -> None:
     """Add a model's variables to the current one, with ``values`` in place of some unknowns."""
     copied = with_starts(source)
     swaps = {copied[name]: value for name, value in values.items()}

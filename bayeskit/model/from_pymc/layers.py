@@ -14,7 +14,7 @@ from bayeskit.model.graph.distributions import (
     location_and_scale,
     parameters,
 )
-from bayeskit.model.graph.tensors import evaluated
+from bayeskit.model.graph.tensors import PyMCModel, Tensor, evaluated
 from bayeskit.numerics import REAL, Interval
 
 # Operations that move, repeat or add up their first input's elements.
@@ -38,7 +38,7 @@ class Layers:
     of a non-centred hierarchy: one that is multiplied by an unknown scale.
     """
 
-    def __init__(self, model: Any, ranges: Mapping[str, Interval]) -> None:
+    def __init__(self, model: PyMCModel, ranges: Mapping[str, Interval]) -> None:
         self.model, self.ranges = model, ranges
         self.parents = {rv.name: self.sources(*parameters(rv)) for rv in model.free_RVs}
         self.groups = {name for name, parents in self.parents.items() if parents}
@@ -49,7 +49,7 @@ class Layers:
             if kind(rv) in LOCATION_SCALE:
                 self._place(rv, graph.clients)
 
-    def sources(self, *graphs: Any) -> set[str]:
+    def sources(self, *graphs: Tensor) -> set[str]:
         """The unknowns that these depend on directly."""
         free = self.model.free_RVs
         return {v.name for v in ancestors(graphs, blockers=free) if v in free}
@@ -63,7 +63,7 @@ class Layers:
         read, parents = self.sources(*observed, *self.model.potentials), self.parents[name]
         return bool(parents) and {name, *parents} <= read and not _is_imputed(self.model, name)
 
-    def _place(self, rv: Any, clients: Mapping[Any, Any]) -> None:
+    def _place(self, rv: Tensor, clients: Mapping[Any, Any]) -> None:
         location, scale = location_and_scale(rv)
         factors = [scale] if rv.ndim else []
         if not is_random(location, scale) and _is_standard(rv, location, scale):
@@ -75,7 +75,7 @@ class Layers:
         for name in (name for factor in factors for name in self._bare(factor)):
             self.scales.setdefault(name, rv.name)
 
-    def _is_scale(self, factor: Any) -> bool:
+    def _is_scale(self, factor: Tensor) -> bool:
         """Whether it is unknown, and built from no unknown that can take either sign."""
         positive = [v for v in ancestors([factor]) if v.owner and operation(v.owner) in _POSITIVE]
         free = self.model.free_RVs
@@ -83,7 +83,7 @@ class Layers:
         signed = (self.ranges[v.name][0] < 0 and "LKJ" not in kind(v) for v in reached)
         return bool(self.sources(factor)) and not any(signed)
 
-    def _bare(self, factor: Any) -> Iterator[str]:
+    def _bare(self, factor: Tensor) -> Iterator[str]:
         """The positive unknowns to which ``factor`` is proportional."""
         if factor in self.model.free_RVs:
             if self.ranges[factor.name] != REAL:
@@ -93,17 +93,17 @@ class Layers:
                 yield from self._bare(operand)
 
 
-def _is_standard(rv: Any, location: Any, scale: Any) -> bool:
+def _is_standard(rv: Tensor, location: Tensor, scale: Tensor) -> bool:
     centre, spread = evaluated(location, scale)
     unit = kind(rv) == "MvNormalRV" or (spread == 1).all()
     return bool(unit and kind(rv) != "LogNormalRV" and not centre.any())
 
 
-def _is_imputed(model: Any, name: str) -> bool:
+def _is_imputed(model: PyMCModel, name: str) -> bool:
     return name.endswith("_unobserved") and f"{name.removesuffix('unobserved')}observed" in model
 
 
-def _factors(variable: Any, clients: Mapping[Any, Any]) -> Iterator[Any]:
+def _factors(variable: Tensor, clients: Mapping[Any, Any]) -> Iterator[Tensor]:
     """Whatever multiplies a variable, or a rearrangement or elementwise multiple of it."""
     for node, position in clients[variable]:
         name = operation(node)

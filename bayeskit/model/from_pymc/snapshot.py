@@ -20,7 +20,7 @@ from bayeskit.model.from_pymc.copying import replay
 from bayeskit.model.from_pymc.layers import Layers
 from bayeskit.model.graph import Given, PyMCModel
 from bayeskit.model.graph.distributions import is_random, kind
-from bayeskit.model.graph.tensors import evaluated, like
+from bayeskit.model.graph.tensors import Tensor, evaluated, like
 from bayeskit.model.variable import Axes, element_labels
 from bayeskit.numerics import REAL, Array, Interval
 from bayeskit.priors import Flat, Ordered, Prior, Truncated
@@ -49,7 +49,7 @@ class Snapshot:
     """
 
     def __init__(
-        self, model: Any, aliases: Mapping[str, str], potentials: Mapping[str, str]
+        self, model: PyMCModel, aliases: Mapping[str, str], potentials: Mapping[str, str]
     ) -> None:
         self.model, self.aliases, self.potentials = model, aliases, potentials
         self._constants: dict[Any, Array] = {}
@@ -86,7 +86,7 @@ class Snapshot:
     def __setstate__(self, state: bytes) -> None:
         vars(self).update(cloudpickle.loads(state))
 
-    def _unknown(self, rv: Any, limits: Interval, start: Array, free_start: Array) -> Unknown:
+    def _unknown(self, rv: Tensor, limits: Interval, start: Array, free_start: Array) -> Unknown:
         transform = self.model.rvs_to_transforms[rv]
         if not start.size:
             raise InputError(f"{rv.name} has the shape {start.shape}, with no elements. Drop it.")
@@ -130,7 +130,7 @@ class Snapshot:
             for alias, name in self.aliases.items()
         ]
 
-    def constant(self, variable: Any) -> Array:
+    def constant(self, variable: Tensor) -> Array:
         """The value of a part of the graph that depends on no unknown."""
         if variable not in self._constants:
             [self._constants[variable]] = evaluated(variable)
@@ -204,7 +204,7 @@ def _plain(label: Any) -> Any:
     return label.item() if isinstance(label, np.number | np.str_) else label
 
 
-def _data(model: Any) -> dict[str, Array]:
+def _data(model: PyMCModel) -> dict[str, Array]:
     values = [model.rvs_to_values[rv] for rv in model.observed_RVs]
     if is_random(*values):
         raise InputError("The model draws minibatches, which NUTS cannot use. Pass all the data.")
@@ -215,7 +215,7 @@ def _data(model: Any) -> dict[str, Array]:
     return data
 
 
-def _initial_values(model: Any) -> tuple[dict[str, Array], dict[str, Array], dict[str, Any]]:
+def _initial_values(model: PyMCModel) -> tuple[dict[str, Array], dict[str, Array], dict[str, Any]]:
     """Of the unknowns, as they are and transformed; and the shapes of the Deterministics."""
     free = model.free_RVs
     starts = make_initial_point_expression(

@@ -116,7 +116,7 @@ class Hierarchy(Likelihood):
     def sample_size(self) -> float:
         return len(self.estimates)
 
-    def joined(self, more: Self) -> tuple[Labels, Any]:
+    def joined(self, more: Self) -> tuple[Labels, Indices]:
         """Labels for both sets of groups, and each row's place among them. Equal labels merge."""
         if self.labels is None and more.labels is None:
             return None, np.arange(len(self.estimates) + len(more.estimates))

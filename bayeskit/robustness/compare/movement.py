@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from bayeskit.inference import Fit, summary
 from bayeskit.inference.quantities import element_names, variable_names
 from bayeskit.model import Model
 from bayeskit.numerics import Array, quietly
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_SHIFT = 0.25
 MAX_WIDTH_RATIO = 1.25  # and its reciprocal, 0.8
@@ -29,7 +32,7 @@ def shared_quantities(model: Model) -> list[str]:
     return [element for name in variables for element in element_names(model, name)]
 
 
-def _centres_and_spreads(fit: Fit, table: Any, exactly: bool = False) -> Any:
+def _centres_and_spreads(fit: Fit, table: pd.DataFrame, exactly: bool = False) -> pd.DataFrame:
     ess = min(fit.diagnostics.ess_bulk, math.prod(fit.shape))
     table = table.assign(ess=np.where(table["mcse"] == 0, math.inf, ess))
     for name in shared_quantities(fit.model) if exactly else ():
@@ -38,7 +41,7 @@ def _centres_and_spreads(fit: Fit, table: Any, exactly: bool = False) -> Any:
     return table
 
 
-def movement(baseline: Fit, fit: Fit, exactly: bool = False, groups: bool = False) -> Any:
+def movement(baseline: Fit, fit: Fit, exactly: bool = False, groups: bool = False) -> pd.DataFrame:
     """``shift`` and ``width_ratio`` by quantity, and the ``noise`` in them: 1/√ESS of the pair.
 
     ``exactly`` is for a saved result whose tables are from draws, but whose verdict was not.
@@ -49,7 +52,7 @@ def movement(baseline: Fit, fit: Fit, exactly: bool = False, groups: bool = Fals
     return _between(before.reindex(after.index), after)
 
 
-def expression_rows(fits: Mapping[str, Fit], quantity: str) -> dict[str, Any]:
+def expression_rows(fits: Mapping[str, Fit], quantity: str) -> dict[str, pd.DataFrame]:
     """For each fit, the baseline first: the statistics and movement of a quantity with no name."""
     import pandas as pd
 
@@ -62,7 +65,7 @@ def expression_rows(fits: Mapping[str, Fit], quantity: str) -> dict[str, Any]:
     return {name: own.join(_between(centres[0], after)) for (name, own), after in pairs}
 
 
-def _between(before: Any, after: Any) -> Any:
+def _between(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
     unit = before["spread"].where(before["spread"] > 0)
     moved = after[[]].assign(
         shift=(after["median"] - before["median"]) / unit,
@@ -75,7 +78,7 @@ def _between(before: Any, after: Any) -> Any:
     return moved
 
 
-def _beside_an_atom(before: Any, after: Any, moved: Any) -> Any:
+def _beside_an_atom(before: pd.DataFrame, after: pd.DataFrame, moved: pd.DataFrame) -> pd.DataFrame:
     """Where one value fills the central 68%, the mean and the sd stand in for median and spread."""
     old, new = (
         own.assign(
@@ -93,7 +96,7 @@ def _beside_an_atom(before: Any, after: Any, moved: Any) -> Any:
     )
 
 
-def printed_movement(row: Any) -> list[str]:
+def printed_movement(row: pd.Series) -> list[str]:
     """A row's shift and width ratio, to two decimals or the fewer that its noise supports."""
     shift, width, noise = row["shift"], row["width_ratio"], row["noise"]
     error = noise * math.hypot(_SHIFT_ERROR * max(width, 1), _WIDTH_ERROR * shift)
@@ -103,7 +106,7 @@ def printed_movement(row: Any) -> list[str]:
 
 
 @quietly
-def severity(table: Any, doubt: float = 0.0) -> Array:
+def severity(table: pd.DataFrame, doubt: float = 0.0) -> Array:
     """Each row's movement over the most that is robust, plus ``doubt`` times its error."""
     noise = CLOSE * doubt * table["noise"].to_numpy() if doubt else 0.0
     shift = np.abs(table["shift"].to_numpy()) + _SHIFT_ERROR * noise

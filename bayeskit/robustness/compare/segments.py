@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bayeskit import progress
 from bayeskit.claims.claims import Claim
@@ -17,6 +17,9 @@ from bayeskit.model.model import Model
 from bayeskit.robustness.compare.alternatives import BASELINE, named
 from bayeskit.robustness.compare.analysis import sensitivity
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 COLUMNS = ["verdict", "baseline", "lowest", "highest", "sentence", "error"]
 _IN_FLIGHT = 256  # segments handed to an executor at once, which keeps memory flat
 
@@ -24,7 +27,7 @@ type _Row = dict[str, Any]
 
 
 def sensitivity_by(
-    frame: Any,
+    frame: pd.DataFrame,
     by: str | list[str],
     model: Callable[[Any], Model],
     priors: Mapping[str, object] | None = None,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from bayeskit.claims.claims import Claim
 from bayeskit.formatting import Displayed, compared, counted, listed, resolution, rounded
 from bayeskit.model import Model
 from bayeskit.numerics import Array, Interval
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 COLUMNS = (
     *("mean", "sd", "median", "lower", "upper"),
@@ -57,7 +60,7 @@ class Sweep(Displayed):
     method: str
     seed: int
     anchors: int
-    table: Any
+    table: pd.DataFrame
     tipping_points: list[float]
     tipping_errors: list[float]
     holds_at_first: bool = False
