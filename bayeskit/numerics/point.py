@@ -27,6 +27,10 @@ class Point(NamedTuple):
         x = np.array(x, float)[()] if isinstance(x, float | int) else x
         return Point(x, np.maximum(np.log(x), LOG_ZERO), np.maximum(np.log1p(-x), LOG_ZERO))
 
+    @property
+    def log_odds(self) -> Array:
+        return self.log - self.log1m
+
     def map(self, function: Callable[[Array], Array]) -> Point:
         """Index or reshape all three alike."""
         return Point(function(self.x), function(self.log), function(self.log1m))

@@ -126,7 +126,7 @@ class LogitNormal(_TransformedNormal):
 
     @staticmethod
     def linked(at: Point) -> tuple[Array, Array]:
-        return at.log - at.log1m, -at.log - at.log1m
+        return at.log_odds, -at.log - at.log1m
 
     mean_of = staticmethod(lambda mu, sigma: _logit_normal_moments(mu, sigma)[0])
     sd_of = staticmethod(lambda mu, sigma: _logit_normal_moments(mu, sigma)[1])

@@ -80,7 +80,7 @@ def prior_sample_size(model: object, on: str | None = None, *, sigma: float | No
 def _ratio_of_means(prior: Prior) -> float:
     """A rate's mean curvature on the log odds, over one trial's. For a Beta it too is a + b."""
     at, log_weights = prior.panels.log_nodes()
-    z, step = at.log - at.log1m, 1e-4
+    z, step = at.log_odds, 1e-4
     below, above = (
         prior.log_density(point) + log_slope
         for point, log_slope in (constrain(z + own, *UNIT) for own in (-step, step))

@@ -31,7 +31,7 @@ def share_of_variance(rest: float) -> Increasing:
     """From a standard deviation x to x² / (x² + rest)."""
     return Increasing(
         quietly(lambda x: 1 / (1 + rest / np.square(x))),
-        lambda at: np.sqrt(rest) * np.exp((at.log - at.log1m) / 2),
+        lambda at: np.sqrt(rest) * np.exp(at.log_odds / 2),
         lambda at: np.log(rest / 4) / 2 - at.log / 2 - 1.5 * at.log1m,
     )
 

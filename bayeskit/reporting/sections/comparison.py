@@ -70,7 +70,7 @@ def _readings(result: Sensitivity) -> Iterator[str]:
 
 
 def rivals(result: Sensitivity, labels: Labels) -> Iterator[Section]:
-    if not (rows := likelihoods.printed(result.loo)):
+    if result.loo is None or not (rows := likelihoods.printed(result.loo)):
         return
     table = result.loo[result.loo["pareto_k"] <= MAX_PARETO_K]
     better = list(table.index[table["elpd_diff"] > 2 * table["dse"]])

@@ -19,6 +19,7 @@ from bayeskit.inference import Fit
 from bayeskit.model import Model
 from bayeskit.model.protocols import Separable, Tractable
 from bayeskit.robustness.bounds.contamination import bounds
+from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
 from bayeskit.robustness.conflict import prior_conflict
 from bayeskit.robustness.leave_one_out import leave_one_out
 from bayeskit.robustness.power_scaling import THRESHOLD, power_scale
@@ -54,7 +55,8 @@ def of_prior(model: Model, claim: Claim | None) -> dict[str, Any]:
         checks[check.__name__] = partial(check, model)
         for arm in model.priors if isinstance(model.likelihood, Separable) else ():
             checks[f"{check.__name__}[{arm}]"] = partial(check, model, on=arm)
-    if claim and claim.is_probability:
+    # A claim about a parameter that is fixed at a number has no prior probability.
+    if claim and claim.is_probability and claim.event.quantity not in model.known:
         event = claim.event
         checks["prior_probability"] = lambda: event.probability(prior_of(model, event.quantity))
     found = _that_apply(checks, PRIOR_ERRORS)
@@ -62,6 +64,20 @@ def of_prior(model: Model, claim: Claim | None) -> dict[str, Any]:
         found["prior_probability"] = chance.value
         found |= {"prior_mcse": chance.error} if chance.error else {}
     return found
+
+
+def by_prior(
+    alternatives: Mapping[str, Alternative], claim: Claim | None, of_baseline: dict[str, float]
+) -> pd.DataFrame:
+    """Each prior's text and reason, and what `of_prior` finds for it."""
+    import pandas as pd
+
+    rows = [
+        {"priors": own.text, "why": own.why}
+        | (of_baseline if name == BASELINE else of_prior(own.model, claim))
+        for name, own in alternatives.items()
+    ]
+    return pd.DataFrame(rows, pd.Index(alternatives, name="prior"))
 
 
 def prior_chance(found: Mapping[str, Any]) -> Estimate:

@@ -30,8 +30,8 @@ def reaching(model: Model, claim: Claim | None) -> list[str]:
     names = [name for name in names if not model.variable(name).group_level] + dependent
     if claim is None:
         return [name for name in names if structure.reaches(model.holder(name), [])]
-    events = (own for part in claim.parts for own in part.comparisons(model))
-    texts = [*(own.quantity for own in events), *(own.quantity for own in model.beliefs)]
+    texts = [own.quantity for own in claim.comparisons(model)]
+    texts += [belief.quantity for belief in model.beliefs]
     sources = {model.holder(name) for text in texts for name in model.names.sources(text)}
     if structure.scopes:
         tied = structure.tied_to(*sources)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import platform
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from importlib import metadata
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bayeskit import progress
 from bayeskit.claims.claims import Claim
@@ -16,7 +14,6 @@ from bayeskit.errors import InputError
 from bayeskit.formatting import Displayed, listed, readable
 from bayeskit.inference import Fit, summary
 from bayeskit.inference.quantities import locate, variable_names
-from bayeskit.model import Model
 from bayeskit.robustness.bounds.contamination import Bounds
 from bayeskit.robustness.compare import checks, likelihoods, printing, verdict
 from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
@@ -29,11 +26,14 @@ from bayeskit.robustness.compare.movement import (
 )
 from bayeskit.robustness.compare.ranking import ranked
 from bayeskit.robustness.compare.skeptic import Skeptic, mildest
+from bayeskit.robustness.compare.software import versions
 from bayeskit.robustness.compare.verdict import Verdict
 from bayeskit.robustness.design.result import Design, checked_design
 from bayeskit.robustness.sweep.result import Sweep
 
-_LIBRARIES = ("bayeskit", "pymc", "pytensor", "nutpie", "arviz-stats", "numpy", "scipy")
+if TYPE_CHECKING:
+    import pandas as pd
+
 _MOST_SHOWN, _MOST_ROWS = 6, 30  # quantities in a table, and its rows in a terminal
 
 
@@ -74,7 +74,7 @@ class Sensitivity(Displayed):
     def seed(self) -> int:
         return self.baseline.seed
 
-    def _rows(self, groups: bool) -> Any:
+    def _rows(self, groups: bool) -> pd.DataFrame:
         import pandas as pd
 
         with progress.job("Summarising"):
@@ -85,10 +85,10 @@ class Sensitivity(Displayed):
         return pd.concat(parts, names=["prior", "parameter"]).reset_index()
 
     @cached_property
-    def _shared_rows(self) -> Any:
+    def _shared_rows(self) -> pd.DataFrame:
         return self._rows(groups=False)
 
-    def rows_of(self, quantity: str) -> Any:
+    def rows_of(self, quantity: str) -> pd.DataFrame:
         """One quantity's rows of `table` and what printing needs. Groups wait until asked for."""
         model = self.baseline.model
         if locate(model, quantity)[0] not in variable_names(model):
@@ -97,7 +97,7 @@ class Sensitivity(Displayed):
         rows = rows if (rows["parameter"] == quantity).any() else self._rows(groups=True)
         return rows[rows["parameter"] == quantity]
 
-    def _expression_rows(self, quantity: str) -> Any:
+    def _expression_rows(self, quantity: str) -> pd.DataFrame:
         import pandas as pd
 
         if ("rows", quantity) not in self.memo:
@@ -106,7 +106,7 @@ class Sensitivity(Displayed):
         return self.memo["rows", quantity].reset_index()
 
     @property
-    def table(self) -> Any:
+    def table(self) -> pd.DataFrame:
         """One row per prior and quantity. ``lower`` and ``upper`` bound the central 95%.
 
         ``shift`` is the change in the median over half the baseline's central 68% interval, and
@@ -115,7 +115,7 @@ class Sensitivity(Displayed):
         return _public(self._rows(groups=True))
 
     @property
-    def claims(self) -> Any:
+    def claims(self) -> pd.DataFrame:
         """The claim under each prior. Where it is not ``settled``, it is too close to call.
 
         ``value_bound`` says what is known of a ``value`` that is not measured, such as a share
@@ -188,7 +188,7 @@ class Sensitivity(Displayed):
         return claim is not None and all(claim.met_by(self.estimates[n].value) for n in plain)
 
     @cached_property
-    def movements(self) -> Any:
+    def movements(self) -> pd.DataFrame:
         """The rows of `table` that a verdict without a claim rests on, the most moved first."""
         table = _public(self._shared_rows)
         rows = table[(table["prior"] != BASELINE) & table["shift"].notna()]
@@ -241,7 +241,7 @@ class Sensitivity(Displayed):
         return [sweep.sentence for sweep in self.sweeps if sweep.flips]
 
     @property
-    def ranking(self) -> Any:
+    def ranking(self) -> pd.DataFrame:
         """Parameters by how much their prior matters, the most first, with the prior that shows it.
 
         It counts the priors that change one parameter alone. ``claim_change`` is on the log scale
@@ -251,7 +251,7 @@ class Sensitivity(Displayed):
         return ranked(self.alternatives, self.fits, self.movements, self.claim, self.estimates)
 
     @property
-    def loo(self) -> Any:
+    def loo(self) -> pd.DataFrame | None:
         """The leave-one-out scores, if an alternative has another likelihood; else None.
 
         A higher ``elpd`` predicts better. ``elpd_diff`` is from the baseline, with the error
@@ -269,7 +269,7 @@ class Sensitivity(Displayed):
 
         The keys are among ``power_scale``, ``bounds``, ``prior_conflict``, ``prior_sample_size``,
         ``prior_probability`` (the claim's, before the data; if it is simulated, its error is
-        ``prior_mcse``) and ``predictive_check``.
+        ``prior_mcse``), ``predictive_check`` and, for a meta-analysis, ``leave_one_out``.
         """
         if "checks" not in self.memo:
             with progress.job("Checking"):
@@ -282,44 +282,29 @@ class Sensitivity(Displayed):
 
     @cached_property
     def _of_baseline_prior(self) -> dict[str, float]:
-        return self._of_prior(self.baseline.model)
-
-    def _of_prior(self, model: Model) -> dict[str, Any]:
-        """A claim about a parameter that is fixed at a number has no prior probability."""
-        fixed = self.claim and self.claim.event.quantity in model.known
-        return checks.of_prior(model, None if fixed else self.claim)
+        return checks.of_prior(self.baseline.model, self.claim)
 
     @property
-    def priors(self) -> Any:
+    def priors(self) -> pd.DataFrame:
         """Each prior as text, its reason, and those of `checks` that need no fit."""
-        import pandas as pd
-
         if "priors" not in self.memo:
-            baseline, *others = self.alternatives.values()
-            found = [
-                self._of_baseline_prior,
-                *(self._of_prior(o.model) for o in others),
-            ]
-            rows = [
-                {"priors": own.text, "why": own.why} | checked
-                for own, checked in zip([baseline, *others], found, strict=True)
-            ]
-            self.memo["priors"] = pd.DataFrame(rows, pd.Index(self.alternatives, name="prior"))
+            self.memo["priors"] = checks.by_prior(
+                self.alternatives, self.claim, self._of_baseline_prior
+            )
         return self.memo["priors"].copy()
 
     @property
     def software(self) -> Mapping[str, str]:
         """The versions that computed this result."""
         if "software" not in self.memo:
-            libraries = {name: metadata.version(name) for name in _LIBRARIES}
-            self.memo["software"] = libraries | {"Python": platform.python_version()}
+            self.memo["software"] = versions()
         return self.memo["software"]
 
     @property
     def quantities(self) -> list[str]:
         """The few quantities worth showing: the claim's first, then the most moved."""
-        shared = shared_quantities(self.baseline.model)
         model = self.baseline.model
+        shared = shared_quantities(model)
         compared = self.claim.comparisons(model) if self.claim else []
         first = [own.quantity for own in compared if own.quantity not in model.known]
         if len(shared) > _MOST_SHOWN:
@@ -355,5 +340,5 @@ class Sensitivity(Displayed):
         return [*tables, *failures, *self.notes, self.sentence]
 
 
-def _public(rows: Any) -> Any:
+def _public(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.drop(columns=[*summary.FOR_PRINTING, "noise"], errors="ignore")

@@ -60,7 +60,7 @@ class Anchor:
         labels = middles = np.arange(size)
         if len(points) == 1 and not fit.model.shape(name := names[0]):
             at, support = points[name], fit.model.support(name)
-            line = at.log - at.log1m if support == UNIT else at.log if support[0] == 0 else at.x
+            line = at.log_odds if support == UNIT else at.log if support[0] == 0 else at.x
             order = np.argsort(line)
             edges = cuts(line[order], bins)
             labels = np.empty(size, int)
