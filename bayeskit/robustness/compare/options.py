@@ -22,7 +22,7 @@ from bayeskit.decisions.historical import Historical
 from bayeskit.errors import InputError
 from bayeskit.inference import Fit
 from bayeskit.model import Model
-from bayeskit.model.protocols import Tractable
+from bayeskit.model.protocols import HasJeffreys, Tractable
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, quietly, significant, within
 from bayeskit.priors import JointPrior, Prior
 from bayeskit.priors.family import LOCATION, Family
@@ -129,7 +129,7 @@ class Options:
         The prior that a Bayes factor has ``tested`` is a hypothesis, so it keeps its centre.
         """
         own, limits = self.own, self.limits
-        if self._is_tractable:
+        if self.name in self.model.slots and isinstance(self.model.likelihood, HasJeffreys):
             yield Option("Jeffreys", lambda: "jeffreys", "The reference prior of this model.")
         if isinstance(own, JointPrior):
             yield Option("tighter", partial(own.widen, 0.5), "The baseline with half the spread.")

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from bayeskit import inference
 from bayeskit.claims.claims import Claim
@@ -15,10 +15,10 @@ from bayeskit.formatting import Displayed, rounded
 from bayeskit.inference import Fit
 from bayeskit.inference.exact import Exact
 from bayeskit.numerics import Interval, quietly
-from bayeskit.robustness.compare.scales import SD_LEVELS
 from bayeskit.robustness.compare.tilting import Doubt, Tilt, doubts
 
 _MOST_REFITS = 4
+_OUT_OF_REACH = 20  # spreads that a skeptic leaves between the posterior and the threshold
 _CENTRAL = float(ndtri(0.975))
 _SPLIT = 0.1  # a skeptic who leaves the quantity this near to even odds can do no more
 
@@ -92,9 +92,11 @@ def solve(fit: Fit, doubt: Doubt, most: float = math.inf) -> Skeptic | None:
         spent = tilt.exact or abs(above - 0.5) < _SPLIT or claim.met_by(0.5)
         if (accepts and not worth and spent) or accepting >= most:
             return None
-        if tilt.worth and accepts and abs(_score(tilt)[0]) > abs(doubt.distance):
+        if tilt.worth and accepts and _score(tilt)[0] > max(abs(doubt.distance), _OUT_OF_REACH):
             return None  # the model cannot reach the threshold at all
         guess = _next_worth(tilt, doubt, accepting, rejecting)
+        if not 0 < guess < math.inf:  # the draws have too few distinct values to show a tail
+            return None
         if not (refits_left and (refit := _under_skeptic(fit, doubt, guess))):
             break
         tilt = Tilt.of(refit, doubt, guess)
@@ -123,9 +125,10 @@ def _first_to_reject(tilt: Tilt, doubt: Doubt) -> tuple[float | None, float]:
 
 
 def _score(tilt: Tilt) -> tuple[float, float]:
-    """The median's distance from the threshold in its own spreads, and that spread."""
-    low, median, high = tilt.quantiles(SD_LEVELS)
-    return 2 * median / (high - low), (high - low) / 2
+    """The median's distance from the threshold, in the spread of the tail between; and that."""
+    low, median, high = tilt.quantiles(ndtr(np.array([-2.0, 0.0, 2.0])))
+    spread = (median - low if median > 0 else high - median) / 2
+    return abs(median) / spread, spread
 
 
 def _next_worth(tilt: Tilt, doubt: Doubt, accepting: float, rejecting: float) -> float:
