@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -17,12 +18,13 @@ from bayeskit.inference.evidence import Evidence, total
 from bayeskit.inference.exact import Exact, expressions
 from bayeskit.inference.quantities import locate
 from bayeskit.model import Model
+from bayeskit.model.draws import log_likelihood
 from bayeskit.model.joint_prior import exact_prior
 from bayeskit.numerics import quietly
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.pushforward import Pushforward
 from bayeskit.posterior.ranges import Range
-from bayeskit.priors import Prior, Truncated
+from bayeskit.priors import Point, Prior, Truncated
 
 MAX_COUNTING_ERROR = 0.1  # relative; past it, too few draws lie on one side to count them
 _HUGE = 1e300
@@ -112,7 +114,8 @@ def _odds_from_evidence(fit: Fit, null: Event, side: int) -> Estimate:
 def _against_point(fit: Fit, null: Event) -> Estimate:
     name, model = null.quantity, fit.model
     if name in model.unknowns:
-        whole, fixed = fit.evidence, _evidence(model.with_priors(**{name: null.lower}), fit)
+        whole, held = fit.evidence, model.with_priors(**{name: null.lower})
+        fixed = _evidence(held, fit) if held.size else _likelihood_at(model, held.known)
         return Estimate(whole.log - fixed.log, math.hypot(whole.error, fixed.error))
     # Savage and Dickey's ratio, with both densities exact.
     posterior = fit.exact_posterior(name)
@@ -141,9 +144,14 @@ def _exact_prior(model: Model, quantity: str) -> Prior | Pushforward | None:
     return None if quantity in model.unknowns else exact_prior(model, quantity)
 
 
+def _likelihood_at(model: Model, values: Mapping[str, float]) -> Evidence:
+    """Where the null leaves nothing unknown."""
+    draws = {name: np.array([value]) for name, value in values.items()}
+    points = {name: Point.at(x) for name, x in draws.items()}
+    return Evidence(float(np.sum(log_likelihood(model, points, draws))), 0.0)
+
+
 def _evidence(model: Model, like: Fit) -> Evidence:
-    if not model.size:
-        return Evidence(float(model.log_likelihood({})), 0.0)
     if exact := Exact.at_hand(model):
         return Evidence(exact.log_evidence, 0.0)
     return inference.fit(model, seed=like.seed, draws=like.shape[1]).evidence
