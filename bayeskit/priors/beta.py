@@ -57,7 +57,7 @@ class Beta(Family):
         if self.hyperpriors:
             return Beta(times(self.alpha, factor**-2), times(self.beta, factor**-2))
         mean = special.digamma(self.alpha) - special.digamma(self.beta)  # of the logit
-        sd = special.zeta(2, [self.alpha, self.beta]).sum() ** 0.5
+        sd = math.sqrt(special.zeta(2, [self.alpha, self.beta]).sum())
         gap, variance = abs(mean), (factor * sd) ** 2
 
         def shapes(log_small: float) -> Array:

@@ -16,6 +16,8 @@ from bayeskit.priors import Point, Prior
 from bayeskit.priors.base import Given
 from bayeskit.priors.numerical import log_average
 
+_BRACKET = 0.15  # in normal scores, on each side of a guess at a quantile
+
 
 class Contrast(NamedTuple):
     """treatment - control on the scale of a link; on a log scale it is reported as a ratio."""
@@ -138,8 +140,27 @@ class Contrasted(Prior):
         return np.where(x <= lower, upper, np.where(x >= top, not upper, np.minimum(tail, 1)))
 
     def _tail_quantile(self, q: Array, upper: bool) -> Array:
-        start, end = (np.full(q.shape, end) for end in self.support[:: -1 if upper else 1])
-        return crossing(lambda x: np.log(self._tail(x, upper) / q), start, end)
+        start, end = self.support[:: -1 if upper else 1]
+        scores = np.add.outer([-_BRACKET, _BRACKET], ndtri(q)) * (-1 if upper else 1)
+        near, far = guesses = self._guess(scores)
+        less, more = self._tail(guesses, upper)
+        bracket = np.where(less < q, near, start), np.where(more > q, far, end)
+        return crossing(lambda x: np.log(self._tail(x, upper) / q), *bracket)
+
+    @quietly
+    def _guess(self, scores: Array) -> Array:
+        """The quantiles at these normal scores, were the arms' spreads to add as normal ones do."""
+
+        def linked(arm: Prior, scores: Array) -> tuple[Array, Array]:
+            values = self._contrast.link(Point.at(arm.quantile(ndtr(np.append(0, scores)))))
+            return values[0], values[1:].reshape(scores.shape) - values[0]
+
+        (control, down), (treatment, up) = (
+            linked(self.control, -scores),
+            linked(self.treatment, scores),
+        )
+        gap = treatment - control + np.sign(scores) * np.hypot(down, up)
+        return inside(np.nan_to_num(np.exp(gap) if self._contrast.ratio else gap), self.support)
 
     def rough_quantile(self, q: Array) -> Array:
         from scipy.interpolate import PchipInterpolator
