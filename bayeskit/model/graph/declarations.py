@@ -9,10 +9,10 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions import transforms
-from pymc.distributions.shape_utils import change_dist_size
+from pymc.distributions.shape_utils import change_dist_size, rv_size_is_none
 
 from bayeskit.model.blueprint import Blueprint
-from bayeskit.model.graph.tensors import PyMCModel, Tensor
+from bayeskit.model.graph.tensors import PyMCModel, Tensor, log_add
 from bayeskit.model.prior_forms import Bounds, FamilyForm, Form, FormulaForm, Terms, TruncatedForm
 from bayeskit.model.variable import Axes
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array
@@ -117,10 +117,12 @@ def _by_density(form: Form, terms: Terms, prior: Prior | None) -> Tensor:
         assert prior is not None
         return prior.sample(size or (), rng)
 
-    def support_point(variable: Tensor, _size: Tensor, *values: Tensor) -> Tensor:
+    def support_point(variable: Tensor, size: Tensor, *values: Tensor) -> Tensor:
+        # Asking the variable for its shape would draw from it, which may be impossible.
+        origin = pt.zeros(() if rv_size_is_none(size) else size)
         if prior is not None and prior.support[0] < prior.median() < prior.support[1]:
-            return pt.full_like(variable, prior.median())
-        transform, origin = _transform(form, terms), pt.zeros_like(variable)
+            return origin + prior.median()
+        transform = _transform(form, terms)
         return transform.backward(origin, *variable.owner.inputs) if transform else origin
 
     # A formula sums over a vector among its numbers, which must not broadcast the variable.
@@ -135,8 +137,22 @@ def _by_density(form: Form, terms: Terms, prior: Prior | None) -> Tensor:
     )
 
 
+class _RateInterval(transforms.Interval):  # type: ignore[misc]
+    """PyMC's interval transform, written as a sigmoid so that log(x) and log(1 - x) keep digits."""
+
+    def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
+        lower, upper = (pt.as_tensor(end, dtype="float64") for end in self.args_fn(*inputs))
+        log_rate = log_add(pt.log(lower), pt.log(upper) + value)
+        log_rest = log_add(pt.log1p(-lower), pt.log1p(-upper) + value)
+        return pt.sigmoid(log_rate - log_rest)
+
+
+def _constant_bounds(form: Form, terms: Terms) -> tuple[float | None, ...]:
+    return tuple(end if isinstance(end, float) else None for end in form.bounds(terms))
+
+
 def _transform(form: Form, terms: Terms) -> transforms.Transform | None:
-    constants = tuple(end if isinstance(end, float) else None for end in form.bounds(terms))
+    constants = _constant_bounds(form, terms)
     plain = {REAL: None, POSITIVE: transforms.log, UNIT: transforms.logodds}
     if constants in plain:
         return plain[constants]
@@ -145,4 +161,6 @@ def _transform(form: Form, terms: Terms) -> transforms.Transform | None:
         ends = form.bounds(dict(zip(terms, values, strict=True)))
         return [None if isinstance(end, float) and np.isinf(end) else end for end in ends]
 
-    return transforms.Interval(bounds_fn=bounds)
+    # A rate's prior may have a spike at 0 or 1, with mass where the rate rounds to that bound.
+    rate = isinstance(form, TruncatedForm) and _constant_bounds(form.base, terms) == UNIT
+    return (_RateInterval if rate else transforms.Interval)(bounds_fn=bounds)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -56,7 +57,10 @@ def new_pymc_model(blueprint: Blueprint) -> PyMCModel:
 
 class ModelGraph:
     def __init__(self, blueprint: Blueprint) -> None:
-        self._blueprint, self._given = blueprint, Given(blueprint)
+        # Other models will share the graph, so it must not keep this one's priors.
+        forms = {name: own._replace(prior=None) for name, own in blueprint.forms.items()}
+        self._blueprint = replace(blueprint, forms=forms)
+        self._given = Given(self._blueprint)
         self.model = self._given.model()
         self._functions: dict[Hashable, Batched] = {}
         self._simulators: dict[Hashable, tuple[Any, list[Tensor], list[str]]] = {}
