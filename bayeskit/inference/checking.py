@@ -58,14 +58,24 @@ def _mixing(model: Model, drawn: Sample) -> dict[str, Mixing]:
     mixing = {name: Mixing.of(chains) for name, chains in columns_of(model, drawn).items()}
     if len(drawn.runs) == 1:
         return mixing
-    # Pooling at random would hide a run whose chains disagree.
-    weighty = itertools.compress(drawn.runs, drawn.weights > _WEIGHTY)
-    every = (column for run in weighty for column in np.moveaxis(run.draws, -1, 0))
-    worst, ceiling = max(map(diagnostics.r_hat, every)), np.nan_to_num(drawn.weight_ess)
+    within, ceiling = _r_hat_within_runs(drawn), np.nan_to_num(drawn.weight_ess)
     return {
-        name: Mixing(max(own.r_hat, worst), min(own.ess_bulk, ceiling), own.ess_tail)
+        name: Mixing(max(own.r_hat, within), min(own.ess_bulk, ceiling), own.ess_tail)
         for name, own in mixing.items()
     }
+
+
+def _r_hat_within_runs(drawn: Sample) -> float:
+    """Pooling at random would hide a run whose chains disagree.
+
+    R-hat squared is a ratio of variances, so each run adds to it by its share of the draws.
+    """
+    weighty = drawn.weights > _WEIGHTY
+    worst = [
+        max(map(diagnostics.r_hat, np.moveaxis(run.draws, -1, 0)))
+        for run in itertools.compress(drawn.runs, weighty)
+    ]
+    return float(np.sqrt(np.average(np.square(worst), weights=drawn.weights[weighty])))
 
 
 def _resolved(point: Point, support: Interval) -> Array:

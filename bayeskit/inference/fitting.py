@@ -82,6 +82,18 @@ def _shape(model: Model, chains: object, draws: object) -> tuple[int, int]:
     return chains, draws
 
 
+def _advice(failed: Diagnostics) -> str:
+    if failed.runs >= retries.MANY_RUNS:
+        return (
+            f"The posterior has {failed.runs} separate modes, and each needs its own run. "
+            "Rule some out with narrower priors, or try a larger draws=."
+        )
+    return (
+        "More draws, a higher target acceptance and the other parameterisation did not help. "
+        "Try more informative priors, above all on scales, or a larger draws=."
+    )
+
+
 def fit(
     model: Model,
     method: str = "nuts",
@@ -139,9 +151,7 @@ def fit(
         result = Fit(model, "nuts", seed, shape, checked, exact, drawn, least_draws=draws)
         if check and not checked.ok:
             raise InferenceError(
-                f"{checked.sentence} More draws, a higher target acceptance and the other "
-                "parameterisation did not help. Try more informative priors, above all on scales, "
-                "or a larger draws=. check=False returns the fit regardless, "
+                f"{checked.sentence} {_advice(checked)} check=False returns the fit regardless, "
                 "as does this error's .fit.",
                 result,
             )

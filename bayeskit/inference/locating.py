@@ -11,9 +11,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from bayeskit.errors import InferenceError, InputError
+from bayeskit.inference.modes.ceilings import capped, hidden_share, marginal_peak
 from bayeskit.inference.modes.climbing import Density, Mode
 from bayeskit.inference.modes.search import (
     SCORES,
+    UNSEEN,
     Modes,
     Space,
     TooRugged,
@@ -23,7 +25,8 @@ from bayeskit.inference.modes.search import (
 from bayeskit.inference.modes.symmetry import MOST_IMAGES
 from bayeskit.inference.target import Target
 from bayeskit.model.protocols import HasModeHints
-from bayeskit.numerics import POSITIVE, Array
+from bayeskit.numerics import POSITIVE, Array, Indices
+from bayeskit.priors import Prior
 
 ORDER_THEM = (
     "If labels can be exchanged, as in a mixture, order them with "
@@ -31,6 +34,7 @@ ORDER_THEM = (
 )
 _MOST_STARTS = 4000
 _NECK = 12.0  # a scale whose log has fallen this far is sliding down a funnel
+_VAGUE = 1000.0  # the ratio of a prior's quartiles
 _LATENT_SPREAD = 2.0  # taken for the prior's sd, on a coordinate whose prior has no quantiles
 
 
@@ -71,10 +75,14 @@ def _hinted_starts(target: Target, peaks: Mapping[str, Array]) -> Array:
 
 def _search(target: Target) -> Modes:
     """From the priors' middle and the model's own start, and on over the whole prior."""
-    own = np.nan_to_num(target.initial_point())
+    own, density = np.nan_to_num(target.initial_point()), target.density()
+    if len(scales := _vague_scales(target)):
+        own = marginal_peak(finite(density), own, scales)
+        _refuse_hidden_spikes(target, own, scales)
+        density = capped(density, scales, own[scales])
     space = _space(target, own)
     starts = np.array([space.quantiles[len(SCORES) // 2], own])
-    density = finite(target.density(), _floor(target, starts) if target.group_level else None)
+    density = finite(density, _floor(target, starts) if target.group_level else None)
     try:
         found = find_modes(density, starts, space)
     except TooRugged as error:
@@ -98,6 +106,37 @@ def _search(target: Target) -> Modes:
         "The model's density is zero, or has no gradient, wherever its priors point. Are the "
         "data possible under it? pm_model.debug() names the variable at fault."
     )
+
+
+def _is_vague(prior: Prior) -> bool:
+    """Whether it leaves open even a scale's order of magnitude."""
+    if prior.hyperpriors:
+        return False
+    return not (prior.proper and prior.quantile(0.75) / _VAGUE < prior.quantile(0.25))
+
+
+def _vague_scales(target: Target) -> Indices:
+    """The coordinates of the group scales that have vague priors."""
+    chosen = np.zeros(target.size, bool)
+    for name, own in target.slices.items():
+        if name in target.unknowns and target.model.variable(name).group_scale:
+            chosen[own] = _is_vague(target.unknowns[name])
+    return np.flatnonzero(chosen)
+
+
+def _refuse_hidden_spikes(target: Target, peak: Array, scales: Indices) -> None:
+    """A prior's spike at zero can hold mass that is too thinly spread for NUTS to find."""
+    density, positions = finite(target.density()), np.arange(target.size)
+    for name, own in target.slices.items():
+        for axis in np.intersect1d(positions[own], scales).tolist():
+            prior = target.unknowns[name]
+            spiked = prior.support[0] == 0 and 0 < (order := prior.order(0)) < 1
+            if spiked and (share := hidden_share(density, peak, scales, axis, order)) > UNSEEN:
+                raise InferenceError(
+                    f"{name} ~ {prior} has so sharp a spike at zero that about {share:.1%} of the "
+                    "posterior stays there, against the data and out of the reach of NUTS. "
+                    f"Give {name} a prior without one, such as a HalfNormal or a HalfCauchy."
+                )
 
 
 def _space(target: Target, start: Array) -> Space:

@@ -21,6 +21,8 @@ from bayeskit.model import Model
 _MOST_DRAWS = 64_000  # over all chains, unless more were asked for
 _MOST_STEPS = 3_000_000  # gradients in one attempt, likewise
 _MOST_ATTEMPTS = 10
+MANY_RUNS = 5  # from here on, every retry is costly
+_MOST_STEPS_OF_MANY = 10_000_000  # gradients in all such attempts, after which no other starts
 
 
 class Setting(NamedTuple):
@@ -112,7 +114,7 @@ def sample(
     plan, attempt = sampler.begin()
     best = attempt
     for number in range(1, _MOST_ATTEMPTS):
-        if attempt.clean or (best.diagnostics.ok and len(plan.settings) == 1):
+        if attempt.clean or sampler.exhausted or (best.diagnostics.ok and len(plan.settings) == 1):
             break
         remedy = next(remedy for shows, remedy in _REMEDIES if shows(attempt, plan))
         if not (plan := replace(remedy(plan, attempt), first=False)).settings:
@@ -130,6 +132,11 @@ class _Sampler:
     draws: int
     chains: int
     regions: dict[bool, list[Region]] = field(default_factory=dict)  # by parameterisation
+    steps_of_many: float = 0.0
+
+    @property
+    def exhausted(self) -> bool:
+        return self.steps_of_many > _MOST_STEPS_OF_MANY
 
     def begin(self) -> tuple[Plan, Attempt]:
         """The first attempt. A hierarchy that mixes slowly is tried centred as well."""
@@ -141,7 +148,9 @@ class _Sampler:
         settings = [own for own in _SETTINGS if switchable or not own.switched]
         settings[0] = _BOLD if target.size == 1 else settings[0]
         first = self.attempt(settings[0], self.draws, 0)
-        if not (target.group_level and switchable and first.ess < MIN_ESS):
+        # With many runs, trying it would cost as much as the doubled draws that are sure to serve.
+        enough = MIN_ESS / 2 if first.diagnostics.runs >= MANY_RUNS else MIN_ESS
+        if self.exhausted or not (target.group_level and switchable and first.ess < enough):
             return Plan(settings, self.draws), first
         # Groups with plenty of data each mix far better centred, and then form no funnel.
         other = self.attempt(Setting(settings[0].target_accept, True), self.draws, 0)
@@ -157,6 +166,9 @@ class _Sampler:
         tune = max(region.tune for region in places) * (2 if number else 1)
         settings = nuts.Settings(draws, chains, tune, setting.target_accept)
         drawn = pooled(places, settings, self.seed, number)
+        if len(places) >= MANY_RUNS:
+            per_draw = sum(run.stats["n_steps"].mean() for run in drawn.runs)
+            self.steps_of_many += per_draw * chains * (tune + draws)
         checked = with_symmetry(diagnose(model, self.exact, drawn), drawn)
         checked = replace(checked, target_accept=setting.target_accept)
         room = min(_MOST_DRAWS, MAX_NUMBERS // model.width)

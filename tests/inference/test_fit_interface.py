@@ -156,6 +156,17 @@ def test_very_many_groups_are_drawn_only_when_read():
     assert fit["theta[2000]"].mean() == fit["theta[2000]"].mean() != fit["theta[1999]"].mean()
 
 
+def test_importing_loads_no_more_of_scipy_than_its_special_functions():
+    script = """
+import sys
+import scipy.special
+before = set(sys.modules)
+import bayeskit
+print([name for name in set(sys.modules) - before if name.startswith("scipy")])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
 def test_exact_fits_never_import_pymc():
     script = """
 import sys

@@ -74,3 +74,13 @@ def test_a_level_ridge_is_one_mode():
 def test_a_narrow_far_mode_is_found_from_either_flank(place):
     found = search(mixture([[0], [place]], [1, 0.01], [0.6, 0.4]), 1, spread=10)
     assert_allclose([mode.z[0] for mode in found.modes], [0, place], atol=0.01)
+
+
+def test_a_search_that_runs_out_of_gradients_is_unfinished(monkeypatch):
+    monkeypatch.setattr("bayeskit.inference.modes.search.MOST_GRADIENTS", 5000)
+    centres, calls = np.random.default_rng(0).normal(0, 5, (9, 5)), itertools.count()
+    density = mixture(centres, np.full(9, 0.3), np.full(9, 1 / 9))
+    found = search(lambda z: (next(calls), density(z))[1], 5)
+    assert found.modes
+    assert not found.finished
+    assert next(calls) < 5500

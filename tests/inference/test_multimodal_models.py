@@ -1,5 +1,7 @@
 """Models with several modes are fitted right, or refused with advice."""
 
+from dataclasses import replace
+
 import numpy as np
 import pymc as pm
 import pytest
@@ -7,6 +9,7 @@ from inference.oracles import assert_evidence, assert_mean, sampled
 from scipy import stats
 
 import bayeskit as bk
+from bayeskit.inference.checking import diagnose
 from calibration import lost_modes, multimodal
 
 
@@ -78,3 +81,22 @@ def test_countless_modes_are_refused(highest, message):
         pm.Normal("y", pm.math.sin(pm.Uniform("angle", 0, highest)), 0.05, observed=0.5)
     with pytest.raises(bk.InferenceError, match=message):
         bk.fit(bk.from_pymc(model), seed=1)
+
+
+@pytest.mark.parametrize(("weight", "passes"), [(0.002, True), (0.2, False)])
+def test_a_run_whose_chains_disagree_counts_by_its_mass(weight, passes):
+    model = bk.coin_bias(5, 5, f"{1 - weight}*Beta(200, 800) + {weight}*Beta(800, 200)")
+    drawn = sampled(model).sample
+    heavy, light = drawn.runs
+    apart = replace(light, draws=light.draws + np.array([0, 0, 0, 1.5])[:, None, None])
+    vars(apart)["evidence"] = light.evidence
+    assert diagnose(model, None, replace(drawn, runs=(heavy, apart))).ok == passes
+
+
+def test_retries_of_many_runs_are_bounded(monkeypatch):
+    monkeypatch.setattr("bayeskit.inference.retries._MOST_STEPS_OF_MANY", 1000)
+    with pm.Model() as model:
+        pm.Normal("y", pm.math.sin(pm.Uniform("angle", 0, 20)), 0.05, observed=0.5)
+    with pytest.raises(bk.InferenceError, match="7 separate modes") as refusal:
+        bk.fit(bk.from_pymc(model), seed=1, draws=50)
+    assert refusal.value.fit.diagnostics.draws == 200

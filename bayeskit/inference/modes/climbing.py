@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from bayeskit.numerics import Array, Indices
@@ -39,6 +38,8 @@ class Mode(NamedTuple):
 
 def ascend(density: Density, start: Array, axes: Array, iterations: int = _ITERATIONS) -> Mode:
     """One run of L-BFGS-B, preconditioned by ``axes``, which the result keeps."""
+    from scipy.optimize import minimize
+
     to_z, to_u = (axes.T.dot, axes.dot) if axes.ndim == 2 else (axes.__mul__, axes.__mul__)
     best, first = start, density(start)[0]
     highest, floor = first, first - abs(first) - 1e3

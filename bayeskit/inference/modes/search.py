@@ -3,7 +3,8 @@
 A round climbs from starts spread like the prior, and then hops to the peaks on lines through the
 best mode that it reached. One round that meets a single mode ends the search. Otherwise rounds go
 on until the modes that few of them reached hold next to no mass: by Good and Turing's argument,
-that is an estimate of the mass in the modes that none has reached.
+that is an estimate of the mass in the modes that none has reached. A search that uses up its
+gradients first is unfinished.
 """
 
 from __future__ import annotations
@@ -37,6 +38,7 @@ UNSEEN = 1e-3  # the share of the mass that may be left in doubt
 _MOST_CLIMBS = 64  # from the starts given
 _LEADING = 12  # coordinates that are scanned and pinned
 _LEAST_ROUNDS, _MOST_ROUNDS = 3, 40
+MOST_GRADIENTS = 1_000_000  # counted, not timed, so that every machine gives the same result
 _RARE, _FAMILIAR = 3, 10  # sightings of a mode
 
 _thread_pools = cache(ThreadpoolController)
@@ -64,9 +66,15 @@ class TooSymmetric(Exception):
     """A mode has more images than can be listed."""
 
 
+class _OutOfGradients(Exception):
+    pass
+
+
 @quietly
 def find_modes(density: Density, starts: Array, space: Space | None = None) -> Modes:
     """Climb from ``starts``, and then search the ``space``, if one is given."""
+    import scipy.optimize  # noqa: F401  (its BLAS must be loaded before it can be limited)
+
     # L-BFGS-B is many times slower when its BLAS threads share a core.
     with _thread_pools().limit(limits=1, user_api="blas"):
         found = _Catalogue(density, Symmetry.trivial(starts.shape[1]))
@@ -85,6 +93,18 @@ def _promising(density: Density, starts: Array) -> Array:
         rest = np.linspace(best, len(order) - 1, _MOST_CLIMBS - best).astype(int)
         order = np.r_[order[:best], order[rest]]
     return starts[order]
+
+
+def _rationed(density: Density) -> Density:
+    left = MOST_GRADIENTS
+
+    def counted(z: Array) -> tuple[float, Array]:
+        nonlocal left
+        if (left := left - 1) < 0:
+            raise _OutOfGradients
+        return density(z)
+
+    return counted
 
 
 @dataclass
@@ -142,7 +162,8 @@ class _Catalogue:
 
 class _Search:
     def __init__(self, found: _Catalogue, space: Space) -> None:
-        self.found, self.space, self.density = found, space, found.density
+        self.density = found.density = _rationed(found.density)
+        self.found, self.space = found, space
         self.rng = np.random.default_rng(0)
         self.sightings: Counter[int] = Counter()
         self.hops: dict[int, set[int]] = {}  # from a mode, to those on its lines
@@ -156,6 +177,12 @@ class _Search:
 
     def run(self) -> bool:
         """Whether the search finished."""
+        try:
+            return self._rounds()
+        except _OutOfGradients:
+            return False
+
+    def _rounds(self) -> bool:
         self._first_round()
         if len(self.found.modes) < 2:
             return True
@@ -262,10 +289,15 @@ class _Search:
         if symmetry is None:
             raise TooSymmetric
         if len(symmetry) > len(found.symmetry):
-            earlier, found.symmetry = found.modes, symmetry
-            found.modes, found.log_masses, self.hops, self.sightings = [], [], {}, Counter()
-            for each in earlier:
-                found.add(each)
+            merged = _Catalogue(self.density, symmetry)  # apart, as the gradients may run out
+            for each in found.modes:
+                merged.add(each)
+            found.symmetry, found.modes, found.log_masses = (
+                symmetry,
+                merged.modes,
+                merged.log_masses,
+            )
+            self.hops, self.sightings = {}, Counter()
 
     def _quantile(self, score: float, coordinates: Indices) -> Array:
         return self.space.quantiles[np.searchsorted(SCORES, score), coordinates]
