@@ -195,7 +195,7 @@ def test_a_simulated_prior_probability_is_not_printed_as_a_certainty(tmp_path):
     result = bk.sensitivity(model, other, "P(theta_new < 50) > 0.9", method="exact")
     assert result.checks["prior_mcse"] > 0
     text = bk.report(result, tmp_path / "report.html").read_text("utf-8")
-    assert "under the baseline is at least 0.99" in text
+    assert "before any data, the probability that theta_new is below 50 is at least 99.9" in text
 
 
 def random_text(rng, depth=0):

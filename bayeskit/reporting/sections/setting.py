@@ -106,12 +106,10 @@ def weight(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         )
     if claim and "prior_probability" in checks:
         chance = prior_chance(checks)
-        before = f"{wording.subject(claim, labels)} at {wording.value(claim, chance, labels)}"
-        lead.append(f"Before any data, the baseline puts {before}.")
+        before = f"{wording.subject(claim, labels)} is {wording.value(claim, chance, labels)}"
+        lead.append(f"Under the baseline and before any data, {before}.")
         if outcome(claim, chance) == Verdict.HOLDS:
-            caution = (
-                f"The baseline prior already makes the claim without any data: it puts {before}."
-            )
+            caution = f"The baseline prior already makes the claim without any data: {before}."
             lead.append("That already makes the claim.")
     headings = {
         "prior_sample_size": "worth (ELIR)",
