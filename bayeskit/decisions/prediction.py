@@ -104,7 +104,7 @@ def _next_outcome(fit: Fit, n: float | None, on: str | None) -> Posterior:
     model = fit.model
     if not isinstance(likelihood := model.likelihood, Predicting):
         raise InputError(
-            "bk.predict needs a prebuilt model. For your own PyMC model, call "
+            "bk.predict does not serve this kind of model. To draw new data like those seen, call "
             "pm.sample_posterior_predictive(fit.trace, model=fit.model.to_pymc())."
         )
     choices = likelihood.forecasts
