@@ -27,5 +27,33 @@ def test_examples_run(page, tmp_path, monkeypatch):
     namespace = {"bk": bk, "__name__": __name__}
     for code in blocks(page, "python"):
         exec(compile(code, page.name, "exec"), namespace)
-    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_links_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_every_public_name_is_in_the_manual():
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
+    assert [name for name in bk.__all__ if not re.search(rf"(`|bk\.){name}\b", manual)] == []
+
+
+def test_the_readme_quotes_its_own_example():
+    trial = bk.two_proportions((23, 13), (148, 163))
+    result = bk.sensitivity(trial, claim="P(odds_ratio < 1) >= 0.95", method="exact")
+    quoted = re.findall(r"^> (.*)", PAGES[0].read_text("utf-8"), re.M)
+    assert " ".join(quoted) == result.sentence
