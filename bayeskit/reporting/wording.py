@@ -29,7 +29,8 @@ def event(own: Event, labels: Labels) -> str:
     if len(own.ends) == 2:
         return f"{name} is between {label.stated(own.lower)} and {label.stated(own.upper)}"
     side = (">" if math.isinf(own.upper) else "<") + "=" * any(own.closed)
-    relation = "equal to" if own.point else _RELATIONS[side]
+    equality = "not equal to" if "!=" in own.text else "equal to"
+    relation = equality if own.point else _RELATIONS[side]
     left, minus, right = own.quantity.partition(" - ")
     if minus and minus not in own.text:  # it was written as a > b
         return f"{labels.phrase(left)} is {relation} {labels.phrase(right)}"

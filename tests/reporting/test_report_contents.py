@@ -190,3 +190,10 @@ def test_the_prior_predictive_is_the_beta_binomial():
 )
 def test_a_prior_displays_in_a_notebook(prior, expected):
     assert expected in bk.prior(prior)._repr_html_()
+
+
+def test_an_inequality_is_not_worded_as_an_equality(tmp_path):
+    claim = "P(max(theta - 0.6, 0) != 0) >= 0.9"
+    result = bk.sensitivity(bk.patty_tasting(13, 16), ["jeffreys"], claim, method="exact", seed=1)
+    assert result.claims.loc["baseline", "value"] == pytest.approx(stats.beta.sf(0.6, 14, 4), 0.01)
+    assert "is not equal to 0 is at least 90%" in first_screen(result, tmp_path)
