@@ -37,7 +37,8 @@ def ranked(
             if claim:
                 pair = [estimates[key] for key in (BASELINE, name)]
                 values, errors, _ = np.transpose(pair)
-                clear = np.ptp(values) > CLOSE * np.hypot(*errors) + _QUADRATURE * values.max()
+                noise = CLOSE * np.hypot(*errors) + _QUADRATURE * np.abs(values).max()
+                clear = np.ptp(values) > noise
                 outcomes = {verdict.outcome(claim, estimate) for estimate in pair}
                 row["flips"] = outcomes == {Verdict.HOLDS, Verdict.FAILS}
                 change = np.ptp(np.log(values) if claim.is_bayes_factor else values)

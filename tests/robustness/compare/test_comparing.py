@@ -258,3 +258,10 @@ def test_a_group_scale_gets_its_rivals_and_parameters_are_ranked():
     assert rivals < set(result.fits)
     assert list(result.ranking.index) == ["tau", "mu"]
     assert result.verdict == "depends on the prior"
+
+
+@pytest.mark.parametrize("mean", [5, -5])
+def test_a_change_within_rounding_is_none_whatever_the_sign_of_a_mean(mean):
+    model = bk.normal_normal([mean], sigma=1, prior="Normal(0, 10000)")
+    result = bk.sensitivity(model, ["Normal(0, 20000)"], "E(theta) > 1", method="exact", seed=1)
+    assert result.ranking["claim_change"].tolist() == [0]
