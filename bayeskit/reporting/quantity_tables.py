@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +9,8 @@ from bayeskit.formatting import rounded
 from bayeskit.inference import Fit
 from bayeskit.reporting.blocks import Rows
 from bayeskit.reporting.labels import Label, Labels
-from bayeskit.robustness.compare.alternatives import BASELINE
 from bayeskit.robustness.compare.movement import printed_movement
+from bayeskit.robustness.compare.printing import shift_and_width
 from bayeskit.robustness.compare.result import Sensitivity
 
 if TYPE_CHECKING:
@@ -41,9 +40,7 @@ def estimates(table: pd.DataFrame, labels: Labels) -> Rows:
 def under_each_prior(result: Sensitivity, quantity: str, label: Label) -> Rows:
     rows = [[f"{label.heading} under", *_HEADINGS, "shift", "width"]]
     for _, row in result.rows_of(quantity).iterrows():
-        compared = row["prior"] != BASELINE and not math.isnan(row["shift"])
-        moved = printed_movement(row) if compared else ["", ""]
-        rows.append([row["prior"], *label.cells(row, _COLUMNS), *moved])
+        rows.append([row["prior"], *label.cells(row, _COLUMNS), *shift_and_width(row)])
     return rows
 
 

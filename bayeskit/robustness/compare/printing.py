@@ -23,10 +23,14 @@ def quantities(tables: Mapping[str, pd.DataFrame]) -> list[list[str]]:
     rows = [["quantity", "prior", "mean", "sd", "median", "2.5%", "97.5%", "shift", "width"]]
     for quantity, table in tables.items():
         for _, row in table.iterrows():
-            compared = row["prior"] != BASELINE and not math.isnan(row["shift"])
-            moved = printed_movement(row) if compared else ["", ""]
-            rows.append([quantity, row["prior"], *summary.printed(row), *moved])
+            rows.append([quantity, row["prior"], *summary.printed(row), *shift_and_width(row)])
     return rows
+
+
+def shift_and_width(row: pd.Series) -> list[str]:
+    """Blank for the baseline, and where there is nothing to compare."""
+    compared = row["prior"] != BASELINE and not math.isnan(row["shift"])
+    return printed_movement(row) if compared else ["", ""]
 
 
 def claims(claim: Claim, estimates: Estimates, parts: Mapping[Claim, Estimates]) -> list[list[str]]:
