@@ -139,13 +139,13 @@ def components(model: Model, peaks: Mapping[str, Array]) -> list[Component]:
     offsets = [target.log_weight + math.log(len(found.symmetry)) for target, found in located]
     pairs = list(zip(located, offsets, strict=True))
     masses = [offset + mode.log_mass for (_, found), offset in pairs for mode in found.modes]
-    if not masses:
+    if not np.isfinite(masses).any():
         raise InferenceError(
             "The posterior density is zero or overflows wherever the prior and the data point."
         )
-    result = []
+    result, least = [], np.nanmax(masses) - _NEGLIGIBLE
     for (target, found), offset in pairs:
-        if kept := [m for m in found.modes if offset + m.log_mass > max(masses) - _NEGLIGIBLE]:
+        if kept := [m for m in found.modes if offset + m.log_mass > least]:
             result.append(_component(target, found._replace(modes=kept)))
     return result
 

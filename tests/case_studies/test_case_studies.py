@@ -89,7 +89,7 @@ def test_one_command_runs_them_all(folder, monkeypatch):
     monkeypatch.setattr(runpy, "run_path", lambda script, run_name: started.append(Path(script)))
     run_path(str(folder / "run_all.py"), run_name="__main__")
     assert started == [folder.resolve() / f"{name}.py" for name in NAMES]
-    assert len(started) == 11
+    assert len(started) == 13
 
 
 def test_coin_bias(run):

@@ -44,6 +44,7 @@ class Layers:
         self.groups = {name for name, parents in self.parents.items() if parents}
         self.groups |= {name for name in self.parents if _is_imputed(model, name)}
         self.scales: dict[str, str] = {}
+        self._offsets: dict[str, set[str]] = {}  # the unknowns that multiply each
         graph = FunctionGraph(outputs=list(model.named_vars.values()), clone=False)
         for rv in sorted(model.free_RVs, key=lambda rv: not rv.ndim):
             if kind(rv) in LOCATION_SCALE:
@@ -59,8 +60,12 @@ class Layers:
 
         A hierarchy's groups have parameters of their own, and a prediction reaches no data.
         """
-        observed = (own for rv in self.model.observed_RVs for own in parameters(rv))
-        read, parents = self.sources(*observed, *self.model.potentials), self.parents[name]
+        observed = [own for rv in self.model.observed_RVs for own in parameters(rv)]
+        each = [self.sources(own) for own in (*observed, *self.model.potentials)]
+        read, parents = set().union(*each), self.parents[name]
+        if name in self._offsets:  # the same prior, written as b = sigma * z
+            apart = (own for own in each if own.isdisjoint(self._offsets))
+            return name in read and self._offsets[name] <= set().union(*apart)
         return bool(parents) and {name, *parents} <= read and not _is_imputed(self.model, name)
 
     def _place(self, rv: Tensor, clients: Mapping[Any, Any]) -> None:
@@ -72,6 +77,7 @@ class Layers:
                 factors = [f for f in factors if self.sources(f) <= self.scales.keys()]
             if factors:
                 self.groups.add(rv.name)
+                self._offsets[rv.name] = self.sources(*factors)
         for name in (name for factor in factors for name in self._bare(factor)):
             self.scales.setdefault(name, rv.name)
 

@@ -99,7 +99,7 @@ def _beside_an_atom(before: pd.DataFrame, after: pd.DataFrame, moved: pd.DataFra
 def printed_movement(row: pd.Series) -> list[str]:
     """A row's shift and width ratio, to two decimals or the fewer that its noise supports."""
     shift, width, noise = row["shift"], row["width_ratio"], row["noise"]
-    error = noise * math.hypot(_SHIFT_ERROR * max(width, 1), _WIDTH_ERROR * shift)
+    error = noise * math.hypot(_SHIFT_ERROR * max(width, 1), _WIDTH_ERROR * shift) if noise else 0
     text = rounded(shift, max(error, 0.01))
     width_text = rounded(width, max(noise * _WIDTH_ERROR * width, 0.01))
     return [text if text.startswith("-") else f"+{text}", width_text]

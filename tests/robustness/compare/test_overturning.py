@@ -204,6 +204,17 @@ def test_a_prior_scaled_by_another_unknown_is_weakened():
     assert_near(result, "b: vague", 0.39)
 
 
+def test_so_is_one_that_is_written_as_a_standard_offset():
+    with pm.Model() as model:
+        s = pm.HalfNormal("s", 1)
+        b = pm.Deterministic("b", 2 + 0.01 * s * pm.Normal("z", shape=2))
+        x = np.linspace(-1, 1, 6)
+        pm.Normal("y", b[[0, 1] * 3] * x, s, observed=[0.1, -0.2, 0.3, 0, -0.1, 0.1])
+    result = bk.sensitivity(model, claim="P(b[0] > 1) >= 0.95", seed=1)
+    assert result.verdict == DEPENDS
+    assert "“z: vague" in result.sentence
+
+
 @pytest.mark.parametrize(("sd", "name"), [(10, "b: vague"), (1e4, "b: vaguer")])
 def test_vague_is_vague_beside_the_likelihood(sd, name):
     with pm.Model() as model:
