@@ -22,7 +22,7 @@ def one_more() -> Iterator[str]:
         np.mean([least_ess(trace, ["theta"]) for trace in own])
         for own in ([f.trace for f in fits], traces)
     ]
-    yield versus("One more prior", ours, peer, 20, tuple(ess))
+    yield versus("One more prior", ours, peer, 25, tuple(ess))
 
     def exact(heads: int) -> bk.Fit:
         return bk.fit(bk.coin_bias(20 + heads, 9), method="exact")
@@ -77,7 +77,7 @@ def sweep() -> Iterator[str]:
 
         ours, sweeps = typical(whole, 3)
         work = f"2,500-prior sweep, shapes {values[0]:g} to {values[-1]:g}"
-        yield versus(work, ours, 2500 * typical(one, 40)[0], 100)
+        yield versus(work, ours, 2500 * typical(one, 40)[0], 200 if values[-1] == 100 else 100)
         table = sweeps[0].table
         truth = stats.beta(table["a"] + 13, table["b"] + 3)
         in_mean = abs((table["mean"] - truth.mean()) / truth.std()).max()

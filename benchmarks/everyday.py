@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import bayeskit as bk
-from benchmarks.timing import case, timed, typical, versus
+from benchmarks.timing import case, concluded, timed, typical, versus
 
 _CHICKS = (
     [179, 160, 136, 227, 217, 168, 108, 124, 143, 140],
@@ -39,7 +39,7 @@ def row(name: str) -> str:
 
     make, claim = ANALYSES[name]
     bk.sensitivity(make(), claim=claim, seed=0)
-    own, result = timed(lambda: bk.sensitivity(make(), claim=claim, seed=1))
+    own, result = timed(lambda: concluded(bk.sensitivity(make(), claim=claim, seed=1)))
     model = make().to_pymc()
     peer, _ = timed(lambda: sample(model))
     count = len(result.alternatives)
@@ -62,7 +62,7 @@ def everyday_at_scale() -> Iterator[str]:
         ("meta_analysis, 1,000 studies", studies, "P(ratio < 1) >= 0.95"),
     ]:
         bk.fit(model, seed=0)
-        seconds, _ = timed(lambda m=model, c=claim: bk.sensitivity(m, claim=c, seed=1))
+        seconds, _ = timed(lambda m=model, c=claim: concluded(bk.sensitivity(m, claim=c, seed=1)))
         yield f"{title:<45} {seconds:>8.3g} s"
 
 
@@ -106,9 +106,7 @@ def regression() -> Iterator[str]:
 
     def ours(seed: int) -> bk.Sensitivity:
         model = bk.regression("y ~ dose + age", rows)
-        result = bk.sensitivity(model, claim="P(dose > 0) >= 0.95", seed=seed)
-        _ = result.verdict
-        return result
+        return concluded(bk.sensitivity(model, claim="P(dose > 0) >= 0.95", seed=seed))
 
     def peer(i: int) -> None:
         priors = {"dose": bambi.Prior("Normal", mu=0, sigma=1 + i)}

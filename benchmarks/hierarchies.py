@@ -35,7 +35,7 @@ def normal() -> Iterator[str]:
         effects = pm.Normal("mu", 0, 5) + pm.HalfNormal("tau", 2) * pm.Normal("z", shape=len(y))
         pm.Normal("y", effects, se, observed=y)
     own = ours(lambda: bk.hierarchical_normal(y, se, "Normal(0, 5)", "HalfNormal(2)"))
-    yield versus("Hierarchical normal, 10,000 groups", own, peer(model, ["mu", "tau"]), 20)
+    yield versus("Hierarchical normal, 10,000 groups", own, peer(model, ["mu", "tau"]), 40)
 
 
 @case
@@ -72,7 +72,7 @@ def beta_binomial() -> Iterator[str]:
         rates = pm.Beta("theta", mean * size, (1 - mean) * size, shape=2000)
         pm.Binomial("y", trials, rates, observed=successes)
     own = ours(lambda: bk.hierarchical_beta_binomial(successes, trials))
-    yield versus("Beta-binomial, 2,000 groups", own, peer(model, ["mean", "concentration"]), 10)
+    yield versus("Beta-binomial, 2,000 groups", own, peer(model, ["mean", "concentration"]), 30)
 
 
 @case
@@ -90,4 +90,4 @@ def logit_normal() -> Iterator[str]:
             pm.Binomial("y", trials, logit_p=z if centred else mu + tau * z, observed=successes)
         theirs.append(peer(model, ["mu", "tau"]))
     own = ours(lambda: bk.hierarchical_binomial(successes, trials))
-    yield versus("Logit-normal binomial, 1,000 groups", own, min(theirs), 2)
+    yield versus("Logit-normal binomial, 1,000 groups", own, min(theirs), 10)

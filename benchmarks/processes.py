@@ -72,13 +72,13 @@ def cold_and_warm(
 
 @case
 def patties() -> Iterator[str]:
-    yield from cold_and_warm("Patties under 3 priors", THREE, (1, 2))
+    yield from cold_and_warm("Patties under 3 priors", THREE, (1, 3))
 
 
 @case
 def families() -> Iterator[str]:
     yield from cold_and_warm("20 priors after imports", TWENTY, (5, 5), whole=False)
-    yield from cold_and_warm("20 priors, whole process", TWENTY, (5, 5))
+    yield from cold_and_warm("20 priors, whole process", TWENTY, (5, 6))
 
 
 @case

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import bayeskit as bk
-from benchmarks.timing import case, least_ess, timed, versus
+from benchmarks.timing import case, concluded, least_ess, timed, versus
 
 type Make = Callable[[Any], str]  # given PyMC, fills the current model and returns a claim's event
 
@@ -148,7 +148,9 @@ def compare(make: Make, ratios: dict[str, list[float]]) -> Iterator[str]:
         "sensitivity": lambda: bk.from_pymc(model),
         "from a trace": from_trace,
     }.items():
-        seconds, result = timed(lambda start=start: bk.sensitivity(start(), claim=claim, seed=1))
+        seconds, result = timed(
+            lambda start=start: concluded(bk.sensitivity(start(), claim=claim, seed=1))
+        )
         priors = len(result.alternatives) - (row == "from a trace")
         reweighted = sum(own.method == "reweighted" for own in result.fits.values())
         note = f", {reweighted} of {priors} reweighted"
@@ -160,7 +162,7 @@ def at_threshold() -> str:
     chance = bk.fit(bk.from_pymc(model), seed=2, draws=20_000)["age"].prob(below=0)
 
     def seconds(claim: str) -> float:
-        return timed(lambda: bk.sensitivity(bk.from_pymc(model), claim=claim, seed=1))[0]
+        return timed(lambda: concluded(bk.sensitivity(bk.from_pymc(model), claim=claim, seed=1)))[0]
 
     ratio = seconds(f"P(age < 0) >= {chance}") / seconds(far)
     outcome = "met" if ratio <= 4 else "MISSED"

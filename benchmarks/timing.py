@@ -28,6 +28,12 @@ def typical(work: Callable[[int], Any], repeats: int) -> tuple[float, list[Any]]
     return statistics.median(times), list(results)
 
 
+def concluded(result: Any) -> Any:
+    """A sensitivity result, once its sentence has found the skeptic."""
+    _ = result.sentence
+    return result
+
+
 def least_ess(trace: Any, names: list[str]) -> float:
     import arviz_stats
 

@@ -9,6 +9,7 @@ from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.formatting import listed
 from bayeskit.robustness.compare.alternatives import BASELINE
+from bayeskit.robustness.compare.movement import MAX_SHIFT, MAX_WIDTH_RATIO
 
 _MOST_NAMED, _MOST_DECIDING = 4, 3
 
@@ -125,6 +126,6 @@ def movement_in_words(prior: str, quantity: str, shift: float, width_ratio: floa
     return (
         f"The largest change is to {quantity}, under “{prior}”. Its centre moves "
         f"{'down' if shift < 0 else 'up'} by {abs(shift):.2f} times the baseline's uncertainty, "
-        f"and its interval is {width_ratio:.2f} times as wide. A move past 0.25, or a width "
-        "outside 0.8 to 1.25, counts as sensitive."
+        f"and its interval is {width_ratio:.2f} times as wide. A move past {MAX_SHIFT:g}, or a "
+        f"width outside {1 / MAX_WIDTH_RATIO:g} to {MAX_WIDTH_RATIO:g}, counts as sensitive."
     )
