@@ -139,7 +139,7 @@ class _Sampler:
         return self.steps_of_many > _MOST_STEPS_OF_MANY
 
     def begin(self) -> tuple[Plan, Attempt]:
-        """The first attempt. A hierarchy that mixes slowly is tried centred as well."""
+        """The first attempt. If it mixes slowly, the other parameterisation may be tried too."""
         target = Target.components(self.model)[0]
         coordinates = target.graph.coordinates
         switchable = coordinates.differ and (
@@ -150,9 +150,11 @@ class _Sampler:
         first = self.attempt(settings[0], self.draws, 0)
         # With many runs, trying it would cost as much as the doubled draws that are sure to serve.
         enough = MIN_ESS / 2 if first.diagnostics.runs >= MANY_RUNS else MIN_ESS
-        if self.exhausted or not (target.group_level and switchable and first.ess < enough):
+        doubtful = bool(target.group_level) or coordinates.prefer_centred
+        if self.exhausted or not (doubtful and switchable and first.ess < enough):
             return Plan(settings, self.draws), first
-        # Groups with plenty of data each mix far better centred, and then form no funnel.
+        # Groups with plenty of data each mix far better centred, and a prior that the data
+        # overrule does so non-centred.
         other = self.attempt(Setting(settings[0].target_accept, True), self.draws, 0)
         if not other.diverged and other.ess > 2 * first.ess:
             return Plan([Setting(own[0], not own.switched) for own in settings], self.draws), other

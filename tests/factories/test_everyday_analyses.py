@@ -263,3 +263,11 @@ BAD_INPUT = {
 def test_bad_input_is_refused(message):
     with pytest.raises(bk.InputError, match=message):
         BAD_INPUT[message]()
+
+
+@pytest.mark.parametrize("shift", [60, 500])
+def test_nuts_follows_an_effect_far_into_the_default_priors_tail(shift):
+    rng = np.random.default_rng(0)
+    fit = bk.fit(bk.t_test(rng.normal(0, 1, 5), rng.normal(shift, 1, 8)), seed=1)
+    assert fit.method == "nuts"  # so it agrees with the exact posterior
+    assert fit.diagnostics.draws == 4000

@@ -141,6 +141,10 @@ class Coordinates:
 
         def place(name: str, likelihood: Approximation | None) -> None:
             own, cut = self._marginal_prior(name), self.truncations.get(name)
+            if likelihood and own and self._may_be_overruled(name):
+                # Heavy tails give way, as would a normal that is as wide as the conflict.
+                conflict = likelihood.location - own.location
+                own = Approximation(own.location, pt.sqrt(own.scale**2 + conflict**2))
             if likelihood and (own or kind(self.model[name]) == "FlatRV"):
                 own = own.times(likelihood) if own else likelihood
             if own:
@@ -170,14 +174,15 @@ class Coordinates:
         """Whether the two parameterisations differ at all."""
         return bool(self._approximations or self.involution)
 
+    def _may_be_overruled(self, name: str) -> bool:
+        variable = self.model[name]
+        return kind(variable) in _HEAVY_TAILED and not is_random(*parameters(variable))
+
     @cached_property
     def prefer_centred(self) -> bool:
-        """A heavy-tailed prior is approximated as normal, so data that overrule it form a ridge."""
+        """No one normal suits both a heavy-tailed prior's peak and data that overrule it."""
         return any(
-            kind(self.model[name]) in _HEAVY_TAILED
-            and not is_random(*parameters(self.model[name]))
-            and self.depends_on_unknowns(name)
-            for name in self.likelihoods
+            self._may_be_overruled(n) and self.depends_on_unknowns(n) for n in self.likelihoods
         )
 
     def depends_on_unknowns(self, name: str) -> bool:
