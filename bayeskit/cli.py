@@ -12,9 +12,6 @@ from pathlib import Path
 from bayeskit import __version__
 from bayeskit.errors import InferenceError, InputError, unknown_name
 from bayeskit.files import write_atomically
-from bayeskit.reporting.reports import checked_path, report
-from bayeskit.robustness.design.result import Design
-from bayeskit.study.study_file import run_study
 
 # The wheel ships the checkout's models/ folder inside the package.
 _PACKAGE = Path(__file__).parent
@@ -27,6 +24,11 @@ def _examples() -> dict[str, Path]:
 
 
 def _report(study: Path, output: Path | None) -> None:
+    # Imported here, so that --help answers at once.
+    from bayeskit.reporting.reports import checked_path, report
+    from bayeskit.robustness.design.result import Design
+    from bayeskit.study.study_file import run_study
+
     target = checked_path(output or f"{study.stem}.html")
     result = run_study(study)
     report(result, target)

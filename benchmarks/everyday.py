@@ -34,14 +34,14 @@ ANALYSES: dict[str, tuple[Callable[[], bk.Model], str]] = {
 
 
 def row(name: str) -> str:
-    """The automatic analysis. The peer is timed once, and scaled by the number of priors."""
+    """The automatic analysis. The peer is timed once warm, and scaled by the number of priors."""
     from benchmarks.peers import sample
 
     make, claim = ANALYSES[name]
     bk.sensitivity(make(), claim=claim, seed=0)
     own, result = timed(lambda: concluded(bk.sensitivity(make(), claim=claim, seed=1)))
     model = make().to_pymc()
-    peer, _ = timed(lambda: sample(model))
+    peer, _ = typical(lambda seed: sample(model, seed), 1)
     count = len(result.alternatives)
     return versus(f"{name}, {count} priors", own, count * peer, 10)
 

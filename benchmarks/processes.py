@@ -38,7 +38,8 @@ print(table.assign(claim=[float((t.posterior["theta"] > 0.6).mean()) for t in tr
 print(table["ess_bulk"].mean())
 """
 AFTER_IMPORTS = """
-import time, arviz, bayeskit, nutpie, pymc
+import time, arviz, nutpie, pymc
+from bayeskit import *
 began = time.perf_counter()
 {}
 print(time.perf_counter() - began)
@@ -88,5 +89,7 @@ def imports() -> Iterator[str]:
 
     peer = typical(sys.executable, "-c", "import pymc, arviz")
     yield versus("import bayeskit", typical(sys.executable, "-c", "import bayeskit"), peer, 3)
+    everything = typical(sys.executable, "-c", "from bayeskit import *")
+    yield versus("from bayeskit import *", everything, peer, 3)
     program = str(Path(sys.executable).with_name("bayeskit"))
     yield versus("bayeskit --help", typical(program, "--help"), peer, 3)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import secrets
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral
@@ -23,16 +24,20 @@ from bayeskit.model.protocols import Grouped, Tractable
 
 METHODS = ("nuts", "exact")
 MAX_CHAINS = 256
+_MANY_MODULES = 100  # imported by the first fit in a process
 
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
     """Importing and compiling make millions of lasting objects; rescanning them costs a fifth."""
-    was_running = gc.isenabled()
+    was_running, modules = gc.isenabled(), len(sys.modules)
     gc.disable()
     try:
         yield
     finally:
+        if len(sys.modules) > modules + _MANY_MODULES and not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()  # this puts them in the oldest generation without a scan
         if was_running:
             gc.enable()
 

@@ -21,7 +21,7 @@ from bayeskit.model.parts.normal import estimate_statistics, from_statistics
 from bayeskit.model.parts.tails import unidentified
 from bayeskit.model.population import Population
 from bayeskit.model.variable import Axes, Data, Observed, Variable
-from bayeskit.numerics import POSITIVE, Array, Floats, Indices
+from bayeskit.numerics import POSITIVE, Array, Floats, Indices, in_chunks
 from bayeskit.priors import Point, Prior
 
 if TYPE_CHECKING:
@@ -63,9 +63,15 @@ def pooled(
     estimates: Array, variances: Array, tau: Floats, counts: Floats = 1.0
 ) -> tuple[Array, Array]:
     """The precision-weighted mean of the estimates at each tau, and its standard error."""
-    weights = counts / (variances + np.square(tau)[..., None])
-    total = weights.sum(-1)
-    return estimates[0] + weights @ (estimates - estimates[0]) / total, total**-0.5
+
+    def weighted_sum(values: Floats) -> Array:
+        def at(some: Array) -> Array:
+            return (counts * values / (variances + np.square(some)[..., None])).sum(-1)
+
+        return in_chunks(at, len(variances), tau)
+
+    total = weighted_sum(1.0)
+    return estimates[0] + weighted_sum(estimates - estimates[0]) / total, total**-0.5
 
 
 def centre_hints(estimates: Array, errors: Array) -> list[float]:

@@ -1,0 +1,182 @@
+# The public names. `__init__.py` reads this file, and imports each name on its first use.
+
+from .decisions.design.characteristics import operating_characteristics
+from .decisions.design.interim import chance_of_claim
+from .decisions.design.sizing import sample_size
+from .decisions.historical import historical_prior
+from .decisions.hypothesis import HypothesisTest, hypothesis_test
+from .decisions.prediction import predict
+from .decisions.predictive_checks import predictive_check
+from .decisions.risks import Risk, minimax_prior, risk
+from .errors import InferenceError, InputError
+from .factories import (
+    ab_test,
+    cauchy_location,
+    coin_bias,
+    drug_testing,
+    hierarchical_beta_binomial,
+    hierarchical_binomial,
+    hierarchical_normal,
+    meta_analysis,
+    normal_normal,
+    patty_tasting,
+    poisson_rate,
+    proportion,
+    published_estimate,
+    t_test,
+    two_means,
+    two_proportions,
+    two_rates,
+)
+from .factories.regression import regression
+from .inference import Fit, fit
+from .inference.from_trace import from_trace
+from .model import Model
+from .model.at import at
+from .model.from_pymc import from_pymc
+from .posterior import Posterior
+from .priors import (
+    Arcsine,
+    Beta,
+    Cauchy,
+    Dirichlet,
+    Exponential,
+    Flat,
+    Gamma,
+    HalfCauchy,
+    HalfNormal,
+    HalfStudentT,
+    InverseGamma,
+    Laplace,
+    LKJCholeskyCov,
+    LKJCorr,
+    LogitNormal,
+    LogNormal,
+    Mixture,
+    MvNormal,
+    MvStudentT,
+    Normal,
+    OnVariance,
+    Ordered,
+    Power,
+    Prior,
+    StudentT,
+    Truncated,
+    Uniform,
+    Weibull,
+    ZeroSumNormal,
+    elicit,
+    prior,
+    robustify,
+)
+from .reporting.plots import plot
+from .reporting.reports import report
+from .robustness.bounds.contamination import Bounds, bounds
+from .robustness.compare.analysis import sensitivity
+from .robustness.compare.result import Sensitivity
+from .robustness.compare.segments import sensitivity_by
+from .robustness.compare.verdict import Verdict
+from .robustness.conflict import prior_conflict
+from .robustness.design.analysis import design
+from .robustness.design.result import Design
+from .robustness.power_scaling import power_scale
+from .robustness.prior_predictive import prior_predictive
+from .robustness.sample_size import prior_sample_size
+from .robustness.sweep.analysis import sweep
+from .robustness.sweep.result import Sweep
+from .storage import load, save
+from .study.study_file import run_study
+
+__version__: str
+
+__all__ = [
+    "Arcsine",
+    "Beta",
+    "Bounds",
+    "Cauchy",
+    "Design",
+    "Dirichlet",
+    "Exponential",
+    "Fit",
+    "Flat",
+    "Gamma",
+    "HalfCauchy",
+    "HalfNormal",
+    "HalfStudentT",
+    "HypothesisTest",
+    "InferenceError",
+    "InputError",
+    "InverseGamma",
+    "LKJCholeskyCov",
+    "LKJCorr",
+    "Laplace",
+    "LogNormal",
+    "LogitNormal",
+    "Mixture",
+    "Model",
+    "MvNormal",
+    "MvStudentT",
+    "Normal",
+    "OnVariance",
+    "Ordered",
+    "Posterior",
+    "Power",
+    "Prior",
+    "Risk",
+    "Sensitivity",
+    "StudentT",
+    "Sweep",
+    "Truncated",
+    "Uniform",
+    "Verdict",
+    "Weibull",
+    "ZeroSumNormal",
+    "ab_test",
+    "at",
+    "bounds",
+    "cauchy_location",
+    "chance_of_claim",
+    "coin_bias",
+    "design",
+    "drug_testing",
+    "elicit",
+    "fit",
+    "from_pymc",
+    "from_trace",
+    "hierarchical_beta_binomial",
+    "hierarchical_binomial",
+    "hierarchical_normal",
+    "historical_prior",
+    "hypothesis_test",
+    "load",
+    "meta_analysis",
+    "minimax_prior",
+    "normal_normal",
+    "operating_characteristics",
+    "patty_tasting",
+    "plot",
+    "poisson_rate",
+    "power_scale",
+    "predict",
+    "predictive_check",
+    "prior",
+    "prior_conflict",
+    "prior_predictive",
+    "prior_sample_size",
+    "proportion",
+    "published_estimate",
+    "regression",
+    "report",
+    "risk",
+    "robustify",
+    "run_study",
+    "sample_size",
+    "save",
+    "sensitivity",
+    "sensitivity_by",
+    "sweep",
+    "t_test",
+    "two_means",
+    "two_proportions",
+    "two_rates",
+]
