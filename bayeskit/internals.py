@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import ctypes
 import hashlib
+import importlib
 import inspect
 import os
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -71,6 +74,30 @@ def default_transform(variable: Any) -> Any:
 def scipy_parts(distribution: Any) -> tuple[Any, dict[str, Array]]:
     """Of an instance of SciPy's distribution classes: the one it wraps, if any, and its numbers."""
     return vars(distribution).get("_dist"), dict(distribution._parameters)
+
+
+def import_nutpie() -> None:
+    """Without ArviZ and matplotlib, which it needs only for a conversion that we do not ask for.
+
+    That saves a tenth of a short script. nutpie gets a module that loads ArviZ when it is used.
+    """
+    if "nutpie" in sys.modules or "arviz" in sys.modules:
+        return
+
+    class Deferred(ModuleType):
+        def __getattr__(self, name: str) -> object:
+            withdraw()
+            return getattr(importlib.import_module("arviz"), name)
+
+    def withdraw() -> None:
+        if isinstance(sys.modules.get("arviz"), Deferred):
+            del sys.modules["arviz"]
+
+    sys.modules["arviz"] = Deferred("arviz")
+    try:
+        importlib.import_module("nutpie")
+    finally:
+        withdraw()
 
 
 def nutpie_columns(raw_trace: Any, skip: int) -> Callable[[str], Array]:

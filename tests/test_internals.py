@@ -1,5 +1,7 @@
 """Each fails if a library changes something that it never promised to keep."""
 
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -74,3 +76,14 @@ def test_a_pin_keeps_a_foreign_threads_state_between_its_calls():
     model = from_pyfunc(1, lambda: lambda x: (-x @ x / 2, -x), lambda *_: after_a_draw, **empty)
     nutpie.sample(model, draws=10, tune=10, chains=1, progress_bar=False, return_raw_trace=True)
     assert kept == [False] + [True] * 9 + [False] * 10
+
+
+def test_a_fit_loads_no_matplotlib_and_leaves_nutpie_and_arviz_whole():
+    script = """
+import sys, bayeskit as bk
+bk.fit(bk.coin_bias(20, 9), seed=1)
+assert "matplotlib" not in sys.modules and "arviz" not in sys.modules
+import arviz
+assert sys.modules["nutpie.sample"].arviz.from_dict is arviz.from_dict
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

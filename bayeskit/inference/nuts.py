@@ -42,6 +42,7 @@ def run(
     density: Gradient, start: Array, jitter: float, settings: Settings, seed: int
 ) -> tuple[Array, dict[str, Array]]:
     """Draws shaped (chain, draw, coordinate), and their statistics."""
+    internals.import_nutpie()
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 

@@ -75,10 +75,8 @@ def test_a_failure_prints_one_message_and_keeps_the_old_report(tmp_path, capsys)
 
 
 def test_importing_and_help_load_nothing_heavy():
-    code = (
-        "from bayeskit import *; import bayeskit.cli, json, sys\n"
+    code = "from bayeskit import *; import bayeskit.cli, json, sys\n"
     code += "print(json.dumps(list(sys.modules)))"
-    )
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", code]))
     assert not {"pymc", "pytensor", "matplotlib", "pandas", "xarray", "numba"} & set(loaded)
 

@@ -64,14 +64,15 @@ def pooled(
 ) -> tuple[Array, Array]:
     """The precision-weighted mean of the estimates at each tau, and its standard error."""
 
-    def weighted_sum(values: Floats) -> Array:
+    def weighted_sum(numerators: Floats) -> Array:
         def at(some: Array) -> Array:
-            return (counts * values / (variances + np.square(some)[..., None])).sum(-1)
+            return (numerators / (variances + np.square(some)[..., None])).sum(-1)
 
         return in_chunks(at, len(variances), tau)
 
-    total = weighted_sum(1.0)
-    return estimates[0] + weighted_sum(estimates - estimates[0]) / total, total**-0.5
+    total = weighted_sum(counts)
+    offset = weighted_sum(counts * (estimates - estimates[0])) / total
+    return estimates[0] + offset, total**-0.5
 
 
 def centre_hints(estimates: Array, errors: Array) -> list[float]:
