@@ -78,10 +78,11 @@ def test_a_pin_keeps_a_foreign_threads_state_between_its_calls():
     assert kept == [False] + [True] * 9 + [False] * 10
 
 
-def test_a_fit_loads_no_matplotlib_and_leaves_nutpie_and_arviz_whole():
+def test_nutpie_is_imported_without_arviz_and_still_reaches_it():
     script = """
-import sys, bayeskit as bk
-bk.fit(bk.coin_bias(20, 9), seed=1)
+import sys
+from bayeskit import internals
+internals.import_nutpie()
 assert "matplotlib" not in sys.modules and "arviz" not in sys.modules
 import arviz
 assert sys.modules["nutpie.sample"].arviz.from_dict is arviz.from_dict

@@ -108,7 +108,7 @@ def prior_predictive(
     Examples
     --------
     >>> found = bk.prior_predictive(bk.patty_tasting(13, 16), {"Guess": "Beta(500, 500)"}, seed=1)
-    >>> found.table.set_index("prior").loc["Guess", ["observed", "median"]].tolist()
+    >>> found.table.set_index("prior").loc["Guess", ["observed", "median"]].astype(float).tolist()
     [13.0, 8.0]
     """
     own, seed = as_model(model), choose_seed(seed)
