@@ -150,7 +150,7 @@ class _Sampler:
         first = self.attempt(settings[0], self.draws, 0)
         # With many runs, trying it would cost as much as the doubled draws that are sure to serve.
         enough = MIN_ESS / 2 if first.diagnostics.runs >= MANY_RUNS else MIN_ESS
-        doubtful = bool(target.group_level) or coordinates.prefer_centred
+        doubtful = target.group_level or (coordinates.prefer_centred and coordinates.giving_way)
         if self.exhausted or not (doubtful and switchable and first.ess < enough):
             return Plan(settings, self.draws), first
         # Groups with plenty of data each mix far better centred, and a prior that the data

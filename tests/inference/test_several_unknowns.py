@@ -187,3 +187,10 @@ def test_bridge_sampling_is_unbiased_and_knows_its_error():
     scores = (logs - 2 * np.log(2)) / errors
     assert abs(scores.mean()) < 4 / 100**0.5
     assert abs(scores.std() - 1) < 4 / 200**0.5
+
+
+def test_a_heavy_tailed_priors_own_mode_keeps_its_share_of_the_draws():
+    model = bk.normal_normal([98, 101, 103], sigma="jeffreys", prior="Cauchy(0, 0.5)")
+    shares = [sampled(model, seed)["theta"].prob(above=50) for seed in range(8)]
+    assert abs(np.mean(shares) - 0.88336) < 4 * np.std(shares, ddof=1) / 8**0.5
+    assert np.std(shares) < 0.004

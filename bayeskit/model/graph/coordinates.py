@@ -141,7 +141,7 @@ class Coordinates:
 
         def place(name: str, likelihood: Approximation | None) -> None:
             own, cut = self._marginal_prior(name), self.truncations.get(name)
-            if likelihood and own and self._may_be_overruled(name):
+            if likelihood and own and name in self.giving_way:
                 # Heavy tails give way, as would a normal that is as wide as the conflict.
                 conflict = likelihood.location - own.location
                 own = Approximation(own.location, pt.sqrt(own.scale**2 + conflict**2))
@@ -177,6 +177,19 @@ class Coordinates:
     def _may_be_overruled(self, name: str) -> bool:
         variable = self.model[name]
         return kind(variable) in _HEAVY_TAILED and not is_random(*parameters(variable))
+
+    @cached_property
+    def giving_way(self) -> list[str]:
+        """Those that follow the data even against their priors, in the non-centred coordinates.
+
+        The likelihood's width must be known. Were it free to grow, the prior's peak would shrink
+        to a funnel that NUTS passes over without a divergence.
+        """
+        return [
+            name
+            for name, own in self.likelihoods.items()
+            if self._may_be_overruled(name) and not is_random(pt.as_tensor(own.scale))
+        ]
 
     @cached_property
     def prefer_centred(self) -> bool:
