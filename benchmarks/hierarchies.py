@@ -24,16 +24,22 @@ def peer(model: Any, names: list[str]) -> float:
     return 1000 * seconds / least_ess(trace, names)
 
 
-@case
-def normal() -> Iterator[str]:
+def normal_groups(count: int) -> tuple[np.ndarray, np.ndarray, Any]:
+    """Estimates, their standard errors, and the peer's model of them."""
     import pymc as pm
 
     rng = np.random.default_rng(1)
-    se = rng.uniform(0.5, 2, 10_000)
+    se = rng.uniform(0.5, 2, count)
     y = rng.normal(1, np.hypot(1, se))
     with pm.Model() as model:
         effects = pm.Normal("mu", 0, 5) + pm.HalfNormal("tau", 2) * pm.Normal("z", shape=len(y))
         pm.Normal("y", effects, se, observed=y)
+    return y, se, model
+
+
+@case
+def normal() -> Iterator[str]:
+    y, se, model = normal_groups(10_000)
     own = ours(lambda: bk.hierarchical_normal(y, se, "Normal(0, 5)", "HalfNormal(2)"))
     yield versus("Hierarchical normal, 10,000 groups", own, peer(model, ["mu", "tau"]), 40)
 
@@ -41,16 +47,9 @@ def normal() -> Iterator[str]:
 @case
 def exact_hierarchy() -> Iterator[str]:
     """Whole calls, unlike the other cases here."""
-    import pymc as pm
-
     from benchmarks.peers import sample
 
-    rng = np.random.default_rng(1)
-    se = rng.uniform(0.5, 2, 20)
-    y = rng.normal(1, np.hypot(1, se))
-    with pm.Model() as model:
-        effects = pm.Normal("mu", 0, 5) + pm.HalfNormal("tau", 2) * pm.Normal("z", shape=len(y))
-        pm.Normal("y", effects, se, observed=y)
+    y, se, model = normal_groups(20)
 
     def summarise(seed: int) -> Any:
         ours = bk.hierarchical_normal(y, se, "Normal(0, 5)", "HalfNormal(2)")

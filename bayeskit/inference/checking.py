@@ -83,5 +83,5 @@ def _resolved(point: Point, support: Interval) -> Array:
     if point.x.min() > support[0] and point.x.max() < support[1]:
         return point.x
     if support[1] == 1 and support[0] >= 0:
-        return point.log - point.log1m
+        return point.log_odds
     return point.log if support[0] == 0 else point.x

@@ -16,7 +16,16 @@ from numpy.polynomial import polynomial
 from numpy.typing import NDArray
 
 from bayeskit.numerics.arrays import Array, Indices, Mask, log_sum_exp, quietly
-from bayeskit.numerics.rows import TO_SERIES, WEIGHTS, Rows, gauss, powers, row_starts, runs
+from bayeskit.numerics.rows import (
+    TO_SERIES,
+    WEIGHTS,
+    Rows,
+    gauss,
+    powers,
+    row_ends,
+    row_starts,
+    runs,
+)
 
 FARTHEST = 1e150
 _QUARTERS = np.array([0.25, 0.5, 0.75])
@@ -82,7 +91,7 @@ class _Survey:
 
     @cached_property
     def last(self) -> Indices:
-        return np.append(self.first[1:], len(self.row)) - 1
+        return row_ends(self.first, len(self.row))
 
     @cached_property
     def tops(self) -> Array:

@@ -37,7 +37,7 @@ class Rows:
 
     @cached_property
     def last(self) -> Indices:
-        return np.append(self.first[1:], len(self.row)) - 1
+        return row_ends(self.first, len(self.row))
 
     @cached_property
     @quietly
@@ -184,6 +184,11 @@ def runs(lengths: Indices) -> tuple[Indices, Indices]:
 def powers(values: Array) -> Array:
     """A column for each panel: the polynomial through its values, in powers of -1 < x < 1."""
     return (values @ TO_SERIES @ _TO_POWERS).T
+
+
+def row_ends(starts: Indices, count: int) -> Indices:
+    """The last place in each row, among so many places."""
+    return np.append(starts[1:], count) - 1
 
 
 def row_starts(row: Indices) -> Indices:

@@ -46,18 +46,16 @@ def _multiplied(rate: Point, gap: Array) -> Point:
     return Point(np.exp(rate.log + gap), rate.log + gap, np.log(-np.expm1(rate.log + gap)))
 
 
-def _log_odds(rate: Point) -> Array:
-    return rate.log - rate.log1m
-
-
 def _odds_multiplied(rate: Point, gap: Array) -> Point:
-    return constrain(_log_odds(rate) + gap, *UNIT)[0]
+    return constrain(rate.log_odds + gap, *UNIT)[0]
 
 
 CONTRASTS = {
     "difference": Contrast(lambda p: p.x, lambda p: 0 * p.x, _added, ratio=False),
     "ratio": Contrast(lambda p: p.log, lambda p: -p.log, _multiplied, ratio=True),
-    "odds_ratio": Contrast(_log_odds, lambda p: -p.log - p.log1m, _odds_multiplied, ratio=True),
+    "odds_ratio": Contrast(
+        lambda p: p.log_odds, lambda p: -p.log - p.log1m, _odds_multiplied, ratio=True
+    ),
 }
 
 
