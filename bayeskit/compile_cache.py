@@ -62,6 +62,26 @@ def cached_njit[F: Callable[..., Any]](function: F) -> F:
     return compiled
 
 
+def jitable[F: Callable[..., Any]](function: F) -> F:
+    """For a function that only compiled code calls, and that is cached as a part of that."""
+    from numba.extending import register_jitable
+
+    return register_jitable(error_model="numpy")(function)
+
+
+def cached_cfunc(signature: str) -> Callable[[Callable[..., int]], Any]:
+    """``numba.cfunc``, likewise."""
+    import numba
+
+    def compiled(function: Callable[..., int]) -> Any:
+        guard_numba_cache()
+        with suppress(RuntimeError):
+            return numba.cfunc(signature, cache=True)(function)
+        return numba.cfunc(signature)(function)
+
+    return compiled
+
+
 def _user_chose_folder() -> bool:
     settings = os.environ.get("PYTENSOR_FLAGS", "")
     for name in os.environ.get("PYTENSORRC", "~/.pytensorrc").split(os.pathsep):

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import ctypes
 import hashlib
 import importlib
 import inspect
 import os
 import sys
-import threading
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -25,25 +23,82 @@ _SEAL = b"bayeskit sha256 "
 _DIGEST_SIZE = 32
 
 
-def compile_bare(inputs: Sequence[Any], outputs: Sequence[Any]) -> Any:
-    """The Numba function inside a PyTensor one: it checks no types, and costs a microsecond.
+class MachineCode:
+    """A function of two vectors that returns a number and a vector. Call it by `native_calls`."""
 
-    It is compiled now, so that a failure to compile cannot pass for a failure of the density.
-    """
-    import numba
-    import pytensor
+    def __init__(self, result: Any, cache_key: str | None) -> None:
+        self._result = result  # it owns the code
+        self.address: int = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+        self.cache_key = cache_key  # under which PyTensor keeps it on disk, if it does
 
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Cannot cache compiled function")
-        function = pytensor.function(inputs, outputs, "NUMBA", on_unused_input="ignore").vm.jit_fn
-        function.targetoptions["nogil"] = True  # lets costly chains run side by side
-        examples = (np.empty((2,) * own.ndim, own.dtype) for own in inputs)
-        types = numba.typeof(tuple(examples))
-        # It takes *args, unless some operation runs as Python code.
-        function.compile(
-            (types,) if inspect.getfullargspec(function.py_func).varargs else (*types,)
-        )
-    return function
+    @staticmethod
+    def of(inputs: Sequence[Any], outputs: Sequence[Any]) -> MachineCode:
+        """The Numba function inside a PyTensor one: it checks no types and takes no GIL."""
+        import pytensor
+        from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS
+
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Cannot cache compiled function")
+            jit = pytensor.function(inputs, outputs, "NUMBA", on_unused_input="ignore").vm.jit_fn
+            # It takes *args if PyTensor can cache it. The machine code is called alike either way.
+            packed = inspect.getfullargspec(jit.py_func).varargs
+            jit.compile((_two_vectors(),) if packed else (*_two_vectors(),))
+        [result] = jit.overloads.values()
+        return MachineCode(result, CACHED_SRC_FUNCTIONS.get(jit.py_func))
+
+    @staticmethod
+    def cached(key: str) -> MachineCode | None:
+        """Straight from PyTensor's disk cache, with no graph to rewrite first."""
+        from numba.core.caching import FunctionCache
+        from numba.core.compiler_lock import global_compiler_lock
+        from numba.core.registry import cpu_target
+        from pytensor import config
+        from pytensor.link.numba.cache import compile_numba_function_src
+
+        if not config.numba__cache:
+            return None
+        name = "numba_funcified_fgraph"
+        source = f"def {name}(*args): return jitable_func(*args)"
+        entries = FunctionCache(compile_numba_function_src(source, name, cache_key=key))
+        with global_compiler_lock:
+            result = entries.load_overload((_two_vectors(),), cpu_target.target_context)
+        return result and MachineCode(result, key)
+
+
+def _two_vectors() -> Any:
+    from numba import types
+
+    return types.UniTuple(types.float64[::1], 2)
+
+
+@cache
+def native_calls() -> tuple[Any, Any]:
+    """For Numba code: one calls the `MachineCode` at an address, and one makes a pointer of one."""
+    from numba import types
+    from numba.extending import intrinsic
+
+    vectors = (*_two_vectors(),)
+    result = types.Tuple([types.float64, types.float64[:]])
+
+    def call(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        convention = context.call_conv
+        pointer = convention.get_function_type(result, vectors).as_pointer()
+        function = builder.inttoptr(values[0], pointer)
+        status, found = convention.call_function(builder, function, result, vectors, values[1:])
+        with builder.if_then(status.is_error, likely=False):
+            convention.return_status_propagate(builder, status)
+        return found
+
+    def cast(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.inttoptr(values[0], context.get_value_type(types.voidptr))
+
+    def call_at(_: Any, address: Any, first: Any, second: Any) -> Any:
+        return result(types.int64, *vectors), call
+
+    def pointer_to(_: Any, address: Any) -> Any:
+        return types.voidptr(types.int64), cast
+
+    return intrinsic(call_at), intrinsic(pointer_to)
 
 
 def register_numba_op(op_class: type) -> None:
@@ -100,6 +155,27 @@ def import_nutpie() -> None:
         withdraw()
 
 
+def nutpie_model(
+    functions: tuple[Any, Any], arrays: Sequence[Any], size: int, start: Callable[[int], Array]
+) -> Any:
+    """From cached C functions, since nutpie's own would be compiled again in every process.
+
+    They are the density and the Deterministics, and get each array's address and length.
+    """
+    from nutpie.compile_pymc import CompiledPyMCModel
+
+    unused = ("dims", "shared_var_keys", "logp_func", "expand_func", "_shapes", "_coords")
+    fields: dict[str, Any] = dict.fromkeys(unused) | {
+        "compiled_logp_func": functions[0],
+        "compiled_expand_func": functions[1],
+        "initial_point_func": start,
+        "shared_data": arrays,  # which keeps them alive
+        "user_data": np.array([(own.ctypes.data, len(own)) for own in arrays], np.int64),
+        "shape_info": ([], [], []),
+    }
+    return CompiledPyMCModel(_n_dim=size, n_expanded=0, **fields)
+
+
 def nutpie_columns(raw_trace: Any, skip: int) -> Callable[[str], Array]:
     """Reads a statistic of each chain, less its first draws. A DataTree takes far longer."""
     import pyarrow
@@ -113,24 +189,6 @@ def nutpie_columns(raw_trace: Any, skip: int) -> Callable[[str], Array]:
         return np.array([np.asarray(part) for part in parts])
 
     return column
-
-
-class ThreadStatePin:
-    """Keeps a foreign thread's Python state alive between its calls into Python.
-
-    Left alone, CPython builds and tears down that state around every call from nutpie's threads,
-    which takes three times as long as the sampling.
-    """
-
-    def __init__(self) -> None:
-        self._held: dict[int, int] = {}
-
-    def hold(self) -> None:
-        self._held[threading.get_ident()] = ctypes.pythonapi.PyGILState_Ensure()
-
-    def release(self) -> None:
-        if threading.get_ident() in self._held:
-            ctypes.pythonapi.PyGILState_Release(self._held.pop(threading.get_ident()))
 
 
 @cache

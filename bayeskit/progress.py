@@ -8,6 +8,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from bayeskit.collector import scans_deferred
+
 PATIENCE = 3.0  # seconds before a bar appears
 
 
@@ -32,7 +34,8 @@ def job(label: str) -> Iterator[None]:
     current = _Job(label)
     token = _job.set(current)
     try:
-        yield
+        with scans_deferred():
+            yield
         if current.bar is not None:
             current.bar.n = 1
     finally:

@@ -1,39 +1,64 @@
 """Each fails if a library changes something that it never promised to keep."""
 
+import math
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import nutpie
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from nutpie.compiled_pyfunc import from_pyfunc
 from pymc.distributions import transforms
 
 from bayeskit import internals
-from bayeskit.inference import preconditioning
+from bayeskit.inference import kernel, nuts
+from bayeskit.inference.compiled import CompiledDensity
+from bayeskit.inference.preconditioner import Preconditioner
+from bayeskit.internals import MachineCode
 from bayeskit.model.graph.numba_op import NumbaOp
 
 
-def test_a_bare_function_is_compiled_before_its_first_call_and_frees_the_gil():
-    x = pt.vector()
-    function = internals.compile_bare([x], [pt.scalar_from_tensor(x.sum()), 2 * x])
-    assert len(function.signatures) == 1
-    total, double = function(np.arange(3.0))
-    assert (type(total), total, double.tolist()) == (float, 3, [0, 2, 4])
-    assert len(function.signatures) == 1
-    assert function.targetoptions["nogil"]
+def evaluate(code, numbers, z):
+    terms = np.array([[code.address, 0, len(numbers), 0, len(z)]])
+    density = CompiledDensity(terms, np.array(numbers), Preconditioner.identity(len(z)).table)
+    height, slope = density(np.array(z))
+    return height, slope.tolist()
+
+
+def compiled(value):
+    numbers, z = pt.vector(), pt.vector()
+    return MachineCode.of([numbers, z], [pt.scalar_from_tensor(value(numbers, z)), numbers * z])
+
+
+def test_machine_code_is_called_by_its_address_and_recalled_by_its_key():
+    code = compiled(lambda numbers, z: (numbers + z).sum())
+    for own in (code, MachineCode.cached(code.cache_key)):
+        assert evaluate(own, [1.0, 2.0], [3.0, 4.0]) == (10, [3, 8])
+    assert MachineCode.cached("no such key") is None
+
+
+@pytest.mark.filterwarnings("ignore:Numba will use object mode")
+def test_python_code_in_a_graph_is_called_too_and_may_raise():
+    @pytensor.wrap_py([pt.dvector], [pt.dscalar])
+    def root(z):
+        return np.array(math.sqrt(z[0]))
+
+    code = compiled(lambda numbers, z: root(z))
+    assert code.cache_key is None
+    assert evaluate(code, [1.0], [-4.0])[0] == -np.inf
+    assert evaluate(code, [1.0], [4.0]) == (2, [4])
 
 
 @pytest.mark.filterwarnings("error:Numba will use object mode")
 def test_a_numba_op_is_compiled_into_the_graph():
-    table, u = pt.matrix(), pt.vector()
-    work = NumbaOp(preconditioning.forward, (6, 1))(table, u)
-    function = internals.compile_bare([table, u], [work[preconditioning.Z]])
-    assert function(np.array([[10.0], [2.0]]), np.array([3.0]))[0].tolist() == [16]
+    def placed(numbers, z):
+        return NumbaOp(kernel.place, (1, 1))(pt.stack([numbers, 2 * numbers]), z[None].copy()).sum()
+
+    assert evaluate(compiled(placed), [10.0], [3.0])[0] == 70
 
 
 def test_the_default_transform_is_the_distributions_own():
@@ -58,24 +83,14 @@ def test_nutpies_columns_are_those_of_its_trace():
     assert_array_equal(column("logp"), trace.sample_stats["logp"])
 
 
-def test_a_pin_keeps_a_foreign_threads_state_between_its_calls():
-    """Thread-local values last as long as that state. Here the calls come from nutpie."""
-    local, kept = threading.local(), []
-    pin = internals.ThreadStatePin()
-
-    def after_a_draw(_):
-        kept.append(hasattr(local, "mark"))
-        local.mark = True
-        if len(kept) == 1:
-            pin.hold()
-        if len(kept) == 10:
-            pin.release()
-        return {}
-
-    empty = {"expanded_dtypes": [], "expanded_shapes": [], "expanded_names": []}
-    model = from_pyfunc(1, lambda: lambda x: (-x @ x / 2, -x), lambda *_: after_a_draw, **empty)
-    nutpie.sample(model, draws=10, tune=10, chains=1, progress_bar=False, return_raw_trace=True)
-    assert kept == [False] + [True] * 9 + [False] * 10
+def test_nutpie_samples_our_c_function():
+    numbers, z = pt.vector(), pt.vector()
+    gap = numbers - z
+    code = MachineCode.of([numbers, z], [pt.scalar_from_tensor(-(gap**2).sum() / 2), gap])
+    terms = np.array([[code.address, 0, 2, 0, 2]])
+    density = CompiledDensity(terms, np.array([3.0, -1.0]), Preconditioner.identity(2).table)
+    draws, _ = nuts.run(density, np.zeros(2), 1, nuts.Settings(1000, 2, 200), seed=1)
+    assert_allclose(draws.mean((0, 1)), [3, -1], atol=4 / 1000**0.5)
 
 
 def test_nutpie_is_imported_without_arviz_and_still_reaches_it():

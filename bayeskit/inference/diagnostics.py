@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bayeskit.formatting import Displayed, counted
-from bayeskit.numerics import Array, quietly
+from bayeskit.numerics import Array, normal_scores, quietly
 from bayeskit.posterior.draws import effective_size
 from bayeskit.priors import Prior
 
@@ -34,19 +34,31 @@ class Mixing(NamedTuple):
 
         if chains.shape[1] < 8 or not np.ptp(chains) > 0:
             return Mixing(np.inf, 0.0, 0.0)
-        return Mixing(
-            r_hat(chains),
-            float(array_stats.ess(chains, method="bulk")),
-            float(array_stats.ess(chains, method="tail", prob=(0.05, 0.95))),
-        )
+        halves = _split(chains)
+        scores = normal_scores(halves)  # once, where ArviZ would rank the draws for each
+        tails = (1.0 * (halves <= end) for end in np.quantile(chains, (0.05, 0.95)))
+        bulk, *tail = (float(array_stats.ess(own, method="identity")) for own in (scores, *tails))
+        return Mixing(_r_hat(halves, scores), bulk, min(tail))
+
+
+def r_hat(chains: Array) -> float:
+    halves = _split(chains)
+    return _r_hat(halves, normal_scores(halves)) if np.ptp(chains) else np.inf
+
+
+def _split(chains: Array) -> Array:
+    half = chains.shape[1] // 2
+    return np.vstack([chains[:, :half], chains[:, -half:]])
 
 
 @quietly
-def r_hat(chains: Array) -> float:
+def _r_hat(halves: Array, scores: Array) -> float:
+    """The larger of the rank-normalised and the folded one (Vehtari and others, 2021)."""
     from arviz_stats.base import array_stats
 
-    halves = chains if len(chains) > 1 else chains[:, chains.size % 2 :].reshape(2, -1)
-    return float(np.nan_to_num(array_stats.rhat(halves), nan=np.inf)) if np.ptp(chains) else np.inf
+    folded = normal_scores(np.abs(halves - np.median(halves)))
+    found = np.fmax(*(array_stats.rhat(own, method="identity") for own in (scores, folded)))
+    return float(np.nan_to_num(found, nan=np.inf))
 
 
 def disagreement(chains: Array, exact: Prior) -> float:

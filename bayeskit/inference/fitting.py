@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import gc
 import secrets
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from numbers import Integral
 
 from bayeskit import arguments, progress
@@ -24,22 +20,6 @@ from bayeskit.model.protocols import Grouped, Tractable
 
 METHODS = ("nuts", "exact")
 MAX_CHAINS = 256
-_MANY_MODULES = 100  # imported by the first fit in a process
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Importing and compiling make millions of lasting objects; rescanning them costs a fifth."""
-    was_running, modules = gc.isenabled(), len(sys.modules)
-    gc.disable()
-    try:
-        yield
-    finally:
-        if len(sys.modules) > modules + _MANY_MODULES and not gc.get_freeze_count():
-            gc.freeze()
-            gc.unfreeze()  # this puts them in the oldest generation without a scan
-        if was_running:
-            gc.enable()
 
 
 def choose_seed(seed: object) -> int:
@@ -150,7 +130,7 @@ def fit(
         return exactly()
     exact = exact and Exact.at_hand(model)
     try:
-        with progress.job("Sampling"), _collector_paused():
+        with progress.job("Sampling"):
             drawn, checked = retries.sample(model, exact, seed, draws, chains)
         shape = chains, checked.draws // chains
         result = Fit(model, "nuts", seed, shape, checked, exact, drawn, least_draws=draws)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from weakref import WeakKeyDictionary
@@ -15,9 +15,7 @@ from bayeskit.inference import nuts, retries
 from bayeskit.inference.checking import diagnose
 from bayeskit.inference.relabelling import with_symmetry
 from bayeskit.inference.result import Fit
-from bayeskit.inference.runs import MAX_ADDED_DRAWS, Sample, most_draws, pooled, stream
-from bayeskit.numerics import Array
-from bayeskit.priors import Point
+from bayeskit.inference.runs import MAX_ADDED_DRAWS, Sample, joined, most_draws, pooled, stream
 
 GROWTH = 3
 _LENGTHENING = 102  # a random stream that no fit uses
@@ -45,7 +43,7 @@ def lengthened(fit: Fit, draws: int) -> Fit | None:
         return replace(fit, shape=(chains, draws), drawn=None, memo={})
     with progress.job("Sampling"), suppress(InferenceError):
         for more in _attempts(fit, draws - held):
-            drawn, own = _joined(fit.sample, more), fit.diagnostics
+            drawn, own = joined(fit.sample, more), fit.diagnostics
             checked = replace(
                 with_symmetry(diagnose(fit.model, fit.exact, drawn), drawn),
                 notes=own.notes,
@@ -67,21 +65,3 @@ def _attempts(fit: Fit, draws: int) -> Iterator[Sample]:
         settings = nuts.Settings(draws, chains, 2 * max(own.tune for own in regions), accept)
         yield pooled(regions, settings, seed, 0)
     yield retries.sample(fit.model, fit.exact, seed, draws, chains)[0]
-
-
-def _joined(first: Sample, second: Sample) -> Sample:
-    def join(*parts: Array) -> Array:
-        return np.concatenate(parts, axis=1)
-
-    def join_each(ours: Mapping[str, Array], theirs: Mapping[str, Array]) -> dict[str, Array]:
-        return {name: join(ours[name], own) for name, own in theirs.items() if name in ours}
-
-    runs = second.runs
-    if [run.region for run in first.runs] == [run.region for run in runs]:
-        runs = tuple(
-            replace(new, draws=join(old.draws, new.draws), stats=join_each(old.stats, new.stats))
-            for old, new in zip(first.runs, runs, strict=True)
-        )
-    points = {n: Point(*map(join, first.points[n], own)) for n, own in second.points.items()}
-    stats, latent = join_each(first.stats, second.stats), join_each(first.latent, second.latent)
-    return replace(second, points=points, stats=stats, runs=runs, latent=latent)

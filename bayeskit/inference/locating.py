@@ -75,7 +75,8 @@ def _hinted_starts(target: Target, peaks: Mapping[str, Array]) -> Array:
 
 def _search(target: Target) -> Modes:
     """From the priors' middle and the model's own start, and on over the whole prior."""
-    own, density = np.nan_to_num(target.initial_point()), target.density()
+    own = np.nan_to_num(target.initial_point())
+    density: Density = target.density()
     if len(scales := _vague_scales(target)):
         own = marginal_peak(finite(density), own, scales)
         _refuse_hidden_spikes(target, own, scales)

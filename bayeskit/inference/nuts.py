@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayeskit import internals, progress
 from bayeskit.numerics import Array
+
+if TYPE_CHECKING:
+    from bayeskit.inference.compiled import CompiledDensity
 
 type Gradient = Callable[[Array], tuple[float, Array]]  # a log density, and its gradient
 
@@ -26,7 +28,6 @@ _STATS = {
     "energy": "energy",
     "lp": "logp",
 }
-_COSTLY = 25e-6  # seconds per gradient above which threads gain more than they lose to the GIL
 _FEW = 2  # coordinates
 
 
@@ -39,37 +40,34 @@ class Settings:
 
 
 def run(
-    density: Gradient, start: Array, jitter: float, settings: Settings, seed: int
+    density: CompiledDensity, start: Array, jitter: float, settings: Settings, seed: int
 ) -> tuple[Array, dict[str, Array]]:
     """Draws shaped (chain, draw, coordinate), and their statistics."""
     internals.import_nutpie()
     import nutpie
-    from nutpie.compiled_pyfunc import from_pyfunc
 
-    length = settings.tune + settings.draws
-    counters: list[list[int]] = []
+    from bayeskit.inference import kernel
+
+    done = 0.0  # the share of the draws
+
+    def count(chains: list[Any]) -> None:
+        nonlocal done
+        done = sum(own.finished_draws / own.total_draws for own in chains) / len(chains)
 
     def initial_point(seed: int) -> Array:
         return start + np.random.default_rng(seed).uniform(-jitter, jitter, len(start))
 
-    model = from_pyfunc(
-        len(start),
-        lambda: density,
-        lambda *_: _after_each_draw(length, counters),
-        expanded_dtypes=[],
-        expanded_shapes=[],
-        expanded_names=[],
-        make_initial_point_fn=initial_point,
-    )
-    threads = min(settings.chains, os.cpu_count() or 1)
+    functions = kernel.for_nutpie, kernel.no_deterministics
+    model = internals.nutpie_model(functions, density.arrays, len(start), initial_point)
     sampler = nutpie.sample(
         model,
         **vars(settings),
-        cores=threads if _seconds(density, start) > _COSTLY else 1,
+        cores=min(settings.chains, os.cpu_count() or 1),
         # In a few dimensions a deep tree means that the run is lost, so it should end soon.
         maxdepth=7 if len(start) <= _FEW else 10,
         seed=seed,
         progress_bar=False,
+        progress_callback=count,
         store_unconstrained=True,
         return_raw_trace=True,
         blocking=False,  # when it blocks, nutpie answers Ctrl-C with half a trace
@@ -80,7 +78,7 @@ def run(
                 raw_trace = sampler.wait(timeout=0.2)
                 break
             except TimeoutError:
-                progress.reached(sum(done for (done,) in counters) / length / settings.chains)
+                progress.reached(done)
     except KeyboardInterrupt:
         sampler.cancel()
         raise
@@ -88,28 +86,3 @@ def run(
     column = internals.nutpie_columns(raw_trace, skip=settings.tune)
     draws = column("unconstrained_draw").reshape(settings.chains, settings.draws, -1)
     return draws, {ours: column(theirs) for ours, theirs in _STATS.items()}
-
-
-def _seconds(density: Gradient, at: Array) -> float:
-    times = []
-    for _ in range(3):
-        began = time.perf_counter()
-        density(at)
-        times.append(time.perf_counter() - began)
-    return min(times)
-
-
-def _after_each_draw(length: int, counters: list[list[int]]) -> Callable[[Array], dict[str, Any]]:
-    """Count a chain's draws, and keep its thread's Python state alive from first to last."""
-    counters.append(done := [0])
-    pin = internals.ThreadStatePin()
-
-    def after(_: Array) -> dict[str, Any]:
-        done[0] += 1
-        if done[0] == 1:
-            pin.hold()
-        if done[0] == length:
-            pin.release()
-        return {}
-
-    return after

@@ -45,13 +45,13 @@ class Preconditioner:
 
     def place(self, u: Array) -> Array:
         """The target's coordinates, for the sampler's along the last axis."""
-        from bayeskit.inference.preconditioning import place  # Numba is slow to import
+        from bayeskit.inference.kernel import place  # Numba is slow to import
 
         rows = np.array(u, float).reshape(-1, self.size)
         return place(self.table, rows).reshape(u.shape)
 
     def log_volume(self) -> float:
-        """The constant part of the log Jacobian, which `preconditioning` leaves out."""
+        """The constant part of the log Jacobian, which `kernel` leaves out."""
         table, total = self.table, np.log(self.table[SCALE]).sum()
         if len(table) > LOW:
             total += np.log(-np.expm1(table[LOW] - table[HIGH])).sum()

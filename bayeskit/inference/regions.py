@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -25,6 +26,9 @@ from bayeskit.inference.target import Target
 from bayeskit.model import Model
 from bayeskit.model.protocols import HasModeHints
 from bayeskit.numerics import Array, quietly, shares
+
+if TYPE_CHECKING:
+    from bayeskit.inference.compiled import CompiledDensity
 
 MAX_MODES = 100
 _NEGLIGIBLE = 25.0  # nats of mass below the largest mode
@@ -45,7 +49,7 @@ class Region:
     domain: FundamentalDomain | None = None  # if the run stands for all the images of its mode
 
     @property
-    def density(self) -> nuts.Gradient:
+    def density(self) -> CompiledDensity:
         return self.target.density(self.preconditioner)
 
     @property

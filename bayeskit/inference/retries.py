@@ -14,13 +14,14 @@ from bayeskit.inference.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics
 from bayeskit.inference.exact import Exact
 from bayeskit.inference.regions import Component, Region, components
 from bayeskit.inference.relabelling import with_symmetry
-from bayeskit.inference.runs import MAX_NUMBERS, Sample, pooled
+from bayeskit.inference.runs import MAX_NUMBERS, Sample, joined, pooled
 from bayeskit.inference.target import Target
 from bayeskit.model import Model
 
-_MOST_DRAWS = 64_000  # over all chains, unless more were asked for
+_MOST_DRAWS = 128_000  # over all chains, unless more were asked for
 _MOST_STEPS = 3_000_000  # gradients in one attempt, likewise
-_MOST_ATTEMPTS = 10
+_MOST_ATTEMPTS = 14
+_SETTLED = 1.05  # an R-hat under which the chains have left their starts behind
 MANY_RUNS = 5  # from here on, every retry is costly
 _MOST_STEPS_OF_MANY = 10_000_000  # gradients in all such attempts, after which no other starts
 
@@ -67,6 +68,11 @@ class Attempt:
         return slow and not hopeless and self.draws < self.most_draws
 
     @property
+    def worth_keeping(self) -> bool:
+        """Whether later draws may join these. With several runs, they would be weighed anew."""
+        return self.diagnostics.runs == 1 and self.diagnostics.r_hat < _SETTLED
+
+    @property
     def rank(self) -> tuple[int, float, float]:
         own = self.diagnostics
         return len(own.problems), own.divergences / own.draws, -own.ess_bulk
@@ -79,17 +85,22 @@ class Plan:
     settings: list[Setting]
     draws: int
     first: bool = True
+    kept: Sample | None = None  # that counts towards the draws
 
     def next_setting(self, attempt: Attempt) -> Plan:
         """A higher target acceptance, or the other parameterisation."""
-        return replace(self, settings=self.settings[1:])
+        return Plan(self.settings[1:], self.draws)
 
     def more_draws(self, attempt: Attempt) -> Plan:
         factor = min(max(1.5 * MIN_ESS / max(attempt.ess, 1), 2), 50)
-        return replace(self, draws=min(math.ceil(self.draws * factor), attempt.most_draws))
+        draws = min(math.ceil(self.draws * factor), attempt.most_draws)
+        return Plan(self.settings, draws, kept=attempt.sample if attempt.worth_keeping else None)
 
     def both(self, attempt: Attempt) -> Plan:
-        return replace(self.more_draws(attempt), settings=self.settings[1:] or self.settings)
+        """The ESS of a divergent attempt says little about how many the next setting needs."""
+        if len(self.settings) == 1:
+            return self.more_draws(attempt)
+        return Plan(self.settings[1:], min(2 * self.draws, attempt.most_draws))
 
 
 type Symptom = Callable[[Attempt, Plan], bool]
@@ -119,7 +130,7 @@ def sample(
         remedy = next(remedy for shows, remedy in _REMEDIES if shows(attempt, plan))
         if not (plan := replace(remedy(plan, attempt), first=False)).settings:
             break
-        attempt = sampler.attempt(plan.settings[0], plan.draws, number)
+        attempt = sampler.attempt(plan.settings[0], plan.draws, number, plan.kept)
         best = min(best, attempt, key=lambda own: own.rank)
     return best.sample, best.diagnostics
 
@@ -162,12 +173,16 @@ class _Sampler:
             settings = [own for own in settings if not own.switched]
         return Plan(settings, self.draws), first
 
-    def attempt(self, setting: Setting, draws: int, number: int) -> Attempt:
+    def attempt(
+        self, setting: Setting, draws: int, number: int, kept: Sample | None = None
+    ) -> Attempt:
         model, chains = self.model, self.chains
         places = self._regions(setting.switched)
-        tune = max(region.tune for region in places) * (2 if number else 1)
-        settings = nuts.Settings(draws, chains, tune, setting.target_accept)
+        tune = max(region.tune for region in places) * (2 if number and not kept else 1)
+        fresh = draws - (kept.stats["diverging"].shape[1] if kept else 0)
+        settings = nuts.Settings(fresh, chains, tune, setting.target_accept)
         drawn = pooled(places, settings, self.seed, number)
+        drawn = joined(kept, drawn) if kept else drawn
         if len(places) >= MANY_RUNS:
             per_draw = sum(run.stats["n_steps"].mean() for run in drawn.runs)
             self.steps_of_many += per_draw * chains * (tune + draws)

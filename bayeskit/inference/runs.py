@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -127,3 +127,23 @@ def pooled(places: list[Region], settings: nuts.Settings, seed: int, attempt: in
     points = {name: Point(*map(gather, *(own[name] for own in each))) for name in each[0]}
     stats = {name: gather(*(run.stats[name] for run in runs)) for name in runs[0].stats}
     return Sample(points, stats, runs, weights, latent=latent)
+
+
+def joined(first: Sample, second: Sample) -> Sample:
+    """Each chain of the first, followed by that of the second."""
+
+    def join(*parts: Array) -> Array:
+        return np.concatenate(parts, axis=1)
+
+    def join_each(ours: Mapping[str, Array], theirs: Mapping[str, Array]) -> dict[str, Array]:
+        return {name: join(ours[name], own) for name, own in theirs.items() if name in ours}
+
+    runs = second.runs
+    if [run.region for run in first.runs] == [run.region for run in runs]:
+        runs = tuple(
+            replace(new, draws=join(old.draws, new.draws), stats=join_each(old.stats, new.stats))
+            for old, new in zip(first.runs, runs, strict=True)
+        )
+    points = {n: Point(*map(join, first.points[n], own)) for n, own in second.points.items()}
+    stats, latent = join_each(first.stats, second.stats), join_each(first.latent, second.latent)
+    return replace(second, points=points, stats=stats, runs=runs, latent=latent)

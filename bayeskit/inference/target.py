@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeskit.errors import InputError
-from bayeskit.inference.nuts import Gradient
 from bayeskit.inference.preconditioner import Preconditioner
 from bayeskit.model import Model
 from bayeskit.model.blueprint import Blueprint
@@ -23,6 +22,7 @@ from bayeskit.priors import Point, Prior
 from bayeskit.priors.family import combinations
 
 if TYPE_CHECKING:
+    from bayeskit.inference.compiled import CompiledDensity
     from bayeskit.model.graph import ModelGraph
 
 _DEPTH = 3  # of variables whose placing depends on others', in finding a start
@@ -116,12 +116,12 @@ class Target:
     # The density.
 
     @cached_property
-    def _bind(self) -> Callable[[Array], Gradient]:
+    def _bind(self) -> Callable[[Array], CompiledDensity]:
         from bayeskit.inference.compiled import bind
 
         return bind(self.graph, self.numbers, self.centred)
 
-    def density(self, preconditioner: Preconditioner | None = None) -> Gradient:
+    def density(self, preconditioner: Preconditioner | None = None) -> CompiledDensity:
         """The log density and its gradient, in the preconditioner's coordinates or else in ``z``.
 
         It reads the preconditioner's table at each call.

@@ -6,6 +6,7 @@ from typing import Any, Protocol, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtri
 
 type Array = NDArray[np.float64]
 type Floats = float | Array
@@ -66,6 +67,16 @@ def shares(log_weights: ArrayLike) -> Array:
     logs = np.asarray(log_weights, float)
     weights = np.exp(logs - logs.max())
     return weights / weights.sum()
+
+
+def normal_scores(values: Array) -> Array:
+    """The normal quantile at each value's rank, by Blom's rule. Ties share their mean rank."""
+    order = np.argsort(values, axis=None)
+    ordered, scores = values.ravel()[order], np.empty(values.size)
+    edges = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True])
+    ranks = (edges[:-1] + edges[1:] + 1) / 2
+    scores[order] = np.repeat(ndtri((ranks - 3 / 8) / (values.size + 1 / 4)), np.diff(edges))
+    return scores.reshape(values.shape)
 
 
 def in_chunks(function: Callable[..., Array], cost: int, *arrays: Floats) -> Array:

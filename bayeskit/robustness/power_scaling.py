@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import ndtri
 
 from bayeskit.errors import NotApplicableError
 from bayeskit.inference.quantities import element_names, variable_names
 from bayeskit.inference.result import Fit, require_fit
 from bayeskit.model import draws as at_draws
-from bayeskit.numerics import Array, quietly
+from bayeskit.numerics import Array, normal_scores, quietly
 from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
 from bayeskit.robustness.reweight.weights import Weights
 
@@ -102,13 +101,8 @@ def _quantities(fit: Fit) -> Iterator[tuple[str, str, Array]]:
         elements = (chains for block in fit.quantities.blocks(variable) for chains in block)
         light = fit.quantities.moments(variable) > 2
         for name, draws in zip(element_names(fit.model, variable), elements, strict=False):
-            yield variable, name, draws if light else _scores(draws)
-
-
-def _scores(draws: Array) -> Array:
-    """Normal scores. In a tail too heavy for an sd, the farthest draw would set the statistic."""
-    ranks = draws.ravel().argsort().argsort().reshape(draws.shape)
-    return ndtri((ranks + 0.5) / draws.size)
+            # In a tail too heavy for an sd, the farthest draw would set the statistic.
+            yield variable, name, draws if light else normal_scores(draws)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,6 @@ THREE_UNKNOWNS = EIGHT_SCHOOLS.with_priors(mu="Normal(Normal(0, 3), 4)")
 
 @pytest.mark.parametrize("model", [bk.coin_bias(6, 4, TWO_BETAS), EIGHT_SCHOOLS])
 def test_a_seed_gives_the_same_draws_on_any_number_of_cores(model, monkeypatch):
-    monkeypatch.setattr(nuts, "_COSTLY", 0)
     traces = []
     for cores, seed in [(1, 7), (4, 7), (1, 8)]:
         monkeypatch.setattr(nuts.os, "cpu_count", lambda cores=cores: cores)

@@ -6,21 +6,19 @@ Whatever stays a constant is compared by value, so a difference can cost a compi
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.compile import SharedVariable
-from pytensor.graph import Constant
 from pytensor.graph.traversal import ancestors, graph_inputs, toposort
 
 from bayeskit.model.from_pymc.copying import redeclare, replay, with_starts
 from bayeskit.model.from_pymc.snapshot import Snapshot
 from bayeskit.model.graph import Given, PyMCModel
 from bayeskit.model.graph.distributions import parameters
-from bayeskit.model.graph.tensors import Tensor, graph_work
+from bayeskit.model.graph.tensors import Tensor, flattened, graph_work
 from bayeskit.numerics import Array
 
 _LONGEST_SHAPE = 3  # a vector of so few integers may be a shape, whose length must be known
@@ -123,32 +121,4 @@ def _structure(model: PyMCModel) -> Hashable:
             graphs += [free, transform.backward(free, *rv.owner.inputs)]
             graphs += [pt.as_tensor(transform.log_jac_det(free, *rv.owner.inputs))]
     names = tuple(tuple(variable.name for variable in role) for role in roles)
-    return names, tuple(starts), _flattened(graphs)
-
-
-def _flattened(graphs: Sequence[Tensor]) -> Hashable:
-    places: dict[Tensor, int] = {}
-    steps: list[object] = []
-
-    def place(variable: Tensor) -> int:
-        if variable not in places:
-            places[variable] = len(places)
-            steps.append((variable.type, _content(variable)))
-        return places[variable]
-
-    for node in toposort(graphs):
-        steps.append((type(node.op), node.op, tuple(map(place, node.inputs))))
-        steps.append(tuple(map(place, node.outputs)))
-    outputs = tuple(map(place, graphs))
-    return tuple(steps), outputs
-
-
-def _content(variable: Tensor) -> Hashable:
-    if isinstance(variable, SharedVariable):  # one of our inputs, or a random stream
-        return variable.name if hasattr(variable, "dtype") else None
-    if isinstance(variable, Constant):
-        data = variable.data
-        return (
-            (data.shape, data.tobytes()) if isinstance(data, np.ndarray) else variable.signature()
-        )
-    return None
+    return names, tuple(starts), flattened(graphs)

@@ -8,7 +8,7 @@ centred one, the coordinates are PyMC's own unconstrained values. One graph hold
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ from bayeskit.model.graph.distributions import (
     location_and_scale,
     parameters,
 )
-from bayeskit.model.graph.tensors import PyMCModel, Tensor, stabilised, substituted
+from bayeskit.model.graph.tensors import PyMCModel, Tensor, substituted
 from bayeskit.model.prior_forms import Bounds
 
 # The transform under which a variable is still its location plus its scale times noise.
@@ -72,6 +72,14 @@ class Approximation(NamedTuple):
         return Approximation(location, pt.sqrt(variance)) if any(finite) else self
 
 
+class Term(NamedTuple):
+    """Part of the log density, as a function of some of the coordinates."""
+
+    log_density: Tensor
+    z: Tensor
+    columns: tuple[int, int]  # where they start and stop
+
+
 class Coordinates:
     """``z`` and ``centred`` are the inputs of every graph here.
 
@@ -85,21 +93,17 @@ class Coordinates:
         shapes: Mapping[str, tuple[int, ...]],
         likelihoods: Mapping[str, Approximation],
         truncations: Mapping[str, Truncation],
-        involution: Callable[[Mapping[str, Tensor]], Mapping[str, Tensor]] | None = None,
+        involution: Callable[[Mapping[str, Tensor]], Mapping[str, Tensor]] | None,
+        beliefs: Collection[str],
     ) -> None:
         self.model, self.shapes, self.involution = model, shapes, involution
-        self.likelihoods, self.truncations = likelihoods, truncations
+        self.likelihoods, self.truncations, self.beliefs = likelihoods, truncations, beliefs
         ends = np.cumsum([0, *map(math.prod, shapes.values())]).tolist()
         self.slices = dict(zip(shapes, map(slice, ends[:-1], ends[1:]), strict=True))
         self.size = ends[-1]
         self.z, self.centred = pt.vector("z", shape=(self.size,)), pt.scalar("centred")
         self.values = {name: model.rvs_to_values[model[name]] for name in shapes}
-
-    def _own(self, name: str) -> Tensor:
-        shape, place = self.shapes[name], self.slices[name]
-        if not shape:
-            return self.z[place.start]
-        return self.z[place] if len(shape) == 1 else self.z[place].reshape(shape)
+        self._own = {name: _shaped(self.z, self.slices[name], shapes[name]) for name in shapes}
 
     # Approximations, in terms of the model's random variables.
 
@@ -212,7 +216,7 @@ class Coordinates:
     @cached_property
     def placed(self) -> dict[str, Tensor]:
         """Each value variable, in terms of ``z``."""
-        own = {name: self._own(name) for name in self.shapes}
+        own = self._own
         if self.involution:
             turned = self.involution(own)
             return {name: pt.switch(self.centred, own[name], turned[name]) for name in own}
@@ -254,11 +258,11 @@ class Coordinates:
 
     def at_centred(self, graphs: list[Tensor]) -> list[Tensor]:
         """Graphs of the value variables, in terms of a centred ``z``."""
-        return substituted(graphs, {value: self._own(name) for name, value in self.values.items()})
+        return substituted(graphs, {value: self._own[name] for name, value in self.values.items()})
 
     @cached_property
-    def log_density(self) -> Tensor:
-        """The model's own ``logp``, with the Jacobian of the change of coordinates."""
+    def log_densities(self) -> dict[str, Tensor]:
+        """The model's own ``logp`` of each variable, with the Jacobian of its coordinates."""
         model, approximations = self.model, self._approximations
         # Under a tiny scale a group's value rounds to its location, so its density is taken at
         # its coordinates, where the noise is not lost.
@@ -271,31 +275,52 @@ class Coordinates:
         ]
         rest = [own for own in model.basic_RVs + model.potentials if own.name not in at_noise]
         try:
-            terms = [model.logp(rest)] if rest else []
+            each = model.logp(rest, sum=False) if rest else []
         except (NotImplementedError, RuntimeError, ValueError) as error:
             raise InputError(f"PyMC cannot derive the model's log density: {error}") from error
+        terms = {own.name: term.sum() for own, term in zip(rest, each, strict=True)}
         for name, (location, scale) in approximations.items():
-            variable, z = model[name], self._own(name)
+            variable, z = model[name], self._own[name]
             if name in at_noise:
                 shape = model.replace_rvs_by_values(parameters(variable)[:-2])
                 own = pt.switch(self.centred, location, 0), pt.switch(self.centred, scale, 1)
                 noise = _NOISE[kind(variable)](*shape[: kind(variable) == "StudentTRV"], *own)
-                terms.append(pt.switch(scale < 0, -np.inf, pm.logp(noise, z)).sum())
+                terms[name] = pt.switch(scale < 0, -np.inf, pm.logp(noise, z)).sum()
             else:
                 scales = pt.diagonal(scale, 0, -2, -1) if _is_joint(variable) else scale
-                terms.append(pt.switch(self.centred, 0, (pt.log(scales) + pt.zeros_like(z)).sum()))
+                terms[name] += pt.switch(self.centred, 0, (pt.log(scales) + pt.zeros_like(z)).sum())
         swaps = {self.values[name]: own for name, own in self.placed.items()}
-        [total] = substituted([sum(terms[1:], terms[0])], swaps)
-        if is_random(total):
+        placed = substituted(list(terms.values()), swaps)
+        if is_random(*placed):
             raise InputError(
                 "The model's log density depends on random draws that are not among its "
                 "variables. Register each distribution under a name, without .dist()."
             )
-        return total
+        return dict(zip(terms, placed, strict=True))
 
     @cached_property
-    def stable_log_density(self) -> Tensor:
-        return stabilised(self.log_density)
+    def terms(self) -> list[Term]:
+        """One for each belief, one for each prior that reads no other unknown, and the rest."""
+        found, rest, everywhere = [], [], (0, self.size)
+        for name, log_density in self.log_densities.items():
+            if place := self.slices.get(name):
+                z = pt.vector(shape=(length := place.stop - place.start,))
+                own = _shaped(z, slice(0, length), self.shapes[name])
+                [alone] = substituted([log_density], {self._own[name]: own})
+                if self.z not in ancestors([alone]):
+                    found.append(Term(alone, z, (place.start, place.stop)))
+                    continue
+            if name in self.beliefs:
+                found.append(Term(log_density, self.z, everywhere))
+            else:
+                rest.append(log_density)
+        return found + [Term(pt.add(*rest), self.z, everywhere) for _ in rest[:1]]
+
+
+def _shaped(z: Tensor, place: slice, shape: tuple[int, ...]) -> Tensor:
+    if not shape:
+        return z[place.start]
+    return z[place] if len(shape) == 1 else z[place].reshape(shape)
 
 
 def _is_joint(variable: Tensor) -> bool:

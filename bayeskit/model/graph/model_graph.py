@@ -27,6 +27,7 @@ from bayeskit.model.graph.tensors import (
     data_inputs,
     evaluated,
     graph_work,
+    stabilised,
     substituted,
 )
 from bayeskit.model.variable import Data
@@ -88,9 +89,8 @@ class ModelGraph:
             likelihoods = {
                 n: Approximation(*found[n]) for n in blueprint.approximated if n in found
             }
-            return Coordinates(
-                model, shapes, likelihoods, self._given.truncations, blueprint.involution
-            )
+            cuts, involution = self._given.truncations, blueprint.involution
+            return Coordinates(model, shapes, likelihoods, cuts, involution, blueprint.beliefs)
 
     @cached_property
     def _initial_values(self) -> list[Tensor]:
@@ -129,8 +129,11 @@ class ModelGraph:
 
     def log_density(self, z: Array, numbers: Data) -> Array:
         """At a few rows of non-centred coordinates. NUTS compiles the same graph."""
-        own = self.coordinates
-        return self._at_coordinates("logp", lambda: [own.stable_log_density], z, numbers)[0]
+
+        def graphs() -> list[Tensor]:
+            return [stabilised(pt.add(*self.coordinates.log_densities.values()))]
+
+        return self._at_coordinates("logp", graphs, z, numbers)[0]
 
     def _at_coordinates(
         self, key: Hashable, graphs: Callable[[], list[Tensor]], z: Array, numbers: Data

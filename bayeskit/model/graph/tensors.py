@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from pytensor.compile import SharedVariable
 from pytensor.graph import Constant, graph_replace, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.rewriting.utils import rewrite_graph
-from pytensor.graph.traversal import graph_inputs
+from pytensor.graph.traversal import graph_inputs, toposort
 from pytensor.tensor.rewriting.math import is_neg
 
 from bayeskit.model.variable import Data
@@ -73,6 +73,35 @@ def data_inputs(graphs: Sequence[Tensor]) -> list[Tensor]:
     """The ``pm.Data`` that these graphs read. Dimensions' lengths are among them."""
     found = (variable for variable in graph_inputs(graphs) if isinstance(variable, SharedVariable))
     return [variable for variable in found if hasattr(variable.type, "dtype")]
+
+
+def flattened(graphs: Sequence[Tensor]) -> Hashable:
+    """Equal for graphs that are the same, node for node."""
+    places: dict[Tensor, int] = {}
+    steps: list[object] = []
+
+    def place(variable: Tensor) -> int:
+        if variable not in places:
+            places[variable] = len(places)
+            steps.append((variable.type, _content(variable)))
+        return places[variable]
+
+    for node in toposort(graphs):
+        steps.append((type(node.op), node.op, tuple(map(place, node.inputs))))
+        steps.append(tuple(map(place, node.outputs)))
+    outputs = tuple(map(place, graphs))
+    return tuple(steps), outputs
+
+
+def _content(variable: Tensor) -> Hashable:
+    if isinstance(variable, SharedVariable):  # one of our inputs, or a random stream
+        return variable.name if hasattr(variable, "dtype") else None
+    if isinstance(variable, Constant):
+        data = variable.data
+        return (
+            (data.shape, data.tobytes()) if isinstance(data, np.ndarray) else variable.signature()
+        )
+    return None
 
 
 class Batched:

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 import numpy as np
-from scipy.special import ndtri
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import CLOSE
@@ -16,7 +15,7 @@ from bayeskit.inference.quantities import locate
 from bayeskit.model import Model
 from bayeskit.model import draws as at_draws
 from bayeskit.model.protocols import HasDependentPriors, Separable
-from bayeskit.numerics import Array, quietly
+from bayeskit.numerics import Array, normal_scores, quietly
 from bayeskit.posterior.draws import effective_size
 
 _FELT = 0.2  # the change in a median, in spreads, or in a log width, were a prior taken away
@@ -52,9 +51,7 @@ def leaned_on(fit: Fit, claim: Claim, names: Collection[str]) -> list[str]:
     for event in claim.comparisons(fit.model):
         with suppress(InputError):  # it may be known, or defined only within a joint event
             chains = fit.quantities.chains(*locate(fit.model, event.quantity))
-            ordered = np.sort(chains, axis=None)
-            ranks = sum(np.searchsorted(ordered, chains, side) for side in ("left", "right")) / 2
-            scores = ndtri(ranks / chains.size)
+            scores = normal_scores(chains)
             features += [scores, scores**2 / 2]
     return [
         name

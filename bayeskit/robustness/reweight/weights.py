@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.special import ndtri
 
 from bayeskit.inference.evidence import Evidence
-from bayeskit.numerics import Array, Indices, log_sum_exp, quietly, shares
+from bayeskit.numerics import Array, Indices, Mask, log_sum_exp, quietly, shares
 from bayeskit.posterior.draws import effective_size
 from bayeskit.robustness.reweight.pareto import pareto_k
 
@@ -53,13 +53,22 @@ def variance_inflation(repeats: Indices, order: Indices) -> tuple[Array, Array]:
 
     ``order`` has a row for each quantity, which sorts its draws.
     """
-    counts = repeats[order].astype(float)
-    levels = (counts.cumsum(1) - counts / 2) / len(repeats)
+    size, counts = len(repeats), repeats.astype(np.int32)[order]
+    places = 2 * counts.cumsum(1, dtype=np.int32) - counts  # of each draw's middle, in half draws
+    squares = _squared_scores(size)[places] * counts
+    bulk = np.vecdot(squares, counts) / squares.sum(1)
 
-    def inflation(offsets: Array) -> Array:
-        squares = counts * offsets**2
-        return np.vecdot(squares, counts) / squares.sum(1)
+    def tail(beyond: Mask) -> Array:
+        """An indicator's squared offset takes two values: one in the tail, and one out of it."""
+        inside, extra = _TAIL**2, 1 - 2 * _TAIL
+        held = counts * beyond
+        total = inside * np.square(repeats).sum() + extra * np.vecdot(held, counts, dtype=np.int64)
+        return total / (inside * size + extra * held.sum(1))
 
-    scores = ndtri(np.clip(levels, 0.5 / len(repeats), 1 - 0.5 / len(repeats)))
-    tails = [inflation(beyond - _TAIL) for beyond in (levels < _TAIL, levels > 1 - _TAIL)]
-    return inflation(scores), np.maximum(*tails)
+    cut = 2 * size * _TAIL
+    return bulk, np.maximum(tail(places < cut), tail(places > 2 * size - cut))
+
+
+@lru_cache(maxsize=2)
+def _squared_scores(size: int) -> Array:
+    return ndtri(np.arange(2 * size + 1).clip(1, 2 * size - 1) / (2 * size)) ** 2

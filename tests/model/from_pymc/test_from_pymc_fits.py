@@ -54,7 +54,7 @@ def test_priors_of_one_family_match_the_formula_and_share_one_compile(line):
         assert_mean(fit["b[level]"], mean[0])
         assert_mean(fit["at_five"], mean @ [1, 5])
         assert fit.log_evidence == pytest.approx(log_evidence, abs=5 * fit.log_evidence_error)
-    assert len(set(compiles)) == 1
+    assert len(set(map(id, compiles))) == 1
 
 
 def test_a_change_of_support_matches_the_model_written_by_hand(line):
