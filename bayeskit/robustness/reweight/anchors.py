@@ -1,16 +1,17 @@
-"""An anchor is one NUTS fit, cut down to what reweighting it to other priors needs."""
+"""An anchor is one NUTS fit, reduced to what reweighting it to other priors needs."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
+from bayeskit.claims.events import Event
 from bayeskit.claims.means import reach
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.formatting import listed
@@ -18,31 +19,43 @@ from bayeskit.inference import Fit
 from bayeskit.inference.evidence import Evidence
 from bayeskit.inference.quantities import locate
 from bayeskit.inference.runs import PRIOR, stream
+from bayeskit.model import Model
 from bayeskit.model.joint_prior import belief_mass
 from bayeskit.model.likelihood import Points
-from bayeskit.numerics import UNIT, Array, Indices, log_sum_exp, quietly
+from bayeskit.numerics import UNIT, Array, Indices, inside, log_sum_exp, quietly
 from bayeskit.posterior.draws import effective_size
-from bayeskit.robustness.reweight.joint_stack import Choice, JointStack
+from bayeskit.priors import Point
+from bayeskit.robustness.reweight.far_points import far_points
 from bayeskit.robustness.reweight.prior_stack import joined
+from bayeskit.robustness.reweight.product_stack import ProductStack
 
 BINS, FINE_BINS = 130, 1500
 _GOOD_ENOUGH = 0.004  # an error in log evidence that adds nothing to the Monte Carlo error
 _MOST_NUMBERS = 5_000_000  # anchors * bins, in solving for the evidences
 
 
+class Sums(NamedTuple):
+    """In each bin, the sums of a value's offsets from its centre, and of their squares."""
+
+    centre: float
+    powers: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Anchor:
     """Draws so close that every prior weighs them alike share a bin, and one stands for all."""
 
-    priors: Choice
+    model: Model
     evidence: Evidence
     points: Points  # one for each bin
+    far_points: Points
     counts: Array
     labels: Indices  # each draw's bin
     draws: dict[str, Array]  # of the quantities that are summarised
     moments: dict[str, float]  # that their tails show, where the model cannot say
     reaches: dict[str, float]  # how far each might lie from its median
     ess: float
+    _sums: dict[str | Event, Sums] = field(default_factory=dict)
 
     @property
     def efficiency(self) -> float:
@@ -51,12 +64,7 @@ class Anchor:
 
     @staticmethod
     def of(fit: Fit, names: Sequence[str], quantities: Collection[str], bins: int) -> Anchor:
-        priors, size = {name: fit.model.priors[name] for name in names}, math.prod(fit.shape)
-        points = {
-            own: fit.sample.points[own].map(lambda v: v.reshape(size, *v.shape[2:]))
-            for name, prior in priors.items()
-            for own, _ in prior.nested(name)
-        }
+        points, size = _flat_draws(fit, names), math.prod(fit.shape)
         labels = middles = np.arange(size)
         if len(points) == 1 and not fit.model.shape(name := names[0]):
             at, support = points[name], fit.model.support(name)
@@ -76,11 +84,14 @@ class Anchor:
                 if least != most:  # the draws decide
                     moments[quantity] = fit.quantities.moments(variable)
         if not np.isfinite(fit.evidence).all():
-            raise InferenceError(f"The evidence under {stated(priors)} could not be estimated.")
+            raise InferenceError(
+                f"The evidence under {stated(fit.model, names)} could not be estimated."
+            )
         return Anchor(
-            tuple(priors.values()),
+            fit.model,
             unnormalised_evidence(fit),
             {own: point.map(lambda v: v[middles]) for own, point in points.items()},
+            far_points(fit, points),
             np.bincount(labels).astype(float),
             labels,
             {quantity: draws.ravel() for quantity, draws in chains.items()},
@@ -89,9 +100,22 @@ class Anchor:
             min(_least_ess(fit, points, chains), size),
         )
 
-    def totals(self, values: Array) -> Array:
-        """The sum in each bin of a value for each draw."""
-        return np.bincount(self.labels, values)
+    def sums(self, feature: str | Event) -> Sums:
+        """Of a quantity, or of an event's indicator."""
+        if feature not in self._sums:
+            values = self.draws[feature] if isinstance(feature, str) else self._hits(feature)
+            offsets = np.clip(values - values[0], -1e150, 1e150)
+            powers = [np.bincount(self.labels, own) for own in (offsets, offsets**2)]
+            self._sums[feature] = Sums(float(values[0]), np.column_stack(powers))
+        return self._sums[feature]
+
+    def _hits(self, event: Event) -> Array:
+        model, draws = self.model, self.draws[event.quantity]
+        if not event.may_tie(model):
+            # Draws that have rounded onto an end of their range still lie inside it.
+            ends = model.variable(locate(model, event.quantity)[0]).range
+            draws = np.where(np.isin(draws, ends), inside(draws, ends), draws)
+        return event.range.contains(draws).astype(float)
 
 
 def unnormalised_evidence(fit: Fit) -> Evidence:
@@ -100,8 +124,16 @@ def unnormalised_evidence(fit: Fit) -> Evidence:
     return Evidence(fit.evidence.log + mass.log, fit.evidence.error)
 
 
-def stated(priors: Mapping[str, object]) -> str:
-    return listed(f"{name} ~ {prior}" for name, prior in priors.items())
+def stated(model: Model, names: Sequence[str]) -> str:
+    given = {**model.known, **model.priors}
+    return listed(f"{name} ~ {given.get(name, 'its own prior')}" for name in names)
+
+
+def _flat_draws(fit: Fit, names: Sequence[str]) -> Points:
+    """Of these parameters and their hyperparameters, with a row for each draw."""
+    drawn = {name: Point.at(fit.sample.latent[name]) for name in names if name in fit.sample.latent}
+    drawn |= {n: point for n, point in fit.sample.points.items() if fit.model.holder(n) in names}
+    return {name: point.map(lambda v: v.reshape(-1, *v.shape[2:])) for name, point in drawn.items()}
 
 
 def _least_ess(fit: Fit, names: Collection[str], chains: dict[str, Array]) -> float:
@@ -127,7 +159,7 @@ def cuts(ordered: Array, bins: int) -> Indices:
 
 
 @quietly
-def joint_evidence(anchors: Sequence[Anchor], priors: JointStack) -> tuple[Array, Array]:
+def joint_evidence(anchors: Sequence[Anchor], priors: ProductStack) -> tuple[Array, Array]:
     """The anchors' log evidences, and the covariance of their errors.
 
     Each has its own estimate. Where posteriors overlap, the draws also say how the evidences

@@ -1,76 +1,58 @@
-"""Many choices of the priors on some parameters, evaluated together."""
+"""Many joint priors for one array, such as Dirichlets. Only PyMC evaluates them."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from operator import itemgetter
 
 import numpy as np
 
+from bayeskit.inference.placing import whole_target
 from bayeskit.model import Model
+from bayeskit.model.draws import log_terms
 from bayeskit.model.likelihood import Points
-from bayeskit.numerics import Array, Indices, quietly
-from bayeskit.priors import Point, Prior
-from bayeskit.robustness.reweight.prior_stack import PriorStack
-
-type Choice = tuple[Prior, ...]  # one for each parameter
+from bayeskit.numerics import REAL, Array, Indices
+from bayeskit.priors import JointPrior, Point, Prior
+from bayeskit.priors.joint import Unnamed
 
 
 @dataclass(frozen=True, eq=False)
 class JointStack:
-    stacks: Sequence[PriorStack]  # one for each parameter
+    """It answers as `PriorStack` does. The priors have the same `support_key`."""
 
-    @staticmethod
-    def of(model: Model, names: Sequence[str], choices: Sequence[Choice]) -> JointStack:
-        sizes = (math.prod(shape) if (shape := model.shape(name)) else 0 for name in names)
-        return JointStack(list(map(PriorStack, names, zip(*choices, strict=True), sizes)))
+    name: str
+    models: Sequence[Model]  # one under each prior
 
-    def __len__(self) -> int:
-        return len(self.stacks[0].priors)
+    @property
+    def supports(self) -> tuple[Indices, Array]:
+        """None reaches where another does not."""
+        return np.arange(len(self.models)), np.tile(REAL, (len(self.models), 1))
 
     def log_density(self, points: Points) -> Array:
-        """A row for each choice, a column for each point."""
-        return reduce(np.add, (stack.log_density(points) for stack in self.stacks))
+        return np.array([self._log_density(model, points[self.name].x) for model in self.models])
 
-    @cached_property
-    def _boxes(self) -> tuple[Indices, Array]:
-        """For each combination of pieces: its choice, and (parameter, end) bounds."""
-        rows, picks = _combinations([stack.supports[0] for stack in self.stacks])
-        pairs = zip(self.stacks, picks, strict=True)
-        return rows, np.stack([stack.supports[1][pick] for stack, pick in pairs], 1)
+    def probes(self, hints: Array) -> tuple[Indices, Points, Array]:
+        """Each prior's centre."""
+        centres = list(map(self._centre, self.models))
+        heights = np.concatenate(list(map(self._log_density, self.models, centres)))
+        return np.arange(len(centres)), {self.name: Point.at(np.vstack(centres))}, heights
 
-    @quietly
-    def unreached(self, anchors: JointStack) -> Array:
-        """For each choice, a length of support that every anchor excludes; 0 if there is none."""
-        (rows, boxes), reached = self._boxes, anchors._boxes[1]
-        if len(self.stacks) > 1:  # it must lie within one anchor's
-            beyond = np.fmax((boxes[:, None] - reached) * [-1, 1], 0)
-            return np.bincount(rows, beyond.sum((2, 3)).min(1), len(self))
-        own, reached = boxes[:, 0], reached[np.argsort(reached[:, 0, 0]), 0]
-        lows, highs = np.r_[-np.inf, np.maximum.accumulate(reached[:, 1])], reached[:, 0]
-        gaps = np.minimum(own[:, 1:], np.r_[highs, np.inf]) - np.maximum(own[:, :1], lows)
-        return np.bincount(rows, np.fmax(gaps, 0).sum(1), len(self))
+    def _log_density(self, model: Model, x: Array) -> Array:
+        [logs] = log_terms(model, [self.name], {self.name: x}, summed=True)
+        return np.fmax(logs, -np.inf)
 
-    def probes(self, hints: Mapping[str, Array]) -> tuple[Indices, Points, Array]:
-        """As `PriorStack.probes`, for every combination of the parameters' own."""
-        each = [stack.probes(hints[stack.name]) for stack in self.stacks]
-        rows, picks = _combinations([rows for rows, _, _ in each])
-        points, heights = dict[str, Point](), np.zeros(len(rows))
-        for (_, own, logs), pick in zip(each, picks, strict=True):
-            points |= {name: point.map(itemgetter(pick)) for name, point in own.items()}
-            heights += logs[pick]
-        return rows, points, heights
+    def _centre(self, model: Model) -> Array:
+        """Where PyMC would start a chain."""
+        if (key := f"centre of {self.name}") not in model.memo:
+            target = whole_target(model)
+            model.memo[key] = target.values(target.initial_point()[None])[1][self.name]
+        return np.asarray(model.memo[key])
 
 
-def _combinations(each: Sequence[Indices]) -> tuple[Indices, list[Indices]]:
-    """Every way to take one entry of the same row from each sorted list of rows."""
-    rows, picks = each[0], [np.arange(len(each[0]))]
-    for other in each[1:]:
-        starts, stops = (np.searchsorted(other, rows, side) for side in ("left", "right"))
-        kept = np.repeat(np.arange(len(rows)), stops - starts)
-        offsets = np.arange(len(kept)) - np.searchsorted(kept, kept)
-        rows, picks = rows[kept], [*(pick[kept] for pick in picks), starts[kept] + offsets]
-    return rows, picks
+def support_key(prior: Prior) -> Hashable:
+    """Equal only for priors that allow the same values, and hide no spike in a mixture."""
+    if isinstance(prior, Unnamed):
+        return prior
+    if isinstance(prior, JointPrior):
+        return type(prior), *map(support_key, prior.children)
+    return prior.support if len(prior.pieces) == 1 else prior

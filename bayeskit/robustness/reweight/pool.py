@@ -9,42 +9,42 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from bayeskit.claims.events import Event
-from bayeskit.inference.quantities import locate
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
 from bayeskit.model.protocols import Tractable
-from bayeskit.numerics import Array, inside, log_sum_exp, quietly
-from bayeskit.robustness.reweight.anchors import BINS, Anchor, cuts, joint_evidence
-from bayeskit.robustness.reweight.joint_stack import Choice, JointStack
+from bayeskit.numerics import Array, log_sum_exp, quietly
+from bayeskit.robustness.reweight.anchors import Anchor, Sums, joint_evidence
+from bayeskit.robustness.reweight.histogram import Histogram
 from bayeskit.robustness.reweight.pareto import pareto_k
 from bayeskit.robustness.reweight.prior_stack import joined
+from bayeskit.robustness.reweight.product_stack import ProductStack
 
-LEVELS = {"median": 0.5, "lower": 0.025, "upper": 0.975}
-_CHUNK = 2**19  # numbers in one matrix of weights
+_CHUNK = 2**18  # numbers in one matrix of weights
 _MOST_HINTS = 16
 _RULED_OUT = np.log(1e-6)  # the likelihood over the evidence, at which a place holds no mass
+_DEEPEST = 1e9  # a log density past which too few digits are left to compare two
 
 type Columns = dict[str, Array]
 
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    model: Model  # any one of those that the anchors were fitted to
     names: Sequence[str]  # of the parameters whose priors differ
     anchors: Sequence[Anchor]
 
-    def _stack(self, priors: Sequence[Choice]) -> JointStack:
-        return JointStack.of(self.model, self.names, priors)
+    @property
+    def model(self) -> Model:
+        """For what all the anchors' models share."""
+        return self.anchors[0].model
 
     @cached_property
-    def _priors(self) -> JointStack:
-        return self._stack([anchor.priors for anchor in self.anchors])
+    def _priors(self) -> ProductStack:
+        return ProductStack.of([anchor.model for anchor in self.anchors], self.names)
 
     @cached_property
     def _evidence(self) -> tuple[Array, Array]:
@@ -67,10 +67,10 @@ class Pool:
     def _log_coverage(self, points: Points) -> Array:
         """How densely the independent draws lie at these points, but for the likelihood."""
         offsets = np.log([anchor.ess for anchor in self.anchors]) - self._evidence[0]
-        step, parts = max(_CHUNK // len(offsets), 1), []
-        for start in range(0, len(points[self.names[0]].x), step):
-            take = itemgetter(slice(start, start + step))
-            part = {name: point.map(take) for name, point in points.items()}
+        count, step, parts = len(points[self.names[0]].x), max(_CHUNK // len(offsets), 1), []
+        for start in range(0, count, step):
+            some = np.arange(start, min(start + step, count))
+            part = {name: point.at_index(some) for name, point in points.items()}
             parts.append(log_sum_exp(self._priors.log_density(part) + offsets[:, None], axis=0))
         return np.concatenate(parts)
 
@@ -82,34 +82,24 @@ class Pool:
 
     @quietly
     def reweight(
-        self, priors: Sequence[Choice], target: str | None, event: Event | None, places: bool
+        self, models: Sequence[Model], target: str | None, event: Event | None, quantiles: bool
     ) -> Columns:
-        """Estimates under each prior, with their errors. ``places`` adds the target's quantiles."""
-        features = {}
-        if target:
-            features["mean"] = [anchor.draws[target] for anchor in self.anchors]
-        if event:
-            features["value"] = self._hits(event)
-        sums = {key: list(map(_Sums.of, self.anchors, each)) for key, each in features.items()}
-        histogram = _Histogram.of(self.anchors, target) if places and target else None
+        """Estimates under each prior, with their errors. ``quantiles`` adds the target's."""
+        wanted = {"mean": target, "value": event}
+        sums = {key: [a.sums(own) for a in self.anchors] for key, own in wanted.items() if own}
+        histogram = Histogram.of(self.anchors, target) if quantiles and target else None
         step, parts = max(_CHUNK // len(self._counts), 1), []
-        for start in range(0, len(priors), step):
-            stack = self._stack(priors[start : start + step])
+        for start in range(0, len(models), step):
+            stack = ProductStack.of(models[start : start + step], self.names)
             weights, log_evidence = self._weights(stack)
-            part = self._estimates(weights, sums, target) | self._blind_spots(stack, log_evidence)
+            part = self._estimates(weights, sums, target)
+            part["log_largest_weight"] = self._log_largest_weight(stack, log_evidence)
+            part["unreached"] = stack.unreached(self._priors)
             part |= histogram.quantiles(weights) if histogram else {}
             parts.append(part | {"log_evidence": log_evidence})
         return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
-    def _hits(self, event: Event) -> list[Array]:
-        ends = self.model.variable(locate(self.model, event.quantity)[0]).range
-        each = [anchor.draws[event.quantity] for anchor in self.anchors]
-        if not event.may_tie(self.model):
-            # Draws that have rounded onto an end of their range still lie inside it.
-            each = [np.where(np.isin(draws, ends), inside(draws, ends), draws) for draws in each]
-        return [event.range.contains(draws).astype(float) for draws in each]
-
-    def _weights(self, stack: JointStack) -> tuple[Array, Array]:
+    def _weights(self, stack: ProductStack) -> tuple[Array, Array]:
         """Of one draw from each bin, adding up to 1 over the draws; and the log evidence."""
         weights = stack.log_density(self._points) + self._log_base
         top = weights.max(1)
@@ -121,27 +111,31 @@ class Pool:
         return weights, top + np.log(total)
 
     def _estimates(
-        self, weights: Array, sums: dict[str, list[_Sums]], target: str | None
+        self, weights: Array, sums: dict[str, list[Sums]], target: str | None
     ) -> Columns:
         squares = np.square(weights)
         efficiency = np.array([anchor.efficiency for anchor in self.anchors])
         sizes = np.array([len(anchor.labels) for anchor in self.anchors])
 
         def by_anchor(matrix: Array, each: list[Array]) -> Any:
+            """Sums over each anchor's bins, shaped (prior, anchor) after any axis of ``each``."""
             parts = [matrix[:, block] @ own for block, own in zip(self._blocks, each, strict=True)]
             return np.moveaxis(np.array(parts), 0, -1).swapaxes(0, -2)
 
-        def error(totals: Array, scatter: Array) -> Array:
-            """Draws vary within each anchor, and each anchor's evidence has an error too."""
-            within = ((scatter - totals**2 / sizes) / efficiency).sum(1)
+        def error(totals: Array, squared: Array) -> Array:
+            """Of a weighted sum, from each anchor's total of its terms and of their squares.
+
+            Draws vary within each anchor, and each anchor's evidence has an error too.
+            """
+            within = ((squared - totals**2 / sizes) / efficiency).sum(1)
             return np.sqrt(np.maximum(within, 0) + np.vecdot(totals @ self._evidence[1], totals))
 
         counts = [anchor.counts for anchor in self.anchors]
-        shares, scatter = by_anchor(weights, counts), by_anchor(squares, counts)
+        shares, squared = by_anchor(weights, counts), by_anchor(squares, counts)
         found = {
-            "ess": 1 / (scatter / efficiency).sum(1),
+            "ess": 1 / (squared / efficiency).sum(1),
             "pareto_k": pareto_k(weights, self._counts),
-            "log_evidence_error": error(shares, scatter),
+            "log_evidence_error": error(shares, squared),
         }
         if target:
             found["reach"] = shares @ [anchor.reaches[target] for anchor in self.anchors]
@@ -154,7 +148,7 @@ class Pool:
             variance = (second + gap * (2 * first + gap * shares)).sum(1)
             found[key], found[f"{key}_sd"] = mean, np.sqrt(np.maximum(variance, 0))
             found[f"{key}_error"] = error(
-                first + gap * shares, second2 + gap * (2 * first2 + gap * scatter)
+                first + gap * shares, second2 + gap * (2 * first2 + gap * squared)
             )
         return found
 
@@ -165,70 +159,42 @@ class Pool:
             hints = np.sort(self.model.hints(name))
             if len(hints) > most:
                 hints = hints[np.linspace(0, len(hints) - 1, most).astype(int)]
+            # Every prior needs a probe, though an improper one has no quantiles.
             found[name] = hints if len(hints) else self._points[name].x.ravel()[:1]
         return found
 
-    def _blind_spots(self, stack: JointStack, log_evidence: Array) -> Columns:
-        """What no diagnostic of the weights can see, because no draw went there.
+    def _log_largest_weight(self, stack: ProductStack, log_evidence: Array) -> Array:
+        """That one independent draw would have, at any place where a mode could be.
 
-        ``unreached`` is the length of support that every anchor excludes. ``exposure`` is the
-        largest weight that one independent draw would have at a place where a mode could be.
-        A mode that no anchor visited can hold no more than a few times that.
+        No diagnostic of the draws' own weights can see a mode that no anchor visited. But such a
+        mode can hold no more than a few times this weight.
         """
         rows, probes, heights = stack.probes(self._hints)
         weights = heights - log_evidence[rows] - self._log_coverage(probes)
-        if (
-            self.model.size == len(self.names) == 1
-            and not self.model.beliefs
-            and isinstance(self.model.likelihood, Tractable)
-        ):
+        if self._knows_likelihood:
             doubtful = np.flatnonzero(weights > np.log(1e-4))
-            at = {name: point.map(itemgetter(doubtful)) for name, point in probes.items()}
+            at = {name: point.at_index(doubtful) for name, point in probes.items()}
             fit = self.model.log_likelihood(at) - log_evidence[rows[doubtful]]
             weights[doubtful[fit < _RULED_OUT]] = -np.inf
-        exposure = np.full(len(stack), -np.inf)
-        np.fmax.at(exposure, rows, weights)
-        return {"unreached": stack.unreached(self._priors), "log_exposure": exposure}
+            largest = np.full(stack.rows, -np.inf)
+        else:
+            far = stack.log_density(self._far_points)
+            far = np.where(np.abs(far) < _DEEPEST, far - self._far_coverage, -np.inf)
+            largest = np.fmax.reduce(far, axis=1) - log_evidence
+        np.fmax.at(largest, rows, weights)
+        return largest
 
+    @cached_property
+    def _knows_likelihood(self) -> bool:
+        """With a formula in one unknown, the hints give its peaks. Else a mode may be anywhere."""
+        model = self.model
+        tractable = isinstance(model.likelihood, Tractable) and not model.beliefs
+        return tractable and model.size == len(self.names) == 1
 
-@dataclass(frozen=True)
-class _Sums:
-    """In each bin, the sums of a value's offsets from its centre, and of their squares."""
+    @cached_property
+    def _far_points(self) -> Points:
+        return joined([anchor.far_points for anchor in self.anchors])
 
-    centre: float
-    powers: Array
-
-    @staticmethod
-    def of(anchor: Anchor, values: Array) -> _Sums:
-        centre = float(values[0])
-        offsets = np.clip(values - centre, -1e150, 1e150)
-        return _Sums(centre, np.c_[anchor.totals(offsets), anchor.totals(offsets**2)])
-
-
-@dataclass(frozen=True)
-class _Histogram:
-    edges: Array
-    cells: Any  # sparse: how many draws of each bin lie between each pair of edges
-
-    @staticmethod
-    def of(anchors: Sequence[Anchor], target: str) -> _Histogram:
-        from scipy import sparse
-
-        draws = [anchor.draws[target] for anchor in anchors]
-        marks = [np.r_[own, own[-1]][cuts(own, BINS)] for own in map(np.sort, draws)]
-        edges = np.sort(np.concatenate(marks))
-        blocks = []
-        for anchor, own in zip(anchors, draws, strict=True):
-            cells = np.clip(np.searchsorted(edges, own, "right"), 1, len(edges) - 1) - 1
-            shape = len(anchor.counts), len(edges) - 1
-            blocks.append(sparse.csr_array((np.ones(len(own)), (anchor.labels, cells)), shape))
-        return _Histogram(edges, sparse.vstack(blocks))
-
-    def quantiles(self, weights: Array) -> Columns:
-        masses = np.ascontiguousarray(weights @ self.cells)
-        below, rows, found = masses.cumsum(1), np.arange(len(masses)), {}
-        for name, level in LEVELS.items():
-            cell = (below >= level).argmax(1)
-            beyond = (below[rows, cell] - level) / masses[rows, cell]
-            found[name] = self.edges[cell + 1] - beyond * np.diff(self.edges)[cell]
-        return found
+    @cached_property
+    def _far_coverage(self) -> Array:
+        return self._log_coverage(self._far_points)

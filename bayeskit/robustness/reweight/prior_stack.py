@@ -16,7 +16,7 @@ from bayeskit.priors import Point, Prior
 from bayeskit.priors.family import Family
 
 PROBE_LEVELS = np.array([0.5, 0.05, 0.95])
-_MOST_OUTLINED = 3  # unknowns in one prior; past it, only their medians are probed
+_MOST_PROBED = 3  # unknowns in one prior; past it, only their medians are probed
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +54,8 @@ class PriorStack:
         if not self._family:
             return np.array([log_joint(self.name, prior, points) for prior in self.priors])
         (family, columns), at = self._family, points[self.name]
-        values, (lowers, uppers) = (
-            family.log_density_of(at, *columns),
-            self.supports[1].T[..., None],
-        )
+        values = family.log_density_of(at, *columns)
+        lowers, uppers = self.supports[1].T[..., None]
         if at.x.min() < lowers.max() or at.x.max() > uppers.min():
             values = np.where((lowers <= at.x) & (at.x <= uppers), values, -np.inf)
         return np.fmax(values, -np.inf)
@@ -86,8 +84,8 @@ class PriorStack:
 
     def _probes_of(self, prior: Prior, hints: Array) -> Points:
         names = [name for name, _ in prior.nested(self.name)]
-        levels = PROBE_LEVELS if len(names) <= _MOST_OUTLINED else PROBE_LEVELS[:1]
-        found = list(_outline(self.name, prior, levels, hints))
+        levels = PROBE_LEVELS if len(names) <= _MOST_PROBED else PROBE_LEVELS[:1]
+        found = list(_typical_values(self.name, prior, levels, hints))
         values = {name: np.array([probe[name] for probe in found]) for name in names}
         if self.elements:
             values[self.name] = np.repeat(values[self.name][:, None], self.elements, 1)
@@ -110,11 +108,11 @@ def log_joint(name: str, prior: Prior, points: Points) -> Array:
         given = {key: points[f"{own}_{key}"].x.reshape(column) for key in part.hyperpriors}
         lower, upper = part.bounds(given) if given else part.support
         term = np.where((lower <= at.x) & (at.x <= upper), part.log_density(at, given), -np.inf)
-        total += term.sum(-1) if term.ndim > 1 else term
+        total += np.einsum("ij->i", term) if term.ndim > 1 else term  # sum is slow on short rows
     return np.fmax(total, -np.inf)
 
 
-def _outline(
+def _typical_values(
     name: str, prior: Prior, levels: Array, hints: Array | tuple[()] = ()
 ) -> Iterator[dict[str, float]]:
     """Typical values of each piece of a prior, given typical values of its hyperparameters."""
@@ -124,7 +122,7 @@ def _outline(
             yield from ({name: x} for x in inside(values, piece.support))
         return
     key, hyper = next(iter(prior.hyperpriors.items()))
-    for above in _outline(f"{name}_{key}", hyper, levels):
+    for above in _typical_values(f"{name}_{key}", hyper, levels):
         with suppress(InputError):  # a truncated prior may keep nothing at this value
             fixed = prior.with_parameter(key, above[f"{name}_{key}"])
-            yield from (above | below for below in _outline(name, fixed, levels, hints))
+            yield from (above | below for below in _typical_values(name, fixed, levels, hints))

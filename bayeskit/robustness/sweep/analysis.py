@@ -89,8 +89,8 @@ def sweep(
     require_executor(executor)
     grid = Grid.of(start.model, prior, over, on, claim)
     target = grid.default_target if target is None else target
-    models, exact = grid.models(target, method)
     with progress.job("Sweeping"):
+        models, exact = grid.models(target, method)
         if method == "nuts":
             try:
                 route = replace(
@@ -104,7 +104,8 @@ def sweep(
 
 
 def _sampled(grid: Grid, models: Sequence[Model], target: str, start: Start) -> SampledRoute:
-    priors = [model.unknowns[grid.holders[0]] for model in models]  # only a lone prior has bins
+    name = grid.holders[0]  # only a lone prior on one number has bins
+    priors = [model.unknowns[name] for model in models if name in model.unknowns]
     fine = any(len(prior.pieces) > 1 or prior.support != priors[0].support for prior in priors)
     quantities = {target, *(grid.claim.quantities if grid.claim else ())}
     # The fit's own prior may have spikes or edges.
@@ -186,4 +187,13 @@ def _evidence_ratios(grid: Grid, models: Sequence[Model], logs: Array, route: Ro
             grid.model.require_proper_posterior()
             sampled = sampled or SampledRoute(grid.holders, set(), route.seed, fine=True)
             (baseline,), _ = sampled.evidence([grid.model])
+    if not set(grid.holders) <= {*grid.model.slots} & {*models[0].slots}:
+        logs = logs - [_log_prior_mass(grid, model) for model in models]
+        baseline -= _log_prior_mass(grid, grid.model)
     return np.where([improper(model) == own for model in models], logs - baseline, np.nan)
+
+
+def _log_prior_mass(grid: Grid, model: Model) -> float:
+    """PyMC does not renormalise a joint prior that a constraint cuts, such as an ordered one."""
+    structure = model.structure
+    return structure.log_mass if structure.unnormalised.keys().isdisjoint(grid.holders) else np.nan

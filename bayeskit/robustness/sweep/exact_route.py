@@ -14,7 +14,8 @@ from bayeskit.claims.claims import Claim
 from bayeskit.inference import Fit, fit
 from bayeskit.model import Model
 from bayeskit.numerics import Array
-from bayeskit.robustness.reweight.pool import LEVELS, Columns
+from bayeskit.robustness.reweight.histogram import LEVELS
+from bayeskit.robustness.reweight.pool import Columns
 
 type Estimates = tuple[Array, Array, Array]  # of a claim's subject: the fields of `Estimate`
 MEASURED = ("value", "mcse", "bound")

@@ -17,7 +17,7 @@ from bayeskit.claims.claims import Claim
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.formatting import listed
 from bayeskit.inference.fitting import prepare
-from bayeskit.inference.quantities import locate
+from bayeskit.inference.quantities import element_names, locate
 from bayeskit.model import Model
 from bayeskit.numerics import Array
 from bayeskit.priors.base import NAMED
@@ -118,10 +118,11 @@ class Grid:
                 for quantity in (*watched, target):
                     locate(model, quantity)
                 for holder in self.holders:
-                    if holder not in model.slots:
+                    if holder not in (*model.slots, *model.joint_priors):
                         raise InputError(
-                            f"A sweep cannot vary the joint prior of all of {holder}. Sweep one "
-                            "element, or name the priors in bk.sensitivity."
+                            f"A sweep cannot vary a list of priors for {holder}. Give its elements "
+                            f"one prior, or map each, such as {element_names(model, holder)[0]!r}, "
+                            "to its own."
                         )
                     model.require_reach([holder], watched or {target} - self.templates.keys())
         return models, all(exact.values())

@@ -26,17 +26,19 @@ from bayeskit.model import Model
 from bayeskit.model.joint_prior import belief_mass
 from bayeskit.numerics import Array, Indices, quietly
 from bayeskit.posterior.draws import LEAST_ERROR
-from bayeskit.priors import Prior, Truncated
+from bayeskit.priors import Truncated
 from bayeskit.robustness.reweight.anchors import BINS, FINE_BINS, Anchor, stated
+from bayeskit.robustness.reweight.histogram import LEVELS
+from bayeskit.robustness.reweight.joint_stack import support_key
 from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
-from bayeskit.robustness.reweight.pool import LEVELS, Columns, Pool
+from bayeskit.robustness.reweight.pool import Columns, Pool
 from bayeskit.robustness.sweep.exact_route import MEASURED, Estimates, ExactRoute
 
 MAX_ANCHORS = 300
 MIN_ESS = 5000
 MAX_MEAN_ERROR = 0.0125  # in posterior sds: four of these make 0.05
 MAX_CHANCE_ERROR = 0.005  # four of these make 0.02
-MAX_EXPOSURE = 1e-3
+MAX_WEIGHT = 1e-3  # of one independent draw, wherever it might fall
 _MAX_ODDS_ERROR = 0.03  # relative
 _WATCHED = 150  # priors that are checked after each new anchor
 _CHAINS, _FEWEST_DRAWS, _MOST_DRAWS = 4, 700, 2800
@@ -57,9 +59,7 @@ class SampledRoute:
     draws: int = 0  # the fewest in each chain of an anchor
     executor: Executor | None = None
     fitted: int = 0
-    pools: dict[Hashable, Pool] = field(
-        default_factory=dict
-    )  # of models that differ in no other way
+    pools: dict[Hashable, Pool] = field(default_factory=dict)  # by `_key`
 
     def values(self, models: Sequence[Model], claim: Claim) -> Estimates:
         if isinstance(claim, AllOf):
@@ -126,11 +126,13 @@ class SampledRoute:
         return found["log_evidence"] - logs, np.hypot(found["log_evidence_error"], errors)
 
     def _against_point(self, models: Sequence[Model], null: Event) -> Values:
+        """The log Bayes factor against a point null."""
         fixed = [model.with_priors(**{null.quantity: null.lower}) for model in models]
         (whole, error), (part, other) = self.evidence(models), self.evidence(fixed)
         return whole - part, np.hypot(error, other)
 
     def _against_interval(self, models: Sequence[Model], null: Event) -> Estimates:
+        """The log Bayes factor against an interval null."""
         within, error, _ = _chances(self._reweighted(models, None, null), models, null)
         # Where next to no draws lie on one side, the odds are only a bound.
         bounds = 1.0 * (within < CLOSE * error) - (1 - within < CLOSE * error)
@@ -161,6 +163,7 @@ class SampledRoute:
     def _reweighted(
         self, models: Sequence[Model], target: str | None, event: Event | None
     ) -> Columns:
+        """Estimates under each model's priors, with anchors added until all are reliable."""
         variable = locate(models[0], target)[0] if target else None
         known = np.array(
             [model.moment_bounds(variable) if variable else (0, 0) for model in models]
@@ -171,9 +174,7 @@ class SampledRoute:
         found: Columns = {}
 
         def assess(key: Hashable, rows: Indices, final: bool) -> Array:
-            names = self.pools[key].names
-            priors = [tuple(models[row].unknowns[name] for name in names) for row in rows]
-            part = self.pools[key].reweight(priors, target, event, places=final)
+            part = self.pools[key].reweight([models[row] for row in rows], target, event, final)
             seen = min(anchor.moments.get(target or "", 0.0) for anchor in self.pools[key].anchors)
             part["moments"] = np.clip(seen, *known[rows].T)
             for column, values in part.items():
@@ -183,12 +184,12 @@ class SampledRoute:
         for key, members in groups.items():
             waiting = np.array(members)
             if key not in self.pools:
-                self._begin(key, models[members[0]])
-            while waiting.size:
-                watched = chosen = _spread(waiting)
+                self._start_pool(key, models[members[0]])
+            while waiting.size:  # satisfy a few of them, and then see which of all still fail
+                watched = chosen = _evenly_spaced(waiting)
                 while (shortfall := assess(key, watched, False)).max() > 0:
                     worst = np.lexsort((shortfall, found["unreached"][watched]))[-1]
-                    self._anchor(key, models[watched[worst]], shortfall[worst])
+                    self._add_anchor(key, models[watched[worst]], shortfall[worst])
                     watched = watched[shortfall > 0]
                     progress.reached(1 - len(watched) / len(chosen))
                 waiting = waiting[assess(key, waiting, True) > 0]
@@ -196,43 +197,42 @@ class SampledRoute:
 
     def _varied(self, model: Model) -> list[str]:
         """Under a null hypothesis, one of `names` may be a known number."""
-        return [name for name in self.names if name in model.scalar_priors]
+        return [name for name in self.names if name in model.priors]
 
     def _key(self, model: Model) -> Hashable:
         """Equal for models whose draws can be pooled."""
-        varied = self._varied(model)
-        return *model.unknowns, *(slot for name, slot in model.slots.items() if name not in varied)
+        varied = [name for name in self.names if name in model.unknowns]
+        fixed = (slot for name, slot in model.slots.items() if name not in varied)
+        joint = (model.joint_priors.get(name) for name in self.names if name not in model.slots)
+        return *model.unknowns, *fixed, *map(support_key, filter(None, joint))
 
-    def _begin(self, key: Hashable, model: Model) -> None:
+    def _start_pool(self, key: Hashable, model: Model) -> None:
         """With the user's own fit, if it can serve."""
         names, fit = self._varied(model), self.start
         if fit and fit.method != "exact" and self._key(fit.model) == key:
             with suppress(InputError):  # it was saved without its evidence
-                self.pools[key] = Pool(model, names, [self._cut_down(fit, names)])
+                self.pools[key] = Pool(names, [self._as_anchor(fit, names)])
                 self.fitted += 1
         if key not in self.pools:
-            self._anchor(key, model, np.inf)
+            self._add_anchor(key, model, np.inf)
 
-    def _cut_down(self, fit: Fit, names: Sequence[str]) -> Anchor:
+    def _as_anchor(self, fit: Fit, names: Sequence[str]) -> Anchor:
         return Anchor.of(fit, names, self.quantities, FINE_BINS if self.fine else BINS)
 
-    def _anchor(self, key: Hashable, model: Model, shortfall: float) -> None:
-        """Sample each piece of a prior, so that a mixture is covered at any weights."""
-        names, anchors = (
-            self._varied(model),
-            [*self.pools[key].anchors] if key in self.pools else [],
-        )
-        pieces = list(itertools.product(*(_pieces(model, name) for name in names)))
-        held = [sum(anchor.ess for anchor in anchors if anchor.priors == p) for p in pieces]
-        needy = [p for p, ess in zip(pieces, held, strict=True) if ess < min(held) + MIN_ESS / 2]
-        draws = max(int(-np.expm1(-shortfall) * _MOST_DRAWS), _FEWEST_DRAWS)
-        swaps = [dict(zip(names, piece, strict=True)) for piece in needy]
-        fits = self._fits([model.with_priors(**own) for own in swaps], draws)
-        for own, each in progress.steps(zip(swaps, fits, strict=True), MAX_ANCHORS):
+    def _add_anchor(self, key: Hashable, model: Model, shortfall: float) -> None:
+        """Sample each component of a mixture prior, so that it is covered at any weights."""
+        names = self._varied(model)
+        anchors = [*self.pools[key].anchors] if key in self.pools else []
+        parts = _components(model, names)
+        held = [sum(own.ess for own in anchors if own.model.priors == p.priors) for p in parts]
+        needy = [p for p, ess in zip(parts, held, strict=True) if ess < min(held) + MIN_ESS / 2]
+        lacking = -np.expm1(-shortfall)  # the share of the draws that it needs
+        draws = max(int(lacking * _MOST_DRAWS), _FEWEST_DRAWS)
+        for each in progress.steps(self._fits(needy, draws), MAX_ANCHORS):
             if each.method != "nuts":
-                raise InferenceError(f"NUTS failed under {stated(own)}.")
-            anchors.append(self._cut_down(each, names))
-        self.pools[key] = Pool(model, names, anchors)
+                raise InferenceError(f"NUTS failed under {stated(each.model, names)}.")
+            anchors.append(self._as_anchor(each, names))
+        self.pools[key] = Pool(names, anchors)
 
     def _fits(self, models: Sequence[Model], draws: int = _FEWEST_DRAWS) -> Iterator[Fit]:
         if self.fitted + len(models) > MAX_ANCHORS:
@@ -251,20 +251,22 @@ def _sampled(names: Sequence[str], draws: int, model: Model, seed: int) -> Fit:
     try:
         return fit(model, "nuts", seed, min(draws, most_draws(model) // _CHAINS))
     except InferenceError as error:
-        slots = {name: model.slots.get(name, "its own prior") for name in names}
-        raise InferenceError(f"Under {stated(slots)}: {error}", error.fit) from None
+        raise InferenceError(f"Under {stated(model, names)}: {error}", error.fit) from None
 
 
-def _pieces(model: Model, name: str) -> list[Prior]:
-    prior = model.priors[name]  # each element of an array picks its own piece
-    return [prior] if model.shape(name) else [piece.prior for piece in prior.pieces]
+def _components(model: Model, names: Sequence[str]) -> list[Model]:
+    """One for each way to pick a component of these priors. An array's elements each pick one."""
+    scalars = [name for name in names if not model.shape(name)]
+    pieces = ([piece.prior for piece in model.priors[name].pieces] for name in scalars)
+    picks = itertools.product(*pieces)
+    return [model.with_priors(**dict(zip(scalars, pick, strict=True))) for pick in picks]
 
 
 def _truncated(model: Model, name: str, lower: float, upper: float) -> Model:
     return model.with_priors(**{name: Truncated(model.unknowns[name], lower, upper)})
 
 
-def _spread(rows: Indices) -> Indices:
+def _evenly_spaced(rows: Indices) -> Indices:
     """A few rows from all over a grid: golden-ratio steps fall in line with neither axis."""
     if len(rows) <= _WATCHED:
         return rows
@@ -277,7 +279,7 @@ def _shortfall(found: Columns) -> Array:
     """The log of how many times more draws each prior needs; above 0 if it is not yet reliable."""
     needs = [
         np.log(MIN_ESS / found["ess"]),
-        found["log_exposure"] - np.log(MAX_EXPOSURE),
+        found["log_largest_weight"] - np.log(MAX_WEIGHT),
         np.where(found["pareto_k"] < MAX_PARETO_K, 0, 0.1),
         np.where(found["unreached"] > 0, np.inf, 0),
     ]
