@@ -117,7 +117,27 @@ def fit(
     >>> round(fit["theta"].mean(), 1), fit.diagnostics.ok
     (0.7, True)
     """
-    model = as_model(model)
+    return fit_from(retries.USUAL, as_model(model), method, seed, draws, chains, check)
+
+
+def tuning(fit: Fit) -> retries.Setting:
+    """The setting of NUTS that served for a fit, and so is likely to under another prior."""
+    accept = fit.diagnostics.target_accept
+    if fit.method != "nuts" or not (fit.sample.runs and accept >= retries.USUAL.target_accept):
+        return retries.USUAL
+    return retries.Setting(accept, fit.sample.runs[0].region.target.switched)
+
+
+def fit_from(
+    start: retries.Setting,
+    model: Model,
+    method: str,
+    seed: int | None,
+    draws: int = 1000,
+    chains: int = 4,
+    check: bool = True,
+) -> Fit:
+    """As `fit`, with this for the first setting that NUTS tries. The modes are sought afresh."""
     exact, seed = prepare(model, method), choose_seed(seed)
     chains, draws = _shape(model, chains, draws)
 
@@ -131,7 +151,7 @@ def fit(
     exact = exact and Exact.at_hand(model)
     try:
         with progress.job("Sampling"):
-            drawn, checked = retries.sample(model, exact, seed, draws, chains)
+            drawn, checked = retries.sample(model, exact, seed, draws, chains, start)
         shape = chains, checked.draws // chains
         result = Fit(model, "nuts", seed, shape, checked, exact, drawn, least_draws=draws)
         if check and not checked.ok:

@@ -84,10 +84,14 @@ def from_trace(
     exact = prepare(own, "nuts") and Exact.at_hand(own)
     drawn = reading_traces.sample_of(own, trace)
     draws = {name: point.x for name, point in drawn.points.items()} | dict(drawn.latent)
-    confirmed = _confirm(model, own, trace, draws)
+    observed = {name: each.values for name, each in own.likelihood.observed.items()}
+    inputs = {each.name: each.get_value() for each in getattr(model, "data_vars", ())}
+    reading_traces.require_same_data(trace, inputs | observed)
 
     with progress.job("Checking"):
         run, gradients = _single_run(own, draws, seed)
+        confirmed = reading_traces.records(trace, run.stats["lp"].ravel())
+        confirmed = confirmed or _confirm(model, own, trace, draws)
         drawn = replace(drawn, runs=(run,))
         checked = replace(diagnose(own, None, drawn), least_ess=LEAST_ESS)
         fit = Fit(own, "nuts", seed, run.draws.shape[:2], checked, exact, drawn)
@@ -106,10 +110,10 @@ def from_trace(
 
 
 def _confirm(given: object, model: Model, trace: xr.DataTree, draws: Draws) -> bool:
-    """Whether the trace's own records prove it to be this model's. Refuses if they disprove it."""
-    observed = {name: own.values for name, own in model.likelihood.observed.items()}
-    inputs = {own.name: own.get_value() for own in getattr(given, "data_vars", ())}
-    reading_traces.require_same_data(trace, inputs | observed)
+    """Whether the trace records this model's density, under other transforms than ours.
+
+    Refuses a trace whose records show that it is another model's.
+    """
     if isinstance(given, Model):  # its PyMC model may have other transforms than the one sampled
         return bool(reading_traces.has_density_of(trace, model.to_pymc(), model, draws))
     sampled = model.likelihood.snapshot.model  # type: ignore[attr-defined]

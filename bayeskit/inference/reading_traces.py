@@ -126,16 +126,15 @@ def require_same_data(trace: xr.DataTree, data: Mapping[str, object]) -> None:
             )
 
 
-@quietly
 def has_density_of(
     trace: xr.DataTree, pm_model: PyMCModel, model: Model, draws: Draws
 ) -> bool | None:
     """Whether the log density that the sampler recorded is this model's; None if that is open."""
     from bayeskit.model.graph.tensors import Batched, graph_work, substituted
 
-    stats, values = group(trace, "sample_stats"), free_values(model, model.graph, draws)
-    recorded, size = stats.get("lp", stats.get("logp")), len(next(iter(values.values())))
-    if recorded is None or recorded.size != size:
+    values = free_values(model, model.graph, draws)
+    size = len(next(iter(values.values())))
+    if len(_recorded(trace)) != size:
         return None
     if any(rv.name not in values for rv in pm_model.free_RVs):  # it has them under other names
         return None
@@ -144,7 +143,23 @@ def has_density_of(
         inputs, transformed = unconstrained(pm_model)
         function = Batched(inputs, substituted([pm_model.logp()], transformed), {})
     [ours] = function([values[rv.name][rows] for rv in pm_model.free_RVs], {})
-    theirs = np.ravel(recorded.transpose("chain", "draw", ...))[rows]
+    return _agree(ours, _recorded(trace)[rows])
+
+
+def records(trace: xr.DataTree, log_densities: Array) -> bool:
+    """Whether these, one for each draw, are the ones that the sampler recorded."""
+    recorded = _recorded(trace)
+    return len(recorded) == len(log_densities) and bool(_agree(log_densities, recorded))
+
+
+def _recorded(trace: xr.DataTree) -> Array:
+    stats = group(trace, "sample_stats")
+    found = stats.get("lp", stats.get("logp"))
+    return np.empty(0) if found is None else np.ravel(found.transpose("chain", "draw", ...))
+
+
+@quietly
+def _agree(ours: Array, theirs: Array) -> bool | None:
     # NumPyro records its negative. A draw that rounded onto a bound has lost its density.
     gap = min(np.median(np.abs(ours - sign * theirs)) for sign in (1, -1))
     return bool(gap < 1e-4 + 1e-6 * np.abs(theirs).max()) if np.isfinite(gap) else None

@@ -31,8 +31,9 @@ class Setting(NamedTuple):
     switched: bool  # to the other parameterisation
 
 
+USUAL = Setting(0.8, False)
 _SETTINGS = [
-    Setting(0.8, False),
+    USUAL,
     Setting(0.95, False),
     Setting(0.95, True),
     Setting(0.99, False),
@@ -118,11 +119,11 @@ _REMEDIES: list[tuple[Symptom, Remedy]] = [
 
 
 def sample(
-    model: Model, exact: Exact | None, seed: int, draws: int, chains: int
+    model: Model, exact: Exact | None, seed: int, draws: int, chains: int, start: Setting = USUAL
 ) -> tuple[Sample, Diagnostics]:
     """The first attempt that passes without a divergence, or else the best one."""
     sampler = _Sampler(model, exact, seed, draws, chains)
-    plan, attempt = sampler.begin()
+    plan, attempt = sampler.begin(start)
     best = attempt
     for number in range(1, _MOST_ATTEMPTS):
         if attempt.clean or sampler.exhausted or (best.diagnostics.ok and len(plan.settings) == 1):
@@ -149,15 +150,19 @@ class _Sampler:
     def exhausted(self) -> bool:
         return self.steps_of_many > _MOST_STEPS_OF_MANY
 
-    def begin(self) -> tuple[Plan, Attempt]:
+    def begin(self, start: Setting) -> tuple[Plan, Attempt]:
         """The first attempt. If it mixes slowly, the other parameterisation may be tried too."""
         target = Target.components(self.model)[0]
         coordinates = target.graph.coordinates
         switchable = coordinates.differ and (
             not target.group_level or any(map(coordinates.depends_on_unknowns, target.slices))
         )
-        settings = [own for own in _SETTINGS if switchable or not own.switched]
-        settings[0] = _BOLD if target.size == 1 else settings[0]
+        settings = [
+            Setting(own.target_accept, own.switched != (switchable and start.switched))
+            for own in _SETTINGS
+            if own.target_accept >= start.target_accept and (switchable or not own.switched)
+        ]
+        settings[0] = _BOLD if target.size == 1 and settings[0] == USUAL else settings[0]
         first = self.attempt(settings[0], self.draws, 0)
         # With many runs, trying it would cost as much as the doubled draws that are sure to serve.
         enough = MIN_ESS / 2 if first.diagnostics.runs >= MANY_RUNS else MIN_ESS
@@ -166,11 +171,12 @@ class _Sampler:
             return Plan(settings, self.draws), first
         # Groups with plenty of data each mix far better centred, and a prior that the data
         # overrule does so non-centred.
-        other = self.attempt(Setting(settings[0].target_accept, True), self.draws, 0)
+        flipped = [own._replace(switched=not own.switched) for own in settings]
+        other = self.attempt(flipped[0], self.draws, 0)
         if not other.diverged and other.ess > 2 * first.ess:
-            return Plan([Setting(own[0], not own.switched) for own in settings], self.draws), other
+            return Plan(flipped, self.draws), other
         if other.ess < first.ess / 2:
-            settings = [own for own in settings if not own.switched]
+            settings = [own for own in settings if own.switched == settings[0].switched]
         return Plan(settings, self.draws), first
 
     def attempt(

@@ -7,12 +7,14 @@ from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from bayeskit import inference, progress
+from bayeskit import progress
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.inference import Fit
+from bayeskit.inference.fitting import fit_from, tuning
 from bayeskit.inference.lengthening import lengthened
+from bayeskit.inference.retries import USUAL, Setting
 from bayeskit.model import Model
 from bayeskit.robustness.compare.settling import settle_claim
 from bayeskit.robustness.reweight.engine import method_beside, reweighted
@@ -32,9 +34,10 @@ class Fitter:
     method: str
     seed: int
     draws: int
+    start: Setting = USUAL
 
     def fit(self, model: Model) -> Fit:
-        return inference.fit(model, self.method, self.seed, self.draws)
+        return fit_from(self.start, model, self.method, self.seed, self.draws)
 
     def adopt(self, fit: Fit) -> Fit:
         """The user's own fit as the baseline."""
@@ -69,7 +72,8 @@ class Fitter:
         sent: dict[str, Future[Attempt | None]] = {}
         try:
             for name, model in progress.steps(models.items(), len(models)):
-                own = replace(self, method=method_beside(baseline, model))
+                start = tuning(baseline) if name in reweighting else USUAL
+                own = replace(self, method=method_beside(baseline, model), start=start)
                 found = own.attempt(model, baseline) if name in reweighting else None
                 if found is None and executor:
                     sent[name] = executor.submit(own.attempt, model)

@@ -10,11 +10,12 @@ import numpy as np
 
 from bayeskit.model import Model
 from bayeskit.model.beliefs import Factor
-from bayeskit.model.draws import log_beliefs
+from bayeskit.model.draws import log_beliefs, log_terms
 from bayeskit.model.likelihood import Points
 from bayeskit.model.variable import element_labels
-from bayeskit.numerics import Array, quietly, within
-from bayeskit.priors import Point, Prior
+from bayeskit.numerics import Array, Interval, quietly, within
+from bayeskit.priors import JointPrior, Ordered, Point, Prior
+from bayeskit.priors.joint import Unnamed
 from bayeskit.robustness.reweight.prior_stack import log_joint
 
 
@@ -34,6 +35,12 @@ class Change:
         }
 
     @cached_property
+    def joint_priors(self) -> dict[str, tuple[Prior, Prior]]:
+        """Likewise, of each array that has one prior as a whole."""
+        old, new = self.before.joint_priors, self.after.joint_priors
+        return {name: (own, new[name]) for name, own in old.items() if new.get(name, own) != own}
+
+    @cached_property
     def beliefs(self) -> Sequence[Factor]:
         """Those that are added."""
         return self.after.factors[len(self.before.beliefs) :]
@@ -41,12 +48,16 @@ class Change:
     @property
     def is_covered(self) -> bool:
         """Whether the old posterior has density wherever the new one has."""
-        before, after = self.before, self.after
+        before, after, joint = self.before, self.after, self.joint_priors
+        if not all(_joint_covers(*pair) for pair in joint.values()):
+            return False
+        # A joint prior is part of the PyMC model, so the rest is compared under the new one.
+        swaps = {name: new for name, (_, new) in joint.items()}
         alike = (
-            same_likelihood(before, after)
+            same_likelihood(before.with_priors(**swaps) if joint else before, after)
             and before.definitions == after.definitions
             and before.beliefs == after.beliefs[: len(before.beliefs)]
-            and before.joint_priors == after.joint_priors
+            and before.joint_priors.keys() == after.joint_priors.keys()
             and before.known == after.known
             and before.latent == after.latent
             and not any(map(_has_hyperprior_mixture, (before, after)))
@@ -79,6 +90,9 @@ class Change:
         total = sum(
             log_beliefs(reader, self.beliefs, draws), np.zeros(len(next(iter(draws.values()))))
         )
+        for name in self.joint_priors:
+            [up], [down] = (log_terms(own, [name], draws, summed=True) for own in (after, before))
+            total = total + up - down
         return total + _log_prior(after, before, new) - _log_prior(before, after, old)
 
     def _owner(self, points: Points) -> Model:
@@ -118,6 +132,21 @@ def _log_prior(model: Model, other: Model, points: Points) -> Array | float:
     return sum((log_joint(name, prior, points) for name, prior in differing), 0.0)
 
 
+def _joint_covers(old: Prior, new: Prior) -> bool:
+    """Priors of one family have one support, but for those of the priors that they are made of."""
+    if type(old) is not type(new) or isinstance(old, Unnamed):
+        return False
+    if isinstance(old, Ordered) and isinstance(new, Ordered) and isinstance(old.prior, JointPrior):
+        return _joint_covers(old.prior, new.prior)
+    return all(within(inner, outer) for inner in _supports(new) for outer in _supports(old))
+
+
+def _supports(prior: Prior) -> list[Interval]:
+    if isinstance(prior, JointPrior):
+        return [support for child in prior.children for support in _supports(child)]
+    return [piece.prior.support for piece in prior.pieces]
+
+
 def _by_element(model: Model) -> dict[str, Prior]:
     return {
         label: prior
@@ -143,7 +172,7 @@ def _two_values(prior: Prior) -> dict[str, Array]:
     return {key: np.ones(2) for key in prior.hyperpriors}
 
 
-def _support(model: Model, element: str, prior: Prior) -> tuple[float, float]:
+def _support(model: Model, element: str, prior: Prior) -> Interval:
     name = element if element in model.unknowns else element.partition("[")[0]
     (lower, upper), (least, most) = prior.support, model.variable(name).range
     return max(lower, least), min(upper, most)

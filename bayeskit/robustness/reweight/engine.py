@@ -8,13 +8,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bayeskit import inference
 from bayeskit.inference import Fit, lengthening
 from bayeskit.inference.checking import columns_of, largest_gap
 from bayeskit.inference.diagnostics import Diagnostics, Mixing
 from bayeskit.inference.evidence import Evidence
 from bayeskit.inference.exact import Exact
-from bayeskit.inference.fitting import prepare
+from bayeskit.inference.fitting import fit_from, prepare, tuning
 from bayeskit.inference.runs import PRIOR, Sample, stream
 from bayeskit.model import Model
 from bayeskit.model.joint_prior import belief_mass
@@ -52,7 +51,7 @@ class Reweighted(Fit):
 def refit(baseline: Fit, model: Model) -> Fit:
     """The fit of a model that differs from the baseline's, with the same seed and checks."""
     fit = reweighted(baseline, model)
-    return fit or inference.fit(model, method_beside(baseline, model), baseline.seed)
+    return fit or fit_from(tuning(baseline), model, method_beside(baseline, model), baseline.seed)
 
 
 def method_beside(baseline: Fit, model: Model) -> str:

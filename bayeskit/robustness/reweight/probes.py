@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
@@ -42,10 +43,9 @@ class _Walks:
             self.marginals[column] = Marginal.of(self.target, self.z, column)
         return self.marginals[column]
 
-    def landmarks(self, name: str, prior: Prior | None) -> Array:
+    def landmarks(self, name: str, prior: Prior) -> Array:
         """Where a prior has its own mass. A spike would slip between the stops of a walk."""
-        pieces = prior.pieces if prior else ()
-        plain = [own for _, own, _ in pieces if own.proper and not own.hyperpriors]
+        plain = [own for _, own, _ in prior.pieces if own.proper and not own.hyperpriors]
         if not plain or name not in self.target.unknowns:
             return np.empty(0)
         values = np.concatenate([own.quantile(PROBE_LEVELS) for own in plain])
@@ -60,25 +60,25 @@ def covers(fit: Fit, change: Change, weights: Weights) -> bool:
     """Whether the draws, with these weights, leave no more unseen than NUTS would."""
     # Priors that give way together can open a mode that none opens alone. So unless one prior
     # changes, or only beliefs, which have bounded density, the walks are the new model's own.
-    shared = len(change.priors) + bool(change.beliefs) <= 1
-    walked = _believed(change) | {name: prior for name, (_, prior) in change.priors.items()}
-    if len(walked) > _MOST_WALKS or any(len(own.prior.pieces) > 1 for own in change.beliefs):
+    shared = len(change.priors) + bool(change.beliefs) <= 1 and not change.joint_priors
+    target = whole_target(change.before if shared else change.after)
+    changed = {target.column_of(name): (name, new) for name, (_, new) in change.priors.items()}
+    columns = sorted({*changed, *_columns(target, [*change.joint_priors, *_believed(change)])})
+    if len(columns) > _MOST_WALKS or any(len(own.prior.pieces) > 1 for own in change.beliefs):
         return False
     if shared and fit not in _shared:
-        _shared[fit] = _Walks.of(whole_target(fit.model), fit.sample.points, fit)
-    walks = (
-        _shared[fit]
-        if shared
-        else _Walks.of(whole_target(change.after), change.carried(fit.sample.points), fit)
-    )
+        _shared[fit] = _Walks.of(target, fit.sample.points, fit)
+    walks = _shared[fit] if shared else _Walks.of(target, change.carried(fit.sample.points), fit)
 
     def forward(z: Array) -> Array:
         return change.log_ratio(*walks.target.values(z))
 
     old, new = (level, forward) if shared else (lambda z: -forward(z), level)
-    for name, prior in walked.items():
-        marginal = walks.along(walks.target.column_of(name))
-        marginal = marginal.visiting(walks.landmarks(name, prior)).refined(new)
+    for column in columns:
+        marginal = walks.along(column)
+        if column in changed:
+            marginal = marginal.visiting(walks.landmarks(*changed[column]))
+        marginal = marginal.refined(new)
         found = marginal.unseen(old, new, weights)
         if found.leverage <= MAX_UNSEEN:
             continue
@@ -89,10 +89,17 @@ def covers(fit: Fit, change: Change, weights: Weights) -> bool:
     return True
 
 
-def _believed(change: Change) -> dict[str, Prior | None]:
-    """The elements behind the new beliefs: those that they name, or else every top-level one."""
+def _believed(change: Change) -> list[str]:
+    """The unknowns behind the new beliefs: those that they name, or else every top-level one."""
     model = change.after
     named = {name for own in change.beliefs for name in own.expression.variables} - {*model.known}
-    direct = named <= model.unknowns.keys()
-    names = sorted(named) if direct else model.unknowns
-    return dict.fromkeys(label for name in names for label in element_names(model, name))
+    every = [*model.unknowns, *model.joint_priors]
+    return sorted(named) if named <= {*every} else every
+
+
+def _columns(target: Target, names: Iterable[str]) -> Iterator[int]:
+    for name in names:
+        if place := target.slices.get(name):
+            yield from range(place.start, place.stop)
+        else:  # it is declared element by element, or as an element of an array
+            yield from map(target.column_of, element_names(target.model, name))

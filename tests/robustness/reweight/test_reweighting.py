@@ -1,6 +1,7 @@
 """Priors compared from a fit, against closed forms and quadrature."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pymc as pm
@@ -164,3 +165,42 @@ def test_a_belief_on_an_expression_is_reweighted(line):
     evidence += stats.norm.logpdf(0, before.mean(), (before.var() + 1) ** 0.5)
     evidence -= stats.norm.logpdf(0, 0, 21**0.5)
     assert abs(fit.log_evidence - evidence) < 4 * fit.log_evidence_error
+
+
+def test_a_dirichlet_prior_is_reweighted_unless_it_conflicts():
+    counts = np.array([12, 7, 3])
+    with pm.Model() as model:
+        pm.Multinomial("y", counts.sum(), pm.Dirichlet("p", [2, 2, 2]), observed=counts)
+    baseline = bk.fit(bk.from_pymc(model), seed=1)
+    for a, method in [([1, 1, 1], "reweighted"), ([5, 3, 2], "reweighted"), ([2, 2, 60], "nuts")]:
+        fit = refit(baseline, baseline.model.with_priors(p=bk.Dirichlet(a)))
+        assert fit.method == method
+        for place, mean in enumerate(stats.dirichlet.mean(counts + a)):
+            assert abs(fit[f"p[{place}]"].mean() - mean) < 4 * fit[f"p[{place}]"].mcse()
+        evidence = stats.dirichlet_multinomial.logpmf(counts, a, counts.sum())
+        assert abs(fit.log_evidence - evidence) < 4 * fit.log_evidence_error
+
+
+def test_an_ordered_prior_is_reweighted_only_within_its_old_support():
+    y, ordered = np.array([0.2, 1.0]), pm.distributions.transforms.ordered
+    with pm.Model() as model:
+        cuts = pm.Normal("cuts", 0, 2, shape=2, transform=ordered, initval=[0, 1])
+        pm.Normal("y", cuts, 1, observed=y)
+    baseline = bk.fit(bk.from_pymc(model), seed=1)
+    fit = refit(baseline, baseline.model.with_priors(cuts="Normal(0, 1)"))
+    # Unordered, the two would be independent, and their gap Normal(0.4, 1).
+    gap = fit["cuts[1] - cuts[0]"]
+    evidence = stats.norm.logpdf(y, 0, 2**0.5).sum() + np.log(2 * stats.norm.cdf(0.4))
+    assert fit.method == "reweighted"
+    assert abs(gap.mean() - stats.truncnorm.mean(-0.4, np.inf, loc=0.4)) < 4 * gap.mcse()
+    assert abs(fit.log_evidence - evidence) < 4 * fit.log_evidence_error
+
+    cut = bk.fit(baseline.model.with_priors(cuts="Uniform(-1, 2)"), seed=1)
+    assert refit(cut, baseline.model.with_priors(cuts="Uniform(-3, 3)")).method == "nuts"
+
+
+def test_a_refit_starts_from_the_setting_that_served_the_baseline(line):
+    careful = replace(line, diagnostics=replace(line.diagnostics, target_accept=0.95))
+    fit = refit(careful, line.model.with_priors(b="Normal(-3, 0.3)"))
+    assert (fit.method, fit.diagnostics.target_accept) == ("nuts", 0.95)
+    assert abs(fit["end"].mean() - closed_form([0, -3], [2, 0.3])[0].mean()) < 4 * fit["end"].mcse()

@@ -1,0 +1,85 @@
+"""Machine code is shared between models only where it computes the same."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import bayeskit as bk
+from bayeskit.inference.target import Target
+from bayeskit.model.graph.machine_code import digest
+
+
+def line(x, y, link=lambda mean: mean):
+    with pm.Model() as model:
+        mean = link(pm.Normal("slope", 0, 2) * np.array(x))
+        pm.Normal("y", mean, pm.HalfNormal("noise", 1), observed=y)
+    return bk.from_pymc(model)
+
+
+def target_of(model):
+    [target] = Target.components(model)
+    return target
+
+
+def addresses(target):
+    return target.density().arrays[0][:, 0].tolist()
+
+
+def test_another_family_of_prior_leaves_the_likelihoods_code_alone():
+    model = line([1.0, 2, 3], [0.9, 2.2, 2.8])
+    other = model.with_priors(slope="Cauchy(0, 1)").with_belief("slope * noise", "Normal(0, 3)")
+    first, second = target_of(model), target_of(other)
+    assert len(addresses(second)) == 4
+    assert len(set(addresses(first)) & set(addresses(second))) == 2
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "link"),
+    [
+        ([1.0, 2, 3], [0.9, 2.2, 2.8], lambda mean: mean),
+        ([1.0, 2, 3], [0.9, 2.2, 2.81], lambda mean: mean),
+        ([1.0, 3, 2], [0.9, 2.2, 2.8], lambda mean: mean),
+        ([1.0, 2, 3], [0.9, 2.2, 2.8], np.sin),
+        ([1.0, 2, 3], [0.9, 2.2, 2.8], np.cos),
+    ],
+)
+def test_models_that_are_nearly_alike_keep_their_own_densities(x, y, link):
+    slope, noise = 0.7, 1.5
+    expected = stats.norm.logpdf(y, link(slope * np.array(x)), noise).sum()
+    expected += stats.norm.logpdf(slope / 2) + stats.halfnorm.logpdf(noise) + np.log(noise)
+    target = target_of(line(x, y, link))
+    z = target.coordinates({"slope": np.r_[slope], "noise": np.r_[noise]}, np.zeros((1, 2)))
+    assert_allclose(target.density()(z[0])[0], expected, rtol=1e-8)
+
+
+def test_a_digest_ignores_names_and_refuses_a_users_operation():
+    class Mine(pytensor.graph.Op):
+        itypes = otypes = (pt.dvector,)
+
+        def perform(self, node, inputs, outputs):
+            outputs[0][0] = inputs[0]
+
+    x, y = pt.vector("x"), pt.vector("y")
+    assert digest([x, y, x - y]) == digest([y, x, y - x]) != digest([x, y, y - x])
+    assert digest([x, Mine()(x)]) is None
+
+
+def test_a_second_process_rewrites_no_graph():
+    script = """
+import bayeskit as bk
+from bayeskit.internals import MachineCode
+{}
+print(bk.fit(bk.coin_bias(20, 9), seed=1)["theta"].mean())
+"""
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", script.format(change)])
+        for change in ("", "del MachineCode.of")
+    )
+    assert first == second
