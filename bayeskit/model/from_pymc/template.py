@@ -32,6 +32,7 @@ class Template:
     structure: Hashable
     model: PyMCModel = field(compare=False)
     numbers: Mapping[str, Array] = field(compare=False)
+    data: Mapping[str, Array] = field(compare=False)  # the observations, if they stay constants
 
     @staticmethod
     def of(snapshot: Snapshot, only: Collection[str] | None = None) -> Template | None:
@@ -43,7 +44,8 @@ class Template:
             try:
                 model, numbers = _with_inputs(snapshot, only)
                 shapes = tuple(own.free_start.shape for own in snapshot.unknowns.values())
-                return Template((shapes, _structure(model)), model, numbers)
+                data = {} if only is None else snapshot.data
+                return Template((shapes, _structure(model)), model, numbers, data)
             except (TypeError, ValueError, NotImplementedError):
                 return None
 
@@ -53,7 +55,8 @@ class Template:
             free = (rv.name for rv in own.free_RVs)
             values = {name: given.parameter(name) for name in free if given.has_parameter(name)}
             values |= {name: given.data(name) for name in self.numbers}
-            replay(own, values, {rv.name: given.observed(rv.name) for rv in own.observed_RVs})
+            observed = self.data or {rv.name: given.observed(rv.name) for rv in own.observed_RVs}
+            replay(own, values, observed)
         return model
 
 
@@ -86,7 +89,9 @@ def _with_inputs(
             inputs = [new.get(own, own) for own in node.inputs]
             remade = node.clone_with_new_inputs(inputs, strict=False)  # so that shapes are free
             new |= zip(node.outputs, remade.outputs, strict=True)
-        observed = {name: data(f"{name}_data", values) for name, values in snapshot.data.items()}
+        observed = snapshot.data
+        if only is None:
+            observed = {name: data(f"{name}_data", values) for name, values in observed.items()}
         redeclare(source, {own: new.get(own, own) for own in variables}, observed)
     return model, numbers
 
@@ -112,6 +117,7 @@ def _structure(model: PyMCModel) -> Hashable:
     """Everything that the model's density, Deterministics and draws are computed from."""
     roles = model.free_RVs, model.observed_RVs, model.deterministics, model.potentials
     graphs = [variable for role in roles for variable in role]
+    graphs += [model.rvs_to_values[rv] for rv in model.observed_RVs]
     starts = []
     for rv in model.free_RVs:
         transform, start = model.rvs_to_transforms[rv], model.rvs_to_initial_values[rv]
