@@ -21,13 +21,20 @@ from bayeskit.compile_cache import compiling
 from bayeskit.inference import kernel
 from bayeskit.internals import MachineCode
 from bayeskit.model.graph import ModelGraph
-from bayeskit.model.graph.coordinates import Term
+from bayeskit.model.graph.coordinates import Coordinates
 from bayeskit.model.graph.machine_code import machine_code
-from bayeskit.model.graph.tensors import Tensor, data_inputs, graph_work, substituted
+from bayeskit.model.graph.tensors import (
+    Tensor,
+    data_inputs,
+    graph_work,
+    interpreted,
+    invariants,
+    substituted,
+)
 from bayeskit.model.variable import Data
 from bayeskit.numerics import Array
 
-_compiled: WeakKeyDictionary[ModelGraph, list[_CompiledTerm]] = WeakKeyDictionary()
+_compiled: WeakKeyDictionary[ModelGraph, _Compiled] = WeakKeyDictionary()
 
 
 class CompiledDensity:
@@ -55,39 +62,49 @@ def bind(graph: ModelGraph, numbers: Data, centred: bool) -> Callable[[Array], C
     """
     with graph_work(), compiling():
         if graph not in _compiled:
-            own = graph.coordinates
-            _compiled[graph] = [_CompiledTerm.of(term, own.centred, numbers) for term in own.terms]
+            _compiled[graph] = _Compiled(graph.coordinates, numbers)
+        own = _compiled[graph]
+        given = (np.asarray(numbers[name], float) for name in own.names)
+        values = iter(own.invariants(float(centred), *given))
     terms, packed, start = [], [], 0
-    for code, names, columns in _compiled[graph]:
-        packed.append(_packed(centred, [np.asarray(numbers[name], float) for name in names]))
+    for code, taken, columns in own.terms:
+        packed.append(_packed(list(itertools.islice(values, taken))))
         terms.append((code.address, start, start := start + len(packed[-1]), *columns))
     return partial(CompiledDensity, np.array(terms), np.concatenate(packed))
 
 
 class _CompiledTerm(NamedTuple):
     code: MachineCode
-    names: list[str]  # of the numbers that it reads
+    taken: int  # how many of the invariants
     columns: tuple[int, int]  # where its coordinates start and stop
 
-    @staticmethod
-    def of(term: Term, centred: Tensor, numbers: Data) -> _CompiledTerm:
-        shared = data_inputs([term.log_density])
-        read, packed = [own for own in shared if own.name in numbers], pt.vector()
-        swaps = {own: pt.constant(own.get_value()) for own in shared if own not in read}
-        swaps |= zip([centred, *read], _unpacked(packed, read), strict=True)
-        [log_density] = substituted([term.log_density], swaps)
-        code = machine_code(log_density, packed, term.z)
-        return _CompiledTerm(code, [own.name for own in read], term.columns)
+
+class _Compiled:
+    """What no coordinate enters, such as a normalising constant, NumPy computes once for a fit."""
+
+    def __init__(self, coordinates: Coordinates, numbers: Data) -> None:
+        shared = data_inputs([term.log_density for term in coordinates.terms])
+        read = [own for own in shared if own.name in numbers]
+        lengths = {own: pt.constant(own.get_value()) for own in shared if own not in read}
+        self.names, self.terms, every = [own.name for own in read], [], []
+        for log_density, z, columns in coordinates.terms:
+            parts, packed = invariants(log_density, [coordinates.centred, *read]), pt.vector()
+            swaps = dict(zip(parts, _unpacked(packed, parts), strict=True))
+            code = machine_code(*substituted([log_density], swaps | lengths), packed, z)
+            self.terms.append(_CompiledTerm(code, len(parts), columns))
+            every += parts
+        inputs = {own: own.type() for own in (coordinates.centred, *read)}
+        self.invariants = interpreted(list(inputs.values()), substituted(every, inputs))
 
 
 # Every term takes its numbers in one vector, so that all can be called alike. A scalar has its
 # place at the front. An array has its start, stop and shape there, and its elements further on.
 
 
-def _packed(centred: bool, values: Sequence[Array]) -> Array:
+def _packed(values: Sequence[Array]) -> Array:
     arrays = [own for own in values if own.ndim]
-    front: list[float] = [centred]
-    start = 1 + len(values) + sum(1 + own.ndim for own in arrays)
+    front: list[float] = []
+    start = len(values) + sum(1 + own.ndim for own in arrays)
     for own in values:
         front += [start, start := start + own.size, *own.shape] if own.ndim else [float(own)]
     return np.concatenate([front, *map(np.ravel, arrays)])
@@ -95,7 +112,7 @@ def _packed(centred: bool, values: Sequence[Array]) -> Array:
 
 def _unpacked(packed: Tensor, variables: Sequence[Tensor]) -> list[Tensor]:
     front = (packed[index] for index in itertools.count())
-    found = [next(front)]
+    found = []
     for own in variables:
         if own.ndim:
             start, stop, *shape = (next(front).astype("int64") for _ in range(2 + own.ndim))

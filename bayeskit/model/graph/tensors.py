@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,9 @@ from pytensor.compile import SharedVariable
 from pytensor.graph import Constant, graph_replace, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.rewriting.utils import rewrite_graph
-from pytensor.graph.traversal import graph_inputs, toposort
+from pytensor.graph.traversal import graph_inputs, toposort, walk
+from pytensor.tensor.basic import MakeVector
+from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.rewriting.math import is_neg
 
 from bayeskit.model.variable import Data
@@ -25,6 +27,7 @@ __all__ = ["Tensor", "evaluated", "graph_work"]  # defined beside the priors, wh
 
 type PyMCModel = Any  # PyMC has no usable type hints
 
+_ARITHMETIC = Elemwise, CAReduce, DimShuffle, MakeVector
 _CHUNK = 2**20  # numbers in a temporary array
 
 
@@ -75,6 +78,30 @@ def data_inputs(graphs: Sequence[Tensor]) -> list[Tensor]:
     return [variable for variable in found if hasattr(variable.type, "dtype")]
 
 
+def invariants(graph: Tensor, inputs: Collection[Tensor]) -> list[Tensor]:
+    """The largest parts of a graph that are plain arithmetic on these inputs and constants."""
+    fixed, constant = set(inputs), set[Tensor]()
+    for node in toposort([graph]):
+        varying = {own for own in node.inputs if not (isinstance(own, Constant) or own in constant)}
+        if isinstance(node.op, _ARITHMETIC) and varying <= fixed:
+            (fixed if varying else constant).update(node.outputs)
+
+    def is_part(own: Tensor) -> bool:
+        """An integer may be a shape, and a scalar is cheaper to pass before it is broadcast."""
+        return own in fixed and not (
+            own.owner and ("int" in own.dtype or isinstance(own.owner.op, DimShuffle))
+        )
+
+    below = walk([graph], lambda own: own.owner.inputs if own.owner and not is_part(own) else None)
+    return list(filter(is_part, below))
+
+
+def interpreted(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[..., list[Array]]:
+    """A function that NumPy evaluates, with nothing rewritten or compiled."""
+    options = {"on_unused_input": "ignore", "allow_input_downcast": True}
+    return pytensor.function(list(inputs), list(outputs), mode=INTERPRETED, **options)
+
+
 def flattened(graphs: Sequence[Tensor]) -> Hashable:
     """Equal for graphs that are the same, node for node."""
     places: dict[Tensor, int] = {}
@@ -121,12 +148,8 @@ class Batched:
             self.ndims = [output.ndim for output in outputs]
             constants = (own for own in graph_inputs(outputs) if isinstance(own, Constant))
             self.width = max((np.size(own.data) for own in constants), default=1)
-            self.function = pytensor.function(
-                [*rows.values(), *slots.values()],
-                vectorize_graph(outputs, rows),
-                mode=INTERPRETED,
-                on_unused_input="ignore",
-                allow_input_downcast=True,
+            self.function = interpreted(
+                [*rows.values(), *slots.values()], vectorize_graph(outputs, rows)
             )
 
     def __call__(self, rows: Sequence[Array], data: Data) -> list[Array]:
