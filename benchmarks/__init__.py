@@ -1,22 +1,19 @@
 """bayeskit beside its peers, timed in one run."""
 
-import logging
-import warnings
-
 from benchmarks import (  # noqa: F401  (fill CASES)
     calls,
     designs,
     everyday,
     hierarchies,
+    new_models,
     processes,
     real_models,
     scaling,
 )
-from benchmarks.timing import CASES
+from benchmarks.timing import CASES, silence
 
 
 def run(name: str) -> None:
-    warnings.simplefilter("ignore")
-    logging.disable(logging.ERROR)
+    silence()
     for line in CASES[name]():
         print(line, flush=True)

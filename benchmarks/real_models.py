@@ -2,7 +2,8 @@
 
 A loop over every prior would take the better part of an hour. So ``pm.sample`` is timed twice on
 each model. The first call stands against our first fit. The second, which finds PyTensor's disk
-cache warm, is multiplied by the number of priors.
+cache warm, is multiplied by the number of priors. Our analyses then find the cache warm too.
+`new_models` times both sides on models that they have never compiled.
 """
 
 from collections import defaultdict
@@ -16,8 +17,10 @@ import bayeskit as bk
 from benchmarks.timing import case, concluded, least_ess, timed, versus
 
 type Make = Callable[[Any], str]  # given PyMC, fills the current model and returns a claim's event
+type Ratios = dict[str, list[float]]
+type Pair = tuple[float, float]
 
-_GOALS = {"fit": (1.5, 1), "sensitivity": (10, 4), "from a trace": (30, 1)}  # mean, and least
+GOALS = {"fit": (1.5, 1), "sensitivity": (10, 4), "from a trace": (30, 1)}  # mean, and least
 
 
 def _rows(package: str, name: str) -> Any:
@@ -110,43 +113,55 @@ def horseshoe(pm: Any) -> str:
 MODELS = [linear, logistic, count, ordinal, survival, mixed_normal, mixed_binomial, horseshoe]
 
 
-def _built(make: Make) -> tuple[Any, str]:
+def built(make: Make) -> tuple[Any, str]:
     import pymc as pm
 
     with pm.Model() as model:
         return model, f"P({make(pm)}) >= 0.5"
 
 
-def _least(result: bk.Sensitivity) -> float:
+def least_of(result: bk.Sensitivity) -> float:
     return min(fit.diagnostics.ess_bulk for fit in result.fits.values())
 
 
-def compare(make: Make, ratios: dict[str, list[float]]) -> Iterator[str]:
-    """Each of our calls copies the model anew, and so pays for its own compile."""
+def from_trace(model: Any, trace: Any) -> bk.Fit:
+    try:
+        return bk.from_trace(model, trace, seed=1)
+    except bk.InferenceError:  # the peer's draws fail our checks, so we pay for our own
+        return bk.fit(bk.from_pymc(model), seed=1)
+
+
+def scored(ratios: Ratios, work: str, row: str, seconds: Pair, ess: Pair) -> str:
+    """Notes the ratio under its row, and returns the line to print. Pairs are (ours, peer's)."""
+    ratios[row].append(seconds[1] / seconds[0] * min(ess[0] / ess[1], 1))
+    return versus(work, *seconds, GOALS[row][1], ess)
+
+
+def means(ratios: Ratios) -> Iterator[str]:
+    for row, each in ratios.items():
+        mean, goal = geometric_mean(each), GOALS[row][0]
+        outcome = "met" if mean >= goal else "MISSED"
+        yield f"Geometric mean, {row}: {mean:.1f}x (goal {goal:g}x: {outcome})"
+
+
+def compare(make: Make, ratios: Ratios) -> Iterator[str]:
     from benchmarks.peers import sample
 
-    (model, claim), name = _built(make), make.__name__.replace("_", " ")
+    (model, claim), name = built(make), make.__name__.replace("_", " ")
     first, _ = timed(lambda: sample(model, 1))
     each, trace = timed(lambda: sample(model, 2))
     ess = least_ess(trace, [own.name for own in model.free_RVs])
 
     def line(row: str, note: str, ours: float, peer: float, our_ess: float) -> str:
-        ratios[row].append(peer / ours * min(our_ess / ess, 1))
-        return versus(f"{name}: {row}{note}", ours, peer, _GOALS[row][1], (our_ess, ess))
+        return scored(ratios, f"{name}: {row}{note}", row, (ours, peer), (our_ess, ess))
 
     seconds, fit = timed(lambda: bk.fit(bk.from_pymc(model), seed=1))
     per_draw = 1000 * seconds / fit.diagnostics.ess_bulk, 1000 * first / ess
     yield line("fit", ", per 1,000 effective draws", *per_draw, ess)
 
-    def from_trace() -> bk.Fit:
-        try:
-            return bk.from_trace(model, trace, seed=1)
-        except bk.InferenceError:  # the peer's draws fail our checks, so we pay for our own
-            return bk.fit(bk.from_pymc(model), seed=1)
-
     for row, start in {
         "sensitivity": lambda: bk.from_pymc(model),
-        "from a trace": from_trace,
+        "from a trace": lambda: from_trace(model, trace),
     }.items():
         seconds, result = timed(
             lambda start=start: concluded(bk.sensitivity(start(), claim=claim, seed=1))
@@ -154,11 +169,11 @@ def compare(make: Make, ratios: dict[str, list[float]]) -> Iterator[str]:
         priors = len(result.alternatives) - (row == "from a trace")
         reweighted = sum(own.method == "reweighted" for own in result.fits.values())
         note = f", {reweighted} of {priors} reweighted"
-        yield line(row, note, seconds, each * priors, _least(result))
+        yield line(row, note, seconds, each * priors, least_of(result))
 
 
 def at_threshold() -> str:
-    model, far = _built(logistic)
+    model, far = built(logistic)
     chance = bk.fit(bk.from_pymc(model), seed=2, draws=20_000)["age"].prob(below=0)
 
     def seconds(claim: str) -> float:
@@ -172,11 +187,8 @@ def at_threshold() -> str:
 @case
 def real_models() -> Iterator[str]:
     yield "The peer's loop is one warm call of pm.sample, times the number of priors."
-    ratios: dict[str, list[float]] = defaultdict(list)
+    ratios: Ratios = defaultdict(list)
     for make in MODELS:
         yield from compare(make, ratios)
-    for row, each in ratios.items():
-        mean, goal = geometric_mean(each), _GOALS[row][0]
-        outcome = "met" if mean >= goal else "MISSED"
-        yield f"Geometric mean, {row}: {mean:.1f}x (goal {goal:g}x: {outcome})"
+    yield from means(ratios)
     yield at_threshold()

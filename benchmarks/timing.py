@@ -1,9 +1,11 @@
 """Clocks, and the line that each comparison prints."""
 
+import logging
 import resource
 import statistics
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,6 +15,11 @@ CASES: dict[str, Callable[[], Iterator[str]]] = {}
 def case(function: Callable[[], Iterator[str]]) -> Callable[[], Iterator[str]]:
     CASES[function.__name__] = function
     return function
+
+
+def silence() -> None:
+    warnings.simplefilter("ignore")
+    logging.disable(logging.ERROR)
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:

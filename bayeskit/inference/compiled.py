@@ -90,7 +90,8 @@ class _Compiled:
         for log_density, z, columns in coordinates.terms:
             parts, packed = invariants(log_density, [coordinates.centred, *read]), pt.vector()
             swaps = dict(zip(parts, _unpacked(packed, parts), strict=True))
-            code = machine_code(*substituted([log_density], swaps | lengths), packed, z)
+            [term] = substituted([log_density], swaps | lengths)
+            code = machine_code(term, packed, z)
             self.terms.append(_CompiledTerm(code, len(parts), columns))
             every += parts
         inputs = {own: own.type() for own in (coordinates.centred, *read)}
