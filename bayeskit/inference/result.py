@@ -80,10 +80,10 @@ class Fit(Displayed):
         return trace.complete(self.quantities, self.sample.stats)
 
     def __getitem__(self, quantity: str) -> Posterior:
-        variable, index = locate(self.model, quantity)
         exact = self.exact_posterior(quantity)
         if exact and self.method == "exact":
             return exact
+        variable, index = locate(self.model, quantity)
         support = self.model.support(variable)
         draws = Draws(
             self.quantities.chains(variable, index),

@@ -260,3 +260,20 @@ def test_nuts_is_checked_and_its_tables_are_exact():
     )
     drawn = fit["theta"]
     assert abs(drawn.prob(above=50) - 0.88336) < 4 * drawn.prob_mcse(above=50)
+
+
+def test_the_summaries_of_thousands_of_groups_match_a_grid():
+    rng = np.random.default_rng(1)
+    se = rng.uniform(0.5, 2, 3000)
+    y = rng.normal(0, np.hypot(1, se))
+    table = bk.fit(bk.hierarchical_normal(y, se, mu=0, tau="flat"), "exact").summary()
+    tau = np.linspace(0.7, 1.3, 201)[:, None]
+    logs = stats.norm.logpdf(y, 0, np.hypot(tau, se)).sum(1)
+    weights, shrinkage = special.softmax(logs), tau**2 / (tau**2 + se**2)
+    means, sds, groups = shrinkage * y, shrinkage**0.5 * se, table.tail(3000)
+    assert groups["mean"].to_numpy() == pytest.approx(weights @ means, abs=1e-6)
+    variances = weights @ (sds**2 + means**2) - (weights @ means) ** 2
+    assert groups["sd"].to_numpy() == pytest.approx(variances**0.5, abs=1e-6)
+    for column, level in {"lower": 0.025, "median": 0.5, "upper": 0.975}.items():
+        below = weights @ stats.norm.cdf(groups[column], means, sds)
+        assert below == pytest.approx(level, abs=1e-6)

@@ -47,7 +47,7 @@ class Conditional:
         return self.priors[self.name]
 
     @cached_property
-    def marks(self) -> Array:
+    def landmarks(self) -> Array:
         """Values across the bulk of the prior, and near each peak of the likelihood.
 
         A hyperparameter gets the peaks of the parameter below it, which it may follow closely.
@@ -108,8 +108,9 @@ class Conditional:
         return total
 
     def _seeds(self, given: Points) -> Array:
+        """Where the search for each row's modes starts."""
         (other,) = given.values()
-        places = np.broadcast_to(self.marks, (len(other.x), len(self.marks)))
+        places = np.broadcast_to(self.landmarks, (len(other.x), len(self.landmarks)))
         if any(prior.hyperpriors for prior in self.priors.values()):
             # A location or a bound may tie the two. At a bound, only one side has any density.
             places = np.c_[places, np.outer(other.x, [1 - 1e-6, 1 + 1e-6])]

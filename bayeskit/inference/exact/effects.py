@@ -4,23 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
 from bayeskit import progress
 from bayeskit.errors import InferenceError
+from bayeskit.inference.exact.compound import Compound
 from bayeskit.inference.exact.conditional import INNER
-from bayeskit.inference.exact.deepening import DEPTH, DEPTHS, Deepening
-from bayeskit.inference.exact.layers import Layers
-from bayeskit.inference.exact.normals import SCORES, Normals, as_rows, log_normal
-from bayeskit.inference.exact.scatter import Scatter
+from bayeskit.inference.exact.hyperposterior import Hyperposterior
+from bayeskit.inference.exact.lazy_density import DEPTH, DEPTHS, LazyDensity
+from bayeskit.inference.exact.normals import SCORES, NormalMixtures, Normals, as_rows
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
 from bayeskit.model.parts.normal import combine_normals
 from bayeskit.model.population import Population
 from bayeskit.model.protocols import Grouped, NormalInLocation
-from bayeskit.numerics import REAL, Array, Indices, Interval, Mask, in_chunks, log_sum_exp, quietly
+from bayeskit.numerics import REAL, Array, Indices, Interval, Mask, log_sum_exp, quietly
 from bayeskit.numerics.adaptive import Curves, tabulate
 from bayeskit.numerics.point import Point, constrain, unconstrained
 from bayeskit.numerics.quadrature import Panels
@@ -38,22 +38,22 @@ class Effects:
 
     model: Model
     population: Population
-    layered: Callable[[float], list[Layers]]  # to a depth
-    _layers: dict[float, list[Layers]] = field(default_factory=dict)
-    _scatters: dict[float, list[Scatter]] = field(default_factory=dict)
+    hyperposterior: Callable[[float], list[Hyperposterior]]  # by component, to a depth
+    _hypers: dict[float, list[Hyperposterior]] = field(default_factory=dict)
+    _compounds: dict[float, list[Compound]] = field(default_factory=dict)
 
-    def new(self, moments: float) -> Deepening:
+    def new(self, moments: float) -> LazyDensity:
         """The distribution of a further draw, which has the moments below this order."""
         return self._distribution(None, moments)
 
-    def group(self, index: int) -> Deepening:
+    def group(self, index: int) -> LazyDensity:
         return self._distribution(np.array([index]), np.inf)
 
     @quietly
     def summary(self, levels: Array) -> Array:
         """A row for each group: its mean, its sd, and its quantiles at these levels."""
-        data = np.column_stack(self._groups.group_curves)
-        _, distinct, kinds = np.unique(data, axis=0, return_index=True, return_inverse=True)
+        estimates, errors = self._groups.group_curves
+        _, distinct, kinds = np.unique(estimates + 1j * errors, True, return_inverse=True)
         blocks = np.array_split(distinct, -(-len(distinct) // _GROUPS_AT_ONCE))
         found = [self._summarised(block, levels) for block in progress.steps(blocks, len(blocks))]
         return np.vstack(found)[kinds]
@@ -63,19 +63,19 @@ class Effects:
         assert isinstance(self.model.likelihood, Grouped)
         return self.model.likelihood
 
-    def _layers_to(self, depth: float) -> list[Layers]:
-        if depth not in self._layers:
-            self._layers[depth] = self.layered(depth)
-        return self._layers[depth]
+    def _hypers_to(self, depth: float) -> list[Hyperposterior]:
+        if depth not in self._hypers:
+            self._hypers[depth] = self.hyperposterior(depth)
+        return self._hypers[depth]
 
     @cached_property
     def _normal(self) -> bool:
         """Whether every effect is normal, given the spread."""
-        conjugate = all(isinstance(own.centre, Normals) for own in self._layers_to(DEPTH))
+        conjugate = all(isinstance(own.centre, Normals) for own in self._hypers_to(DEPTH))
         return conjugate and isinstance(self.model.likelihood, NormalInLocation)
 
     @quietly
-    def _distribution(self, groups: Indices | None, moments: float) -> Deepening:
+    def _distribution(self, groups: Indices | None, moments: float) -> LazyDensity:
         support, usual = self.population.support, self._curves(groups, DEPTH)
 
         def table(depth: float) -> Panels:
@@ -95,7 +95,7 @@ class Effects:
                 return np.inf
             return moments if np.isinf(end) else 1.0
 
-        return Deepening(table, directly, support, order, DEPTHS if self._normal else DEPTHS[:2])
+        return LazyDensity(table, directly, support, order, DEPTHS if self._normal else DEPTHS[:2])
 
     def _tabulated(self, curves: Curves, groups: Indices | None, depth: float) -> Rows:
         seeds = self._seeds[None]
@@ -106,15 +106,15 @@ class Effects:
 
     @cached_property
     def _seeds(self) -> Array:
-        """The centre's peaks in a few layers from narrow to wide, and the spread around one."""
+        """The centre's peaks at a low, a middling and a high spread, and places around one."""
         seeds, ends = [], self.model.variable(self.population.centre).range
-        for layers in self._layers_to(DEPTH):
-            shares = np.cumsum(np.exp(layers.log_weights - log_sum_exp(layers.log_weights)))
-            chosen, basins = np.searchsorted(shares, [0.5, 0.01, 0.99]), layers.centre.basins
+        for hyper in self._hypers_to(DEPTH):
+            shares = np.cumsum(np.exp(hyper.log_weights - log_sum_exp(hyper.log_weights)))
+            chosen, basins = np.searchsorted(shares, [0.5, 0.01, 0.99]), hyper.centre.basins
             peaks = basins.summit[np.isin(basins.row, chosen) & (basins.mass > 1e-9)]
-            peaks = unconstrained(constrain(peaks, *layers.support)[0], *ends)
-            width = self.population.width(peaks[0], layers.scale[chosen[0]])
-            own_width = layers.centre.widths[chosen[0]] * (layers.support == ends)
+            peaks = unconstrained(constrain(peaks, *hyper.support)[0], *ends)
+            width = self.population.width(peaks[0], hyper.scale[chosen[0]])
+            own_width = hyper.centre.widths[chosen[0]] * (hyper.support == ends)
             seeds += [peaks, peaks[0] + np.hypot(width, own_width) * SCORES]
         return np.concatenate(seeds)
 
@@ -122,7 +122,7 @@ class Effects:
     def _curves(self, groups: Indices | None, depth: float) -> Curves:
         """The log densities of these groups' effects."""
         if self._normal:
-            return self._normal_mixtures(groups, depth)
+            return self._normal_mixtures(groups, depth).log_densities()
         cavity = self._cavities(groups, depth)  # of one group, as `_shared` takes several
 
         def curves(_: Indices, z: Array) -> Array:
@@ -134,12 +134,12 @@ class Effects:
     def _log_likelihood(self, groups: Indices, z: Array) -> Array:
         return self._groups.effect_log_likelihood(groups, constrain(z, *self.population.support)[0])
 
-    def _normal_mixtures(self, groups: Indices | None, depth: float) -> Curves:
+    def _normal_mixtures(self, groups: Indices | None, depth: float) -> NormalMixtures:
         table = np.hstack(
             [
-                [layers.log_weights, layers.scale, layers.centre.mean, layers.centre.sd]
-                for layers in self._layers_to(depth)
-                if isinstance(layers.centre, Normals)
+                [hyper.log_weights, hyper.scale, hyper.centre.mean, hyper.centre.sd]
+                for hyper in self._hypers_to(depth)
+                if isinstance(hyper.centre, Normals)
             ]
         )
         log_weights, scale, mean, sd = table[:, table[0] > -depth - 10]
@@ -147,35 +147,32 @@ class Effects:
         if groups is not None:
             estimates, errors = (own[groups, None] for own in self._groups.group_curves)
             means, sds = combine_normals(mean, scale, estimates, errors)
-            sds = np.hypot(sds, sd * np.square(sds / scale))  # the centre's doubt, shrunk
-        log_peaks = log_weights + log_normal(means, means, sds)
-
-        def some(row: Indices, z: Array) -> Array:
-            return log_sum_exp(log_peaks[row] - np.square((z[:, None] - means[row]) / sds[row]) / 2)
-
-        return partial(in_chunks, some, 4 * len(log_weights))
+            sds = np.hypot(sds, sd * np.square(sds / scale))  # the centre's own sd, shrunk
+        return NormalMixtures(log_weights, means, sds)
 
     def _cavities(self, groups: Indices | None, depth: float) -> Callable[[Array], Array]:
-        """What the other groups say of each one's effect: a column of log densities each."""
+        """Each effect's log density given only the other groups' data, in a column of its own."""
 
-        def scatter(layers: Layers) -> Scatter:
-            if layers.centre.widths.any():
-                centre = as_rows(layers.centre, INNER._replace(depth=depth))
-                layers = replace(layers, centre=centre)
+        def compound(hyper: Hyperposterior) -> Compound:
+            if hyper.centre.widths.any():
+                centre = as_rows(hyper.centre, INNER._replace(depth=depth))
+                hyper = replace(hyper, centre=centre)
             ends = self.model.variable(self.population.centre).range
-            return Scatter(self.population, layers, ends, least=np.exp(-depth - 3))
+            return Compound(self.population, hyper, ends, least_mass=np.exp(-depth - 3))
 
         def tilts(at: Points) -> Array:
             assert groups is not None
             return -self._groups.only(groups).group_log_likelihoods(at)
 
-        if depth not in self._scatters:
-            self._scatters[depth] = list(map(scatter, self._layers_to(depth)))
-        parts = [own.density(None if groups is None else tilts) for own in self._scatters[depth]]
+        if depth not in self._compounds:
+            self._compounds[depth] = list(map(compound, self._hypers_to(depth)))
+        parts = [own.density(None if groups is None else tilts) for own in self._compounds[depth]]
         return lambda z: reduce(np.logaddexp, (part(z) for part in parts))
 
     def _summarised(self, groups: Indices, levels: Array) -> Array:
         if self._normal:
+            if (found := self._normal_mixtures(groups, DEPTH).statistics(levels)) is not None:
+                return found
             rows = self._tabulated(self._curves(groups, DEPTH), groups, DEPTH)
             failed = _unresolved(rows)
         else:
@@ -206,8 +203,8 @@ class Effects:
         rows = self._tabulated(curves, groups, DEPTH)
         z, log_weights = rows.nodes
         errors = np.abs(values @ TO_SERIES[:, -2:]).sum(1)[cavities.panel(rows.row[:, None], z)]
-        doubts = np.bincount(rows.row, (errors * np.exp(log_weights)).sum(1))
-        return rows, _unresolved(rows) | (doubts > 10 * _MOST_LOST)
+        lost = np.bincount(rows.row, (errors * np.exp(log_weights)).sum(1))
+        return rows, _unresolved(rows) | (lost > 10 * _MOST_LOST)
 
 
 def _unresolved(rows: Rows) -> Mask:

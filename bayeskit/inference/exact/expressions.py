@@ -9,11 +9,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bayeskit.inference.exact.deepening import DEPTHS, Deepening, trusted
 from bayeskit.inference.exact.integrand import Integrand
 from bayeskit.inference.exact.joint import Joint
+from bayeskit.inference.exact.lazy_density import DEPTHS, LazyDensity, trusted
 from bayeskit.inference.exact.posterior import Exact
-from bayeskit.inference.exact.sheets import Function, Sheet
+from bayeskit.inference.exact.sheets import Factorised, Function
 from bayeskit.inference.exact.tilted import Tilted
 from bayeskit.inference.quantities import locate, may_tie, undefined
 from bayeskit.model import Model
@@ -48,7 +48,7 @@ def of_prior(model: Model, quantity: str) -> Pushforward | None:
     names = integrand.unknowns
     if model.folded.rest:  # beliefs tie the unknowns together
         integrand = replace(integrand, direct=True)
-        names = list(integrand.moving)
+        names = list(integrand.inputs)
     elif len(names) > 1 and not set(names) <= model.priors.keys():
         return None
     priors = {name: prior for name in names if (prior := exact_prior(model, name))}
@@ -69,22 +69,24 @@ def _distribution(law: Integrated, quantity: str, moments: float) -> Pushforward
 def _posterior_law(exact: Exact, integrand: Integrand) -> Integrated | None:
     names, unknowns = integrand.unknowns, exact.unknowns
     if not names:  # it may still be a function of one effect, such as a group's
-        if len(integrand.moving) != 1:
+        if len(integrand.inputs) != 1:
             return None
-        ((label, (variable, place)),) = integrand.moving.items()
+        ((label, (variable, place)),) = integrand.inputs.items()
         alone = variable in exact.model.variables and exact.posterior(variable, place or 0)
         return _of_independent(integrand, {label: alone}) if alone else None
     if len(names) == 1 or not isinstance(unknowns, Joint):
         return _of_independent(integrand, {name: exact.marginals[name] for name in names})
     pairs = [pair for pair in zip(unknowns.shares, unknowns.pairs, strict=True) if pair[0]]
-    sheets = cache(lambda depth: [(share, Sheet.of_pair(own, depth)) for share, own in pairs])
-    return Integrated(integrand, sheets, DEPTHS[:2])
+    components = cache(
+        lambda depth: [(share, Factorised.of_pair(own, depth)) for share, own in pairs]
+    )
+    return Integrated(integrand, components, DEPTHS[:2])
 
 
 def _of_independent(integrand: Integrand, own: dict[str, Prior]) -> Integrated:
-    cheap = len(own) == 1 and not any(isinstance(one, Deepening) for one in own.values())
-    sheets = cache(lambda depth: [(1.0, Sheet.of_independent(own, depth))])
-    return Integrated(integrand, sheets, _CHEAP_DEPTHS if cheap else DEPTHS[:2])
+    cheap = len(own) == 1 and not any(isinstance(one, LazyDensity) for one in own.values())
+    components = cache(lambda depth: [(1.0, Factorised.of_independent(own, depth))])
+    return Integrated(integrand, components, _CHEAP_DEPTHS if cheap else DEPTHS[:2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,17 +94,21 @@ class Integrated:
     """It answers the questions of `posterior.pushforward.Law`."""
 
     integrand: Integrand
-    sheets: Callable[[float], list[tuple[float, Sheet]]]  # with their shares, to a depth in nats
+    components: Callable[
+        [float], list[tuple[float, Factorised]]
+    ]  # with their shares, to a depth in nats
     depths: tuple[float, ...]
 
     @property
     def costly(self) -> bool:
-        return bool(self.sheets(self.depths[0])[0][1].inner)
+        return bool(self.components(self.depths[0])[0][1].inner)
 
     def _mean(self, function: Function, depth: float, within: Range | None = None) -> Array:
         switches, stepped = self.integrand.switches(within), within is not None
-        sheets = self.sheets(depth)
-        return np.sum([share * own.mean(function, switches, stepped) for share, own in sheets], 0)
+        components = self.components(depth)
+        return np.sum(
+            [share * own.mean(function, switches, stepped) for share, own in components], 0
+        )
 
     @quietly
     def chance(self, within: Range, roughly: bool = False) -> Chance:
@@ -124,9 +130,9 @@ class Integrated:
         return float(self._mean(terms, self.depths[-1])[0])
 
     def outline(self, parts: int) -> tuple[Array, Array]:
-        lattices = [(share, *own.lattice(parts)) for share, own in self.sheets(self.depths[0])]
-        values = np.concatenate([self.integrand(at) for _, at, _ in lattices])
-        weights = np.concatenate([share * masses for share, _, masses in lattices])
+        grids = [(share, *own.grid(parts)) for share, own in self.components(self.depths[0])]
+        values = np.concatenate([self.integrand(at) for _, at, _ in grids])
+        weights = np.concatenate([share * masses for share, _, masses in grids])
         if (lost := weights[np.isnan(values)].sum()) > _NEGLIGIBLE:
             raise undefined(self.integrand.expression, f"with a probability of about {lost:.1g}")
         held = ~np.isnan(values) & (weights > 0)

@@ -26,7 +26,7 @@ class Marginal:
 
     @cached_property
     def parts(self) -> list[Prior]:
-        return [self._update(piece.prior) for piece in self.model.priors[self.name].pieces]
+        return [self._update(piece.prior) for piece in self.model.unknowns[self.name].pieces]
 
     def _update(self, prior: Prior) -> Prior:
         own = self.model.likelihood
@@ -46,7 +46,7 @@ class Marginal:
     @quietly
     def log_masses(self) -> Array:
         """By Bayes' rule, the evidence is likelihood * prior / posterior at any one point."""
-        masses, pieces = [], self.model.priors[self.name].pieces
+        masses, pieces = [], self.model.unknowns[self.name].pieces
         for (weight, prior, _), part in zip(pieces, self.parts, strict=True):
             at = Point.at(inside(part.median(), part.support))
             masses.append(np.log(weight) + self._kernel(prior, at) - part.log_density(at))
@@ -58,7 +58,7 @@ class Marginal:
 
     @cached_property
     def posterior(self) -> Prior:
-        return mix(self.weights, self.parts)
+        return mix(self.weights, self.parts) if len(self.parts) > 1 else self.parts[0]
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,7 +28,7 @@ from bayeskit.priors import Point
 class Integrand:
     model: Model
     expression: Expression
-    direct: bool = False  # it is given what it reads, and not the unknowns behind that
+    direct: bool = False  # whether points hold the quantities that it names, not the unknowns
 
     @cached_property
     def _labels(self) -> Mapping[Reference, list[str]]:
@@ -40,7 +40,7 @@ class Integrand:
         return found
 
     @cached_property
-    def moving(self) -> dict[str, Reference]:
+    def inputs(self) -> dict[str, Reference]:
         """The single numbers that it reads, less the known ones."""
         known, pairs = self.model.known, self._labels.items()
         read = {
@@ -55,11 +55,11 @@ class Integrand:
             return []
         model = self.model
         derived = {
-            own.variable for label, own in self.moving.items() if label not in model.unknowns
+            own.variable for label, own in self.inputs.items() if label not in model.unknowns
         }
         if derived and (model.size > 2 or not all(map(self._follows, derived))):
             return []
-        names = [name for name in model.unknowns if derived or name in self.moving]
+        names = [name for name in model.unknowns if derived or name in self.inputs]
         return names if len(names) <= 2 and not any(map(model.shape, names)) else []
 
     @quietly

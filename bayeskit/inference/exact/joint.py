@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeskit.inference.exact.deepening import mixed
+from bayeskit.inference.exact.lazy_density import mixed
 from bayeskit.inference.exact.pair import Pair
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points, Rng
@@ -18,8 +18,8 @@ from bayeskit.numerics.point import Point
 from bayeskit.priors import Prior
 from bayeskit.priors.family import combinations
 
-_ROWS = 300  # slices that a typical posterior takes, and the likelihoods in each
-_PER_ROW = 50
+_ROWS = 300  # conditionals that a typical posterior takes
+_PER_ROW = 50  # likelihoods in each
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Joint:
         likelihood, inner = self.model.likelihood, next(iter(self.model.unknowns))
         assert isinstance(likelihood, Tractable)
         per_row = _PER_ROW + len(self.model.hints(inner))
-        normal = isinstance(likelihood, NormalInLocation)  # so one likelihood gives a whole slice
+        normal = isinstance(likelihood, NormalInLocation)  # so one likelihood gives a conditional
         return likelihood.cost * _ROWS * (1 if normal else per_row)
 
     @cached_property

@@ -3,20 +3,33 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Indices, Mask
-from bayeskit.numerics.adaptive import Precision, tabulate
+from bayeskit.numerics import (
+    LOG_SQRT_2PI,
+    Array,
+    Floats,
+    Indices,
+    Mask,
+    in_chunks,
+    log_sum_exp,
+    shares,
+)
+from bayeskit.numerics.adaptive import Curves, Precision, tabulate
 from bayeskit.numerics.rows import Basins, Rows
 
 SCORES = np.array([-7.5, 0, 7.5])  # a normal's peak, and where it has fallen by the usual depth
+_NEGLIGIBLE = 1e-13  # weight of a component
+_NEWTON_STEPS = 4
+_LAST_STEP = 1e-4  # in sds. The error that it leaves is about its square.
 
 
 @dataclass(frozen=True, eq=False)
 class Normals:
-    """It answers as `Rows` does."""
+    """It has the methods of `Rows`, with a normal density for each row."""
 
     mean: Array
     sd: Array
@@ -43,6 +56,42 @@ class Normals:
     def basins(self) -> Basins:
         count = len(self.mean)
         return Basins(np.arange(count), np.full(count, -1e300), self.mean, np.ones(count))
+
+
+@dataclass(frozen=True, eq=False)
+class NormalMixtures:
+    """Each has a row of components, and all have the same weights."""
+
+    log_weights: Array
+    means: Array
+    sds: Array
+
+    def log_densities(self) -> Curves:
+        log_peaks = self.log_weights + log_normal(self.means, self.means, self.sds)
+
+        def some(row: Indices, z: Array) -> Array:
+            scores = (z[:, None] - self.means[row]) / self.sds[row]
+            return log_sum_exp(log_peaks[row] - np.square(scores) / 2)
+
+        return partial(in_chunks, some, 4 * len(self.log_weights))
+
+    def statistics(self, levels: Array) -> Array | None:
+        """A row for each: its mean, sd and quantiles. None unless all are close to normal."""
+        kept = (weights := shares(self.log_weights)) > _NEGLIGIBLE
+        weights, means, sds = weights[kept], self.means[:, kept], self.sds[:, kept]
+        origin = means[:, weights.argmax(), None]  # keeps the digits far from 0
+        means = means - origin
+        mean = means @ weights
+        sd = np.sqrt((np.square(means - mean[:, None]) + np.square(sds)) @ weights)
+        places = mean + np.outer(ndtri(levels), sd)
+        for _ in range(_NEWTON_STEPS):
+            scores = (places[..., None] - means) / sds
+            density = np.exp(-np.square(scores) / 2 - LOG_SQRT_2PI) / sds @ weights
+            step = (levels[:, None] - ndtr(scores) @ weights) / density
+            places = places + step
+            if (np.abs(step) < _LAST_STEP * sds.min(1)).all():
+                return np.column_stack([origin[:, 0] + mean, sd, origin + places.T])
+        return None
 
 
 def as_rows(densities: Rows | Normals, precision: Precision) -> Rows:

@@ -9,9 +9,9 @@ import numpy as np
 
 from bayeskit.errors import InferenceError
 from bayeskit.inference.exact.conditional import INNER, ROW_COST, Conditional
-from bayeskit.inference.exact.deepening import DEPTH, Deepening
+from bayeskit.inference.exact.lazy_density import DEPTH, LazyDensity
+from bayeskit.inference.exact.nested import NestedQuadrature
 from bayeskit.inference.exact.normals import Normals, as_rows
-from bayeskit.inference.exact.slices import Slices
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points, Rng
 from bayeskit.numerics import REAL, Array, in_chunks, inside, quietly
@@ -22,7 +22,7 @@ from bayeskit.numerics.rows import ORDER, Rows
 
 OUTER = INNER._replace(steepest=13, loosest=1e-3, budget=1500)
 _ROUGHLY = INNER._replace(tolerance=np.inf, loosest=np.inf, budget=25)
-_MOST_REPLIES = 12
+_MOST_CONDITIONALS = 12  # that are searched for modes
 _NEGLIGIBLE = 14.0  # nats
 
 
@@ -31,7 +31,7 @@ class Pair:
     """The first unknown is the inner one: a location before its scale, or before a hyperprior."""
 
     model: Model
-    _slices: dict[float, Slices] = field(default_factory=dict)
+    _quadratures: dict[float, NestedQuadrature] = field(default_factory=dict)
 
     @cached_property
     def inner(self) -> Conditional:
@@ -46,39 +46,41 @@ class Pair:
         return self.marginals[self.outer.name].table().log_total
 
     @cached_property
-    def marginals(self) -> dict[str, Deepening]:
+    def marginals(self) -> dict[str, LazyDensity]:
         inner, outer = self.inner, self.outer
         return {inner.name: self._marginal(inner, outer), outer.name: self._marginal(outer, inner)}
 
-    def _marginal(self, own: Conditional, other: Conditional) -> Deepening:
+    def _marginal(self, own: Conditional, other: Conditional) -> LazyDensity:
         def directly(at: Point) -> Array:
-            return _Integrals(own, other)(at) - self.log_evidence
+            return _LogMarginal(own, other)(at) - self.log_evidence
 
         def table(depth: float) -> Panels:
             if own is self.inner and depth == DEPTH:
-                slices = self.slices()
-                if rows := slices.summed() or slices.cut(3).summed():
+                nested = self.quadrature()
+                if rows := nested.inner_marginal() or nested.cut(3).inner_marginal():
                     return Panels(own.support, rows)
             return _tabulated(own, other, depth)
 
-        return Deepening(table, directly, own.support, partial(self.model.order, own.name))
+        return LazyDensity(table, directly, own.support, partial(self.model.order, own.name))
 
-    def slices(self, depth: float = DEPTH) -> Slices:
+    def quadrature(self, depth: float = DEPTH) -> NestedQuadrature:
         def inner_at(points: Point) -> Rows | Normals:
             return self.inner.at({self.outer.name: points}, INNER._replace(depth=depth))
 
-        if depth not in self._slices:
+        if depth not in self._quadratures:
             rows = self.marginals[self.outer.name].table(depth).rows
-            self._slices[depth] = Slices(rows.left, rows.right, self.outer.support, inner_at)
-        return self._slices[depth]
+            self._quadratures[depth] = NestedQuadrature(
+                rows.left, rows.right, self.outer.support, inner_at
+            )
+        return self._quadratures[depth]
 
     def _points(self, inner: Array, outer: Point) -> Points:
         return {self.inner.name: constrain(inner, *self.inner.support)[0], self.outer.name: outer}
 
     @cached_property
     def modes(self) -> Points:
-        row, z = self.slices().modes()
-        return self._points(z, self.slices().outer.at_index(row))
+        row, z = self.quadrature().modes()
+        return self._points(z, self.quadrature().outer.at_index(row))
 
     def draw(self, rng: Rng, size: int) -> Points:
         """The outer unknown from its marginal, then the inner one given each of those draws."""
@@ -94,15 +96,15 @@ class Pair:
 
     def nodes(self, parts: int) -> tuple[Points, Array]:
         """Points and log weights, with every panel divided into ``parts`` each way."""
-        slices = self.slices().cut(parts)
-        rows = as_rows(slices.inner, INNER).cut(parts)
+        nested = self.quadrature().cut(parts)
+        rows = as_rows(nested.inner, INNER).cut(parts)
         (z, log_weights), row = rows.nodes, np.repeat(rows.row, ORDER)
-        points = self._points(z.ravel(), slices.outer.at_index(row))
-        return points, log_weights.ravel() + slices.log_weights[row]
+        points = self._points(z.ravel(), nested.outer.at_index(row))
+        return points, log_weights.ravel() + nested.log_weights[row]
 
 
 @dataclass
-class _Integrals:
+class _LogMarginal:
     """The log marginal density of one unknown, unnormalised."""
 
     own: Conditional
@@ -123,20 +125,20 @@ class _Integrals:
 @quietly
 def _tabulated(own: Conditional, other: Conditional, depth: float) -> Panels:
     """One unknown's marginal, with the other integrated out at each of its values."""
-    near, marks = own.marks, np.unique(inside(other.marks, other.support))
+    near, marks = own.landmarks, np.unique(inside(other.landmarks, other.support))
     if marks.size:
-        # Where prior and data conflict, each has a mode of its own: at this unknown's best reply.
-        marks = marks[:: -(-len(marks) // _MOST_REPLIES)]
-        replies = own.at({other.name: Point.at(marks)}, _ROUGHLY).basins.summit
-        near = np.r_[near, constrain(replies, *own.support)[0].x]
+        # Where prior and data conflict, each has a mode of its own. The conditionals show both.
+        marks = marks[:: -(-len(marks) // _MOST_CONDITIONALS)]
+        modes = own.at({other.name: Point.at(marks)}, _ROUGHLY).basins.summit
+        near = np.r_[near, constrain(modes, *own.support)[0].x]
     precision = OUTER if depth == DEPTH else OUTER._replace(depth=depth, steepest=INNER.steepest)
-    integrals = _Integrals(own, other)
-    panels = Panels.of(integrals, own.support, near, precision)
+    marginal = _LogMarginal(own, other)
+    panels = Panels.of(marginal, own.support, near, precision)
 
     heights, reach = panels.rows.values, FARTHEST / 1e3 if own.support == REAL else 300
     overflows = np.abs(panels.edges[[0, -1]]) > reach
     overflows &= heights[[0, -1], [0, -1]] + np.log(reach) > -_NEGLIGIBLE
-    rough = integrals.doubtful - panels.log_total > heights.max() - _NEGLIGIBLE
+    rough = marginal.doubtful - panels.log_total > heights.max() - _NEGLIGIBLE
     if overflows.any() or rough or not panels.rows.converged.all():
         why = "reaches past the range of floating point" if overflows.any() else "is too rough"
         raise InferenceError(

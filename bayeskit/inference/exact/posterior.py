@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from bayeskit.errors import InferenceError
-from bayeskit.inference.exact import layers
-from bayeskit.inference.exact.deepening import Deepening
+from bayeskit.inference.exact import hyperposterior
 from bayeskit.inference.exact.effects import Effects
 from bayeskit.inference.exact.elements import Elements
 from bayeskit.inference.exact.independent import Independent
 from bayeskit.inference.exact.joint import Joint
+from bayeskit.inference.exact.lazy_density import LazyDensity
 from bayeskit.inference.exact.tilted import Tilted
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
@@ -39,13 +39,14 @@ class Exact:
     def of(model: Model) -> Exact | None:
         """None unless the unknowns are at most two numbers, or independent of each other."""
         likelihood, count = model.likelihood, len(model.unknowns)
-        if isinstance(likelihood, SeparableArray) and count == 1 and not model.beliefs:
+        one_array = count == 1 and model.shape(next(iter(model.unknowns)))
+        if one_array and not model.beliefs and isinstance(likelihood, SeparableArray):
             return Exact(model, Elements.of(model, likelihood))
         if not isinstance(likelihood, Tractable):
             return None
         if model.beliefs:
             return Exact._believing(model)
-        if count == len(model.priors) and (count <= 1 or isinstance(likelihood, Separable)):
+        if count <= 1 or (count == len(model.priors) and isinstance(likelihood, Separable)):
             return Exact(model, Independent.of(model))
         return Exact(model, Joint(model)) if count == model.size == 2 else None
 
@@ -129,9 +130,9 @@ class Exact:
             return self._hierarchy.summary(levels) if self._hierarchy else None
         return None
 
-    def draw_from(self, population: Population, moments: float) -> Deepening | None:
+    def draw_from(self, population: Population, moments: float) -> LazyDensity | None:
         """The distribution of a new draw from it, which has the moments below this order."""
-        effects = self._scattered(population)
+        effects = self._effects_in(population)
         return effects.new(moments) if effects else None
 
     @cached_property
@@ -145,13 +146,15 @@ class Exact:
     @cached_property
     def _hierarchy(self) -> Effects | None:
         likelihood = self.model.likelihood
-        return self._scattered(likelihood.population) if isinstance(likelihood, Grouped) else None
+        return self._effects_in(likelihood.population) if isinstance(likelihood, Grouped) else None
 
-    def _scattered(self, population: Population) -> Effects | None:
+    def _effects_in(self, population: Population) -> Effects | None:
         model, unknowns = self.model, self.unknowns
         if model.known.get(population.spread) == 0 and population.centre in model.known:
             return None  # every effect is the centre itself
         if isinstance(unknowns, Joint) and len(model.priors) == 2:
-            return Effects(model, population, partial(layers.of_both, population, unknowns))
+            return Effects(model, population, partial(hyperposterior.of_both, population, unknowns))
         posterior = next((self.marginals[name] for name in model.priors), None)
-        return Effects(model, population, partial(layers.of_one, population, model, posterior))
+        return Effects(
+            model, population, partial(hyperposterior.of_one, population, model, posterior)
+        )

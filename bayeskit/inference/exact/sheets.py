@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from bayeskit.inference.exact.conditional import INNER
-from bayeskit.inference.exact.deepening import Deepening
+from bayeskit.inference.exact.lazy_density import LazyDensity
 from bayeskit.inference.exact.normals import as_rows
 from bayeskit.inference.exact.pair import Pair
 from bayeskit.model.likelihood import Points
@@ -23,7 +23,7 @@ type Function = Callable[[Points], Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class Factorised:
     """The outer number's density and, if there is an inner one, its density given the outer."""
 
     outer: str
@@ -33,16 +33,18 @@ class Sheet:
     given: Callable[[Array], Rows] | None = None  # a row for each unconstrained outer value
 
     @staticmethod
-    def of_independent(distributions: dict[str, Prior], depth: float) -> Sheet:
+    def of_independent(distributions: dict[str, Prior], depth: float) -> Factorised:
         """To ``depth`` nats below the peak."""
         (outer, panels), *rest = ((name, _table(own, depth)) for name, own in distributions.items())
         if not rest:
-            return Sheet(outer, panels)
+            return Factorised(outer, panels)
         ((inner, table),) = rest
-        return Sheet(outer, panels, inner, table.support, lambda z: table.rows.repeated(len(z)))
+        return Factorised(
+            outer, panels, inner, table.support, lambda z: table.rows.repeated(len(z))
+        )
 
     @staticmethod
-    def of_pair(pair: Pair, depth: float) -> Sheet:
+    def of_pair(pair: Pair, depth: float) -> Factorised:
         inner, outer, precision = pair.inner, pair.outer, INNER._replace(depth=depth)
 
         @lru_cache(maxsize=8)  # each call costs many likelihoods, and most integrals start alike
@@ -51,7 +53,9 @@ class Sheet:
             return as_rows(inner.at({outer.name: at}, precision), precision)
 
         panels = pair.marginals[outer.name].table(depth)
-        return Sheet(outer.name, panels, inner.name, inner.support, lambda z: given(z.tobytes()))
+        return Factorised(
+            outer.name, panels, inner.name, inner.support, lambda z: given(z.tobytes())
+        )
 
     def _points(self, outer: Point, z: Array) -> Points:
         return {self.outer: outer, self.inner: constrain(z, *self.support)[0]}
@@ -61,14 +65,17 @@ class Sheet:
 
     @quietly
     def mean(self, function: Function, switches: Sequence[Function], stepped: bool) -> Array:
-        """Of each row of a function. Between the switches it is smooth or, if stepped, level."""
+        """Of each row of a function, which is smooth except where a switch changes sign.
 
-        def alone(own: Function) -> Callable[[Array], Array]:
+        If ``stepped``, it is constant between those places.
+        """
+
+        def of_outer(own: Function) -> Callable[[Array], Array]:
             # A switch that needs the inner number is then NaN, and cuts nothing.
             return lambda z: own(self._points(self._at(z), np.full(z.shape, np.nan)))
 
-        def rowless(own: Function) -> breaks.Switch:
-            return lambda _, z: alone(own)(z)
+        def as_switch(own: Function) -> breaks.Switch:
+            return lambda _, z: of_outer(own)(z)
 
         def averaged(z: Array) -> Array:
             assert self.given
@@ -80,11 +87,11 @@ class Sheet:
             return row_means(self.given(z), points, function, switches, stepped)
 
         rows = self.panels.rows
-        start = breaks.cells(rows, list(map(rowless, switches)))
-        return breaks.integrate(rows, start, averaged if self.given else alone(function))
+        start = breaks.cells(rows, list(map(as_switch, switches)))
+        return breaks.integrate(rows, start, averaged if self.given else of_outer(function))
 
     @quietly
-    def lattice(self, parts: int) -> tuple[Points, Array]:
+    def grid(self, parts: int) -> tuple[Points, Array]:
         """A rough outline: the middle and the mass of each of so many parts of every panel."""
         _, z, masses = _middles(self.panels.rows, parts if self.given else 8 * parts + 1)
         if not self.given:
@@ -101,7 +108,7 @@ def row_means(
     switches: Sequence[Function],
     stepped: bool,
 ) -> Array:
-    """As `Sheet.mean`, with a column for each of these densities."""
+    """As `Factorised.mean`, with a column for each of these densities."""
 
     def in_rows(own: Function) -> breaks.Switch:
         return lambda row, z: own(points(np.broadcast_to(row, z.shape), z))
@@ -121,12 +128,12 @@ def row_means(
 
 
 def _table(distribution: Prior, depth: float) -> Panels:
-    if isinstance(distribution, Deepening):
+    if isinstance(distribution, LazyDensity):
         return distribution.table(depth)
     return distribution.panels.trimmed(np.exp(-depth))
 
 
 def _middles(rows: Rows, parts: int) -> tuple[Indices, Array, Array]:
-    """They are a little off centre, so that no two lattices share a point."""
+    """They are a little off centre, so that no two grids share a point."""
     panel, left, right = divide(rows.left, rows.right, parts)
     return rows.row[panel], 0.501 * left + 0.499 * right, rows.mass(panel, left, right)

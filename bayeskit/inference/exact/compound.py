@@ -1,4 +1,4 @@
-"""The density of an effect: its population's, averaged over slices of the posterior.
+"""The density of an effect: its population's, averaged over the hyperparameters' posterior.
 
 A group's own posterior is its likelihood times such an average, in which each value of the
 hyperparameters is divided by the group's marginal likelihood, so that its data count only once.
@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeskit.inference.exact.layers import Layers
+from bayeskit.inference.exact.hyperposterior import Hyperposterior
 from bayeskit.inference.exact.normals import Normals
 from bayeskit.model.likelihood import Points
 from bayeskit.model.population import Population
@@ -28,27 +28,27 @@ type Tilts = Callable[[Points], Array]  # logs of a factor for each group, along
 
 
 @dataclass(frozen=True, eq=False)
-class Scatter:
+class Compound:
     population: Population
-    layers: Layers  # with the centre tabulated or known
+    hyper: Hyperposterior  # with the centre tabulated or known
     range: Interval  # of the centre
-    least: float  # mass that is worth keeping
+    least_mass: float  # that is worth keeping
 
     def _link(self, z: Array) -> Array:
         """From the scale on which the centre is tabulated to the population's."""
-        if self.layers.support == self.range:
+        if self.hyper.support == self.range:
             return z
-        return unconstrained(constrain(z, *self.layers.support)[0], *self.range)
+        return unconstrained(constrain(z, *self.hyper.support)[0], *self.range)
 
     def _unlink(self, link: Array) -> Array:
-        if self.layers.support == self.range:
+        if self.hyper.support == self.range:
             return link
-        return unconstrained(constrain(link, *self.range)[0], *self.layers.support)
+        return unconstrained(constrain(link, *self.range)[0], *self.hyper.support)
 
     def _widths(self, rows: Rows) -> Array:
         """The population's least on each panel."""
         central = np.clip(0, self._link(rows.left), self._link(rows.right))
-        return self.population.width(central, self.layers.scale[rows.row])
+        return self.population.width(central, self.hyper.scale[rows.row])
 
     def _parts(self, rows: Rows) -> Array:
         """Into how many each panel must be cut for its nodes to resolve the population."""
@@ -58,10 +58,10 @@ class Scatter:
     @cached_property
     @quietly
     def _rows(self) -> Rows:
-        rows = self.layers.centre
+        rows = self.hyper.centre
         assert isinstance(rows, Rows)
-        rows = rows.trimmed(self.least / np.exp(self.layers.log_weights[rows.row]))
-        if not self.layers.support == self.range == REAL:
+        rows = rows.trimmed(self.least_mass / np.exp(self.hyper.log_weights[rows.row]))
+        if not self.hyper.support == self.range == REAL:
             # A link bends, and a rate's population changes its width: keep both gentle.
             wide = self._link(rows.right) - self._link(rows.left) > 0.3 * self._widths(rows)
             parts = np.ceil((rows.right - rows.left) / 4).clip(1, 40)
@@ -72,31 +72,31 @@ class Scatter:
     @cached_property
     @quietly
     def _nodes(self) -> tuple[Indices, Array, Array, Mask]:
-        """Each one's layer, place and log weight, and whether its panel resolves the population."""
-        centre, log_weights = self.layers.centre, self.layers.log_weights
+        """Each one's row, place and log weight, and whether its panel resolves the population."""
+        centre, log_weights = self.hyper.centre, self.hyper.log_weights
         if isinstance(centre, Normals):
             return np.arange(len(log_weights)), centre.mean, log_weights, log_weights < np.inf
         rows = self._rows
-        layer, (z, own) = np.repeat(rows.row, ORDER), rows.nodes
+        row, (z, own) = np.repeat(rows.row, ORDER), rows.nodes
         resolved = np.repeat(self._parts(rows) <= _MOST_PARTS, ORDER)
-        return layer, self._link(z.ravel()), own.ravel() + log_weights[layer], resolved
+        return row, self._link(z.ravel()), own.ravel() + log_weights[row], resolved
 
     @quietly
     def density(self, tilts: Tilts | None = None) -> Callable[[Array], Array]:
         """The log density at a flat array of unconstrained values, with a column for each tilt."""
-        population, layers = self.population, self.layers
-        layer, links, log_weights, resolved = self._nodes
-        tilt = np.zeros((len(layer), 1))
+        population, hyper = self.population, self.hyper
+        row, links, log_weights, resolved = self._nodes
+        tilt = np.zeros((len(row), 1))
         if tilts:
             centre = constrain(links, *self.range)[0]
-            spread = layers.spread.at_index(layer)
+            spread = hyper.spread.at_index(row)
             tilt = np.nan_to_num(tilts({population.centre: centre, population.spread: spread}))
         # Every column shares one matrix of the population's densities.
         common = tilt.mean(1)
         own = (tilt - common[:, None])[resolved]
         tops = own.max(0, initial=-np.inf)
         factors, log_weights = np.exp(own - tops), (log_weights + common)[resolved]
-        links, scales = links[resolved], layers.scale[layer[resolved]]
+        links, scales = links[resolved], hyper.scale[row[resolved]]
         narrow = np.flatnonzero(~resolved[::ORDER])
         series = powers(np.moveaxis(tilt[~resolved].reshape(-1, ORDER, tilt.shape[1]), 2, 0))
 
@@ -119,7 +119,7 @@ class Scatter:
         ``tilts`` holds polynomials, by power, panel and column.
         """
         rows, population = self._rows, self.population
-        scales = self.layers.scale[rows.row[panels]]
+        scales = self.hyper.scale[rows.row[panels]]
         reach = population.width(t[:, None], scales)[..., None] * population.outline
         ends = rows.left[panels, None], rows.right[panels, None]
         breaks = np.clip(self._unlink(t[:, None, None] + reach), *ends)
@@ -127,7 +127,7 @@ class Scatter:
         z, weights = gauss(breaks[value, which, piece], breaks[value, which, piece + 1])
         panel, links = panels[which, None], self._link(z)
         terms = population.log_density(t[value, None] - links, links, scales[which, None])
-        terms += rows.within(panel, z) + np.log(weights) + self.layers.log_weights[rows.row[panel]]
+        terms += rows.within(panel, z) + np.log(weights) + self.hyper.log_weights[rows.row[panel]]
         terms = terms[..., None]
         if tilts is not None:
             local = 2 * (z - rows.left[panel]) / (rows.right - rows.left)[panel] - 1

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeskit.inference.exact.deepening import Deepening
 from bayeskit.inference.exact.joint import Joint
+from bayeskit.inference.exact.lazy_density import LazyDensity
+from bayeskit.inference.exact.nested import NestedQuadrature
 from bayeskit.inference.exact.normals import Normals
-from bayeskit.inference.exact.slices import Slices
 from bayeskit.model import Model
 from bayeskit.model.population import Population
 from bayeskit.numerics import REAL, Array, Interval, quietly
@@ -18,11 +18,11 @@ from bayeskit.numerics.quadrature import Panels
 from bayeskit.numerics.rows import ORDER, Rows
 from bayeskit.priors import Normal, Prior
 
-_GENTLE = 2.0  # change in the log of an effect's width that one panel's nodes can follow
+_MOST_CHANGE = 2.0  # in the log of an effect's width that one panel's nodes can follow
 
 
 @dataclass(frozen=True, eq=False)
-class Layers:
+class Hyperposterior:
     """The centre's distribution at each of several weighted values of the spread."""
 
     spread: Point
@@ -32,10 +32,10 @@ class Layers:
     support: Interval  # of the centre
 
 
-def of_both(population: Population, joint: Joint, depth: float) -> list[Layers]:
+def of_both(population: Population, joint: Joint, depth: float) -> list[Hyperposterior]:
     """Where the centre and the spread are the two unknowns."""
     return [
-        _sliced(population, share, pair.slices(depth), pair.inner.support)
+        _refined(population, share, pair.quadrature(depth), pair.inner.support)
         for share, pair in zip(joint.shares, joint.pairs, strict=True)
         if share > np.exp(-depth)
     ]
@@ -44,7 +44,7 @@ def of_both(population: Population, joint: Joint, depth: float) -> list[Layers]:
 @quietly
 def of_one(
     population: Population, model: Model, posterior: Prior | None, depth: float
-) -> list[Layers]:
+) -> list[Hyperposterior]:
     """Where the centre or the spread is known. ``posterior`` is the other's, unless both are."""
     ends = model.variable(population.centre).range
 
@@ -53,21 +53,23 @@ def of_one(
         return Normals(place, np.zeros(len(place)), log_totals)
 
     def table(part: Prior) -> Panels:
-        panels = part.table(depth) if isinstance(part, Deepening) else part.panels
+        panels = part.table(depth) if isinstance(part, LazyDensity) else part.panels
         return panels.trimmed(np.exp(-depth))
 
-    def unknown_spread(weight: float, part: Prior) -> Layers:
+    def unknown_spread(weight: float, part: Prior) -> Hyperposterior:
         panels = table(part)
         left, right = panels.rows.left, panels.rows.right
-        slices = Slices(left, right, part.support, lambda at: known_centre(panels.log_density(at)))
-        return _sliced(population, weight, slices, ends)
+        nested = NestedQuadrature(
+            left, right, part.support, lambda at: known_centre(panels.log_density(at))
+        )
+        return _refined(population, weight, nested, ends)
 
-    def known_spread(weight: float, centre: Rows | Normals, support: Interval) -> Layers:
+    def known_spread(weight: float, centre: Rows | Normals, support: Interval) -> Hyperposterior:
         spread = Point.at(np.array([model.known[population.spread]]))
         scale = np.maximum(population.scale(spread), 1e-7 * centre.widths)
-        return Layers(spread, scale, np.log([weight]), centre, support)
+        return Hyperposterior(spread, scale, np.log([weight]), centre, support)
 
-    def unknown_centre(weight: float, part: Prior) -> Layers:
+    def unknown_centre(weight: float, part: Prior) -> Hyperposterior:
         if isinstance(part, Normal):
             return known_spread(weight, Normals(*np.c_[[part.mean(), part.sd(), 0.0]]), REAL)
         return known_spread(weight, table(part).rows, part.support)
@@ -79,18 +81,23 @@ def of_one(
 
 
 @quietly
-def _sliced(population: Population, weight: float, slices: Slices, support: Interval) -> Layers:
-    logs = np.log(np.hypot(_scale(population, slices), slices.inner.widths)).reshape(-1, ORDER)
-    parts = np.fmax(np.ceil(np.ptp(logs, axis=1) / _GENTLE), 1).clip(max=200)
-    slices = slices.cut(parts.astype(np.intp))
-    log_weights = slices.log_weights + np.log(weight)
-    return Layers(slices.outer, _scale(population, slices), log_weights, slices.inner, support)
+def _refined(
+    population: Population, weight: float, nested: NestedQuadrature, support: Interval
+) -> Hyperposterior:
+    """With the spread's panels cut until an effect's width changes little across each."""
+    logs = np.log(np.hypot(_scale(population, nested), nested.inner.widths)).reshape(-1, ORDER)
+    parts = np.fmax(np.ceil(np.ptp(logs, axis=1) / _MOST_CHANGE), 1).clip(max=200)
+    nested = nested.cut(parts.astype(np.intp))
+    log_weights = nested.log_weights + np.log(weight)
+    return Hyperposterior(
+        nested.outer, _scale(population, nested), log_weights, nested.inner, support
+    )
 
 
-def _scale(population: Population, slices: Slices) -> Array:
+def _scale(population: Population, nested: NestedQuadrature) -> Array:
     """A population too narrow to tell from its centre is kept wide enough for floats."""
-    scale, basins = population.scale(slices.outer), slices.inner.basins
-    typical = np.argmax(np.cumsum(np.exp(slices.log_weights)) > 0.5)
+    scale, basins = population.scale(nested.outer), nested.inner.basins
+    typical = np.argmax(np.cumsum(np.exp(nested.log_weights)) > 0.5)
     centre = np.abs(basins.summit[basins.row == typical]).max()
-    least = 1e-7 * slices.inner.widths[typical] or 1e-9 * scale[typical]
+    least = 1e-7 * nested.inner.widths[typical] or 1e-9 * scale[typical]
     return np.clip(scale, max(least, 1e-12 * centre, 1e-100), 1e150)

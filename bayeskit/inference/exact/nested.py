@@ -1,4 +1,4 @@
-"""A posterior of two unknowns as slices: the inner one's distribution at values of the outer."""
+"""A posterior of two unknowns, as the inner one's conditional at each of the outer one's nodes."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ from bayeskit.numerics.adaptive import tabulate
 from bayeskit.numerics.point import Point, constrain
 from bayeskit.numerics.rows import ORDER, TO_SERIES, WEIGHTS, Rows, divide, gauss
 
-_SUMMED = INNER._replace(loosest=1e-3, budget=100)
+_MARGINAL = INNER._replace(loosest=1e-3, budget=100)
 _LEAST_MODE = 1e-7  # share of the mass
 
 
 @dataclass(frozen=True, eq=False)
-class Slices:
-    """One lies at each node of the outer unknown's panels."""
+class NestedQuadrature:
+    """``left`` and ``right`` are the ends of the outer unknown's Gauss-Legendre panels."""
 
     left: Array
     right: Array
@@ -53,29 +53,31 @@ class Slices:
         terms = self.heights + self._nodes[2]
         return terms - log_sum_exp(terms)
 
-    def cut(self, parts: Indices | int) -> Slices:
+    def cut(self, parts: Indices | int) -> NestedQuadrature:
         """With each outer panel divided into so many."""
         if np.max(parts) == 1:
             return self
-        return Slices(*divide(self.left, self.right, parts)[1:], self.support, self.inner_at)
+        return NestedQuadrature(
+            *divide(self.left, self.right, parts)[1:], self.support, self.inner_at
+        )
 
     def _log_terms(self, z: Array) -> Array:
-        """What each slice adds to the inner unknown's marginal density, along a last axis."""
+        """What each node adds to the inner unknown's marginal density, along a last axis."""
         every = np.arange(len(self.log_weights))
         return np.fmax(self.inner.log_density(every, z[..., None]) + self.log_weights, -np.inf)
 
     @quietly
-    def summed(self) -> Rows | None:
-        """The inner unknown's marginal, which costs no further likelihoods.
+    def inner_marginal(self) -> Rows | None:
+        """The weighted sum of the conditionals, which costs no further likelihoods.
 
-        None where the slices lie too far apart for their width, as along a thin ridge.
+        None where they lie too far apart for their width, as along a thin ridge.
         """
 
         def curve(_: Indices, z: Array) -> Array:
             return in_chunks(lambda z: log_sum_exp(self._log_terms(z)), len(self.log_weights), z)
 
         basins = self.inner.basins
-        rows = tabulate(curve, basins.summit[None, basins.row % ORDER == ORDER // 2], _SUMMED)
+        rows = tabulate(curve, basins.summit[None, basins.row % ORDER == ORDER // 2], _MARGINAL)
         if not (rows.converged.all() and abs(rows.log_totals[0]) < 1e-6):
             return None
         # Gauss's rule errs by the terms of twice its order, judged here from how the others fall.
@@ -89,10 +91,10 @@ class Slices:
 
     @quietly
     def modes(self) -> tuple[Indices, Array]:
-        """Each one's slice, and its unconstrained place in that slice."""
+        """Each one's outer node, and the inner unknown's unconstrained value."""
         row, start, summit, mass = self.inner.basins
         heights = self.heights[row] + np.log(mass)
-        # Each basin climbs to the one beside it, in the slice before or after, if that is higher.
+        # Each basin climbs to the one beside it, at the node before or after, if that is higher.
         higher = np.arange(len(row))
         for step in (-1, 1):
             beside = np.clip(row + step, 0, row[-1])

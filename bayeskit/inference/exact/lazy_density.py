@@ -56,9 +56,9 @@ class _TailsOnDemand(Prior):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Deepening(_TailsOnDemand):
+class LazyDensity(_TailsOnDemand):
     tabulate: Callable[[float], Panels]  # to a depth
-    directly: Callable[[Point], Array]  # the normalised log density at a flat array of points
+    evaluate: Callable[[Point], Array]  # the normalised log density at a flat array of points
     range: Interval
     orders: Callable[[float], float]
     depths: tuple[float, ...] = DEPTHS
@@ -102,7 +102,7 @@ class Deepening(_TailsOnDemand):
         values = np.array(self._bulk.log_density(at))
         beyond = (values == -np.inf) & (self.range[0] <= at.x) & (at.x <= self.range[1])
         if beyond.any():
-            values[beyond] = self.directly(at.map(lambda own: own[beyond]))
+            values[beyond] = self.evaluate(at.map(lambda own: own[beyond]))
         return values
 
     def mode(self) -> float:
@@ -124,7 +124,7 @@ class Deepening(_TailsOnDemand):
             centre = x[np.argmax(weights)]
             mean = centre + weights @ (x - centre)
             deviations = np.sqrt(weights) * (x - mean)
-            # The highest moment that exists must owe next to nothing to the table's rim.
+            # The highest moment that exists must owe next to nothing to the table's ends.
             terms = deviations**2 if self.moments > 2 else weights * np.abs(x - mean)
             tails = np.minimum(np.cumsum(weights), np.cumsum(weights[::-1])[::-1])
             if terms[tails < np.exp(-0.8 * depth)].sum() <= 3e-5 * terms.sum():
@@ -133,12 +133,12 @@ class Deepening(_TailsOnDemand):
 
 
 class _Mixed(_TailsOnDemand, Mixture):
-    """One component's far tail is no reason to deepen it, where another's outweighs it."""
+    """One component's far tail needs no deeper table, where another's outweighs it."""
 
     def tail_to(self, depth: float, x: Array, upper: bool) -> Array:
         total = np.zeros(x.shape)
         for weight, part in zip(self.weights, self.components, strict=True):
-            if weight and isinstance(part, Deepening):
+            if weight and isinstance(part, LazyDensity):
                 total += weight * part.tail_to(depth, x, upper)
         return np.minimum(total, 1)
 
@@ -150,5 +150,5 @@ class _Mixed(_TailsOnDemand, Mixture):
         return first_true(lambda x: self.tail_to(depth, x, upper) >= levels, *ends).mean(0)
 
 
-def mixed(weights: Array, parts: Sequence[Deepening]) -> Prior:
+def mixed(weights: Array, parts: Sequence[LazyDensity]) -> Prior:
     return parts[0] if len(parts) == 1 else _Mixed(list(parts), weights)
