@@ -40,11 +40,12 @@ def from_pymc(pm_model: Any, potentials: Mapping[str, str] | None = None) -> Mod
 
     from bayeskit.model.from_pymc.bambi_model import from_bambi, summary_of
     from bayeskit.model.from_pymc.copying import frozen
+    from bayeskit.model.from_pymc.links import unclipped
     from bayeskit.model.from_pymc.potentials import roles
     from bayeskit.model.from_pymc.snapshot import Snapshot
     from bayeskit.model.from_pymc.user_model import UserModel
 
-    model, aliases = from_bambi(pm_model) if is_bambi else (frozen(pm_model), {})
+    model, aliases = from_bambi(pm_model) if is_bambi else (unclipped(frozen(pm_model)), {})
     snapshot = Snapshot(model, aliases, roles(model, {} if potentials is None else potentials))
     summary = summary_of(pm_model) if is_bambi else ""
     return Model.of(UserModel(snapshot, summary=summary), **snapshot.priors)

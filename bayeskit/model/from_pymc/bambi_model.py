@@ -7,6 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayeskit.model.from_pymc.copying import frozen
+from bayeskit.model.from_pymc.links import unclipped
 
 
 def from_bambi(source: Any) -> tuple[Any, dict[str, str]]:
@@ -18,7 +19,7 @@ def from_bambi(source: Any) -> tuple[Any, dict[str, str]]:
     if not source.built:
         source = copy.copy(source)
         source.build()
-    model, aliases = frozen(source.backend.model), {}
+    model, aliases = unclipped(frozen(source.backend.model)), {}
     for built in source.backend.distributional_components.values():
         component = built.component
         if (per_row := _name(component)) in model:  # as many values as the data have rows

@@ -14,7 +14,6 @@ from warnings import catch_warnings
 import bambi
 import numpy as np
 import pandas as pd
-import pytensor.tensor as pt
 
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.formatting import counted, listed
@@ -26,10 +25,6 @@ from bayeskit.numerics import Array
 
 type BambiModel = Any  # Bambi has no type hints
 type Term = Any
-
-# Bambi clips its logit's inverse. The likelihood would then level off far from the data, where a
-# flat prior has infinite mass and a heavy-tailed one no mean.
-INVERSE_LINKS = bambi.PyMCModel.INVLINKS | {"logit": pt.sigmoid}
 
 _NUMPY = {name: getattr(np, name) for name in MATHS}
 _NAMESPACE = _NUMPY | {"np": SimpleNamespace(**_NUMPY), "c": lambda *values: list(values)}
@@ -99,10 +94,7 @@ class Design:
             for term in [model.response_term, *_terms(model)]:
                 if "/" in term.name:  # which PyMC refuses in a name
                     term.alias = term.name.replace("/", "_")
-            model.backend = bambi.PyMCModel()
-            model.backend.INVLINKS = INVERSE_LINKS
-            model.backend.build(model)
-            model.built = True
+            model.build()
         return model
 
     @contextmanager

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import bambi
 import numpy as np
 import pandas as pd
 import pytensor.tensor as pt
@@ -12,19 +13,15 @@ import pytensor.tensor as pt
 from bayeskit import arguments
 from bayeskit.errors import NotApplicableError, unknown_name
 from bayeskit.model.at import Settings
+from bayeskit.model.from_pymc.links import UNCLIPPED
 from bayeskit.model.graph import Tensor
 from bayeskit.model.regression import rows
-from bayeskit.model.regression.design import (
-    INVERSE_LINKS,
-    BambiModel,
-    Design,
-    Term,
-    check_finite,
-    name_of,
-)
+from bayeskit.model.regression.design import BambiModel, Design, Term, check_finite, name_of
 from bayeskit.numerics import Array, Indices
 
 type NewGroups = Callable[[Term, int], Tensor]  # the effects of so many groups not yet seen
+
+_INVERSE_LINKS = bambi.PyMCModel.INVLINKS | UNCLIPPED
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ class Response:
             eta = self._linear_predictor(component)
             if component.is_parent and hasattr(family, "transform_backend_eta"):
                 eta = family.transform_backend_eta(eta, found | {"observed": self.table})
-            found[name] = INVERSE_LINKS[family.link[name].name](eta)
+            found[name] = _INVERSE_LINKS[family.link[name].name](eta)
         return found
 
     def mean(self) -> Tensor:

@@ -1,0 +1,71 @@
+"""Bambi's inverse links, without the clipping that keeps a chance from reaching 0 or 1.
+
+Clipped, a likelihood levels off far from the data. A flat prior would have infinite mass there, a
+heavy-tailed one no mean, and a gross outlier too little weight.
+"""
+
+import sys
+from collections.abc import Callable
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.graph import Apply, FunctionGraph
+from pytensor.graph.basic import equal_computations
+
+from bayeskit.model.from_pymc.layers import operation
+from bayeskit.model.graph.distributions import is_random
+from bayeskit.model.graph.tensors import PyMCModel, Tensor
+
+_FAR = 300.0  # on the cloglog scale, well before exp overflows or underflows
+_MOST_STEPS = 6  # operations in one of Bambi's inverse links
+
+
+def _inverse_probit(eta: Tensor) -> Tensor:
+    sign = pt.switch(eta < 0, -1.0, 1.0)
+    log_tail = pt.log(pt.erfcx(sign * eta / np.sqrt(2)) / 2) - eta**2 / 2
+    return pt.sigmoid(sign * (pt.log1p(-pt.exp(log_tail)) - log_tail))
+
+
+def _inverse_cloglog(eta: Tensor) -> Tensor:
+    """Beyond `_FAR` the log odds go on in a straight line, so that their gradient stays finite."""
+    near = pt.clip(eta, -_FAR, _FAR)
+    hazard = pt.exp(near)
+    return pt.sigmoid(hazard + pt.log(-pt.expm1(-hazard)) + (1 + hazard) * (eta - near))
+
+
+# Each is the sigmoid of its log odds, since PyTensor then keeps the digits of both log chances.
+UNCLIPPED: dict[str, Callable[[Tensor], Tensor]] = {
+    "logit": pt.sigmoid,
+    "probit": _inverse_probit,
+    "cloglog": _inverse_cloglog,
+}
+
+
+def unclipped(model: PyMCModel) -> PyMCModel:
+    """The same model, changed in place wherever Bambi wrote a link into it."""
+    if "bambi" not in sys.modules:
+        return model
+    graph = FunctionGraph(outputs=[*model.observed_RVs, *model.potentials], clone=False)
+    for node in graph.toposort():
+        if _is_clip(node) and (chance := _true_chance(node.outputs[0])) is not None:
+            graph.replace(node.outputs[0], chance, import_missing=True)
+    return model
+
+
+def _is_clip(node: Apply) -> bool:
+    """Whether it replaces some values by Bambi's ceiling, which is just below 1."""
+    if operation(node) != "Switch":
+        return False
+    value = pt.get_underlying_scalar_constant_value(node.inputs[1], raise_not_constant=False)
+    return bool(value == 1 - np.finfo(float).eps)
+
+
+def _true_chance(chance: Tensor) -> Tensor | None:
+    """None unless it is one of Bambi's inverse links. Its argument is found by walking back."""
+    clipped, eta = sys.modules["bambi"].PyMCModel.INVLINKS, chance
+    for _ in range(_MOST_STEPS):
+        eta = next(filter(is_random, reversed(eta.owner.inputs if eta.owner else [])), eta)
+        for name, inverse in UNCLIPPED.items():
+            if equal_computations([clipped[name](eta)], [chance]):
+                return inverse(eta)
+    return None
