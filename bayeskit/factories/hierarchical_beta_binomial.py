@@ -13,6 +13,7 @@ from scipy.special import expit, gammaln
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
 from bayeskit.model.parts.binomial import empirical_logit, log_choose
+from bayeskit.model.parts.condensing import condensed
 from bayeskit.model.parts.hierarchy import RateHierarchy
 from bayeskit.model.parts.normal import estimate_statistics, from_statistics
 from bayeskit.model.population import BetaPopulation
@@ -104,10 +105,10 @@ class BetaHierarchy(RateHierarchy):
 
     @cached_property
     def _tallies(self) -> list[tuple[Array, Array]]:
-        """The likelihood needs only how often each count occurs."""
-        columns = (self.successes, self.failures, self.trials)
-        pairs = (np.unique(column[column > 0], return_counts=True) for column in columns)
-        return [(steps, times.astype(float)) for steps, times in pairs]
+        """For each of `_COUNTS`, a few values and their weights, which stand for all the groups."""
+        columns = (own[own > 0] for own in (self.successes, self.failures, self.trials))
+        pairs = (condensed(own, np.ones((1, len(own)))) for own in columns)
+        return [(steps, times) for steps, [times] in pairs]
 
     @property
     def cost(self) -> int:

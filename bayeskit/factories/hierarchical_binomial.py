@@ -12,15 +12,14 @@ from scipy.special import expit
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
 from bayeskit.model.parts.binomial import log_choose
-from bayeskit.model.parts.hierarchy import (
-    NORMAL_PARAMETERS,
-    RateHierarchy,
+from bayeskit.model.parts.hierarchy import NORMAL_PARAMETERS, RateHierarchy
+from bayeskit.model.parts.patch import NO_PATCH, patch
+from bayeskit.model.parts.pooling import (
     centre_approximation,
     centre_hints,
     centre_statistics,
     spread_hints,
 )
-from bayeskit.model.parts.patch import NO_PATCH, patch
 from bayeskit.model.parts.tails import order_of
 from bayeskit.model.population import Population
 from bayeskit.model.variable import Data, Variable

@@ -14,17 +14,15 @@ from bayeskit.formatting import counted
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
-from bayeskit.model.parts.hierarchy import (
-    NORMAL_PARAMETERS,
-    Hierarchy,
+from bayeskit.model.parts.hierarchy import NORMAL_PARAMETERS, Hierarchy, group_labels
+from bayeskit.model.parts.normal import combine_normals, mean_experiment, normal_update
+from bayeskit.model.parts.pooling import (
+    Tallies,
     centre_approximation,
     centre_hints,
     centre_statistics,
-    group_labels,
-    pooled,
     spread_hints,
 )
-from bayeskit.model.parts.normal import combine_normals, mean_experiment, normal_update
 from bayeskit.model.parts.tails import location_decay, scale_decay
 from bayeskit.model.population import Population
 from bayeskit.model.variable import Data, Observed, Variable
@@ -34,9 +32,6 @@ from bayeskit.priors.jeffreys import Jeffreys
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel
-
-
-_BY_VARIANCE = ("variances", "counts", "means", "squares")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,12 +62,8 @@ class NormalHierarchy(Hierarchy):
 
         with pm.Model(model=None) as model:
             mu, tau = given.parameter("mu"), given.parameter("tau")
-            variances, counts, means, squares = map(given.data, _BY_VARIANCE)
-            total = variances + tau**2
-            misfit = squares + counts * (means - mu) ** 2
-            pm.Potential(
-                "y", -counts * (pm.math.log(total) / 2 + LOG_SQRT_2PI) - misfit / total / 2
-            )
+            tallies = Tallies(*map(given.data, Tallies._fields))
+            pm.Potential("y", tallies.log_likelihood(mu, tau, pm.math))
         return model
 
     @staticmethod
@@ -98,24 +89,19 @@ class NormalHierarchy(Hierarchy):
 
     @cached_property
     def statistics(self) -> Data:
-        tallies = dict(zip(_BY_VARIANCE, self._by_variance, strict=True))
-        return {**tallies, **centre_statistics(self.y, self.se)}
+        return {**self._tallies._asdict(), **centre_statistics(self.y, self.se)}
 
     @property
     def estimates(self) -> Array:
         return self.y
 
     @cached_property
-    def _by_variance(self) -> tuple[Array, Array, Array, Array]:
-        """Groups with one standard error share a count, a mean and a sum of squares."""
-        variances, index = np.unique(self.se**2, return_inverse=True)
-        counts = np.bincount(index).astype(float)
-        means = self.y[:1] + np.bincount(index, self.y - self.y[:1]) / counts
-        return variances, counts, means, np.bincount(index, (self.y - means[index]) ** 2)
+    def _tallies(self) -> Tallies:
+        return Tallies.of(self.y, self.se)
 
     @property
     def cost(self) -> int:
-        return len(self._by_variance[0])
+        return len(self._tallies.counts)
 
     def extended(self, y: Any, se: Any, groups: Any = None) -> Likelihood:
         more = self.of(y, se, groups)
@@ -132,12 +118,7 @@ class NormalHierarchy(Hierarchy):
         )
 
     def log_likelihood(self, at: Points) -> Floats:
-        if not self.y.size:
-            return 0.0
-        variances, counts, means, squares = self._by_variance
-        total = variances + np.square(at["tau"].x)[..., None]
-        misfit = squares + counts * np.square(means - at["mu"].x[..., None])
-        return -(counts * np.log(total) + misfit / total).sum(-1) / 2 - len(self.y) * LOG_SQRT_2PI
+        return self._tallies.log_likelihood(at["mu"].x, at["tau"].x) if self.y.size else 0.0
 
     def group_log_likelihoods(self, at: Points) -> Array:
         sd = np.hypot(self.se, at["tau"].x[..., None])
@@ -181,10 +162,7 @@ class NormalHierarchy(Hierarchy):
         return Flat() if name == "mu" else Jeffreys.of(self.se) if self.se.size else None
 
     def normal_curve(self, name: str, at: Points) -> tuple[Floats, Floats] | None:
-        if name != "mu" or not self.y.size:
-            return None
-        variances, counts, means, _ = self._by_variance
-        return pooled(means, variances, at["tau"].x, counts)
+        return self._tallies.pooled(at["tau"].x) if name == "mu" and self.y.size else None
 
     def conjugate(self, name: str, prior: Prior, known: Values) -> Prior | None:
         curve = self.normal_curve(name, {key: Point.at(value) for key, value in known.items()})

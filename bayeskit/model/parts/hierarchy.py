@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -17,16 +17,11 @@ from bayeskit.formatting import counted
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Rng, Slots, Values
 from bayeskit.model.parts.binomial import empirical_logit, log_choose, trials_experiment
-from bayeskit.model.parts.normal import estimate_statistics, from_statistics
 from bayeskit.model.parts.tails import unidentified
 from bayeskit.model.population import Population
 from bayeskit.model.variable import Axes, Data, Observed, Variable
-from bayeskit.numerics import POSITIVE, Array, Floats, Indices, in_chunks
+from bayeskit.numerics import POSITIVE, Array, Indices
 from bayeskit.priors import Point, Prior
-
-if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, Tensor
-
 
 type Labels = tuple[str, ...] | None  # None numbers the groups from 0
 
@@ -57,46 +52,6 @@ def group_labels(groups: Any, **columns: Any) -> Labels:
 
 
 NORMAL_PARAMETERS = {"mu": Variable(), "tau": Variable(POSITIVE, closed=True, group_scale=True)}
-
-
-def pooled(
-    estimates: Array, variances: Array, tau: Floats, counts: Floats = 1.0
-) -> tuple[Array, Array]:
-    """The precision-weighted mean of the estimates at each tau, and its standard error."""
-
-    def weighted_sum(numerators: Floats) -> Array:
-        def at(some: Array) -> Array:
-            return (numerators / (variances + np.square(some)[..., None])).sum(-1)
-
-        return in_chunks(at, len(variances), tau)
-
-    total = weighted_sum(counts)
-    offset = weighted_sum(counts * (estimates - estimates[0])) / total
-    return estimates[0] + offset, total**-0.5
-
-
-def centre_hints(estimates: Array, errors: Array) -> list[float]:
-    return [float(pooled(estimates, errors**2, 0)[0]), estimates.mean()] if estimates.size else []
-
-
-def spread_hints(estimates: Array, errors: Array) -> list[float]:
-    return [errors.min() / 3, estimates.std()] if estimates.size else []
-
-
-def centre_statistics(estimates: Array, errors: Array) -> Data:
-    if not estimates.size:
-        return {}
-    typical = np.sqrt(max(estimates.var() - np.mean(errors**2), 0))
-    (centre, _), (_, least_error) = pooled(estimates, errors**2, np.array([typical, 0]))
-    return {**estimate_statistics("mu", centre, least_error), "groups": len(errors)}
-
-
-def centre_approximation(given: Given) -> dict[str, tuple[Tensor, Tensor]]:
-    """The more the groups differ, the less they tell of their mean."""
-    return {
-        name: (centre, (error**2 + given.parameter("tau") ** 2 / given.data("groups")) ** 0.5)
-        for name, (centre, error) in from_statistics(given, "mu").items()
-    }
 
 
 @dataclass(frozen=True, eq=False)

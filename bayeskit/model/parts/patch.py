@@ -10,13 +10,12 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from bayeskit.numerics import Array, quietly
-from bayeskit.numerics.interpolation import chebyshev_series
 
 NO_PATCH = np.zeros(4)  # an empty box
 
 _DROP = 30.0  # nats below the peak at the box's edges, along each axis
 _TOLERANCE = 1e-5  # in the log likelihood, which the exact posterior reads from it too
-_SIZES = (12, 24)  # coefficients along each axis
+_SIZES = (7, 13)  # nodes along each axis
 
 type _Function = Callable[[float, float], Array]  # gives the value, and its two slopes
 
@@ -44,11 +43,26 @@ def patch(function: _Function, start: Array, step: float) -> Array:
     low = np.maximum(peak - [reach(-axis) for axis in np.eye(2)], [-np.inf, 0])
     high = peak + np.array([reach(axis) for axis in np.eye(2)])
     for size in _SIZES:
-        nodes = chebyshev.chebpts1(size)
-        mus, taus = low[:, None] + np.outer(high - low, (nodes + 1) / 2)
-        values = np.array([[function(mu, tau)[0] for tau in taus] for mu in mus])
-        along_mu = chebyshev_series(mus, values, low[0], high[0])
-        series = chebyshev_series(taus, along_mu.T, low[1], high[1]).T
-        if np.abs(series[-1]).sum() + np.abs(series[:, -1]).sum() < _TOLERANCE:
+        if (series := _series(function, low, high, size)) is not None:
             return np.concatenate([low, high, series.ravel()])
     return NO_PATCH
+
+
+def _series(function: _Function, low: Array, high: Array, size: int) -> Array | None:
+    """By least squares on the values and the slopes, which takes a third of the evaluations."""
+    nodes, half, degree = chebyshev.chebpts1(size), (high - low) / 2, 2 * size - 2
+    mus, taus = low[:, None] + np.outer(half, nodes + 1)
+    values, in_mu, in_tau = np.transpose([function(mu, tau) for mu in mus for tau in taus])
+    level = values.max()  # a large constant would cost digits
+
+    # Slopes are taken over the gap between nodes, so that they count about as much as values.
+    basis = chebyshev.chebvander(nodes, degree)
+    slopes = basis[:, :-1] @ chebyshev.chebder(np.eye(degree + 1)) / degree
+    design = np.vstack([np.kron(basis, basis), np.kron(slopes, basis), np.kron(basis, slopes)])
+    targets = np.r_[values - level, in_mu * half[0] / degree, in_tau * half[1] / degree]
+    degrees = np.add.outer(*[np.arange(degree + 1)] * 2)
+    design, series = design[:, degrees.ravel() <= degree], np.zeros(degrees.shape)
+    series[degrees <= degree] = fitted = np.linalg.solve(design.T @ design, design.T @ targets)
+    error = max(np.abs(design @ fitted - targets).max(), np.abs(series[degrees == degree]).sum())
+    series[0, 0] += level
+    return series if error < _TOLERANCE else None
