@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -11,13 +11,18 @@ import numpy as np
 
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.model.expressions import Expression, Reference
+from bayeskit.model.expressions.propagation import Leaf, preimage
+from bayeskit.model.expressions.syntax import Node
+from bayeskit.model.spans import Span
 from bayeskit.model.unknowns import Unknowns
 from bayeskit.model.variable import element_labels
-from bayeskit.numerics import Array, Interval, inside, log_sum_exp, quietly, shares
+from bayeskit.numerics import POSITIVE, UNIT, Array, Interval, inside, log_sum_exp, quietly, shares
 from bayeskit.numerics.quadrature import COARSE, FULL
 from bayeskit.priors import Mixture, Point, Prior, prior
 from bayeskit.priors.numerical import Tabulated
 from bayeskit.priors.protocols import CostlyQuantiles
+
+_DOMAINS = {"log": POSITIVE, "sqrt": POSITIVE, "logit": UNIT}
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,27 @@ class Factor(NamedTuple):
         """The log density, as a function of `only_quantity`."""
         return self._summed(self.expression.evaluate(lambda own: known.get(self._label(own), x)))
 
+    def sole_reference(self, known: Collection[str]) -> Reference | None:
+        """The only unknown that it reads: a number, or an array that it takes elementwise."""
+        read = {own for own in self.expression.references if own.variable not in known}
+        reduces = any(node.operation == "reduce" for node in self.expression.tree.walk())
+        return read.pop() if len(read) == 1 and not reduces else None
+
+    @property
+    def conditions(self) -> list[tuple[Node, Interval]]:
+        """Parts of the expression, each with the interval outside which the density is zero."""
+        nodes = list(self.expression.tree.walk())
+        if any(node.operation in ("and", "or") for node in nodes):  # they excuse an undefined side
+            nodes = []
+        domains = [(n.operands[0], _DOMAINS[n.operation]) for n in nodes if n.operation in _DOMAINS]
+        return [*domains, (self.expression.tree, self.prior.support)]
+
+    def allowed(self, limits: Interval, leaf: Leaf) -> Interval:
+        """The limits of its `sole_reference`, less each end where the density is surely zero."""
+        for tree, target in 2 * self.conditions:  # a cut at a pole may allow another
+            limits = preimage(tree, target, limits, leaf)
+        return limits
+
 
 def check(factor: Factor, model: Unknowns) -> None:
     """Refuse a belief that this model cannot sample."""
@@ -125,9 +151,15 @@ def tilted(
     """
     if isinstance(distribution, Mixture):
         return _tilted_mixture(distribution, factors, known, support)
-    plain = [own.prior for own in factors if own.expression.tree.operation == "name"]
-    lowers, uppers = zip(support, *(own.support for own in [distribution, *plain]), strict=True)
-    support = max(lowers), min(uppers)
+
+    def leaf(limits: Interval, name: str) -> Span:
+        return Span.between(*((known[name],) * 2 if name in known else limits))
+
+    support = max(support[0], distribution.support[0]), min(support[1], distribution.support[1])
+    for factor in factors:
+        support = factor.allowed(support, leaf) if factor.sole_reference(known) else support
+    if support[0] >= support[1]:
+        return distribution, -np.inf
     order = partial(_order, distribution, factors, known, support)
     if min(map(order, support)) <= 0:
         return None, np.inf
@@ -137,7 +169,7 @@ def tilted(
     precision = COARSE if isinstance(distribution, CostlyQuantiles) else FULL
     result = Tabulated(kernel, support, inside(near, support), order, precision)
     try:
-        return result, result.panels.log_total if support[0] < support[1] else -np.inf
+        return result, result.panels.log_total
     except InferenceError:
         return result, -np.inf
 

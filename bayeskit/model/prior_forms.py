@@ -191,14 +191,14 @@ def _form(prior: Prior, name: str, prefix: str, numbers: dict[str, Floats]) -> F
             return MixtureForm(tuple(weights), tuple(parts))
         case Truncated(base, lower, upper):
             inner = _form(base, name, f"{prefix}_base", numbers)
-            log_mass = number("log_mass", _log_mass_kept(prior))
+            log_mass = number("log_mass", log_mass_kept(prior))
             return TruncatedForm(inner, bound("lower", lower), bound("upper", upper), log_mass)
         case OnVariance(base):
             return VarianceForm(_form(base, name, f"{prefix}_base", numbers))
     raise TypeError(f"{type(prior).__name__} has no form in PyMC.")
 
 
-def _log_mass_kept(prior: Truncated) -> float:
+def log_mass_kept(prior: Truncated) -> float:
     """Truncation only rescales a density, so any one point shows by how much."""
     if not prior.proper:
         return 0.0

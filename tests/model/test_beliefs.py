@@ -84,6 +84,20 @@ def test_a_belief_on_a_parameter_multiplies_its_prior():
     assert bk.predict(ours, n=10).mean() == pytest.approx(10 * 12 / 22)
 
 
+@pytest.mark.parametrize(
+    ("quantity", "belief", "ends"),
+    [
+        ("1/theta", "Uniform(1, 2)", (0.5, 1)),
+        ("100*theta", "Uniform(31, 31.5)", (0.31, 0.315)),
+        ("-exp(theta)", "Uniform(-1, 0)", (-np.inf, 0)),
+    ],
+)
+def test_a_bound_on_a_function_of_a_parameter_is_exact(quantity, belief, ends):
+    believed = bk.normal_normal([0], 2**0.5, f"Normal(0, {2**0.5})").with_belief(quantity, belief)
+    found, expected = bk.fit(believed, method="exact")["theta"], stats.truncnorm(*ends)
+    assert (found.mean(), found.sd()) == pytest.approx((expected.mean(), expected.std()), rel=1e-6)
+
+
 def test_it_can_make_a_flat_prior_proper():
     believed = bk.normal_normal([1.5], sigma=1, prior="flat").with_belief("2*theta", "Normal(0, 2)")
     assert bk.fit(believed, method="exact").log_evidence == pytest.approx(

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from math import inf
+
+import numpy as np
 
 from bayeskit.model import spans
 from bayeskit.model.expressions.operations import CONDITIONS
 from bayeskit.model.expressions.syntax import Node
 from bayeskit.model.spans import Span
-from bayeskit.numerics import REAL
+from bayeskit.numerics import REAL, Array, Interval, Mask, first_true, quietly, within
 
 _ONE, _ANYTHING = Span.between(1, 1), Span.between(*REAL)
 
@@ -75,3 +78,27 @@ def propagate(tree: Node, leaf: Callable[[str], Span], hopeful: bool = False) ->
         return _RULES[node.operation](*operands)
 
     return span(tree)
+
+
+type Leaf = Callable[[Interval, str], Span]  # a variable's, when the unknown is within an interval
+
+
+@quietly
+def preimage(tree: Node, target: Interval, limits: Interval, leaf: Leaf) -> Interval:
+    """The part of an unknown's limits that holds every value at which the tree can hit a target."""
+
+    def reach(start: float, stop: float) -> Interval:
+        return propagate(tree, partial(leaf, (min(start, stop), max(start, stop)))).range
+
+    def edge(start: float, stop: float) -> float:
+        def hits(x: Array) -> Mask:
+            lower, upper = reach(start, float(x))
+            return np.asarray(lower <= target[1] and upper >= target[0])
+
+        found = float(first_true(hits, start, stop)) + 0.0  # never -0
+        return start if found == np.nextafter(start, stop) else found
+
+    if within(reach(*limits), target):
+        return limits
+    lower = edge(*limits)
+    return lower, edge(limits[1], lower)

@@ -42,16 +42,22 @@ def moment_bounds(model: Model, expression: Expression) -> Interval:
     return least, max(least, most)
 
 
+def span_before_data(model: Model, name: str) -> Span:
+    own = model.likelihood
+    if name in model.known:
+        return Span.between(model.known[name], model.known[name])
+    if name in own.derived and isinstance(own, HasSpans):
+        return own.span(name, model.slots)
+    return Span.between(*model.support(name))
+
+
 def _posterior(model: Model, hopeful: bool, name: str) -> Span:
     """If ``hopeful``, a tail is light wherever the model cannot tell."""
     if name in model.known:
         return Span.between(model.known[name], model.known[name])
     if name in model.unknowns:
         return Span(*(_of_unknown(model, hopeful, name, side) for side in (0, 1)))
-    own, order = model.likelihood, model.moment_bounds(name)[hopeful]
-    before = Span.between(*model.support(name))
-    if name in own.derived and isinstance(own, HasSpans):
-        before = own.span(name, model.slots)
+    order = model.moment_bounds(name)[hopeful]
 
     def tail(prior: Tail) -> Tail:
         if prior.end == inf and order < inf:
@@ -60,7 +66,7 @@ def _posterior(model: Model, hopeful: bool, name: str) -> Span:
             return spans.light(prior)
         return prior._replace(order=inf) if prior.end == inf else prior
 
-    return Span(*map(tail, before))
+    return Span(*map(tail, span_before_data(model, name)))
 
 
 def _of_unknown(model: Model, hopeful: bool, name: str, side: int) -> Tail:

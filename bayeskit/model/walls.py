@@ -1,0 +1,119 @@
+"""Where a belief's density drops to zero. NUTS diverges whenever it runs into such a wall.
+
+A wall that concerns one unknown becomes a bound of that unknown, which its transform then keeps.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeskit.errors import InputError
+from bayeskit.model.beliefs import Factor
+from bayeskit.model.draws import Draws, values_of
+from bayeskit.model.expanded import unexpanded
+from bayeskit.model.expressions.propagation import propagate
+from bayeskit.model.expressions.syntax import Node
+from bayeskit.model.expressions.tails import span_before_data
+from bayeskit.model.model import Model
+from bayeskit.model.parts.transformed import Increasing
+from bayeskit.model.prior_forms import log_mass_kept
+from bayeskit.model.protocols import Transforming
+from bayeskit.model.spans import Span
+from bayeskit.model.variable import element_labels
+from bayeskit.numerics import Interval
+from bayeskit.priors import Prior, Truncated
+
+_MOST_SPLIT = 50  # elements of an array, for each to be declared with bounds of its own
+_NEAR = 0.5  # standard deviations from a wall to the nearest draw
+
+
+class Bounded(NamedTuple):
+    priors: dict[str, Prior]  # an array whose elements differ has an entry for each
+    log_mass: float  # that the priors kept, and were divided by
+
+
+def bounded_priors(model: Model) -> Bounded:
+    """`Model.scalar_priors`, each truncated to the values that the beliefs allow."""
+    cuts: dict[str, Interval] = {}
+    for factor in model.factors:
+        for name, support in _supports(model, factor).items():
+            if (limits := _allowed(model, factor, cuts.get(name, support))) != support:
+                cuts[name] = limits
+    priors, log_mass = {}, 0.0
+    for name, prior in model.scalar_priors.items():
+        split = any(own.startswith(f"{name}[") for own in cuts)
+        for entry in element_labels(name, model.variable(name).axes) if split else [name]:
+            priors[entry] = prior
+            if split or name in cuts:
+                whole = cuts.get(name, model.support(name))
+                lower, upper = np.clip(cuts.get(entry, whole), *whole)
+                with suppress(InputError):  # the mass that is kept underflows
+                    priors[entry] = cut = Truncated(prior, lower, upper)
+                    log_mass += model.variable(entry).size * log_mass_kept(cut)
+    return Bounded(priors, log_mass)
+
+
+def wall_advice(model: Model, draws: Draws) -> str:
+    """Which belief has a wall that these draws come up to, and what to do. Empty if none has."""
+    for factor in model.factors:
+        for tree, wall in _walls(model, factor):
+            values = values_of(model, factor.expression.variables, draws)
+            x = replace(factor.expression, tree=tree).at(values)
+            if np.abs(x - wall).min() <= _NEAR * x.std():
+                return (
+                    f"The belief {factor.expression} ~ {factor.prior} drops to zero where "
+                    f"{tree.text or tree.name} passes {wall:g}. NUTS can only follow bounds on a "
+                    "single parameter, so state a belief without that bound, such as a Normal."
+                )
+    return ""
+
+
+def _walls(model: Model, factor: Factor) -> Iterator[tuple[Node, float]]:
+    """Those that `bounded_priors` leaves: a part of the expression, and its value there."""
+    supports = list(_supports(model, factor).values())
+    limits = _allowed(model, factor, supports[0]) if supports else None
+    for tree, allowed in factor.conditions:
+        ends = propagate(tree, partial(_span, model, limits)).range
+        for wall in allowed:
+            if ends[0] < wall < ends[1] and not np.isclose(ends, wall, 1e-9, 1e-15).any():
+                yield tree, wall
+
+
+def _supports(model: Model, factor: Factor) -> dict[str, Interval]:
+    """Of the unknowns that the belief concerns one at a time: a number, an array or elements."""
+    if not (read := factor.sole_reference(model.known)):
+        return {}
+    (name, place), priors = read, model.scalar_priors
+    name = _transforms(model).get(name, [name])[0]
+    if name in priors and place is None:
+        return {name: model.support(name)}
+    labels = element_labels(name, model.variable(name).axes)
+    chosen = labels if place is None else [labels[place]]
+    if name in priors and len(labels) <= _MOST_SPLIT and not priors[name].hyperpriors:
+        return dict.fromkeys(chosen, model.support(name))
+    return {label: model.support(label) for label in chosen if label in priors}
+
+
+def _transforms(model: Model) -> Mapping[str, tuple[str, Increasing]]:
+    own = unexpanded(model.likelihood)
+    return own.transforms if isinstance(own, Transforming) else {}
+
+
+def _allowed(model: Model, factor: Factor, limits: Interval) -> Interval:
+    """These limits of the belief's one unknown, less each end where the density is surely zero."""
+    return factor.allowed(limits, partial(_span, model))
+
+
+def _span(model: Model, limits: Interval | None, name: str) -> Span:
+    """Of a variable in a belief. ``limits`` are those of its one unknown, if it has only one."""
+    if name in model.known or not limits:
+        return span_before_data(model, name)
+    if name in (transforms := _transforms(model)):
+        return Span.between(*transforms[name][1].forward(np.array(limits)).tolist())
+    return Span.between(*limits)
