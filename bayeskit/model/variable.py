@@ -51,5 +51,5 @@ class Observed(NamedTuple):
 
 def element_labels(name: str, axes: Axes) -> list[str]:
     """``theta[A]``, ``theta[B]``, ... for an array, else the name alone."""
-    cells = itertools.product(*axes.values())
-    return [f"{name}[{', '.join(map(str, cell))}]" for cell in cells] if axes else [name]
+    cells = map(", ".join, itertools.product(*(map(str, labels) for labels in axes.values())))
+    return [f"{name}[{cell}]" for cell in cells] if axes else [name]

@@ -21,6 +21,14 @@ def _gamma_quantile(q: Array, upper: bool, shape: Floats) -> Array:
     return (special.gammainccinv if upper else special.gammaincinv)(shape, q)
 
 
+def _exponential_tail(x: Array, upper: bool) -> Array:
+    return np.exp(-x) if upper else -np.expm1(-x)
+
+
+def _exponential_quantile(q: Array, upper: bool) -> Array:
+    return -np.log(q) if upper else -np.log1p(-q)
+
+
 @named
 @dataclass(frozen=True, repr=False)
 class Gamma(Family):
@@ -85,8 +93,8 @@ class Exponential(Family):
     range, roles = POSITIVE, (RATE,)
 
     log_density_of = staticmethod(lambda at, lam: np.log(lam) - lam * at.x)
-    tail_of = staticmethod(lambda x, upper, lam: _gamma_tail(lam * x, upper, 1))
-    quantile_of = staticmethod(lambda q, upper, lam: _gamma_quantile(q, upper, 1) / lam)
+    tail_of = staticmethod(lambda x, upper, lam: _exponential_tail(lam * x, upper))
+    quantile_of = staticmethod(lambda q, upper, lam: _exponential_quantile(q, upper) / lam)
     mean_of = sd_of = staticmethod(lambda lam: 1 / lam)
     mode_of = staticmethod(lambda lam: 0 * lam)
     orders_of = staticmethod(lambda lam: (1.0, np.inf))
@@ -106,8 +114,8 @@ class Weibull(Family):
         log_ratio = at.log - np.log(b)
         return np.log(a / b) + (a - 1) * log_ratio - np.exp(a * log_ratio)
 
-    tail_of = staticmethod(lambda x, upper, a, b: _gamma_tail((x / b) ** a, upper, 1))
-    quantile_of = staticmethod(lambda q, upper, a, b: b * _gamma_quantile(q, upper, 1) ** (1 / a))
+    tail_of = staticmethod(lambda x, upper, a, b: _exponential_tail((x / b) ** a, upper))
+    quantile_of = staticmethod(lambda q, upper, a, b: b * _exponential_quantile(q, upper) ** (1 / a))
     mean_of = staticmethod(lambda a, b: b * special.gamma(1 + 1 / a))
     sd_of = staticmethod(
         lambda a, b: b * np.sqrt(special.gamma(1 + 2 / a) - special.gamma(1 + 1 / a) ** 2)

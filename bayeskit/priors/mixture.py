@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -143,8 +143,11 @@ class Mixture(Prior):
     def draw(self, uniforms: Uniforms) -> Array:
         weights, parts = zip(*self._active.values(), strict=True)
         chosen = np.searchsorted(np.cumsum(weights)[:-1], uniforms(), side="right")
-        draws = np.array([part.draw(uniforms) for part in parts])
-        return np.take_along_axis(draws, chosen[None], 0)[0]
+        draws = np.empty(np.shape(chosen))
+        for index, part in enumerate(parts):
+            rows = np.asarray(chosen == index)
+            draws[rows] = part.draw(partial(lambda own: np.asarray(uniforms())[own], rows))
+        return draws
 
     def widened(self, factor: float) -> Prior:
         return Mixture([part.widen(factor) for part in self.components], self.weights)

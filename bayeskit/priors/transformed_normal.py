@@ -110,8 +110,10 @@ def _wide_moments(mu: Array, sigma: Array) -> tuple[Array, Array]:
 
 def _logit_normal_moments(mu: Floats, sigma: Floats) -> tuple[Array, Array]:
     # Both rules take the side below one half, where a rate keeps its digits.
-    centre, scale = -np.abs(mu)[..., None], np.asarray(sigma)[..., None]
-    mean, sd = np.where(sigma > 4, _wide_moments(centre, scale), _narrow_moments(centre, scale))
+    centre, scale = np.broadcast_arrays(-np.abs(mu), sigma)
+    mean, sd, wide = np.empty(centre.shape), np.empty(centre.shape), scale > 4
+    for rows, rule in ((wide, _wide_moments), (~wide, _narrow_moments)):
+        mean[rows], sd[rows] = rule(centre[rows][:, None], scale[rows][:, None])
     return np.where(mu > 0, 1 - mean, mean), sd
 
 

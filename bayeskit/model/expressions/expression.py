@@ -154,7 +154,8 @@ class _Scope:
             if not (size := Variable(axes=arrays[0]).size):
                 raise InputError(f"{node.text} is undefined, as the array has no elements.")
             return replace(node, operands=(bound[0][0],), number=float(size)), {}
-        if len({tuple(element_labels("", axes)) for axes in arrays}) > 1:
+        others = (axes for axes in arrays if axes != arrays[0])
+        if any(element_labels("", axes) != element_labels("", arrays[0]) for axes in others):
             raise InputError(
                 f"The arrays in {node.text!r:.80} have different labels. Name one element of each."
             )
