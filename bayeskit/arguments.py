@@ -48,10 +48,8 @@ def probability(name: str, value: Any, *, ends: bool = False) -> float:
 def count(name: str, value: Any, *, least: int = 0) -> float:
     result = number(name, value)
     if result < least:
-        raise InputError(
-            f"{name}={value} must be "
-            + (f"at least {least}." if least else "0 or more, not negative.")
-        )
+        rule = f"at least {least}" if least else "0 or more, not negative"
+        raise InputError(f"{name}={value} must be {rule}.")
     if not result.is_integer():
         raise InputError(f"{name}={value} must be a whole number: a count, not a proportion.")
     if result > MAX_COUNT:
@@ -64,6 +62,11 @@ def at_most(part_name: str, part: float, total_name: str, total: float) -> None:
         raise InputError(
             f"{part_name}={part:.0f} is more than {total_name}={total:.0f}. Were the two swapped?"
         )
+
+
+def each_at_most(part_name: str, parts: Array, total_name: str, totals: Array) -> None:
+    for row in np.flatnonzero(parts > totals)[:1]:
+        at_most(f"{part_name}[{row}]", parts[row], f"{total_name}[{row}]", totals[row])
 
 
 def vector(name: str, values: Any) -> Array:
@@ -125,6 +128,5 @@ def paired(**columns: Any) -> None:
 def successes_and_trials(successes: Any, trials: Any) -> tuple[Array, Array]:
     hits, totals = counts("successes", successes), counts("trials", trials)
     paired(successes=successes, trials=trials)
-    for index in np.flatnonzero(hits > totals)[:1]:
-        at_most(f"successes[{index}]", hits[index], f"trials[{index}]", totals[index])
+    each_at_most("successes", hits, "trials", totals)
     return hits, totals

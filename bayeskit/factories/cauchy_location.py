@@ -21,6 +21,7 @@ from bayeskit.model.population import CauchyPopulation, Population
 from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
+from bayeskit.priors.base import support_of
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel, Tensor
@@ -92,7 +93,7 @@ class CauchySample(Likelihood):
         if name == "theta":
             return location_decay(n, slots["scale"], own_tail=1)
         # As the scale shrinks, each observation under theta gains a power and the others lose one.
-        lower, upper = theta.support if isinstance(theta, Prior) else (theta, theta)
+        lower, upper = support_of(theta)
         values, counts = self._ties
         tied = counts[(lower <= values) & (values <= upper)].max(initial=0)
         return n - 2.0 * tied + (tied > 0 and isinstance(theta, Prior)), scale_decay(n, theta)

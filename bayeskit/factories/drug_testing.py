@@ -34,12 +34,6 @@ def _perfect(slots: Mapping[str, object]) -> bool:
     return slots.get("sensitivity") == slots.get("specificity") == 1
 
 
-def _chance(values: Values) -> Floats:
-    """Of a positive result."""
-    theta = values["theta"]
-    return theta * values["sensitivity"] + (1 - theta) * (1 - values["specificity"])
-
-
 def _validation(**accuracies: Any) -> dict[str, Proportion]:
     """Of those that are given as counts."""
     found = {}
@@ -74,10 +68,8 @@ class DrugTest(Binomial):
             pm.Binomial("positives", tested, logit_p=positive - negative, observed=positives)
             for name, accuracy in zip(_ACCURACIES, (sensitivity, specificity), strict=True):
                 if f"{name}_correct" in given:
-                    samples, correct = (
-                        given.count(f"{name}_samples"),
-                        given.observed(f"{name}_correct"),
-                    )
+                    samples = given.count(f"{name}_samples")
+                    correct = given.observed(f"{name}_correct")
                     pm.Binomial(f"{name}_correct", samples, accuracy, observed=correct)
         return model
 
@@ -132,7 +124,8 @@ class DrugTest(Binomial):
         return log_chances_of_result(at["theta"], at["sensitivity"], at["specificity"])
 
     def chance(self, values: Values) -> Floats:
-        return _chance(values)
+        theta = values["theta"]
+        return theta * values["sensitivity"] + (1 - theta) * (1 - values["specificity"])
 
     def check(self, slots: Slots) -> None:
         for name, own in self.validation.items():

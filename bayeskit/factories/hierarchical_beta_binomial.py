@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel, Tensor
 
 
-_LARGE = 1e4
+_LARGE = 1e4  # a shape from which Stirling's series takes over
 _COUNTS = ("successes", "failures", "trials")
 
 
@@ -80,15 +80,15 @@ class BetaHierarchy(RateHierarchy):
         import pymc as pm
         import pytensor.tensor as pt
 
+        def log_rising(counts: str, log_shape: Tensor) -> Tensor:
+            each = _log_rising(log_shape, given.data(counts), pt, pt.gammaln)
+            return (given.data(f"{counts}_times") * each).sum()
+
         with pm.Model(model=None) as model:
             mean, size = given.parameter("mean"), pt.log(given.parameter("concentration"))
-            logs = size + pt.log(mean), size + pt.log1p(-mean), size
-            successes, failures, trials = (
-                (
-                    given.data(f"{name}_times") * _log_rising(log, given.data(name), pt, pt.gammaln)
-                ).sum()
-                for name, log in zip(_COUNTS, logs, strict=True)
-            )
+            successes = log_rising("successes", size + pt.log(mean))
+            failures = log_rising("failures", size + pt.log1p(-mean))
+            trials = log_rising("trials", size)
             pm.Potential("groups", successes + failures - trials + given.data("log_orderings"))
         return model
 

@@ -18,6 +18,7 @@ from bayeskit.model.parts.normal import (
     centre_text,
     estimate_statistics,
     from_statistics,
+    log_scatter,
     mean_experiment,
     normal_update,
     sample_notes,
@@ -27,6 +28,7 @@ from bayeskit.model.population import Population
 from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
+from bayeskit.priors.base import support_of
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel, Tensor
@@ -72,9 +74,7 @@ class NormalSample(Likelihood):
                 n = given.data("n")
                 pm.Normal("mean", theta, sigma / n**0.5, observed=given.data("theta_estimate"))
             if "squares" in given:
-                constant = -(n - 1) * LOG_SQRT_2PI - pm.math.log(n) / 2
-                scatter = (n - 1) * pm.math.log(sigma) + given.data("squares") / 2 / sigma**2
-                pm.Potential("scatter", constant - scatter)
+                pm.Potential("scatter", log_scatter(n, given.data("squares"), sigma))
         return model
 
     @staticmethod
@@ -197,7 +197,7 @@ class NormalSample(Likelihood):
         theta = slots["theta"]
         if name == "theta":
             return location_decay(self.n, slots["sigma"])
-        lower, upper = theta.support if isinstance(theta, Prior) else (theta, theta)
+        lower, upper = support_of(theta)
         # Equal observations that theta can sit on pull sigma to zero.
         pull = max(self.n - isinstance(theta, Prior), 0)
         free = self.squares or (self.n and not lower <= self.mean <= upper)

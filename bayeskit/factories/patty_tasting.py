@@ -21,10 +21,8 @@ class Patties(Binomial):
         import pymc as pm
 
         with pm.Model(model=None) as model:
-            theta = given.parameter("theta")
-            pm.Binomial(
-                "correct", given.count("tasters"), theta, observed=given.observed("correct")
-            )
+            theta, tasters = given.parameter("theta"), given.count("tasters")
+            pm.Binomial("correct", tasters, theta, observed=given.observed("correct"))
         return model
 
     def extended(self, correct: int, tasters: int) -> Likelihood:

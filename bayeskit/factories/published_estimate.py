@@ -59,11 +59,9 @@ class NormalEstimate(Likelihood):
                 raise InputError(f"interval={interval!r:.60} must be a pair: (lower, upper).")
             values = np.array([value]), limits[:1], limits[1:]
             (se,) = errors_from_limits(*values, level, ratio, "ratio=True")
-        known = (
-            arguments.positive("se", se),
-            None if n is None else arguments.count("n", n, least=1),
-        )
-        return LogRatio(float(np.log(value)), *known) if ratio else NormalEstimate(value, *known)
+        se = arguments.positive("se", se)
+        n = None if n is None else arguments.count("n", n, least=1)
+        return LogRatio(float(np.log(value)), se, n) if ratio else NormalEstimate(value, se, n)
 
     @property
     def arguments(self) -> dict[str, Any]:

@@ -43,7 +43,7 @@ class At:
 
     def __str__(self) -> str:
         values = listed(f"{name} = {value!r}" for name, value in self.settings)
-        return "the mean response over the rows" + f", with {values}" * bool(values)
+        return "the mean response over the rows" + (f", with {values}" if values else "")
 
 
 def at(**settings: object) -> At:

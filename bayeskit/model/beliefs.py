@@ -135,9 +135,7 @@ def added_order(factors: Sequence[Factor], known: Mapping[str, float], end: floa
     if np.isinf(end):
         places = np.sign(end) * np.array([1e100, 1e101])
     else:
-        places = (
-            end + np.array([1e-100, 1e-101]) if end == 0 else end * (1 - np.array([1e-9, 1e-10]))
-        )
+        places = end * (1 - np.array([1e-9, 1e-10])) if end else np.array([1e-100, 1e-101])
     near, nearer = _product(factors, known, places)
     return np.inf if nearer == -np.inf else round(float(near - nearer) / np.log(10), 3)
 

@@ -40,9 +40,8 @@ def free_values(model: Model, graph: ModelGraph, draws: Draws) -> dict[str, Arra
         if name in draws:
             found[name] = draws[name].reshape(-1, *variable.shape)
         elif variable.axes and (labels := element_labels(name, variable.axes))[0] in draws:
-            found[name] = np.stack([draws[label] for label in labels], -1).reshape(
-                -1, *variable.shape
-            )
+            elements = np.stack([draws[label] for label in labels], -1)
+            found[name] = elements.reshape(-1, *variable.shape)
     return found
 
 
@@ -94,9 +93,8 @@ def values_of(model: Model, variables: Collection[str], draws: Draws) -> Draws:
     """``draws``, with these known or derived variables too. Nothing is random in them."""
     leading, found = leading_shape(model, draws), dict(draws)
     for name, value in model.known.items():
-        found[name] = np.full(
-            leading + (model.variable(name).size,) * bool(model.shape(name)), value
-        )
+        elements = (model.variable(name).size,) if model.shape(name) else ()
+        found[name] = np.full(leading + elements, value)
     for name in set(variables) - found.keys():
         if not isinstance(definition := model.definitions.get(name, ""), str):
             found[name] = definition.compute(model, draws)

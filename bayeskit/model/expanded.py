@@ -19,6 +19,7 @@ from bayeskit.model.variable import Data, Observed, Variable, element_labels
 from bayeskit.numerics import Interval
 from bayeskit.priors import Prior, prior
 from bayeskit.priors.joint import PerElement
+from bayeskit.priors.text import asks_for_jeffreys
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel
@@ -81,12 +82,9 @@ class Expanded(Likelihood):
         return {self._whole(name): slot for name, slot in ordered}
 
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior | None:
-        own = self.inner
-        return (
-            own.jeffreys(self._whole(name), slots)
-            if isinstance(own, protocols.HasJeffreys)
-            else None
-        )
+        if isinstance(self.inner, protocols.HasJeffreys):
+            return self.inner.jeffreys(self._whole(name), slots)
+        return None
 
     def check(self, slots: Slots) -> None:
         if isinstance(self.inner, protocols.Validating):
@@ -163,7 +161,7 @@ def expanded(
 
 def _per_element(name: str, source: object, shape: tuple[int, ...]) -> list[Prior]:
     """Empty unless the source lists a prior for each element."""
-    if isinstance(source, float | int) or str(source).strip().lower() == "jeffreys":
+    if isinstance(source, float | int) or asks_for_jeffreys(source):
         return []
     with located(f"The prior for {name}"):
         own = prior(source)

@@ -13,7 +13,7 @@ from bayeskit.numerics import UNIT, within
 from bayeskit.priors import Beta, Flat, Prior, Truncated, Uniform
 from bayeskit.priors.base import spell
 from bayeskit.priors.jeffreys import Jeffreys
-from bayeskit.priors.text import number_or_prior
+from bayeskit.priors.text import asks_for_jeffreys, number_or_prior
 
 
 def jeffreys(likelihood: Likelihood, name: str, slots: Mapping[str, object]) -> Prior | None:
@@ -41,7 +41,7 @@ def resolve_all(
 
 def resolve(likelihood: Likelihood, name: str, given: Mapping[str, object]) -> Prior | float:
     source, (lower, upper) = given[name], likelihood.parameters[name].range
-    if isinstance(source, str) and source.strip().lower() == "jeffreys":
+    if asks_for_jeffreys(source):
         if (found := jeffreys(likelihood, name, given)) is None:
             raise InputError(
                 f"This model has no Jeffreys prior for {name} that gives a proper posterior. "

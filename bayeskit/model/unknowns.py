@@ -83,10 +83,9 @@ class Unknowns:
 
     def derived_exactly(self, distributions: Slots) -> Mapping[str, Prior]:
         """Those derived quantities that follow exactly from independent parameters."""
-        own = self.likelihood
-        return (
-            own.derived_exactly(distributions) if isinstance(own, protocols.DerivingExactly) else {}
-        )
+        if isinstance(self.likelihood, protocols.DerivingExactly):
+            return self.likelihood.derived_exactly(distributions)
+        return {}
 
     # The variables and their priors.
 

@@ -290,6 +290,11 @@ def check_depth(prior: Prior) -> None:
     raise InputError(f"Priors nest at most {MAX_DEPTH} deep; this one is past that limit.")
 
 
+def support_of(value: Prior | float) -> Interval:
+    """A known value's is that value alone."""
+    return value.support if isinstance(value, Prior) else (value, value)
+
+
 def spell(value: Prior | float) -> str:
     """A parameter as prior text, with every digit."""
     return str(value) if isinstance(value, Prior) else repr(float(value)).removesuffix(".0")

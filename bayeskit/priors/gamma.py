@@ -115,7 +115,9 @@ class Weibull(Family):
         return np.log(a / b) + (a - 1) * log_ratio - np.exp(a * log_ratio)
 
     tail_of = staticmethod(lambda x, upper, a, b: _exponential_tail((x / b) ** a, upper))
-    quantile_of = staticmethod(lambda q, upper, a, b: b * _exponential_quantile(q, upper) ** (1 / a))
+    quantile_of = staticmethod(
+        lambda q, upper, a, b: b * _exponential_quantile(q, upper) ** (1 / a)
+    )
     mean_of = staticmethod(lambda a, b: b * special.gamma(1 + 1 / a))
     sd_of = staticmethod(
         lambda a, b: b * np.sqrt(special.gamma(1 + 2 / a) - special.gamma(1 + 1 / a) ** 2)

@@ -31,12 +31,10 @@ class _Folded(Family):
     def tail_of(cls, x: Array, upper: bool, *values: Floats) -> Array:
         *shape, sigma = values
         above = 2 * cls.standard.cdf(-x / sigma, *shape)
+        if upper:
+            return above
         # Near zero the density is level, and 1 - above would lose every digit.
-        return (
-            above
-            if upper
-            else np.where(x < 1e-5 * sigma, x * cls._density_at_zero(*values), 1 - above)
-        )
+        return np.where(x < 1e-5 * sigma, x * cls._density_at_zero(*values), 1 - above)
 
     @classmethod
     def quantile_of(cls, q: Array, upper: bool, *values: Floats) -> Array:

@@ -58,6 +58,11 @@ def number_or_prior(name: str, source: object) -> float | Prior:
     return arguments.number(name, source) if arguments.is_number(source) else prior(source)
 
 
+def asks_for_jeffreys(source: object) -> bool:
+    """That word is no prior yet, since only a model can say what it means."""
+    return isinstance(source, str) and source.strip().lower() == "jeffreys"
+
+
 def fill(text: str, numbers: Mapping[str, float]) -> Prior:
     """Read prior text in which names stand for ``numbers``."""
     if not isinstance(result := work_out(text, numbers), Prior):

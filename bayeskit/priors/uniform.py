@@ -9,7 +9,7 @@ import numpy as np
 from bayeskit.errors import InputError
 from bayeskit.numerics import REAL, Array, Floats, Interval
 from bayeskit.numerics.point import Point
-from bayeskit.priors.base import Given, Prior, named
+from bayeskit.priors.base import Given, Prior, named, support_of
 from bayeskit.priors.family import LOCATION, Family, Parameter
 
 
@@ -24,13 +24,13 @@ class Uniform(Family):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        below, above = map(_extent, (self.lower, self.upper))
+        below, above = map(support_of, (self.lower, self.upper))
         if below[1] > above[0] or below == above or np.isinf(above[0] - below[1]):
             raise InputError(f"{self} needs its lower bound below its upper bound.")
 
     @property
     def support(self) -> Interval:
-        return _extent(self.lower)[0], _extent(self.upper)[1]
+        return support_of(self.lower)[0], support_of(self.upper)[1]
 
     def bounds(self, given: Given) -> tuple[Floats, Floats]:
         lower, upper = self.values(given)
@@ -62,7 +62,3 @@ class Uniform(Family):
             return self.rescaled(factor)
         reach = factor * (self.upper - self.lower) / 2
         return Uniform(self.mean() - reach, self.mean() + reach)
-
-
-def _extent(value: Prior | float) -> Interval:
-    return value.support if isinstance(value, Prior) else (value, value)

@@ -101,7 +101,7 @@ class MetaAnalysis(NormalHierarchy):
         )
 
     def describe(self) -> str:
-        count, scale = len(self.y), "log " * MEASURES[self.studies.measure].ratio
+        count, scale = len(self.y), "log " if MEASURES[self.studies.measure].ratio else ""
         rule = ""
         if "events" in self.studies.data and (empty := self.studies.has_empty_cell.sum()):
             rule = (
@@ -221,7 +221,8 @@ def meta_analysis(
     data |= {"y": y, "se": se, "variance": variance, "interval": interval}
     likelihood = _read(data, measure, level, groups)
     unitless = MEASURES[likelihood.studies.measure].unitless
-    usual = ("Normal(0, 4)", "HalfNormal(0.5)") if unitless else ("flat", "jeffreys")
-    return Model.of(
-        likelihood, mu=usual[0] if mu is None else mu, tau=usual[1] if tau is None else tau
-    )
+    if mu is None:
+        mu = "Normal(0, 4)" if unitless else "flat"
+    if tau is None:
+        tau = "HalfNormal(0.5)" if unitless else "jeffreys"
+    return Model.of(likelihood, mu=mu, tau=tau)

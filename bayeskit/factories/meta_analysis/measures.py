@@ -125,9 +125,8 @@ def columns_of(given: Mapping[str, Any]) -> dict[str, Any]:
 def _counts(events: Any, trials: Any) -> dict[str, Array]:
     hits = np.array([arguments.counts(f"events[{arm}]", events[arm]) for arm in (0, 1)])
     totals = _sizes("trials", trials, least=1)
-    for arm, row in np.argwhere(hits > totals)[:1]:
-        place = f"[{arm}][{row}]"
-        arguments.at_most(f"events{place}", hits[arm, row], f"trials{place}", totals[arm, row])
+    for arm in (0, 1):
+        arguments.each_at_most(f"events[{arm}]", hits[arm], f"trials[{arm}]", totals[arm])
     return {"events": hits, "trials": totals}
 
 

@@ -12,11 +12,11 @@ import numpy as np
 from bayeskit.factories.normal_normal import NormalSample
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
-from bayeskit.model.parts.normal import centre_text, mean_experiment
+from bayeskit.model.parts.normal import centre_text, log_scatter, mean_experiment
 from bayeskit.model.parts.tails import location_decay, scale_decay, unidentified
 from bayeskit.model.parts.two_arms import ARMS, LabelledArms, contrast_moments
 from bayeskit.model.variable import Data, Observed, Variable
-from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, Array, Floats, Interval
+from bayeskit.numerics import POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
 
 if TYPE_CHECKING:
@@ -60,11 +60,7 @@ class TwoSamples(LabelledArms):
     @property
     def scales(self) -> dict[str, str]:
         """The name of each arm's."""
-        return (
-            dict.fromkeys(ARMS, "sigma")
-            if self.equal_sigma
-            else dict(zip(ARMS, SCALES, strict=True))
-        )
+        return dict(zip(ARMS, ("sigma", "sigma") if self.equal_sigma else SCALES, strict=True))
 
     def sample(self, arm: str) -> NormalSample:
         return self.samples[ARMS.index(arm)]
@@ -88,18 +84,18 @@ class TwoSamples(LabelledArms):
 
     @property
     def arguments(self) -> dict[str, Any]:
-        summaries = {name: self.column(name) for name in ("mean", "n", *["sd"] * self.has_sds)}
-        data = {"y": tuple(self.values)} if self.values else summaries
+        names = ("mean", "n", "sd") if self.has_sds else ("mean", "n")
+        data = {"y": tuple(self.values)} if self.values else {n: self.column(n) for n in names}
         return {**data, "equal_sigma": self.equal_sigma, **self.labels}
 
     @property
     def observed(self) -> Mapping[str, Observed]:
         if self.values:
             return {"y": Observed(np.concatenate(self.values))}
-        squares = {"sum_of_squares": Observed(self.column("squares"), self.axes)}
-        return {"mean": Observed(self.column("mean"), self.axes)} | (
-            squares if self.has_sds else {}
-        )
+        found = {"mean": Observed(self.column("mean"), self.axes)}
+        if self.has_sds:
+            found["sum_of_squares"] = Observed(self.column("squares"), self.axes)
+        return found
 
     @property
     def data(self) -> Data:
@@ -191,9 +187,7 @@ class NormalSamples(TwoSamples):
             (means, sigmas), n = means_and_scales(given), given.data("n")
             pm.Normal("mean", means, sigmas / n**0.5, observed=given.data("means"))
             if "squares" in given:
-                constant = -(n - 1) * LOG_SQRT_2PI - pm.math.log(n) / 2
-                scatter = (n - 1) * pm.math.log(sigmas) + given.data("squares") / 2 / sigmas**2
-                pm.Potential("scatter", constant - scatter)
+                pm.Potential("scatter", log_scatter(n, given.data("squares"), sigmas))
         return model
 
     @property
@@ -211,14 +205,14 @@ class NormalSamples(TwoSamples):
         scale = "a common sd" if self.equal_sigma else "sd"
         return f"{self.describe_samples()} Each arm is normal, with its own mean and {scale}."
 
-    def _own[T](self, arm: str, values: Mapping[str, T]) -> dict[str, T]:
+    def _of_arm[T](self, arm: str, values: Mapping[str, T]) -> dict[str, T]:
         return {"theta": values[arm], "sigma": values[self.scales[arm]]}
 
     def log_likelihood(self, at: Points) -> Floats:
-        return sum(self.sample(arm).log_likelihood(self._own(arm, at)) for arm in ARMS)
+        return sum(self.sample(arm).log_likelihood(self._of_arm(arm, at)) for arm in ARMS)
 
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
-        fresh: Any = (self.sample(arm).simulate(rng, self._own(arm, values)) for arm in ARMS)
+        fresh: Any = (self.sample(arm).simulate(rng, self._of_arm(arm, values)) for arm in ARMS)
         return replace(self, samples=tuple(fresh))
 
     def hints(self, name: str) -> Sequence[float]:

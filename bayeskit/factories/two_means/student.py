@@ -16,16 +16,12 @@ from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.parts.two_arms import ARMS
 from bayeskit.model.variable import Variable
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval
-from bayeskit.priors import Prior
+from bayeskit.priors.base import support_of
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel
 
 _HINTS = np.linspace(0, 1, 7)  # quantiles of an arm's data
-
-
-def _support(slot: Prior | float) -> Interval:
-    return slot.support if isinstance(slot, Prior) else (slot, slot)
 
 
 class StudentSamples(TwoSamples):
@@ -81,13 +77,13 @@ class StudentSamples(TwoSamples):
         if name == "nu":
             return 0.0, 0.0
         low, high = super().decay(name, slots)
-        nu = _support(slots["nu"])[0]
+        nu = support_of(slots["nu"])[0]
         if name in ARMS:  # the noise's own tails reach a far centre too
             return (min(high, self.sample(name).n * (nu + 1)),) * 2
         # As a scale shrinks, each value under the centre gains a power, and the others lose nu.
         low = 0.0
         for arm in self.arms_with(name):
-            y, (lower, upper) = self._by_arm[arm], _support(slots[arm])
+            y, (lower, upper) = self._by_arm[arm], support_of(slots[arm])
             tied = np.unique(y[(lower <= y) & (y <= upper)], return_counts=True)[1].max(initial=0)
             low += (len(y) - tied) * nu - tied + (tied > 0 and lower < upper)
         return low, high

@@ -118,10 +118,10 @@ def log_mass(rv: TensorVariable, transform: Transform | None, shape: tuple[int, 
     """
     unnamed = ancestors(rv.owner.inputs, blockers=[v for v in ancestors([rv]) if v.name])
     parts = {kind(rv), *(kind(v) for v in unnamed if v.owner and not v.name)}
-    custom = any(part.startswith("CustomDist_") for part in parts) and not hasattr(
-        rv.owner.op, "fgraph"
-    )
-    if custom or parts & _UP_TO_A_CONSTANT or (parts - {kind(rv)}) & {"FlatRV", "HalfFlatRV"}:
+    symbolic = hasattr(rv.owner.op, "fgraph")  # so PyMC derives its density
+    custom = not symbolic and any(part.startswith("CustomDist_") for part in parts)
+    built_on_flat = (parts - {kind(rv)}) & {"FlatRV", "HalfFlatRV"}
+    if custom or built_on_flat or parts & _UP_TO_A_CONSTANT:
         raise InputError("its density is given only up to a constant")
     if kind(rv) == "_LKJCholeskyCovRV" and range_of(parameters(rv)[-1], None)[0] < 0:
         raise InputError("its sd_dist allows negative values")

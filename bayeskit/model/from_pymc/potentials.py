@@ -6,7 +6,7 @@ import pymc as pm
 from pytensor.graph.traversal import ancestors
 
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.model.from_pymc.copying import clone
+from bayeskit.model.from_pymc.copying import with_starts
 from bayeskit.model.structure import LIKELIHOOD, PRIOR
 
 
@@ -41,10 +41,8 @@ def roles(model: pm.Model, declared: object) -> dict[str, str]:
 
 def without(model: pm.Model, names: Collection[str]) -> pm.Model:
     """A copy that lacks these Potentials."""
-    result = clone(model)
+    result = with_starts(model)
     for name in names:
         result.potentials.remove(result.named_vars.pop(name))
         result.named_vars_to_dims.pop(name, None)
-    for rv, start in model.rvs_to_initial_values.items():
-        result.rvs_to_initial_values[result[rv.name]] = start
     return result

@@ -197,9 +197,8 @@ def carved(snapshot: Snapshot, name: str, labels: Sequence[str], old: Tensor) ->
         if hasattr(op, "rebuild_rv"):
             new = op.rebuild_rv(*values, size=np.shape(places))
         else:
-            new = op.make_node(pt.random.shared_rng(seed=None), np.shape(places), *values).outputs[
-                1
-            ]
+            rng = pt.random.shared_rng(seed=None)
+            _, new = op.make_node(rng, np.shape(places), *values).outputs
         kept = transform if own_transform else default_transform(new)
         start = unknown.start.ravel()[places]
         return model.register_rv(new, label, dims=dims, default_transform=kept, initval=start)

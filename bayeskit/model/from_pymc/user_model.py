@@ -27,7 +27,7 @@ from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.model.written import Written
 from bayeskit.numerics import Interval, within
 from bayeskit.priors import Flat, Prior
-from bayeskit.priors.text import number_or_prior
+from bayeskit.priors.text import asks_for_jeffreys, number_or_prior
 
 
 @dataclass(frozen=True, eq=False)
@@ -217,8 +217,11 @@ class UserModel(Likelihood):
         snapshot = self.snapshot
         size = sum(math.prod(unknown.start.shape) for unknown in snapshot.unknowns.values())
         data = f" and {counted(self.sample_size, 'observation')} of {listed(snapshot.data)}"
-        sentences = [f"A PyMC model with {counted(size, 'unknown')}{data * bool(snapshot.data)}."]
-        sentences += [self.summary] * bool(self.summary)
+        sentences = [
+            f"A PyMC model with {counted(size, 'unknown')}{data if snapshot.data else ''}."
+        ]
+        if self.summary:
+            sentences.append(self.summary)
         if lower := [name for name in self._probe.latent if name not in self.joint_priors]:
             sentences.append(f"It keeps its own priors for {listed(lower)}.")
         sentences += snapshot.describe_aliases()
@@ -234,7 +237,7 @@ def _own_range(snapshot: Snapshot, name: str) -> Interval:
 
 
 def _slot(name: str, source: object) -> Prior | float:
-    if isinstance(source, str) and source.strip().lower() == "jeffreys":
+    if asks_for_jeffreys(source):
         raise InputError(
             f"Jeffreys' prior for {name} cannot be derived from a PyMC model. Write it out, as in "
             "Beta(0.5, 0.5) for a rate, Power(-1) for a scale or flat for a location."

@@ -153,10 +153,8 @@ class Contrasted(Prior):
             values = self._contrast.link(Point.at(arm.quantile(ndtr(np.append(0, scores)))))
             return values[0], values[1:].reshape(scores.shape) - values[0]
 
-        (control, down), (treatment, up) = (
-            linked(self.control, -scores),
-            linked(self.treatment, scores),
-        )
+        control, down = linked(self.control, -scores)
+        treatment, up = linked(self.treatment, scores)
         gap = treatment - control + np.sign(scores) * np.hypot(down, up)
         return inside(np.nan_to_num(np.exp(gap) if self._contrast.ratio else gap), self.support)
 

@@ -56,10 +56,10 @@ def _peak(mu: float, tau: float, hits: float, misses: float) -> _Triple:
 def _grid(
     mu: float, tau: float, hits: float, misses: float, mode: float, curvature: float
 ) -> tuple[float, float]:
-    """Where the nodes are densest, and their step there. It resolves the bell and the logistic."""
+    """Where the nodes are densest, and their step there. It resolves the peak and the logistic."""
     if not curvature < tau * tau:
         return mode, 1.1 / math.sqrt(curvature + 3 * tau * tau)
-    # The logistic bends more sharply than the bell, and may cut it off some way from the mode.
+    # The logistic bends more sharply than the peak, and may cut it off some way from the mode.
     bend = (math.log((hits + 0.5) / (misses + 0.5)) - mu) / tau
     distance, reach = abs(bend - mode), 6 / math.sqrt(curvature)
     sharpness = min(tau * tau, 1e16 * curvature) if distance < reach + 20 / tau else 0.0

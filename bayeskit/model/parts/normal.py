@@ -12,7 +12,7 @@ from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Slots
 from bayeskit.model.parts.tails import unidentified
 from bayeskit.model.variable import Data
-from bayeskit.numerics import Floats
+from bayeskit.numerics import LOG_SQRT_2PI, Floats
 from bayeskit.priors import Flat, Normal, Prior
 
 if TYPE_CHECKING:
@@ -45,6 +45,11 @@ def from_statistics(given: Given, *names: str) -> dict[str, tuple[Tensor, Tensor
         for name in names
         if f"{name}_estimate" in given
     }
+
+
+def log_scatter(n: Tensor, squares: Tensor, sigma: Tensor) -> Tensor:
+    """A normal sample's log likelihood, less that of its mean. ``squares`` are about the mean."""
+    return -(n - 1) * (sigma.log() + LOG_SQRT_2PI) - n.log() / 2 - squares / 2 / sigma**2
 
 
 def centre_text(centre: float, spread: float, count: float) -> str:

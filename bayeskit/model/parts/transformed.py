@@ -44,13 +44,9 @@ class Transformed(Prior):
 
     @cached_property
     @quietly
-    def _ends(self) -> Interval:
+    def support(self) -> Interval:
         lower, upper = self.function.forward(np.array(self.base.support)).tolist()
         return lower, np.inf if upper > 1e300 else upper
-
-    @property
-    def support(self) -> Interval:
-        return self._ends
 
     @quietly
     def log_density(self, at: Point, given: Given | None = None) -> Array:
@@ -74,10 +70,8 @@ class Transformed(Prior):
     def _mean_and_sd(self) -> tuple[float, float]:
         """In logs, since a large value may have a weight that underflows."""
         points, log_weights = self.base.panels.log_nodes()
-        values, log_weights = (
-            self.function.forward(points.x),
-            log_weights - log_sum_exp(log_weights),
-        )
+        values = self.function.forward(points.x)
+        log_weights = log_weights - log_sum_exp(log_weights)
         mean = float(np.exp(log_sum_exp(log_weights + np.log(values))))
         log_variance = log_sum_exp(log_weights + 2 * np.log(np.abs(values - mean)))
         return mean, float(np.exp(log_variance / 2))

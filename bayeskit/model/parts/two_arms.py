@@ -71,11 +71,9 @@ class LabelledArms(Likelihood):
     @property
     def roles(self) -> str:
         """The opening sentence of a description."""
-        return (
-            "The control is {!r} and the treatment is {!r}. ".format(*self.arms)
-            if self.arms
-            else ""
-        )
+        if not self.arms:
+            return ""
+        return "The control is {!r} and the treatment is {!r}. ".format(*self.arms)
 
     def require_arms_of(self, more: LabelledArms) -> None:
         if self.arms and more.arms != self.arms:

@@ -33,8 +33,7 @@ def counts_by_arm(rows: Any, arm: Any, outcome: Any, trials: Any) -> Counts:
         hits = _successes(columns["outcome"])
     else:
         hits, totals = (arguments.counts(name, columns[name]) for name in ("outcome", "trials"))
-        for row in np.flatnonzero(hits > totals)[:1]:
-            arguments.at_most(f"outcome[{row}]", hits[row], f"trials[{row}]", totals[row])
+        arguments.each_at_most("outcome", hits, "trials", totals)
     sums = np.column_stack([np.bincount(codes, own).astype(float) for own in (hits, totals)])
     counts: Counts = {}
     for label, own in zip(labels, sums, strict=True):

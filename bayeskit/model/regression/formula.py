@@ -134,9 +134,9 @@ def _count_terms(node: Node) -> int:
         if left == 1 or type(order := getattr(node.right, "value", None)) is not int:
             raise InputError("Outside I(...), ** crosses terms. Write a power as I(x**2).")
         return sum(math.comb(left, size) for size in range(1, min(order, left, 20) + 1))
-    return {"*": left * right + left + right, ":": left * right, "|": left * right}.get(
-        operator, left + right
-    )
+    if operator in (":", "|"):
+        return left * right
+    return left + right + (left * right if operator == "*" else 0)
 
 
 def _check_arguments(call: Node) -> None:

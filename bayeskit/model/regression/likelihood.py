@@ -72,9 +72,8 @@ class Regression(UserModel):
         """Of each of Bambi's variables, a row for each draw, however its prior was since split."""
         whole = values_of(model, self.original.unknowns, draws)
         count = int(np.prod(leading_shape(model, draws)))
-        return {
-            name: np.broadcast_to(whole[name].reshape(count, -1), (count, own.start.size)).reshape(
-                count, *own.start.shape
-            )
-            for name, own in self.original.unknowns.items()
-        }
+        found = {}
+        for name, own in self.original.unknowns.items():
+            rows = np.broadcast_to(whole[name].reshape(count, -1), (count, own.start.size))
+            found[name] = rows.reshape(count, *own.start.shape)
+        return found

@@ -91,10 +91,8 @@ class Response:
 
     def _groups(self, term: Term) -> tuple[Tensor, Indices]:
         """The effect of each group, and the group of each row."""
-        factor, effects = (
-            term.term.factor,
-            self.variable(name_of(term)).reshape((len(term.groups), -1)),
-        )
+        factor = term.term.factor
+        effects = self.variable(name_of(term)).reshape((len(term.groups), -1))
         if all(part.name in self.table for part in factor.components):
             parts = [self.table[part.name].astype(str).tolist() for part in factor.components]
             labels = pd.Index(list(map(":".join, zip(*parts, strict=True))))
