@@ -16,19 +16,20 @@ from bayeskit.model.from_pymc.layers import operation
 from bayeskit.model.graph.distributions import is_random
 from bayeskit.model.graph.tensors import PyMCModel, Tensor
 
-_FAR = 300.0  # on the cloglog scale, well before exp overflows or underflows
+# Past these, where a chance or its gradient would overflow, the log odds go on by an asymptote.
+_FAR_PROBIT, _FAR_CLOGLOG = 25.0, 300.0
 _MOST_STEPS = 6  # operations in one of Bambi's inverse links
 
 
 def _inverse_probit(eta: Tensor) -> Tensor:
+    near = pt.clip(eta, -_FAR_PROBIT, _FAR_PROBIT)
     sign = pt.switch(eta < 0, -1.0, 1.0)
-    log_tail = pt.log(pt.erfcx(sign * eta / np.sqrt(2)) / 2) - eta**2 / 2
-    return pt.sigmoid(sign * (pt.log1p(-pt.exp(log_tail)) - log_tail))
+    tail = pt.erfc(sign * near * 0.5**0.5) / 2
+    return pt.sigmoid(sign * (pt.log(1 / tail - 1) + (eta**2 - near**2) / 2))
 
 
 def _inverse_cloglog(eta: Tensor) -> Tensor:
-    """Beyond `_FAR` the log odds go on in a straight line, so that their gradient stays finite."""
-    near = pt.clip(eta, -_FAR, _FAR)
+    near = pt.clip(eta, -_FAR_CLOGLOG, _FAR_CLOGLOG)
     hazard = pt.exp(near)
     return pt.sigmoid(hazard + pt.log(-pt.expm1(-hazard)) + (1 + hazard) * (eta - near))
 
