@@ -16,6 +16,8 @@ from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.inference import Fit
+from bayeskit.inference.exact import Exact
+from bayeskit.inference.exact.joint import Joint
 from bayeskit.model.model import Model
 from bayeskit.numerics import Array
 from bayeskit.robustness.starting import Start, require_executor
@@ -26,6 +28,7 @@ from bayeskit.robustness.sweep.routes import SampledRoute
 from bayeskit.robustness.sweep.tipping import Tipping, tipping_points
 
 type Route = ExactRoute | SampledRoute
+type Evaluate = Callable[[Sequence[Model], Claim], Estimates]
 type Template = str | Callable[..., object]
 
 
@@ -141,13 +144,24 @@ def _run(grid: Grid, models: Sequence[Model], target: str, route: Route, exact: 
 
 
 def _tipping(grid: Grid, claim: Claim, route: Route, exact: bool) -> Tipping:
-    def found_by(finder: Route) -> Tipping:
-        return tipping_points(partial(_measure, grid, finder), claim, *grid.axes.values())
+    def found_by(evaluate: Evaluate) -> Tipping:
+        return tipping_points(partial(_measure, grid, evaluate), claim, *grid.axes.values())
 
     with suppress(InferenceError):  # an integral that does not converge is left to the draws
         if exact and isinstance(route, SampledRoute):
-            return found_by(ExactRoute(route.seed, route.executor))
-    return found_by(route)
+            return found_by(partial(_exact_where_close, route))
+    return found_by(route.values)
+
+
+def _exact_where_close(route: SampledRoute, models: Sequence[Model], claim: Claim) -> Estimates:
+    """A double integral for each prior is slow, so the draws answer where they leave no doubt."""
+    exactly, first = ExactRoute(route.seed, route.executor).values, Exact.of(models[0])
+    if not (first and isinstance(first.unknowns, Joint)):
+        return exactly(models, claim)
+    values, errors, bounds = found = np.array(route.values(models, claim))
+    if close := np.flatnonzero(claim.sides(values, 2 * errors, bounds) == 0).tolist():
+        found[:, close] = exactly([models[row] for row in close], claim)
+    return found[0], found[1], found[2]
 
 
 def _outcomes(claim: Claim | None, *estimates: Array) -> dict[str, object]:
@@ -160,14 +174,14 @@ def _outcomes(claim: Claim | None, *estimates: Array) -> dict[str, object]:
     }
 
 
-def _measure(grid: Grid, route: Route, places: Array, claim: Claim) -> Estimates:
+def _measure(grid: Grid, evaluate: Evaluate, places: Array, claim: Claim) -> Estimates:
     models, found = {}, np.full((3, len(places)), np.nan)
     for index, place in enumerate(places.tolist()):
         # Between the points that were asked for, there need not be a prior.
         with suppress(InputError, LookupError, ArithmeticError):
             models[index] = grid.model_at([place])
     for chosen in progress.steps([models] if models else [], 2):  # half the bar is for the table
-        found[:, list(chosen)] = route.values(list(chosen.values()), claim)
+        found[:, list(chosen)] = evaluate(list(chosen.values()), claim)
     return found[0], found[1], found[2]
 
 
@@ -187,7 +201,7 @@ def _evidence_ratios(grid: Grid, models: Sequence[Model], logs: Array, route: Ro
             grid.model.require_proper_posterior()
             sampled = sampled or SampledRoute(grid.holders, set(), route.seed, fine=True)
             (baseline,), _ = sampled.evidence([grid.model])
-    if not set(grid.holders) <= {*grid.model.slots} & {*models[0].slots}:
+    if not all(name in grid.model.slots and name in models[0].slots for name in grid.holders):
         logs = logs - [_log_prior_mass(grid, model) for model in models]
         baseline -= _log_prior_mass(grid, grid.model)
     return np.where([improper(model) == own for model in models], logs - baseline, np.nan)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -70,7 +71,7 @@ class _Scan:
 
     @quietly
     def root(self, index: int) -> tuple[float, float]:
-        """Narrow a flip down until the values on its two sides differ by little but noise."""
+        """The place and error of a crossing. It bisects until the two sides differ by noise."""
         scan, threshold = self, self.claim.threshold
         exact = 1e-7 * (self.claim.unit or abs(self.values[index + 1] - self.values[index]))
         for _ in range(120):
@@ -80,6 +81,9 @@ class _Scan:
             middle = np.sqrt(low) * np.sqrt(high) if high > 4 * low > 0 else low / 2 + high / 2
             if rise <= max(2 * CLOSE * noise, exact):
                 break
+            if not noise:
+                with suppress(ValueError):  # it met a stretch with no prior
+                    return scan._exact_root(low, high, exact / 1000), 0.0
             before, scan = scan, scan.including(np.array([middle]))
             if len(scan.x) == len(before.x):  # a jump, or a stretch with no prior
                 return float(middle), float(high - low) / 2 if low < middle < high else 0.0
@@ -87,6 +91,16 @@ class _Scan:
         share = (threshold - first) / (last - first)
         error = np.interp(share, [0, 1], scan.errors[pair]) / rise
         return float(low + share * (high - low)), float(error * (high - low))
+
+    def _exact_root(self, low: float, high: float, tolerance: float) -> float:
+        from scipy.optimize import brentq
+
+        def excess(place: float) -> float:
+            scan = self.including(np.array([place]))
+            (gap,) = scan.values[scan.x == place] - self.claim.threshold
+            return float(gap) if abs(gap) > tolerance else 0.0
+
+        return float(brentq(excess, low, high, xtol=1e-300, rtol=1e-10, maxiter=200, disp=False))
 
     def flip(self, start: int, stop: int) -> tuple[float, float]:
         """The place and error of the flip between two clear points with only doubt between."""

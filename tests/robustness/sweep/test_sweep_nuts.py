@@ -210,3 +210,11 @@ def test_too_many_anchors_end_in_the_exact_answer_or_an_error(monkeypatch):
 def test_no_bin_spans_the_gap_between_two_modes():
     draws = np.sort(np.random.default_rng(1).normal(np.repeat([0, 1e6], [3333, 667])))
     assert 3333 in anchors.cuts(draws, anchors.BINS)
+
+
+def test_with_two_unknowns_the_tipping_point_is_exact():
+    model, claim = SCHOOLS.with_priors(mu="Normal(0, 10)"), "P(tau < 10) >= 0.9"
+    result = bk.sweep(model, "HalfCauchy(s)", {"s": [1, 50]}, on="tau", claim=claim, seed=1)
+    root = optimize.brentq(lambda s: masses(s) * MARGINAL @ ((TAU < 10) - 0.9), 1, 50)
+    assert result.tipping_points == pytest.approx([root], rel=1e-4)
+    assert (result.tipping_errors, result.too_close) == ([0], ())
