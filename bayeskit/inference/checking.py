@@ -12,6 +12,7 @@ from bayeskit.inference.exact import Exact
 from bayeskit.inference.quantities import element_names
 from bayeskit.inference.runs import Sample
 from bayeskit.model import Model
+from bayeskit.model.walls import wall_advice
 from bayeskit.numerics import Array, Interval
 from bayeskit.priors import Point
 
@@ -38,6 +39,13 @@ def largest_gap(exact: Exact | None, drawn: Sample) -> float | None:
     """Between the draws and the exact posterior, in standard errors."""
     pairs = exact.beside(drawn.points) if exact else ()
     return max(itertools.starmap(diagnostics.disagreement, pairs), default=None)
+
+
+def at_a_wall(model: Model, drawn: Sample) -> str:
+    """What to do about a belief whose bound the draws run into; empty if there is none."""
+    return wall_advice(
+        model, {**{name: own.x for name, own in drawn.points.items()}, **drawn.latent}
+    )
 
 
 def columns_of(model: Model, drawn: Sample) -> dict[str, Array]:

@@ -9,6 +9,7 @@ from bayeskit import arguments, progress
 from bayeskit.errors import InferenceError, InputError, unknown_name
 from bayeskit.formatting import listed
 from bayeskit.inference import retries
+from bayeskit.inference.checking import at_a_wall
 from bayeskit.inference.diagnostics import Diagnostics
 from bayeskit.inference.exact import Exact
 from bayeskit.inference.result import Fit
@@ -155,8 +156,9 @@ def fit_from(
         shape = chains, checked.draws // chains
         result = Fit(model, "nuts", seed, shape, checked, exact, drawn, least_draws=draws)
         if check and not checked.ok:
+            advice = (checked.divergences and at_a_wall(model, drawn)) or _advice(checked)
             raise InferenceError(
-                f"{checked.sentence} {_advice(checked)} check=False returns the fit regardless, "
+                f"{checked.sentence} {advice} check=False returns the fit regardless, "
                 "as does this error's .fit.",
                 result,
             )

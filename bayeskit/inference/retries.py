@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from bayeskit.inference import nuts
-from bayeskit.inference.checking import diagnose
+from bayeskit.inference.checking import at_a_wall, diagnose
 from bayeskit.inference.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics
 from bayeskit.inference.exact import Exact
 from bayeskit.inference.regions import Component, Region, components
@@ -128,6 +128,8 @@ def sample(
     for number in range(1, _MOST_ATTEMPTS):
         if attempt.clean or sampler.exhausted or (best.diagnostics.ok and len(plan.settings) == 1):
             break
+        if attempt.diverged and not attempt.diagnostics.ok and at_a_wall(model, attempt.sample):
+            break  # no setting helps
         remedy = next(remedy for shows, remedy in _REMEDIES if shows(attempt, plan))
         if not (plan := replace(remedy(plan, attempt), first=False)).settings:
             break

@@ -16,6 +16,7 @@ from bayeskit.model import Model
 from bayeskit.model.blueprint import Blueprint
 from bayeskit.model.likelihood import Points, Slots
 from bayeskit.model.variable import Data, element_labels
+from bayeskit.model.walls import bounded_priors
 from bayeskit.numerics import Array, Floats, quietly
 from bayeskit.numerics.point import constrain, unconstrain
 from bayeskit.priors import Point, Prior
@@ -42,13 +43,14 @@ class Target:
     def components(model: Model, switched: bool = False) -> list[Target]:
         """One for each way to take a component from every mixture prior. Loads no PyMC."""
         priors: dict[str, Prior] = {}
-        for name, prior in model.scalar_priors.items():
+        bounded = bounded_priors(model)
+        for name, prior in bounded.priors.items():
             axes, mixed = model.variable(name).axes, len(prior.pieces) > 1
             if axes and mixed and prior.hyperpriors:
                 raise InputError(f"The array {name} takes a mixture or hyperpriors, but not both.")
             priors |= dict.fromkeys(element_labels(name, axes) if mixed else [name], prior)
         return [
-            Target(model, parts, math.log(weight), indicators, switched)
+            Target(model, parts, math.log(weight) + bounded.log_mass, indicators, switched)
             for weight, parts, indicators in combinations(priors)
         ]
 

@@ -14,6 +14,7 @@ import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob import conditional_logp
 from pymc.pytensorf import reseed_rngs
+from pytensor.graph.traversal import ancestors
 
 from bayeskit.errors import InputError
 from bayeskit.model.blueprint import Blueprint
@@ -54,6 +55,11 @@ def new_pymc_model(blueprint: Blueprint) -> PyMCModel:
     """One that is shared with nothing."""
     with graph_work():
         return Given(blueprint).model()
+
+
+def _has_sigmoid(graph: Tensor) -> bool:
+    """Its value rounds to 1 from 37 on, so the log of its complement has to be rewritten."""
+    return any(own.owner and own.owner.op == pt.sigmoid for own in ancestors([graph]))
 
 
 class ModelGraph:
@@ -180,6 +186,7 @@ class ModelGraph:
                 else substituted([own], self._values)[0]
                 for own in variables
             ]
+            found = [stabilised(own) if _has_sigmoid(own) else own for own in found]
             return [term.sum() for term in found] if summed else found
 
         return self._at_values(("terms", summed, *names), graphs, values, numbers)

@@ -51,3 +51,11 @@ def test_an_outlier_keeps_its_whole_weight(link):
     found = bk.fit(model, seed=1)["x"]
     expected = np.average(slopes, weights=np.exp(logs - logs.max()))
     assert abs(found.mean() - expected) < 4 * found.mcse()
+
+
+def test_an_outlier_has_a_finite_log_likelihood():
+    rows = {"x": [1.0, 12], "k": [8000, 0], "n": [10_000, 1]}
+    fit = bk.fit(bk.regression("p(k, n) ~ 0 + x", rows, "binomial", link="probit"), seed=1)
+    [terms] = fit.trace.log_likelihood.data_vars.values()
+    expected = stats.norm.logsf(12 * fit.trace.posterior["x"].values)
+    assert terms.values[..., 1] == pytest.approx(expected)
