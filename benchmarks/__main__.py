@@ -1,15 +1,19 @@
 """Run with ``uv run python -m benchmarks``, or name some: ``... -m benchmarks sweep imports``."""
 
 import argparse
+import compileall
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
+import bayeskit
 from benchmarks import CASES, run
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(CASES))
+    compileall.compile_dir(Path(bayeskit.__file__).parent, quiet=1)  # as an installer does
     for name in parser.parse_args().names or CASES:
         if name not in CASES:
             parser.error(f"Unknown benchmark {name}. Choose from: {', '.join(CASES)}.")
