@@ -63,6 +63,13 @@ def compared(value: float, error: float, threshold: float) -> str:
     return rounded(value, min(step, gap) if gap > max(3 * error, 1e-9) else step)
 
 
+def percent(share: float) -> str:
+    """A chance or a share, to two or three digits. Rounding never makes it 0% or 100%."""
+    if 0 < share < 1e-4:
+        return "under 0.01%"
+    return "over 99.9%" if 0.999 < share < 1 else f"{100 * share:.{2 if share < 0.1 else 3}g}%"
+
+
 def readable(priors: str) -> str:
     """The text of priors, with computed numbers cut to the digits that a person would write.
 
@@ -90,6 +97,16 @@ def _readable_together(parameters: str) -> str:
 def listed(items: Iterable[str]) -> str:
     *most, last = list(items) or [""]
     return f"{', '.join(most)} and {last}" if most else last
+
+
+def few(items: Sequence[str], most: int = 10) -> str:
+    """`listed`, with a long list cut short."""
+    return listed([*items[:most], f"{len(items) - most} more"] if len(items) > most + 1 else items)
+
+
+def capitalised(words: str) -> str:
+    """They must not begin with a quantity's name, whose case matters."""
+    return f"{words[:1].upper()}{words[1:]}"
 
 
 def counted(count: float, noun: str) -> str:

@@ -17,7 +17,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import Bbox, blended_transform_factory
 
-from bayeskit.reporting.labels import Label
+from bayeskit.robustness.words import Label
 
 # The palette of Okabe and Ito (2008), which colour-blind readers can tell apart.
 BLUE, ORANGE, VERMILION = "#0072B2", "#E69F00", "#D55E00"
@@ -87,8 +87,8 @@ def label(text: object, width: int = 28, lines: int = 2) -> str:
     return textwrap.fill(words, width)
 
 
-def name_axis(axis: Axis, quantity: Label, more: str = "", width: int = 60) -> None:
-    axis.set_label_text(label(quantity.heading, width) + more)
+def name_axis(axis: Axis, quantity: Label, more: str = "", width: int = 60, lines: int = 2) -> None:
+    axis.set_label_text(label(quantity.heading, width, lines) + more)
     if quantity.percent:
         in_percent(axis)
 

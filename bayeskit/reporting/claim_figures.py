@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
-from bayeskit.reporting import canvas, wording
+from bayeskit.reporting import canvas
 from bayeskit.reporting.canvas import BLUE, INK, label, stacked, styled
 from bayeskit.reporting.figures import MARKS
-from bayeskit.reporting.labels import Label, Labels
+from bayeskit.reporting.labels import Labels
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.compare.verdict import outcome
 
@@ -39,7 +39,7 @@ def _panel(axes: Axes, part: Claim, estimates: Mapping[str, Estimate], labels: L
         colour, marker = MARKS[outcome(part, own)]
         axes.plot([part.threshold, place], [row, row], color=colour, lw=1.2, alpha=0.6)
         axes.plot(place, row, marker, color=colour, ms=8, clip_on=False, zorder=3)
-        text, beside = wording.value(part, own, labels), axes.get_yaxis_transform()
+        text, beside = labels.value(part, own), axes.get_yaxis_transform()
         axes.text(1.03, row, label(text, 24, 1), color=colour, va="center", transform=beside)
     axes.axvline(part.threshold, color=INK, lw=1, ls=":")
     axes.margins(x=0.15)
@@ -53,8 +53,7 @@ def _panel(axes: Axes, part: Claim, estimates: Mapping[str, Estimate], labels: L
         canvas.plain_log_ticks(axes.xaxis, most=5)
     else:
         axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
-        units = Label("", "%", percent=True) if part.is_probability else labels[part.event.quantity]
-        if units.percent:
-            canvas.in_percent(axes.xaxis, "%" * (units.unit == "%"))
-    axes.set_title(f"needs {label(wording.needed(part, labels), 36, 1)}", loc="right")
-    axes.set_xlabel(label(wording.subject(part, labels).removeprefix("the "), 44, 3))
+        if (scale := labels.scale(part)).percent:
+            canvas.in_percent(axes.xaxis, "%" * (scale.unit == "%"))
+    axes.set_title(f"needs {label(labels.needed(part), 36, 1)}", loc="right")
+    axes.set_xlabel(label(labels.scale(part).name, 44, 3))

@@ -14,9 +14,10 @@ from bayeskit.reporting.canvas import (
     stacked,
     styled,
 )
-from bayeskit.reporting.labels import NO_LABELS, Label, Labels
+from bayeskit.reporting.labels import NO_LABELS, Labels
 from bayeskit.robustness.compare.alternatives import BASELINE
 from bayeskit.robustness.design.result import Design
+from bayeskit.robustness.words import Label
 
 if TYPE_CHECKING:
     import pandas as pd

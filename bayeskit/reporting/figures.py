@@ -16,7 +16,7 @@ from bayeskit.posterior import Posterior
 from bayeskit.priors import Prior
 from bayeskit.reporting import canvas, densities, tables
 from bayeskit.reporting.canvas import BLUE, GREY, INK, ORANGE, legend, stacked, styled
-from bayeskit.reporting.labels import NO_LABELS, Label, Labels
+from bayeskit.reporting.labels import NO_LABELS, Labels
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.compare.verdict import Verdict, outcome
 
@@ -89,10 +89,10 @@ def comparison(
         parts.append((_overlay, shown, 2.7 + 0.2 * -(-len(shown) // 3)))
     if rows:
         shown = _most_different(table, rows)
-        parts.append((_forest, shown, canvas.rows_height(shown.index)))
+        parts.append((_forest, shown, canvas.rows_height(list(map(labels.prior, shown.index)))))
     figure, panels = stacked([inches for *_, inches in parts])
     for axes, (draw, shown, _) in zip(panels, parts, strict=True):
-        draw(axes, result, name, shown, labels[name])
+        draw(axes, result, name, shown, labels)
     limits = [axes.get_xlim() for axes in panels]
     for axes in panels:
         axes.set_xlim(np.min(limits), np.max(limits))
@@ -112,14 +112,19 @@ def _thresholds(axes: Axes, result: Sensitivity, name: str) -> None:
         axes.axvline(mark, color=INK, lw=1, ls=":", gid=None if index else "the claim's threshold")
 
 
-def _overlay(axes: Axes, result: Sensitivity, name: str, table: pd.DataFrame, words: Label) -> None:
-    densities.overlay(axes, {key: result.fits[key].best(name) for key in table.index}, name)
-    canvas.name_axis(axes.xaxis, words)
+def _overlay(
+    axes: Axes, result: Sensitivity, name: str, table: pd.DataFrame, labels: Labels
+) -> None:
+    shown = {labels.prior(key): result.fits[key].best(name) for key in table.index}
+    densities.overlay(axes, shown, name)
+    canvas.name_axis(axes.xaxis, labels[name])
     _thresholds(axes, result, name)
     legend(axes)
 
 
-def _forest(axes: Axes, result: Sensitivity, name: str, table: pd.DataFrame, words: Label) -> None:
+def _forest(
+    axes: Axes, result: Sensitivity, name: str, table: pd.DataFrame, labels: Labels
+) -> None:
     claim, rows = result.claim, np.arange(len(table))
     outcomes = np.array([outcome(claim, result.estimates[p]) if claim else "" for p in table.index])
     for kind in dict.fromkeys(outcomes):
@@ -129,8 +134,8 @@ def _forest(axes: Axes, result: Sensitivity, name: str, table: pd.DataFrame, wor
             table["median"][own], rows[own], marker, color=colour, gid=kind and f"claim {kind}"
         )
     _thresholds(axes, result, name)
-    canvas.rows(axes, table.index)
-    canvas.name_axis(axes.xaxis, words, "\nmedian and 95% interval", width=44)
+    canvas.rows(axes, list(map(labels.prior, table.index)))
+    canvas.name_axis(axes.xaxis, labels[name], "\nmedian and 95% interval", width=44)
     if claim:
         legend(axes, columns=2)
 

@@ -14,10 +14,3 @@ def alone(fit: Fit) -> Sensitivity:
 
 def compares(result: Sensitivity) -> bool:
     return len(result.alternatives) > 1 or bool(result.claim)
-
-
-def claimed(result: Sensitivity) -> list[str]:
-    """The unknown quantities that the claim is about."""
-    model = result.baseline.model
-    events = result.claim.comparisons(model) if result.claim else []
-    return list(dict.fromkeys(own.quantity for own in events if own.quantity not in model.known))

@@ -14,6 +14,8 @@ from bayeskit.model.protocols import PoolingStudies
 from bayeskit.numerics import Array, Indices
 from bayeskit.reporting import canvas
 from bayeskit.reporting.canvas import BLUE, GREY, INK, ORANGE, stacked, styled
+from bayeskit.reporting.labels import Labels
+from bayeskit.robustness.words import Label
 
 MOST_STUDIES = 40
 _LEVELS = np.array([0.5, 0.025, 0.975])
@@ -34,10 +36,20 @@ def pooled_rows(fit: Fit) -> Array:
     return np.array([mu, fit.best("theta_new").quantile(_LEVELS)])
 
 
-def interval_text(row: Array, ratio: bool) -> str:
+def effect_label(fit: Fit, studies: PoolingStudies, labels: Labels) -> Label:
+    """The user's label of the pooled effect serves each study's too."""
+    pooled = "ratio" if is_ratio(fit) else "mu"
+    return labels[pooled] if labels.covers(pooled) else Label(studies.effect)
+
+
+def is_ratio(fit: Fit) -> bool:
+    return "ratio" in fit.model.variables
+
+
+def interval_text(row: Array, ratio: bool, effect: Label) -> str:
     """Of a median and its limits, which for a ratio are logs."""
-    values = np.exp(row.clip(max=700)) if ratio else row
-    step = min(0.01, np.ptp(values) / 5) if ratio else np.ptp(values) / 20
+    values = effect.factor * (np.exp(row.clip(max=700)) if ratio else row)
+    step = min(0.01 * effect.factor, np.ptp(values) / 5) if ratio else np.ptp(values) / 20
     middle, lower, upper = (
         f"{value:.2g}" if ratio and not 0.01 <= value < 1000 else rounded(value, step)
         for value in values
@@ -46,18 +58,18 @@ def interval_text(row: Array, ratio: bool) -> str:
 
 
 @styled
-def forest(fit: Fit) -> Figure:
+def forest(fit: Fit, labels: Labels) -> Figure:
     """Each study's own interval, then the pooled effect and that of a new study."""
     studies = fit.model.likelihood
     assert isinstance(studies, PoolingStudies)
-    ratio, shown = "ratio" in fit.model.variables, shown_studies(studies)
-    (y, se), labels = studies.group_curves, fit.model.variable("theta").axes["group"]
+    ratio, shown, effect = is_ratio(fit), shown_studies(studies), effect_label(fit, studies, labels)
+    (y, se), groups = studies.group_curves, fit.model.variable("theta").axes["group"]
     tau = fit.model.known["tau"] if "tau" in fit.model.known else fit.best("tau").median()
     weights = 1 / (se**2 + tau**2)
     weights = weights[shown] / weights.sum()
     own, summaries = y[shown, None] + np.outer(se[shown], ndtri(_LEVELS)), pooled_rows(fit)
     rows = np.vstack([own, summaries])
-    names = [*(str(labels[study]) for study in shown), "", "Pooled", "A new study"]
+    names = [*(str(groups[study]) for study in shown), "", "Pooled", "A new study"]
     places = np.delete(np.arange(len(names)), len(shown))
 
     figure, (axes,) = stacked([canvas.rows_height(names)])
@@ -75,9 +87,9 @@ def forest(fit: Fit) -> Figure:
     if ratio:
         _log_axis(axes)
     some = f"\n{len(shown)} of {len(y):,} studies, from lowest to highest" * (len(shown) < len(y))
-    axes.set_xlabel(f"{studies.effect}{some}")
+    canvas.name_axis(axes.xaxis, effect, some, width=40)
 
-    texts = [interval_text(row, ratio) for row in rows]
+    texts = [interval_text(row, ratio, effect) for row in rows]
     shares = [*(f"{100 * own:.{1 if weights.max() > 0.01 else 3}f}%" for own in weights), "", ""]
     width = 5.2 * max(15, *map(len, texts))  # in points
     _column(axes, 8 + width, places, "estimate [95%]", texts)

@@ -1,65 +1,37 @@
-"""The reader's own names and units for quantities."""
+"""The reader's own names and units for quantities, and claims in those words."""
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from decimal import Decimal
 
+from bayeskit.claims.claims import Claim
+from bayeskit.claims.estimate import Estimate
+from bayeskit.claims.events import Event
 from bayeskit.errors import InputError, located, unknown_name
-from bayeskit.inference import summary
+from bayeskit.formatting import listed
 from bayeskit.inference.quantities import locate
 from bayeskit.model import Model
 from bayeskit.numerics import REAL, Interval, within
+from bayeskit.reporting.swept import templates
+from bayeskit.robustness.words import Label, Words
 
 _EXAMPLE = '{"theta": "cure rate"} or {"theta": {"name": "cure rate", "percent": True}}'
 _KEYS = {"name": str, "unit": str, "percent": bool}
-_LENGTHS = "mean sd median lower upper spread mcse sd_mcse"  # what a change of unit multiplies
 _NAME = re.compile(r"`[^`]*`|(?<![\w.])[^\W\d]\w*(?:\[[^\]]*\])?")  # within an expression
-
-
-class Label(NamedTuple):
-    name: str
-    unit: str = ""
-    percent: bool = False  # 0.15 is printed as 15
-
-    @property
-    def factor(self) -> int:
-        return 100 if self.percent else 1
-
-    @property
-    def heading(self) -> str:
-        """For an axis or a table, whose numbers are bare."""
-        return f"{self.name} ({self.unit})" if self.unit else self.name
-
-    def amount(self, number: str) -> str:
-        """A number that is already multiplied by `factor`, with its unit."""
-        return f"{number}{' ' * (self.unit not in ('', '%'))}{self.unit}"
-
-    def stated(self, value: float) -> str:
-        """A number that the user wrote, such as a threshold."""
-        return self.amount(f"{value * self.factor:.12g}")
-
-    def span(self, low: str, high: str) -> str:
-        return f"{self.amount(low) if self.unit == '%' else low} to {self.amount(high)}"
-
-    def cells(self, row: Any, columns: list[str], steps: int = 200) -> list[str]:
-        """A row of statistics, to about a ``steps``-th of its interval if the draws allow."""
-        row = {key: row[key] * self.factor for key in _LENGTHS.split() if key in row}
-        return summary.printed(row, columns, (row["upper"] - row["lower"]) / steps)
-
-    def estimate(self, row: Any) -> tuple[str, str]:
-        """The median and the 95% interval, as a person would quote them."""
-        median, low, high = self.cells(row, ["median", "lower", "upper"], steps=20)
-        return self.amount(median), self.span(low, high)
+_RELATIONS = {">=": "at least", ">": "above", "<=": "at most", "<": "below"}
+_REMOTE = 1e-4  # a probability whose digits no longer interest a reader
 
 
 @dataclass(frozen=True)
-class Labels:
-    """Index it by any quantity. An element takes its array's label, unless it has its own."""
+class Labels(Words):
+    """An element takes its array's label, unless it has its own."""
 
     given: Mapping[str, Label] = field(default_factory=dict)
+    main_claim: Claim | None = None  # a report opens with it, so later it is just "the claim"
 
     @staticmethod
     def of(
@@ -86,18 +58,87 @@ class Labels:
 
     def _part(self, text: str) -> str:
         name = text.strip("`")
-        return self[name].name if {name, name.partition("[")[0]} & self.given.keys() else text
+        return self[name].name if self.covers(name) else text
+
+    def covers(self, quantity: str) -> bool:
+        return bool({quantity, quantity.partition("[")[0]} & self.given.keys())
 
     def prior(self, name: str) -> str:
-        """An automatic prior's name begins with the quantity that it is about."""
-        quantity, colon, rest = name.rpartition(": ")
-        return f"{self._part(quantity)}{colon}{rest}"
+        """An automatic prior's name begins with the quantities that it is about."""
+        quantities, colon, rest = name.rpartition(": ")
+        return f"{self[quantities].name}{colon}{rest}"
 
     def phrase(self, quantity: str) -> str:
         """For the middle of a sentence: "the cure rate", but "theta"."""
         name = self[quantity].name
         bare = name == quantity or not name[0].islower() or name.startswith(("the ", "a ", "an "))
         return name if bare else f"the {name}"
+
+    def distributed(self, quantity: str, prior: str) -> str:
+        each = templates(quantity, prior).items()
+        return listed(f"the prior {own} on {self.phrase(name)}" for name, own in each)
+
+    def claim(self, claim: Claim) -> str:
+        return "the claim" if claim == self.main_claim else f"the claim “{self.statement(claim)}”"
+
+    def statement(self, claim: Claim) -> str:
+        """Such as "the probability that the cure rate is above 60% is at least 95%"."""
+        return ", and ".join(f"{self.subject(own)} is {self.needed(own)}" for own in claim.parts)
+
+    def subject(self, claim: Claim) -> str:
+        if len(claim.parts) > 1:
+            return claim.subject
+        if claim.measure == "E":
+            return f"the expected value of {self.phrase(claim.event.quantity)}"
+        said = self.event(claim.event)
+        if claim.is_probability:
+            return f"the probability that {said}"
+        side = "against" if claim.measure == "BF10" else "for"
+        return f"the Bayes factor {side} the hypothesis that {said}"
+
+    def event(self, event: Event) -> str:
+        """Such as "the cure rate is above 60%"."""
+        if event.comparisons:
+            parts = {part.text: self.event(part) for part in event.comparisons}
+            pattern = "|".join(map(re.escape, sorted(parts, key=len, reverse=True)))
+            return re.sub(pattern, lambda found: parts[found[0]], event.text)
+        label, name = self[event.quantity], self.phrase(event.quantity)
+        if len(event.ends) == 2:
+            return f"{name} is between {label.stated(event.lower)} and {label.stated(event.upper)}"
+        side = (">" if math.isinf(event.upper) else "<") + "=" * any(event.closed)
+        equality = "not equal to" if "!=" in event.text else "equal to"
+        relation = equality if event.point else _RELATIONS[side]
+        left, minus, right = event.quantity.partition(" - ")
+        if minus and minus not in event.text:  # it was written as a > b
+            return f"{self.phrase(left)} is {relation} {self.phrase(right)}"
+        return f"{name} is {relation} {label.stated(event.ends[0])}"
+
+    def needed(self, claim: Claim) -> str:
+        """Such as "at least 95%"."""
+        return f"{_RELATIONS[claim.relation]} {self.threshold(claim)}"
+
+    def threshold(self, claim: Claim) -> str:
+        return self._in_units(f"{claim.threshold:.12g}", claim)
+
+    def value(self, claim: Claim, estimate: Estimate) -> str:
+        *bound, number = estimate.text(claim.threshold).split()
+        if claim.is_probability and 0 < float(number) < _REMOTE < claim.threshold / 10:
+            return f"under {_REMOTE:.2%}"
+        return " ".join([*bound, self._in_units(number, claim)])
+
+    def scale(self, claim: Claim) -> Label:
+        """The name and the unit of what a claim measures."""
+        name = self.subject(claim).removeprefix("the ")
+        if claim.measure == "E":
+            return self[claim.event.quantity]._replace(name=name)
+        return Label(name, "%", percent=True) if claim.is_probability else Label(name)
+
+    def _in_units(self, number: str, claim: Claim) -> str:
+        if not number[-1].isdigit():
+            return number
+        scale = self.scale(claim)
+        # In decimal arithmetic, a shift of the point neither adds nor drops a digit.
+        return scale.amount(f"{Decimal(number).scaleb(2):f}" if scale.percent else number)
 
 
 NO_LABELS = Labels()

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.strength import evidence_in_words
-from bayeskit.formatting import counted, listed, readable
-from bayeskit.reporting import claim_figures, figures, wording
+from bayeskit.formatting import capitalised, counted, few, listed, readable
+from bayeskit.reporting import claim_figures, figures
 from bayeskit.reporting.blocks import Picture
-from bayeskit.reporting.focus import claimed, compares
+from bayeskit.reporting.focus import compares
 from bayeskit.reporting.labels import Labels
 from bayeskit.robustness.compare.alternatives import BASELINE
 from bayeskit.robustness.compare.result import Sensitivity
@@ -48,18 +48,24 @@ def opening(result: Sensitivity, labels: Labels) -> Opening:
         return Opening("", estimates, "", "Only one prior was tried.", grounds, [], picture)
     verdict = result.verdict
     if claim := result.claim:
-        asked, grounds = wording.claim(claim, labels), " ".join(_grounds(result, labels))
+        asked, grounds = stated(claim, labels), " ".join(_grounds(result, labels))
         dissent, picture = list(_dissent(result, claim, labels)), _claim_picture(result, labels)
     else:
         asked, grounds = "", _largest_move(result, labels)
         dissent, picture = [], _movement_picture(result, labels)
     if gaps := [labels.phrase(name) for name in result.findings.gaps]:
-        grounds += f" The prior on {wording.few(gaps, 3)} could not be varied."
+        grounds += f" The prior on {few(gaps, 3)} could not be varied."
     if result.failures:
-        grounds += f" No fit could be made under {wording.few(list(result.failures), 3)}."
+        grounds += (
+            f" No fit could be made under {few(list(map(labels.prior, result.failures)), 3)}."
+        )
     return Opening(
         asked, estimates, verdict.name.lower(), verdict.headline, grounds, dissent, picture
     )
+
+
+def stated(claim: Claim, labels: Labels) -> str:
+    return f"{capitalised(labels.statement(claim))}."
 
 
 def _quoted(result: Sensitivity, labels: Labels) -> list[str]:
@@ -68,7 +74,7 @@ def _quoted(result: Sensitivity, labels: Labels) -> list[str]:
     labelled = [
         name for key in labels.given for name in shared if key in (name, name.partition("[")[0])
     ]
-    chosen = list(dict.fromkeys([*claimed(result), *labelled]))
+    chosen = list(dict.fromkeys([*result.claimed, *labelled]))
     chosen = [name for name in chosen if _varies(result.rows_of(name).iloc[0])]
     return chosen[:_MOST_ESTIMATES] or result.quantities
 
@@ -85,10 +91,7 @@ def _estimate(result: Sensitivity, labels: Labels, name: str, prior: str) -> Quo
 
 def _grounds(result: Sensitivity, labels: Labels) -> Iterator[str]:
     values = {part: estimates[BASELINE] for part, estimates in result.parts.items()}
-    said = (
-        f"{wording.subject(p, labels)} is {wording.value(p, own, labels)}"
-        for p, own in values.items()
-    )
+    said = (f"{labels.subject(p)} is {labels.value(p, own)}" for p, own in values.items())
     yield f"Under the baseline prior, {', and '.join(said)}."
     for part, own in values.items():
         if part.is_bayes_factor:
@@ -100,7 +103,7 @@ def _grounds(result: Sensitivity, labels: Labels) -> Iterator[str]:
 
 
 def _values(result: Sensitivity, prior: str, labels: Labels) -> str:
-    return listed(wording.value(part, own[prior], labels) for part, own in result.parts.items())
+    return listed(labels.value(part, own[prior]) for part, own in result.parts.items())
 
 
 def _dissent(result: Sensitivity, claim: Claim, labels: Labels) -> Iterator[str]:
@@ -118,7 +121,7 @@ def _dissent(result: Sensitivity, claim: Claim, labels: Labels) -> Iterator[str]
     if not others:
         yield f"No one who holds one of the {len(outcomes)} priors compared."
     if result.takes_a_skeptic and result.skeptic:
-        yield wording.skeptic(result.skeptic, labels)
+        yield result.skeptic.in_words(labels).replace("reject this", "reject the claim")
 
 
 def _most_telling(result: Sensitivity) -> list[str]:

@@ -60,7 +60,7 @@ def plot(x: object, quantity: str | None = None, labels: Mapping[str, object] | 
         case Fit() if quantity in (None, "theta") and isinstance(
             x.model.likelihood, PoolingStudies
         ):
-            return forest.forest(x)
+            return forest.forest(x, words)
         case Fit() if quantity == "theta" and isinstance(x.model.likelihood, Grouped):
             return figures.shrinkage(x, words)
         case Fit():

@@ -29,18 +29,18 @@ def baseline(model: Model, labels: Labels) -> Rows:
     )
 
 
-def alternatives(result: Sensitivity) -> Rows:
+def alternatives(result: Sensitivity, labels: Labels) -> Rows:
     rows = [["alternative", "prior", "reason"]]
     for name, own in result.alternatives.items():
         if name != BASELINE:
-            reason = " ".join([own.why, *_origins(own.priors)]).strip()
-            rows.append([name, readable(own.text), reason or "None given."])
+            reason = " ".join([own.why, *_origins(own.priors, labels)]).strip()
+            rows.append([labels.prior(name), readable(own.text), reason or "None given."])
     return rows
 
 
-def _origins(priors: Mapping[str, object]) -> list[str]:
+def _origins(priors: Mapping[str, object], labels: Labels) -> list[str]:
     return [
-        f"The prior on {parameter}: {origin}"
+        f"The prior on {labels.phrase(parameter)}: {origin}"
         for parameter, prior in priors.items()
         if (origin := getattr(prior, "origin", None))
     ]

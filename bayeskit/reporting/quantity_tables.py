@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 from bayeskit.formatting import rounded
 from bayeskit.inference import Fit
 from bayeskit.reporting.blocks import Rows
-from bayeskit.reporting.labels import Label, Labels
+from bayeskit.reporting.labels import Labels
 from bayeskit.robustness.compare.movement import printed_movement
 from bayeskit.robustness.compare.printing import shift_and_width
 from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.words import Label
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,10 +38,13 @@ def estimates(table: pd.DataFrame, labels: Labels) -> Rows:
     return statistics("quantity", ((labels[name].heading, labels[name], row) for name, row in rows))
 
 
-def under_each_prior(result: Sensitivity, quantity: str, label: Label) -> Rows:
+def under_each_prior(result: Sensitivity, quantity: str, labels: Labels) -> Rows:
+    label = labels[quantity]
     rows = [[f"{label.heading} under", *_HEADINGS, "shift", "width"]]
     for _, row in result.rows_of(quantity).iterrows():
-        rows.append([row["prior"], *label.cells(row, _COLUMNS), *shift_and_width(row)])
+        rows.append(
+            [labels.prior(row["prior"]), *label.cells(row, _COLUMNS), *shift_and_width(row)]
+        )
     return rows
 
 
@@ -49,7 +53,8 @@ def largest_moves(result: Sensitivity, labels: Labels) -> Rows:
     most = result.movements.drop_duplicates("parameter").head(MOST_QUANTITIES)
     for quantity, prior in zip(most["parameter"], most["prior"], strict=True):
         label, row = labels[quantity], result.rows_of(quantity).set_index("prior").loc[prior]
-        rows.append([label.heading, prior, *label.cells(row, _COLUMNS[2:]), *printed_movement(row)])
+        cells = [*label.cells(row, _COLUMNS[2:]), *printed_movement(row)]
+        rows.append([label.heading, labels.prior(prior), *cells])
     return rows
 
 
@@ -57,7 +62,7 @@ def ranking(result: Sensitivity, labels: Labels) -> Rows:
     rows = [["parameter", "its most telling prior", *(part.subject for part in result.parts)]]
     for parameter, prior in result.ranking["prior"].items():
         value = [own[prior].text(part.threshold) for part, own in result.parts.items()]
-        rows.append([labels[parameter].name, prior, *value])
+        rows.append([labels[parameter].name, labels.prior(prior), *value])
     return rows
 
 

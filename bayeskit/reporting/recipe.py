@@ -127,7 +127,8 @@ def _sweep(sweep: Sweep, baseline: Model) -> Iterator[str]:
         yield "import numpy as np"
     options = {"target": sweep.target, "claim": sweep.claim and str(sweep.claim)}
     options |= {"method": sweep.method, "seed": _Source(sweep.seed)}
-    yield _call("sweep = bk.sweep", _Source(variable), templates(sweep), over, **options)
+    priors = templates(sweep.on, sweep.template)
+    yield _call("sweep = bk.sweep", _Source(variable), priors, over, **options)
     yield "result = result.with_sweep(sweep)"
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -61,7 +62,8 @@ def report(
         model, asked = result.baseline.model, "Does the conclusion depend on the prior?"
     else:
         model, asked = result.baseline.model, "What do the data say?"
-    target, words = checked_path(path), Labels.of(labels, model, result.labels)
+    target = checked_path(path)
+    words = replace(Labels.of(labels, model, result.labels), main_claim=result.claim)
     with progress.job("Reporting"):
         _WRITERS[target.suffix.lower()](target, result, str(title or result.title or asked), words)
     return target

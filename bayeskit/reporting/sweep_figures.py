@@ -23,7 +23,7 @@ def sweep(result: Sweep, labels: Labels = NO_LABELS) -> Figure:
     """Curves for one axis; for two, a map with the claim's boundary."""
     moving = _moving(result)
     if len(moving) == 2:
-        return _map(result)
+        return _map(result, labels)
     return _curves(result, (moving or result.axes)[0], labels)
 
 
@@ -51,10 +51,13 @@ def _log_scale(axes: Axes, which: str) -> None:
     canvas.plain_log_ticks(getattr(axes, f"{which}axis"))
 
 
-def _axis_label(result: Sweep, axis: str, width: int) -> str:
+def _axis_label(result: Sweep, axis: str, labels: Labels, width: int) -> str:
     said = meaning(result, axis)
     return label(
-        f"{axis}: {said}" if said else f"{axis}, in {result.on} ~ {result.template}", width
+        f"{axis}: {said}"
+        if said
+        else f"{axis}, in {labels.distributed(result.on, result.template)}",
+        width,
     )
 
 
@@ -80,7 +83,7 @@ def _curves(result: Sweep, axis: str, labels: Labels) -> Figure:
             )
         for index, ends in enumerate(result.too_close):
             axes.axvspan(*ends, color=GREY, alpha=0.25, gid=None if index else _TOO_CLOSE)
-        axes.set_ylabel(label(claim.subject, 24))
+        canvas.name_axis(axes.yaxis, labels.scale(claim), width=26, lines=4)
         if claim.is_bayes_factor:
             _log_scale(axes, "y")
         legend(axes)
@@ -95,14 +98,14 @@ def _curves(result: Sweep, axis: str, labels: Labels) -> Figure:
         axes = next(remaining)
         axes.plot(x, evidence, color=BLUE, marker=marker)
         axes.set_ylabel("log evidence,\nless the baseline's")
-    axes.set_xlabel(_axis_label(result, axis, 65))
+    axes.set_xlabel(_axis_label(result, axis, labels, 65))
     if _geometric(x):
         _log_scale(axes, "x")
     return figure
 
 
 @styled
-def _map(result: Sweep) -> Figure:
+def _map(result: Sweep, labels: Labels) -> Figure:
     claim, (across, up) = result.claim, result.axes
     grid = result.table.drop_duplicates([across, up]).pivot(index=up, columns=across)
     values = grid["value" if claim else "median"]
@@ -117,8 +120,9 @@ def _map(result: Sweep) -> Figure:
         shading="gouraud",
         rasterized=True,
     )
-    title = claim.subject if claim else f"median of {result.target}"
-    bar = figure.colorbar(mesh, label=label(title, 45))
+    target, bar = labels[result.target], figure.colorbar(mesh)
+    scale = labels.scale(claim) if claim else target._replace(name=f"median of {target.name}")
+    canvas.name_axis(bar.ax.yaxis, scale, width=50)
     if ratio:
         canvas.plain_log_ticks(bar.ax.yaxis)
     doubtful = result.table[(result.sides == 0) & bool(claim)]
@@ -132,7 +136,9 @@ def _map(result: Sweep) -> Figure:
         axes.plot([], [], color=VERMILION, gid="the claim flips here")
     if result.flips or len(doubtful):
         legend(axes)
-    axes.set(xlabel=_axis_label(result, across, 55), ylabel=_axis_label(result, up, 50))
+    axes.set(
+        xlabel=_axis_label(result, across, labels, 55), ylabel=_axis_label(result, up, labels, 50)
+    )
     for which, places in (("x", x), ("y", y)):
         if _geometric(places):
             _log_scale(axes, which)
@@ -154,6 +160,6 @@ def bounds(result: Bounds, labels: Labels = NO_LABELS) -> Figure:
     axes.set_xlabel(
         f"% of the prior on {label(labels.phrase(result.on), 30, 1)} replaced by anything at all"
     )
-    axes.set_ylabel(label(result.claim.subject, 28))
+    canvas.name_axis(axes.yaxis, labels.scale(result.claim), width=28, lines=4)
     legend(axes)
     return figure

@@ -14,11 +14,11 @@ _ROLES = {LOCATION: "centre", SCALE: "scale", RATE: "rate", SHAPE: "shape {}"}
 _PARAMETERS = {"nu": "degrees of freedom", "lower": "lower bound", "upper": "upper bound"}
 
 
-def templates(sweep: Sweep) -> dict[str, str]:
+def templates(on: str, template: str) -> dict[str, str]:
     """By parameter. A sweep of several holds their names, and their priors, as tuples in text."""
-    if not sweep.on.startswith("("):
-        return {sweep.on: sweep.template}
-    return dict(zip(_items(sweep.on), _items(sweep.template), strict=True))
+    if not on.startswith("("):
+        return {on: template}
+    return dict(zip(_items(on), _items(template), strict=True))
 
 
 def _items(text: str) -> Iterator[str]:

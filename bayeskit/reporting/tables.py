@@ -16,6 +16,7 @@ from bayeskit.model import Model
 from bayeskit.model.parts.two_arms import ARMS, LabelledArms
 from bayeskit.model.protocols import Grouped, PoolingStudies, SeparableArray
 from bayeskit.reporting.blocks import Rows
+from bayeskit.reporting.labels import Labels
 from bayeskit.robustness.compare.checks import prior_chance
 from bayeskit.robustness.compare.result import Sensitivity
 
@@ -23,6 +24,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_ROWS = summary.MOST_SHOWN
+_SAMPLING = (
+    *("prior", "method", "draws", "R-hat", "ESS"),
+    *("divergences", "tree depth", "Pareto k", "gap to exact"),
+)
 
 
 def short(value: float) -> str:
@@ -69,14 +74,17 @@ def _columns(model: Model) -> Iterator[tuple[str, object]]:
             yield name, values
 
 
-def weights(fit: Fit, name: str) -> Rows:
+def weights(fit: Fit, name: str, labels: Labels) -> Rows:
     table = fit.component_weights(name)
     ess = math.inf if fit.exact else fit.diagnostics.ess_bulk  # it counts the weights' own error
     rows = [
         [part, f"{before:.3f}", rounded(after, max(math.sqrt(after * (1 - after) / ess), 1e-3))]
         for part, (before, after) in table.clip(0, 1).iterrows()
     ]
-    return [[f"component of the prior on {name}", "weight before", "weight after"], *rows]
+    return [
+        [f"component of the prior on {labels.phrase(name)}", "weight before", "weight after"],
+        *rows,
+    ]
 
 
 def groups(fit: Fit) -> pd.DataFrame:
@@ -91,13 +99,15 @@ def groups(fit: Fit) -> pd.DataFrame:
     return table.sort_values("median", kind="stable").iloc[ranks]
 
 
-def by_prior(result: Sensitivity, headings: dict[str, str]) -> Rows:
+def by_prior(result: Sensitivity, headings: dict[str, str], labels: Labels) -> Rows:
     """Those of these columns of `Sensitivity.priors` that apply."""
     table = result.priors
     columns = {
-        column: heading + column.removeprefix(check).replace("[", ", ").rstrip("]")
+        column: f"{heading}, {labels[arm].name}"
+        if (arm := column[len(check) + 1 : -1])
+        else heading
         for check, heading in headings.items()
-        for column in table.filter(like=check)
+        for column in table.filter(like=check)  # a check of one arm is named check[arm]
     }
 
     def text(column: str, row: Any) -> str:
@@ -105,7 +115,9 @@ def by_prior(result: Sensitivity, headings: dict[str, str]) -> Rows:
             return prior_chance(row).text(result.claim.threshold)
         return short(row[column])
 
-    rows = [[name, *(text(c, row) for c in columns)] for name, row in table.iterrows()]
+    rows = [
+        [labels.prior(name), *(text(c, row) for c in columns)] for name, row in table.iterrows()
+    ]
     return [["prior", *columns.values()], *rows]
 
 
@@ -115,33 +127,28 @@ def seen(check: Replicated) -> str:
     return rounded(check.observed, 1 if whole else spread / 20)
 
 
-def sampling(result: Sensitivity) -> Rows:
+def sampling(result: Sensitivity, labels: Labels) -> Rows:
     """Without the columns that are empty."""
-    rows = [
-        [
-            "prior",
-            "method",
-            "draws",
-            "R-hat",
-            "ESS",
-            "divergences",
-            "tree depth",
-            "Pareto k",
-            "gap to exact",
-        ]
-    ]
-    for name, fit in result.fits.items():
-        own = fit.diagnostics
-        if not own.draws:
-            rows.append([name, "exact", *[""] * 7])
-            continue
-        mixing = [f"{own.draws:,}", f"{own.r_hat:.3f}", f"{min(own.ess_bulk, own.ess_tail):,.0f}"]
-        gap = "" if own.disagreement is None else f"{own.disagreement:.1f}"
-        if own.pareto_k is None:
-            rows.append(
-                [name, "NUTS", *mixing, f"{own.divergences:,}", str(own.tree_depth), "", gap]
-            )
-        else:
-            rows.append([name, "reweighted", *mixing, "", "", f"{own.pareto_k:z.2f}", gap])
-    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
-    return [list(row) for row in zip(*columns, strict=True)]
+    rows = [{"prior": labels.prior(name)} | _checks(fit) for name, fit in result.fits.items()]
+    header = [column for column in _SAMPLING if any(column in row for row in rows)]
+    return [header, *([row.get(column, "") for column in header] for row in rows)]
+
+
+def _checks(fit: Fit) -> dict[str, str]:
+    own = fit.diagnostics
+    if not own.draws:
+        return {"method": "exact"}
+    cells = {
+        "draws": f"{own.draws:,}",
+        "R-hat": f"{own.r_hat:.3f}",
+        "ESS": f"{min(own.ess_bulk, own.ess_tail):,.0f}",
+    }
+    if own.disagreement is not None:
+        cells["gap to exact"] = f"{own.disagreement:.1f}"
+    if own.pareto_k is not None:
+        return cells | {"method": "reweighted", "Pareto k": f"{own.pareto_k:z.2f}"}
+    return cells | {
+        "method": "NUTS",
+        "divergences": f"{own.divergences:,}",
+        "tree depth": str(own.tree_depth),
+    }

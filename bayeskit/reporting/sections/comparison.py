@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from bayeskit.claims.strength import evidence_in_words, from_even_odds
-from bayeskit.formatting import rounded
+from bayeskit.formatting import few, rounded
 from bayeskit.reporting import figures, quantity_tables
 from bayeskit.reporting.blocks import Block, Picture, Section
-from bayeskit.reporting.focus import claimed, compares
+from bayeskit.reporting.focus import compares
 from bayeskit.reporting.labels import Labels
-from bayeskit.reporting.wording import few
 from bayeskit.robustness import power_scaling
-from bayeskit.robustness.compare import likelihoods
+from bayeskit.robustness.compare import likelihoods, printing
 from bayeskit.robustness.compare.alternatives import BASELINE
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
@@ -27,19 +26,19 @@ def results(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         return
     claim = result.claim
     blocks: list[Block] = [
-        f"The claim is {claim}." if claim else "",
-        result.printed_claims(),
-        *_readings(result),
-        *(f"{name} could not be fitted. {reason}" for name, reason in result.failures.items()),
+        f"In the model's symbols, the claim is {claim}." if claim else "",
+        printing.claims(claim, result.estimates, result.parts, labels) if claim else [],
+        *_readings(result, labels),
+        *(f"{labels.prior(n)} could not be fitted. {why}" for n, why in result.failures.items()),
         "Below, shift is how far the median moves, in halves of the baseline's central 68% "
         "interval, and width compares those intervals.",
     ]
-    detailed = claimed(result) or [*result.movements["parameter"], *result.quantities][:1]
+    detailed = result.claimed or [*result.movements["parameter"], *result.quantities][:1]
     some = ", or those that move it most" * (len(result.fits) > figures.MOST_CURVES)
     for name in detailed[:_MOST_DETAILED]:
         caption = f"The posterior of {labels.phrase(name)} under each prior{some}."
         picture = Picture(caption, partial(figures.comparison, result, name, labels))
-        blocks += [quantity_tables.under_each_prior(result, name, labels[name]), picture]
+        blocks += [quantity_tables.under_each_prior(result, name, labels), picture]
     if (count := result.movements["parameter"].nunique()) > 1:
         said = "For each quantity, this is the prior that moves it most."
         blocks += [
@@ -47,10 +46,11 @@ def results(result: Sensitivity, labels: Labels) -> Iterator[Section]:
             quantity_tables.largest_moves(result, labels),
             quantity_tables.left_out(count),
         ]
-    yield Section("Results under each prior", result.reasons, blocks, " ".join(result.cautions))
+    caution = " ".join(printing.cautions(result.findings, labels))
+    yield Section("Results under each prior", result.reasons_in(labels), blocks, caution)
 
 
-def _readings(result: Sensitivity) -> Iterator[str]:
+def _readings(result: Sensitivity, labels: Labels) -> Iterator[str]:
     for part, estimates in result.parts.items():
         if part.is_bayes_factor:
             bf10 = (
@@ -58,7 +58,8 @@ def _readings(result: Sensitivity) -> Iterator[str]:
             )
             yield (
                 f"Under the baseline, the data give {evidence_in_words(bf10, 'the null')}. "
-                f"From even odds, P({part.event}) becomes {from_even_odds(bf10).text()}."
+                f"From even odds, the probability that {labels.event(part.event)} becomes "
+                f"{from_even_odds(bf10).text()}."
             )
     if skeptic := result.skeptic:
         doubt = 0.5 if math.isnan(skeptic.error) else max(2 * skeptic.error, 0.05)

@@ -8,17 +8,17 @@ from functools import partial
 import numpy as np
 
 from bayeskit.decisions.historical import Historical
-from bayeskit.formatting import counted, listed, readable
+from bayeskit.formatting import counted, listed, percent, readable
 from bayeskit.inference import Fit
 from bayeskit.model import Model
-from bayeskit.reporting import design_figures, tables, wording
+from bayeskit.reporting import design_figures, tables
 from bayeskit.reporting.blocks import Block, Picture, Rows, Section
 from bayeskit.reporting.labels import Labels
-from bayeskit.reporting.opening import Opening
+from bayeskit.reporting.opening import Opening, stated
 from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
 from bayeskit.robustness.compare.borrowing import historical_priors
 from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.design.result import Design, percent
+from bayeskit.robustness.design.result import Design
 
 _INFLATED = 2  # times the type I error that is expected, and over 10%, is worth a caution
 _TOLERABLE = 0.1
@@ -50,7 +50,7 @@ def _predicted(title: str, name: str, prior: Historical, labels: Labels) -> str:
         tables.short, prior.borrowed.quantile([0.025, 0.5, 0.975]) * label.factor
     )
     return (
-        f"Under {'the baseline' if title == BASELINE else title}, the prior on "
+        f"Under {'the baseline' if title == BASELINE else labels.prior(title)}, the prior on "
         f"{labels.phrase(name)} comes from {counted(count, 'earlier trial')}. They predict "
         f"{label.amount(middle)} for a new one (95% interval: {label.span(low, high)})."
     )
@@ -65,14 +65,14 @@ def _trials(hierarchy: Model) -> Rows:
 
 def _assumed(prior: Historical) -> str:
     slots = prior.hierarchy.slots.items()
-    stated = listed(f"{name} {'=' if isinstance(own, float) else '~'} {own}" for name, own in slots)
+    priors = listed(f"{name} {'=' if isinstance(own, float) else '~'} {own}" for name, own in slots)
     vague = "No share of the prior is vague."
     if prior.robust:
         vague = (
             f"A share of {percent(prior.robust)} is vague, {readable(str(prior.components[-1]))}, "
             "so that new data can overrule the rest."
         )
-    return f"{prior.hierarchy.likelihood.describe()} The priors are {stated}. {vague}"
+    return f"{prior.hierarchy.likelihood.describe()} The priors are {priors}. {vague}"
 
 
 def design(result: Sensitivity, labels: Labels) -> Iterator[Section]:
@@ -101,7 +101,7 @@ def _design(plan: Design, labels: Labels, pictures: list[Picture]) -> Section:
     label = labels[plan.quantity]
     nulls = " or ".join(map(label.stated, plan.errors["effect"].unique()))
     blocks: list[Block] = [
-        f"{_sizes(plan)} The claim is {plan.claim}. A type I error is to make it when "
+        f"{_sizes(plan)} A type I error is to make {labels.claim(plan.claim)} when "
         f"{labels.phrase(plan.quantity)} is truly {nulls}. Every chance is summed over all "
         "possible outcomes, with nothing simulated.",
         plan.rows,
@@ -134,7 +134,7 @@ def alone(plan: Design, labels: Labels) -> tuple[Opening, list[Section]]:
     headline = (
         f"The chance of a false claim {'is' if plan.expected is None else 'can reach'} {worst}."
     )
-    claim, words = wording.claim(plan.claim, labels), in_words(plan, labels)
+    claim, words = stated(plan.claim, labels), in_words(plan, labels)
     opening = Opening(claim, [], "", headline, words, [], _curves(plan, labels))
     rows = [[name, readable(own.text), own.why] for name, own in plan.alternatives.items()]
     lead = f"The baseline is compared with {counted(len(rows) - 1, 'alternative')}."

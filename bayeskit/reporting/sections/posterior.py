@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
 from bayeskit.decisions.residuals import ALONG_ROWS
+from bayeskit.formatting import few
 from bayeskit.inference.quantities import element_names
 from bayeskit.model.protocols import Grouped, PoolingStudies
 from bayeskit.reporting import check_figures, figures, quantity_tables, tables
 from bayeskit.reporting.blocks import Block, Picture, Section
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.sections.setting import MOST_PANELS
-from bayeskit.reporting.wording import few
 from bayeskit.robustness.compare.borrowing import historical_priors
 from bayeskit.robustness.compare.result import Sensitivity
 
 _MOST_UPDATED = 3
+_UNIDENTIFIED = re.compile(r"(?<=do not identify )(.+?)(?: \(.*?\))?(?=: )")
 
 
 def estimates(result: Sensitivity, labels: Labels) -> Iterator[Section]:
@@ -27,13 +29,23 @@ def estimates(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     blocks: list[Block] = [
         quantity_tables.estimates(table, labels),
         quantity_tables.left_out(len(table)),
-        *(tables.weights(fit, name) for name in fit.mixtures if name not in borrowed),
+        *(tables.weights(fit, name, labels) for name in fit.mixtures if name not in borrowed),
     ]
     unknowns = [e for name in fit.model.unknowns for e in element_names(fit.model, name)]
     if shown := ([name for name in result.quantities if name in unknowns] or unknowns):
         draw = partial(figures.updating, fit.model, shown[:_MOST_UPDATED], fit, labels)
         blocks.append(Picture("How the data turn the baseline prior into the posterior.", draw))
-    yield Section("The estimates", lead, blocks, " ".join(result.notes))
+    yield Section("The estimates", lead, blocks, _notes(result, labels))
+
+
+def _notes(result: Sensitivity, labels: Labels) -> str:
+    """A fit keeps its notes as text, in the model's names."""
+
+    def relabelled(found: re.Match[str]) -> str:
+        phrase = labels.phrase(found[1])
+        return found[0] if phrase == found[1] else phrase
+
+    return _UNIDENTIFIED.sub(relabelled, " ".join(result.notes))
 
 
 def groups(result: Sensitivity, labels: Labels) -> Iterator[Section]:

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
-from bayeskit.formatting import UNDEFINED, counted, listed, readable
+from bayeskit.formatting import UNDEFINED, counted, few, listed, readable
 from bayeskit.inference import Fit
 from bayeskit.model.written import WrittenOut
 from bayeskit.priors.base import spell
-from bayeskit.reporting import check_figures, prior_tables, tables, wording
+from bayeskit.reporting import check_figures, prior_tables, tables
 from bayeskit.reporting.blocks import Block, Code, Picture, Section
 from bayeskit.reporting.focus import compares
 from bayeskit.reporting.labels import Labels
@@ -77,7 +77,7 @@ def priors(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         lead += f" It is compared with {counted(len(result.alternatives) - 1, 'alternative')}."
         blocks += [
             "Each alternative changes only what its row shows.",
-            prior_tables.alternatives(result),
+            prior_tables.alternatives(result, labels),
         ]
     yield Section("The priors", lead, blocks)
 
@@ -106,7 +106,7 @@ def weight(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         )
     if claim and "prior_probability" in checks:
         chance = prior_chance(checks)
-        before = f"{wording.subject(claim, labels)} is {wording.value(claim, chance, labels)}"
+        before = f"{labels.subject(claim)} is {labels.value(claim, chance)}"
         lead.append(f"Under the baseline and before any data, {before}.")
         if outcome(claim, chance) == Verdict.HOLDS:
             caution = f"The baseline prior already makes the claim without any data: {before}."
@@ -115,7 +115,7 @@ def weight(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         "prior_sample_size": "worth (ELIR)",
         "prior_probability": f"{claim and claim.subject} before any data",
     }
-    if len((rows := tables.by_prior(result, headings))[0]) > 1:
+    if len((rows := tables.by_prior(result, headings, labels))[0]) > 1:
         undefined = (
             "A measure is undefined where a prior is improper, has a jump or a spike, or shares "
             "the data with other unknowns."
@@ -134,13 +134,13 @@ def conflict(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     checked = "any prior that could be checked" if len(chances) > 1 else "the baseline"
     lead = f"The data are no surprise under {checked}."
     if accused:
-        lead = f"The data conflict with {wording.few(accused)}: they would be a surprise there."
+        lead = f"The data conflict with {few(list(map(labels.prior, accused)))}: they would be a surprise there."
     elif chances.isna().all(axis=None):
         lead = "The baseline could not be checked."
     caution = "The data conflict with the baseline prior: under it, they would be a surprise."
     blocks: list[Block] = [
         "The table gives the chance, under each prior, of data no likelier than these.",
-        tables.by_prior(result, {"prior_conflict": "tail probability"}),
+        tables.by_prior(result, {"prior_conflict": "tail probability"}, labels),
     ]
     yield Section(
         "Do the data contradict the prior?", lead, blocks, caution * (BASELINE in accused)

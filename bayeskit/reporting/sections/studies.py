@@ -11,18 +11,25 @@ import numpy as np
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
-from bayeskit.formatting import listed
+from bayeskit.formatting import few, listed
 from bayeskit.inference import Fit
 from bayeskit.model.protocols import PoolingStudies
 from bayeskit.numerics import Array
 from bayeskit.reporting.blocks import Picture, Rows, Section
-from bayeskit.reporting.forest import forest, interval_text, pooled_rows, shown_studies
+from bayeskit.reporting.forest import (
+    effect_label,
+    forest,
+    interval_text,
+    is_ratio,
+    pooled_rows,
+    shown_studies,
+)
 from bayeskit.reporting.labels import Labels
-from bayeskit.reporting.wording import few
 from bayeskit.robustness.compare.alternatives import BASELINE
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.compare.verdict import Verdict, outcome
 from bayeskit.robustness.leave_one_out import NO_ANSWER
+from bayeskit.robustness.words import Label
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,10 +41,11 @@ def studies(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         return
     caption = (
         "Each study's own estimate and 95% confidence interval, the pooled effect, and the effect "
-        "in a new study. The weights are those at the median of tau."
+        f"in a new study. The weights are those at the median of {labels.phrase('tau')}."
     )
-    picture = Picture(caption, partial(forest, fit))
-    yield Section("The studies", _pooled_in_words(fit, pooled), [picture, _data_rows(fit, pooled)])
+    picture = Picture(caption, partial(forest, fit, labels))
+    lead = _pooled_in_words(fit, effect_label(fit, pooled, labels))
+    yield Section("The studies", lead, [picture, _data_rows(fit, pooled)])
 
 
 def left_out(result: Sensitivity, labels: Labels) -> Iterator[Section]:
@@ -49,14 +57,14 @@ def left_out(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         with_all = outcome(result.claim, result.estimates[BASELINE])
         if not table["outcome"].isin([with_all.value, NO_ANSWER]).all():
             caution = _survival(with_all, table["outcome"])
-    lead, rows = _left_out_in_words(result, table), _left_out_rows(result, table, pooled)
-    yield Section("Does it rest on one study?", lead, [rows], caution)
+    rows = _left_out_rows(result, table, effect_label(result.baseline, pooled, labels))
+    yield Section("Does it rest on one study?", _left_out_in_words(result, table), [rows], caution)
 
 
-def _pooled_in_words(fit: Fit, studies: PoolingStudies) -> str:
-    pooled, new = (interval_text(row, "ratio" in fit.model.variables) for row in pooled_rows(fit))
+def _pooled_in_words(fit: Fit, effect: Label) -> str:
+    pooled, new = (interval_text(row, is_ratio(fit), effect) for row in pooled_rows(fit))
     return (
-        f"Under the baseline, the pooled {studies.effect} is {pooled}, and a new study's is "
+        f"Under the baseline, the pooled {effect.heading} is {pooled}, and a new study's is "
         f"predicted to be {new}. Each is a median with its 95% interval. About "
         f"{fit.best('I2').median():.0%} of the variance lies between the studies (I2)."
     )
@@ -108,12 +116,12 @@ def _either(names: pd.Index) -> str:
     return names[0] if len(names) == 1 else f"any one of {few(list(names), 5)}"
 
 
-def _left_out_rows(result: Sensitivity, table: pd.DataFrame, studies: PoolingStudies) -> Rows:
-    claim, ratio = result.claim, "ratio" in result.baseline.model.variables
-    rows = [["without", f"pooled {studies.effect}", *([claim.subject, "claim"] if claim else [])]]
+def _left_out_rows(result: Sensitivity, table: pd.DataFrame, effect: Label) -> Rows:
+    claim, ratio = result.claim, is_ratio(result.baseline)
+    rows = [["without", f"pooled {effect.heading}", *([claim.subject, "claim"] if claim else [])]]
     for name, row in table.iterrows():
         pooled = row[["median", "lower", "upper"]].to_numpy(float)
-        cells = [name, "" if math.isnan(pooled[0]) else interval_text(pooled, ratio)]
+        cells = [name, "" if math.isnan(pooled[0]) else interval_text(pooled, ratio, effect)]
         rows.append(cells + ([_value(claim, row), row["outcome"]] if claim else []))
     return rows
 

@@ -9,7 +9,7 @@ from bayeskit.formatting import counted, listed
 from bayeskit.reporting import sweep_figures
 from bayeskit.reporting.blocks import Picture, Section
 from bayeskit.reporting.labels import Labels
-from bayeskit.reporting.swept import meaning
+from bayeskit.reporting.swept import meaning, templates
 from bayeskit.robustness.compare.result import Sensitivity
 
 
@@ -25,9 +25,10 @@ def sweeps(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         if sweep_figures.shows_evidence(sweep):
             how += " The higher a prior's evidence, the better it predicted the data."
         picture = Picture(how, partial(sweep_figures.sweep, sweep, labels))
-        heading = f"How far can the prior on {labels.phrase(sweep.on)} move?"
+        varied = listed(map(labels.phrase, templates(sweep.on, sweep.template)))
+        heading = f"How far can the prior on {varied} move?"
         axes = [f"{axis} is {said}" for axis in sweep.axes if (said := meaning(sweep, axis))]
-        lead = sweep.sentence + f" Here {listed(axes)}." * bool(axes)
+        lead = sweep.in_words(labels) + f" Here {listed(axes)}." * bool(axes)
         yield Section(heading, lead, [picture], lead * sweep.flips)
 
 
@@ -37,4 +38,5 @@ def bounds(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         # Only a share that the user chose is one that the reader is known to care about.
         flips = bool(result.bounds) and found.breakdown <= found.contamination < 1
         heading = "What if part of the prior is simply wrong?"
-        yield Section(heading, found.sentence, [picture], found.sentence if flips else "")
+        lead = found.in_words(labels)
+        yield Section(heading, lead, [picture], lead if flips else "")

@@ -8,7 +8,6 @@ from functools import partial
 from bayeskit.formatting import counted
 from bayeskit.reporting import check_figures, quantity_tables, tables
 from bayeskit.reporting.blocks import Block, Picture, Section
-from bayeskit.reporting.focus import claimed
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.sections.setting import MOST_PANELS
 from bayeskit.robustness.compare.checks import FIT_ERRORS, PRIOR_ERRORS
@@ -20,7 +19,11 @@ _HEADING = "Can the numbers be trusted?"
 
 def broken(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     by_prior = result.priors.get(PRIOR_ERRORS, {})
-    errors = [f"Under {name}: {text}" for name, text in by_prior.items() if isinstance(text, str)]
+    errors = [
+        f"Under {labels.prior(name)}: {text}"
+        for name, text in by_prior.items()
+        if isinstance(text, str)
+    ]
     errors += [result.checks[FIT_ERRORS]] if FIT_ERRORS in result.checks else []
     if errors:
         lead = "Some checks could not be computed, so this report is silent on what they test."
@@ -31,7 +34,7 @@ def sampling(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     if not any(fit.diagnostics.draws for fit in result.fits.values()):
         yield Section(_HEADING, "Every posterior was computed exactly, without sampling.")
         return
-    fit, rows = result.baseline, tables.sampling(result)
+    fit, rows = result.baseline, tables.sampling(result, labels)
     lead = (
         "Every NUTS run passed its checks: R-hat at most 1.01, and bulk and tail effective "
         "sample sizes (ESS) of 1,000 or more."
@@ -51,7 +54,7 @@ def sampling(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         )
     if mixing := fit.mixing:
         slowest = sorted(mixing, key=lambda name: min(mixing[name][1:]))
-        first = [name for name in claimed(result) if name in mixing][: MOST_PANELS // 2]
+        first = [name for name in result.claimed if name in mixing][: MOST_PANELS // 2]
         shown = list(dict.fromkeys(first + slowest))[:MOST_PANELS]
         caption = (
             f"Rank plots of the baseline's {counted(fit.shape[0], 'chain')} of {fit.shape[1]:,} "

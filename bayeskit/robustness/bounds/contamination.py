@@ -10,14 +10,16 @@ from scipy.special import expit, logit
 
 from bayeskit import arguments, progress
 from bayeskit.claims.claims import Claim
+from bayeskit.claims.estimate import Estimate
 from bayeskit.errors import NotApplicableError, unknown_name
-from bayeskit.formatting import Displayed, compared, listed
+from bayeskit.formatting import Displayed, listed, percent
 from bayeskit.model.model import Model, require_model
 from bayeskit.model.protocols import Tractable
 from bayeskit.numerics import UNIT, Array, Indices, inside, log_sum_exp, peaks, quietly, shares
 from bayeskit.numerics.quadrature import COARSE, FULL, Panels
 from bayeskit.priors import Point, Prior
 from bayeskit.robustness.bounds.likelihood_profile import Profile
+from bayeskit.robustness.words import SYMBOLS, Words
 
 _SHARES = np.linspace(0, 1, 101)
 _MOST_CLIMBED = 64
@@ -53,31 +55,29 @@ class Bounds(Displayed):
     @property
     def sentence(self) -> str:
         """The finding, in plain words."""
+        return self.in_words(SYMBOLS)
+
+    def in_words(self, words: Words) -> str:
         chances = np.array([self.value, self.lower, self.upper])
         if self.lowers[-1] < self.uppers[-1] and self.contamination < 1:
             chances = inside(chances, UNIT)  # the event is in doubt, so 0 or 1 is only rounding
-        value, lower, upper = (compared(p, 0.0, self.claim.threshold) for p in chances.tolist())
+        value, lower, upper = (words.value(self.claim, Estimate(p)) for p in chances.tolist())
         now, other = ("holds", "fail") if self.claim.met_by(self.value) else ("fails", "hold")
         change = (
             f"The claim {now} whatever share is replaced."
             if self.breakdown == 1
-            else f"Replacing {_percent(self.breakdown)} of the prior can make the claim {other}."
+            else f"Replacing {percent(self.breakdown)} of the prior can make the claim {other}."
         )
         reach = f"can move from {value} to anywhere between {lower} and {upper}"
-        reach = f"stays {value}" if lower == upper and value.startswith("at ") else reach
+        if lower == upper and not value[0].isdigit():  # as with "at least 0.999999"
+            reach = f"stays {value}"
         return (
             f"If any distribution at all replaces {100 * self.contamination:.6g}% of the prior on "
-            f"{self.on}, {self.claim.subject} {reach}. {change}"
+            f"{words.phrase(self.on)}, {words.subject(self.claim)} {reach}. {change}"
         )
 
     def _blocks(self) -> list[str]:
         return [self.sentence]
-
-
-def _percent(share: float) -> str:
-    if share < 1e-5:
-        return "under 0.001%"
-    return "over 99.9%" if share > 0.999 else f"{100 * share:.3g}%"
 
 
 def bounds(

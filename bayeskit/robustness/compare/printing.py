@@ -1,17 +1,20 @@
-"""A comparison's tables as text. The first row of each is its header."""
+"""A comparison's tables and cautions as text. The first row of a table is its header."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
+from bayeskit.formatting import listed
 from bayeskit.inference import summary
 from bayeskit.robustness.compare.alternatives import BASELINE
+from bayeskit.robustness.compare.findings import Findings
 from bayeskit.robustness.compare.movement import printed_movement
 from bayeskit.robustness.compare.verdict import outcome
+from bayeskit.robustness.words import Words
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,10 +36,23 @@ def shift_and_width(row: pd.Series) -> list[str]:
     return printed_movement(row) if compared else ["", ""]
 
 
-def claims(claim: Claim, estimates: Estimates, parts: Mapping[Claim, Estimates]) -> list[list[str]]:
-    columns = [["prior", *estimates]]
+def claims(
+    claim: Claim, estimates: Estimates, parts: Mapping[Claim, Estimates], words: Words
+) -> list[list[str]]:
+    columns = [["prior", *map(words.prior, estimates)]]
     for part, own in parts.items():
         columns.append([part.subject, *(each.text(part.threshold) for each in own.values())])
         columns.append(["Monte Carlo error", *(each.error_text for each in own.values())])
     outcomes = (outcome(claim, each).value for each in estimates.values())
     return [list(row) for row in zip(*columns, ["claim", *outcomes], strict=True)]
+
+
+def cautions(findings: Findings, words: Words) -> Iterator[str]:
+    for name, reason in findings.gaps.items():
+        yield f"The prior on {words.phrase(name)} could not be varied: {reason}."
+    if untested := [words.phrase(name) for name in findings.untested]:
+        yield (
+            f"None of the alternatives changes the prior{'s' * (len(untested) > 1)} on "
+            f"{listed(untested)}, to which the claim is sensitive."
+        )
+    yield from (scan.in_words(words) for scan in findings.scans)

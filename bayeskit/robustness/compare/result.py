@@ -30,6 +30,7 @@ from bayeskit.robustness.compare.software import versions
 from bayeskit.robustness.compare.verdict import Verdict
 from bayeskit.robustness.design.result import Design, checked_design
 from bayeskit.robustness.sweep.result import Sweep
+from bayeskit.robustness.words import SYMBOLS, Words
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -207,20 +208,24 @@ class Sensitivity(Displayed):
     @property
     def reasons(self) -> str:
         """What the verdict rests on, in plain words."""
-        parts = [f"No fit could be made under {listed(self.failures)}."] * bool(self.failures)
+        return self.reasons_in(SYMBOLS)
+
+    def reasons_in(self, words: Words) -> str:
+        failed = listed(map(words.prior, self.failures))
+        parts = [f"No fit could be made under {failed}."] * bool(failed)
         if self.claim:
             automatic = self.findings.automatic
-            parts += [verdict.claim_in_words(*part, automatic) for part in self.parts.items()]
+            parts += [verdict.claim_in_words(*own, automatic, words) for own in self.parts.items()]
         elif len(self.movements):
             most = self.movements.iloc[0][["prior", "parameter", "shift", "width_ratio"]]
-            parts.append(verdict.movement_in_words(*most))
-        skeptic = [self.skeptic.sentence] if self.takes_a_skeptic and self.skeptic else []
-        return " ".join([*parts, *self.cautions, *skeptic])
+            parts.append(verdict.movement_in_words(*most, words=words))
+        skeptic = [self.skeptic.in_words(words)] if self.takes_a_skeptic and self.skeptic else []
+        return " ".join([*parts, *printing.cautions(self.findings, words), *skeptic])
 
     @property
     def cautions(self) -> list[str]:
         """Sentences on the priors that were not varied, and on a Bayes factor's scan."""
-        return list(self.findings.cautions)
+        return list(printing.cautions(self.findings, SYMBOLS))
 
     @property
     def sentence(self) -> str:
@@ -234,11 +239,6 @@ class Sensitivity(Displayed):
             for note in fit.diagnostics.notes:
                 notes.setdefault(note, f"Under {name}: ")
         return [prefix + note for note, prefix in notes.items()]
-
-    @property
-    def flips(self) -> list[str]:
-        """The findings of the sweeps in which the claim clearly changes its outcome."""
-        return [sweep.sentence for sweep in self.sweeps if sweep.flips]
 
     @property
     def ranking(self) -> pd.DataFrame:
@@ -301,15 +301,19 @@ class Sensitivity(Displayed):
         return self.memo["software"]
 
     @property
+    def claimed(self) -> list[str]:
+        """The unknown quantities that the claim is about."""
+        model = self.baseline.model
+        events = self.claim.comparisons(model) if self.claim else []
+        return list(dict.fromkeys(e.quantity for e in events if e.quantity not in model.known))
+
+    @property
     def quantities(self) -> list[str]:
         """The few quantities worth showing: the claim's first, then the most moved."""
-        model = self.baseline.model
-        shared = shared_quantities(model)
-        compared = self.claim.comparisons(model) if self.claim else []
-        first = [own.quantity for own in compared if own.quantity not in model.known]
+        shared = shared_quantities(self.baseline.model)
         if len(shared) > _MOST_SHOWN:
             shared = self.movements["parameter"].tolist() + shared
-        return list(dict.fromkeys(first + shared))[:_MOST_SHOWN]
+        return list(dict.fromkeys(self.claimed + shared))[:_MOST_SHOWN]
 
     def with_sweep(self, sweep: Sweep) -> Sensitivity:
         """A copy whose report draws this sweep too."""
@@ -324,10 +328,6 @@ class Sensitivity(Displayed):
         """A copy whose report shows what each prior does to this design."""
         return replace(self, design=checked_design(design, self.baseline.model), study="")
 
-    def printed_claims(self) -> list[list[str]]:
-        """`claims` as text. The first row is the header."""
-        return printing.claims(self.claim, self.estimates, self.parts) if self.claim else []
-
     def _blocks(self) -> list[Any]:
         failures = [f"{name}: {reason}" for name, reason in self.failures.items()]
         priors = [
@@ -336,7 +336,8 @@ class Sensitivity(Displayed):
         ]
         shown = self.quantities[: max(1, _MOST_ROWS // len(self.fits))]
         estimates = printing.quantities({name: self.rows_of(name) for name in shown})
-        tables = priors, estimates, self.printed_claims(), likelihoods.printed(self.loo)
+        claims = self.claim and printing.claims(self.claim, self.estimates, self.parts, SYMBOLS)
+        tables = priors, estimates, claims, likelihoods.printed(self.loo)
         return [*tables, *failures, *self.notes, self.sentence]
 
 

@@ -23,12 +23,13 @@ from bayeskit.inference import Fit
 from bayeskit.inference.exact import Exact
 from bayeskit.inference.quantities import unknown_behind
 from bayeskit.model import Model
-from bayeskit.numerics import POSITIVE, REAL, UNIT
+from bayeskit.numerics import POSITIVE, REAL, UNIT, Interval
 from bayeskit.priors import Prior
 from bayeskit.robustness.compare.alternatives import Alternative
 from bayeskit.robustness.compare.options import VAGUE, confined, tidy
 from bayeskit.robustness.compare.scales import Scale
 from bayeskit.robustness.reweight.engine import refit
+from bayeskit.robustness.words import SYMBOLS, Words
 
 _NORMALS = {REAL: priors.Normal, POSITIVE: priors.LogNormal, UNIT: priors.LogitNormal}
 _WIDEST_LOG = math.log(10)  # one observation of a rare event would allow any order of magnitude
@@ -37,22 +38,36 @@ _RUNGS, _CHEAP_RUNGS = 4, 12
 
 @dataclass(frozen=True)
 class Scan:
-    """A Bayes factor under each of ``priors``, narrowest first. ``tips`` are where it turns."""
+    """A Bayes factor under each of ``priors``, narrowest first. ``tips`` are where it turns.
+
+    A parameter's prior is given as text, and a belief about any other quantity as its 95% range.
+    """
 
     claim: Claim
-    priors: tuple[str, ...]
+    priors: tuple[str | Interval, ...]
     estimates: tuple[Estimate, ...]
-    tips: tuple[str, ...]
+    tips: tuple[str | Interval, ...]
 
     @property
     def sentence(self) -> str:
-        claim, limit = self.claim, f"{self.claim.threshold:.15g}"
-        low, high = (pick(self.estimates).text(claim.threshold) for pick in (min, max))
-        tips = f"crosses {limit} near {listed(self.tips)}" if self.tips else ""
+        return self.in_words(SYMBOLS)
+
+    def in_words(self, words: Words) -> str:
+        claim, quantity = self.claim, self.claim.event.quantity
+
+        def text(prior: str | Interval) -> str:
+            if isinstance(prior, str):
+                return prior
+            low, high = map(words[quantity].roughly, prior)
+            return f"a 95% range of ({low}, {high})"
+
+        low, high = (words.value(claim, pick(self.estimates)) for pick in (min, max))
+        limit, tips = words.threshold(claim), listed(map(text, self.tips))
+        crossing = f"crosses {limit} near {tips}" if tips else f"never crosses {limit}"
         return (
-            f"As the prior on {claim.event.quantity} widens from {self.priors[0]} to "
-            f"{self.priors[-1]}, {claim.subject} ranges from {low} to {high}, and "
-            f"{tips or f'never crosses {limit}'}."
+            f"As the prior on {words.phrase(quantity)} widens from {text(self.priors[0])} to "
+            f"{text(self.priors[-1])}, {words.subject(claim)} ranges from {low} to {high}, and "
+            f"{crossing}."
         )
 
 
@@ -124,11 +139,11 @@ class Scanner:
             return model.with_priors(**{self.quantity: prior})
         return self._scale.believing(model, self.quantity, prior.mean(), prior.sd())
 
-    def _text(self, prior: Prior) -> str:
+    def _described(self, prior: Prior) -> str | Interval:
         if self._own:
             return str(prior)
         low, high = self._scale.natural(prior.quantile([0.025, 0.975]))
-        return f"a 95% range of ({low:.3g}, {high:.3g})"
+        return float(low), float(high)
 
     def _fitted(self, model: Model) -> Fit:
         if Exact.at_hand(model):
@@ -176,11 +191,11 @@ class Scanner:
     def scan(self) -> Scan | None:
         if len(self._rungs) < 2:
             return None
-        texts = (
-            tuple(self._text(self._widened(spread)) for spread in spreads)
+        rungs, tips = (
+            tuple(self._described(self._widened(spread)) for spread in spreads)
             for spreads in (self._rungs, self._tips())
         )
-        return Scan(self.claim, next(texts), tuple(self._rungs.values()), next(texts))
+        return Scan(self.claim, rungs, tuple(self._rungs.values()), tips)
 
     def alternatives(self) -> Iterator[tuple[str, Alternative]]:
         """The scales that someone might hold. A narrower one is the null by another name."""

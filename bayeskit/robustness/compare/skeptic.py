@@ -16,6 +16,7 @@ from bayeskit.inference import Fit
 from bayeskit.inference.exact import Exact
 from bayeskit.numerics import Interval, quietly
 from bayeskit.robustness.compare.tilting import Doubt, Tilt, doubts
+from bayeskit.robustness.words import SYMBOLS, Words
 
 _MOST_REFITS = 4
 _OUT_OF_REACH = 20  # spreads that a skeptic leaves between the posterior and the threshold
@@ -49,16 +50,22 @@ class Skeptic(Displayed):
 
     @property
     def sentence(self) -> str:
-        low, high = map(self._printed, self.interval)
+        return self.in_words(SYMBOLS)
+
+    def in_words(self, words: Words) -> str:
+        label = words[self.quantity]
+
+        def printed(end: float) -> str:
+            """With the digits to tell it from the threshold, and from a rate's bounds."""
+            step = min(abs(end - mark) or 1 for mark in (self.threshold, 0, 1)) / 10
+            return rounded(end * label.factor, step * label.factor)
+
+        span = label.span(*map(printed, self.interval), joint="and")
         hedge = "very roughly " if math.isnan(self.error) else "about " * bool(self.error)
         return (
             "To reject this, you would have to be 95% sure beforehand that "
-            f"{self.quantity} lies between {hedge}{low} and {high}."
+            f"{words.phrase(self.quantity)} lies between {hedge}{span}."
         )
-
-    def _printed(self, end: float) -> str:
-        """With the digits to tell it from the threshold, and from a rate's bounds."""
-        return rounded(end, min(abs(end - mark) or 1 for mark in (self.threshold, 0, 1)) / 10)
 
     def _blocks(self) -> list[str]:
         return [self.sentence, f"That view is worth {self.worth:.3g} times the evidence."]

@@ -7,9 +7,10 @@ from enum import StrEnum
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
-from bayeskit.formatting import listed
+from bayeskit.formatting import capitalised, listed
 from bayeskit.robustness.compare.alternatives import BASELINE
 from bayeskit.robustness.compare.movement import MAX_SHIFT, MAX_WIDTH_RATIO
+from bayeskit.robustness.words import Words
 
 _MOST_NAMED, _MOST_DECIDING = 4, 3
 
@@ -23,7 +24,7 @@ class Verdict(StrEnum):
     TOO_CLOSE = "too close to call"
     ROBUST = "robust"
     SENSITIVE = "sensitive"
-    INCOMPLETE = "incomplete"  # a prior could not be fitted, and the rest agree
+    INCOMPLETE = "incomplete"  # a prior could not be fitted or varied, and the rest agree
 
     def __repr__(self) -> str:
         return repr(self.value)
@@ -55,20 +56,24 @@ def of_claim(claim: Claim, estimates: Mapping[str, Estimate]) -> Verdict:
     return Verdict.TOO_CLOSE if Verdict.TOO_CLOSE in outcomes else outcomes.pop()
 
 
-def claim_in_words(claim: Claim, estimates: Mapping[str, Estimate], automatic: bool) -> str:
+def claim_in_words(
+    claim: Claim, estimates: Mapping[str, Estimate], automatic: bool, words: Words
+) -> str:
     """Among many or automatic priors, it names only the baseline and those that decide."""
     if len(estimates) > (1 if automatic else _MOST_NAMED):
-        return _deciding_in_words(claim, estimates)
+        return _deciding_in_words(claim, estimates, words)
 
     def under(wanted: Verdict) -> str:
         found = {name: e for name, e in estimates.items() if outcome(claim, e) == wanted}
-        names = listed(f"{name} ({e.text(claim.threshold)})" for name, e in found.items())
+        names = listed(
+            f"{words.prior(name)} ({words.value(claim, e)})" for name, e in found.items()
+        )
         if BASELINE in found:
             names = f"the {names} prior{'s' * (len(found) > 1)}"
         return f"under {names}" if found else ""
 
     holds, fails, close = map(under, (Verdict.HOLDS, Verdict.FAILS, Verdict.TOO_CLOSE))
-    limit = f"{claim.threshold:.15g}"
+    limit = words.threshold(claim)
     meets, misses = _verbs(claim)
     clauses = []
     if holds:
@@ -77,29 +82,30 @@ def claim_in_words(claim: Claim, estimates: Mapping[str, Estimate], automatic: b
         clauses.append(f"{misses} {limit} {fails}")
     if close:
         clauses.append(f"cannot be told from {limit} {close}")
-    return f"{claim.subject} {'; it '.join(clauses)}."
+    return f"{capitalised(words.subject(claim))} {'; it '.join(clauses)}."
 
 
 def _verbs(claim: Claim) -> tuple[str, str]:
     return ("reaches", "falls short of") if claim.at_least else ("stays below", "exceeds")
 
 
-def _deciding_in_words(claim: Claim, estimates: Mapping[str, Estimate]) -> str:
-    own, limit = estimates[BASELINE], f"{claim.threshold:.15g}"
+def _deciding_in_words(claim: Claim, estimates: Mapping[str, Estimate], words: Words) -> str:
+    own, limit = estimates[BASELINE], words.threshold(claim)
     outcomes = {name: outcome(claim, estimate) for name, estimate in estimates.items()}
     stated = outcomes.pop(BASELINE)
     verbs = dict(zip((Verdict.HOLDS, Verdict.FAILS), _verbs(claim), strict=True))
     opening = (
-        f"{claim.subject} {verbs.get(stated, 'cannot be told from')} {limit} "
-        f"under the baseline ({own.text(claim.threshold)})"
+        f"{capitalised(words.subject(claim))} {verbs.get(stated, 'cannot be told from')} {limit} "
+        f"under the baseline ({words.value(claim, own)})"
     )
     # Those that go furthest towards the other side of the threshold come first.
     above = own.value > claim.threshold
     ordered = sorted(outcomes, key=lambda name: estimates[name].value, reverse=not above)
 
     def values(names: list[str]) -> str:
-        texts = (f"{estimates[name].text(claim.threshold)} under “{name}”" for name in names)
-        return listed(texts)
+        return listed(
+            f"{words.value(claim, estimates[name])} under “{words.prior(name)}”" for name in names
+        )
 
     if stated == Verdict.TOO_CLOSE:
         ends = ordered[::-1] if not above else ordered
@@ -109,7 +115,7 @@ def _deciding_in_words(claim: Claim, estimates: Mapping[str, Estimate]) -> str:
         return f"{opening}, but {moves} to {values(_one_of_each(turned))}."
     if close := [name for name in ordered if outcomes[name] == Verdict.TOO_CLOSE]:
         return f"{opening}, but cannot be told from it at {values(_one_of_each(close))}."
-    if estimates[ordered[0]].text(claim.threshold) == own.text(claim.threshold):
+    if words.value(claim, estimates[ordered[0]]) == words.value(claim, own):
         return f"{opening}, and no other prior brings it nearer."
     return f"{opening}. Under the others it comes nearest at {values(ordered[:1])}."
 
@@ -122,10 +128,13 @@ def _one_of_each(names: list[str]) -> list[str]:
     return list(first.values())[:_MOST_DECIDING]
 
 
-def movement_in_words(prior: str, quantity: str, shift: float, width_ratio: float) -> str:
+def movement_in_words(
+    prior: str, quantity: str, shift: float, width_ratio: float, words: Words
+) -> str:
     return (
-        f"The largest change is to {quantity}, under “{prior}”. Its centre moves "
-        f"{'down' if shift < 0 else 'up'} by {abs(shift):.2f} times the baseline's uncertainty, "
-        f"and its interval is {width_ratio:.2f} times as wide. A move past {MAX_SHIFT:g}, or a "
-        f"width outside {1 / MAX_WIDTH_RATIO:g} to {MAX_WIDTH_RATIO:g}, counts as sensitive."
+        f"The largest change is to {words.phrase(quantity)}, under “{words.prior(prior)}”. Its "
+        f"centre moves {'down' if shift < 0 else 'up'} by {abs(shift):.2f} times the baseline's "
+        f"uncertainty, and its interval is {width_ratio:.2f} times as wide. A move past "
+        f"{MAX_SHIFT:g}, or a width outside {1 / MAX_WIDTH_RATIO:g} to {MAX_WIDTH_RATIO:g}, "
+        "counts as sensitive."
     )

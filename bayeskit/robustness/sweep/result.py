@@ -11,6 +11,7 @@ from bayeskit.claims.claims import Claim
 from bayeskit.formatting import Displayed, compared, counted, listed, resolution, rounded
 from bayeskit.model import Model
 from bayeskit.numerics import Array, Interval
+from bayeskit.robustness.words import SYMBOLS, Words
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -95,20 +96,24 @@ class Sweep(Displayed):
     @property
     def sentence(self) -> str:
         """The finding, in plain words."""
+        return self.in_words(SYMBOLS)
+
+    def in_words(self, words: Words) -> str:
         spans = (
             f"{axis} from {self.table[axis].min():.6g} to {self.table[axis].max():.6g}"
             for axis in self.axes
         )
-        return f"With {self.on} ~ {self.template} and {listed(spans)}, {self._finding()}."
+        prior = words.distributed(self.on, self.template)
+        return f"With {prior} and {listed(spans)}, {self._finding(words)}."
 
-    def _finding(self) -> str:
-        table = self.table
+    def _finding(self, words: Words) -> str:
         if self.claim is None:
-            step = self._steps().min()
-            low, high = (rounded(end, step) for end in table["median"].agg(["min", "max"]))
-            return f"the median of {self.target} runs from {low} to {high}"
+            label = words[self.target]
+            ends = self.table["median"].agg(["min", "max"]) * label.factor
+            span = label.span(*(rounded(end, self._steps().min() * label.factor) for end in ends))
+            return f"the median of {words.phrase(self.target)} runs from {span}"
         outcome = self._along_axis() if self._scanned else self._over_grid()
-        return f"the claim {self.claim} {outcome}"
+        return f"{words.claim(self.claim)} {outcome}"
 
     def _over_grid(self) -> str:
         sides = self.sides
