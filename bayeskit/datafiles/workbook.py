@@ -39,18 +39,24 @@ def read_workbook(
     index = range(header.row + 1, header.row + 1 + len(rows))
     table = Table(source, header, filled_rows(pd.DataFrame(padded, index, range(width), TEXT)))
 
-    formulas = _load(file, content, only=title, formulas=True)[title][header.row :]
-    for number, (row, typed) in enumerate(zip(body, formulas, strict=True), header.row + 1):
-        for column in (i for i in header.positions.values() if i < len(row)):
-            cell = row[column]
-            if cell.data_type == "e":
-                raise table.error(number, column, f"the cell shows {cell.value}. Correct it.")
-            # A formula whose saved result is "" also has no value, but it has the type "str".
-            if typed[column].data_type == "f" and cell.value is None and cell.data_type != "str":
+    requested = (
+        (number, column, row[column])
+        for number, row in enumerate(body, header.row + 1)
+        for column in header.positions.values()
+        if column < len(row)
+    )
+    formulas: Sheet = []  # reading them takes as long again, so it waits for a cell with no value
+    for number, column, cell in requested:
+        if cell.data_type == "e":
+            raise table.error(number, column, f"the cell shows {cell.value}. Correct it.")
+        # A formula whose saved result is "" also has no value, but it has the type "str".
+        if cell.value is None and cell.data_type != "str":
+            formulas = formulas or _load(file, content, only=title, formulas=True)[title]
+            if (typed := formulas[number - 1][column]).data_type == "f":
                 raise table.error(
                     number,
                     column,
-                    f"the formula {typed[column].value} has no saved result. Open the file in a "
+                    f"the formula {typed.value} has no saved result. Open the file in a "
                     "spreadsheet program and save it again.",
                 )
     return table
