@@ -99,9 +99,10 @@ def listed(items: Iterable[str]) -> str:
     return f"{', '.join(most)} and {last}" if most else last
 
 
-def few(items: Sequence[str], most: int = 10) -> str:
+def few(items: Iterable[str], most: int = 10) -> str:
     """`listed`, with a long list cut short."""
-    return listed([*items[:most], f"{len(items) - most} more"] if len(items) > most + 1 else items)
+    every = list(items)
+    return listed([*every[:most], f"{len(every) - most} more"] if len(every) > most + 1 else every)
 
 
 def capitalised(words: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
 
@@ -17,3 +17,12 @@ class WrittenOut(Protocol):
 
     @property
     def written(self) -> Written: ...
+
+
+@runtime_checkable
+class HasEquations(Protocol):
+    """A prebuilt likelihood states its own lines, which are plainer than those of its graph."""
+
+    @property
+    def equations(self) -> Sequence[str]:
+        """For each variable but the parameters, its distribution or its formula."""

@@ -97,6 +97,12 @@ def in_percent(axis: Axis, symbol: str = "") -> None:
     axis.set_major_formatter(lambda value, _: f"{round(100 * value, 10) + 0:.10g}{symbol}")
 
 
+def log_scale(axes: Axes, which: str, most: int = 7) -> None:
+    """``which`` is "x" or "y"."""
+    axes.set(**{f"{which}scale": "log"})
+    plain_log_ticks(getattr(axes, f"{which}axis"), most)
+
+
 def plain_log_ticks(axis: Axis, most: int = 7) -> None:
     low, high = axis.get_view_interval()
     if high < 4 * low:

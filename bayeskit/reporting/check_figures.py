@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle, islice
 
 import numpy as np
@@ -15,9 +15,10 @@ from bayeskit.inference.quantities import locate
 from bayeskit.numerics import Array
 from bayeskit.reporting import canvas
 from bayeskit.reporting.canvas import BLUE, COLOURS, GREY, INK, label, stacked, styled
-from bayeskit.reporting.labels import Labels
-from bayeskit.robustness.prior_predictive import PriorPredictive
+from bayeskit.reporting.labels import NO_LABELS, Labels
+from bayeskit.robustness.prior_predictive import Expected
 
+MOST_PANELS = 4
 _RANK_BINS, _MOST_SUMMARIES = 20, 6
 _LEVELS = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
 
@@ -35,7 +36,8 @@ def _grid(count: int, height: float) -> tuple[Figure, list[Axes]]:
 
 @styled
 def predictive(checks: Sequence[Replicated], before: bool = False) -> Figure:
-    """What the model expects of each summary, after the data or before, and what was seen."""
+    """What the model expects of the first few summaries, after the data or before."""
+    checks = checks[:MOST_PANELS]
     figure, panels = _grid(len(checks), 1.7)
     for axes, check in zip(panels, checks, strict=True):
         values = check.prior if before and check.prior is not None else check.posterior
@@ -80,19 +82,24 @@ def ranks(fit: Fit, names: Sequence[str], labels: Labels) -> Figure:
 
 
 @styled
-def expectations(found: PriorPredictive) -> Figure:
+def expectations(found: Mapping[str, Mapping[str, Expected]], labels: Labels = NO_LABELS) -> Figure:
     """A panel for each summary of the data, with a row for each prior."""
-    shown = dict(islice(found.expected.items(), _MOST_SUMMARIES))
-    figure, panels = stacked([canvas.rows_height(list(own)) for own in shown.values()])
-    for axes, (summary, by_prior) in zip(panels, shown.items(), strict=True):
+    shown = dict(islice(found.items(), _MOST_SUMMARIES))
+    names = [list(map(labels.prior, by_prior)) for by_prior in shown.values()]
+    figure, panels = stacked([canvas.rows_height(own) - 0.1 for own in names])
+    for axes, (summary, by_prior), priors in zip(panels, shown.items(), names, strict=True):
         rows, (one, *_) = range(len(by_prior)), by_prior.values()
         places = np.transpose([own.quantiles(_LEVELS) for own in by_prior.values()])
         low, first, median, third, high = places.clip(-1e300, 1e300)
-        axes.hlines(rows, low, high, color=BLUE, lw=1.2, gid="95% of simulated data")
+        axes.hlines(rows, low, high, color=BLUE, lw=1.2, gid="95% of simulations")
         axes.hlines(rows, first, third, color=BLUE, lw=5, gid="half of them")
         axes.plot(median, rows, "o", color="white", mec=BLUE)
         axes.axvline(one.observed, color=INK, gid="observed")
-        canvas.rows(axes, list(by_prior))
+        # One vague prior runs off the edge, so that it does not squash the others.
+        reach = 3 * np.median(np.maximum(high - one.observed, one.observed - low))
+        if reach > 0:
+            axes.set_xlim(np.clip(axes.get_xlim(), one.observed - reach, one.observed + reach))
+        canvas.rows(axes, priors)
         axes.set_xlabel(label(summary, 50, 1))
     canvas.legend(panels[0])
     return figure

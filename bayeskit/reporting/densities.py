@@ -179,8 +179,8 @@ def updating(axes: Axes, model: Model, name: str, fit: Fit | None = None) -> Non
     caveat = f" (before {undrawn})" if undrawn else "" if prior.proper else " (improper)"
     for key, values in curves.items():
         colour, dashes = styles.get(key, (ORANGE, "-."))
-        label = key + caveat * (key == "prior")
-        _curve(axes, x, values, top, color=colour, linestyle=dashes, gid=label)
+        listed = key + caveat * (key == "prior")
+        _curve(axes, x, values, top, color=colour, linestyle=dashes, gid=listed)
     frame(axes, name, x, top)
     legend(axes, columns=2 if undrawn else 3)
 

@@ -75,11 +75,12 @@ def _fields(source: object, names: str) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, float):  # first, since a large table has little else
+        return float(value) if math.isfinite(value) else None
     if hasattr(value, "columns"):
         return _plain(value.reset_index(drop=value.index.name is None).to_dict("records"))
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return _plain(value.item()) if isinstance(value, np.generic) else value

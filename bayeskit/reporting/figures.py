@@ -86,10 +86,12 @@ def comparison(
     parts: list[tuple[Any, Any, float]] = []
     if curves:
         shown = _most_different(table, curves)
-        parts.append((_overlay, shown, 2.7 + 0.2 * -(-len(shown) // 3)))
+        parts.append((_overlay, shown, 2.7 + 0.25 * -(-len(shown) // 3)))
     if rows:
         shown = _most_different(table, rows)
-        parts.append((_forest, shown, canvas.rows_height(list(map(labels.prior, shown.index)))))
+        parts.append(
+            (_forest, shown, 0.5 + canvas.rows_height(list(map(labels.prior, shown.index))))
+        )
     figure, panels = stacked([inches for *_, inches in parts])
     for axes, (draw, shown, _) in zip(panels, parts, strict=True):
         draw(axes, result, name, shown, labels)
@@ -137,7 +139,7 @@ def _forest(
     canvas.rows(axes, list(map(labels.prior, table.index)))
     canvas.name_axis(axes.xaxis, labels[name], "\nmedian and 95% interval", width=44)
     if claim:
-        legend(axes, columns=2)
+        legend(axes)
 
 
 @styled

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtri
@@ -15,6 +14,7 @@ from bayeskit.numerics import Array, Indices
 from bayeskit.reporting import canvas
 from bayeskit.reporting.canvas import BLUE, GREY, INK, ORANGE, stacked, styled
 from bayeskit.reporting.labels import Labels
+from bayeskit.reporting.tables import spread_over
 from bayeskit.robustness.words import Label
 
 MOST_STUDIES = 40
@@ -22,11 +22,7 @@ _LEVELS = np.array([0.5, 0.025, 0.975])
 
 
 def shown_studies(studies: PoolingStudies) -> Indices:
-    """All, or some that run evenly from the lowest estimate to the highest."""
-    if (count := len(studies.estimates)) <= MOST_STUDIES:
-        return np.arange(count)
-    ranks = np.linspace(0, count - 1, MOST_STUDIES).round().astype(int)
-    return np.argsort(studies.estimates, kind="stable")[ranks]
+    return spread_over(studies.estimates, MOST_STUDIES)
 
 
 def pooled_rows(fit: Fit) -> Array:
@@ -85,7 +81,7 @@ def forest(fit: Fit, labels: Labels) -> Figure:
     for name in axes.get_yticklabels()[-2:]:
         name.set_fontweight("bold")
     if ratio:
-        _log_axis(axes)
+        canvas.log_scale(axes, "x", most=6)
     some = f"\n{len(shown)} of {len(y):,} studies, from lowest to highest" * (len(shown) < len(y))
     canvas.name_axis(axes.xaxis, effect, some, width=40)
 
@@ -95,15 +91,6 @@ def forest(fit: Fit, labels: Labels) -> Figure:
     _column(axes, 8 + width, places, "estimate [95%]", texts)
     _column(axes, 50 + width, places, "weight", shares)
     return figure
-
-
-def _log_axis(axes: Axes) -> None:
-    axes.set_xscale("log")
-    decades = np.ptp(np.log10(axes.get_xlim()))
-    fine = ticker.LogLocator(subs=(1, 2, 5)) if decades > 0.8 else ticker.MaxNLocator(4)
-    axes.xaxis.set_major_locator(ticker.LogLocator(numticks=6) if decades > 2.2 else fine)
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_locator(ticker.NullLocator())
 
 
 def _column(axes: Axes, points: float, places: Indices, heading: str, texts: list[str]) -> None:

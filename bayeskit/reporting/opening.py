@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.strength import evidence_in_words
-from bayeskit.formatting import capitalised, counted, few, listed, readable
+from bayeskit.formatting import capitalised, counted, listed, readable
 from bayeskit.reporting import claim_figures, figures
 from bayeskit.reporting.blocks import Picture
-from bayeskit.reporting.focus import compares
+from bayeskit.reporting.focus import against_null, compares
 from bayeskit.reporting.labels import Labels
-from bayeskit.robustness.compare.alternatives import BASELINE
+from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
 from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.compare.verdict import Verdict, outcome
+from bayeskit.robustness.compare.verdict import Verdict, most_telling, outcome
 
 _MOST_ESTIMATES, _MOST_DISSENTERS, _MOST_PRIORS = 4, 2, 12
 _GLOSS = "A prior is what someone believes before the data; the baseline is the analyst's own."
@@ -48,16 +48,15 @@ def opening(result: Sensitivity, labels: Labels) -> Opening:
         return Opening("", estimates, "", "Only one prior was tried.", grounds, [], picture)
     verdict = result.verdict
     if claim := result.claim:
-        asked, grounds = stated(claim, labels), " ".join(_grounds(result, labels))
-        dissent, picture = list(_dissent(result, claim, labels)), _claim_picture(result, labels)
+        asked, grounds = stated(claim, labels), " ".join(_grounds(result, claim, labels))
+        dissent = list(_dissent(result, claim, labels))
+        picture = _claim_picture(result, claim, labels)
     else:
         asked, grounds = "", _largest_move(result, labels)
         dissent, picture = [], _movement_picture(result, labels)
-    if gaps := [labels.phrase(name) for name in result.findings.gaps]:
-        grounds += f" The prior on {few(gaps, 3)} could not be varied."
-    if result.failures:
+    if verdict == Verdict.INCOMPLETE:
         grounds += (
-            f" No fit could be made under {few(list(map(labels.prior, result.failures)), 3)}."
+            " The priors compared agree, but others could not be tried, so there is no verdict."
         )
     return Opening(
         asked, estimates, verdict.name.lower(), verdict.headline, grounds, dissent, picture
@@ -89,17 +88,18 @@ def _estimate(result: Sensitivity, labels: Labels, name: str, prior: str) -> Quo
     return Quoted(labels[name].name, *labels[name].estimate(row))
 
 
-def _grounds(result: Sensitivity, labels: Labels) -> Iterator[str]:
+def _grounds(result: Sensitivity, claim: Claim, labels: Labels) -> Iterator[str]:
     values = {part: estimates[BASELINE] for part, estimates in result.parts.items()}
     said = (f"{labels.subject(p)} is {labels.value(p, own)}" for p, own in values.items())
     yield f"Under the baseline prior, {', and '.join(said)}."
-    for part, own in values.items():
-        if part.is_bayes_factor:
-            against = own if part.measure == "BF10" else own.reciprocal()
-            yield f"The data give {evidence_in_words(against, 'that hypothesis')}."
-    if result.verdict == Verdict.DEPENDS:
-        other = _values(result, _most_telling(result)[0], labels)
-        yield f"Under another prior, the value is {other}."
+    for bf10 in against_null(result).values():
+        yield f"The data give {evidence_in_words(bf10, 'that hypothesis')}."
+    if result.verdict in (Verdict.DEPENDS, Verdict.TOO_CLOSE):
+        if claim.settled_by(result.estimates[BASELINE]) or result.verdict == Verdict.DEPENDS:
+            other = most_telling(claim, result.estimates)[0]
+            yield f"Under another prior, it is {_values(result, other, labels)}."
+        if result.verdict == Verdict.TOO_CLOSE:
+            yield "The computation cannot tell which side of the claim's threshold that is on."
 
 
 def _values(result: Sensitivity, prior: str, labels: Labels) -> str:
@@ -108,42 +108,39 @@ def _values(result: Sensitivity, prior: str, labels: Labels) -> str:
 
 def _dissent(result: Sensitivity, claim: Claim, labels: Labels) -> Iterator[str]:
     outcomes = {name: outcome(claim, own) for name, own in result.estimates.items()}
-    others = [name for name in _most_telling(result) if outcomes[name] != outcomes[BASELINE]]
+    ordered = most_telling(claim, result.estimates)
+    others = [name for name in ordered if outcomes[name] != outcomes[BASELINE]]
     for name in others[:_MOST_DISSENTERS]:
         own = result.alternatives[name]
-        prior = f" ({text})" if 0 < len(text := readable(own.text)) <= _LONGEST_PRIOR else ""
-        values = _values(result, name, labels)
-        end = "is too close to call" if outcomes[name] == Verdict.TOO_CLOSE else outcomes[name]
-        found = f"Under “{labels.prior(name)}”{prior} it is {values}, and the claim {end}."
-        yield f"{found} {own.why}".strip()
+        text = readable(_changes(own, labels))
+        prior = f" ({text})" if 0 < len(text) <= _LONGEST_PRIOR else ""
+        found = f"it is {_values(result, name, labels)}, and the claim {outcomes[name].verb}"
+        yield f"Under “{labels.prior(name)}”{prior} {found}. {own.why}".strip()
     if rest := len(others[_MOST_DISSENTERS:]):
         yield f"The outcome differs under {counted(rest, 'other prior')} too."
     if not others:
-        yield f"No one who holds one of the {len(outcomes)} priors compared."
+        alike = f"the claim {outcomes[BASELINE].verb} under each"
+        yield f"No one who holds one of the {len(outcomes)} priors compared: {alike}."
     if result.takes_a_skeptic and result.skeptic:
         yield result.skeptic.in_words(labels).replace("reject this", "reject the claim")
 
 
-def _most_telling(result: Sensitivity) -> list[str]:
-    """The priors: first those that change the outcome, then by how far they move the claim."""
-    claim, base = result.claim, result.estimates[BASELINE]
-    assert claim
-
-    def rank(name: str) -> tuple[bool, bool, float]:
-        own = result.estimates[name]
-        changes = outcome(claim, own) != outcome(claim, base)
-        return changes, changes and claim.settled_by(own), abs(own.value - base.value)
-
-    return sorted(result.estimates, key=rank, reverse=True)
+def _changes(own: Alternative, labels: Labels) -> str:
+    """One new prior on a labelled quantity is put in the reader's words."""
+    if len(own.changed) == 1 and labels.covers(name := own.changed[0]):
+        return own.text.replace(f"{name} ~ ", f"{labels[name].name}: ", 1)
+    return own.text
 
 
-def _claim_picture(result: Sensitivity, labels: Labels) -> Picture:
-    others = [name for name in _most_telling(result) if name != BASELINE]
+def _claim_picture(result: Sensitivity, claim: Claim, labels: Labels) -> Picture:
+    others = most_telling(claim, result.estimates)
     kept = {BASELINE, *others[: max(_MOST_PRIORS // len(result.parts), 3) - 1]}
     shown = [name for name in result.estimates if name in kept]
     which = "each prior"
     if len(shown) <= len(others):
-        which = f"the baseline, and the {len(shown) - 1} of {len(others)} others that move it most"
+        which = (
+            f"the baseline, and the {len(shown) - 1} of {len(others)} others that test it hardest"
+        )
     draw = partial(claim_figures.against_threshold, result, shown, labels)
     return Picture(f"The claim under {which}. It holds in the shaded part. {_GLOSS}", draw)
 

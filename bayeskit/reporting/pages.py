@@ -68,6 +68,7 @@ def _page(
         first, rest = planning.alone(result, labels)
     else:
         first, rest = opening(result, labels), sections(result, labels)
+    rest = [own._replace(blocks=list(filter(None, own.blocks))) for own in rest]
     return environment.get_template(template).render(title=title, opening=first, sections=rest)
 
 

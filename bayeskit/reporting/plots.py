@@ -22,14 +22,15 @@ from bayeskit.robustness.sweep.result import Sweep
 
 
 def plot(x: object, quantity: str | None = None, labels: Mapping[str, object] | None = None) -> Any:
-    """Draw a prior, model, posterior, fit, sensitivity result, sweep, bounds or prior predictive.
+    """Draw a prior, model, posterior, fit, sensitivity result, sweep, bounds or design.
 
     Parameters
     ----------
     x
         A model shows its prior and likelihood, and a fit its posterior too. A sensitivity result
         shows the posterior under each prior. A dict of named priors or posteriors is overlaid.
-        A design shows its type I error and its power.
+        A design shows its type I error and its power, and the result of `prior_predictive` what
+        each prior expects.
     quantity
         For a model, fit or sensitivity result, the one to draw. For a hierarchical fit,
         ``"theta"`` draws the shrinkage of the groups. For a dict, it labels the axis.
@@ -78,7 +79,7 @@ def plot(x: object, quantity: str | None = None, labels: Mapping[str, object] | 
         case Bounds():
             return sweep_figures.bounds(x, words)
         case PriorPredictive():
-            return check_figures.expectations(x)
+            return check_figures.expectations(x.expected)
         case Posterior():
             return figures.distribution(x, words)
         case Mapping() if x:
@@ -90,7 +91,8 @@ def plot(x: object, quantity: str | None = None, labels: Mapping[str, object] | 
             return figures.prior(prior(x))
     raise InputError(
         f"Cannot draw a {type(x).__name__}. Give a prior, a model with an unknown, a posterior, a "
-        "fit, or the result of bk.sensitivity, bk.sweep, bk.bounds or bk.prior_predictive."
+        "fit, or the result of bk.sensitivity, bk.sweep, bk.bounds, bk.design or "
+        "bk.prior_predictive."
     )
 
 

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from bayeskit.decisions.predictive_checks import Replicated
 from bayeskit.formatting import readable
 from bayeskit.model import Model
 from bayeskit.priors.protocols import explain
 from bayeskit.reporting.blocks import Rows
 from bayeskit.reporting.labels import Labels
-from bayeskit.robustness.compare.alternatives import BASELINE
-from bayeskit.robustness.compare.result import Sensitivity
+from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
 from bayeskit.robustness.prior_predictive import Expected
 
 
@@ -23,19 +21,36 @@ def baseline(model: Model, labels: Labels) -> Rows:
     rows += [
         [labels[b.quantity].name, f"belief: {readable(str(b.prior))}", ""] for b in model.beliefs
     ]
-    width = 3 if any(row[-1] for row in rows) else 2
-    return (
-        [row[:width] for row in [["parameter", "baseline prior", "reason"], *rows]] if rows else []
-    )
+    return _with_reasons(["parameter", "baseline prior"], rows)
 
 
-def alternatives(result: Sensitivity, labels: Labels) -> Rows:
-    rows = [["alternative", "prior", "reason"]]
-    for name, own in result.alternatives.items():
-        if name != BASELINE:
-            reason = " ".join([own.why, *_origins(own.priors, labels)]).strip()
-            rows.append([labels.prior(name), readable(own.text), reason or "None given."])
-    return rows
+def alternatives(every: Mapping[str, Alternative], labels: Labels) -> Rows:
+    rows = [
+        [
+            labels.prior(name),
+            readable(_changes(own, every[BASELINE].model)),
+            " ".join([own.why, *_origins(own.priors, labels)]).strip(),
+        ]
+        for name, own in every.items()
+        if name != BASELINE
+    ]
+    return _with_reasons(["alternative", "prior"], rows)
+
+
+def _with_reasons(header: list[str], rows: Rows) -> Rows:
+    """The last column is left out if it is empty."""
+    if not any(row[-1] for row in rows):
+        return [header, *(row[:-1] for row in rows)] if rows else []
+    return [[*header, "reason"], *rows]
+
+
+def _changes(own: Alternative, stated: Model) -> str:
+    """The text of one that only adds a belief would repeat the baseline's priors."""
+    added = [belief for belief in own.model.beliefs if belief not in stated.beliefs]
+    same = own.model.priors == stated.priors and all(b in own.model.beliefs for b in stated.beliefs)
+    if added and same and not own.other_likelihood:
+        return "; ".join(f"belief: {belief}" for belief in added)
+    return own.text
 
 
 def _origins(priors: Mapping[str, object], labels: Labels) -> list[str]:
@@ -46,10 +61,10 @@ def _origins(priors: Mapping[str, object], labels: Labels) -> list[str]:
     ]
 
 
-def expected(checks: Sequence[Replicated]) -> Rows:
+def expected(found: Mapping[str, Mapping[str, Expected]], labels: Labels) -> Rows:
     rows = [
-        [own.label, *Expected(own.observed, own.prior).texts]
-        for own in checks
-        if own.prior is not None
+        [summary, labels.prior(name), *own.texts]
+        for summary, by_prior in found.items()
+        for name, own in by_prior.items()
     ]
-    return [["summary", *Expected.HEADINGS], *rows]
+    return [["summary", "prior", *Expected.HEADINGS], *rows]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 MOST_QUANTITIES = 60
 _COLUMNS = ["mean", "sd", "median", "lower", "upper"]
 _HEADINGS = ["mean", "sd", "median", "2.5%", "97.5%"]
+_QUOTED_PRIOR = re.compile("(?<=“).*(?=”)")
 
 
 def left_out(count: int) -> str:
@@ -75,7 +77,7 @@ def power_scaling(table: pd.DataFrame, labels: Labels) -> Rows:
             labels[name].name,
             *(rounded(row[key], max(row[key] / 15, 1e-3)) for key in ("prior", "likelihood")),
             f"{row['pareto_k']:.2f}",
-            row["diagnosis"],
+            _QUOTED_PRIOR.sub(lambda found: labels.prior(found[0]), row["diagnosis"]),
         ]
         for name, row in table.iterrows()
     ]

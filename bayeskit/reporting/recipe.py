@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -22,6 +23,7 @@ from bayeskit.robustness.design.result import Design
 from bayeskit.robustness.sweep.result import Sweep
 
 _LINE = 88
+_SPACED = re.compile(r"\bnp\.(lin|geom)space\(")
 
 
 class _Source(str):
@@ -47,7 +49,7 @@ def digest(model: Model) -> str:
 def program(result: Sensitivity) -> str:
     """Data that the report does not show are left as names, for the reader to supply."""
     fit = result.baseline
-    lines = ["import bayeskit as bk", "", *_model("model", fit.model)]
+    lines = list(_model("model", fit.model))
     options: dict[str, object] = {
         "method": "exact" if _all_exact(result) else "nuts",
         "seed": result.seed,
@@ -55,7 +57,7 @@ def program(result: Sensitivity) -> str:
     options |= {"draws": fit.least_draws} if fit.least_draws != 1000 else {}
     start, chains = _Source("model"), {"chains": fit.shape[0]} if fit.shape[0] != 4 else {}
     if not compares(result):
-        return "\n".join([*lines, _call("result = bk.fit", start, **options, **chains)])
+        return _with_imports([*lines, _call("result = bk.fit", start, **options, **chains)])
     automatic = result.findings.automatic
     # Named priors are reweighted only if a fit is given in place of a model.
     if chains or (
@@ -77,8 +79,18 @@ def program(result: Sensitivity) -> str:
     lines.append(_call("result = bk.sensitivity", start, **options))
     for sweep in result.sweeps:
         lines += _sweep(sweep, fit.model)
-    lines += _design(result.design) if result.design else []
-    return "\n".join(lines)
+    if result.design:
+        lines += [*_design(result.design), "result = result.with_design(design)"]
+    return _with_imports(lines)
+
+
+def design_program(design: Design) -> str:
+    return _with_imports(list(_design(design)))
+
+
+def _with_imports(lines: list[str]) -> str:
+    numpy = ["import numpy as np"] * any(_SPACED.search(line) for line in lines)
+    return "\n".join(["import bayeskit as bk", *numpy, "", *lines])
 
 
 def _all_exact(result: Sensitivity) -> bool:
@@ -123,10 +135,8 @@ def _sweep(sweep: Sweep, baseline: Model) -> Iterator[str]:
     if variable != "model":
         yield from _model(variable, sweep.model)
     over = {axis: _axis(sweep.table[axis].unique()) for axis in sweep.axes}
-    if any(isinstance(values, _Source) for values in over.values()):
-        yield "import numpy as np"
     options = {"target": sweep.target, "claim": sweep.claim and str(sweep.claim)}
-    options |= {"method": sweep.method, "seed": _Source(sweep.seed)}
+    options |= {"method": sweep.method} | ({"seed": _Source(sweep.seed)} if sweep.anchors else {})
     priors = templates(sweep.on, sweep.template)
     yield _call("sweep = bk.sweep", _Source(variable), priors, over, **options)
     yield "result = result.with_sweep(sweep)"
@@ -139,14 +149,15 @@ def _design(design: Design) -> Iterator[str]:
         if (swaps := _swaps(own, design.model)) is None:
             yield from _model(swaps := _Source(f"planned_{len(priors) + 1}"), own.model)
         priors[name] = swaps
-    options = {key: own[0] if key == "expected" else own for key, own in design.options.items()}
+    options = {
+        key: own[0] if key == "expected" else _axis(own) for key, own in design.options.items()
+    }
     yield _call("design = bk.design", _Source("planned"), str(design.claim), priors, **options)
-    yield "result = result.with_design(design)"
 
 
 def _axis(values: np.ndarray) -> object:
     ends = float(values[0]), float(values[-1]), len(values)
-    for name in ["linspace", "geomspace"][: 1 + (values.min() > 0)]:
+    for name in ["linspace", "geomspace"][: 1 + bool(values.min() > 0)]:
         if len(values) > 5 and np.allclose(getattr(np, name)(*ends), values, rtol=1e-12, atol=0):
             return _Source(f"np.{name}{ends}")
     return values

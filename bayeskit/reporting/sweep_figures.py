@@ -46,11 +46,6 @@ def _geometric(values: Any) -> bool:
     return bool(np.argmin(steps.std(1) / steps.mean(1)))
 
 
-def _log_scale(axes: Axes, which: str) -> None:
-    axes.set(**{f"{which}scale": "log"})
-    canvas.plain_log_ticks(getattr(axes, f"{which}axis"))
-
-
 def _axis_label(result: Sweep, axis: str, labels: Labels, width: int) -> str:
     said = meaning(result, axis)
     return label(
@@ -85,7 +80,7 @@ def _curves(result: Sweep, axis: str, labels: Labels) -> Figure:
             axes.axvspan(*ends, color=GREY, alpha=0.25, gid=None if index else _TOO_CLOSE)
         canvas.name_axis(axes.yaxis, labels.scale(claim), width=26, lines=4)
         if claim.is_bayes_factor:
-            _log_scale(axes, "y")
+            canvas.log_scale(axes, "y")
         legend(axes)
     axes = next(remaining)
     axes.fill_between(
@@ -100,7 +95,7 @@ def _curves(result: Sweep, axis: str, labels: Labels) -> Figure:
         axes.set_ylabel("log evidence,\nless the baseline's")
     axes.set_xlabel(_axis_label(result, axis, labels, 65))
     if _geometric(x):
-        _log_scale(axes, "x")
+        canvas.log_scale(axes, "x")
     return figure
 
 
@@ -141,7 +136,7 @@ def _map(result: Sweep, labels: Labels) -> Figure:
     )
     for which, places in (("x", x), ("y", y)):
         if _geometric(places):
-            _log_scale(axes, which)
+            canvas.log_scale(axes, which)
     return figure
 
 

@@ -15,6 +15,7 @@ from bayeskit.inference.quantities import element_names
 from bayeskit.model import Model
 from bayeskit.model.parts.two_arms import ARMS, LabelledArms
 from bayeskit.model.protocols import Grouped, PoolingStudies, SeparableArray
+from bayeskit.numerics import Array, Indices
 from bayeskit.reporting.blocks import Rows
 from bayeskit.reporting.labels import Labels
 from bayeskit.robustness.compare.checks import prior_chance
@@ -88,15 +89,20 @@ def weights(fit: Fit, name: str, labels: Labels) -> Rows:
 
 
 def groups(fit: Fit) -> pd.DataFrame:
-    """A DataFrame of a hierarchy's groups: all, or a spread from the lowest to the highest."""
+    """The statistics of those of a hierarchy's groups that a report shows."""
     likelihood: Any = fit.model.likelihood
     table = fit.statistics().loc[element_names(fit.model, "theta")]
     table = table.assign(estimate=likelihood.estimates)
     table.index = [str(name) for name in fit.model.variable("theta").axes["group"]]
-    if len(table) <= MOST_ROWS:
-        return table
-    ranks = np.linspace(0, len(table) - 1, MOST_ROWS).round().astype(int)
-    return table.sort_values("median", kind="stable").iloc[ranks]
+    return table.iloc[spread_over(table["median"].to_numpy(), MOST_ROWS)]
+
+
+def spread_over(values: Array, most: int) -> Indices:
+    """The places of all the values, or of some that run evenly from the lowest to the highest."""
+    if len(values) <= most:
+        return np.arange(len(values))
+    ranks = np.linspace(0, len(values) - 1, most).round().astype(int)
+    return np.argsort(values, kind="stable")[ranks]
 
 
 def by_prior(result: Sensitivity, headings: dict[str, str], labels: Labels) -> Rows:
@@ -118,6 +124,8 @@ def by_prior(result: Sensitivity, headings: dict[str, str], labels: Labels) -> R
     rows = [
         [labels.prior(name), *(text(c, row) for c in columns)] for name, row in table.iterrows()
     ]
+    if len(rows) > 2 and all(row[1:] == rows[0][1:] for row in rows):
+        rows = [[f"each of the {len(rows)}", *rows[0][1:]]]
     return [["prior", *columns.values()], *rows]
 
 

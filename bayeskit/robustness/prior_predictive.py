@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from bayeskit import progress
 from bayeskit.decisions.predictive_checks import summaries_under_prior
-from bayeskit.errors import NotApplicableError
+from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.formatting import Displayed, rounded
 from bayeskit.inference.fitting import choose_seed
 from bayeskit.inference.runs import PREDICTING, stream
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _LEVELS = np.array([0.5, 0.025, 0.975])
+_MOST_IN_REPORT = 4  # priors beside the baseline
+_MOST_VALUES = 20_000  # of data, past which each simulation would add over 0.1 s to a report
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,13 @@ class Expected:
         """They are among the draws, so counts stay whole. A summary that overflowed is infinite."""
         values = np.where(np.isnan(self.draws), np.inf, self.draws)
         return np.quantile(values, np.clip(levels, 0, 1), method="nearest")
+
+    @property
+    def tail(self) -> float:
+        """The share of the draws at or beyond the observed value, on its nearer side."""
+        return float(
+            min(np.mean(self.draws <= self.observed), np.mean(self.draws >= self.observed))
+        )
 
     @property
     @quietly
@@ -114,17 +124,37 @@ def prior_predictive(
     own, seed = as_model(model), choose_seed(seed)
     others = {} if priors is None else named(own, priors)
     models = {BASELINE: own} | {name: other.model for name, other in others.items()}
-    expected: dict[str, dict[str, Expected]] = {}
-    failures = {}
+    by_prior, failures = {}, {}
     with progress.job("Simulating"):
         for name in progress.steps(models, len(models)):
             try:
-                found = summaries_under_prior(models[name], stream(seed, PREDICTING, 2))
+                by_prior[name] = _expected(models[name], seed)
             except NotApplicableError as error:
                 failures[name] = str(error)
-                continue
-            for summary, (observed, draws) in found.items():
-                expected.setdefault(summary, {})[name] = Expected(observed, draws)
-    if not expected:
+    if not by_prior:
         raise NotApplicableError(failures[BASELINE])
-    return PriorPredictive(expected, failures, seed)
+    return PriorPredictive(by_summary(by_prior), failures, seed)
+
+
+def of_a_few(models: Mapping[str, Model], seed: int) -> dict[str, dict[str, Expected]]:
+    """By prior and then by summary, for the first few of these that are quick to simulate from."""
+    found: dict[str, dict[str, Expected]] = {}
+    for name, model in models.items():
+        values = sum(np.size(own.values) for own in model.likelihood.observed.values())
+        if len(found) < _MOST_IN_REPORT and values <= _MOST_VALUES:
+            with suppress(InputError):  # as when the prior is improper
+                found[name] = _expected(model, seed)
+    return found
+
+
+def _expected(model: Model, seed: int) -> dict[str, Expected]:
+    found = summaries_under_prior(model, stream(seed, PREDICTING, 2))
+    return {summary: Expected(*own) for summary, own in found.items()}
+
+
+def by_summary(by_prior: Mapping[str, Mapping[str, Expected]]) -> dict[str, dict[str, Expected]]:
+    found: dict[str, dict[str, Expected]] = {}
+    for name, summaries in by_prior.items():
+        for summary, own in summaries.items():
+            found.setdefault(summary, {})[name] = own
+    return found

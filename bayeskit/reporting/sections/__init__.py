@@ -47,5 +47,4 @@ ORDER = (
 
 
 def sections(result: Sensitivity, labels: Labels) -> list[Section]:
-    found = [section for part in ORDER for section in part(result, labels)]
-    return [own._replace(blocks=[block for block in own.blocks if block]) for own in found]
+    return [section for part in ORDER for section in part(result, labels)]

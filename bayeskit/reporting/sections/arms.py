@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
-import numpy as np
-
-from bayeskit.formatting import as_bound, rounded
+from bayeskit.claims.claims import Claim
+from bayeskit.claims.events import Event
 from bayeskit.inference import Fit
 from bayeskit.model.expanded import unexpanded
 from bayeskit.model.protocols import SeparableArray
-from bayeskit.posterior.draws import share_error
 from bayeskit.reporting.blocks import Rows, Section
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.tables import MOST_ROWS
@@ -27,8 +26,7 @@ def _ranked(fit: Fit, labels: Labels) -> tuple[str, Rows]:
     """A sentence on the arm of least expected loss, and a table of the arms in that order."""
     model, table = fit.model, fit.statistics()
     arms, data = model.variable("theta").axes["arm"], model.data
-    losses = fit.quantities.arrays["loss"].reshape(-1, len(arms))
-    best, ess = (losses == 0).mean(axis=0), min(fit.diagnostics.ess_bulk, len(losses))
+    losses = table.loc[[f"loss[{arm}]" for arm in arms], "mean"].to_numpy()
     has_lift = "lift" in model.variables
 
     def shown(quantity: str, column: str) -> str:
@@ -38,15 +36,17 @@ def _ranked(fit: Fit, labels: Labels) -> tuple[str, Rows]:
         return label.amount(*label.cells(table.loc[quantity], [column]))
 
     rows = []
-    for index in np.argsort(losses.mean(axis=0), kind="stable")[:MOST_ROWS]:
-        arm, error = arms[index], share_error(best[index], ess)
+    for index in losses.argsort(kind="stable")[:MOST_ROWS]:
+        arm = arms[index]
+        no_loss = Event(f"loss[{arm}]", -math.inf, 0, f"loss[{arm}] <= 0", closed=(False, True))
+        best = Claim("P", no_loss, ">=", 0.5)
         rows.append(
             [
                 str(arm),
                 f"{data['outcome'][index]:,.0f} of {data['trials'][index]:,.0f}",
                 shown(f"theta[{arm}]", "median"),
                 *[shown(f"lift[{arm}]", "median")] * has_lift,
-                as_bound(best[index], error) or rounded(best[index], error),
+                labels.value(best, best.evaluate(fit, exactly=True)),
                 shown(f"loss[{arm}]", "mean"),
             ]
         )

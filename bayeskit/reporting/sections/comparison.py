@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from bayeskit.claims.strength import evidence_in_words, from_even_odds
 from bayeskit.formatting import few, rounded
 from bayeskit.reporting import figures, quantity_tables
 from bayeskit.reporting.blocks import Block, Picture, Section
-from bayeskit.reporting.focus import compares
+from bayeskit.reporting.focus import against_null, compares
 from bayeskit.reporting.labels import Labels
 from bayeskit.robustness import power_scaling
 from bayeskit.robustness.compare import likelihoods, printing
-from bayeskit.robustness.compare.alternatives import BASELINE
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
 
@@ -46,27 +46,28 @@ def results(result: Sensitivity, labels: Labels) -> Iterator[Section]:
             quantity_tables.largest_moves(result, labels),
             quantity_tables.left_out(count),
         ]
-    caution = " ".join(printing.cautions(result.findings, labels))
-    yield Section("Results under each prior", result.reasons_in(labels), blocks, caution)
+    # A scan that never crosses the threshold would not change the reader's mind.
+    turning = tuple(scan for scan in result.findings.scans if scan.tips)
+    cautions = list(printing.cautions(replace(result.findings, scans=turning), labels))
+    if failed := list(map(labels.prior, result.failures)):
+        cautions.insert(0, f"No fit could be made under {few(failed, 3)}.")
+    caution = " ".join(cautions)
+    yield Section("Results under each prior", result.reasons(labels), blocks, caution)
 
 
 def _readings(result: Sensitivity, labels: Labels) -> Iterator[str]:
-    for part, estimates in result.parts.items():
-        if part.is_bayes_factor:
-            bf10 = (
-                estimates[BASELINE] if part.measure == "BF10" else estimates[BASELINE].reciprocal()
-            )
-            yield (
-                f"Under the baseline, the data give {evidence_in_words(bf10, 'the null')}. "
-                f"From even odds, the probability that {labels.event(part.event)} becomes "
-                f"{from_even_odds(bf10).text()}."
-            )
+    for part, bf10 in against_null(result).items():
+        yield (
+            f"Under the baseline, the data give {evidence_in_words(bf10, 'the null')}. From even "
+            f"odds, the probability that {labels.event(part.event)} becomes "
+            f"{from_even_odds(bf10).text()}."
+        )
     if skeptic := result.skeptic:
         doubt = 0.5 if math.isnan(skeptic.error) else max(2 * skeptic.error, 0.05)
         worth = rounded(skeptic.worth, skeptic.worth * doubt)
         yield (
             "The mildest skeptic who rejects the claim has a normal belief that is centred on its "
-            f"threshold. That belief is {worth} times as precise as the baseline's posterior."
+            f"threshold, and is {worth} times as precise as the baseline's posterior."
         )
 
 
@@ -100,11 +101,14 @@ def ranking(result: Sensitivity, labels: Labels) -> Iterator[Section]:
 def scaling(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     if (table := result.checks.get("power_scale")) is None:
         return
+    heading = "Does a nudge to the prior matter?"
+    if not table["prior"].any():
+        lead = "The baseline prior is flat, so power-scaling, which nudges it, is blind here."
+        yield Section(heading, lead)
+        return
     moved = [labels.phrase(name) for name in table.index[table["prior"] >= power_scaling.THRESHOLD]]
     named = few(moved, 4) or "nothing"
     lead = f"Holding the baseline prior a little more or less firmly moves {named}."
-    if not table["prior"].any():
-        lead = "The baseline prior is flat, so power-scaling, which nudges it, is blind here."
     blocks: list[Block] = [
         f"This is power-scaling, and {power_scaling.THRESHOLD} or more counts as a move.",
         quantity_tables.power_scaling(table, labels),
@@ -112,4 +116,4 @@ def scaling(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     ]
     # Where priors were compared, the verdict says more than a nudge can.
     caution = lead if moved and not compares(result) else ""
-    yield Section("Does a nudge to the prior matter?", lead, blocks, caution)
+    yield Section(heading, lead, blocks, caution)

@@ -12,9 +12,11 @@ from bayeskit.formatting import counted, listed, percent, readable
 from bayeskit.inference import Fit
 from bayeskit.model import Model
 from bayeskit.reporting import design_figures, tables
-from bayeskit.reporting.blocks import Block, Picture, Rows, Section
+from bayeskit.reporting.blocks import Block, Code, Picture, Rows, Section
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.opening import Opening, stated
+from bayeskit.reporting.recipe import design_program
+from bayeskit.reporting.sections import setting
 from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
 from bayeskit.robustness.compare.borrowing import historical_priors
 from bayeskit.robustness.compare.result import Sensitivity
@@ -22,6 +24,7 @@ from bayeskit.robustness.design.result import Design
 
 _INFLATED = 2  # times the type I error that is expected, and over 10%, is worth a caution
 _TOLERABLE = 0.1
+_USUAL_POWER = 0.8
 
 
 def history(result: Sensitivity, labels: Labels) -> Iterator[Section]:
@@ -101,7 +104,8 @@ def _design(plan: Design, labels: Labels, pictures: list[Picture]) -> Section:
     label = labels[plan.quantity]
     nulls = " or ".join(map(label.stated, plan.errors["effect"].unique()))
     blocks: list[Block] = [
-        f"{_sizes(plan)} A type I error is to make {labels.claim(plan.claim)} when "
+        f"{_sizes(plan)} {_power(plan, labels)}",
+        f"A type I error is to make {labels.claim(plan.claim)} when "
         f"{labels.phrase(plan.quantity)} is truly {nulls}. Every chance is summed over all "
         "possible outcomes, with nothing simulated.",
         plan.rows,
@@ -128,16 +132,33 @@ def _sizes(plan: Design) -> str:
     )
 
 
+def _power(plan: Design, labels: Labels) -> str:
+    """At the mildest effect that has the usual power; failing that, where it is highest."""
+    rows = plan.power[plan.power["prior"] == BASELINE].sort_values("chance")
+    enough = rows[rows["chance"] >= _USUAL_POWER]
+    row = enough.iloc[0] if len(enough) else rows.iloc[-1]
+    return (
+        f"If {labels.phrase(plan.quantity)} is truly {labels[plan.quantity].roughly(row['effect'])}"
+        f", the chance of making the claim is {percent(row['chance'])} under the baseline."
+    )
+
+
 def alone(plan: Design, labels: Labels) -> tuple[Opening, list[Section]]:
     """The whole of a report on a study that has no outcomes yet."""
     worst = percent(plan.worst.loc[BASELINE, "chance"])
     headline = (
         f"The chance of a false claim {'is' if plan.expected is None else 'can reach'} {worst}."
     )
-    claim, words = stated(plan.claim, labels), in_words(plan, labels)
-    opening = Opening(claim, [], "", headline, words, [], _curves(plan, labels))
-    rows = [[name, readable(own.text), own.why] for name, own in plan.alternatives.items()]
-    lead = f"The baseline is compared with {counted(len(rows) - 1, 'alternative')}."
-    priors = Section("The priors", lead, [[["name", "prior", "reason"], *rows]])
-    details = _design(plan, labels, [])._replace(caution="")
-    return opening, [priors, *_history(plan.alternatives, labels), details]
+    grounds = " ".join([_sizes(plan), in_words(plan, labels), _power(plan, labels)])
+    first = Opening(
+        stated(plan.claim, labels), [], "", headline, grounds, [], _curves(plan, labels)
+    )
+    return first, [
+        Section("The model", _sizes(plan), [setting.written_out(plan.model)]),
+        setting.stated_priors(plan.alternatives, labels),
+        *_history(plan.alternatives, labels),
+        _design(plan, labels, [])._replace(caution=""),
+        Section(
+            "Reproducing this report", "Run this program.", [Code(design_program(plan), "python")]
+        ),
+    ]

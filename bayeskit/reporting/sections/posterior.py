@@ -13,7 +13,6 @@ from bayeskit.model.protocols import Grouped, PoolingStudies
 from bayeskit.reporting import check_figures, figures, quantity_tables, tables
 from bayeskit.reporting.blocks import Block, Picture, Section
 from bayeskit.reporting.labels import Labels
-from bayeskit.reporting.sections.setting import MOST_PANELS
 from bayeskit.robustness.compare.borrowing import historical_priors
 from bayeskit.robustness.compare.result import Sensitivity
 
@@ -89,7 +88,7 @@ def predictions(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     caption = "Posterior predictive check: data simulated from the fit. The line is what was seen."
     rows = [[check.label, tables.seen(check), check.tail_text, check.reading] for check in checks]
     blocks: list[Block] = [
-        Picture(caption, partial(check_figures.predictive, shown[:MOST_PANELS])),
+        Picture(caption, partial(check_figures.predictive, shown)),
         [["summary", "seen", "posterior tail probability", "reading"], *rows],
         "The readings allow for the number of summaries." * (len(checks) > 1),
     ]

@@ -4,28 +4,30 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 from bayeskit.formatting import UNDEFINED, counted, few, listed, readable
-from bayeskit.inference import Fit
-from bayeskit.model.written import WrittenOut
+from bayeskit.model import Model
+from bayeskit.model.expanded import unexpanded
+from bayeskit.model.written import HasEquations, WrittenOut
 from bayeskit.priors.base import spell
 from bayeskit.reporting import check_figures, prior_tables, tables
 from bayeskit.reporting.blocks import Block, Code, Picture, Section
-from bayeskit.reporting.focus import compares
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.tables import short
-from bayeskit.robustness.compare.alternatives import BASELINE
+from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
 from bayeskit.robustness.compare.checks import prior_chance
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.compare.verdict import Verdict, outcome
+from bayeskit.robustness.prior_predictive import Expected, by_summary
 
 _OPAQUE = re.compile(r"\b(f|shape|CustomDist\w*)\(")
 _LONGEST_LEAD = 160  # characters
 _SURPRISING = 0.05
-MOST_PANELS = 4
+_MOST_COMPARED = 3  # summaries of the data that get a row for each prior
 
 
 def model(result: Sensitivity, labels: Labels) -> Iterator[Section]:
@@ -33,7 +35,7 @@ def model(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     known = listed(f"{name} = {spell(value)}" for name, value in own.known.items())
     glossary = [[key, label.heading] for key, label in labels.given.items()]
     blocks: list[Block] = [
-        Code("\n".join(lines)) if (lines := list(_equations(result.baseline))) else "",
+        written_out(own, with_graph=result.baseline.method != "exact"),
         known and f"The baseline takes as known: {known}.",
         *(f"{name} stands for {text}." for name, text in own.definitions.items()),
         glossary and [["in the model", "in this report"], *glossary],
@@ -42,59 +44,79 @@ def model(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     yield Section("The model and the data", own.likelihood.describe(), blocks)
 
 
-def _equations(fit: Fit) -> Iterator[str]:
-    own = fit.model
-    stated = [*own.known, *own.priors, *own.unknowns]
-    stated += [own.variable(name).element_of for name in own.slots]
-    if not (lines := {name: line for name, line in _lines(fit).items() if name not in stated}):
-        return
-    yield from (f"{name} ~ {readable(str(prior))}" for name, prior in own.priors.items())
-    yield from (f"belief: {readable(str(belief))}" for belief in own.beliefs)
-    for name, line in lines.items():
-        role = own.structure.potentials.get(name)
-        yield f"{line}, as part of the {role}" if role else line
+def written_out(model: Model, with_graph: bool = False) -> Block:
+    """The priors, and then how the data and each derived quantity follow from them."""
+    priors = (f"{name} ~ {readable(str(prior))}" for name, prior in model.priors.items())
+    beliefs = (f"belief: {readable(str(belief))}" for belief in model.beliefs)
+    lines = _equations(model, with_graph)
+    return Code("\n".join([*priors, *beliefs, *lines])) if lines else ""
 
 
-def _lines(fit: Fit) -> Mapping[str, str]:
-    """A prebuilt model is left to its description where its graph would say less."""
-    if isinstance(fit.model.likelihood, WrittenOut):
-        return fit.model.likelihood.written.lines
-    if fit.method == "exact":  # which loads no PyMC
-        return {}
-    from bayeskit.model.graph.equations import written_out
+def _equations(model: Model, with_graph: bool) -> Sequence[str]:
+    if isinstance(likelihood := unexpanded(model.likelihood), HasEquations):
+        return likelihood.equations
+    if isinstance(likelihood, WrittenOut):
+        lines = likelihood.written.lines
+    elif not with_graph:
+        return []
+    else:
+        from bayeskit.model.graph import equations
 
-    lines = written_out(replace(fit.model, beliefs=()).to_pymc()).lines
-    return {} if any(map(_OPAQUE.search, lines.values())) else lines
+        lines = equations.written_out(replace(model, beliefs=()).to_pymc()).lines
+        if any(map(_OPAQUE.search, lines.values())):
+            return []
+    stated = {*model.known, *model.priors, *model.unknowns}
+    stated |= {model.variable(name).element_of for name in model.slots}
+    roles = model.structure.potentials
+    return [
+        f"{line}, as part of the {roles[name]}" if roles.get(name) else line
+        for name, line in lines.items()
+        if name not in stated
+    ]
 
 
 def priors(result: Sensitivity, labels: Labels) -> Iterator[Section]:
-    baseline = result.alternatives[BASELINE]
+    yield stated_priors(result.alternatives, labels)
+
+
+def stated_priors(alternatives: Mapping[str, Alternative], labels: Labels) -> Section:
+    baseline = alternatives[BASELINE]
     lead = f"The baseline is {readable(baseline.text)}."
     if not baseline.text or len(lead) > _LONGEST_LEAD:
         lead = f"The baseline has {counted(len(baseline.model.priors), 'prior')}."
     blocks: list[Block] = [baseline.why, prior_tables.baseline(baseline.model, labels)]
-    if compares(result):
-        lead += f" It is compared with {counted(len(result.alternatives) - 1, 'alternative')}."
+    if others := len(alternatives) - 1:
+        lead += f" It is compared with {counted(others, 'alternative')}."
         blocks += [
             "Each alternative changes only what its row shows.",
-            prior_tables.alternatives(result, labels),
+            prior_tables.alternatives(alternatives, labels),
         ]
-    yield Section("The priors", lead, blocks)
+    return Section("The priors", lead, blocks)
 
 
 def prior_predictions(result: Sensitivity, labels: Labels) -> Iterator[Section]:
-    heading = "What does the prior expect of the data?"
     checks = [own for own in result.checks.get("predictive_check", ()) if own.prior is not None]
-    if not checks:
-        why = "cannot be simulated from" if result.baseline.model.proper else "is improper"
-        yield Section(heading, f"The baseline prior {why}, so there is no prior predictive check.")
-        return
-    header, *rows = prior_tables.expected(checks)
-    label, seen, _, low, high = rows[0]
-    lead = f"Before the data, it expects {low} to {high} for {label}. The data have {seen}."
+    stated = {own.label: Expected(own.observed, own.prior) for own in checks}
+    stated = dict(sorted(stated.items(), key=lambda item: item[1].tail >= _SURPRISING / 2))
+    found = by_summary({BASELINE: stated, **result.expectations})
+    why = "cannot be simulated from" if result.baseline.model.proper else "is improper"
+    lead = f"The baseline prior {why}, so it has no prior predictive check."
+    if stated:
+        summary, own = next(iter(stated.items()))  # a surprise, if there is one
+        seen, _, low, high = own.texts
+        lead = f"For “{summary}”, the baseline expects {low} to {high}, and the data have {seen}."
     caption = "Prior predictive check: data simulated from the prior. The line is what was seen."
-    picture = Picture(caption, partial(check_figures.predictive, checks[:MOST_PANELS], before=True))
-    yield Section(heading, lead, [picture, [header, *rows]])
+    blocks: list[Block] = []
+    if result.expectations:
+        found = dict(islice(found.items(), _MOST_COMPARED))
+        if len(result.expectations) < len(result.alternatives) - 1:
+            caption += " It shows only the most telling priors that can be simulated from."
+        blocks = [Picture(caption, partial(check_figures.expectations, found, labels))]
+    elif checks:
+        draw = partial(check_figures.predictive, checks, before=True)
+        blocks = [Picture(caption, draw)]
+    table = prior_tables.expected(by_summary({BASELINE: stated}) | found, labels)
+    yield Section("What does the prior expect of the data?", lead, blocks and [*blocks, table])
 
 
 def weight(result: Sensitivity, labels: Labels) -> Iterator[Section]:
@@ -134,7 +156,8 @@ def conflict(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     checked = "any prior that could be checked" if len(chances) > 1 else "the baseline"
     lead = f"The data are no surprise under {checked}."
     if accused:
-        lead = f"The data conflict with {few(list(map(labels.prior, accused)))}: they would be a surprise there."
+        named = few(map(labels.prior, accused))
+        lead = f"The data conflict with {named}: they would be a surprise there."
     elif chances.isna().all(axis=None):
         lead = "The baseline could not be checked."
     caution = "The data conflict with the baseline prior: under it, they would be a surprise."

@@ -96,24 +96,19 @@ def _left_out_in_words(result: Sensitivity, table: pd.DataFrame) -> str:
 
 
 def _survival(with_all: Verdict, outcomes: pd.Series) -> str:
-    verbs = {
-        Verdict.HOLDS: "holds",
-        Verdict.FAILS: "fails",
-        Verdict.TOO_CLOSE: "is too close to call",
-    }
     changes = [
-        f"{verb} without {_either(names)}"
-        for verdict, verb in verbs.items()
+        f"{verdict.verb} without {_either(names)}"
+        for verdict in (Verdict.HOLDS, Verdict.FAILS, Verdict.TOO_CLOSE)
         if verdict != with_all and len(names := outcomes.index[outcomes == verdict.value])
     ]
     if changes:
-        return f"The claim {verbs[with_all]} with all the studies, but {listed(changes)}."
+        return f"The claim {with_all.verb} with all the studies, but {listed(changes)}."
     where = ", wherever there is an answer" * bool((outcomes == NO_ANSWER).any())
-    return f"The claim {verbs[with_all]} whichever study is left out{where}."
+    return f"The claim {with_all.verb} whichever study is left out{where}."
 
 
 def _either(names: pd.Index) -> str:
-    return names[0] if len(names) == 1 else f"any one of {few(list(names), 5)}"
+    return names[0] if len(names) == 1 else f"any one of {few(names, 5)}"
 
 
 def _left_out_rows(result: Sensitivity, table: pd.DataFrame, effect: Label) -> Rows:

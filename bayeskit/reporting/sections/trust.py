@@ -8,8 +8,8 @@ from functools import partial
 from bayeskit.formatting import counted
 from bayeskit.reporting import check_figures, quantity_tables, tables
 from bayeskit.reporting.blocks import Block, Picture, Section
+from bayeskit.reporting.check_figures import MOST_PANELS
 from bayeskit.reporting.labels import Labels
-from bayeskit.reporting.sections.setting import MOST_PANELS
 from bayeskit.robustness.compare.checks import FIT_ERRORS, PRIOR_ERRORS
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.reweight.pareto import MAX_PARETO_K

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -29,6 +29,7 @@ from bayeskit.robustness.compare.skeptic import Skeptic, mildest
 from bayeskit.robustness.compare.software import versions
 from bayeskit.robustness.compare.verdict import Verdict
 from bayeskit.robustness.design.result import Design, checked_design
+from bayeskit.robustness.prior_predictive import Expected, of_a_few
 from bayeskit.robustness.sweep.result import Sweep
 from bayeskit.robustness.words import SYMBOLS, Words
 
@@ -75,15 +76,18 @@ class Sensitivity(Displayed):
     def seed(self) -> int:
         return self.baseline.seed
 
-    def _rows(self, groups: bool) -> pd.DataFrame:
-        import pandas as pd
+    def _kept[T](self, key: object, compute: Callable[[], T]) -> T:
+        if key not in self.memo:
+            self.memo[key] = compute()
+        return self.memo[key]
 
+    def _rows(self, groups: bool) -> pd.DataFrame:
         with progress.job("Summarising"):
             parts = {}
             for name, fit in progress.steps(self.fits.items(), len(self.fits)):
                 moved = movement(self.baseline, fit, self.exact_movement, groups)
                 parts[name] = fit.statistics(groups=groups).join(moved).assign(method=fit.method)
-        return pd.concat(parts, names=["prior", "parameter"]).reset_index()
+        return _stacked(parts)
 
     @cached_property
     def _shared_rows(self) -> pd.DataFrame:
@@ -93,18 +97,11 @@ class Sensitivity(Displayed):
         """One quantity's rows of `table` and what printing needs. Groups wait until asked for."""
         model = self.baseline.model
         if locate(model, quantity)[0] not in variable_names(model):
-            return self._expression_rows(quantity)
+            key = "rows", quantity
+            return self._kept(key, lambda: _stacked(expression_rows(self.fits, quantity)))
         rows = self._shared_rows
         rows = rows if (rows["parameter"] == quantity).any() else self._rows(groups=True)
         return rows[rows["parameter"] == quantity]
-
-    def _expression_rows(self, quantity: str) -> pd.DataFrame:
-        import pandas as pd
-
-        if ("rows", quantity) not in self.memo:
-            parts = expression_rows(self.fits, quantity)
-            self.memo["rows", quantity] = pd.concat(parts, names=["prior", "parameter"])
-        return self.memo["rows", quantity].reset_index()
 
     @property
     def table(self) -> pd.DataFrame:
@@ -141,10 +138,10 @@ class Sensitivity(Displayed):
         """Each of the claims that "and" joins, with its value under each prior."""
         if not self.claim or len(self.claim.parts) == 1:
             return {self.claim: self.estimates} if self.claim else {}
-        return {part: self._estimates_of(part) for part in self.claim.parts}
-
-    def _estimates_of(self, claim: Claim) -> dict[str, Estimate]:
-        return {name: claim.evaluate(fit, exactly=True) for name, fit in self.fits.items()}
+        return {
+            part: {name: part.evaluate(fit, exactly=True) for name, fit in self.fits.items()}
+            for part in self.claim.parts
+        }
 
     def with_claim(self, claim: str) -> Sensitivity:
         """Another claim, judged under the same priors from the same draws.
@@ -176,10 +173,8 @@ class Sensitivity(Displayed):
     @property
     def skeptic(self) -> Skeptic | None:
         """The mildest skeptic who would reject a claim that holds under the baseline, if any."""
-        if "skeptic" not in self.memo:  # it may need a refit, so it waits until asked for
-            claim = self.claim if self.findings.seeks_skeptic else None
-            self.memo["skeptic"] = mildest(self.baseline, claim) if claim else None
-        return self.memo["skeptic"]
+        claim = self.claim if self.findings.seeks_skeptic else None
+        return self._kept("skeptic", lambda: mildest(self.baseline, claim) if claim else None)
 
     @property
     def takes_a_skeptic(self) -> bool:
@@ -205,20 +200,15 @@ class Sensitivity(Displayed):
         agree = found in (Verdict.HOLDS, Verdict.FAILS, Verdict.ROBUST)
         return Verdict.INCOMPLETE if agree and (self.failures or self.findings.gaps) else found
 
-    @property
-    def reasons(self) -> str:
-        """What the verdict rests on, in plain words."""
-        return self.reasons_in(SYMBOLS)
-
-    def reasons_in(self, words: Words) -> str:
+    def reasons(self, words: Words = SYMBOLS) -> str:
+        """What the verdict rests on."""
         failed = listed(map(words.prior, self.failures))
         parts = [f"No fit could be made under {failed}."] * bool(failed)
         if self.claim:
             automatic = self.findings.automatic
             parts += [verdict.claim_in_words(*own, automatic, words) for own in self.parts.items()]
         elif len(self.movements):
-            most = self.movements.iloc[0][["prior", "parameter", "shift", "width_ratio"]]
-            parts.append(verdict.movement_in_words(*most, words=words))
+            parts.append(verdict.movement_in_words(self.movements.iloc[0], words))
         skeptic = [self.skeptic.in_words(words)] if self.takes_a_skeptic and self.skeptic else []
         return " ".join([*parts, *printing.cautions(self.findings, words), *skeptic])
 
@@ -229,7 +219,7 @@ class Sensitivity(Displayed):
 
     @property
     def sentence(self) -> str:
-        return f"{self.verdict.headline} {self.reasons}"
+        return f"{self.verdict.headline} {self.reasons()}"
 
     @property
     def notes(self) -> list[str]:
@@ -257,11 +247,9 @@ class Sensitivity(Displayed):
         A higher ``elpd`` predicts better. ``elpd_diff`` is from the baseline, with the error
         ``dse``. A score is unreliable if the largest ``pareto_k`` is above 0.7.
         """
-        if "loo" not in self.memo:
-            fits = {n: fit for n, fit in self.fits.items() if self.alternatives[n].other_likelihood}
-            scored = {BASELINE: self.baseline, **fits}
-            self.memo["loo"] = likelihoods.leave_one_out(scored) if fits else None
-        return self.memo["loo"]
+        fits = {n: fit for n, fit in self.fits.items() if self.alternatives[n].other_likelihood}
+        scored = {BASELINE: self.baseline, **fits}
+        return self._kept("loo", lambda: likelihoods.leave_one_out(scored) if fits else None)
 
     @property
     def checks(self) -> Mapping[str, Any]:
@@ -271,14 +259,14 @@ class Sensitivity(Displayed):
         ``prior_probability`` (the claim's, before the data; if it is simulated, its error is
         ``prior_mcse``), ``predictive_check`` and, for a meta-analysis, ``leave_one_out``.
         """
-        if "checks" not in self.memo:
-            with progress.job("Checking"):
-                of_fit = checks.of_fit(
-                    self.baseline.seedless, self.claim, with_bounds=not self.bounds
-                )
-                of_fit = checks.beside(of_fit, self.movements)
-                self.memo["checks"] = self._of_baseline_prior | of_fit
-        return self.memo["checks"] | ({"bounds": self.bounds} if self.bounds else {})
+        return self._kept("checks", self._checked) | (
+            {"bounds": self.bounds} if self.bounds else {}
+        )
+
+    def _checked(self) -> dict[str, Any]:
+        with progress.job("Checking"):
+            found = checks.of_fit(self.baseline.seedless, self.claim, with_bounds=not self.bounds)
+            return self._of_baseline_prior | checks.beside(found, self.movements)
 
     @cached_property
     def _of_baseline_prior(self) -> dict[str, float]:
@@ -287,18 +275,20 @@ class Sensitivity(Displayed):
     @property
     def priors(self) -> pd.DataFrame:
         """Each prior as text, its reason, and those of `checks` that need no fit."""
-        if "priors" not in self.memo:
-            self.memo["priors"] = checks.by_prior(
-                self.alternatives, self.claim, self._of_baseline_prior
-            )
-        return self.memo["priors"].copy()
+        given = self.alternatives, self.claim
+        return self._kept("priors", lambda: checks.by_prior(*given, self._of_baseline_prior)).copy()
+
+    @property
+    def expectations(self) -> Mapping[str, Mapping[str, Expected]]:
+        """What the few most telling alternatives expect of each summary of the data."""
+        names = verdict.most_telling(self.claim, self.estimates) if self.claim else None
+        models = {name: self.fits[name].model for name in names or self.movements["prior"].unique()}
+        return self._kept("expectations", lambda: of_a_few(models, self.baseline.seedless.seed))
 
     @property
     def software(self) -> Mapping[str, str]:
         """The versions that computed this result."""
-        if "software" not in self.memo:
-            self.memo["software"] = versions()
-        return self.memo["software"]
+        return self._kept("software", versions)
 
     @property
     def claimed(self) -> list[str]:
@@ -339,6 +329,12 @@ class Sensitivity(Displayed):
         claims = self.claim and printing.claims(self.claim, self.estimates, self.parts, SYMBOLS)
         tables = priors, estimates, claims, likelihoods.printed(self.loo)
         return [*tables, *failures, *self.notes, self.sentence]
+
+
+def _stacked(by_prior: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.concat(by_prior, names=["prior", "parameter"]).reset_index()
 
 
 def _public(rows: pd.DataFrame) -> pd.DataFrame:

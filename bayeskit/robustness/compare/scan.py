@@ -33,7 +33,7 @@ from bayeskit.robustness.words import SYMBOLS, Words
 
 _NORMALS = {REAL: priors.Normal, POSITIVE: priors.LogNormal, UNIT: priors.LogitNormal}
 _WIDEST_LOG = math.log(10)  # one observation of a rare event would allow any order of magnitude
-_RUNGS, _CHEAP_RUNGS = 4, 12
+_SCALES, _CHEAP_SCALES = 4, 12  # in a scan: more if each fit is exact
 
 
 @dataclass(frozen=True)
@@ -101,8 +101,8 @@ class Scanner:
         return self._scale.centre_and_spread(self._own)[1] if self._own else self._unit
 
     @cached_property
-    def _precision(self) -> float:
-        """The posterior's spread, under a prior that is wide enough to add nothing to it."""
+    def _posterior_spread(self) -> float:
+        """Under a prior that is wide enough to add nothing to it."""
         spread = self._scale.centre_and_spread(self.fit.best(self.quantity))[1]
         width = self._stated if self._own else math.inf
         with suppress(InferenceError, InputError):
@@ -117,7 +117,7 @@ class Scanner:
     @cached_property
     def _unit(self) -> float:
         """The spread that one observation would leave."""
-        unit = self._precision * max(self.fit.model.likelihood.sample_size, 1) ** 0.5
+        unit = self._posterior_spread * max(self.fit.model.likelihood.sample_size, 1) ** 0.5
         return unit if self._scale.range == REAL else min(unit, _WIDEST_LOG)
 
     @property
@@ -163,10 +163,11 @@ class Scanner:
         return Estimate(value, value * math.hypot(own.error / own.value, fit.evidence.error))
 
     @cached_property
-    def _rungs(self) -> dict[float, Estimate]:
-        ends = min(self._precision, self._stated / 2), max(self._unit, self._widest)
-        ladder, found = np.geomspace(*ends, _CHEAP_RUNGS if self._is_cheap else _RUNGS), {}
-        for spread in sorted({*ladder.tolist(), self._unit, self._stated}):
+    def _factors(self) -> dict[float, Estimate]:
+        """The Bayes factor at each spread that is scanned."""
+        ends = min(self._posterior_spread, self._stated / 2), max(self._unit, self._widest)
+        spreads, found = np.geomspace(*ends, _CHEAP_SCALES if self._is_cheap else _SCALES), {}
+        for spread in sorted({*spreads.tolist(), self._unit, self._stated}):
             with suppress(InferenceError, InputError):  # as when it leaves a hypothesis no mass
                 found[spread] = self._estimate(spread)
         return found
@@ -177,10 +178,10 @@ class Scanner:
         def excess(log_spread: float) -> float:
             return self._estimate(math.exp(log_spread)).value - self.claim.threshold
 
-        sides = {spread: float(self.claim.sides(*own)) for spread, own in self._rungs.items()}
+        sides = {spread: float(self.claim.sides(*own)) for spread, own in self._factors.items()}
         for ends in pairwise(spread for spread, side in sides.items() if side):
             if sides[ends[0]] != sides[ends[1]]:
-                pair, logs = [self._rungs[end] for end in ends], np.log(ends)
+                pair, logs = [self._factors[end] for end in ends], np.log(ends)
                 if not self._is_cheap or any(own.error or own.bound for own in pair):
                     heights = np.log([own.value / self.claim.threshold for own in pair])
                     yield math.exp(logs[0] - heights[0] * np.ptp(logs) / np.diff(heights)[0])
@@ -189,13 +190,13 @@ class Scanner:
 
     @cached_property
     def scan(self) -> Scan | None:
-        if len(self._rungs) < 2:
+        if len(self._factors) < 2:
             return None
-        rungs, tips = (
+        scanned, tips = (
             tuple(self._described(self._widened(spread)) for spread in spreads)
-            for spreads in (self._rungs, self._tips())
+            for spreads in (self._factors, self._tips())
         )
-        return Scan(self.claim, rungs, tuple(self._rungs.values()), tips)
+        return Scan(self.claim, scanned, tuple(self._factors.values()), tips)
 
     def alternatives(self) -> Iterator[tuple[str, Alternative]]:
         """The scales that someone might hold. A narrower one is the null by another name."""
@@ -205,7 +206,7 @@ class Scanner:
             wider = f"The baseline with {factor:.0f} times the spread."
             options["wider"] = lambda: self._widened(self._widest), wider
         stated = self.claim.sides(*self.claim.evaluate(self.fit))
-        sides = {spread: self.claim.sides(*own) for spread, own in self._rungs.items()}
+        sides = {spread: self.claim.sides(*own) for spread, own in self._factors.items()}
         least = min(self._unit, self._stated / 2)
         turning = [spread for spread, side in sides.items() if spread >= least and side != stated]
         if turning:  # the clearest, and of those the nearest to the baseline

@@ -60,7 +60,8 @@ class Skeptic(Displayed):
             step = min(abs(end - mark) or 1 for mark in (self.threshold, 0, 1)) / 10
             return rounded(end * label.factor, step * label.factor)
 
-        span = label.span(*map(printed, self.interval), joint="and")
+        low, high = map(printed, self.interval)
+        span = label.span(low, high, joint="and")
         hedge = "very roughly " if math.isnan(self.error) else "about " * bool(self.error)
         return (
             "To reject this, you would have to be 95% sure beforehand that "
@@ -139,7 +140,7 @@ def _score(tilt: Tilt) -> tuple[float, float]:
 
 
 def _next_worth(tilt: Tilt, doubt: Doubt, accepting: float, rejecting: float) -> float:
-    """Were the posterior a bell. Going back, the far side of it is taken to be exponential."""
+    """A guess between the two: firmer as if the posterior were normal, or else milder."""
     score, spread = _score(tilt)
     ratio = (score / max(abs(ndtri(doubt.claim.threshold)), 0.25)) ** 2
     if tilt.worth == accepting:

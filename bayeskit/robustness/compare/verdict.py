@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from enum import StrEnum
+from typing import Any
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
@@ -30,6 +31,11 @@ class Verdict(StrEnum):
         return repr(self.value)
 
     @property
+    def verb(self) -> str:
+        """An outcome, as it follows "the claim"."""
+        return f"is {self}" if self == self.TOO_CLOSE else self.value
+
+    @property
     def headline(self) -> str:
         return {
             self.HOLDS: "The claim holds under every prior compared.",
@@ -54,6 +60,19 @@ def of_claim(claim: Claim, estimates: Mapping[str, Estimate]) -> Verdict:
     if {Verdict.HOLDS, Verdict.FAILS} <= outcomes:
         return Verdict.DEPENDS
     return Verdict.TOO_CLOSE if Verdict.TOO_CLOSE in outcomes else outcomes.pop()
+
+
+def most_telling(claim: Claim, estimates: Mapping[str, Estimate]) -> list[str]:
+    """The other priors: first those that change the outcome, then those that come nearest to it."""
+    stated = estimates[BASELINE]
+    towards = -1 if stated.value > claim.threshold else 1
+
+    def rank(name: str) -> tuple[bool, bool, float]:
+        own = estimates[name]
+        changes = outcome(claim, own) != outcome(claim, stated)
+        return changes, changes and claim.settled_by(own), towards * own.value
+
+    return sorted((name for name in estimates if name != BASELINE), key=rank, reverse=True)
 
 
 def claim_in_words(
@@ -128,9 +147,10 @@ def _one_of_each(names: list[str]) -> list[str]:
     return list(first.values())[:_MOST_DECIDING]
 
 
-def movement_in_words(
-    prior: str, quantity: str, shift: float, width_ratio: float, words: Words
-) -> str:
+def movement_in_words(most: Mapping[str, Any], words: Words) -> str:
+    """Of a row of `Sensitivity.movements`."""
+    prior, quantity = most["prior"], most["parameter"]
+    shift, width_ratio = most["shift"], most["width_ratio"]
     return (
         f"The largest change is to {words.phrase(quantity)}, under “{words.prior(prior)}”. Its "
         f"centre moves {'down' if shift < 0 else 'up'} by {abs(shift):.2f} times the baseline's "
