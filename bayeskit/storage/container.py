@@ -38,8 +38,9 @@ def to_bytes(document: Json, arrays: Arrays, trace: xr.DataTree | None) -> bytes
     import xarray as xr
 
     stored = {"manifest": np.frombuffer(json.dumps(document).encode(), np.uint8), **arrays}
+    # Arrays of one shape share their dimensions, each of which costs as much to write as an array.
     variables = {
-        name: ([f"{name}_{axis}" for axis in range(array.ndim)], array)
+        name: ([f"axis{axis}_{size}" for axis, size in enumerate(array.shape)], array)
         for name, array in stored.items()
     }
     groups = {"/": xr.Dataset(attrs={"bayeskit_format": FORMAT})}

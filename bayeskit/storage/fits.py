@@ -18,9 +18,24 @@ from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
 from bayeskit.model.protocols import Grouped
 from bayeskit.numerics import Array
+from bayeskit.priors import Point
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def own_log(point: Point) -> Array | None:
+    """None if it is simply computed from ``x``, as it is unless the range ends at 0."""
+    return None if np.array_equal(point.log, Point.at(point.x).log, True) else point.log
+
+
+def own_log1m(point: Point) -> Array | None:
+    return None if np.array_equal(point.log1m, Point.at(point.x).log1m, True) else point.log1m
+
+
+def make_point(x: Array, log: Array | None, log1m: Array | None) -> Point:
+    plain = Point.at(x)
+    return Point(x, plain.log if log is None else log, plain.log1m if log1m is None else log1m)
 
 
 def derived_draws(fit: Fit) -> dict[str, Array]:

@@ -30,11 +30,14 @@ from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.compare.scan import Scan
 from bayeskit.robustness.compare.skeptic import Skeptic
 from bayeskit.robustness.design.result import Design
+from bayeskit.robustness.prior_predictive import Expected
 from bayeskit.robustness.sweep.result import Sweep
 from bayeskit.storage import fits, models, pymc_facts
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_MOST_LISTED = 200  # rows of a table: so few are quicker to write in the manifest than as arrays
 
 
 class Kind(NamedTuple):
@@ -70,8 +73,9 @@ def _is_table(value: object) -> bool:
 
 
 def _columns(table: pd.DataFrame) -> dict[str, object]:
+    listed = 0 < len(table) <= _MOST_LISTED
     return {
-        name: own.to_numpy() if own.dtype.kind in "bif" else own.tolist()
+        name: own.to_numpy() if own.dtype.kind in "bif" and not listed else own.tolist()
         for name, own in table.items()
     }
 
@@ -83,7 +87,11 @@ def _make_table(columns: Mapping[str, object], index: list[object], name: str | 
 
 
 KINDS: dict[str, Kind] = {
-    "point": _record(Point, x="x", log="log", log1m="log1m"),
+    "point": Kind(
+        _is(Point),
+        {"x": attrgetter("x"), "log": fits.own_log, "log1m": fits.own_log1m},
+        fits.make_point,
+    ),
     "estimate": _record(Estimate, value="value", error="error", bound="bound"),
     "evidence": _record(Evidence, log="log", error="error"),
     "mixing": _record(Mixing, r_hat="r_hat", ess_bulk="ess_bulk", ess_tail="ess_tail"),
@@ -198,6 +206,7 @@ KINDS: dict[str, Kind] = {
         one_sided="one_sided",
         adjusted_tail="adjusted_tail",
     ),
+    "expected": _record(Expected, observed="observed", draws="draws"),
     "bounds": _record(
         Bounds,
         claim="claim",
@@ -262,12 +271,13 @@ KINDS: dict[str, Kind] = {
     ),
     "sensitivity": _record(
         Sensitivity,
-        cached=("checks", "priors", "software", "loo", "skeptic"),
+        cached=("checks", "priors", "software", "loo", "skeptic", "expectations"),
         checks="checks",  # first, since the checks add to what the baseline's fit stores
         priors="priors",
         software="software",
         loo="loo",
         skeptic="skeptic",
+        expectations="expectations",
         alternatives="alternatives",
         fits="fits",
         failures="failures",

@@ -300,7 +300,8 @@ KEYS = {
     "design": "alternatives claim quantity estimand sizes expected errors "
     "power options title labels",
     "sensitivity": "design checks priors software loo alternatives fits failures claim estimates "
-    "exact_movement title labels study sweeps bounds findings skeptic",
+    "exact_movement title labels study sweeps bounds findings skeptic expectations",
+    "expected": "observed draws",
     "findings": "automatic seeks_skeptic scans gaps untested",
     "scan": "claim priors estimates tips",
     "skeptic": "quantity threshold interval sd worth error",
