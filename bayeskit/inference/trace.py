@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 MAX_GROUPS = 2000  # past either limit, a hierarchy's groups are drawn only if they are read
 MAX_GROUP_NUMBERS = 50_000_000
 _SAMPLE_DIMS = ("chain", "draw")
-_DITHER = 1e-9
+_JITTER = 1e-9
 
 type Entries = dict[str, tuple[Axes, object]]  # each variable's axes and its array
 
@@ -144,7 +144,7 @@ def _not_constant(log_density: Array) -> Array:
     """ArviZ's power-scaling raises on a constant, which a flat prior's log density is."""
     if np.ptp(log_density):
         return log_density
-    return log_density + _DITHER * np.random.default_rng(0).random(log_density.shape)
+    return log_density + _JITTER * np.random.default_rng(0).random(log_density.shape)
 
 
 def _lazy(quantities: Quantities, axes: Axes, compute: Callable[[], Array]) -> tuple[Axes, object]:

@@ -18,7 +18,7 @@ from bayeskit.model.protocols import HasDependentPriors, Separable
 from bayeskit.numerics import Array, normal_scores, quietly
 from bayeskit.posterior.draws import effective_size
 
-_FELT = 0.2  # the change in a median, in spreads, or in a log width, were a prior taken away
+_LEAST_CHANGE = 0.2  # in a median, in spreads, or in a log width, were a prior taken away
 
 
 def reaching(model: Model, claim: Claim | None) -> list[str]:
@@ -72,8 +72,8 @@ def _log_densities(fit: Fit, names: Collection[str]) -> Iterator[tuple[str, Arra
 
 @quietly
 def _covary(feature: Array, log_density: Array, elements: int) -> bool:
-    """A nudge understates the removal of a prior by the share of the precision that it leaves."""
+    """The derivative understates a prior's removal, by the share of the precision that is left."""
     products = (feature - feature.mean()) * (log_density - log_density.mean())
-    left = max(1 - np.sqrt(2 * log_density.var() / elements), 0.1)  # were both normal
+    remaining = max(1 - np.sqrt(2 * log_density.var() / elements), 0.1)  # were both normal
     noise = CLOSE * products.std() / effective_size(products) ** 0.5
-    return bool(abs(products.mean()) > max(_FELT * left, noise))
+    return bool(abs(products.mean()) > max(_LEAST_CHANGE * remaining, noise))

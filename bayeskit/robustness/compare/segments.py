@@ -87,13 +87,17 @@ def sensitivity_by(
     analyse = partial(_analyse, priors=priors, claim=claim, method=method, seed=seed)
 
     segments = frame.groupby(by, dropna=False, observed=True)
-    models = (_caught(lambda rows=rows: portable(as_model(model(rows)))) for _, rows in segments)  # type: ignore[misc]
+    models = (_caught(partial(_built, model, rows)) for _, rows in segments)
     with progress.job("Segments"):
-        results = _in_order(executor, analyse, _suiting(priors, models))
+        results = _in_order(executor, analyse, _checked_against(priors, models))
         rows = [next(results) for _ in progress.steps(range(segments.ngroups), segments.ngroups)]
     table = pd.DataFrame(rows, segments.size().index, COLUMNS)
     table.attrs["seed"] = seed
     return table
+
+
+def _built(make: Callable[[Any], Model], rows: pd.DataFrame) -> Model:
+    return portable(as_model(make(rows)))
 
 
 def _caught[T](work: Callable[[], T]) -> T | _Row:
@@ -104,7 +108,7 @@ def _caught[T](work: Callable[[], T]) -> T | _Row:
         return {"error": f"{type(error).__name__}: {error}"}
 
 
-def _suiting(priors: object, models: Iterator[Model | _Row]) -> Iterator[Model | _Row]:
+def _checked_against(priors: object, models: Iterator[Model | _Row]) -> Iterator[Model | _Row]:
     """A mistake in the priors would fail every segment alike, so the first model raises it."""
     for model in models:
         if isinstance(model, Model) and priors is not None:

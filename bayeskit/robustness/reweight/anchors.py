@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -68,12 +68,8 @@ class Anchor:
         labels = middles = np.arange(size)
         if len(points) == 1 and not fit.model.shape(name := names[0]):
             at, support = points[name], fit.model.support(name)
-            line = at.log_odds if support == UNIT else at.log if support[0] == 0 else at.x
-            order = np.argsort(line)
-            edges = cuts(line[order], bins)
-            labels = np.empty(size, int)
-            labels[order] = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
-            middles = order[(edges[:-1] + edges[1:] - np.arange(len(edges) - 1) % 2) // 2]
+            z = at.log_odds if support == UNIT else at.log if support[0] == 0 else at.x
+            labels, middles = _binned(z, bins)
         chains, moments, reaches = {}, {}, {}
         for quantity in quantities:
             with suppress(InputError):  # under a null hypothesis it may be a known number
@@ -147,6 +143,15 @@ def _least_ess(fit: Fit, names: Collection[str], chains: dict[str, Array]) -> fl
     return min(*sizes, *(effective_size(draws, "bulk") for draws in others), np.inf)
 
 
+def _binned(values: Array, bins: int) -> tuple[Indices, Indices]:
+    """Each value's bin, and the index of each bin's median. Ties for it go up and down in turn."""
+    order = np.argsort(values)
+    edges = cuts(values[order], bins)
+    labels, numbers = np.empty(len(values), np.intp), np.arange(len(edges) - 1)
+    labels[order] = np.repeat(numbers, np.diff(edges))
+    return labels, order[(edges[:-1] + edges[1:] - numbers % 2) // 2]
+
+
 def cuts(ordered: Array, bins: int) -> Indices:
     """Indices, from 0 to the length, that cut sorted draws finely in every tail and at any gap."""
     size, steps = len(ordered), np.sqrt(np.nan_to_num(np.diff(ordered), posinf=1e300))
@@ -169,7 +174,7 @@ def joint_evidence(anchors: Sequence[Anchor], priors: ProductStack) -> tuple[Arr
     if errors.max() <= _GOOD_ENOUGH or len(anchors) == 1:
         return own, np.diag(errors**2)
     step = -(-len(anchors) * sum(len(anchor.counts) for anchor in anchors) // _MOST_NUMBERS)
-    points: Any = [{n: p.map(lambda v: v[::step]) for n, p in a.points.items()} for a in anchors]
+    points = [{n: p.map(lambda v: v[::step]) for n, p in a.points.items()} for a in anchors]
     masses = [anchor.counts[::step] * min(anchor.efficiency * step, 1) for anchor in anchors]
     sizes, mass = np.array([each.sum() for each in masses]), np.concatenate(masses)
     heights = priors.log_density(joined(points)) + np.log(sizes)[:, None]

@@ -41,14 +41,14 @@ def _overdispersed(z: Mapping[str, Array]) -> dict[str, Array]:
     rng, found = np.random.default_rng(0), {}
     alone = sum(own[0].size for own in z.values()) == 1
     count = len(_PLACES) if alone else _COMBINATIONS
-    moving = np.ones((count, 1)) if alone else rng.uniform(0, 1.5, (count, 1))  # share of each row
+    # The chance that a coordinate of each point moves. If it does not, it takes a draw's value.
+    moving = np.ones((count, 1)) if alone else rng.uniform(0, 1.5, (count, 1))
     for name, own in z.items():
         draws = np.ma.masked_outside(own.reshape(len(own), -1), -1e299, 1e299)  # on a bound
         places = rng.permuted(np.tile(np.resize(_PLACES, count), (draws.shape[1], 1)), axis=1).T
-        places[::2] = places[::2, :1]  # an array's elements all move alike
+        places[::2] = places[::2, :1]  # in half the points, an array's elements move alike
         far = np.ma.filled(draws.min(0) + places * draws.ptp(0), 0.0)
         stayed = draws.data[rng.integers(len(draws), size=count)]
-        found[name] = np.where(rng.random(far.shape) < moving, far, stayed).reshape(
-            count, *own.shape[1:]
-        )
+        chosen = np.where(rng.random(far.shape) < moving, far, stayed)
+        found[name] = chosen.reshape(count, *own.shape[1:])
     return found

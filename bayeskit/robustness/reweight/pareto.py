@@ -8,14 +8,14 @@ from bayeskit.numerics import Array, log_sum_exp, quietly
 
 MAX_PARETO_K = 0.7  # above it, a reweighted estimate cannot be trusted
 _LEAST_COLUMNS = 64
-_LEVEL = 4  # weights have no tail if the largest is under so many times the typical one
+_FLAT = 4  # weights have no tail if the largest is under so many times the typical one
 _GRID = 1 - np.sqrt(24 / (np.arange(24) + 0.5))
 _PRIOR_DRAWS, _PRIOR_K = 10, 0.5
 
 
 @quietly
 def pareto_k(weights: Array, counts: Array) -> Array:
-    """For each row of weights, where a column stands for ``counts`` draws. 0 for a level tail.
+    """For each row of weights, where a column stands for ``counts`` draws. 0 for a flat tail.
 
     The shape of a generalised Pareto distribution, fitted to the largest 3 * sqrt(n) of n
     weights by the method of Zhang and Stephens (2009), with the weak prior that ArviZ uses.
@@ -35,8 +35,8 @@ def pareto_k(weights: Array, counts: Array) -> Array:
     k = (size * best + _PRIOR_DRAWS * _PRIOR_K) / (size + _PRIOR_DRAWS)
     # The shape ignores scale: it can find a heavy tail among weights that are all but equal.
     largest, typical = weights.max(1), np.square(weights) @ counts / (weights @ counts)
-    level = (quartile[:, 0] <= 1e-12 * largest) | ((largest < _LEVEL * typical) & (k > 0.5))
-    return np.where(level | ~np.isfinite(k), 0.0, k)
+    flat = (quartile[:, 0] <= 1e-12 * largest) | ((largest < _FLAT * typical) & (k > 0.5))
+    return np.where(flat | ~np.isfinite(k), 0.0, k)
 
 
 def _tail(weights: Array, counts: Array) -> tuple[Array, Array]:

@@ -171,13 +171,13 @@ class Pool:
         """
         rows, probes, heights = stack.probes(self._hints)
         weights = heights - log_evidence[rows] - self._log_coverage(probes)
-        if self._knows_likelihood:
+        if self._one_unknown:
             doubtful = np.flatnonzero(weights > np.log(1e-4))
             at = {name: point.at_index(doubtful) for name, point in probes.items()}
             fit = self.model.log_likelihood(at) - log_evidence[rows[doubtful]]
             weights[doubtful[fit < _RULED_OUT]] = -np.inf
-            largest = np.full(stack.rows, -np.inf)
-        else:
+        largest = np.full(stack.rows, -np.inf)
+        if not self._every_peak_is_probed:
             far = stack.log_density(self._far_points)
             far = np.where(np.abs(far) < _DEEPEST, far - self._far_coverage, -np.inf)
             largest = np.fmax.reduce(far, axis=1) - log_evidence
@@ -185,11 +185,15 @@ class Pool:
         return largest
 
     @cached_property
-    def _knows_likelihood(self) -> bool:
-        """With a formula in one unknown, the hints give its peaks. Else a mode may be anywhere."""
+    def _one_unknown(self) -> bool:
+        """Whether the likelihood is a formula in the swept parameter alone."""
         model = self.model
         tractable = isinstance(model.likelihood, Tractable) and not model.beliefs
         return tractable and model.size == len(self.names) == 1
+
+    @cached_property
+    def _every_peak_is_probed(self) -> bool:
+        return self._one_unknown and 0 < len(self.model.hints(self.names[0])) <= _MOST_HINTS
 
     @cached_property
     def _far_points(self) -> Points:

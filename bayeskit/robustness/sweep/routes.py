@@ -18,9 +18,11 @@ from bayeskit.claims.estimate import CLOSE, Estimate
 from bayeskit.claims.events import Event
 from bayeskit.claims.means import mean_error, no_mean
 from bayeskit.errors import InferenceError, InputError, NotApplicableError
-from bayeskit.inference import Fit, fit
+from bayeskit.inference import Fit
 from bayeskit.inference.exact import Exact
+from bayeskit.inference.fitting import fit_from, tuning
 from bayeskit.inference.quantities import locate
+from bayeskit.inference.retries import USUAL, Setting
 from bayeskit.inference.runs import PRIOR, most_draws, stream
 from bayeskit.model import Model
 from bayeskit.model.joint_prior import belief_mass
@@ -200,7 +202,7 @@ class SampledRoute:
         return [name for name in self.names if name in model.priors]
 
     def _key(self, model: Model) -> Hashable:
-        """Equal for models whose draws can be pooled."""
+        """Equal for models whose draws can be pooled: they differ only in the swept priors."""
         varied = [name for name in self.names if name in model.unknowns]
         fixed = (slot for name, slot in model.slots.items() if name not in varied)
         joint = (model.joint_priors.get(name) for name in self.names if name not in model.slots)
@@ -243,13 +245,14 @@ class SampledRoute:
         numbers = range(self.fitted + 1, self.fitted + 1 + len(models))
         seeds = [int(stream(self.seed, _ANCHORING, own).integers(2**31)) for own in numbers]
         self.fitted += len(models)
-        work = partial(_sampled, self.names, max(draws, self.draws))
+        setting = tuning(self.start) if self.start else USUAL
+        work = partial(_sampled, self.names, setting, max(draws, self.draws))
         return (self.executor.map if self.executor else map)(work, models, seeds)
 
 
-def _sampled(names: Sequence[str], draws: int, model: Model, seed: int) -> Fit:
+def _sampled(names: Sequence[str], setting: Setting, draws: int, model: Model, seed: int) -> Fit:
     try:
-        return fit(model, "nuts", seed, min(draws, most_draws(model) // _CHAINS))
+        return fit_from(setting, model, "nuts", seed, min(draws, most_draws(model) // _CHAINS))
     except InferenceError as error:
         raise InferenceError(f"Under {stated(model, names)}: {error}", error.fit) from None
 
