@@ -82,6 +82,8 @@ class Blueprint:
         if isinstance(likelihood, HasStructure):  # a user's graph gives the rest their shapes
             declared = {*slots, *blueprint.forms, *blueprint.elements}
             blueprint.axes = {name: own for name, own in axes.items() if name in declared}
+            # nutpie refuses an unused dimension that has the name it would make up for one.
+            blueprint.coords = dict(item for own in blueprint.axes.values() for item in own.items())
         if sampled:
             blueprint._add_coordinates(likelihood, slots)
         return blueprint

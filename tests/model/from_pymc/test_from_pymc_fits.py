@@ -228,3 +228,12 @@ def test_a_bambi_mixed_model_matches_quadrature(frame):
     assert_mean(fit["1|g_sigma"], weights @ taus)
     assert_mean(fit["Intercept"], level - slope * frame.x.mean())
     assert model.variable("1|g").group_level
+
+
+def test_pm_sample_takes_back_a_model_whose_arrays_have_no_dims():
+    with pm.Model() as mine:
+        b = pm.Deterministic("b", pm.HalfNormal("tau") * pm.Normal("z", shape=2))
+        pm.Normal("y", b + pm.Normal("shift", shape=2), 1, observed=[1.0, 2.0])
+    built = bk.from_pymc(mine).to_pymc()
+    trace = pm.sample(20, tune=20, chains=1, model=built, random_seed=1, quiet=True)
+    assert trace.posterior["b"].shape == trace.posterior["shift"].shape == (1, 20, 2)
