@@ -9,11 +9,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from bayeskit.inference.exact.factorised import Factorised, Function
 from bayeskit.inference.exact.integrand import Integrand
 from bayeskit.inference.exact.joint import Joint
 from bayeskit.inference.exact.lazy_density import DEPTHS, LazyDensity, trusted
 from bayeskit.inference.exact.posterior import Exact
-from bayeskit.inference.exact.sheets import Factorised, Function
 from bayeskit.inference.exact.tilted import Tilted
 from bayeskit.inference.quantities import locate, may_tie, undefined
 from bayeskit.model import Model

@@ -8,9 +8,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayeskit.inference.exact.conditional import INNER, Conditional
+from bayeskit.inference.exact.factorised import row_means
 from bayeskit.inference.exact.integrand import Integrand
 from bayeskit.inference.exact.normals import Normals, as_rows
-from bayeskit.inference.exact.sheets import row_means
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
 from bayeskit.numerics import Array, Indices, log_sum_exp, quietly

@@ -9,7 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
-from bayeskit.inference.exact.sheets import Function
+from bayeskit.inference.exact.factorised import Function
 from bayeskit.inference.quantities import HUGE, may_tie
 from bayeskit.model import Model
 from bayeskit.model.expressions import Expression, Reference

@@ -12,10 +12,10 @@ from bayeskit import progress
 from bayeskit.claims.events import Event
 from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.formatting import listed
+from bayeskit.inference.exact.factorised import Function
 from bayeskit.inference.exact.given import Given
 from bayeskit.inference.exact.integrand import Integrand
 from bayeskit.inference.exact.pair import OUTER
-from bayeskit.inference.exact.sheets import Function
 from bayeskit.model import Model
 from bayeskit.model.protocols import Tractable
 from bayeskit.numerics import (
