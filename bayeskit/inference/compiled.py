@@ -21,7 +21,7 @@ from bayeskit.compile_cache import compiling
 from bayeskit.inference import kernel
 from bayeskit.internals import MachineCode
 from bayeskit.model.graph import ModelGraph
-from bayeskit.model.graph.coordinates import Coordinates
+from bayeskit.model.graph.coordinates import Coordinates, Term
 from bayeskit.model.graph.machine_code import machine_code
 from bayeskit.model.graph.tensors import (
     Tensor,
@@ -42,7 +42,7 @@ class CompiledDensity:
 
     def __init__(self, terms: ArrayLike, numbers: Array, table: Array) -> None:
         self.arrays = (
-            np.ascontiguousarray(terms, np.int64),
+            np.ascontiguousarray(terms, np.int64).reshape(-1, kernel.TERM_COLUMNS),
             np.ascontiguousarray(numbers, float),
             np.ascontiguousarray(table, float),
         )
@@ -55,10 +55,13 @@ class CompiledDensity:
             return -math.inf, np.full(len(u), np.nan)
 
 
-def bind(graph: ModelGraph, numbers: Data, centred: bool) -> Callable[[Array], CompiledDensity]:
+def bind(
+    graph: ModelGraph, numbers: Data, centred: bool, without: str | None = None
+) -> Callable[[Array], CompiledDensity]:
     """Given a preconditioner's table, the result gives the density on the sampler's coordinates.
 
-    It can be called for as long as the graph lives.
+    It can be called for as long as the graph lives. ``without`` names a variable whose prior is
+    left out, if that has a term of its own.
     """
     with graph_work(), compiling():
         if graph not in _compiled:
@@ -67,16 +70,18 @@ def bind(graph: ModelGraph, numbers: Data, centred: bool) -> Callable[[Array], C
         given = (np.asarray(numbers[name], float) for name in own.names)
         values = iter(own.invariants(float(centred), *given))
     terms, packed, start = [], [], 0
-    for code, taken, columns in own.terms:
+    for code, taken, term in own.terms:
         packed.append(_packed(list(itertools.islice(values, taken))))
-        terms.append((code.address, start, start := start + len(packed[-1]), *columns))
+        first, start = start, start + len(packed[-1])
+        if term.prior_of != without:
+            terms.append((code.address, first, start, *term.columns))
     return partial(CompiledDensity, np.array(terms), np.concatenate(packed))
 
 
 class _CompiledTerm(NamedTuple):
     code: MachineCode
     taken: int  # how many of the invariants
-    columns: tuple[int, int]  # where its coordinates start and stop
+    term: Term
 
 
 class _Compiled:
@@ -87,12 +92,12 @@ class _Compiled:
         read = [own for own in shared if own.name in numbers]
         lengths = {own: pt.constant(own.get_value()) for own in shared if own not in read}
         self.names, self.terms, every = [own.name for own in read], [], []
-        for log_density, z, columns in coordinates.terms:
-            parts, packed = invariants(log_density, [coordinates.centred, *read]), pt.vector()
+        for term in coordinates.terms:
+            parts, packed = invariants(term.log_density, [coordinates.centred, *read]), pt.vector()
             swaps = dict(zip(parts, _unpacked(packed, parts), strict=True))
-            [term] = substituted([log_density], swaps | lengths)
-            code = machine_code(term, packed, z)
-            self.terms.append(_CompiledTerm(code, len(parts), columns))
+            [log_density] = substituted([term.log_density], swaps | lengths)
+            code = machine_code(log_density, packed, term.z)
+            self.terms.append(_CompiledTerm(code, len(parts), term))
             every += parts
         inputs = {own: own.type() for own in (coordinates.centred, *read)}
         self.invariants = interpreted(list(inputs.values()), substituted(every, inputs))

@@ -28,7 +28,7 @@ from bayeskit.numerics import Array, Indices
 # The rows of `_forward`'s work: the coordinates, the log Jacobian, and what `_backward` needs.
 _Z, _LOG_JACOBIAN, _Z_SLOPE, _BOX_SLOPE, _CURVE_SLOPE, _CURVE_BEND, _GRADIENT = range(7)
 # The columns of `terms`: each one's code, and the slices of the numbers and of z that it takes.
-_ADDRESS, _NUMBERS_FROM, _NUMBERS_TO, _Z_FROM, _Z_TO = range(5)
+_ADDRESS, _NUMBERS_FROM, _NUMBERS_TO, _Z_FROM, _Z_TO = range(TERM_COLUMNS := 5)
 
 _call_at, _pointer_to = native_calls()
 
@@ -130,7 +130,7 @@ def for_nutpie(count: int, u: Array, slope: Array, height: Array, given: Indices
     It returns 1 for what nutpie should count as a divergence.
     """
     size = np.int64(count)
-    terms = numba.carray(_pointer_to(given[0]), (given[1], _Z_TO + 1), np.int64)
+    terms = numba.carray(_pointer_to(given[0]), (given[1], TERM_COLUMNS), np.int64)
     numbers = numba.carray(_pointer_to(given[2]), (given[3],), np.float64)
     table = numba.carray(_pointer_to(given[4]), (given[5], size), np.float64)
     try:

@@ -33,6 +33,7 @@ ORDER_THEM = (
     "transform=pm.distributions.transforms.ordered. If a sign is free, give it a positive prior."
 )
 _MOST_STARTS = 4000
+_DATA_LEVELS = np.linspace(0, 1, 33)
 _NECK = 12.0  # a scale whose log has fallen this far is sliding down a funnel
 _VAGUE = 1000.0  # the ratio of a prior's quartiles
 _LATENT_SPREAD = 2.0  # taken for the prior's sd, on a coordinate whose prior has no quantiles
@@ -151,7 +152,22 @@ def _space(target: Target, start: Array) -> Space:
     is_scale = np.zeros(target.size, bool)
     for name, own in target.slices.items():
         is_scale[own] = target.model.variable(name).group_scale
-    return Space(np.sort(quantiles, axis=0), variables, positions[is_scale])
+    hints = at_the_data(target, start)
+    return Space(np.sort(quantiles, axis=0), variables, positions[is_scale], hints)
+
+
+def at_the_data(target: Target, z: Array) -> Array:
+    """Copies of ``z``, each with the unknowns at one observed value, where they can be.
+
+    A location has a mode at data that it otherwise takes for outliers, with no slope to lead there.
+    """
+    observed = [np.ravel(own.values) for own in target.model.likelihood.observed.values()]
+    thinned = (own[:: 1 + own.size // 10_000] for own in observed if own.size)
+    each = [np.quantile(own, _DATA_LEVELS, method="inverted_cdf") for own in thinned]
+    if not each:
+        return z[None]
+    values = np.unique(each).astype(float)
+    return target.coordinates(dict.fromkeys(target.unknowns, values), np.tile(z, (len(values), 1)))
 
 
 def _floor(target: Target, starts: Array) -> Array:

@@ -130,6 +130,14 @@ class Target:
         """
         return self._bind((preconditioner or Preconditioner.identity(self.size)).table)
 
+    def density_without_prior(self, column: int) -> CompiledDensity:
+        """In ``z``, less the top-level prior on one coordinate, if it has one."""
+        from bayeskit.inference.compiled import bind
+
+        name = next(name for name, own in self.slices.items() if column < own.stop)
+        bound = bind(self.graph, self.numbers, self.centred, without=name)
+        return bound(Preconditioner.identity(self.size).table)
+
     # Between coordinates and values.
 
     def to_centred(self, z: Array) -> Array:

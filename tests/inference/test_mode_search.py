@@ -84,3 +84,14 @@ def test_a_search_that_runs_out_of_gradients_is_unfinished(monkeypatch):
     assert found.modes
     assert not found.finished
     assert next(calls) < 5500
+
+
+@pytest.mark.parametrize("far", [6.7, 8.3, 15, -33])
+def test_a_mode_far_beyond_the_prior_is_found(far):
+    def density(z):
+        """A standard normal prior, and data that are outliers unless z is near them."""
+        fit = far**2 / 2 + 5 - 60 * (z[0] - far) ** 2
+        slope = -120 * (z - far) * softmax([fit, 0])[0] - z
+        return np.logaddexp(fit, 0) - z[0] ** 2 / 2, slope
+
+    assert search(density, 1, spread=1).modes[0].z[0] == pytest.approx(far, rel=0.02)

@@ -100,3 +100,13 @@ def test_retries_of_many_runs_are_bounded(monkeypatch):
     with pytest.raises(bk.InferenceError, match="7 separate modes") as refusal:
         bk.fit(bk.from_pymc(model), seed=1, draws=50)
     assert refusal.value.fit.diagnostics.draws == 200
+
+
+@pytest.mark.parametrize(("far", "count"), [(10, 7), (43, 100), (170, 1500)])
+def test_data_that_pass_for_outliers_far_beyond_the_prior_hold_the_mode(far, count):
+    with pm.Model() as model:
+        means = [pm.Normal("a", 0, 1.2), 0]
+        pm.NormalMixture("y", [0.9, 0.1], means, [0.3, 2 * far], observed=np.full(count, far))
+    a = bk.fit(model, seed=1)["a"]
+    precision = count / 0.3**2
+    assert a.median() == pytest.approx(far * precision / (precision + 1.2**-2), abs=0.02)

@@ -12,7 +12,9 @@ from bayeskit.numerics import Array, Indices
 MOST_POINTS = 40_000  # on one line
 _HALVINGS = 12
 _HOPELESS = 50.0  # nats below the line's highest point
-_AROUND = np.sinh(np.linspace(-12, 12, 33))  # sds from the mode
+# Sds from the mode. They are dense where data that it treats as outliers could hold another.
+_OUTLYING = np.geomspace(4, 100, 41)
+_AROUND = np.r_[np.sinh(np.linspace(-12, 12, 33)), _OUTLYING, -_OUTLYING]
 
 
 class Line(NamedTuple):

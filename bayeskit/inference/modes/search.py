@@ -50,6 +50,7 @@ class Space(NamedTuple):
     quantiles: Array  # of each coordinate's prior, a row for each of `SCORES`
     variables: Mapping[str, Indices]  # each one's positions in z, in its own shape
     group_scales: Indices
+    hints: Array  # rows of places that the scans pass through
 
 
 class Modes(NamedTuple):
@@ -270,6 +271,7 @@ class _Search:
             for axis, count in zip(self.leading, self.line_points, strict=True):
                 quantiles = self.space.quantiles[:, axis]
                 grid = np.interp(np.linspace(-3.5, 3.5, count), SCORES, quantiles)
+                grid = np.r_[grid, self.space.hints[:, axis]]
                 line = lines.scan(found.density, found.modes[index], axis, grid)
                 if np.diff(ndtr(np.interp(line.unresolved, quantiles, SCORES))).sum() > 0.05:
                     raise TooRugged(axis)

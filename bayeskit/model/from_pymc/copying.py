@@ -24,7 +24,7 @@ from pytensor.tensor.rewriting.basic import constant_folding
 from bayeskit.errors import InputError
 from bayeskit.formatting import listed
 from bayeskit.internals import default_transform
-from bayeskit.model.graph.tensors import PyMCModel, Tensor, evaluated, substituted
+from bayeskit.model.graph.tensors import PyMCModel, Tensor, evaluated, graph_work, substituted
 from bayeskit.numerics import Array
 
 
@@ -112,12 +112,23 @@ def _unwarned() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _starts_set_aside(model: PyMCModel) -> Iterator[None]:
+    starts = model.rvs_to_initial_values
+    with graph_work():
+        kept = dict(starts)
+        starts.update(dict.fromkeys(kept))
+        try:
+            yield
+        finally:
+            starts.update(kept)
+
+
 def clone(model: PyMCModel) -> PyMCModel:
     """Without initial values, which PyMC cannot copy, and with arrays of its own."""
-    view = object.__new__(type(model))
-    vars(view).update(vars(model), rvs_to_initial_values={})
     with _unwarned():
-        graph, _ = fgraph_from_model(view)
+        with _starts_set_aside(model):
+            graph, _ = fgraph_from_model(model)
         named = {v for v in graph.inputs if v.name in model.named_vars}
         named |= set(graph._dim_lengths.values())
         arrays = [(v, _detached(v)) for v in graph_inputs(graph.outputs) if v not in named]

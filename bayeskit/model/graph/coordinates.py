@@ -78,6 +78,7 @@ class Term(NamedTuple):
     log_density: Tensor
     z: Tensor
     columns: tuple[int, int]  # where they start and stop
+    prior_of: str = ""  # the variable, if this is its prior alone
 
 
 class Coordinates:
@@ -308,7 +309,7 @@ class Coordinates:
                 own = _shaped(z, slice(0, length), self.shapes[name])
                 [alone] = substituted([log_density], {self._own[name]: own})
                 if self.z not in ancestors([alone]):
-                    found.append(Term(alone, z, (place.start, place.stop)))
+                    found.append(Term(alone, z, (place.start, place.stop), name))
                     continue
             if name in self.beliefs:
                 found.append(Term(log_density, self.z, everywhere))

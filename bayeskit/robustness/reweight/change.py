@@ -14,8 +14,8 @@ from bayeskit.model.draws import log_beliefs, log_terms
 from bayeskit.model.likelihood import Points
 from bayeskit.model.variable import element_labels
 from bayeskit.numerics import Array, Interval, quietly, within
-from bayeskit.priors import JointPrior, Ordered, Point, Prior
-from bayeskit.priors.joint import Unnamed
+from bayeskit.priors import Point, Prior
+from bayeskit.robustness.reweight.joint_stack import support_key
 from bayeskit.robustness.reweight.prior_stack import log_joint
 
 
@@ -49,7 +49,7 @@ class Change:
     def is_covered(self) -> bool:
         """Whether the old posterior has density wherever the new one has."""
         before, after, joint = self.before, self.after, self.joint_priors
-        if not all(_joint_covers(*pair) for pair in joint.values()):
+        if any(support_key(old) != support_key(new) for old, new in joint.values()):
             return False
         # A joint prior is part of the PyMC model, so the rest is compared under the new one.
         swaps = {name: new for name, (_, new) in joint.items()}
@@ -130,21 +130,6 @@ def _log_prior(model: Model, other: Model, points: Points) -> Array | float:
         item for item in model.scalar_priors.items() if item[1] != other.slots.get(item[0])
     )
     return sum((log_joint(name, prior, points) for name, prior in differing), 0.0)
-
-
-def _joint_covers(old: Prior, new: Prior) -> bool:
-    """Priors of one family have one support, but for those of the priors that they are made of."""
-    if type(old) is not type(new) or isinstance(old, Unnamed):
-        return False
-    if isinstance(old, Ordered) and isinstance(new, Ordered) and isinstance(old.prior, JointPrior):
-        return _joint_covers(old.prior, new.prior)
-    return all(within(inner, outer) for inner in _supports(new) for outer in _supports(old))
-
-
-def _supports(prior: Prior) -> list[Interval]:
-    if isinstance(prior, JointPrior):
-        return [support for child in prior.children for support in _supports(child)]
-    return [piece.prior.support for piece in prior.pieces]
 
 
 def _by_element(model: Model) -> dict[str, Prior]:

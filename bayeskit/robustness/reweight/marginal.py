@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeskit.inference.locating import finite
+from bayeskit.inference.locating import at_the_data, finite
+from bayeskit.inference.modes import lines
 from bayeskit.inference.modes.climbing import MOST_DENSE, Mode, ascend, settle
 from bayeskit.inference.target import Target
 from bayeskit.numerics import Array, Floats, Mask, quietly
@@ -24,7 +25,7 @@ type Tilt = Callable[[Array], Array]  # the log of a change of prior, at rows of
 _LEVELS = np.array([0, 0.02, 0.5, 0.98, 1])
 _STRIDES = np.cumsum(1.5 ** np.arange(22))  # sds past the last draw: up to 15,000
 _DEEPEST = 1e9  # nats, past which a log density has too few digits to climb on
-_REFINEMENTS = 20
+_REFINEMENTS, _MOST_PEAKS = 20, 12
 _NEGLIGIBLE = 30.0  # nats below the highest stop
 _FEWEST = 10  # draws that measure the mass between two stops
 _FAR = 4.0  # sds from the mean
@@ -68,7 +69,15 @@ class Marginal:
             axes = stops[-1].axes
         for sign, edge in ((-1, stops[0]), (1, stops[-1])):
             stops += own._walk(edge, edge.z[column] + sign * sds[column] * _STRIDES)
-        return own._with(stops)
+        return own._with(stops).visiting(own._likelihood_peaks(z[order[len(z) // 2]], sds))
+
+    def _likelihood_peaks(self, z: Array, sds: Array) -> Array:
+        """On the line through a draw. A narrow one would slip between the stops of a walk."""
+        density = finite(self.target.density_without_prior(self.column))
+        grid = at_the_data(self.target, z)[:, self.column]
+        peaks = lines.scan(density, Mode(z, density(z)[0], sds), self.column, grid).peaks
+        places = np.array([own.z[self.column] for own in sorted(peaks, key=lambda p: -p.height)])
+        return places[(places < self.draws.min()) | (places > self.draws.max())][:_MOST_PEAKS]
 
     def _walk(self, edge: Stop, places: Array) -> list[Stop]:
         stops, drift = [edge], np.eye(1, len(edge.z), self.column)[0]
