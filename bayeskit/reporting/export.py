@@ -1,10 +1,11 @@
-"""A result as plain lists, numbers and text."""
+"""A result as JSON."""
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +16,10 @@ from bayeskit.robustness.compare.borrowing import historical_priors
 from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.design.result import Design
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=np.generic.item)
 _DIAGNOSTICS = "draws r_hat ess_bulk ess_tail divergences tree_depth disagreement pareto_k"
 _OF_COMPARISONS = ("verdict", "sentence", "claim", "claims", "ranking", "skeptic", "cautions")
 _DESIGN = "sentence quantity estimand sizes expected worst errors power"
@@ -28,9 +33,8 @@ _SWEEP = (
 
 
 def exported(result: Sensitivity | Design) -> dict[str, Any]:
-    """A number that is undefined or infinite becomes None."""
     if isinstance(result, Design):
-        return _plain({"design": _design(result), "earlier_trials": _earlier_trials(result.model)})
+        return {"design": _design(result), "earlier_trials": _earlier_trials(result.model)}
     model, checks = result.baseline.model, dict(result.checks)
     if "bounds" in checks:
         checks["bounds"] = _fields(checks["bounds"], _BOUNDS)
@@ -55,7 +59,7 @@ def exported(result: Sensitivity | Design) -> dict[str, Any]:
     content |= {"earlier_trials": trials} if (trials := _earlier_trials(model)) else {}
     if not compares(result):
         content = {key: own for key, own in content.items() if key not in _OF_COMPARISONS}
-    return _plain(content)
+    return content
 
 
 def _design(design: Design) -> dict[str, Any]:
@@ -74,13 +78,29 @@ def _fields(source: object, names: str) -> dict[str, Any]:
     return {name: getattr(source, name) for name in names.split()}
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, float):  # first, since a large table has little else
-        return float(value) if math.isfinite(value) else None
-    if hasattr(value, "columns"):
-        return _plain(value.reset_index(drop=value.index.name is None).to_dict("records"))
+def as_json(value: Any, margin: str = "\n") -> str:
+    """With a line for each row of a table. A number that is undefined or infinite is null."""
+    inner = f"{margin} "
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return _plain(value.item()) if isinstance(value, np.generic) else value
+        ends, items = (
+            "{}",
+            [f"{_encoded(str(k))}: {as_json(own, inner)}" for k, own in value.items()],
+        )
+    elif isinstance(value, list | tuple):
+        ends, items = "[]", [as_json(own, inner) for own in value]
+    elif hasattr(value, "columns"):
+        ends, items = "[]", _rows(value.reset_index(drop=value.index.name is None))
+    else:
+        return _encoded(value)
+    return f"{ends[0]}{inner}{f',{inner}'.join(items)}{margin}{ends[1]}" if items else ends
+
+
+def _encoded(value: object) -> str:
+    value = value.item() if isinstance(value, np.generic) else value
+    return _ENCODER.encode(None if isinstance(value, float) and not math.isfinite(value) else value)
+
+
+def _rows(table: pd.DataFrame) -> list[str]:
+    missing = table.isna() | table.isin([math.inf, -math.inf])
+    names, rows = list(table), table.astype(object).mask(missing, None).to_numpy().tolist()
+    return [_ENCODER.encode(dict(zip(names, row, strict=True))) for row in rows]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from os import PathLike
@@ -12,7 +11,7 @@ from bayeskit import progress
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.files import as_path, check_writable, write_atomically, write_with_figures
 from bayeskit.inference import Fit
-from bayeskit.reporting.export import exported
+from bayeskit.reporting.export import as_json, exported
 from bayeskit.reporting.focus import alone, compares
 from bayeskit.reporting.labels import Labels
 from bayeskit.robustness.compare.result import Sensitivity
@@ -94,8 +93,7 @@ def _markdown(target: Path, result: Sensitivity | Design, title: str, labels: La
 def _json(target: Path, result: Sensitivity | Design, title: str, labels: Labels) -> None:
     named = {quantity: own._asdict() for quantity, own in labels.given.items()}
     content = {"title": title, "labels": named} | exported(result)
-    text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)
-    write_atomically(target, f"{text}\n".encode())
+    write_atomically(target, f"{as_json(content)}\n".encode())
 
 
 _WRITERS: dict[str, Callable[[Path, Sensitivity | Design, str, Labels], None]] = {
