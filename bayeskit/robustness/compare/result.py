@@ -281,8 +281,12 @@ class Sensitivity(Displayed):
     @property
     def expectations(self) -> Mapping[str, Mapping[str, Expected]]:
         """What the few most telling alternatives expect of each summary of the data."""
-        names = verdict.most_telling(self.claim, self.estimates) if self.claim else None
-        models = {name: self.fits[name].model for name in names or self.movements["prior"].unique()}
+        names = list(self.movements["prior"].unique())  # which settles ties in the claim's value
+        if self.claim:
+            names = verdict.most_telling(
+                self.claim, {n: self.estimates[n] for n in [BASELINE, *names]}
+            )
+        models = {name: self.fits[name].model for name in names}
         return self._kept("expectations", lambda: of_a_few(models, self.baseline.seedless.seed))
 
     @property
