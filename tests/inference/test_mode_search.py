@@ -25,7 +25,8 @@ def mixture(centres, sds, weights):
 
 def search(density, size, spread=5):
     variables = {f"x{index}": np.array(index) for index in range(size)}
-    space = Space(np.outer(spread * SCORES, np.ones(size)), variables, np.array([], int))
+    quantiles = np.outer(spread * SCORES, np.ones(size))
+    space = Space(quantiles, variables, np.array([], int), hints=quantiles[:0])
     return find_modes(density, np.full((1, size), 0.1), space)
 
 
