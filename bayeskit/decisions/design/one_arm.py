@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from functools import reduce
-
 import numpy as np
 from scipy.special import logit
 
 from bayeskit.claims.claims import Claim
 from bayeskit.decisions.design.outcomes import AtValues, Outcomes
+from bayeskit.decisions.design.runs import Runs, shared
 from bayeskit.decisions.level_sets import level_set
 from bayeskit.decisions.outcomes import around, fit_at, own_experiment, with_marginal_prior
 from bayeskit.model import Model
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.protocols import Predicting
-from bayeskit.numerics import Array, Interval
+from bayeskit.numerics import Array
 
 _SCORES = np.arange(-9.0, 10, 3)
 _FINE = 65  # further outcomes at which to try a claim that may flip many times
@@ -30,24 +29,24 @@ def simplified(model: Model) -> Model:
     return model.with_beliefs_folded()
 
 
-def chance(model: Model, claim: Claim, truth: Outcomes, short_by: int = 0) -> Array:
-    """Of making the claim under each truth; or of making it with so many counts to spare."""
+def claimed(model: Model, claim: Claim, truth: Outcomes) -> Runs:
+    """The outcomes that make the claim, wherever a truth may put them."""
     experiment = own_experiment(model, "A design")
     grid = _grid(experiment, truth)
-    each = (_claimed(model, part, grid, experiment.whole) for part in claim.parts)
-    low, high = np.add(np.reshape(reduce(_shared, each), (-1, 2)), [short_by, -short_by]).T
-    high, below = np.maximum(high, low), truth.tail(low)
+    return shared([_runs(model, part, grid, experiment.whole) for part in claim.parts])
+
+
+def chance(model: Model, claim: Claim, truth: Outcomes) -> Array:
+    """Of making the claim under each truth."""
+    _, low, high = claimed(model, claim, truth)
+    below = truth.tail(low)
     # The nearer tail keeps the digits of a small chance.
     upper = truth.tail(low, upper=True) - truth.tail(high, upper=True)
     return np.where(below > 0.5, upper, truth.tail(high) - below).sum(0)
 
 
-def _shared(first: list[Interval], second: list[Interval]) -> list[Interval]:
-    return [(max(a, c), min(b, d)) for a, b in first for c, d in second]
-
-
-def _claimed(model: Model, claim: Claim, grid: Array, whole: bool) -> list[Interval]:
-    """The runs of outcomes that make a claim of one part.
+def _runs(model: Model, claim: Claim, grid: Array, whole: bool) -> Runs:
+    """The outcomes that make a claim of one part.
 
     These families are totally positive, so under any prior a claim about an interval or a point
     of theta flips at most twice. A coarse grid therefore shows the one turn that could hide a run.
@@ -64,7 +63,8 @@ def _claimed(model: Model, claim: Claim, grid: Array, whole: bool) -> list[Inter
         side = np.where(claim.met_by(values) == claim.at_least, 1, -1)
         return side * np.clip(np.abs(scale(values) - level), 1e-300, 1e300)
 
-    return level_set(height, 0.0, np.greater if claim.at_least else np.less, grid, whole)
+    found = level_set(height, 0.0, np.greater if claim.at_least else np.less, grid, whole)
+    return Runs(np.zeros(len(found), np.intp), *np.reshape(found, (-1, 2)).T)
 
 
 def _grid(experiment: Experiment, truth: Outcomes) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -32,9 +32,16 @@ class Outcomes(Protocol):
         """The chance of each outcome or less or, with ``upper``, of more."""
 
 
+def within_runs(truth: Outcomes, low: Array, high: Array) -> Array:
+    """The chance of an outcome in each (low, high]."""
+    below = truth.tail(np.r_[low, high])
+    return below[len(low) :] - below[: len(low)]
+
+
 def _ranges(experiment: Experiment, thetas: Array) -> Array:
     ranges = around(experiment, thetas, _SCORES)
-    if experiment.whole and experiment.sampling(thetas).mean().max() > arguments.MAX_COUNT:
+    at_limit = experiment.whole and ranges.max() == arguments.MAX_COUNT
+    if at_limit and experiment.sampling(thetas).mean().max() > arguments.MAX_COUNT:
         limit = f"the limit of {arguments.MAX_COUNT:,.0f}"
         raise InputError(f"At a true value of {thetas.max():g} the count would pass {limit}.")
     return ranges
@@ -49,14 +56,17 @@ class AtValues:
     def ranges(self) -> Array:
         return _ranges(self.experiment, self.values)
 
+    @cached_property
+    def _sampling(self) -> Any:
+        return sampling_at(self.experiment, self.values)
+
     def density(self, outcomes: Array) -> Array:
-        sampling = sampling_at(self.experiment, self.values)
+        sampling = self._sampling
         return (sampling.pmf if self.experiment.whole else sampling.pdf)(outcomes[:, None])
 
     def tail(self, outcomes: Array, upper: bool = False) -> Array:
         distinct, index = np.unique(outcomes, return_inverse=True)
-        sampling = sampling_at(self.experiment, self.values)
-        return (sampling.sf if upper else sampling.cdf)(distinct[:, None])[index]
+        return (self._sampling.sf if upper else self._sampling.cdf)(distinct[:, None])[index]
 
 
 @dataclass(frozen=True, eq=False)

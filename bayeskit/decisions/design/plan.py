@@ -11,6 +11,7 @@ import numpy as np
 from bayeskit.claims.claims import Claim
 from bayeskit.decisions.design import one_arm
 from bayeskit.decisions.design.outcomes import Outcomes, outcomes_of
+from bayeskit.decisions.design.runs import Runs
 from bayeskit.decisions.design.two_arms import Trial, has_two_arms
 from bayeskit.decisions.outcomes import own_experiment, true_values
 from bayeskit.errors import InputError, located
@@ -107,10 +108,16 @@ class Plan:
     def outcomes(self, truths: Sequence[Truth]) -> list[Outcomes]:
         return list(map(outcomes_of, self.experiments, truths))
 
-    def chance(self, outcomes: Sequence[Outcomes], short_by: int = 0) -> Array:
-        """Of making the claim under each truth; or of making it with so many counts to spare."""
+    def claimed(self, outcomes: Sequence[Outcomes]) -> Runs:
+        """Of the counts that are likely under these truths, those that make the claim."""
         if self.trial:
-            found = self.trial.chance(self.claim, (outcomes[0], outcomes[1]), short_by)
+            return self.trial.claimed(self.claim, (outcomes[0], outcomes[1]))
+        return one_arm.claimed(self.model, self.claim, outcomes[0])
+
+    def chance(self, outcomes: Sequence[Outcomes]) -> Array:
+        """Of making the claim under each truth."""
+        if self.trial:
+            found = self.trial.chance(self.claim, (outcomes[0], outcomes[1]))
         else:
-            found = one_arm.chance(self.model, self.claim, outcomes[0], short_by)
+            found = one_arm.chance(self.model, self.claim, outcomes[0])
         return np.clip(found, 0, 1)

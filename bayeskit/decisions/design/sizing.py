@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, lru_cache
 
 import numpy as np
 
 from bayeskit import arguments, progress
 from bayeskit.decisions.design.plan import Plan, Truth
+from bayeskit.decisions.design.power import CountedStudy, keeps_power
+from bayeskit.decisions.level_sets import level_set
 from bayeskit.errors import InputError
 from bayeskit.formatting import listed
 from bayeskit.model import Model
-from bayeskit.numerics import quietly
+from bayeskit.numerics import Array, quietly
 from bayeskit.priors import Prior
 
-_LARGEST = 2**23  # steps
-_LARGEST_UNDER_PRIOR = 2**16  # of two arms, whose outcomes then fill a square
-_FEWEST_CHECKED = 2048  # a prior can carry a small study and then be outgrown
-_MOST_SCANNED = {1: 600, 2: 150}  # sizes in one pass, by the number of arms
+# In steps: how far the power is followed at least, since a prior can carry a study and then be
+# outgrown, and how far at most.
+_REACH = 2**19, 2**23
+_REACH_UNDER_PRIOR = 2**11, 2**16  # of two arms, whose outcomes then fill a square
 
 
 @quietly
@@ -54,82 +57,108 @@ def sample_size(
     for name, own in zip(plan.names, truths, strict=True):
         if not isinstance(own, Prior) and len(own) > 1:
             raise InputError(f"{name} has {len(own)} values. Give one, or a prior to average over.")
-    sizes = _sizes(plan, truths)
-    whole = plan.with_sizes(sizes(1)).experiments[0].whole
+    steps = _Steps.of(plan, truths)
+
+    @lru_cache(maxsize=64)
+    def study(step: int) -> CountedStudy:
+        return CountedStudy.of(plan.with_sizes(steps.sizes(step)), truths)
 
     @cache
-    def chance(step: int, short_by: int = 0) -> float:
-        sized = plan.with_sizes(sizes(step))
-        return float(sized.chance(sized.outcomes(truths), short_by)[0])
+    def chance(step: int) -> float:
+        sized = plan.with_sizes(steps.sizes(step))
+        return float(sized.chance(sized.outcomes(truths))[0])
 
-    def safe(step: int) -> bool:
-        """A count to spare puts the power below every tooth of the saw."""
-        return chance(step, int(whole)) >= wanted
+    def is_enough(first: int, last: int) -> bool:
+        """Whether the power surely suffices at these steps, and at all between them."""
+        corners = [study(own) for own in steps.corners(first, last)]
+        return keeps_power(corners, wanted, steps.mostly_successes)
 
     uncertain = plan.trial and any(isinstance(own, Prior) for own in truths)
-    largest = _LARGEST_UNDER_PRIOR if uncertain else _LARGEST
+    least, most = _REACH_UNDER_PRIOR if uncertain else _REACH
+    floor = cache(lambda step: study(step).power_to_spare) if steps.whole else chance
     with progress.job("Finding the size"):
-        step = _first_safe(safe, largest)
+        step = _first_safe(floor, wanted, least, most)
         if step is None:
-            most = listed(f"{size:,}" for size in sizes(largest))
+            largest = listed(f"{size:,}" for size in steps.sizes(most))
             raise InputError(
-                f"No size keeps the power at {wanted:g}: at {most} "
-                f"it is {chance(largest):.3g}. Check that the claim is true at these values, or "
+                f"No size keeps the power at {wanted:g}: at {largest} "
+                f"it is {chance(most):.3g}. Check that the claim is true at these values, or "
                 "ask for less."
             )
-        if whole:
-            step = _after_last_dip(lambda n: chance(n) >= wanted, step, _MOST_SCANNED[len(truths)])
-    found = sizes(step)
+        if steps.whole:
+            step = _after_last_dip(is_enough, step)
+    found = steps.sizes(step)
     return (found[0], found[1]) if plan.trial else found[0]
 
 
-def _sizes(plan: Plan, truths: Sequence[Truth]) -> Callable[[int], list[float]]:
-    """From a number of steps: the smaller arm grows by one unit a step, and the other rounds up."""
-    own = np.array(plan.sizes if plan.trial else [1.0])
-    if not own.any():
-        raise InputError(
-            "Give the model's arms sizes in the proportions that you want, as 1 and 2."
+@dataclass(frozen=True)
+class _Steps:
+    """The sizes to choose from. The smaller arm grows by one unit a step; the other rounds up."""
+
+    shares: Array
+    digits: int  # a unit of exposure is 10**-digits, so that it holds at most one event
+    whole: bool  # whether the outcomes are counts
+    mostly_successes: bool
+
+    @staticmethod
+    def of(plan: Plan, truths: Sequence[Truth]) -> _Steps:
+        sizes = np.array(plan.sizes if plan.trial else [1.0])
+        if not sizes.any():
+            raise InputError(
+                "Give the model's arms sizes in the proportions that you want, as 1 and 2."
+            )
+        units = plan.with_sizes([1] * len(sizes)).experiments
+        typical = [truth.median() if isinstance(truth, Prior) else truth[0] for truth in truths]
+        outcomes = [unit.sampling(x) for unit, x in zip(units, typical, strict=True)]
+        means, whole = [float(own.mean()) for own in outcomes], units[0].whole
+        return _Steps(
+            shares=sizes / sizes[sizes > 0].min(),
+            digits=math.ceil(math.log10(max(*means, 1))) if whole else 0,
+            whole=whole,
+            mostly_successes=bool(np.mean(means) > outcomes[0].support()[1] / 2),
         )
-    shares, unit = own / own[own > 0].min(), plan.with_sizes([1] * len(own)).experiments
-    typical = [truth.median() if isinstance(truth, Prior) else truth[0] for truth in truths]
-    # An exposure may be in so large a unit that one holds many events. Then take tenths, and so on.
-    events = max(float(one.sampling(x).mean()) for one, x in zip(unit, typical, strict=True))
-    digits = math.ceil(math.log10(events)) if unit[0].whole and events > 1 else 0
 
-    def sizes(step: int) -> list[float]:
-        counts = [math.ceil(step * share - 1e-9) for share in shares]
-        return [count / 10**digits if digits else count for count in counts]
+    def _units(self, steps: Array | int) -> Array:
+        return np.ceil(np.multiply.outer(steps, self.shares) - 1e-9)
 
-    return sizes
+    def sizes(self, step: int) -> list[float]:
+        units = [int(own) for own in self._units(step)]
+        return [own / 10**self.digits if self.digits else own for own in units]
+
+    def corners(self, first: int, last: int) -> list[int]:
+        """The steps whose sizes enclose those of all from ``first`` to ``last``."""
+        from scipy.spatial import ConvexHull
+
+        units = self._units(np.arange(first, last + 1.0))
+        if not np.diff(units, 2, axis=0).any():  # no rounding takes them off a straight line
+            return sorted({first, last})
+        return (first + ConvexHull(units - units[0]).vertices).tolist()
 
 
-def _first_safe(safe: Callable[[int], bool], largest: int) -> int | None:
-    """Doubles the size until it has long been safe, then bisects the last rise."""
-    unsafe, step = 0, 1
-    while step <= largest:
-        unsafe = unsafe if safe(step) else step
-        if step >= max(8 * unsafe, _FEWEST_CHECKED):
+def _first_safe(floor: Callable[[int], float], wanted: float, least: int, most: int) -> int | None:
+    """The step from which a smooth ``floor`` under the power stays high enough."""
+    steps, unsafe = [1], 0
+    while True:
+        if floor(steps[-1]) < wanted:
+            steps, unsafe = steps[-1:], steps[-1]
+        end = min(max(8 * unsafe, least), most)
+        if steps[-1] >= end:
             break
-        step *= 2
-    if unsafe == largest:
+        steps.append(min(4 * steps[-1], end))
+    if unsafe == most:
         return None
-    step = max(2 * unsafe, 1)
-    while step - unsafe > 1:
-        middle = (unsafe + step) // 2
-        unsafe, step = (unsafe, middle) if safe(middle) else (middle, step)
-    return step
+    heights = np.vectorize(lambda step: floor(int(step)), otypes=[float])
+    runs = level_set(heights, wanted, np.greater_equal, np.array(steps, float), whole=True)
+    return int(max(runs[-1][0], 0)) + 1
 
 
-def _after_last_dip(enough: Callable[[int], bool], step: int, most: int) -> int:
-    """Walks down from a safe size. A long walk lengthens its stride, then retraces the last one."""
-    stride, taken = 1, 0
-    while step > 1:
-        stride = min(stride, step - 1)
-        if enough(step - stride):
-            step, taken = step - stride, taken + 1
-            stride = stride * 2 + 1 if taken % most == 0 else stride
-        elif stride == 1:
-            break
+def _after_last_dip(is_enough: Callable[[int, int], bool], step: int) -> int:
+    """Walk down from a safe step, in strides that lengthen while they surely hold no dip."""
+    stride = 1
+    while step > 1 and stride:
+        first = max(step - stride, 1)
+        if is_enough(first, step - 1):
+            step, stride = first, 2 * stride
         else:
-            stride, taken = 1, 0
+            stride //= 2
     return step

@@ -11,20 +11,13 @@ import numpy as np
 
 from bayeskit.decisions.design.arm_grid import ArmGrid
 from bayeskit.decisions.design.integrands import Integrand, Kernel, Measure, aligned, kernel
+from bayeskit.decisions.design.runs import Runs, shared
 from bayeskit.numerics import Array, Indices, Mask
 from bayeskit.numerics.rows import ORDER
 
 _TIE = 1e-9  # a value this close to its threshold, beside the claim's unit, is on it
 _SCAN = 513  # places at which a continuous outcome is tried: eight to a standard error
 _HALVINGS = 36
-
-
-class Runs(NamedTuple):
-    """For the control's outcome of each ``row``, the treatment's in (low, high] make the claim."""
-
-    row: Indices
-    low: Array
-    high: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,12 +66,7 @@ class Tile:
 
     def runs(self, controls: Array, measures: Sequence[Measure]) -> Runs:
         """The outcomes that make every part of a claim, whose integrands are the tile's."""
-        each = [self._runs(controls, index, own) for index, own in enumerate(measures)]
-        row, low, high = map(np.concatenate, zip(*each, strict=True))
-        row, ends, steps = np.r_[row, row], np.r_[low, high], np.repeat([1, -1], len(row))
-        order = np.lexsort((steps, ends, row))
-        starts = np.flatnonzero(np.cumsum(steps[order]) == len(measures))
-        return Runs(row[order[starts]], ends[order[starts]], ends[order[starts + 1]])
+        return shared([self._runs(controls, index, own) for index, own in enumerate(measures)])
 
     def _runs(self, controls: Array, index: int, measure: Measure) -> Runs:
         given, whole = self._given(controls, index), self.treatment.experiment.whole

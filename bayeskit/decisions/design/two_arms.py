@@ -13,7 +13,8 @@ from bayeskit.claims.claims import Claim
 from bayeskit.decisions.design import integrands
 from bayeskit.decisions.design.arm_grid import ArmGrid
 from bayeskit.decisions.design.integrands import Integrand, Measure
-from bayeskit.decisions.design.outcomes import Outcomes
+from bayeskit.decisions.design.outcomes import Outcomes, within_runs
+from bayeskit.decisions.design.runs import Runs, joined
 from bayeskit.decisions.design.tile import Tile
 from bayeskit.decisions.outcomes import with_marginal_prior
 from bayeskit.errors import InputError, NotApplicableError
@@ -113,12 +114,21 @@ class Trial:
                 _require_reach(tile, truth)
             yield tile
 
-    def chance(self, claim: Claim, truth: Pair[Outcomes], short_by: int = 0) -> Array:
-        """Of making the claim under each truth; or of making it with so many counts to spare."""
+    def claimed(self, claim: Claim, truth: Pair[Outcomes]) -> Runs:
+        """The likely counts that make the claim. Each row is the control's count itself."""
+        measures = [Measure.of(self.model, part) for part in claim.parts]
+        found = []
+        for tile in self._tiles(truth, [own.integrand for own in measures]):
+            low, high = tile.control.window
+            found.append(tile.runs(np.arange(low, high + 1), measures).moved(low, 0))
+        return joined(found)
+
+    def chance(self, claim: Claim, truth: Pair[Outcomes]) -> Array:
+        """Of making the claim under each truth."""
         measures = [Measure.of(self.model, part) for part in claim.parts]
         total = np.zeros(1)
         for tile in self._tiles(truth, [own.integrand for own in measures]):
-            terms = partial(_terms, tile, measures, truth, short_by)
+            terms = partial(_terms, tile, measures, truth)
             low, high = tile.control.window
             if self.experiments[0].whole:
                 total = total + terms(np.arange(low, high + 1)).sum(0)
@@ -156,16 +166,13 @@ class Trial:
 
 
 def _terms(
-    tile: Tile, measures: Sequence[Measure], truth: Pair[Outcomes], short_by: int, controls: Array
+    tile: Tile, measures: Sequence[Measure], truth: Pair[Outcomes], controls: Array
 ) -> Array:
     """For each of the control's outcomes and each truth: its density, times the claim's chance."""
     row, low, high = tile.runs(controls, measures)
-    if short_by:
-        first, last = tile.treatment.window
-        low, high = low + short_by * (low >= first), high - short_by * (high < last)
-    below = truth[1].tail(np.r_[low, np.maximum(high, low)])
-    chances = np.zeros((len(controls), below.shape[1]))
-    np.add.at(chances, row, below[len(row) :] - below[: len(row)])
+    each = within_runs(truth[1], low, high)
+    chances = np.zeros((len(controls), each.shape[1]))
+    np.add.at(chances, row, each)
     return truth[0].density(controls) * chances
 
 
