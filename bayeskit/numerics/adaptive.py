@@ -130,6 +130,15 @@ class _Survey:
     def affordable(self) -> Mask:
         return self.last - self.first < 4 * self.precision.budget
 
+    @cached_property
+    def shapeless(self) -> Mask:
+        """The rows so far down that rounding has levelled them, so no more points can help."""
+        if not (huge := _ROUNDING * np.abs(self.tops) > self.precision.depth).any():
+            return huge
+        level = self.heights >= (self.tops * (1 + _ROUNDING))[self.row]
+        flat = np.logical_and.reduceat(level | (self.heights == -np.inf), self.first)
+        return huge & flat & (np.add.reduceat(level, self.first) > 2)
+
     def inwards(self) -> tuple[Indices, Array]:
         """Points for the steep gaps that lie beside a peak or may hold mass."""
         row, heights, widths, precision = self.row, self.heights, self.widths, self.precision
@@ -149,7 +158,7 @@ class _Survey:
         clear = (excess > 1e-6 * (tops - self.highs)) & (excess < np.inf)
         split |= (self.summits | _next(self.summits)) & clear
         split &= widths > 8 * np.spacing(np.abs(self.z))
-        gaps = np.flatnonzero(split & self.affordable[row])
+        gaps = np.flatnonzero(split & (self.affordable & ~self.shapeless)[row])
         added = self.z[gaps, None] + widths[gaps, None] * _QUARTERS
         return np.repeat(row[gaps], len(_QUARTERS)), added.ravel()
 
