@@ -108,9 +108,13 @@ def _level_or_hollow(prior: Prior) -> bool:
         return False
     if not prior.hyperpriors and max(map(prior.order, prior.support)) < 1:
         return True
-    heights = prior.logpdf(inside(prior.quantile(np.linspace(0.01, 0.99, 99)), prior.support))
+    levels = np.linspace(0.01, 0.99, 99)
+    heights = prior.logpdf(inside(prior.quantile(levels), prior.support))
     rims = np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1]
-    return bool(np.ptp(heights) < _TIE or np.max(np.minimum(*rims) - heights) > _TIE)
+    dips = np.minimum(*rims) - heights
+    # A dip far out in one tail only parts a spike at that bound from the hump of a belief.
+    hollow = dips.max() > _TIE and 0.1 < levels[np.argmax(dips)] < 0.9
+    return bool(hollow or np.ptp(heights) < _TIE)
 
 
 def _level_in_log(prior: Prior, estimate: float) -> bool:

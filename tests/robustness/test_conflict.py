@@ -150,3 +150,10 @@ def test_no_data_cannot_conflict():
 def test_refusals(model, message):
     with pytest.raises(bk.InputError, match=message):
         bk.prior_conflict(model)
+
+
+def test_a_spike_at_one_bound_does_not_hide_a_belief():
+    alphas = stats.gamma.ppf((np.arange(2000) + 0.5) / 2000, 2, scale=1 / 0.3)
+    chances = stats.betabinom.pmf(np.arange(51)[:, None], 50, alphas, 20).mean(1)
+    model = bk.proportion(40, 50, bk.Beta(bk.Gamma(2, 0.3), 20))
+    assert bk.prior_conflict(model) == pytest.approx(chances[40:].sum(), rel=0.05)
