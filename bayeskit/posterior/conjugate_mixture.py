@@ -6,18 +6,25 @@ they decide what happens when new data disagree with it.
 
 from __future__ import annotations
 
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
 import numpy as np
 from scipy.special import logit, ndtr, ndtri, softmax
 
 from bayeskit.numerics import UNIT, Array, quietly, within
 from bayeskit.priors import Beta, Mixture, Normal, Prior
 
-_SCORES = np.linspace(-4.9, 4.9, 71)  # of the quantiles that are matched
-_COUNTS = (1, 6, 9)  # of components; few distinct ones, as each compiles a model of its own
-_CLOSE_ENOUGH = 1e-3  # in the normal score of any quantile, less in the tails
-_LEAST_SHAPE = 1.2  # at 1 or below, a mixture's sample size would be undefined
+if TYPE_CHECKING:
+    from scipy.optimize import OptimizeResult
+
+_SCORES = 4.9 * np.sinh(np.linspace(-2, 2, 81)) / np.sinh(2)  # of the quantiles that are matched
+_COUNTS = (1, 6, 9, 14, 22)  # of components; few distinct ones, as each compiles a model of its own
+_CLOSE_ENOUGH = 8e-5  # in a probability near the median; the tails are allowed less
+_LEAST_SHAPE = 0.02
 _LAST_LOGIT = 14.0  # no trial can tell a rate beyond it from 0 or 1
 _STEP = 1e-6
+_FEWEST_TRIES, _MOST_TRIES = 25, 150
 
 
 @quietly
@@ -46,7 +53,8 @@ class _Match:
         self.z = (z - self.centre) / self.scale
         held = np.abs(z) < (_LAST_LOGIT if rates else np.inf)
         self.x, self.scores = x[held], _SCORES[held]
-        self.emphasis = np.exp(-np.square(self.scores) / 6)
+        # From a miss in a normal score to one in a probability, but falling more slowly far out.
+        self.emphasis = 0.3 * np.exp(-(self.scores**2) / 2) + 0.1 * np.exp(-(self.scores**2) / 8)
 
     def starts(self, count: int) -> list[Array]:
         """Components nested around the median, and side by side."""
@@ -79,20 +87,22 @@ class _Match:
         return np.vstack([self.family.tail_of(x, side, *natural) for x, side in sides])
 
     def refined(self, start: Array) -> tuple[float, Array]:
-        """The largest miss, and the parameters."""
+        """The largest miss, and the parameters. The search is over moves from ``start``."""
         from scipy.optimize import least_squares
 
         def scores(tails: Array) -> Array:
             return ndtri(tails.clip(1e-100, 1 - 1e-16))
 
+        tails_at = lru_cache(1)(lambda shapes: self._tails(*np.reshape(shapes, (2, -1))))
+
         def misses(flat: Array) -> Array:
-            log_weights, *shape = flat.reshape(3, -1)
-            found = scores(self._tails(*shape) @ softmax(log_weights))
+            log_weights, centres, log_widths = start + flat.reshape(3, -1)
+            found = scores(tails_at((*centres, *log_widths)) @ softmax(log_weights))
             return self.emphasis * (found + np.abs(self.scores))
 
         def slopes(flat: Array) -> Array:
-            log_weights, centres, log_widths = flat.reshape(3, -1)
-            weights, tails = softmax(log_weights), self._tails(centres, log_widths)
+            log_weights, centres, log_widths = start + flat.reshape(3, -1)
+            weights, tails = softmax(log_weights), tails_at((*centres, *log_widths))
             moved = (
                 self._tails(centres + _STEP, log_widths),
                 self._tails(centres, log_widths + _STEP),
@@ -102,8 +112,23 @@ class _Match:
             factor = self.emphasis * np.sqrt(2 * np.pi) * np.exp(np.square(scores(total)) / 2)
             return factor[:, None] * np.hstack([weights * change for change in changes])
 
-        found = least_squares(misses, start.ravel(), slopes, max_nfev=150, gtol=1e-10)
-        return float(np.abs(found.fun).max()), found.x.reshape(3, -1)
+        def stop_early(intermediate_result: OptimizeResult) -> None:
+            """While tries are few, aim closer than is needed. Give up if more components are due."""
+            miss, tries = np.abs(intermediate_result.fun).max(), intermediate_result.nfev
+            close = miss < _CLOSE_ENOUGH * min(2 * tries / _MOST_TRIES, 1)
+            slow = tries > _FEWEST_TRIES and miss * tries > _CLOSE_ENOUGH * _MOST_TRIES
+            if close or (slow and start.shape[1] < _COUNTS[-1]):
+                raise StopIteration
+
+        found = least_squares(
+            misses,
+            np.zeros(start.size),
+            slopes,
+            gtol=None,
+            max_nfev=_MOST_TRIES,
+            callback=stop_early,
+        )
+        return float(np.abs(found.fun).max()), start + found.x.reshape(3, -1)
 
     def mixture(self, parameters: Array) -> Mixture:
         weights = softmax(parameters[0])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from bayeskit.priors.text import prior as as_prior
 _STEPS, _MARGINAL_STEPS = 128, 8  # across each panel; a marginal density is costly
 _AGREEMENT = 0.02  # share of the sum that may rest on the grid's fineness, or on where it ends
 _STEADY = 0.25  # how far the two measures of a historical prior may differ
+_LEAST_SHAPE = 1.2
 _HEAVIEST = np.log(1e5)  # weight, beside the bulk's, that would magnify rounding error too much
 
 type _Information = Callable[[Point], Array]
@@ -68,13 +70,23 @@ def prior_sample_size(model: object, on: str | None = None, *, sigma: float | No
         return 0.0
     if (worth := experiment.worth(prior)) is not None:
         return float(worth)
-    smooth = prior.proper and not _breaks(prior, model.variable("theta").range)
-    found = _elir(prior, experiment.information) if smooth and experiment.information else np.nan
-    if isinstance(model.priors["theta"], Historical) and prior.support == UNIT:
+    if not (prior.proper and experiment.information):
+        return np.nan
+    if isinstance(stated := model.priors["theta"], Historical) and prior.support == UNIT:
         # Heavy tails on the log odds make the ratio's mean diverge, or rest on next to no mass.
+        found = _elir(_without_spikes(stated), experiment.information)
         steady = _ratio_of_means(prior)
         return found if abs(found - steady) < _STEADY * steady else steady
-    return found
+    if _breaks(prior, model.variable("theta").range):
+        return np.nan
+    return _elir(prior, experiment.information)
+
+
+def _without_spikes(prior: Historical) -> Prior:
+    """The small shapes that match a rate's farthest tails are raised until the ELIR exists."""
+    *borrowed, vague = cast(list[Beta], prior.components)
+    raised = [Beta(max(own.alpha, _LEAST_SHAPE), max(own.beta, _LEAST_SHAPE)) for own in borrowed]
+    return _merged(mix(prior.weights, [*raised, vague]))
 
 
 def _ratio_of_means(prior: Prior) -> float:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.special import expit
 
 import bayeskit as bk
 
@@ -66,7 +67,30 @@ def test_a_rate_is_worth_a_finite_sample(hierarchy, least, most):
     assert 0 < bk.prior_sample_size(bk.historical_prior(hierarchy)) < bk.prior_sample_size(prior)
     levels = [0.03, 0.5, 0.97]
     exact = bk.fit(hierarchy, "exact")["theta_new"].quantile(levels)
-    assert_allclose(prior.cdf(exact), levels, atol=0.003)
+    assert_allclose(prior.cdf(exact), levels, atol=1e-4)
+
+
+def test_heavy_tails_around_a_sharp_peak():
+    log_tau = np.linspace(-14, 20, 3000)
+    weights = stats.halfcauchy.pdf(tau := np.exp(log_tau)) * tau
+    places = np.sinh(np.linspace(-9, 9, 301))[:, None] / 20
+    # Under a flat mu, one study leaves tau's prior as it was.
+    exact = stats.norm.cdf(places, 0, np.sqrt(0.02**2 + 2 * tau**2)) @ weights / weights.sum()
+    prior = bk.historical_prior(bk.hierarchical_normal([0], [0.02], "flat", "HalfCauchy(1)"), 0)
+    assert_allclose(prior.cdf(places[:, 0]), exact, rtol=0, atol=1.5e-4)
+
+
+def test_rates_that_differ_widely():
+    counts = np.array([1, 20, 45, 3])
+    mu, tau, z = np.linspace(-9, 8, 86), np.arange(0.05, 10, 0.1), np.linspace(-12, 8, 401)
+    grid = mu[:, None, None], tau[:, None]
+    groups = stats.norm.pdf(z, *grid) @ stats.binom.pmf(counts, 50, expit(z)[:, None])
+    weights = groups.prod(-1) * stats.norm.pdf(mu, 0, 2)[:, None] * stats.norm.pdf(tau, 0, 2)
+    places = np.linspace(-13, 13, 53)
+    exact = np.tensordot(weights, stats.norm.cdf(places, *grid)) / weights.sum()
+    earlier = bk.hierarchical_binomial(counts, [50] * 4, tau="HalfNormal(2)")
+    prior = bk.historical_prior(earlier, robust=0)
+    assert_allclose(prior.cdf(expit(places)), exact, rtol=0, atol=1e-4)
 
 
 def test_its_source_can_be_changed():
