@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import overload
+from typing import TYPE_CHECKING, cast, overload
 
 import numpy as np
 
@@ -22,13 +22,22 @@ from bayeskit.errors import InputError, unknown_name
 from bayeskit.inference import Fit
 from bayeskit.inference.exact import Exact
 from bayeskit.inference.exact.joint import Joint
+from bayeskit.inference.quantities import element_names, locate
 from bayeskit.inference.result import require_fit
 from bayeskit.inference.runs import PREDICTING, stream
 from bayeskit.model import Model
 from bayeskit.model.at import HasPredictors
 from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Values
-from bayeskit.model.protocols import Predicting, PredictingByArm, Scattering, Separable
+from bayeskit.model.protocols import (
+    Prebuilt,
+    Predicting,
+    PredictingByArm,
+    Scattering,
+    Separable,
+    SeparableArray,
+)
+from bayeskit.model.saved import SavedModel
 from bayeskit.numerics import POSITIVE, REAL, Array, Floats, Interval, in_chunks, inside, quietly
 from bayeskit.numerics.interpolation import Interpolant
 from bayeskit.posterior import Posterior
@@ -36,6 +45,9 @@ from bayeskit.posterior.density import Density
 from bayeskit.posterior.discrete import Discrete
 from bayeskit.posterior.draws import Draws, effective_size
 from bayeskit.priors import Prior
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_OUTCOMES = 5_000_000  # plausible values of a count that an exact prediction will list
 _MOST_LISTED = 300  # counts that are each worked out in full
@@ -64,10 +76,10 @@ class _Counts(Discrete):
 @overload
 def predict(fit: Fit, n: float | None = None, on: str | None = None) -> Posterior: ...
 @overload
-def predict(fit: Fit, *, data: object) -> Predictions: ...
+def predict(fit: Fit, *, data: object) -> Predictions | pd.DataFrame: ...
 def predict(
     fit: Fit, n: float | None = None, on: str | None = None, *, data: object = None
-) -> Posterior | Predictions:
+) -> Posterior | Predictions | pd.DataFrame:
     """The posterior predictive distribution of new data.
 
     It is exact wherever the model has an exact posterior, whichever method made the fit.
@@ -80,10 +92,12 @@ def predict(
         For counts, the number of further trials, or the further exposure; required. For
         measurements, the number whose mean is predicted; 1 if left out.
     on
-        Which rate, where there are several: ``"treatment"`` (the default) or ``"control"``.
+        Which arm: ``"treatment"`` (the default) or ``"control"``. For `ab_test`, its label; of two
+        arms, the default is the second.
     data
         For a regression, the new rows: a DataFrame or a dict with the predictors, and with any
-        numbers of trials. The result then holds a posterior for each row.
+        numbers of trials. The result then holds a posterior for each row. For a categorical or
+        ordinal response, it is a DataFrame with the chance of each level in each row.
 
     Examples
     --------
@@ -102,28 +116,61 @@ def predict(
 @quietly
 def _next_outcome(fit: Fit, n: float | None, on: str | None) -> Posterior:
     model = fit.model
-    if not isinstance(likelihood := model.likelihood, Predicting):
-        raise InputError(
-            "bk.predict does not serve this kind of model. To draw new data like those seen, call "
-            "pm.sample_posterior_predictive(fit.trace, model=fit.model.to_pymc())."
-        )
-    choices = likelihood.forecasts
-    on = choices[0] if on is None else on
-    if not isinstance(on, str) or on not in choices:
-        raise unknown_name("value of on", on, choices)
-    size = likelihood.default_size if n is None else arguments.number("n", n)
+    if isinstance(likelihood := model.likelihood, SeparableArray):
+        label, on = _arm(model, on)
+        default_size = None
+    elif isinstance(likelihood, Predicting):
+        choices, default_size = likelihood.forecasts, likelihood.default_size
+        on = choices[0] if on is None else on
+        if not isinstance(on, str) or on not in choices:
+            raise unknown_name("value of on", on, choices)
+        label = on if len(choices) > 1 else ""
+    else:
+        raise _unpredictable(model)
+    size = default_size if n is None else arguments.number("n", n)
     if size is None:
         raise InputError("Say how much data to predict, as in bk.predict(fit, n=50).")
     if size < 0:
         raise InputError(f"n={n} must not be negative.")
     source = _exactly(fit, on, size) or _from_draws(fit, on, size)
     if source.whole:
-        counted = f"{on} " * (len(choices) > 1) + next(iter(model.data))
+        counted = f"{label} {next(iter(likelihood.observed))}".lstrip()
         return Posterior(source, f"{counted} in the next {size:,.12g}")
     return Posterior(source, "next observation" if size == 1 else f"mean of the next {size:,.0f}")
 
 
+def _unpredictable(model: Model) -> InputError:
+    if isinstance(model.likelihood, SavedModel):
+        return InputError("A saved result does not keep its PyMC model. To predict, fit it again.")
+    if isinstance(model.likelihood, Prebuilt):
+        return InputError(
+            f"{model.factory} has no mean among its parameters to predict from. Fit the same data "
+            "with bk.two_means or, for one sample or paired differences, bk.normal_normal."
+        )
+    return InputError(
+        "bk.predict does not serve a PyMC model. To draw new data like those seen, call "
+        "pm.sample_posterior_predictive(fit.trace, model=fit.model.to_pymc())."
+    )
+
+
+def _arm(model: Model, on: object) -> tuple[str, str]:
+    """The label of the arm that ``on`` names, and the name of its rate."""
+    (labels,) = model.variable("theta").axes.values()
+    rates = dict(zip(map(str, labels), element_names(model, "theta"), strict=True))
+    if on is None and len(rates) > 2:
+        raise InputError(
+            f"Say which of the {len(rates):,} arms to predict, as in on={labels[-1]!r}."
+        )
+    label = str(labels[-1] if on is None else on)
+    if label not in rates:
+        raise unknown_name("arm", on, rates)
+    return label, rates[label]
+
+
 def _experiment(model: Model, on: str, values: Values, size: float) -> Experiment:
+    if isinstance(model.likelihood, SeparableArray):
+        arm = cast(Predicting, model.likelihood.elements[locate(model, on)[1]])
+        return cast(Experiment, arm.experiment(values, size))
     if isinstance(model.likelihood, PredictingByArm):
         return model.likelihood.arm_experiment(on, {**model.known, **values}, size)
     if experiment := experiment_of(model, {**model.known, **values}, size):
@@ -139,7 +186,8 @@ def _exactly(fit: Fit, on: str, size: float) -> Density | _Counts | None:
         return None
     if on in model.slots and len(model.priors) > 1 and not isinstance(model.likelihood, Separable):
         return _over_both(exact, on, size)
-    if posterior := exact.posterior(on):
+    place = locate(model, on) if isinstance(model.likelihood, SeparableArray) else (on, 0)
+    if posterior := exact.posterior(*place):
         experiment = _experiment(model, on, {}, size)
     elif on in model.known and model.priors:
         name = next(iter(model.priors))
@@ -189,7 +237,7 @@ def _in_terms_of(name: str, posterior: Prior, model: Model, on: str, size: float
 
 
 def _over_both(exact: Exact, on: str, size: float) -> Density | _Counts | None:
-    """Where the next data depend on two unknowns. None if the integral would be too fine."""
+    """The next data where they depend on two unknowns; None if the integral is too fine."""
     model, joint = exact.model, exact.unknowns
     typical = {name: exact.marginals[name].median() for name in model.priors}
     experiment = _experiment(model, on, typical, size)
@@ -233,6 +281,8 @@ def _from_draws(fit: Fit, on: str, size: float) -> _Counts | Draws:
     model = fit.model
     draws = {name: point.x for name, point in fit.quantities.complete.items()}
     draws |= fit.quantities.arrays
+    if isinstance(model.likelihood, SeparableArray):
+        draws = {on: fit.quantities.chains(*locate(model, on))}
 
     def given(values: Values) -> tuple[Experiment, Array]:
         return _experiment(model, on, values, size), np.asarray(values[on])

@@ -132,3 +132,35 @@ def test_refusals(model, given, message):
 def test_a_model_is_not_a_fit():
     with pytest.raises(bk.InputError, match=r"bk\.fit"):
         bk.predict(bk.coin_bias(20, 9), n=5)
+
+
+ARMS = bk.ab_test(arm=list("ABC"), outcome=[40, 55, 49], trials=[1000] * 3, control="A")
+
+
+@pytest.mark.parametrize("method", ["exact", "nuts"])
+def test_one_arm_of_an_ab_test(method):
+    fit = bk.fit(ARMS, method, seed=1)
+    found = bk.predict(fit, n=2000, on="B")
+    assert found.name == "B successes in the next 2,000"
+    assert found.prob(above=120) == pytest.approx(stats.betabinom.sf(120, 2000, 56, 946))
+    with pytest.raises(bk.InputError, match="which of the 3 arms"):
+        bk.predict(fit, n=10)
+    with pytest.raises(bk.InputError, match="arm 'D'"):
+        bk.predict(fit, n=10, on="D")
+
+
+@pytest.mark.parametrize("n", [20, 2000])
+def test_an_arm_whose_posterior_is_only_draws(n):
+    fit = bk.fit(ARMS.with_belief("theta[C] - theta[B]", "Normal(0, 0.001)"), seed=1)
+    found = bk.predict(fit, n=n, on="C")
+    assert abs(found.mean() - n * fit["theta[C]"].mean()) < 4 * found.mcse()
+
+
+def test_a_t_test_names_the_models_that_predict():
+    x, y = np.array([1.2, 2.4, 1.3, 0.1, 1.8]), np.array([2.0, 3.1, 1.9, 2.6, 4.0])
+    with pytest.raises(bk.InputError, match=r"bk\.two_means .* bk\.normal_normal"):
+        predict(bk.t_test(x, y))
+    expected = stats.t.interval(0.95, 4, y.mean(), y.std(ddof=1) * 1.2**0.5)
+    assert_allclose(predict(bk.normal_normal(y, sigma="jeffreys")).interval(), expected, rtol=1e-4)
+    found = bk.predict(bk.fit(bk.two_means(y=(x, y)), seed=1))
+    assert abs(found.prob(*expected) - 0.95) <= 4 * found.prob_mcse(*expected) + 1e-6
