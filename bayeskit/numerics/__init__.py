@@ -21,7 +21,7 @@ from bayeskit.numerics.arrays import (
     within,
 )
 from bayeskit.numerics.maxima import maximise, peaks
-from bayeskit.numerics.roots import crossing, first_count, first_true
+from bayeskit.numerics.roots import crossing, first_count, first_true, roots_between
 
 __all__ = [
     "LOG_SQRT_2PI",
@@ -44,6 +44,7 @@ __all__ = [
     "normal_scores",
     "peaks",
     "quietly",
+    "roots_between",
     "shares",
     "significant",
     "within",

@@ -99,7 +99,7 @@ class _Survey:
 
     @cached_property
     def widths(self) -> Array:
-        """Of the gap after each point; NaN at the end of a row."""
+        """The width of the gap after each point; NaN at the end of a row."""
         widths = _next(self.z) - self.z
         widths[self.last] = np.nan
         return widths

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -19,10 +20,25 @@ type _Places = NDArray[np.complex128]
 
 _LOOKS = 6  # at each panel, for a change of sign
 _BESIDE = np.array([-1e-9, 0, 1e-9])  # of a gap's width; a pole or a jump has two sides
-_NEAR_ENDS = np.array([-0.99999, 0.99999])
-_TO_ENDS = TO_SERIES @ legendre.legvander(_NEAR_ENDS, len(NODES) - 1).T
-_TOLERANCE = 1e-8
-_MOST_ROUNDS, _MOST_CELLS = 14, 400
+
+
+class Refinement(NamedTuple):
+    """How hard an integral looks for jumps and kinks that it was not told of."""
+
+    tolerance: float  # beside the integral of the function's size
+    parts: int  # into which a rough cell is divided
+    rounds: int
+    most_cells: int
+    reach: float  # from a cell's middle to where its polynomial is tested; 1 is the very end
+
+
+class Integral(NamedTuple):
+    value: Array
+    size: Array  # roughly, the same of the function's absolute value
+    unsettled: Array  # the part of that in cells that were still rough after the last round
+
+
+_BETWEEN_BREAKS = Refinement(tolerance=1e-8, parts=4, rounds=14, most_cells=400, reach=0.99999)
 
 
 @quietly
@@ -93,25 +109,35 @@ def _near_misses(switch: Switch, grid: _Places, values: Array) -> _Places:
     return row[:, 0] + 1j * (low / 2 + high / 2)
 
 
-@quietly
 def integrate(rows: Rows, start: Cells, function: Callable[[Array], Array]) -> Array:
-    """Under one density, the mean of each row of ``function(z)``. Rough cells are divided."""
+    """Under one density, the mean of each row of ``function(z)``."""
+    return integral(rows, start, function, _BETWEEN_BREAKS).value
+
+
+@quietly
+def integral(
+    rows: Rows, start: Cells, function: Callable[[Array], Array], refinement: Refinement
+) -> Integral:
+    """Cells are divided until a polynomial through their nodes also fits at their ends."""
     panel, left, right = start
+    ends = np.array([-refinement.reach, refinement.reach])
+    to_ends = TO_SERIES @ legendre.legvander(ends, len(NODES) - 1).T
     total, size = np.zeros(()), None
-    for rounds_left in range(_MOST_ROUNDS, -1, -1):
+    for rounds_left in range(refinement.rounds, -1, -1):
         half = (right - left)[:, None] / 2
-        z = left[:, None] + half * (1 + np.r_[NODES, _NEAR_ENDS])
+        z = left[:, None] + half * (1 + np.r_[NODES, ends])
         values = function(z.ravel()).reshape(-1, *z.shape)
         weights = half * WEIGHTS * np.exp(rows.within(panel[:, None], z[:, :-2]))
         terms = values[..., :-2] * weights
-        size = np.abs(terms).sum((1, 2))[:, None] if size is None else size
+        size = np.abs(terms).sum((1, 2)) if size is None or not size.any() else size
         # A jump can hide between an end and its nearest node, so the ends are the test.
-        misses = np.abs(values[..., :-2] @ _TO_ENDS - values[..., -2:]).sum(-1) * weights.sum(1)
-        rough = (misses > _TOLERANCE * size + 1e-300).any(0)
-        rough &= rounds_left > 0 and len(left) < _MOST_CELLS
-        total = total + terms[:, ~rough].sum((1, 2))
-        if not rough.any():
+        misses = np.abs(values[..., :-2] @ to_ends - values[..., -2:]).sum(-1) * weights.sum(1)
+        rough = (misses > refinement.tolerance * size[:, None] + 1e-300).any(0)
+        if not (rough.any() and rounds_left and len(left) < refinement.most_cells):
             break
-        part, left, right = divide(left[rough], right[rough], 4)
+        total = total + terms[:, ~rough].sum((1, 2))
+        part, left, right = divide(left[rough], right[rough], refinement.parts)
         panel = panel[rough][part]
-    return total
+    assert size is not None
+    unsettled = np.abs(terms[:, rough & (rounds_left == 0)]).sum((1, 2))
+    return Integral(total + terms.sum((1, 2)), size, unsettled)

@@ -7,25 +7,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
 
 from bayeskit.errors import InferenceError
 from bayeskit.numerics.adaptive import Precision, tabulate
-from bayeskit.numerics.arrays import (
-    Array,
-    Floats,
-    Indices,
-    Interval,
-    inside,
-    quietly,
-)
+from bayeskit.numerics.arrays import Array, Floats, Indices, Interval, inside, quietly
+from bayeskit.numerics.breaks import Refinement, integral
 from bayeskit.numerics.point import Point, constrain, unconstrain, unconstrained
-from bayeskit.numerics.rows import TO_SERIES, Rows, gauss
+from bayeskit.numerics.rows import Rows, gauss
 
 # As deep as a probability can be before it underflows.
 FULL = Precision(depth=750, steepest=8, tolerance=1e-8, loosest=1e-6, budget=30_000)
 COARSE = FULL._replace(budget=600)  # for a density that is costly and a little rough
+_REFINEMENT = Refinement(tolerance=1e-11, parts=2, rounds=40, most_cells=3000, reach=1)
 _ONLY = np.zeros((), np.intp)  # the index of the one row
 
 type _Function = Callable[[Array], Array]
@@ -123,37 +117,16 @@ class Panels:
 
     def expect(self, function: _Function) -> float:
         """The mean of a function; NaN if it outgrows the density, in a tail or at a pole."""
+
+        def at(z: Array) -> Array:
+            return function(inside(self.place(z), self.support))
+
         for tail in (1e-40, 1e-300):
-            edges = self.trimmed(tail).edges
-            total, size = self._integral(function, edges)
-            rim = tail * np.abs(function(inside(self.place(edges[[0, -1]]), self.support))).max()
+            rows = self.rows.trimmed(tail)
+            panels = np.arange(len(rows.left)), rows.left, rows.right
+            total, size, unsettled = np.ravel(integral(rows, panels, at, _REFINEMENT)).tolist()
+            rim = tail * np.abs(at(np.array([rows.left[0], rows.right[-1]]))).max()
             if not rim >= 1e-10 * size:
                 break
-        return total if np.isfinite(total) and not rim > 1e-4 * size else np.nan
-
-    def _integral(self, function: _Function, edges: Array) -> tuple[float, float]:
-        """Of the function and, roughly, of its size. Kinks and jumps are found by halving."""
-        left, right = edges[:-1], edges[1:]
-        total = size = 0.0
-        for rounds_left in range(40, -1, -1):
-            z, weights = gauss(left, right)
-            # The ends are looked at too: a jump can hide between an end and its nearest node.
-            values = function(inside(self.place(np.c_[z, left, right]), self.support))
-            weights = weights * np.exp(self._log_density(z))
-            terms = values[:, :-2] * weights
-            size = size or np.abs(terms).sum()
-            ends = legendre.legval([-1, 1], (values[:, :-2] @ TO_SERIES).T)
-            rough = np.abs(ends - values[:, -2:]).sum(1) * weights.sum(1) > 1e-11 * size
-            if rounds_left == 0 and np.abs(terms[rough]).sum() > 1e-3 * size:
-                return np.nan, size
-            rough &= rounds_left > 0 and len(left) < FULL.budget / 10
-            total += terms[~rough].sum()
-            if not rough.any():
-                break
-            left, right = _halve(left[rough], right[rough])
-        return float(total), size
-
-
-def _halve(left: Array, right: Array) -> tuple[Array, Array]:
-    middle = (left + right) / 2
-    return np.concatenate([left, middle]), np.concatenate([middle, right])
+        diverges = unsettled > 1e-3 * size or rim > 1e-4 * size
+        return total if np.isfinite(total) and not diverges else np.nan

@@ -1,4 +1,4 @@
-"""Elementwise root finding: one bisection, and false position to speed it up.
+"""Elementwise root finding: SciPy's within a narrow bracket, and our own across any range.
 
 SciPy's solvers need a finite bracket and halve its length, so they take a thousand steps to reach
 a quantile of 1e-300. Halving the number of floats in the bracket takes at most 64.
@@ -9,13 +9,31 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from bayeskit.numerics.arrays import Array, Floats, Mask, quietly
+from bayeskit.numerics.arrays import Array, Floats, Indices, Mask, quietly
 
 _UNIT_SPACING = 1.5 * 2.0**52  # the floats around this one are the whole numbers
 _NEARLY_LINEAR = 5.0  # nats across a bracket, below which interpolation beats bisection
 _SIGNIFICAND_AND_EXPONENT = np.iinfo(np.int64).max
 
 type _Ranks = NDArray[np.int64]
+
+
+def roots_between(function: Callable[[Indices, Array], Array], low: Array, high: Array) -> Array:
+    """Where ``function(index, x)`` turns positive, or ceases to be, within each finite bracket."""
+    from scipy.optimize.elementwise import find_root
+
+    def signed(share: Array, index: Indices) -> Array:
+        values = function(index, low[index] * (1 - share) + high[index] * share)
+        # Zero and NaN count as negative, so that a level stretch is not taken for the root.
+        return np.where(values > 0, values, np.fmin(values, -1e-300)).clip(-1e300, 1e300)
+
+    if not low.size:
+        return low
+    tolerances = {"xatol": 1e-13, "fatol": 0.0}
+    found = find_root(signed, (0.0, 1.0), args=(np.arange(len(low)),), tolerances=tolerances)
+    # Rounding may hide the change of sign, where the root is on an end.
+    share = np.where(found.success, found.x, np.argmin(np.abs(found.f_bracket), axis=0))
+    return low * (1 - share) + high * share
 
 
 def first_true(test: Callable[[Array], Mask], false_at: Floats, true_at: Floats) -> Array:

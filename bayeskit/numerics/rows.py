@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,8 @@ from numpy.polynomial import legendre, polynomial
 from bayeskit.numerics.arrays import LOG_SQRT_2PI, Array, Indices, Mask, quietly
 
 ORDER = 16
-NODES, WEIGHTS = legendre.leggauss(ORDER)
+_gauss_rule = cache(legendre.leggauss)
+NODES, WEIGHTS = _gauss_rule(ORDER)
 TO_SERIES = np.linalg.inv(legendre.legvander(NODES, ORDER - 1)).T  # values to Legendre series
 _TO_POWERS = np.array(
     [np.r_[legendre.leg2poly(unit), np.zeros(ORDER)][:ORDER] for unit in np.eye(ORDER)]
@@ -67,7 +68,7 @@ class Rows:
         return powers(self.values)
 
     def panel(self, row: Indices, z: Array) -> Indices:
-        """The one that holds each place, or else the nearest in its row."""
+        """The panel that holds each place, or else the nearest in its row."""
         # Complex numbers sort by their real part first.
         key = row + 1j * np.clip(z, -1e300, 1e300)
         found = np.searchsorted(self.row + 1j * self.left, key) - 1
@@ -86,7 +87,7 @@ class Rows:
         return np.where(held, self.within(panel, z), -np.inf)
 
     def mass(self, panel: Indices, left: Array, right: Array) -> Array:
-        """Of a stretch within each of these panels."""
+        """The probability of a stretch within each of these panels."""
         z, weights = gauss(left, right)
         return (weights * np.exp(self.within(np.asarray(panel)[..., None], z))).sum(-1)
 
@@ -160,10 +161,17 @@ class Basins(NamedTuple):
     mass: Array
 
 
-def gauss(left: Array, right: Array) -> tuple[Array, Array]:
+def gauss(left: Array, right: Array, order: int = ORDER) -> tuple[Array, Array]:
     """The nodes and weights of each panel."""
+    nodes, weights = _gauss_rule(order)
     half = np.asarray((right - left) / 2)[..., None]
-    return np.asarray(left)[..., None] + half * (1 + NODES), half * WEIGHTS
+    return np.asarray(left)[..., None] + half * (1 + nodes), half * weights
+
+
+def gauss_between(edges: Array, order: int = ORDER) -> tuple[Array, Array]:
+    """Flat arrays of nodes and weights, for the panels between ascending edges."""
+    nodes, weights = gauss(edges[:-1], edges[1:], order)
+    return nodes.ravel(), weights.ravel()
 
 
 def divide(left: Array, right: Array, parts: Indices | int) -> tuple[Indices, Array, Array]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from bayeskit.errors import InputError
 from bayeskit.numerics import (
@@ -82,7 +82,7 @@ def _fit(x: Array, support: Interval, groups: list[Array]) -> Prior:
     from scipy.optimize import minimize
 
     family, convert = _from_moments(support)
-    at = Point.at(x[:, None])
+    at, log_sd = Point.at(x), np.log(x.std())
     means, sds, sizes = np.array([(g.mean(), g.std(), len(g)) for g in groups]).T
 
     def unpack(move: Array) -> tuple[Array, tuple[Array, Array]]:
@@ -92,13 +92,12 @@ def _fit(x: Array, support: Interval, groups: list[Array]) -> Prior:
 
     def loss(move: Array) -> float:
         log_weights, parameters = unpack(move)
-        value = log_sum_exp(
-            family.log_density_of(at, *parameters) + log_softmax(log_weights)
-        ).mean()
+        terms = family.log_density_of(at, *(own[:, None] for own in parameters))
+        value = log_sum_exp(terms + log_weights[:, None], 0).mean() - log_sum_exp(log_weights)
         if support != family.range:
             below, above = (family.tail_of(end, False, *parameters) for end in support)
             value -= np.log(softmax(log_weights) @ (above - below))
-        return float(np.nan_to_num(-value - np.log(x.std()), nan=1e10, posinf=1e10, neginf=1e10))
+        return float(np.nan_to_num(-value - log_sd, nan=1e10, posinf=1e10, neginf=1e10))
 
     bounds = [(-8, 8)] * len(groups) + [(-30, 30)] * len(groups) + [(-5, 5)] * len(groups)
     best = minimize(loss, np.zeros(len(bounds)), bounds=bounds, options={"eps": 1e-6})

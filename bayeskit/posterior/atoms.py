@@ -64,8 +64,11 @@ def shape_of(draws: Draws) -> Draws | Discrete | Mixed:
     if (visits >= 3).sum() > _FEWEST_SMOOTHED:  # the draws were rounded for storage
         return draws
     atoms, rest = Discrete.of(flat, on_atom.astype(float)), flat[~on_atom]
-    # An atom at the edge of the rest is a bound for it, as in max(x, 0).
-    lower = atoms.values[atoms.values < rest.min()].max(initial=draws.support[0])
-    upper = atoms.values[atoms.values > rest.max()].min(initial=draws.support[1])
-    rest_alone = replace(draws, chains=rest[None], support=(float(lower), float(upper)))
-    return Mixed(atoms, float(on_atom.mean()), rest_alone)
+    support = support_of_rest(atoms.values, (rest.min(), rest.max()), draws.support)
+    return Mixed(atoms, float(on_atom.mean()), replace(draws, chains=rest[None], support=support))
+
+
+def support_of_rest(atoms: Array, rest: Interval, whole: Interval) -> Interval:
+    """An atom beyond the range of the other values is a bound for them, as in max(x, 0)."""
+    lower = atoms[atoms < rest[0]].max(initial=whole[0])
+    return float(lower), float(atoms[atoms > rest[1]].min(initial=whole[1]))

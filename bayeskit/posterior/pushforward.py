@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bayeskit.numerics import UNIT, Array, Floats, Interval, crossing, inside, quietly
-from bayeskit.posterior.atoms import Mixed
+from bayeskit.posterior.atoms import Mixed, support_of_rest
 from bayeskit.posterior.density import Density
 from bayeskit.posterior.discrete import Discrete
 from bayeskit.posterior.interpolated import Interpolated
@@ -149,9 +149,7 @@ class Pushforward:
         if smooth.sum() < _FEW:  # rounding has left it no more values
             return outline
         rest = Discrete.of(outline.values[smooth], outline.weights[smooth])
-        # An atom at the edge of the rest is a bound for it, as in max(x, 0).
-        lower = float(places[places < rest.support[0]].max(initial=self.support[0]))
-        upper = float(places[places > rest.support[1]].min(initial=self.support[1]))
+        lower, upper = support_of_rest(places, rest.support, self.support)
         knots = rest.quantile(ndtr(np.linspace(-5, 5, 41 if self.law.costly else 121)))
         for end, last in ((lower, knots[0]), (upper, knots[-1])):
             if np.isfinite(end):

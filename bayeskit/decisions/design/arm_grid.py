@@ -14,12 +14,12 @@ from bayeskit.model.experiment import Experiment
 from bayeskit.model.parts.two_arms import Arm
 from bayeskit.numerics import Array, Interval, Mask, inside, log_sum_exp
 from bayeskit.numerics.point import Point, constrain, unconstrain
-from bayeskit.numerics.rows import ORDER, gauss
+from bayeskit.numerics.rows import ORDER, gauss_between
 from bayeskit.priors import Prior
 
 _MARKS = (1 - np.cos(np.linspace(0, np.pi, 41))) / 2  # closest at the ends, as counts need
 _PROBES = -np.cos(np.linspace(0, np.pi, ORDER)) * (1 - 1e-9)  # a panel's ends could hide a peak
-_LAST_TERMS = np.linalg.inv(chebyshev.chebvander(_PROBES, ORDER - 1)).T[:, -2:]
+_LAST_TERMS = np.linalg.inv(chebyshev.chebvander(_PROBES, ORDER - 1))[-2:]
 _LADDER = 4.0 ** np.arange(1, 16)
 _TOLERANCE = 1e-7  # of a series' last terms, which leaves integrals good to about 1e-11
 _ROUGH = 1e-5
@@ -70,31 +70,33 @@ class ArmGrid:
 
     def _inspect(self, tilted: bool) -> tuple[Mask, Mask]:
         """The panels that no polynomial fits, and those that hold any mass to speak of."""
-        halves = np.diff(self.edges)[:, None] / 2
-        z = self.edges[:-1, None] + halves * (1 + _PROBES)
+        halves = np.diff(self.edges) / 2
+        # The axes are probe, outcome and panel, since NumPy is slow to reduce a short last axis.
+        z = self.edges[:-1] + halves * (1 + _PROBES[:, None, None])
         at, log_jacobian = constrain(z, *self.prior.support)
-        log_likelihoods = self._log_likelihoods(self.marks[:, None, None], at) + log_jacobian
-        rough, needed = np.zeros((2, len(z)), bool)
+        log_likelihoods = self._log_likelihoods(self.marks[:, None], at) + log_jacobian
+        rough, needed = np.zeros((2, len(halves)), bool)
         # Component by component, or one's peak could lie unseen under another's slope.
         for _, piece, _ in self.prior.pieces:
             logs = np.fmax(log_likelihoods + _log_density(piece, at), -1e300)
-            tops = logs.max(-1)
-            errors = np.abs(np.exp(logs - tops[..., None]) @ _LAST_TERMS).sum(-1)
-            depths = -(tops + np.log(halves.T))
+            tops = logs.max(0)
+            heights = np.exp(np.maximum(logs - tops, -200))  # underflow is slow
+            errors = np.abs(np.tensordot(_LAST_TERMS, heights, 1)).sum(0)
+            depths = -(tops + np.log(halves))
             depths -= depths.min(1, keepdims=True)
             held = depths < (_TILTED_DEPTH if tilted else _DEPTH)
             allowed = np.minimum(_TOLERANCE * np.exp(depths), _ROUGH if tilted else np.inf)
-            noise = (errors < _ROUGH) & (np.ptp(logs, axis=-1) < 0.5)
+            noise = (errors < _ROUGH) & (tops - logs.min(0) < 0.5)
             rough |= (held & (errors > allowed) & ~noise).any(0)
             needed |= held.any(0)
-        return rough & (halves[:, 0] > 1e4 * np.spacing(np.abs(z).max(1))), needed
+        return rough & (halves > 1e4 * np.spacing(np.abs(z).max((0, 1)))), needed
 
     def _log_likelihoods(self, outcomes: Array, at: Point) -> Array:
         each = self.likelihood.with_statistic(outcomes)  # type: ignore[arg-type]
         return each.log_likelihood({"theta": at}) + 0 * outcomes  # type: ignore[attr-defined]
 
     def cut(self, places: Array) -> ArmGrid:
-        """With more edges, except where there is one already."""
+        """The grid with edges at these places too, except where there is one already."""
         places = np.unique(places[(self.edges[0] < places) & (places < self.edges[-1])])
         after = np.searchsorted(self.edges, places)
         left, right = self.edges[after - 1], self.edges[after]
@@ -111,12 +113,12 @@ class ArmGrid:
 
     @cached_property
     def nodes(self) -> Array:
-        return gauss(self.edges[:-1], self.edges[1:])[0].ravel()
+        return gauss_between(self.edges)[0]
 
     @cached_property
     def _prior_terms(self) -> tuple[Point, Array]:
         at, log_jacobian = constrain(self.nodes, *self.prior.support)
-        log_weights = np.log(gauss(self.edges[:-1], self.edges[1:])[1].ravel())
+        log_weights = np.log(gauss_between(self.edges)[1])
         return at, _log_density(self.prior, at) + log_jacobian + log_weights
 
     def _posteriors(self, outcomes: Array) -> Array:
@@ -142,7 +144,7 @@ def _log_density(prior: Prior, at: Point) -> Array:
 
 
 def _first_edges(experiment: Experiment, prior: Prior, window: Interval) -> Array:
-    """At the likelihoods' peaks and each component's, and ever further out."""
+    """Edges at the peaks of the likelihoods and of the prior, then ever further out."""
     outlines = experiment.outline(np.array(window)[:, None])
     middle = outlines.shape[1] // 2
     places = [outlines[0, middle - 1], outlines[1, middle + 1]]

@@ -27,11 +27,11 @@ from bayeskit.model.expressions.expression import Reference, evaluate
 from bayeskit.model.expressions.operations import COMPARISONS
 from bayeskit.model.expressions.syntax import Node
 from bayeskit.model.likelihood import Points
-from bayeskit.numerics import Array, Indices
+from bayeskit.numerics import Array, Indices, first_count
 from bayeskit.numerics.rows import ORDER, TO_SERIES, WEIGHTS, gauss
 from bayeskit.priors import Point
 
-_HALVINGS = 44
+_PLACES = 2.0**44  # between two probes, among which a crossing is found
 _PROBES = 4  # places in each panel at which to look for a change of side
 _ROWS = 256  # of a kernel, made at once
 _HUGE = 1e100
@@ -90,7 +90,7 @@ def _apart(own: Point, other: Point) -> Point:
 
 
 def quantity(model: Model, text: str, levels: Sequence[float] = ()) -> Integrand:
-    """With seams at these levels of it, and wherever its expression has one of its own."""
+    """A quantity, with seams at these levels and wherever its expression jumps or bends."""
     expression = model.names.expression(text)
     for name in expression.variables.keys() - model.variables.keys():
         raise NotApplicableError(
@@ -110,7 +110,7 @@ def _mapped(inner: Integrand, outer: Callable[[Array], Array]) -> Integrand:
 
 
 def beliefs(model: Model) -> Integrand | None:
-    """The product of those that are not already part of one arm's prior."""
+    """The product of the beliefs that are not already part of one arm's prior."""
     product = None
     for place in model.folded.rest if model.beliefs else ():
         belief = model.beliefs[place]
@@ -171,12 +171,14 @@ def _crossings(
     found = [np.argwhere(np.diff(values > level, axis=1)) for level in levels]
     line, gap = np.concatenate(found).T
     level = np.repeat(levels, list(map(len, found)))
-    low, high, above = probes[gap], probes[gap + 1], values[line, gap] > level
-    for _ in range(_HALVINGS if len(line) else 0):
-        middle = (low + high) / 2
-        same = (function(line, middle) > level) == above
-        low, high = np.where(same, middle, low), np.where(same, high, middle)
-    return line, (low + high) / 2
+    low, step, above = probes[gap], np.diff(probes)[gap] / _PLACES, values[line, gap] > level
+    # By bisection: where rates round to 1 the function is a staircase, which defeats a secant.
+    steps = first_count(
+        lambda count: (function(line, low + count * step) > level) != above,
+        np.zeros(len(line)),
+        np.full(len(line), _PLACES),
+    )
+    return line, low + steps * step
 
 
 def _across(
@@ -199,7 +201,7 @@ def _across(
 def aligned(
     control: ArmGrid, treatment: ArmGrid, seams: Sequence[Seam], belief: Integrand | None
 ) -> tuple[ArmGrid, ArmGrid]:
-    """With edges where seams cross the panels, so that each integral over treatment is smooth."""
+    """The grids, cut where seams cross them, so that each integral over treatment is smooth."""
     middle = control.at(control.nodes[[len(control.nodes) // 2]])
     treatment = treatment.cut(_across(seams, middle, treatment)[1])
     # A belief is smooth between its ends, so its middle can stand for the rest.

@@ -20,7 +20,7 @@ _FINE = 65  # further outcomes at which to try a claim that may flip many times
 
 
 def simplified(model: Model) -> Model:
-    """With any hyperparameters and beliefs taken into theta's prior."""
+    """The model with any hyperparameters and beliefs taken into theta's prior."""
     if list(model.priors) != ["theta"] or not isinstance(model.likelihood, Predicting):
         return model
     model = with_marginal_prior(model)
@@ -37,7 +37,7 @@ def claimed(model: Model, claim: Claim, truth: Outcomes) -> Runs:
 
 
 def chance(model: Model, claim: Claim, truth: Outcomes) -> Array:
-    """Of making the claim under each truth."""
+    """The chance of making the claim under each truth."""
     _, low, high = claimed(model, claim, truth)
     below = truth.tail(low)
     # The nearer tail keeps the digits of a small chance.
@@ -61,6 +61,8 @@ def _runs(model: Model, claim: Claim, grid: Array, whole: bool) -> Runs:
         values = np.array([claim.evaluate(fit_at(model, x)).value for x in outcomes.tolist()])
         # The claim itself settles a value that rounds onto its threshold.
         side = np.where(claim.met_by(values) == claim.at_least, 1, -1)
+        if claim.is_probability:  # nearer to 1, rounding would show false turns
+            values = np.minimum(values, 1 - 1e-12)
         return side * np.clip(np.abs(scale(values) - level), 1e-300, 1e300)
 
     found = level_set(height, 0.0, np.greater if claim.at_least else np.less, grid, whole)

@@ -35,7 +35,7 @@ class Resizable(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Sequences have an entry for each arm."""
+    """A model and a claim, before the outcomes. Each sequence has an entry for each arm."""
 
     model: Model
     claim: Claim
@@ -115,7 +115,7 @@ class Plan:
         return one_arm.claimed(self.model, self.claim, outcomes[0])
 
     def chance(self, outcomes: Sequence[Outcomes]) -> Array:
-        """Of making the claim under each truth."""
+        """The chance of making the claim under each truth."""
         if self.trial:
             found = self.trial.chance(self.claim, (outcomes[0], outcomes[1]))
         else:

@@ -21,7 +21,7 @@ from bayeskit.priors import Prior
 
 # In steps: how far the power is followed at least, since a prior can carry a study and then be
 # outgrown, and how far at most.
-_REACH = 2**19, 2**23
+_REACH = 2**18, 2**23
 _REACH_UNDER_PRIOR = 2**11, 2**16  # of two arms, whose outcomes then fill a square
 
 

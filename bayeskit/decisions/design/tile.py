@@ -12,12 +12,12 @@ import numpy as np
 from bayeskit.decisions.design.arm_grid import ArmGrid
 from bayeskit.decisions.design.integrands import Integrand, Kernel, Measure, aligned, kernel
 from bayeskit.decisions.design.runs import Runs, shared
-from bayeskit.numerics import Array, Indices, Mask
+from bayeskit.numerics import Array, Indices, Mask, first_count, roots_between
 from bayeskit.numerics.rows import ORDER
 
 _TIE = 1e-9  # a value this close to its threshold, beside the claim's unit, is on it
 _SCAN = 513  # places at which a continuous outcome is tried: eight to a standard error
-_HALVINGS = 36
+_MONOTONE_SCAN = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +74,9 @@ class Tile:
         # A larger outcome moves the treatment's posterior up under any prior. So without beliefs,
         # the mean of a monotone integrand passes its threshold at most once.
         monotone = self._kernels[index].monotone and not self.belief
-        count = 2 if monotone else int(last - first) + 1 if whole else _SCAN
-        scan = np.linspace(first, last, count)
-        scan = scan.round() if whole else scan
+        finest = int(last - first) + 1 if whole else _SCAN
+        scan = np.linspace(first, last, _MONOTONE_SCAN if monotone else finest)
+        scan = np.unique(scan.round()) if whole else scan
         means = given.table(scan)
         holds = _holds(measure, means)
         row, gap = np.nonzero(holds[:, 1:] != holds[:, :-1])
@@ -86,15 +86,16 @@ class Tile:
             row, low, high, before = map(
                 np.concatenate, zip((row, low, high, before), *narrow, strict=True)
             )
-        for _ in range(_HALVINGS + 8 * monotone):
-            if whole and np.all(high - low <= 1):
-                break
-            middle = (low + high) // 2 if whole else (low + high) / 2
-            same = _holds(measure, given.pairs(row, middle)) == before
-            low, high = np.where(same, middle, low), np.where(same, high, middle)
+        if whole:
+            flips = first_count(lambda x: _holds(measure, given.pairs(row, x)) != before, low, high)
+            flips -= 1  # a run ends, or has its open start, on the count before the change
+        else:
+            flips = roots_between(
+                lambda own, x: _margin(measure, given.pairs(row[own], x)), low, high
+            )
         opening, closing = np.flatnonzero(holds[:, 0]), np.flatnonzero(holds[:, -1])
         row = np.r_[opening, row, closing]
-        ends = np.r_[np.full(len(opening), first - whole), low, np.full(len(closing), last)]
+        ends = np.r_[np.full(len(opening), first - whole), flips, np.full(len(closing), last)]
         order = np.lexsort((ends, row))
         return Runs(row[order[::2]], ends[order[::2]], ends[order[1::2]])
 
@@ -116,12 +117,16 @@ class _Given(NamedTuple):
         return np.vecdot(self.sums[row], weights) / totals
 
 
-def _holds(measure: Measure, means: Array) -> Mask:
+def _margin(measure: Measure, means: Array) -> Array:
+    """The distance past the claim's threshold. A tie goes the way that its relation says."""
     claim, values = measure.claim, measure.value(means)
-    tied = np.abs(values - claim.threshold) <= _TIE * (
-        claim.unit or np.nanmax(np.abs(values), initial=0) * 1e-3
-    )
-    return claim.met_by(np.where(tied, claim.threshold, values))
+    unit = claim.unit or np.nanmax(np.abs(values), initial=1e-280) * 1e-3
+    tie = _TIE * unit * (1 if claim.met_by(claim.threshold) else -1)
+    return (values - claim.threshold) * (1 if claim.at_least else -1) + tie
+
+
+def _holds(measure: Measure, means: Array) -> Mask:
+    return _margin(measure, means) > 0
 
 
 def _narrow_runs(

@@ -23,7 +23,7 @@ from bayeskit.model import Model
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.parts.two_arms import ARMS, Arm, LabelledArms, TwoArms
 from bayeskit.numerics import Array, Interval
-from bayeskit.numerics.rows import gauss
+from bayeskit.numerics.rows import gauss_between
 from bayeskit.priors import Prior, Uniform
 
 _SPAN = 64  # standard errors in a window
@@ -124,7 +124,7 @@ class Trial:
         return joined(found)
 
     def chance(self, claim: Claim, truth: Pair[Outcomes]) -> Array:
-        """Of making the claim under each truth."""
+        """The chance of making the claim under each truth."""
         measures = [Measure.of(self.model, part) for part in claim.parts]
         total = np.zeros(1)
         for tile in self._tiles(truth, [own.integrand for own in measures]):
@@ -177,7 +177,7 @@ def _terms(
 
 
 def _integral(function: Callable[[Array], Array], low: float, high: float) -> Array:
-    """Of each column. Panels are halved until that changes nothing, which finds any jump."""
+    """Each column's integral. Panels are halved until nothing changes, which finds any jump."""
 
     def panels(left: Array, width: float) -> Array:
         values = function((left[:, None] + width * (1 + _ENDS_AND_NODES) / 2).ravel())
@@ -203,8 +203,7 @@ def _weighted(grid: ArmGrid, truth: Outcomes) -> tuple[Array, Array]:
     low, high = grid.window
     if grid.experiment.whole:
         return (counts := np.arange(low, high + 1)), truth.density(counts)
-    edges = np.linspace(low, high, 17)
-    nodes, weights = (own.ravel() for own in gauss(edges[:-1], edges[1:]))
+    nodes, weights = gauss_between(np.linspace(low, high, 17))
     return nodes, weights[:, None] * truth.density(nodes)
 
 

@@ -6,12 +6,10 @@ from the threshold, in baseline spreads. So only the joint law of u and the even
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.polynomial.legendre import leggauss
 from scipy.special import ndtr
 
 from bayeskit.claims.claims import Claim
@@ -22,6 +20,7 @@ from bayeskit.inference.quantities import locate
 from bayeskit.model import Model
 from bayeskit.numerics import REAL, Array, quietly, shares
 from bayeskit.numerics.point import constrain
+from bayeskit.numerics.rows import gauss_between
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.density import Density
 from bayeskit.posterior.draws import effective_size
@@ -31,7 +30,7 @@ from bayeskit.priors import Point
 from bayeskit.robustness.compare.scales import Scale
 
 FEWEST = 50  # effective draws that can stand for a region
-_NODES, _WEIGHTS = leggauss(8)
+_ORDER = 8  # nodes in a panel
 _FARTHEST = 1e6  # spreads from the threshold, past which a log density has lost its digits
 
 
@@ -56,7 +55,7 @@ class Doubt:
 
     @property
     def distance(self) -> float:
-        """Of the baseline's median from the threshold, in spreads."""
+        """How many spreads the baseline's median lies from the threshold."""
         return (self.median - self.centre) / self.spread
 
     def offsets(self, values: Array) -> Array:
@@ -71,7 +70,7 @@ class Doubt:
 
 
 def doubts(fit: Fit, claim: Claim) -> list[Doubt]:
-    """One for each threshold that the prior allows a quantity to lie on either side of."""
+    """A doubt for each threshold that the prior allows a quantity to lie on either side of."""
     model, found = fit.model, []
     for part in (part for part in claim.parts if part.is_probability):
         for event in part.comparisons(model):
@@ -145,7 +144,7 @@ class Tilt:
         return float(terms.std() * terms.size / effective_size(terms) ** 0.5)
 
     def slope(self, worth: float) -> float:
-        """Of `chance` in the log of the skeptic's sd."""
+        """The derivative of `chance` in the log of the skeptic's sd."""
         terms = self.weights(worth) * (self.happens - self.chance(worth))
         return worth * float(np.sum(terms * self.offsets**2))
 
@@ -159,25 +158,20 @@ def _quadrature(posterior: Posterior, doubt: Doubt) -> tuple[Array, Array]:
     """Offsets and log weights. Panels double in width away from the threshold."""
     reach = np.log2(abs(doubt.distance) + 1)
     ladder = 2.0 ** np.arange(-11 - reach, 9 + reach)
-    source = posterior.source
+    source, edges = posterior.source, np.r_[-ladder, 0, ladder]
     if isinstance(source, Density):
         ends = [end for piece in source.prior.pieces for end in piece.prior.support]
         marks = doubt.offsets(np.r_[source.prior.landmarks, ends])
-        offsets, weights = _gauss([0], ladder, -ladder, marks[np.abs(marks) < 1e12])
+        offsets, weights = gauss_between(np.union1d(edges, marks[np.abs(marks) < 1e12]), _ORDER)
         at, log_slope = constrain(doubt.centre + doubt.spread * offsets, *doubt.scale.range)
         lower, upper = source.support
         possible = (lower <= at.x) & (at.x <= upper)
         heights = np.where(possible, source.prior.log_density(at) + log_slope, -np.inf)
     else:
-        offsets, weights = _gauss([0], ladder, -ladder, doubt.distance + np.arange(-6, 7))
+        bulk = doubt.distance + np.arange(-6, 7)
+        offsets, weights = gauss_between(np.union1d(edges, bulk), _ORDER)
         heights = _from_tails(posterior, doubt, offsets)
     return offsets, np.log(weights) + np.where(heights > -1e250, heights, -np.inf)
-
-
-def _gauss(*edges: Iterable[float]) -> tuple[Array, Array]:
-    ordered = np.unique(np.concatenate([list(own) for own in edges]))[:, None]
-    half = np.diff(ordered, axis=0) / 2
-    return (ordered[:-1] + half * (1 + _NODES)).ravel(), (half * _WEIGHTS).ravel()
 
 
 def _from_tails(posterior: Posterior, doubt: Doubt, offsets: Array) -> Array:
