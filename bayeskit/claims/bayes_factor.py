@@ -75,7 +75,7 @@ def prior_odds(model: Model, null: Event) -> Estimate:
 
 @quietly
 def _log_odds(distribution: Posterior, null: Event) -> Estimate:
-    """Against an interval. Each side is measured apart, so that neither loses its digits."""
+    """The log odds against an interval. Each side is measured apart, to keep its digits."""
     within, error, _ = null.probability(distribution)
     beyond = sum(map(distribution.source.mass, null.range.complement))
     # A mass that has underflowed gives no odds.
@@ -145,7 +145,7 @@ def _exact_prior(model: Model, quantity: str) -> Prior | Pushforward | None:
 
 
 def _likelihood_at(model: Model, values: Mapping[str, float]) -> Evidence:
-    """Where the null leaves nothing unknown."""
+    """The evidence for a null that leaves nothing unknown."""
     draws = {name: np.array([value]) for name, value in values.items()}
     points = {name: Point.at(x) for name, x in draws.items()}
     return Evidence(float(np.sum(log_likelihood(model, points, draws))), 0.0)

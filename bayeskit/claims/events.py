@@ -96,7 +96,7 @@ class Event:
         return Estimate(source.mass(self.range), source.mass_error(self.range))
 
     def posterior(self, fit: Fit, exactly: bool) -> Posterior:
-        """The quantity's. With ``exactly``, the exact one wherever a NUTS fit has it."""
+        """The quantity's posterior. With ``exactly``, the exact one wherever a NUTS fit has it."""
         if self.quantity in fit.model.known:
             return Posterior.from_weights([fit.model.known[self.quantity]], [1], self.quantity)
         posterior = (fit.exact_posterior(self.quantity) if exactly else None) or fit[self.quantity]

@@ -39,7 +39,7 @@ def mean_of(posterior: Posterior, fit: Fit) -> Estimate:
 
 
 def mean_error(usual: Floats, moments: Floats, size: Floats, ess: Floats) -> Array:
-    """From the usual standard error, and the quantity's `reach`."""
+    """A mean's Monte Carlo error, from the usual one and the ``size`` that `reach` gives."""
     error = usual * np.where(moments > 2, 1, _WITHOUT_VARIANCE)
     # A loss that is seldom incurred shows in few draws or none, and then their sd proves nothing.
     return np.maximum(error, LEAST_ERROR * size / ess)

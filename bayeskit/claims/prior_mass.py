@@ -27,7 +27,7 @@ _NUMBERS = 100_000  # drawn in each chain, within the limits on its length
 
 
 def _shape(model: Model) -> tuple[int, int]:
-    """Of the draws from the prior. A model with many unknowns gets fewer."""
+    """The chains and draws to take from the prior. A model with many unknowns gets fewer."""
     return 4, int(np.clip(_NUMBERS // max(model.size, 1), 1000, 10_000))
 
 

@@ -29,7 +29,7 @@ _MOST_IN_FORMULA = 1e6  # past it, SciPy's log probabilities of counts lose thei
 
 
 def experiment_of(model: Model, values: Values, size: float | None = None) -> Experiment | None:
-    """That of the one number that sums up the data or, given a size, of future data."""
+    """The experiment behind the model's own data or, given a size, behind future data."""
     own = model.likelihood
     if size is None:
         return own.own_experiment(values) if isinstance(own, Sufficient) else None
@@ -43,7 +43,7 @@ def summed_up(model: Model) -> Sufficient:
 
 
 def own_experiment(model: Model, what: str, size: float | None = None) -> Experiment:
-    """That of a model whose only unknown parameter is theta: its own, or one of a given size."""
+    """As `experiment_of`, but it refuses a model with any unknown parameter besides theta."""
     likelihood = require_model(model).likelihood
     model.require_no_beliefs(what)
     prebuilt = isinstance(likelihood, Predicting)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,7 +38,13 @@ _HUGE = 1e100  # a vague prior's draws are held here, where their squares still 
 type Data = Mapping[str, Array]  # flat arrays, by observed name
 type Draw = Mapping[str, Array]  # one value of each parameter
 type Simulate = Callable[[Draw], Data]
-type _Summary = tuple[str, str, Callable[[Array], float], bool]  # an array's name, then `_plain`
+
+
+class _Statistic(NamedTuple):
+    array: str  # the observed one that it sums up
+    label: str
+    function: Callable[[Array], float]
+    fitted: bool  # whether models match it by construction
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,7 +125,11 @@ def predictive_check(fit: Fit) -> list[Replicated]:
     """
     model = require_fit(fit).model
     likelihood, rng = model.likelihood, stream(fit.seed, PREDICTING, 1)
-    observed, simulate, count = _observed(model), partial(_simulated, model, rng), _count(model)
+    observed, simulate, count = (
+        _observed(model),
+        partial(_simulated, model, rng),
+        _replicate_count(model),
+    )
     total = fit.shape[0] * fit.shape[1]
     flat = {name: own.reshape(total, *own.shape[2:]) for name, own in fit.quantities.draws.items()}
     draws = _draws(flat, rng.choice(total, count, replace=count > total).tolist())
@@ -143,14 +154,14 @@ def predictive_check(fit: Fit) -> list[Replicated]:
 def summaries_under_prior(model: Model, rng: Rng) -> dict[str, tuple[float, Array]]:
     """By label, each summary of the data, and its values in data simulated from the prior."""
     model.require_proper_priors("What a prior expects of the data")
-    observed, draws = _observed(model), _from_prior(model, _count(model), rng)
+    observed, draws = _observed(model), _from_prior(model, _replicate_count(model), rng)
     fresh = (_simulated(model, rng, draw) for draw in draws)
     example = next(fresh)
     if not (plan := _plan(model.likelihood, example)):
         raise NotApplicableError("This model has no data, so there is nothing to expect.")
     values = np.transpose([_summarised(plan, data) for data in chain([example], fresh)])
     found = zip(plan, _summarised(plan, observed), values, strict=True)
-    return {label: (float(seen), own) for (_, label, _, _), seen, own in found}
+    return {statistic.label: (float(seen), own) for statistic, seen, own in found}
 
 
 def _observed(model: Model) -> Data:
@@ -163,8 +174,7 @@ def _simulated(model: Model, rng: Rng, draw: Draw) -> Data:
     return {name: np.asarray(own, float).ravel() for name, own in fresh.items()}
 
 
-def _count(model: Model) -> int:
-    """Of replicates."""
+def _replicate_count(model: Model) -> int:
     size = max(sum(map(len, _observed(model).values())), 1)
     return min(max(_NUMBERS // size // _PER_DRAW * _PER_DRAW, FEWEST_REPLICATES), MOST_REPLICATES)
 
@@ -174,8 +184,8 @@ def _from_prior(model: Model, count: int, rng: Rng) -> list[Draw]:
     return _draws(drawn, range(min(map(len, drawn.values()), default=count)))
 
 
-def _summarised(plan: Sequence[_Summary], data: Data) -> list[float]:
-    return [summary(data[name]) for name, _, summary, _ in plan]
+def _summarised(plan: Sequence[_Statistic], data: Data) -> list[float]:
+    return [own.function(data[own.array]) for own in plan]
 
 
 def _draws(arrays: Mapping[str, Array], rows: Sequence[int]) -> list[Draw]:
@@ -185,7 +195,7 @@ def _draws(arrays: Mapping[str, Array], rows: Sequence[int]) -> list[Draw]:
 
 def _of_values(
     observed: Data,
-    plan: Sequence[_Summary],
+    plan: Sequence[_Statistic],
     simulate: Simulate,
     draws: Sequence[Draw],
     from_prior: Sequence[Draw],
@@ -208,30 +218,28 @@ def _of_values(
     return checks, list(dict.fromkeys(varying))
 
 
-def _plan(likelihood: Likelihood, example: Data) -> list[_Summary]:
+def _plan(likelihood: Likelihood, example: Data) -> list[_Statistic]:
+    """The statistics to check. ``example`` is one set of simulated data."""
     return [
-        (name, *each)
+        statistic
         for name, own in likelihood.observed.items()
-        for each in _plain(name, np.ravel(own.values), own.axes, example[name])
+        for statistic in _statistics(name, np.ravel(own.values), own.axes, example[name])
     ]
 
 
-def _plain(
-    name: str, observed: Array, axes: Axes, example: Array
-) -> Iterator[tuple[str, Callable[[Array], float], bool]]:
-    """Each summary's label and function, and whether models fit it by construction."""
+def _statistics(name: str, observed: Array, axes: Axes, example: Array) -> Iterator[_Statistic]:
     if len(observed) < FEWEST_VALUES:
         named = (axes or {"": range(len(observed))}) if len(observed) != 1 else {}
         for index, label in enumerate(element_labels(name, named)):
-            yield label, itemgetter(index), True
+            yield _Statistic(name, label, itemgetter(index), fitted=True)
         return
-    yield f"mean of {name}", np.mean, True
+    yield _Statistic(name, f"mean of {name}", np.mean, fitted=True)
     if is_binary(np.append(observed, example)):
         return
-    yield f"sd of {name}", partial(np.std, ddof=1), True
-    yield f"range of {name}", np.ptp, False
+    yield _Statistic(name, f"sd of {name}", partial(np.std, ddof=1), fitted=True)
+    yield _Statistic(name, f"range of {name}", np.ptp, fitted=False)
     if is_whole(example) or not example.all():  # else a zero is only rounding
-        yield f"number of zeros in {name}", lambda values: float(np.sum(values == 0)), False
+        yield _Statistic(name, f"number of zeros in {name}", lambda x: np.sum(x == 0), fitted=False)
 
 
 def _of_residuals(

@@ -29,7 +29,7 @@ _FEWEST_TRIES, _MOST_TRIES = 25, 150
 
 @quietly
 def conjugate_mixture(target: Prior) -> tuple[Mixture, float]:
-    """And its largest error in any of the cumulative probabilities that were matched."""
+    """The mixture, and its largest error in the cumulative probabilities that were matched."""
     tails = ndtr(-np.abs(_SCORES))
     x = np.where(_SCORES > 0, target.quantile(tails, upper=True), target.quantile(tails))
     match = _Match(x, within(target.support, UNIT))
@@ -113,7 +113,7 @@ class _Match:
             return factor[:, None] * np.hstack([weights * change for change in changes])
 
         def stop_early(intermediate_result: OptimizeResult) -> None:
-            """While tries are few, aim closer than is needed. Give up if more components are due."""
+            """Early tries aim closer than is needed. A slow fit makes way for more components."""
             miss, tries = np.abs(intermediate_result.fun).max(), intermediate_result.nfev
             close = miss < _CLOSE_ENOUGH * min(2 * tries / _MOST_TRIES, 1)
             slow = tries > _FEWEST_TRIES and miss * tries > _CLOSE_ENOUGH * _MOST_TRIES

@@ -48,7 +48,7 @@ class Interpolated(Prior):
         return CubicHermiteSpline(z, scores, slopes)
 
     def _score(self, z: Array) -> tuple[Array, Array]:
-        """And its slope. Past the knots it goes straight on."""
+        """The normal score and its slope. Past the knots it goes straight on."""
         held = np.clip(z, *self._spline.x[[0, -1]])
         slope = self._spline(held, 1)
         return self._spline(held) + slope * (z - held), slope

@@ -61,10 +61,7 @@ def power_scale(fit: Fit) -> pd.DataFrame:
         log_priors, log_likelihood = _log_densities(fit)
         log_prior = np.sum([*log_priors.values()], 0)
         flat = {name for name, values in log_priors.items() if _level(values)} - shaped
-        prior, likelihood = (
-            _Scaling.of(log_prior),
-            _Scaling.of(log_likelihood),
-        )
+        prior, likelihood = _Scaling.of(log_prior), _Scaling.of(log_likelihood)
         k, rows = max(prior.pareto_k, likelihood.pareto_k), {}
         for variable, name, draws in _quantities(fit):
             found = prior.sensitivity(draws), likelihood.sensitivity(draws)
