@@ -64,3 +64,17 @@ def test_a_strong_prior_is_outgrown():
     model = bk.proportion(0, 0, "Beta(6000, 4000)")
     with pytest.raises(bk.InputError, match="No size keeps the power"):
         bk.sample_size(model, "P(theta > 0.5) >= 0.95", theta=0.45)
+
+
+def test_two_proportions_that_mostly_succeed():
+    def power(n):
+        m = -(-3 * n // 2)
+        x, y = np.arange(30)[:, None], np.arange(15)  # failures
+        # Under flat priors, the chance that the treatment fails less is a hypergeometric tail.
+        holds = stats.hypergeom.cdf(x, n + m + 2, x + y + 1, n + 1) >= 0.9501
+        return np.sum(stats.binom.pmf(x, n, 0.05) * stats.binom.pmf(y, m, 0.005) * holds)
+
+    sizes = np.arange(30, 180)
+    size = after_last_dip(sizes, np.array([power(n) for n in sizes]))
+    model, claim = bk.two_proportions((0, 0), (2, 3)), "P(difference > 0) >= 0.9501"
+    assert bk.sample_size(model, claim, control=0.95, treatment=0.995)[0] == size
