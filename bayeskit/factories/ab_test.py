@@ -48,6 +48,15 @@ class ABTest(Likelihood):
             pm.Deterministic("loss", theta.max() - theta, dims="arm")
         return model
 
+    @property
+    def equations(self) -> list[str]:
+        lift = [f"lift[arm] = theta[arm] / theta[{self.control}] - 1"] if self.has_control else []
+        return [
+            "successes[arm] ~ Binomial(trials[arm], theta[arm])",
+            *lift,
+            "loss[arm] = max(theta) - theta[arm]",
+        ]
+
     @staticmethod
     def of(counts: Counts, control: object) -> ABTest:
         arms = in_natural_order(counts)

@@ -49,6 +49,10 @@ class CauchySample(Likelihood):
         return model
 
     @property
+    def equations(self) -> list[str]:
+        return ["y[i] ~ Cauchy(theta, scale)"]
+
+    @property
     def observed(self) -> Mapping[str, Observed]:
         return {"y": Observed(self.y)}
 

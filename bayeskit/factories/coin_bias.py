@@ -39,6 +39,10 @@ class Coin(Binomial):
         return model
 
     @property
+    def equations(self) -> list[str]:
+        return ["heads ~ Binomial(flips, theta)"]
+
+    @property
     def arguments(self) -> dict[str, Any]:
         return {"heads": self.successes, "tails": self.failures, "stop": self.stop}
 
@@ -64,6 +68,10 @@ class CoinUntilTails(Coin):
             heads = given.observed("heads")
             pm.NegativeBinomial("heads", n=given.data("tails"), p=tail, observed=heads)
         return model
+
+    @property
+    def equations(self) -> list[str]:
+        return ["heads ~ NegativeBinomial(n=tails, p=1 - theta)"]
 
     @property
     def data(self) -> Data:

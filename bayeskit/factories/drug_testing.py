@@ -74,6 +74,13 @@ class DrugTest(Binomial):
         return model
 
     @property
+    def equations(self) -> list[str]:
+        return [
+            "positives ~ Binomial(tested, theta * sensitivity + (1 - theta) * (1 - specificity))",
+            *(f"{name}_correct ~ Binomial({name}_samples, {name})" for name in self.validation),
+        ]
+
+    @property
     def arguments(self) -> dict[str, Any]:
         counts = {name: (own.successes, own.trials) for name, own in self.validation.items()}
         return super().arguments | counts

@@ -54,6 +54,14 @@ class LogitHierarchy(RateHierarchy):
             pm.Binomial("successes", given.count("trials"), theta, observed=successes, dims="group")
         return model
 
+    @property
+    def equations(self) -> list[str]:
+        return [
+            "theta[group] ~ LogitNormal(mu, tau)",
+            "successes[group] ~ Binomial(trials[group], theta[group])",
+            "theta_new ~ LogitNormal(mu, tau)",
+        ]
+
     @staticmethod
     def build_collapsed(given: Given) -> PyMCModel:
         import pymc as pm

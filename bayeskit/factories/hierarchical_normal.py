@@ -56,6 +56,14 @@ class NormalHierarchy(Hierarchy):
             pm.Normal("y", theta, given.data("se"), observed=given.observed("y"), dims="group")
         return model
 
+    @property
+    def equations(self) -> list[str]:
+        return [
+            "theta[group] ~ Normal(mu, tau)",
+            "y[group] ~ Normal(theta[group], se[group])",
+            "theta_new ~ Normal(mu, tau)",
+        ]
+
     @staticmethod
     def build_collapsed(given: Given) -> PyMCModel:
         import pymc as pm

@@ -64,6 +64,10 @@ class NormalSample(Likelihood):
                 pm.Potential("equal_values", -given.data("ties") * pm.math.log(sigma))
         return model
 
+    @property
+    def equations(self) -> list[str]:
+        return ["y[i] ~ Normal(theta, sigma)"]
+
     @staticmethod
     def build_collapsed(given: Given) -> PyMCModel:
         import pymc as pm

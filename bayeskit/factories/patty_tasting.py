@@ -25,6 +25,10 @@ class Patties(Binomial):
             pm.Binomial("correct", tasters, theta, observed=given.observed("correct"))
         return model
 
+    @property
+    def equations(self) -> list[str]:
+        return ["correct ~ Binomial(tasters, theta)"]
+
     def extended(self, correct: int, tasters: int) -> Likelihood:
         return self + self.of(correct, tasters)
 

@@ -52,6 +52,10 @@ class Events(Likelihood):
             pm.Poisson("events", expected, observed=given.observed("events"))
         return model
 
+    @property
+    def equations(self) -> list[str]:
+        return ["events ~ Poisson(theta * exposure)"]
+
     @staticmethod
     def of(events: Any, exposure: Any) -> Events:
         if arguments.is_number(events) and arguments.is_number(exposure):

@@ -47,6 +47,10 @@ class NormalEstimate(Likelihood):
             pm.Normal("estimate", theta, given.data("se"), observed=given.observed("estimate"))
         return model
 
+    @property
+    def equations(self) -> list[str]:
+        return ["estimate ~ Normal(theta, se)"]
+
     @staticmethod
     def of(value: Any, se: Any, interval: Any, ratio: bool, level: Any, n: Any) -> NormalEstimate:
         if not isinstance(ratio, bool | np.bool_):
@@ -154,6 +158,10 @@ class LogRatio(NormalEstimate):
         with NormalEstimate.build(given) as model:
             pm.Deterministic("ratio", pm.math.exp(given.parameter("theta")))
         return model
+
+    @property
+    def equations(self) -> list[str]:
+        return [*super().equations, "ratio = exp(theta)"]
 
     @property
     def arguments(self) -> dict[str, Any]:

@@ -60,6 +60,18 @@ class TTest(Likelihood):
             pm.Normal("values", mean, sigma, observed=given.observed("values"))
         return model
 
+    @property
+    def equations(self) -> list[str]:
+        if len(self._samples) == 1:
+            return [
+                f"{'y[i] - x[i]' if self.paired else 'x[i]'} ~ Normal(effect_size * sigma, sigma)"
+            ]
+        return [
+            "level ~ Flat()",
+            "x[i] ~ Normal(level, sigma)",
+            "y[i] ~ Normal(level + effect_size * sigma, sigma)",
+        ]
+
     @staticmethod
     def build_collapsed(given: Given) -> PyMCModel:
         import pymc as pm

@@ -45,6 +45,16 @@ class TwoProportions(TwoArms):
             pm.Deterministic("odds_ratio", ratio * (1 - control) / (1 - treatment))
         return model
 
+    @property
+    def equations(self) -> list[str]:
+        return [
+            "successes[control] ~ Binomial(trials[control], control)",
+            "successes[treatment] ~ Binomial(trials[treatment], treatment)",
+            "difference = treatment - control",
+            "ratio = treatment / control",
+            "odds_ratio = ratio * (1 - control) / (1 - treatment)",
+        ]
+
     @staticmethod
     def of(successes: Any, trials: Any, arms: Any = None) -> TwoProportions:
         hits, totals = arguments.successes_and_trials(successes, trials)

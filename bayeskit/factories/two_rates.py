@@ -45,6 +45,15 @@ class TwoRates(TwoArms):
             pm.Deterministic("ratio", treatment / control)
         return model
 
+    @property
+    def equations(self) -> list[str]:
+        return [
+            "events[control] ~ Poisson(control * exposure[control])",
+            "events[treatment] ~ Poisson(treatment * exposure[treatment])",
+            "difference = treatment - control",
+            "ratio = treatment / control",
+        ]
+
     @staticmethod
     def of(events: Any, exposure: Any, arms: Any = None) -> TwoRates:
         counts, spans = arguments.counts("events", events), arguments.vector("exposure", exposure)

@@ -41,6 +41,10 @@ class MetaAnalysis(NormalHierarchy):
             pm.Deterministic("I2", between / (between + given.data("typical_variance")))
         return model
 
+    @property
+    def equations(self) -> list[str]:
+        return [*super().equations, "I2 = tau ** 2 / (tau ** 2 + a typical study's se ** 2)"]
+
     @staticmethod
     def of_studies(studies: Studies, labels: Labels) -> MetaAnalysis:
         y, se = studies.estimates()
@@ -146,6 +150,10 @@ class RatioMetaAnalysis(MetaAnalysis):
             pm.Deterministic("ratio", pm.math.exp(given.parameter("mu")))
             pm.Deterministic("ratio_new", pm.math.exp(model["theta_new"]))
         return model
+
+    @property
+    def equations(self) -> list[str]:
+        return [*super().equations, "ratio = exp(mu)", "ratio_new = exp(theta_new)"]
 
     @property
     def transforms(self) -> Mapping[str, tuple[str, Increasing]]:

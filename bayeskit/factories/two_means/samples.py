@@ -106,6 +106,15 @@ class TwoSamples(LabelledArms):
     def sample_size(self) -> float:
         return float(self.column("n").sum())
 
+    def equations_with(self, noise: str) -> list[str]:
+        """``noise`` has a place for an arm's centre, and one for its scale."""
+        pooled = "sigma" if self.equal_sigma else "sqrt(({} ** 2 + {} ** 2) / 2)".format(*SCALES)
+        return [
+            *(f"y[{arm}, i] ~ {noise.format(arm, self.scales[arm])}" for arm in ARMS),
+            "difference = treatment - control",
+            f"effect_size = difference / {pooled}",
+        ]
+
     def describe_samples(self) -> str:
         control, treatment = (
             f"{own.n:,.0f} with mean {centre_text(own.mean, own.sd or 0, own.n)}"
@@ -178,6 +187,10 @@ class NormalSamples(TwoSamples):
                 pm.Gamma("sum_of_squares", (n - 1) / 2, 0.5 / sigmas**2, observed=seen, dims="arm")
             add_contrasts(means, sigmas)
         return model
+
+    @property
+    def equations(self) -> list[str]:
+        return self.equations_with("Normal({}, {})")
 
     @staticmethod
     def build_collapsed(given: Given) -> PyMCModel:

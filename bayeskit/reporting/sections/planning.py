@@ -83,12 +83,6 @@ def design(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         yield _design(result.design, labels, [_curves(result.design, labels)])
 
 
-def in_words(plan: Design, labels: Labels) -> str:
-    label = labels["control"]
-    control = "the control" if label.name == "control" else labels.phrase("control")
-    return plan.in_words(control, label.factor, label.unit)
-
-
 def _curves(plan: Design, labels: Labels) -> Picture:
     caption = "The chance of making the claim. The upright line is its boundary."
     if plan.expected is not None:
@@ -121,7 +115,7 @@ def _design(plan: Design, labels: Labels, pictures: list[Picture]) -> Section:
     inflated = worst > max(_INFLATED * plan.as_expected[BASELINE], _TOLERABLE)
     caution = f"If the control drifts, the chance of a false claim can reach {percent(worst)}."
     heading = "What does each prior do to the design?"
-    return Section(heading, in_words(plan, labels), blocks, caution * bool(inflated))
+    return Section(heading, plan.in_words(labels), blocks, caution * bool(inflated))
 
 
 def _sizes(plan: Design) -> str:
@@ -149,7 +143,7 @@ def alone(plan: Design, labels: Labels) -> tuple[Opening, list[Section]]:
     headline = (
         f"The chance of a false claim {'is' if plan.expected is None else 'can reach'} {worst}."
     )
-    grounds = " ".join([_sizes(plan), in_words(plan, labels), _power(plan, labels)])
+    grounds = " ".join([_sizes(plan), plan.in_words(labels), _power(plan, labels)])
     first = Opening(
         stated(plan.claim, labels), [], "", headline, grounds, [], _curves(plan, labels)
     )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -24,7 +23,6 @@ from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.compare.verdict import Verdict, outcome
 from bayeskit.robustness.prior_predictive import Expected, by_summary
 
-_OPAQUE = re.compile(r"\b(f|shape|CustomDist\w*)\(")
 _LONGEST_LEAD = 160  # characters
 _SURPRISING = 0.05
 _MOST_COMPARED = 3  # summaries of the data that get a row for each prior
@@ -35,7 +33,7 @@ def model(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     known = listed(f"{name} = {spell(value)}" for name, value in own.known.items())
     glossary = [[key, label.heading] for key, label in labels.given.items()]
     blocks: list[Block] = [
-        written_out(own, with_graph=result.baseline.method != "exact"),
+        written_out(own),
         known and f"The baseline takes as known: {known}.",
         *(f"{name} stands for {text}." for name, text in own.definitions.items()),
         glossary and [["in the model", "in this report"], *glossary],
@@ -44,27 +42,23 @@ def model(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     yield Section("The model and the data", own.likelihood.describe(), blocks)
 
 
-def written_out(model: Model, with_graph: bool = False) -> Block:
+def written_out(model: Model) -> Block:
     """The priors, and then how the data and each derived quantity follow from them."""
     priors = (f"{name} ~ {readable(str(prior))}" for name, prior in model.priors.items())
     beliefs = (f"belief: {readable(str(belief))}" for belief in model.beliefs)
-    lines = _equations(model, with_graph)
+    lines = _equations(model)
     return Code("\n".join([*priors, *beliefs, *lines])) if lines else ""
 
 
-def _equations(model: Model, with_graph: bool) -> Sequence[str]:
+def _equations(model: Model) -> Sequence[str]:
     if isinstance(likelihood := unexpanded(model.likelihood), HasEquations):
         return likelihood.equations
     if isinstance(likelihood, WrittenOut):
         lines = likelihood.written.lines
-    elif not with_graph:
-        return []
     else:
         from bayeskit.model.graph import equations
 
         lines = equations.written_out(replace(model, beliefs=()).to_pymc()).lines
-        if any(map(_OPAQUE.search, lines.values())):
-            return []
     stated = {*model.known, *model.priors, *model.unknowns}
     stated |= {model.variable(name).element_of for name in model.slots}
     roles = model.structure.potentials

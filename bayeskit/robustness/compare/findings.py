@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 
@@ -38,18 +38,6 @@ class Findings:
     scans: tuple[Scan, ...] = ()
     gaps: Mapping[str, str] = field(default_factory=dict)  # why a prior could not be varied
     untested: tuple[str, ...] = ()  # priors that the claim leans on, which no named one changes
-
-    @property
-    def cautions(self) -> Iterator[str]:
-        for name, reason in self.gaps.items():
-            yield f"The prior on {name} could not be varied: {reason}."
-        if self.untested:
-            priors = "priors" if self.untested[1:] else "prior"
-            yield (
-                f"None of the alternatives changes the {priors} on {listed(self.untested)}, "
-                "to which the claim is sensitive."
-            )
-        yield from (scan.sentence for scan in self.scans)
 
 
 def investigate(trials: Trials, automatic: bool) -> Findings:

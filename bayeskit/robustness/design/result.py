@@ -8,19 +8,14 @@ from typing import TYPE_CHECKING
 
 from bayeskit.claims.claims import Claim
 from bayeskit.errors import InputError
-from bayeskit.formatting import Displayed
+from bayeskit.formatting import Displayed, percent
 from bayeskit.model import Model
 from bayeskit.numerics import Array
 from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
+from bayeskit.robustness.words import SYMBOLS, Words
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-def percent(chance: float) -> str:
-    if 0 < chance < 1e-4:
-        return "under 0.01%"
-    return "over 99.9%" if 0.999 < chance < 1 else f"{100 * chance:.{2 if chance < 0.1 else 3}g}%"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,32 +63,30 @@ class Design(Displayed):
 
     @property
     def sentence(self) -> str:
-        return self.in_words()
+        return self.in_words(SYMBOLS)
 
-    def in_words(self, control: str = "the control", factor: float = 1, unit: str = "") -> str:
+    def in_words(self, words: Words) -> str:
         worst, usual = self.worst, percent(self.as_expected[BASELINE])
-
-        def amount(value: float) -> str:
-            return f"{float(f'{value * factor:.3g}'):g}{' ' * (unit not in ('', '%'))}{unit}"
-
-        words = f"Under the baseline prior, the type I error is {usual}"
+        said = f"Under the baseline prior, the type I error is {usual}"
         if self.expected is not None:
-            peak, drift = worst.loc[BASELINE], self.errors["control"]
-            words += (
-                f" if {control} is {amount(self.expected)}, as expected. Between "
-                f"{amount(drift.min())} and {amount(drift.max())} it is at worst "
-                f"{percent(peak['chance'])}, at {amount(peak['control'])}"
+            label, peak, drift = words["control"], worst.loc[BASELINE], self.errors["control"]
+            control = "the control" if label.name == "control" else words.phrase("control")
+            said += (
+                f" if {control} is {label.roughly(self.expected)}, as expected. Between "
+                f"{label.roughly(drift.min())} and {label.roughly(drift.max())} it is at worst "
+                f"{percent(peak['chance'])}, at {label.roughly(peak['control'])}"
             )
         others = worst["chance"].drop(BASELINE)
         if len(others):
             low, high = (
-                f"{percent(others[name])} ({name})" for name in (others.idxmin(), others.idxmax())
+                f"{percent(others[name])} ({words.prior(name)})"
+                for name in (others.idxmin(), others.idxmax())
             )
             span = f"is {high}" if low == high else f"runs from {low} to {high}"
-            words += (
+            said += (
                 f". Under the other priors, {'it' if self.expected is None else 'the worst'} {span}"
             )
-        return f"{words}."
+        return f"{said}."
 
     @property
     def rows(self) -> list[list[str]]:
