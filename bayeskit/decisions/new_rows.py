@@ -66,17 +66,16 @@ def predict_rows(fit: Fit, data: object) -> Predictions | pd.DataFrame:
             "data= needs the fit of a model that bk.regression made. A saved result does not keep "
             "that model, so fit it again."
         )
-    from bayeskit.decisions.new_levels import LevelSimulation
     from bayeskit.model.regression.likelihood import Regression
     from bayeskit.model.regression.simulation import Simulation, new_rows
 
     regression = cast(Regression, model.likelihood)
     design, draws = regression.design, regression.values(model, fit.quantities.draws)
-    rng = stream(fit.seed, PREDICTING)
-    if design.family.levels:
-        return LevelSimulation(regression, draws, rng).chances(data)
+    simulation = Simulation(regression, draws, stream(fit.seed, PREDICTING))
     table = new_rows(design, data)
-    responses = Simulation(regression, draws, rng).responses(table)
+    if design.family.levels:
+        return simulation.chances(table)
+    responses = simulation.responses(table)
 
     family, name = design.family, design.formula.response[0]
     moments = np.inf

@@ -21,7 +21,7 @@ from bayeskit.model import Model
 _MOST_DRAWS = 128_000  # over all chains, unless more were asked for
 _MOST_STEPS = 3_000_000  # gradients in one attempt, likewise
 _MOST_ATTEMPTS = 14
-_SETTLED = 1.05  # an R-hat under which the chains have left their starts behind
+_SETTLED = 1.05  # R-hat
 MANY_RUNS = 5  # from here on, every retry is costly
 _MOST_STEPS_OF_MANY = 10_000_000  # gradients in all such attempts, after which no other starts
 
@@ -29,6 +29,9 @@ _MOST_STEPS_OF_MANY = 10_000_000  # gradients in all such attempts, after which 
 class Setting(NamedTuple):
     target_accept: float
     switched: bool  # to the other parameterisation
+
+    def flipped(self) -> Setting:
+        return Setting(self.target_accept, not self.switched)
 
 
 USUAL = Setting(0.8, False)
@@ -44,6 +47,7 @@ _BOLD = Setting(0.65, False)  # with one unknown, it gives half as many effectiv
 
 @dataclass(frozen=True)
 class Attempt:
+    setting: Setting
     sample: Sample
     diagnostics: Diagnostics
     draws: int  # in each chain
@@ -69,9 +73,15 @@ class Attempt:
         return slow and not hopeless and self.draws < self.most_draws
 
     @property
+    def settled(self) -> bool:
+        """Whether the chains had left their starts behind."""
+        return self.diagnostics.r_hat < _SETTLED
+
+    @property
     def worth_keeping(self) -> bool:
         """Whether later draws may join these. With several runs, they would be weighed anew."""
-        return self.diagnostics.runs == 1 and self.diagnostics.r_hat < _SETTLED
+        own = self.diagnostics
+        return self.settled and own.runs == 1 and own.divergences <= own.allowance * own.draws
 
     @property
     def rank(self) -> tuple[int, float, float]:
@@ -79,43 +89,10 @@ class Attempt:
         return len(own.problems), own.divergences / own.draws, -own.ess_bulk
 
 
-@dataclass(frozen=True)
-class Plan:
-    """The next attempt takes the first of ``settings``. With none left, it is time to stop."""
-
-    settings: list[Setting]
-    draws: int
-    first: bool = True
-    kept: Sample | None = None  # that counts towards the draws
-
-    def next_setting(self, attempt: Attempt) -> Plan:
-        """A higher target acceptance, or the other parameterisation."""
-        return Plan(self.settings[1:], self.draws)
-
-    def more_draws(self, attempt: Attempt) -> Plan:
-        factor = min(max(1.5 * MIN_ESS / max(attempt.ess, 1), 2), 50)
-        draws = min(math.ceil(self.draws * factor), attempt.most_draws)
-        return Plan(self.settings, draws, kept=attempt.sample if attempt.worth_keeping else None)
-
-    def both(self, attempt: Attempt) -> Plan:
-        """The ESS of a divergent attempt says little about how many the next setting needs."""
-        if len(self.settings) == 1:
-            return self.more_draws(attempt)
-        return Plan(self.settings[1:], min(2 * self.draws, attempt.most_draws))
-
-
-type Symptom = Callable[[Attempt, Plan], bool]
-type Remedy = Callable[[Plan, Attempt], Plan]
-
-# The first symptom that an attempt shows chooses the remedy.
-_REMEDIES: list[tuple[Symptom, Remedy]] = [
-    # Divergences may be all that slowed the first attempt.
-    (lambda attempt, plan: attempt.diverged and plan.first, Plan.next_setting),
-    (lambda attempt, plan: attempt.diverged and attempt.too_short, Plan.both),
-    (lambda attempt, plan: attempt.too_short, Plan.more_draws),
-    # Divergences alone, mixing too slow to cure, or draws that miss the exact posterior.
-    (lambda attempt, plan: True, Plan.next_setting),
-]
+class Plan(NamedTuple):
+    setting: Setting
+    draws: int  # in each chain
+    kept: Sample | None = None  # that counts towards them
 
 
 def sample(
@@ -123,19 +100,13 @@ def sample(
 ) -> tuple[Sample, Diagnostics]:
     """The first attempt that passes without a divergence, or else the best one."""
     sampler = _Sampler(model, exact, seed, draws, chains)
-    plan, attempt = sampler.begin(start)
-    best = attempt
-    for number in range(1, _MOST_ATTEMPTS):
-        if attempt.clean or sampler.exhausted or (best.diagnostics.ok and len(plan.settings) == 1):
+    attempt = sampler.begin(start)
+    while not attempt.clean and not sampler.exhausted:
+        remedy = next(remedy for shows, remedy in _REMEDIES if shows(attempt, sampler))
+        if not (plan := remedy(sampler, attempt)):
             break
-        if attempt.diverged and not attempt.diagnostics.ok and at_a_wall(model, attempt.sample):
-            break  # no setting helps
-        remedy = next(remedy for shows, remedy in _REMEDIES if shows(attempt, plan))
-        if not (plan := replace(remedy(plan, attempt), first=False)).settings:
-            break
-        attempt = sampler.attempt(plan.settings[0], plan.draws, number, plan.kept)
-        best = min(best, attempt, key=lambda own: own.rank)
-    return best.sample, best.diagnostics
+        attempt = sampler.attempt(plan, longer_warm_up=not attempt.settled)
+    return sampler.best.sample, sampler.best.diagnostics
 
 
 @dataclass
@@ -145,51 +116,73 @@ class _Sampler:
     seed: int
     draws: int
     chains: int
+    untried: list[Setting] = field(default_factory=list)
+    best: Attempt = field(init=False)
+    attempts: int = 0
+    making_do: bool = False  # with the best setting, since none was free of divergences
     regions: dict[bool, list[Region]] = field(default_factory=dict)  # by parameterisation
     steps_of_many: float = 0.0
 
     @property
     def exhausted(self) -> bool:
-        return self.steps_of_many > _MOST_STEPS_OF_MANY
+        return self.attempts >= _MOST_ATTEMPTS or self.steps_of_many > _MOST_STEPS_OF_MANY
 
-    def begin(self, start: Setting) -> tuple[Plan, Attempt]:
+    # The remedies. Each returns None if there is nothing more to try.
+
+    def more_draws(self, attempt: Attempt) -> Plan:
+        factor = min(max(1.5 * MIN_ESS / max(attempt.ess, 1), 2), 50)
+        draws = min(math.ceil(attempt.draws * factor), attempt.most_draws)
+        return Plan(attempt.setting, draws, attempt.sample if attempt.worth_keeping else None)
+
+    def next_setting(self, attempt: Attempt) -> Plan | None:
+        """A higher target acceptance, or the other parameterisation. At last, the best again."""
+        if self.untried:
+            return Plan(self.untried.pop(0), self.draws)
+        if self.making_do or not self.best.too_short:
+            return None
+        self.making_do = True
+        return self.more_draws(self.best)
+
+    def give_up(self, attempt: Attempt) -> None:
+        return None
+
+    def begin(self, start: Setting) -> Attempt:
         """The first attempt. If it mixes slowly, the other parameterisation may be tried too."""
         target = Target.components(self.model)[0]
         coordinates = target.graph.coordinates
         switchable = coordinates.differ and (
             not target.group_level or any(map(coordinates.depends_on_unknowns, target.slices))
         )
-        settings = [
+        setting, *self.untried = (
             Setting(own.target_accept, own.switched != (switchable and start.switched))
             for own in _SETTINGS
             if own.target_accept >= start.target_accept and (switchable or not own.switched)
-        ]
-        settings[0] = _BOLD if target.size == 1 and settings[0] == USUAL else settings[0]
-        first = self.attempt(settings[0], self.draws, 0)
+        )
+        setting = _BOLD if target.size == 1 and setting == USUAL else setting
+        first = self.attempt(Plan(setting, self.draws))
         # With many runs, trying it would cost as much as the doubled draws that are sure to serve.
         enough = MIN_ESS / 2 if first.diagnostics.runs >= MANY_RUNS else MIN_ESS
         doubtful = target.group_level or (coordinates.prefer_centred and coordinates.giving_way)
         if self.exhausted or not (doubtful and switchable and first.ess < enough):
-            return Plan(settings, self.draws), first
+            return first
         # Groups with plenty of data each mix far better centred, and a prior that the data
         # overrule does so non-centred.
-        flipped = [own._replace(switched=not own.switched) for own in settings]
-        other = self.attempt(flipped[0], self.draws, 0)
+        other = self.attempt(Plan(setting.flipped(), self.draws))
         if not other.diverged and other.ess > 2 * first.ess:
-            return Plan(flipped, self.draws), other
+            self.untried, self.best = [own.flipped() for own in self.untried], other
+            return other
         if other.ess < first.ess / 2:
-            settings = [own for own in settings if own.switched == settings[0].switched]
-        return Plan(settings, self.draws), first
+            self.untried = [own for own in self.untried if own.switched == setting.switched]
+        self.best = first
+        return first
 
-    def attempt(
-        self, setting: Setting, draws: int, number: int, kept: Sample | None = None
-    ) -> Attempt:
-        model, chains = self.model, self.chains
+    def attempt(self, plan: Plan, longer_warm_up: bool = False) -> Attempt:
+        (setting, draws, kept), model, chains = plan, self.model, self.chains
         places = self._regions(setting.switched)
-        tune = max(region.tune for region in places) * (2 if number and not kept else 1)
+        tune = max(region.tune for region in places) * (2 if longer_warm_up else 1)
         fresh = draws - (kept.stats["diverging"].shape[1] if kept else 0)
         settings = nuts.Settings(fresh, chains, tune, setting.target_accept)
-        drawn = pooled(places, settings, self.seed, number)
+        drawn = pooled(places, settings, self.seed, self.attempts)
         drawn = joined(kept, drawn) if kept else drawn
         if len(places) >= MANY_RUNS:
             per_draw = sum(run.stats["n_steps"].mean() for run in drawn.runs)
@@ -198,7 +191,12 @@ class _Sampler:
         checked = replace(checked, target_accept=setting.target_accept)
         room = min(_MOST_DRAWS, MAX_NUMBERS // model.width)
         affordable = _MOST_STEPS / max(drawn.stats["n_steps"].mean(), 1) / max(len(places) / 4, 1)
-        return Attempt(drawn, checked, draws, max(self.draws, int(min(room, affordable) // chains)))
+        most = max(self.draws, int(min(room, affordable) // chains))
+        attempt = Attempt(setting, drawn, checked, draws, most)
+        if not self.attempts or attempt.rank < self.best.rank:
+            self.best = attempt
+        self.attempts += 1
+        return attempt
 
     def _regions(self, switched: bool) -> list[Region]:
         if switched not in self.regions:
@@ -210,3 +208,22 @@ class _Sampler:
         exact = self.exact
         peaks = {name: exact.peaks(name) for name in exact.marginals} if exact else {}
         return components(self.model, peaks)
+
+
+def _hit_a_wall(attempt: Attempt, sampler: _Sampler) -> bool:
+    failed = attempt.diverged and not attempt.diagnostics.ok
+    return failed and bool(at_a_wall(sampler.model, attempt.sample))
+
+
+type Symptom = Callable[[Attempt, _Sampler], bool]
+type Remedy = Callable[[_Sampler, Attempt], Plan | None]
+
+# The first symptom that an attempt shows chooses the remedy.
+_REMEDIES: list[tuple[Symptom, Remedy]] = [
+    (_hit_a_wall, _Sampler.give_up),  # a belief's bound, against which no setting helps
+    # Divergences may be all that slowed the chains.
+    (lambda attempt, sampler: attempt.diverged and not sampler.making_do, _Sampler.next_setting),
+    (lambda attempt, sampler: attempt.too_short, _Sampler.more_draws),
+    # Mixing too slow to cure, or draws that miss the exact posterior.
+    (lambda attempt, sampler: True, _Sampler.next_setting),
+]

@@ -21,8 +21,9 @@ from bayeskit.model import Model
 from bayeskit.model.at import At
 from bayeskit.model.beliefs import Belief
 from bayeskit.model.structure import Structure
-from bayeskit.priors import Origin, Point, Prior
+from bayeskit.priors import Mixture, Origin, Point, Prior, Truncated
 from bayeskit.priors.joint import Unnamed
+from bayeskit.priors.text import reads_back
 from bayeskit.robustness.bounds.contamination import Bounds
 from bayeskit.robustness.compare.alternatives import Alternative
 from bayeskit.robustness.compare.findings import Findings
@@ -66,6 +67,15 @@ def _record(cls: type, /, cached: Sequence[str] = (), **attributes: str) -> Kind
     return Kind(_is(cls), {key: attrgetter(name) for key, name in attributes.items()}, make)
 
 
+def _holder(cls: type[Prior], *parts: str) -> Kind:
+    """A prior that is stored by its parts, because one of them has no text."""
+    return Kind(
+        lambda value: isinstance(value, cls) and not reads_back(value),
+        {name: attrgetter(name) for name in parts},
+        cls,
+    )
+
+
 def _is_table(value: object) -> bool:
     import pandas as pd
 
@@ -106,6 +116,8 @@ KINDS: dict[str, Kind] = {
         sigma="sigma",
         noise="noise",
     ),
+    "mixture": _holder(Mixture, "components", "weights"),
+    "truncated": _holder(Truncated, "prior", "lower", "upper"),
     "prior": Kind(
         _is(Prior), {"text": models.text_of, "origin": attrgetter("origin")}, models.make_prior
     ),

@@ -278,6 +278,8 @@ KEYS = {
     "origin": "statements misfit note",
     "prior": "text origin",
     "historical_prior": "hierarchy borrowed robust sigma noise",
+    "mixture": "components weights",
+    "truncated": "prior lower upper",
     "claim": "text",
     "table": "columns index name",
     "structure": "scopes observed potentials unnormalised log_mass",

@@ -131,6 +131,20 @@ def _content(variable: Tensor) -> Hashable:
     return None
 
 
+# PyTensor's interpreter runs these an element at a time. NumPy has the operations in their place.
+_BY_UFUNCS: dict[Any, Callable[..., Tensor]] = {
+    pt.softplus: lambda x: pt.maximum(x, 0) + pt.log1p(pt.exp(-abs(x))),
+    pt.log1mexp: lambda x: pt.switch(x < -np.log(2), pt.log1p(-pt.exp(x)), pt.log(-pt.expm1(x))),
+    pt.clip: lambda x, low, high: pt.minimum(pt.maximum(x, low), high),
+}
+
+
+@node_rewriter(list(_BY_UFUNCS))  # type: ignore[untyped-decorator]
+def _by_ufuncs(_graph: object, node: Tensor) -> list[Tensor] | None:
+    new = _BY_UFUNCS[node.op](*node.inputs)
+    return [new] if new.type == node.outputs[0].type else None
+
+
 class Batched:
     """Graphs that NumPy evaluates at many values of some inputs at once, on any data.
 
@@ -148,9 +162,9 @@ class Batched:
             self.ndims = [output.ndim for output in outputs]
             constants = (own for own in graph_inputs(outputs) if isinstance(own, Constant))
             self.width = max((np.size(own.data) for own in constants), default=1)
-            self.function = interpreted(
-                [*rows.values(), *slots.values()], vectorize_graph(outputs, rows)
-            )
+            outputs = vectorize_graph(outputs, rows)
+            outputs = rewrite_graph(outputs, include=(), custom_rewrite=in2out(_by_ufuncs))
+            self.function = interpreted([*rows.values(), *slots.values()], outputs)
 
     def __call__(self, rows: Sequence[Array], data: Data) -> list[Array]:
         """Every input and output has a leading axis of the same length."""

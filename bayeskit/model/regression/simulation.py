@@ -23,15 +23,11 @@ from bayeskit.model.regression.response import Response, like_fitted
 from bayeskit.numerics import Array
 
 MAX_NUMBERS = 50_000_000  # rows times draws
+_AT_ONCE = 1_000_000  # chances
 
 
 def new_rows(design: Design, data: object) -> pd.DataFrame:
     """The predictors and any numbers of trials, checked."""
-    if design.family.levels:
-        raise NotApplicableError(
-            f"The {design.family_name} family predicts levels, not numbers. For the chance of each "
-            "level, use model.with_quantities(chance=bk.at(...))."
-        )
     formula = design.formula
     table = rows.table_of(data, list(dict.fromkeys(formula.predictors + formula.trials)))
     rows.refuse_missing(table, "Fill them in, or leave those rows out.")
@@ -67,6 +63,21 @@ class Simulation:
         values = function([*self.draws.values(), *self._new_effects.values()])
         columns = (own.reshape(shape[0], -1) for own in values)
         return self._drawn(family.likelihood, dict(zip(given, columns, strict=True)), shape)
+
+    def chances(self, table: pd.DataFrame) -> pd.DataFrame:
+        """For a response with levels: each one's chance in each row, averaged over the draws."""
+        design, model = self.regression.design, self.regression.original.model
+        with graph_work():
+            graph = Response(design, model.__getitem__, table, self._new_groups).mean()
+            function = self.regression.function([graph], list(self._new_effects))
+        levels = list(map(str, design.model.response_term.levels))
+        inputs = [*self.draws.values(), *self._new_effects.values()]
+        count, step = len(inputs[0]), max(_AT_ONCE // (len(table) * len(levels)), 1)
+        total = np.zeros((len(table), len(levels)))
+        for start in range(0, count, step):
+            [chances] = function([own[start : start + step] for own in inputs])
+            total += chances.sum(0)
+        return pd.DataFrame(total / count, table.index, levels)
 
     def _new_groups(self, term: Term, count: int) -> Tensor:
         """Each draw's effects come from the spread of groups in that draw."""
