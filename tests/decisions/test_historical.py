@@ -127,6 +127,16 @@ def test_it_survives_saving(tmp_path):
     assert model.with_priors(control_tau=5) == fit.model.with_priors(control_tau=5)
 
 
+def test_it_survives_saving_inside_another_prior(tmp_path):
+    borrowed = bk.historical_prior(CROHN)
+    for prior in (
+        bk.Truncated(borrowed, -200, 100),
+        bk.Mixture([borrowed, bk.Normal(0, 99)], [0.75, 0.25]),
+    ):
+        fit = bk.fit(trial(prior), "exact")
+        assert bk.load(bk.save(fit, tmp_path / "fit.nc")).model == fit.model
+
+
 def test_a_prior_alone_has_a_sample_size():
     assert bk.prior_sample_size("Beta(5, 15)") == 20
     assert bk.prior_sample_size(bk.Gamma(3, 7)) == 7

@@ -14,9 +14,9 @@ CLUSTERS = [-10.3, -10, -9.4, 9.8, 10, 10.3]
 TWO_BETAS = "0.5*Beta(200, 800) + 0.5*Beta(800, 200)"
 
 
-def sampled(model, seed=1):
+def sampled(model, seed=1, draws=1000):
     """A fit under default settings, which must have come from NUTS."""
-    fit = bk.fit(model, seed=seed)
+    fit = bk.fit(model, seed=seed, draws=draws)
     assert fit.method == "nuts"
     assert fit.diagnostics.ok
     return fit

@@ -61,7 +61,7 @@ def exact(model, name="theta"):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_nuts_agrees_with_the_exact_posterior(seed):
-    fit = sampled(random_model(seed), seed)
+    fit = sampled(random_model(seed), seed, draws=4000)
     for level in (0.05, 0.3, 0.75):
         mark = exact(fit.model).quantile(level)
         assert_mean(fit, "theta", level, lambda x, mark=mark: x < mark)
