@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeskit.errors import InputError
+from bayeskit.errors import InputError, unknown_name
 from bayeskit.factories.proportion import Proportion
 from bayeskit.formatting import counted
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
@@ -34,6 +34,7 @@ class ABTest(Likelihood):
     successes: Array
     trials: Array
     has_control: bool  # it is the first arm
+    best: str = "highest"
     factory = "ab_test"
 
     @staticmethod
@@ -45,7 +46,8 @@ class ABTest(Likelihood):
             pm.Binomial("successes", given.count("trials"), theta, observed=successes, dims="arm")
             if "variant" in given.coords:
                 pm.Deterministic("lift", theta[1:] / theta[0] - 1, dims="variant")
-            pm.Deterministic("loss", theta.max() - theta, dims="arm")
+            loss = theta - theta.min() if "lowest_is_best" in given else theta.max() - theta
+            pm.Deterministic("loss", loss, dims="arm")
         return model
 
     @property
@@ -58,7 +60,7 @@ class ABTest(Likelihood):
         ]
 
     @staticmethod
-    def of(counts: Counts, control: object) -> ABTest:
+    def of(counts: Counts, control: object, best: str) -> ABTest:
         arms = in_natural_order(counts)
         if len(arms) < 2:
             raise InputError(f"arm needs two or more different labels, but has only {arms}.")
@@ -66,7 +68,7 @@ class ABTest(Likelihood):
         first = column.plain_control if control is None else column.row_of(control)
         arms.insert(0, arms.pop(first or 0))
         successes, trials = np.transpose([counts[arm] for arm in arms])
-        return ABTest(tuple(arms), successes, trials, first is not None)
+        return ABTest(tuple(arms), successes, trials, first is not None, best)
 
     @property
     def control(self) -> str | None:
@@ -84,7 +86,8 @@ class ABTest(Likelihood):
     @property
     def arguments(self) -> dict[str, Any]:
         counts = {"arm": self.arms, "outcome": self.successes, "trials": self.trials}
-        return counts | ({"control": self.control} if self.has_control else {})
+        control = {"control": self.control} if self.has_control else {}
+        return counts | control | ({"best": self.best} if self.best == "lowest" else {})
 
     @property
     def observed(self) -> Mapping[str, Observed]:
@@ -92,7 +95,7 @@ class ABTest(Likelihood):
 
     @property
     def data(self) -> Data:
-        return {"trials": self.trials}
+        return {"trials": self.trials} | ({"lowest_is_best": 1.0} if self.best == "lowest" else {})
 
     @property
     def sample_size(self) -> float:
@@ -113,7 +116,7 @@ class ABTest(Likelihood):
         counts = counts_by_arm(rows, arm, outcome, trials)
         for label, own in self.each_arm.items():
             counts[label] = counts.get(label, 0) + np.array([own.successes, own.trials])
-        return self.of(counts, self.control)
+        return self.of(counts, self.control, self.best)
 
     def describe(self) -> str:
         lift = (
@@ -124,7 +127,7 @@ class ABTest(Likelihood):
         return (
             f"{len(self.arms):,} arms, with {self.successes.sum():,.0f} of "
             f"{counted(self.sample_size, 'trial')} successful in all. Each arm is binomial with "
-            f"its own rate theta, and its loss is the best rate less that one. {lift}"
+            f"its own rate theta, and its loss is its distance from the {self.best} rate. {lift}"
         )
 
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
@@ -151,7 +154,8 @@ class ABTest(Likelihood):
         lift = (
             {"lift": CONTRASTS["ratio"].between(control, variants) - 1} if self.has_control else {}
         )
-        return lift | {"loss": theta.x.max(-1, keepdims=True) - theta.x}
+        merit = -theta.x if self.best == "lowest" else theta.x
+        return lift | {"loss": merit.max(-1, keepdims=True) - merit}
 
     def moment_bounds(
         self, name: str, slots: Slots, order: Callable[[str, float], float]
@@ -178,11 +182,12 @@ def ab_test(
     control: str | None = None,
     prior: object = "flat",
     trials: Any = None,
+    best: str = "highest",
 ) -> Model:
     """Each arm's rate ``theta[arm]``, its ``lift[arm]`` over the control, and its ``loss[arm]``.
 
-    The loss is the best rate less this one. Its mean is the expected loss of choosing the arm, and
-    ``P(loss[arm] <= 0)`` is the arm's chance of being best.
+    The loss is the distance from the best rate. Its mean is the expected loss of choosing the arm,
+    and ``P(loss[arm] <= 0)`` is the arm's chance of being best.
 
     Parameters
     ----------
@@ -196,6 +201,8 @@ def ab_test(
         The prior on every arm's rate.
     trials
         A column of trials. With it, ``outcome`` counts the successes among them.
+    best
+        Which rate is best: the ``"highest"``, or for deaths, defects and the like the ``"lowest"``.
 
     Examples
     --------
@@ -203,4 +210,7 @@ def ab_test(
     >>> round(bk.fit(model, seed=1)["loss[B]"].mean(), 3)
     0.002
     """
-    return Model.of(ABTest.of(counts_by_arm(rows, arm, outcome, trials), control), theta=prior)
+    if best not in ("highest", "lowest"):
+        raise unknown_name("best", best, ["highest", "lowest"])
+    counts = counts_by_arm(rows, arm, outcome, trials)
+    return Model.of(ABTest.of(counts, control, best), theta=prior)

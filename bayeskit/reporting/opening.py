@@ -73,6 +73,9 @@ def _quoted(result: Sensitivity, labels: Labels) -> list[str]:
     labelled = [
         name for key in labels.given for name in shared if key in (name, name.partition("[")[0])
     ]
+    # There is room for few, so an arm or group that the claim names comes before the others.
+    elements = tuple(name[name.index("[") :] for name in result.claimed if "[" in name)
+    labelled.sort(key=lambda name: not name.endswith(elements))
     chosen = list(dict.fromkeys([*result.claimed, *labelled]))
     chosen = [name for name in chosen if _varies(result.rows_of(name).iloc[0])]
     return chosen[:_MOST_ESTIMATES] or result.quantities

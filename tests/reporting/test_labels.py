@@ -104,3 +104,31 @@ def test_a_design_gives_its_power_and_its_program(tmp_path):
     )
     exec(re.search("```python\n(.*?)\n```", text, re.DOTALL)[1], again := {})
     assert again["design"].power.equals(plan.power)
+
+
+DEATHS = {"arm": ["Obs", "Lev", "Both"], "outcome": [168, 161, 123], "trials": [315, 310, 304]}
+
+
+def test_the_best_arm_can_be_the_one_with_the_fewest_deaths(tmp_path):
+    model = bk.ab_test(**DEATHS, control="Obs", best="lowest")
+    fit = bk.load(bk.save(bk.fit(model, seed=1), tmp_path / "fit.nc"))
+    assert fit.model == model != bk.ab_test(**DEATHS, control="Obs")
+    lead, _ = section(written(fit, tmp_path), "Which arm")
+    assert "The lowest rate is taken to be the best" in lead
+    assert "choosing Both" in lead
+    # The last arm is all but surely the lowest, so the control loses the gap between their means.
+    assert fit["loss[Obs]"].mean() == pytest.approx(169 / 317 - 124 / 306, abs=0.005)
+    by_pymc = model.to_pymc()
+    loss = by_pymc["loss"].eval({by_pymc["theta"]: [0.5, 0.2, 0.3]}, mode="FAST_COMPILE")
+    assert loss == pytest.approx([0.3, 0, 0.1])
+    assert model.update(arm=["Obs"], outcome=[1]).data["best"] == "lowest"
+    with pytest.raises(bk.InputError, match="Did you mean 'lowest'"):
+        bk.ab_test(**DEATHS, best="lower")
+
+
+def test_the_first_screen_has_the_rate_of_the_arm_in_the_claim(tmp_path):
+    model = bk.ab_test(**DEATHS, control="Obs")
+    claim = "P(lift[Lev] < 0) >= 0.9"
+    result = bk.sensitivity(model, {"Other": "Beta(5, 5)"}, claim, method="exact", seed=1)
+    text = written(result, tmp_path, {"lift": "change", "theta": "death rate"})
+    assert "death rate for Lev" in text.partition("\n## ")[0]

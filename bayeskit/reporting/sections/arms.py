@@ -53,7 +53,8 @@ def _ranked(fit: Fit, labels: Labels) -> tuple[str, Rows]:
     first, *_, chance, loss = rows[0]
     some = f" These are the best {len(rows)} of {len(arms):,} arms." * (len(rows) < len(arms))
     lead = (
-        f"Under the baseline, choosing {first} has the least expected loss: {loss}. Its "
+        f"The {data.get('best', 'highest')} rate is taken to be the best. Under the baseline, "
+        f"choosing {first} has the least expected loss: {loss}. Its "
         f"chance of being best is {chance}.{some}"
     )
     header = ["arm", "successes", "rate", *["lift"] * has_lift, "chance of being best"]
