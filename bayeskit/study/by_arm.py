@@ -27,7 +27,8 @@ def keys(accepted: Names) -> list[str]:
     """What a study may say about people and arms, beyond the factory's own arguments."""
     arm = ["arm", "control"] if _has_two_arms(accepted) else []
     takes_outcomes = "successes" in accepted or (arm and "y" in accepted)
-    return [*arm, "outcome"] if takes_outcomes else arm
+    success = ["success"] if "trials" in accepted else []
+    return [*arm, "outcome", *success] if takes_outcomes or "outcome" in accepted else arm
 
 
 def _has_two_arms(accepted: Names) -> bool:

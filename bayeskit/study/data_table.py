@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from bayeskit.errors import InputError, located
 from bayeskit.model.model import Model
+from bayeskit.model.parts.outcomes import is_success
 from bayeskit.model.parts.spellings import refuse_two_spellings
 from bayeskit.registry import build, parameters_of
 from bayeskit.study import by_arm, standard_errors
@@ -36,7 +37,7 @@ def model_of(
 ) -> Model:
     data, accepted = dict(given), parameters_of(factory)
     options = {key: data.pop(key) for key in FILE_OPTIONS if key in data}
-    file = data.pop("file", None)
+    file, success = data.pop("file", None), data.pop("success", None)
     with located("[data]"):
         if isinstance(data.get("arms"), str) and "arm" not in data:
             data["arm"] = data.pop("arms")
@@ -55,10 +56,15 @@ def model_of(
         if file is not None and "formula" not in accepted and set(columns) <= {"arm"}:
             first = next(key for key in accepted if key not in ("rows", "arm"))
             raise InputError(f'Name the columns to read, as in {first} = "column".')
+        if success is not None and ("outcome" not in columns or "trials" in data):
+            raise InputError(
+                'success needs a file with a row for each person, and outcome = "column".'
+            )
     inline = {key: value for key, value in data.items() if key not in columns}
     if file is None:
         return _built(factory, inline, priors)
-    source = _Source(factory, inline, priors, folder / Path(file).expanduser(), columns, options)
+    path = folder / Path(file).expanduser()
+    source = _Source(factory, inline, priors, path, columns, options, success)
     return source.regression() if "formula" in accepted else source.model()
 
 
@@ -89,6 +95,7 @@ class _Source:
     file: Path
     columns: Columns
     options: Mapping[str, Any]
+    success: object  # the outcome that counts as one, or None if the column is yes or no
 
     def regression(self) -> Model:
         from bayeskit.study.formula_columns import read_formula_columns
@@ -104,10 +111,16 @@ class _Source:
         with located(str(self.file)):
             for key in self.columns.keys() & _LABELS:
                 refuse_two_spellings(str(self.columns[key]), frame[self.columns[key]])
+            if self.success is not None:
+                name = str(self.columns["outcome"])
+                frame[name] = is_success(f"Column {name!r}", frame[name], self.success)
             try:
                 return self._from_rows(frame)
             except InputError as error:
-                raise InputError(self._by_row(str(error), frame)) from None
+                message = self._by_row(str(error), frame)
+                if "TRUE or FALSE" in message:
+                    message += ' For other words, name the one to count, as in success = "cured".'
+                raise InputError(message) from None
 
     def _read(self) -> pd.DataFrame:
         from bayeskit.datafiles import read_columns
@@ -116,7 +129,8 @@ class _Source:
         names: dict[str, dict[str, None]] = {}
         for key, own in self.columns.items():
             may_be_words = key == "outcome" and "trials" in accepted
-            kind = "factors" if key in _LABELS else "either" if may_be_words else "numbers"
+            is_label = key in _LABELS or (key == "outcome" and self.success is not None)
+            kind = "factors" if is_label else "either" if may_be_words else "numbers"
             names.setdefault(kind, {}).update(dict.fromkeys([own] if isinstance(own, str) else own))
         estimates = None
         if standard_errors.are_given(self.columns):

@@ -219,3 +219,32 @@ def test_a_formula_in_a_study_file_runs_no_code(tmp_path):
     with pytest.raises(bk.InputError, match="not a function that a formula may call"):
         bk.run_study(tmp_path / "study.toml")
     assert not list(tmp_path.glob("ran*"))
+
+
+@every_format
+@pytest.mark.parametrize("words", [("Left", "Bought"), (1, 2), ("yes", "no")])
+def test_any_two_outcomes_serve_if_the_success_is_named(read, suffix, words):
+    people = PEOPLE.assign(bought=[words[own] for own in PEOPLE.bought])
+    outcome = {"outcome": "bought", "success": words[1]}
+    assert read("proportion", people, suffix, **outcome) == bk.proportion(5, 12)
+    two = read("two_proportions", people, suffix, **outcome, **ARMS)
+    assert two == bk.two_proportions((2, 3), (8, 4), arms=("old", "new"))
+    many = read("ab_test", people, suffix, **outcome, **ARMS)
+    assert many == bk.ab_test(arm=["old", "new"], outcome=[2, 3], trials=[8, 4], control="old")
+
+
+@pytest.mark.parametrize("factory", ["two_proportions", "ab_test"])
+@pytest.mark.parametrize(
+    ("last", "data", "message"),
+    [
+        ("Alive", {}, "name the one to count, as in success ="),
+        ("Alive", {"success": "Died"}, "Unknown success 'Died'.*Dead, Alive"),
+        ("Lost", {"success": "Dead"}, "needs two values.*The third is in row 13"),
+        (None, {"success": "Dead"}, "13"),
+        ("Alive", {"success": "Dead", "trials": "id"}, "success needs a file with a row for each"),
+    ],
+)
+def test_an_outcome_in_words_is_never_guessed(read, factory, last, data, message):
+    people = PEOPLE.assign(status=["Dead", *["Alive"] * 10, last])
+    with pytest.raises(bk.InputError, match=message):
+        read(factory, people, outcome="status", **ARMS, **data)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeskit.errors import InputError
+from bayeskit.errors import InputError, unknown_name
+from bayeskit.formatting import listed
 from bayeskit.model.parts.arms import yes_or_no
 from bayeskit.numerics import Array
 
@@ -25,3 +26,19 @@ def as_outcomes(name: str, column: pd.Series) -> Array:
             "An outcome must be TRUE or FALSE, yes or no, or 1 or 0."
         )
     return np.array(meanings, float)[codes]
+
+
+def is_success(name: str, column: pd.Series, success: object) -> Array:
+    """1 where a column of two labels has this one, and 0 where it has the other."""
+    codes, values = column.factorize()
+    labels = [str(value) for value in values]
+    if len(labels) > 2:
+        raise InputError(
+            f"{name} needs two values, a success and a failure, but has {len(labels):,}: "
+            f"{listed(map(repr, labels[:6]))}. The third is in row "
+            f"{column.index[np.argmax(codes == 2)]}."
+        )
+    hits = [label.casefold() == str(success).strip().casefold() for label in labels]
+    if not any(hits):
+        raise unknown_name("success", success, labels)
+    return np.array(hits, float)[codes]
