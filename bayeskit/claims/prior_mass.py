@@ -137,7 +137,15 @@ def _of_expression(model: Model, quantity: str) -> Posterior:
         whole = points[name].x if name in points else derived()[name]
         return whole if place is None else whole[..., place]
 
-    values = defined(expression, expression.evaluate(cache(read)), _shape(model))
+    values = expression.evaluate(cache(read))
+    # A Cauchy prior behind a log link takes two mean responses to infinity, leaving no contrast.
+    means = (derived()[name] for name in names if name in model.names.computed)
+    if np.isnan(values).any() and not all(np.isfinite(own).all() for own in means):
+        raise NotApplicableError(
+            f"{what} is not known, as the mean response overflows in the priors' tails. "
+            "Use priors with lighter tails."
+        )
+    values = defined(expression, values, _shape(model))
     variable, _ = locate(model, quantity)
     support = REAL if may_tie(model, variable) else model.support(variable)
     return Posterior(Draws(values, support), quantity)

@@ -142,3 +142,14 @@ def test_senseless_settings_are_refused(rows, settings, message):
 def test_only_a_regression_has_mean_responses():
     with pytest.raises(bk.InputError, match=r"bk\.regression"):
         bk.coin_bias(3, 4).with_quantities(m=bk.at(x=1))
+
+
+def test_a_prior_that_overflows_the_mean_response_raises_no_alarm():
+    rows = {"x": [0, 1] * 4, "z": [0, 0, 1, 1] * 2, "y": [3, 9, 4, 12, 2, 8, 5, 11]}
+    model = bk.regression("y ~ x + z", rows, "poisson", {"x": "Normal(0, 1)"})
+    model = model.with_quantities(off=bk.at(x=0), on=bk.at(x=1), gap="on - off")
+    heavy = {"Heavy": {"z": "Cauchy(0, 2)"}}
+    priors = bk.sensitivity(model, heavy, "P(gap > 0) >= 0.9", seed=1).priors
+    assert priors.loc["baseline", "prior_probability"] == pytest.approx(0.5, abs=0.02)
+    assert np.isnan(priors.loc["Heavy", "prior_probability"])
+    assert "could not be computed" not in priors.to_csv()
