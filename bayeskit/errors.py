@@ -31,6 +31,15 @@ def located(place: str) -> Iterator[None]:
         raise type(error)(f"{place}: {error}") from None
 
 
+def refuse_trace(given: object) -> None:
+    """Those who have sampled already often pass the trace where something else belongs."""
+    if type(given).__name__ in ("DataTree", "InferenceData"):
+        raise InputError(
+            "A trace cannot be used here. Make a fit of it with bk.from_trace(pm_model, trace), "
+            "and give that to bk.sensitivity in place of the model."
+        )
+
+
 def unknown_name(kind: str, name: object, valid: Iterable[str]) -> InputError:
     """Answer an unknown name with the valid ones."""
     choices = list(valid)

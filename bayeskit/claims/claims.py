@@ -205,10 +205,20 @@ def _margin(part: Claim, estimate: Estimate) -> Estimate:
     return Estimate(value, estimate.error / unit, sign * estimate.bound)
 
 
+def _advice(text: str) -> str:
+    """The claim that was probably meant, or else examples."""
+    mended = text.replace("=>", ">=").replace("=<", "<=")
+    if _CLAIM.fullmatch(mended):
+        return f"Did you mean {mended!r:.80}?"
+    if re.fullmatch(rf"[^()]+[<>]=? ?{NUMBER}", mended):
+        return f'Say how sure you need to be, as in "P({mended:.80}) >= 0.95".'
+    return f"Write it like {_EXAMPLES}."
+
+
 def _single(given: str) -> Claim:
     text = plain(given, _EXAMPLES)
     if not (match := _CLAIM.fullmatch(text)):
-        raise InputError(f"Cannot read the claim {text!r:.80}. Write it like {_EXAMPLES}.")
+        raise InputError(f"Cannot read the claim {text!r:.80}. {_advice(text)}")
     measure, inner, threshold = match[1].upper(), match[2].strip(), read_number(match[4])
     if measure == "E":
         return Claim(measure, Event(inner, -math.inf, math.inf, inner), match[3], threshold)

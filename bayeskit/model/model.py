@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeskit.errors import InputError, NotApplicableError, located, unknown_name
+from bayeskit.errors import InputError, NotApplicableError, located, refuse_trace, unknown_name
 from bayeskit.formatting import Displayed, listed, readable
 from bayeskit.model import protocols
 from bayeskit.model.beliefs import Belief, Factor, Folded, check, fold
@@ -336,6 +336,7 @@ def _described(name: str, slot: Prior | float) -> str:
 
 
 def require_model(model: object) -> Model:
+    refuse_trace(model)
     if not isinstance(model, Model):
         raise InputError(
             f"Expected a model, not a {type(model).__name__}. Make one with a factory such as "

@@ -38,7 +38,9 @@ def test_reading(text, quantity, lower, upper, threshold):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("theta > 0.6", "Write it like"),
+        ("theta > 0.6", "Say how sure .*theta > 0.6. >= 0.95"),
+        ("P(theta > 0.6) => 0.9", "Did you mean .*0.6. >= 0.9"),
+        ("theta is large", "Write it like"),
         ("P(theta > 0.6) >= 95", "write 0.95"),
         ("P(a > 0) >= 0.9 or P(b > 0) >= 0.9", 'only by "and"'),
         ("P(1|g[a] > 1|g[b]) >= 0.9", "backticks"),

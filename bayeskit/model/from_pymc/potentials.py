@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import pymc as pm
 from pytensor.graph.traversal import ancestors
 
-from bayeskit.errors import InputError, unknown_name
+from bayeskit.errors import InputError, refuse_trace, unknown_name
 from bayeskit.model.from_pymc.copying import with_starts
 from bayeskit.model.structure import LIKELIHOOD, PRIOR
 
@@ -15,6 +15,7 @@ def roles(model: pm.Model, declared: object) -> dict[str, str]:
 
     A Potential is likelihood if it uses an observed variable, or if nothing else can hold data.
     """
+    refuse_trace(declared)
     if not isinstance(declared, Mapping):
         raise InputError(
             f"potentials={declared!r:.60} must map each Potential's name to "

@@ -206,3 +206,15 @@ def test_what_cannot_be_done_is_explained(sample_model):
     for message, attempt in attempts.items():
         with pytest.raises(bk.InputError, match=message):
             attempt()
+
+
+def test_a_trace_in_the_wrong_place_points_to_from_trace():
+    with pm.Model() as mine:
+        pm.Normal("y", pm.Normal("level"), observed=[0.3, 1.1])
+    trace = bk.fit(bk.proportion(3, 10), method="exact").trace
+    for call, given in [
+        (bk.sensitivity, (trace,)),
+        (bk.from_pymc, (mine, trace)),
+    ]:
+        with pytest.raises(bk.InputError, match=r"bk\.from_trace\(pm_model, trace\)"):
+            call(*given)
