@@ -27,6 +27,9 @@ class MachineCode:
     """A function of two vectors that returns a number and a vector. Call it by `native_calls`."""
 
     def __init__(self, result: Any, cache_key: str | None) -> None:
+        height, gradient = result.signature.return_type
+        if (str(height), str(gradient.dtype), gradient.ndim) != ("float64", "float64", 1):
+            raise TypeError(f"C code would misread a result of {result.signature.return_type}.")
         self._result = result  # it owns the code
         self.address: int = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
         self.cache_key = cache_key  # under which PyTensor keeps it on disk, if it does

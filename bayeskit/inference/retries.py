@@ -62,6 +62,12 @@ class Attempt:
         return self.diagnostics.divergences > 0
 
     @property
+    def diverged_often(self) -> bool:
+        """Too often to pass, even if no setting does better."""
+        own = self.diagnostics
+        return own.divergences > own.allowance * own.draws
+
+    @property
     def clean(self) -> bool:
         return self.diagnostics.ok and not self.diverged
 
@@ -80,8 +86,7 @@ class Attempt:
     @property
     def worth_keeping(self) -> bool:
         """Whether later draws may join these. With several runs, they would be weighed anew."""
-        own = self.diagnostics
-        return self.settled and own.runs == 1 and own.divergences <= own.allowance * own.draws
+        return self.settled and self.diagnostics.runs == 1 and not self.diverged_often
 
     @property
     def rank(self) -> tuple[int, float, float]:
@@ -211,8 +216,7 @@ class _Sampler:
 
 
 def _hit_a_wall(attempt: Attempt, sampler: _Sampler) -> bool:
-    failed = attempt.diverged and not attempt.diagnostics.ok
-    return failed and bool(at_a_wall(sampler.model, attempt.sample))
+    return attempt.diverged_often and bool(at_a_wall(sampler.model, attempt.sample))
 
 
 type Symptom = Callable[[Attempt, _Sampler], bool]

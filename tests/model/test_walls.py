@@ -64,3 +64,11 @@ def test_a_bound_on_several_parameters_is_refused_only_if_the_draws_reach_it(pai
         bk.fit(pair.with_belief("b[0] - b[1]", "Uniform(0, 20)"), seed=1)
     far = bk.fit(pair.with_belief("b[0] - b[1]", "Uniform(-20, 20)"), seed=1)
     assert_follows(far, "b[0]", stats.norm.pdf(GRID, 0.15, 0.5**0.5))
+
+
+def test_a_far_bound_is_not_blamed_for_slow_mixing_elsewhere():
+    with pm.Model() as mine:
+        pm.Normal("a", 4, 0.7), pm.Normal("b", 0, 0.7)
+        pm.Normal("y", pm.Normal("v", 0, 3) - pm.Normal("u") ** 2, 0.6, observed=[0.0])
+    fit = bk.fit(bk.from_pymc(mine).with_belief("a - b", "HalfNormal(50)"), seed=1)
+    assert_follows(fit, "b", stats.norm.pdf(GRID, 0, 0.7))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 import pymc as pm
@@ -18,7 +19,7 @@ from bayeskit.model.from_pymc.copying import redeclare, replay, with_starts
 from bayeskit.model.from_pymc.snapshot import Snapshot
 from bayeskit.model.graph import Given, PyMCModel
 from bayeskit.model.graph.distributions import parameters
-from bayeskit.model.graph.tensors import Tensor, flattened, graph_work
+from bayeskit.model.graph.tensors import Tensor, flattened, graph_work, stabilised
 from bayeskit.numerics import Array
 
 _LONGEST_SHAPE = 3  # a vector of so few integers may be a shape, whose length must be known
@@ -45,9 +46,10 @@ class Template:
                 model, numbers = _with_inputs(snapshot, only)
                 shapes = tuple(own.free_start.shape for own in snapshot.unknowns.values())
                 data = {} if only is None else snapshot.data
-                return Template((shapes, _structure(model)), model, numbers, data)
+                template = Template((shapes, _structure(model)), model, numbers, data)
             except (TypeError, ValueError, NotImplementedError):
                 return None
+            return template if only is not None or _has_gradient(template) else None
 
     def __call__(self, given: Given) -> PyMCModel:
         own = self.model
@@ -58,6 +60,20 @@ class Template:
             observed = self.data or {rv.name: given.observed(rv.name) for rv in own.observed_RVs}
             replay(own, values, observed)
         return model
+
+
+@lru_cache(maxsize=16)
+def _has_gradient(template: Template) -> bool:
+    """A censored, mixed or Gaussian-process likelihood can fail only here, once shapes are free."""
+    try:
+        pt.grad(
+            stabilised(template.model.logp()),
+            template.model.value_vars,
+            disconnected_inputs="ignore",
+        )
+    except (AttributeError, TypeError, ValueError, NotImplementedError, RuntimeError):
+        return False
+    return True
 
 
 def _with_inputs(

@@ -58,7 +58,7 @@ def _compiled(log_density: Tensor, numbers: Tensor, z: Tensor) -> MachineCode:
         raise InputError(
             f"NUTS needs the gradient of the model's log density, and there is none: {error}"
         ) from error
-    return MachineCode.of([numbers, z], [pt.scalar_from_tensor(stable), gradient])
+    return MachineCode.of([numbers, z], [pt.scalar_from_tensor(stable), gradient.astype("float64")])
 
 
 def _noted(note: Path) -> MachineCode | None:

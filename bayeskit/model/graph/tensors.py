@@ -28,6 +28,7 @@ __all__ = ["Tensor", "evaluated", "graph_work"]  # defined beside the priors, wh
 type PyMCModel = Any  # PyMC has no usable type hints
 
 _ARITHMETIC = Elemwise, CAReduce, DimShuffle, MakeVector
+_SATURATING = pt.exp, pt.expm1, pt.sigmoid, pt.erf, pt.erfc  # `stabilised` must see these
 _CHUNK = 2**20  # numbers in a temporary array
 
 
@@ -83,7 +84,7 @@ def invariants(graph: Tensor, inputs: Collection[Tensor]) -> list[Tensor]:
     fixed, constant = set(inputs), set[Tensor]()
     for node in toposort([graph]):
         varying = {own for own in node.inputs if not (isinstance(own, Constant) or own in constant)}
-        if isinstance(node.op, _ARITHMETIC) and varying <= fixed:
+        if isinstance(node.op, _ARITHMETIC) and node.op not in _SATURATING and varying <= fixed:
             (fixed if varying else constant).update(node.outputs)
 
     def is_part(own: Tensor) -> bool:
