@@ -121,14 +121,6 @@ def fit(
     return fit_from(retries.USUAL, as_model(model), method, seed, draws, chains, check)
 
 
-def tuning(fit: Fit) -> retries.Setting:
-    """The setting of NUTS that served for a fit, and so is likely to under another prior."""
-    accept = fit.diagnostics.target_accept
-    if fit.method != "nuts" or not (fit.sample.runs and accept >= retries.USUAL.target_accept):
-        return retries.USUAL
-    return retries.Setting(accept, fit.sample.runs[0].region.target.switched)
-
-
 def fit_from(
     start: retries.Setting,
     model: Model,

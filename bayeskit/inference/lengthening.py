@@ -16,6 +16,7 @@ from bayeskit.inference.checking import diagnose
 from bayeskit.inference.relabelling import with_symmetry
 from bayeskit.inference.result import Fit
 from bayeskit.inference.runs import MAX_ADDED_DRAWS, Sample, joined, most_draws, pooled, stream
+from bayeskit.inference.tuning import tuning
 
 GROWTH = 3
 _LENGTHENING = 102  # a random stream that no fit uses
@@ -64,4 +65,4 @@ def _attempts(fit: Fit, draws: int) -> Iterator[Sample]:
         accept = float(np.nan_to_num(fit.diagnostics.target_accept, nan=0.9))
         settings = nuts.Settings(draws, chains, 2 * max(own.tune for own in regions), accept)
         yield pooled(regions, settings, seed, 0)
-    yield retries.sample(fit.model, fit.exact, seed, draws, chains)[0]
+    yield retries.sample(fit.model, fit.exact, seed, draws, chains, tuning(fit))[0]

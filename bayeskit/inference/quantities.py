@@ -52,7 +52,14 @@ def locate(model: Model, quantity: str) -> tuple[str, int]:
             )
         if model.names.formula(quantity):
             return quantity, 0
-    choices = (name for variable in variables for name in element_names(model, variable)[:200])
+    if quantity in variables:
+        first = element_names(model, quantity)[0]
+        raise InputError(
+            f"{quantity!r} is an array. Name an element, such as {first}, or reduce it with min, "
+            "max, mean or sum."
+        )
+    named = [own for own in variables if str(quantity).startswith(f"{own}[")] or variables
+    choices = (name for variable in named for name in element_names(model, variable)[:200])
     raise unknown_name("quantity", quantity, choices)
 
 

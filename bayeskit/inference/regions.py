@@ -87,8 +87,10 @@ class Component:
     roaming: bool = False  # whether one run takes in several modes, or all the images of one
 
     @quietly
-    def regions(self, switched: bool) -> list[Region]:
-        own = self if switched == self.target.switched else self._reparameterised()
+    def regions(self, switched: bool, kept_centred: frozenset[str] = frozenset()) -> list[Region]:
+        same = switched == self.target.switched and not kept_centred
+        other = replace(self.target, switched=switched, kept_centred=kept_centred)
+        own = self if same else self._carried_to(other)
         target, symmetry = own.target, own.symmetry
         if own.roaming:
             [mode] = own.modes
@@ -103,9 +105,7 @@ class Component:
             regions.append(Region(target, shape, symmetry))
         return regions
 
-    def _reparameterised(self) -> Component:
-        other = replace(self.target, switched=not self.target.switched)
-
+    def _carried_to(self, other: Target) -> Component:
         def carry(z: Array) -> Array:
             return other.from_centred(self.target.to_centred(z))
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from bayeskit.inference import nuts
+from bayeskit.inference.centring import well_informed
 from bayeskit.inference.checking import at_a_wall, diagnose
 from bayeskit.inference.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics
 from bayeskit.inference.exact import Exact
@@ -29,19 +30,15 @@ _MOST_STEPS_OF_MANY = 10_000_000  # gradients in all such attempts, after which 
 class Setting(NamedTuple):
     target_accept: float
     switched: bool  # to the other parameterisation
+    kept_centred: frozenset[str] = frozenset()  # levels of a hierarchy that is not switched
 
     def flipped(self) -> Setting:
-        return Setting(self.target_accept, not self.switched)
+        """The other parameterisation. That of a partly centred one has nothing centred."""
+        return Setting(self.target_accept, not (self.switched or self.kept_centred))
 
 
 USUAL = Setting(0.8, False)
-_SETTINGS = [
-    USUAL,
-    Setting(0.95, False),
-    Setting(0.95, True),
-    Setting(0.99, False),
-    Setting(0.99, True),
-]
+_HIGHER = 0.95, 0.99  # target acceptances, each tried in both parameterisations
 _BOLD = Setting(0.65, False)  # with one unknown, it gives half as many effective draws again
 
 
@@ -56,6 +53,11 @@ class Attempt:
     @property
     def ess(self) -> float:
         return min(self.diagnostics.ess_bulk, self.diagnostics.ess_tail)
+
+    @property
+    def efficiency(self) -> float:
+        """Effective draws for each gradient."""
+        return self.ess / float(self.sample.stats["n_steps"].sum())
 
     @property
     def diverged(self) -> bool:
@@ -125,7 +127,7 @@ class _Sampler:
     best: Attempt = field(init=False)
     attempts: int = 0
     making_do: bool = False  # with the best setting, since none was free of divergences
-    regions: dict[bool, list[Region]] = field(default_factory=dict)  # by parameterisation
+    regions: dict[Hashable, list[Region]] = field(default_factory=dict)  # by parameterisation
     steps_of_many: float = 0.0
 
     @property
@@ -158,32 +160,41 @@ class _Sampler:
         switchable = coordinates.differ and (
             not target.group_level or any(map(coordinates.depends_on_unknowns, target.slices))
         )
-        setting, *self.untried = (
-            Setting(own.target_accept, own.switched != (switchable and start.switched))
-            for own in _SETTINGS
-            if own.target_accept >= start.target_accept and (switchable or not own.switched)
+        start = start if switchable else Setting(start.target_accept, False)
+        first = self.attempt(
+            Plan(_BOLD if target.size == 1 and start == USUAL else start, self.draws)
         )
-        setting = _BOLD if target.size == 1 and setting == USUAL else setting
-        first = self.attempt(Plan(setting, self.draws))
+        chosen, both = first, switchable
         # With many runs, trying it would cost as much as the doubled draws that are sure to serve.
         enough = MIN_ESS / 2 if first.diagnostics.runs >= MANY_RUNS else MIN_ESS
         doubtful = target.group_level or (coordinates.prefer_centred and coordinates.giving_way)
-        if self.exhausted or not (doubtful and switchable and first.ess < enough):
-            return first
-        # Groups with plenty of data each mix far better centred, and a prior that the data
-        # overrule does so non-centred.
-        other = self.attempt(Plan(setting.flipped(), self.draws))
+        if doubtful and switchable and first.ess < enough:
+            chosen, both = self._better(first)
+        settings = [chosen.setting, chosen.setting.flipped()] if both else [chosen.setting]
+        higher = [own for own in _HIGHER if own >= start.target_accept]
+        each = [own._replace(target_accept=accept) for accept in higher for own in settings]
+        self.untried, self.best = [own for own in each if own != chosen.setting], chosen
+        return chosen
+
+    def _better(self, first: Attempt) -> tuple[Attempt, bool]:
+        """It or an attempt in other coordinates, and whether the loser's deserve another try.
+
+        Groups with plenty of data each mix far better centred, and a prior that the data overrule
+        does so non-centred.
+        """
+        if self.exhausted or first.setting.kept_centred:
+            return first, True
+        if not first.setting.switched and (levels := well_informed(first.sample.runs[0])):
+            other = self.attempt(Plan(first.setting._replace(kept_centred=levels), self.draws))
+            return other if other.efficiency > first.efficiency else first, True
+        other = self.attempt(Plan(first.setting.flipped(), self.draws))
         if not other.diverged and other.ess > 2 * first.ess:
-            self.untried, self.best = [own.flipped() for own in self.untried], other
-            return other
-        if other.ess < first.ess / 2:
-            self.untried = [own for own in self.untried if own.switched == setting.switched]
-        self.best = first
-        return first
+            return other, True
+        return first, other.ess >= first.ess / 2
 
     def attempt(self, plan: Plan, longer_warm_up: bool = False) -> Attempt:
         (setting, draws, kept), model, chains = plan, self.model, self.chains
-        places = self._regions(setting.switched)
+        places = self._regions(setting)
         tune = max(region.tune for region in places) * (2 if longer_warm_up else 1)
         fresh = draws - (kept.stats["diverging"].shape[1] if kept else 0)
         settings = nuts.Settings(fresh, chains, tune, setting.target_accept)
@@ -203,10 +214,10 @@ class _Sampler:
         self.attempts += 1
         return attempt
 
-    def _regions(self, switched: bool) -> list[Region]:
-        if switched not in self.regions:
-            self.regions[switched] = [r for own in self._components for r in own.regions(switched)]
-        return self.regions[switched]
+    def _regions(self, setting: Setting) -> list[Region]:
+        if (key := setting[1:]) not in self.regions:
+            self.regions[key] = [r for own in self._components for r in own.regions(*key)]
+        return self.regions[key]
 
     @cached_property
     def _components(self) -> list[Component]:

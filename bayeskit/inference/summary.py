@@ -63,7 +63,7 @@ def printed(row: Any, columns: Iterable[str] = COLUMNS[:5], finest: float = 0.0)
         error = row.get("sd_mcse", row["mcse"]) if column == "sd" else row["mcse"]
         if column in ("median", "lower", "upper"):
             error = quantile_error(row[column] - row["median"], row.get("spread", width / 4), error)
-        supported = resolution(width / 4, min(error, width / 10))
+        supported = resolution(width / 4, min(error, width / 10 or error))
         return rounded(row[column], max(supported, min(finest, abs(row[column]) or finest)))
 
     return list(map(text, columns))

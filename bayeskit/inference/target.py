@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -38,6 +38,7 @@ class Target:
     log_weight: float
     indicators: Mapping[str, tuple[Prior, int]]
     switched: bool = False  # from the parameterisation that is likelier to suit it
+    kept_centred: frozenset[str] = frozenset()  # in either parameterisation
 
     @staticmethod
     def components(model: Model, switched: bool = False) -> list[Target]:
@@ -62,7 +63,8 @@ class Target:
     def _blueprint(self) -> Blueprint:
         model = self.model
         slots: Slots = {**model.known, **self.priors}
-        return Blueprint.of(model.likelihood, slots, model.factors, sampled=True)
+        found = Blueprint.of(model.likelihood, slots, model.factors, sampled=True)
+        return replace(found, kept_centred=self.kept_centred)
 
     @property
     def numbers(self) -> Data:

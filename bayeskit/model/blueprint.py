@@ -49,6 +49,7 @@ class Blueprint:
     approximations: Callable[[Given], Mapping[str, tuple[Tensor, Tensor]]] | None = None
     approximated: tuple[str, ...] = ()  # parameters whose priors share an approximation's scale
     involution: Callable[[Mapping[str, Tensor]], Mapping[str, Tensor]] | None = None
+    kept_centred: frozenset[str] = frozenset()  # variables that no parameterisation standardises
     beliefs: dict[str, BeliefForm] = field(default_factory=dict)  # by the name of each Potential
 
     @staticmethod
@@ -151,6 +152,7 @@ class Blueprint:
         """
         return (
             (self.build, self.approximations, self.approximated, self.involution),
+            self.kept_centred,
             tuple(self.beliefs.values()),
             tuple((name, own.form, own.hyperparameters) for name, own in self.forms.items()),
             tuple((name, tuple(map(len, axes.values()))) for name, axes in self.axes.items()),

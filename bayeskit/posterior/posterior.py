@@ -286,7 +286,7 @@ class Posterior(Displayed):
         median, spread, mcse = self.median(), self.spread() or self.sd(), self.mcse()
 
         def text(value: float, error: float) -> str:
-            return rounded(value, resolution(spread, min(error, (high - low) / 10)))
+            return rounded(value, resolution(spread, min(error, (high - low) / 10 or error)))
 
         def place(x: float) -> str:
             error = quantile_error(x - median, spread, mcse)

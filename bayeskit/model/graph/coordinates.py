@@ -8,7 +8,7 @@ centred one, the coordinates are PyMC's own unconstrained values. One graph hold
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from pymc.logprob.transforms import LogOddsTransform, LogTransform
 from pytensor.graph.traversal import ancestors
 
 from bayeskit.errors import InputError
+from bayeskit.model.blueprint import Blueprint
 from bayeskit.model.graph.declarations import Truncation
 from bayeskit.model.graph.distributions import (
     LOCATION_SCALE,
@@ -85,7 +86,7 @@ class Coordinates:
     """``z`` and ``centred`` are the inputs of every graph here.
 
     ``shapes`` are those of the value variables. ``likelihoods`` approximates what the data say of
-    some variables, and ``involution`` is a volume-preserving change of several values at once.
+    some variables.
     """
 
     def __init__(
@@ -94,11 +95,11 @@ class Coordinates:
         shapes: Mapping[str, tuple[int, ...]],
         likelihoods: Mapping[str, Approximation],
         truncations: Mapping[str, Truncation],
-        involution: Callable[[Mapping[str, Tensor]], Mapping[str, Tensor]] | None,
-        beliefs: Collection[str],
+        blueprint: Blueprint,
     ) -> None:
-        self.model, self.shapes, self.involution = model, shapes, involution
-        self.likelihoods, self.truncations, self.beliefs = likelihoods, truncations, beliefs
+        self.model, self.shapes, self.blueprint = model, shapes, blueprint
+        self.likelihoods, self.truncations = likelihoods, truncations
+        self.involution = blueprint.involution  # a volume-preserving change of several values
         ends = np.cumsum([0, *map(math.prod, shapes.values())]).tolist()
         self.slices = dict(zip(shapes, map(slice, ends[:-1], ends[1:]), strict=True))
         self.size = ends[-1]
@@ -169,7 +170,8 @@ class Coordinates:
         if self.size == 1 or self.involution:  # the preconditioner shifts and scales anyway
             return {}
         each = {name: self._by_data.get(name) or self._prior(name) for name in self.shapes}
-        found = {name: own for name, own in each.items() if own}
+        kept = self.blueprint.kept_centred
+        found = {name: own for name, own in each.items() if own and name not in kept}
         graphs = [pt.as_tensor(part) for own in found.values() for part in own]
         graphs = self.model.replace_rvs_by_values(graphs)
         return dict(zip(found, map(Approximation, graphs[::2], graphs[1::2]), strict=True))
@@ -311,7 +313,7 @@ class Coordinates:
                 if self.z not in ancestors([alone]):
                     found.append(Term(alone, z, (place.start, place.stop), name))
                     continue
-            if name in self.beliefs:
+            if name in self.blueprint.beliefs:
                 found.append(Term(log_density, self.z, everywhere))
             else:
                 rest.append(log_density)

@@ -95,8 +95,7 @@ class ModelGraph:
             likelihoods = {
                 n: Approximation(*found[n]) for n in blueprint.approximated if n in found
             }
-            cuts, involution = self._given.truncations, blueprint.involution
-            return Coordinates(model, shapes, likelihoods, cuts, involution, blueprint.beliefs)
+            return Coordinates(model, shapes, likelihoods, self._given.truncations, blueprint)
 
     @cached_property
     def _initial_values(self) -> list[Tensor]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import starmap
 
 from bayeskit.claims.claims import Claim
-from bayeskit.errors import InputError, located, unknown_name
+from bayeskit.errors import InputError, located, refuse_trace, unknown_name
 from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.model.from_pymc import as_model, is_model
@@ -57,11 +57,13 @@ def _stated(name: str, slot: Prior | float) -> str:
 
 
 def named(model: Model, given: object) -> dict[str, Alternative]:
+    refuse_trace(given)
     if isinstance(given, list | tuple):
         given = {str(prior): prior for prior in given}
     if not isinstance(given, Mapping):
         raise InputError(
             f"priors={given!r:.60} must map names to priors, as in {{'Skeptical': 'Beta(2, 2)'}}."
+            + " A claim goes in claim=." * isinstance(given, str)
         )
     if len(given) > MAX_PRIORS:
         raise InputError(f"{len(given):,} priors is past the limit of {MAX_PRIORS:,}. Use a sweep.")

@@ -12,9 +12,10 @@ from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.inference import Fit
-from bayeskit.inference.fitting import fit_from, tuning
+from bayeskit.inference.fitting import fit_from
 from bayeskit.inference.lengthening import lengthened
 from bayeskit.inference.retries import USUAL, Setting
+from bayeskit.inference.tuning import tuning
 from bayeskit.model import Model
 from bayeskit.robustness.compare.settling import settle_claim
 from bayeskit.robustness.reweight.engine import method_beside, reweighted
@@ -72,9 +73,10 @@ class Fitter:
         sent: dict[str, Future[Attempt | None]] = {}
         try:
             for name, model in progress.steps(models.items(), len(models)):
-                start = tuning(baseline) if name in reweighting else USUAL
-                own = replace(self, method=method_beside(baseline, model), start=start)
+                own = replace(self, method=method_beside(baseline, model))
                 found = own.attempt(model, baseline) if name in reweighting else None
+                if found is None and name in reweighting:
+                    own = replace(own, start=tuning(baseline))
                 if found is None and executor:
                     sent[name] = executor.submit(own.attempt, model)
                 elif found := found or own.attempt(model):

@@ -13,8 +13,9 @@ from bayeskit.inference.checking import columns_of, largest_gap
 from bayeskit.inference.diagnostics import Diagnostics, Mixing
 from bayeskit.inference.evidence import Evidence
 from bayeskit.inference.exact import Exact
-from bayeskit.inference.fitting import fit_from, prepare, tuning
+from bayeskit.inference.fitting import fit_from, prepare
 from bayeskit.inference.runs import PRIOR, Sample, stream
+from bayeskit.inference.tuning import tuning
 from bayeskit.model import Model
 from bayeskit.model.joint_prior import belief_mass
 from bayeskit.model.protocols import Deriving, Grouped

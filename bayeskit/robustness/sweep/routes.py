@@ -20,10 +20,11 @@ from bayeskit.claims.means import mean_error, no_mean
 from bayeskit.errors import InferenceError, InputError, NotApplicableError
 from bayeskit.inference import Fit
 from bayeskit.inference.exact import Exact
-from bayeskit.inference.fitting import fit_from, tuning
+from bayeskit.inference.fitting import fit_from
 from bayeskit.inference.quantities import locate
 from bayeskit.inference.retries import USUAL, Setting
 from bayeskit.inference.runs import PRIOR, most_draws, stream
+from bayeskit.inference.tuning import tuning
 from bayeskit.model import Model
 from bayeskit.model.joint_prior import belief_mass
 from bayeskit.numerics import Array, Indices, quietly
