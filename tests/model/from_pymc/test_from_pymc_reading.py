@@ -214,6 +214,7 @@ def test_a_trace_in_the_wrong_place_points_to_from_trace():
     trace = bk.fit(bk.proportion(3, 10), method="exact").trace
     for call, given in [
         (bk.sensitivity, (trace,)),
+        (bk.sensitivity, (mine, trace)),
         (bk.from_pymc, (mine, trace)),
     ]:
         with pytest.raises(bk.InputError, match=r"bk\.from_trace\(pm_model, trace\)"):
