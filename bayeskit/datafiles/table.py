@@ -27,5 +27,6 @@ class Table:
 def filled_rows(cells: pd.DataFrame) -> pd.DataFrame:
     empty = cells
     for column in cells:
-        empty = empty.loc[empty[column].fillna("").str.strip() == ""]
+        texts = empty[column]
+        empty = empty.loc[texts.isna() | (texts == "") | texts.str.isspace()]
     return cells.drop(empty.index) if len(empty) else cells

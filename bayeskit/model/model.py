@@ -99,7 +99,7 @@ class Model(Unknowns, Displayed):
     def shape(self, name: str) -> tuple[int, ...]:
         return self.variable(name).shape
 
-    @property
+    @cached_property
     def size(self) -> int:
         """How many numbers are unknown, not counting groups that are integrated out."""
         return sum(self.variable(name).size for name in (*self.unknowns, *self.latent))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
+from bayeskit.model.ability import Ability
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.parts.transformed import Increasing
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @runtime_checkable
-class Prebuilt(Protocol):
+class Prebuilt(Ability, Protocol):
     """A public function makes it from plain data, so a study file or a saved result can too."""
 
     factory: str
@@ -31,14 +32,14 @@ class Prebuilt(Protocol):
 
 
 @runtime_checkable
-class Updatable(Protocol):
+class Updatable(Ability, Protocol):
     @property
     def extended(self) -> Callable[..., Likelihood]:
         """With more data, named as in the factory."""
 
 
 @runtime_checkable
-class Adaptable(Protocol):
+class Adaptable(Ability, Protocol):
     """Which of its variables are parameters depends on the priors that it is given."""
 
     @property
@@ -53,33 +54,33 @@ class Adaptable(Protocol):
 
 
 @runtime_checkable
-class HasJointPriors(Protocol):
+class HasJointPriors(Ability, Protocol):
     @property
     def joint_priors(self) -> Mapping[str, Prior]:
         """Of its top-level latent variables. `Adaptable.adapted` takes others in their place."""
 
 
 @runtime_checkable
-class HasDependentPriors(Protocol):
+class HasDependentPriors(Ability, Protocol):
     @property
     def dependent_priors(self) -> list[str]:
         """The latent variables whose priors depend on other unknowns, but form no hierarchy."""
 
 
 @runtime_checkable
-class Portable(Protocol):
+class Portable(Ability, Protocol):
     def portable(self) -> Likelihood:
         """With its numbers as inputs, so that others of its structure share its compiled code."""
 
 
 @runtime_checkable
-class Validating(Protocol):
+class Validating(Ability, Protocol):
     def check(self, slots: Slots) -> None:
         """Refuse a combination of data and priors that makes no sense."""
 
 
 @runtime_checkable
-class HasJeffreys(Protocol):
+class HasJeffreys(Ability, Protocol):
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior | None: ...
 
 
@@ -87,7 +88,7 @@ class HasJeffreys(Protocol):
 
 
 @runtime_checkable
-class HasTails(Protocol):
+class HasTails(Ability, Protocol):
     def decay(self, name: str, slots: Slots) -> Interval:
         """What the data add to `Prior.order` at each end of a parameter's range.
 
@@ -97,7 +98,7 @@ class HasTails(Protocol):
 
 
 @runtime_checkable
-class HasDerivedTails(Protocol):
+class HasDerivedTails(Ability, Protocol):
     def moment_bounds(
         self, name: str, slots: Slots, order: Callable[[str, float], float]
     ) -> Interval:
@@ -108,13 +109,13 @@ class HasDerivedTails(Protocol):
 
 
 @runtime_checkable
-class HasNotes(Protocol):
+class HasNotes(Ability, Protocol):
     def notes(self, slots: Slots) -> list[str]:
         """What the data cannot identify."""
 
 
 @runtime_checkable
-class HasStructure(Protocol):
+class HasStructure(Ability, Protocol):
     """Some of its prior may lie in Potentials and constraints, or reach nothing."""
 
     @property
@@ -124,7 +125,7 @@ class HasStructure(Protocol):
 
 
 @runtime_checkable
-class HasAtoms(Protocol):
+class HasAtoms(Ability, Protocol):
     def may_have_atoms(self, name: str) -> bool:
         """Whether a derived quantity may have mass at single values."""
 
@@ -133,13 +134,13 @@ class HasAtoms(Protocol):
 
 
 @runtime_checkable
-class HasModeHints(Protocol):
+class HasModeHints(Ability, Protocol):
     def hints(self, name: str) -> Sequence[float] | Array:
         """Values near every peak that the likelihood could have."""
 
 
 @runtime_checkable
-class Collapsible(Protocol):
+class Collapsible(Ability, Protocol):
     """It has a cheaper form: on sufficient statistics, or with its groups integrated out."""
 
     @property
@@ -151,7 +152,7 @@ class Collapsible(Protocol):
 
 
 @runtime_checkable
-class NearlyNormal(Protocol):
+class NearlyNormal(Ability, Protocol):
     @property
     def statistics(self) -> Data: ...
 
@@ -164,7 +165,7 @@ class NearlyNormal(Protocol):
 
 
 @runtime_checkable
-class HasInvolution(Protocol):
+class HasInvolution(Ability, Protocol):
     @staticmethod
     def involution(values: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
         """A change of all the unconstrained parameters at once that straightens the posterior.
@@ -177,7 +178,7 @@ class HasInvolution(Protocol):
 
 
 @runtime_checkable
-class Tractable(Protocol):
+class Tractable(Ability, Protocol):
     @property
     def cost(self) -> int:
         """How many terms the log likelihood adds up."""
@@ -187,13 +188,13 @@ class Tractable(Protocol):
 
 
 @runtime_checkable
-class Conjugate(Protocol):
+class Conjugate(Ability, Protocol):
     def conjugate(self, name: str, prior: Prior, known: Values) -> Prior | None:
         """The posterior of one parameter given the others, where there is a formula."""
 
 
 @runtime_checkable
-class NormalInLocation(Protocol):
+class NormalInLocation(Ability, Protocol):
     """Given its scale, the likelihood is a normal curve in its location. So is any group's."""
 
     def normal_curve(self, name: str, at: Points) -> tuple[Floats, Floats] | None:
@@ -201,13 +202,13 @@ class NormalInLocation(Protocol):
 
 
 @runtime_checkable
-class Separable(Protocol):
+class Separable(Ability, Protocol):
     def alone(self, name: str) -> Likelihood:
         """One parameter's factor of the likelihood, with that parameter as theta."""
 
 
 @runtime_checkable
-class SeparableArray(Protocol):
+class SeparableArray(Ability, Protocol):
     """Its one parameter is the array theta, and each element has data of its own."""
 
     @property
@@ -219,26 +220,26 @@ class SeparableArray(Protocol):
 
 
 @runtime_checkable
-class Transforming(Protocol):
+class Transforming(Ability, Protocol):
     @property
     def transforms(self) -> Mapping[str, tuple[str, Increasing]]:
         """For some derived quantities, the one quantity that each is a function of, and how."""
 
 
 @runtime_checkable
-class Deriving(Protocol):
+class Deriving(Ability, Protocol):
     def derive(self, rng: Rng, at: Points) -> dict[str, Array]:
         """Draws of the derived quantities, groups aside."""
 
 
 @runtime_checkable
-class DerivingExactly(Protocol):
+class DerivingExactly(Ability, Protocol):
     def derived_exactly(self, posteriors: Slots) -> dict[str, Prior]:
         """The derived quantities' distributions, if the parameters are independent."""
 
 
 @runtime_checkable
-class Grouped(Protocol):
+class Grouped(Ability, Protocol):
     """The effects ``theta`` of its groups are integrated out, and drawn afterwards."""
 
     @property
@@ -281,13 +282,13 @@ class PoolingStudies(Grouped, Protocol):
 
 
 @runtime_checkable
-class Simulating(Protocol):
+class Simulating(Ability, Protocol):
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
         """The same design with fresh data."""
 
 
 @runtime_checkable
-class Predicting(Protocol):
+class Predicting(Ability, Protocol):
     forecasts: tuple[str, ...]  # the quantities that govern the next data
     default_size: float | None  # of the next experiment, if it need not be named
 
@@ -296,19 +297,19 @@ class Predicting(Protocol):
 
 
 @runtime_checkable
-class PredictingByArm(Protocol):
+class PredictingByArm(Ability, Protocol):
     def arm_experiment(self, arm: str, values: Values, size: float) -> Experiment:
         """In place of `Predicting.experiment`, where the arms differ in their noise."""
 
 
 @runtime_checkable
-class Scattering(Protocol):
+class Scattering(Ability, Protocol):
     def scatter(self, size: float) -> Population:
         """How the outcome of a future experiment of this size lies around the location."""
 
 
 @runtime_checkable
-class Sufficient(Protocol):
+class Sufficient(Ability, Protocol):
     """One number sums up the data."""
 
     @property

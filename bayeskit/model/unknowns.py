@@ -17,7 +17,7 @@ from bayeskit.model.expanded import unexpanded
 from bayeskit.model.likelihood import Likelihood, Points, Slots
 from bayeskit.model.structure import Structure
 from bayeskit.model.variable import Variable
-from bayeskit.numerics import REAL, Array, Interval, in_chunks, quietly
+from bayeskit.numerics import REAL, Array, Interval, in_chunks, quietly, within
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.protocols import hyper_decay
 
@@ -155,7 +155,7 @@ class Unknowns:
 
     def order(self, name: str, end: float) -> float:
         """`Prior.order` of the posterior."""
-        if name not in self.unknowns or not self.support(name)[0] <= end <= self.support(name)[1]:
+        if name not in self.unknowns or not within((end, end), self.support(name)):
             return np.inf
         ends = self._range(name)
         decay = self.decay(name)[ends.index(end)] if end in ends else 0

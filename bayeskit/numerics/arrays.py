@@ -51,7 +51,8 @@ def within(inner: Interval, outer: Interval) -> bool:
 
 def inside(x: Floats, support: Interval) -> Array:
     """``x``, moved off the ends of the support where rounding has put it there."""
-    return np.clip(x, np.nextafter(support[0], np.inf), np.nextafter(support[1], -np.inf))
+    lower, upper = np.nextafter(support[0], np.inf), np.nextafter(support[1], -np.inf)
+    return np.minimum(np.maximum(x, lower), upper)
 
 
 @quietly

@@ -104,12 +104,12 @@ class Prior(ABC):
     @elementwise
     def cdf(self, x: Array) -> Array:
         """The probability of a value below ``x``."""
-        return self._tail(np.clip(x, *self.support), False)
+        return self._tail(x.clip(*self.support), False)
 
     @elementwise
     def sf(self, x: Array) -> Array:
         """The probability of a value above ``x``, accurate where 1 - cdf is not."""
-        return self._tail(np.clip(x, *self.support), True)
+        return self._tail(x.clip(*self.support), True)
 
     def mass(self, lower: float, upper: float) -> float:
         """The probability of an interval, taken from whichever tail loses no digits."""
@@ -125,7 +125,7 @@ class Prior(ABC):
     def quantile(self, q: Floats | Sequence[float], *, upper: bool = False) -> Floats:
         """The value with probability ``q`` below it or, with ``upper``, above it."""
         q = np.asarray(q, float)
-        if not np.all((q >= 0) & (q <= 1)):
+        if not ((q >= 0) & (q <= 1)).all():
             raise InputError(f"q={q} must lie between 0 and 1.")
         start, end = self.support[::-1] if upper else self.support
         return np.where(q == 0, start, np.where(q == 1, end, self._tail_quantile(q, upper)))[()]
