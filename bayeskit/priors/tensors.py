@@ -27,6 +27,7 @@ INTERPRETED = Mode("py", None)
 _FLAGS = {
     "floatX": "float64",  # whatever the user's setting: NUTS and the evidence need the digits
     "numba__fastmath": False,  # it may regroup (x - mean) * scale, and lose data far from zero
+    "cxx": "",  # or interpreting a loop would first compile each of its operations with g++
     "traceback__limit": 0,  # noting where each node was made takes a tenth of the time
 }
 _lock = threading.RLock()

@@ -33,8 +33,7 @@ def test_the_shape_of_an_lkj_prior():
     y = np.random.default_rng(1).multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], 12)
     with pm.Model() as model:
         lower = pm.LKJCorr("lower", n=2, eta=1)
-        pm.Deterministic("r", lower[1, 0])
-        pm.MvNormal("y", 0, chol=lower, observed=y)
+        pm.Normal("y", pm.Deterministic("r", lower[1, 0]) * y[:, 0], lower[1, 1], observed=y[:, 1])
     eta, r = np.array([1, 2, 8]), np.linspace(-1, 1, 2001)[1:-1]
     result = bk.sweep(model, "LKJCorr(2, eta)", {"eta": eta}, target="r", seed=1)
     given = stats.norm.pdf(y[:, 1:], y[:, :1] * r, np.sqrt(1 - r**2)).prod(0)
