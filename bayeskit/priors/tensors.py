@@ -27,7 +27,6 @@ INTERPRETED = Mode("py", None)
 _FLAGS = {
     "floatX": "float64",  # whatever the user's setting: NUTS and the evidence need the digits
     "numba__fastmath": False,  # it may regroup (x - mean) * scale, and lose data far from zero
-    "cxx": "",  # or interpreting a loop would first compile each of its operations with g++
     "traceback__limit": 0,  # noting where each node was made takes a tenth of the time
 }
 _lock = threading.RLock()
@@ -40,11 +39,18 @@ def graph_work() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def interpreting() -> Iterator[None]:
+    """`graph_work` with no C compiler, which would first take seconds over each loop in a graph."""
+    with graph_work(), pytensor.config.change_flags(cxx=""):
+        yield
+
+
 def evaluated(*graphs: Tensor) -> list[Array]:
     """The values of graphs with no inputs."""
     if all(isinstance(graph, Constant) for graph in graphs):
         return [np.asarray(graph.data) for graph in graphs]
-    with graph_work():
+    with interpreting():
         return list(map(np.asarray, pytensor.function([], list(graphs), mode=INTERPRETED)()))
 
 

@@ -21,7 +21,7 @@ from pytensor.tensor.rewriting.math import is_neg
 
 from bayeskit.model.variable import Data
 from bayeskit.numerics import Array
-from bayeskit.priors.tensors import INTERPRETED, Tensor, evaluated, graph_work
+from bayeskit.priors.tensors import INTERPRETED, Tensor, evaluated, graph_work, interpreting
 
 __all__ = ["Tensor", "evaluated", "graph_work"]  # defined beside the priors, which need them too
 
@@ -153,7 +153,7 @@ class Batched:
     """
 
     def __init__(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], data: Data) -> None:
-        with graph_work():
+        with interpreting():
             self.names = [own.name for own in data_inputs(outputs) if own.name in data]
             slots = {own: own.type() for own in data_inputs(outputs) if own.name in data}
             rows = {
@@ -174,7 +174,7 @@ class Batched:
         step, chunks = max(_CHUNK // width, 1), []
         for start in range(0, len(rows[0]), step):
             chunk = [own[start : start + step] for own in rows]
-            with graph_work():
+            with interpreting():
                 results = self.function(*chunk, *fixed)
             chunks.append(
                 [
