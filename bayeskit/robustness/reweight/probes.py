@@ -58,13 +58,15 @@ _shared: WeakKeyDictionary[Fit, _Walks] = WeakKeyDictionary()
 
 def covers(fit: Fit, change: Change, weights: Weights) -> bool:
     """Whether the draws, with these weights, leave no more unseen than NUTS would."""
+    if len(change.priors) > _MOST_WALKS or any(len(own.prior.pieces) > 1 for own in change.beliefs):
+        return False
     # Priors that give way together can open a mode that none opens alone. So unless one prior
     # changes, or only beliefs, which have bounded density, the walks are the new model's own.
     shared = len(change.priors) + bool(change.beliefs) <= 1 and not change.joint_priors
     target = whole_target(change.before if shared else change.after)
     changed = {target.column_of(name): (name, new) for name, (_, new) in change.priors.items()}
     columns = sorted({*changed, *_columns(target, [*change.joint_priors, *_believed(change)])})
-    if len(columns) > _MOST_WALKS or any(len(own.prior.pieces) > 1 for own in change.beliefs):
+    if len(columns) > _MOST_WALKS:
         return False
     if shared and fit not in _shared:
         _shared[fit] = _Walks.of(target, fit.sample.points, fit)
