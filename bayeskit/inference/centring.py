@@ -17,14 +17,13 @@ _DOMINANT = 3.0  # a typical group's precision, given all else, over that of its
 def well_informed(run: Run) -> frozenset[str]:
     """The levels in which the data outweigh the prior at every draw. Those have no funnel."""
     own = replace(run.region.target, kept_centred=frozenset())
-    noncentred = replace(own, switched=own.switched != own.centred)
     coordinates = own.graph.coordinates
     levels = [name for name in own.group_level if coordinates.depends_on_unknowns(name)]
     if not (levels and own.model.latent):
         return frozenset()
     rows = run.coordinates.reshape(-1, own.size)
     values = run.region.target.to_centred(rows[:: max(len(rows) // _DRAWS, 1)])
-    centred = replace(noncentred, switched=not noncentred.switched)
+    centred, noncentred = own.parameterised(centred=True), own.parameterised(centred=False)
     density, z, rng = centred.density(), noncentred.from_centred(values), np.random.default_rng(0)
     slopes, found = np.array([density(row)[1] for row in values]), set()
     for name in levels:

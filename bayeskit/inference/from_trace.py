@@ -129,8 +129,7 @@ def _confirm(given: object, model: Model, trace: xr.DataTree, draws: Draws) -> b
 
 def _single_run(model: Model, draws: Draws, seed: int) -> tuple[Run, Array]:
     """The draws as a run in PyMC's own coordinates, and the log density's gradient at each."""
-    target = whole_target(model)
-    target = target if target.centred else replace(target, switched=not target.switched)
+    target = whole_target(model).parameterised(centred=True)
     z = np.clip(coordinates_of(target, draws), -_FARTHEST, _FARTHEST)
     centre, scales = z.mean((0, 1)), z.std((0, 1)) + 1e-150
     region = Region(target, Preconditioner.diagonal(centre, scales), Symmetry.trivial(target.size))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtr
@@ -44,7 +43,7 @@ def locate(target: Target, peaks: Mapping[str, Array]) -> tuple[Target, Modes]:
     if isinstance(target.model.likelihood, HasModeHints):
         return target, find_modes(finite(target.density()), _hinted_starts(target, peaks))
     # A centred hierarchy has no mode, only a neck.
-    target = replace(target, switched=not target.switched) if target.centred else target
+    target = target.parameterised(centred=False)
     return target, _search(target)
 
 

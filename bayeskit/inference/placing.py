@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
@@ -27,7 +26,7 @@ def whole_target(model: Model) -> Target:
     """With mixture priors left whole, in coordinates where each top-level unknown has its own."""
     target = Target(model, model.scalar_priors, 0.0, {})
     # A centred hierarchy has no peak, only a neck.
-    return replace(target, switched=target.centred == bool(target.group_level))
+    return target.parameterised(centred=not target.group_level)
 
 
 def coordinates_of(target: Target, draws: Draws) -> Array:

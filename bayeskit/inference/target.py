@@ -41,7 +41,7 @@ class Target:
     kept_centred: frozenset[str] = frozenset()  # in either parameterisation
 
     @staticmethod
-    def components(model: Model, switched: bool = False) -> list[Target]:
+    def components(model: Model) -> list[Target]:
         """One for each way to take a component from every mixture prior. Loads no PyMC."""
         priors: dict[str, Prior] = {}
         bounded = bounded_priors(model)
@@ -51,7 +51,7 @@ class Target:
                 raise InputError(f"The array {name} takes a mixture or hyperpriors, but not both.")
             priors |= dict.fromkeys(element_labels(name, axes) if mixed else [name], prior)
         return [
-            Target(model, parts, math.log(weight) + bounded.log_mass, indicators, switched)
+            Target(model, parts, math.log(weight) + bounded.log_mass, indicators)
             for weight, parts, indicators in combinations(priors)
         ]
 
@@ -89,6 +89,9 @@ class Target:
     @cached_property
     def centred(self) -> bool:
         return self.switched != self.graph.coordinates.prefer_centred
+
+    def parameterised(self, centred: bool) -> Target:
+        return self if centred == self.centred else replace(self, switched=not self.switched)
 
     @cached_property
     def unknowns(self) -> dict[str, Prior]:
