@@ -25,12 +25,12 @@ def well_informed(run: Run) -> frozenset[str]:
     values = run.region.target.to_centred(rows[:: max(len(rows) // _DRAWS, 1)])
     centred, noncentred = own.parameterised(centred=True), own.parameterised(centred=False)
     density, z, rng = centred.density(), noncentred.from_centred(values), np.random.default_rng(0)
-    slopes, found = np.array([density(row)[1] for row in values]), set()
+    slopes, found = density(values)[1], set()
     for name in levels:
         place, nudged, moved = own.slices[name], z.copy(), values.copy()
         nudged[:, place] += _STEP * rng.choice([-1, 1], z[:, place].shape)
         moved[:, place] = noncentred.to_centred(nudged)[:, place]
-        changes = slopes - np.array([density(row)[1] for row in moved])
+        changes = slopes - density(moved)[1]
         precisions = (changes * (moved - values))[:, place] / _STEP**2
         if np.median(precisions, axis=1).min() > _DOMINANT:
             found.add(name)

@@ -10,7 +10,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -47,8 +47,11 @@ class CompiledDensity:
             np.ascontiguousarray(table, float),
         )
 
-    def __call__(self, u: Array) -> tuple[float, Array]:
-        u, slope = np.ascontiguousarray(u, float), np.empty(len(u))
+    def __call__(self, u: Array) -> tuple[Any, Array]:
+        """The log density and its gradient, at one point or at each row."""
+        u, slope = np.ascontiguousarray(u, float), np.empty(u.shape)
+        if u.ndim > 1:
+            return kernel.densities(*self.arrays, u, slope), slope
         try:
             return kernel.density(*self.arrays, u, slope), slope
         except Exception:  # such as a singular matrix

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from bayeskit.inference.nuts import Gradient
+from bayeskit.inference.modes.climbing import Density
 from bayeskit.numerics import Array, log_sum_exp, quietly, shares
 from bayeskit.posterior.draws import effective_size
 
@@ -36,7 +36,7 @@ def _proposal(draws: Array) -> Any:
 
 
 @quietly
-def bridge(density: Gradient, draws: Array, heights: Array, rng: np.random.Generator) -> Evidence:
+def bridge(density: Density, draws: Array, heights: Array, rng: np.random.Generator) -> Evidence:
     """``heights`` is the log density at the (chain, draw, coordinate) ``draws``.
 
     The first half of each chain shapes the proposal, and the second half is bridged to it.
@@ -52,7 +52,7 @@ def bridge(density: Gradient, draws: Array, heights: Array, rng: np.random.Gener
         return proposal.logpdf(scores).reshape(u.shape[:-1]) - np.log(scale).sum()
 
     proposed = centre + scale * proposal.rvs(count, rng).reshape(count, -1)
-    proposed_heights = np.array([density(u)[0] for u in proposed])
+    proposed_heights = density(proposed)[0]
     proposed_heights[np.isnan(proposed_heights)] = -np.inf
     outer = proposed_heights - log_proposal(proposed)
     inner = heights[:, half:] - log_proposal(draws[:, half:])

@@ -133,10 +133,10 @@ def _single_run(model: Model, draws: Draws, seed: int) -> tuple[Run, Array]:
     z = np.clip(coordinates_of(target, draws), -_FARTHEST, _FARTHEST)
     centre, scales = z.mean((0, 1)), z.std((0, 1)) + 1e-150
     region = Region(target, Preconditioner.diagonal(centre, scales), Symmetry.trivial(target.size))
-    u, density = (z - centre) / scales, region.density
-    heights, slopes = zip(*map(density, u.reshape(-1, target.size)), strict=True)
-    run = Run(region, u, {"lp": np.reshape(heights, u.shape[:2])}, seed)
-    return run, np.reshape(slopes, u.shape)
+    u = (z - centre) / scales
+    heights, slopes = region.density(u.reshape(-1, target.size))
+    run = Run(region, u, {"lp": heights.reshape(u.shape[:2])}, seed)
+    return run, slopes.reshape(u.shape)
 
 
 @quietly

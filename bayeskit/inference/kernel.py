@@ -112,6 +112,18 @@ def density(terms: Indices, numbers: Array, table: Array, u: Array, slope: Array
 
 
 @cached_njit
+def densities(terms: Indices, numbers: Array, table: Array, rows: Array, slopes: Array) -> Array:
+    """`density` at each row, or -inf where it raises."""
+    heights = np.full(len(rows), -np.inf)
+    for i in range(len(rows)):
+        try:
+            heights[i] = density(terms, numbers, table, rows[i], slopes[i])
+        except Exception:  # such as a singular matrix
+            slopes[i] = np.nan
+    return heights
+
+
+@cached_njit
 def place(table: Array, rows: Array) -> Array:
     """Overwrites rows of the sampler's coordinates with the target's."""
     for i in range(len(rows)):

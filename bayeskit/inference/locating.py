@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
@@ -50,10 +51,12 @@ def locate(target: Target, peaks: Mapping[str, Array]) -> tuple[Target, Modes]:
 def finite(density: Density, floor: Array | None = None) -> Density:
     """With a height of -inf below the floor, and wherever the density or its gradient fails."""
 
-    def guarded(z: Array) -> tuple[float, Array]:
+    def guarded(z: Array) -> tuple[Any, Array]:
         height, slope = density(z)
-        failed = not math.isfinite(height + slope.dot(slope))
-        return -math.inf if failed or (floor is not None and (z < floor).any()) else height, slope
+        usable = np.isfinite(height + np.vecdot(slope, slope))
+        if floor is not None:
+            usable &= (z >= floor).all(-1)
+        return np.where(usable, height, -np.inf)[()], slope
 
     return guarded
 
@@ -77,7 +80,7 @@ def _search(target: Target) -> Modes:
     """From the priors' middle and the model's own start, and on over the whole prior."""
     own = np.nan_to_num(target.initial_point())
     density: Density = target.density()
-    if len(scales := _vague_scales(target)):
+    if len(scales := group_scales(target, vague=True)):
         own = marginal_peak(finite(density), own, scales)
         _refuse_hidden_spikes(target, own, scales)
         density = capped(density, scales, own[scales])
@@ -116,12 +119,14 @@ def _is_vague(prior: Prior) -> bool:
     return not (prior.proper and prior.quantile(0.75) / _VAGUE < prior.quantile(0.25))
 
 
-def _vague_scales(target: Target) -> Indices:
-    """The coordinates of the group scales that have vague priors."""
+def group_scales(target: Target, vague: bool = False) -> Indices:
+    """Their coordinates. With ``vague``, only of those that have vague priors."""
     chosen = np.zeros(target.size, bool)
     for name, own in target.slices.items():
-        if name in target.unknowns and target.model.variable(name).group_scale:
-            chosen[own] = _is_vague(target.unknowns[name])
+        if target.model.variable(name).group_scale:
+            chosen[own] = not vague or (
+                name in target.unknowns and _is_vague(target.unknowns[name])
+            )
     return np.flatnonzero(chosen)
 
 
@@ -148,11 +153,8 @@ def _space(target: Target, start: Array) -> Space:
     )
     shapes, positions = target.graph.coordinates.shapes, np.arange(target.size)
     variables = {name: positions[own].reshape(shapes[name]) for name, own in target.slices.items()}
-    is_scale = np.zeros(target.size, bool)
-    for name, own in target.slices.items():
-        is_scale[own] = target.model.variable(name).group_scale
     hints = at_the_data(target, start)
-    return Space(np.sort(quantiles, axis=0), variables, positions[is_scale], hints)
+    return Space(np.sort(quantiles, axis=0), variables, group_scales(target), hints)
 
 
 def at_the_data(target: Target, z: Array) -> Array:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +13,6 @@ from bayeskit.numerics import Array
 
 if TYPE_CHECKING:
     from bayeskit.inference.compiled import CompiledDensity
-
-type Gradient = Callable[[Array], tuple[float, Array]]  # a log density, and its gradient
 
 # ArviZ's name for each of nutpie's statistics.
 _STATS = {

@@ -17,7 +17,7 @@ from bayeskit.errors import InferenceError
 from bayeskit.inference import nuts
 from bayeskit.inference.locating import ORDER_THEM, finite, locate
 from bayeskit.inference.modes.boxes import partition
-from bayeskit.inference.modes.climbing import Mode, is_smooth, leads_to, settle
+from bayeskit.inference.modes.climbing import Density, Mode, is_smooth, leads_to, settle
 from bayeskit.inference.modes.search import UNSEEN, Modes
 from bayeskit.inference.modes.symmetry import FundamentalDomain, Symmetry
 from bayeskit.inference.preconditioner import Preconditioner
@@ -235,7 +235,7 @@ def _most_divided(target: Target, modes: list[Mode]) -> str:
     return max(target.slices, key=lambda name: gaps[target.slices[name]].max())
 
 
-def _require_footing(density: nuts.Gradient, start: Array, jitter: float) -> None:
+def _require_footing(density: Density, start: Array, jitter: float) -> None:
     """When nutpie finds no start it leaves threads running, which crash Python as it exits."""
     rng = np.random.default_rng(0)
     for _ in range(_FOOTINGS):

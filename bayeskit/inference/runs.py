@@ -67,8 +67,9 @@ class Run:
             )
         density = region.target.density()
 
-        def within(z: Array) -> tuple[float, Array]:
-            return density(z) if z in domain else (-np.inf, z)
+        def within(rows: Array) -> tuple[Array, Array]:
+            heights, slopes = density(rows)
+            return np.where([z in domain for z in rows], heights, -np.inf), slopes
 
         log, error = bridge(within, self.coordinates, self.stats["lp"], rng)
         return Evidence(log + np.log(len(region.symmetry)) + region.target.log_weight, error)

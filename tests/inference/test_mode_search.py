@@ -11,6 +11,10 @@ from bayeskit.inference.modes.boxes import partition
 from bayeskit.inference.modes.search import SCORES, Space, find_modes
 
 
+def at_rows(density):
+    return np.vectorize(density, signature="(n)->(),(n)")
+
+
 def mixture(centres, sds, weights):
     centres, sds = np.array(centres, float), np.array(sds, float)
 
@@ -20,14 +24,14 @@ def mixture(centres, sds, weights):
         top = np.logaddexp.reduce(terms)
         return top, -(np.exp(terms - top) / sds) @ scores
 
-    return density
+    return at_rows(density)
 
 
 def search(density, size, spread=5):
     variables = {f"x{index}": np.array(index) for index in range(size)}
     quantiles = np.outer(spread * SCORES, np.ones(size))
     space = Space(quantiles, variables, np.array([], int), hints=quantiles[:0])
-    return find_modes(density, np.full((1, size), 0.1), space)
+    return find_modes(at_rows(density), np.full((1, size), 0.1), space)
 
 
 @pytest.mark.parametrize("scales", [(1, 1), (1e-9, 1e-9), (1e9, 1e9), (1e-6, 1e3)])
@@ -37,7 +41,7 @@ def test_a_mode_knows_its_width_and_mass_at_any_scale(scales):
     def density(z):
         return -z @ precision @ z / 2, -precision @ z
 
-    [mode] = find_modes(density, np.array([[3, -2], [-5, 1]]) * scales).modes
+    [mode] = find_modes(at_rows(density), np.array([[3, -2], [-5, 1]]) * scales).modes
     assert_allclose(mode.widths, scales)
     assert_allclose(mode.log_mass, np.log(np.prod(scales) * 0.19**0.5), atol=0.01)
 

@@ -7,10 +7,13 @@ scale's marginal density.
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy.special import expit
 
-from bayeskit.inference.modes.climbing import Density, ascend, settle
+from bayeskit.inference.modes.climbing import Density, Mode
+from bayeskit.inference.modes.conditional import conditional_peak
 from bayeskit.numerics import Array, Indices
 
 _STRIDE, _MOST_STRIDES = 1.0, 40  # on the log of a scale
@@ -51,24 +54,17 @@ def hidden_share(density: Density, peak: Array, scales: Indices, axis: int, orde
 def capped(density: Density, scales: Indices, ceilings: Array) -> Density:
     """The same below the ceilings, and falling away like a normal curve above them."""
 
-    def lowered(z: Array) -> tuple[float, Array]:
+    def lowered(z: Array) -> tuple[Any, Array]:
         height, slope = density(z)
-        excess = np.zeros(len(z))
-        excess[scales] = np.maximum(z[scales] - ceilings, 0) / _SOFTNESS
-        return height - float(excess @ excess) / 2, slope - excess / _SOFTNESS
+        excess = np.zeros(z.shape)
+        excess[..., scales] = np.maximum(z[..., scales] - ceilings, 0) / _SOFTNESS
+        return height - np.vecdot(excess, excess) / 2, slope - excess / _SOFTNESS
 
     return lowered
 
 
 def _conditional_peak(density: Density, start: Array, held: Indices) -> tuple[Array, float]:
     """And the log mass around it."""
-    z, free = start.copy(), np.delete(np.arange(len(start)), held)
-
-    def conditional(u: Array) -> tuple[float, Array]:
-        z[free] = u
-        height, slope = density(z)
-        return height, slope[free]
-
-    mode = settle(conditional, ascend(conditional, start[free], np.ones(len(free))))
-    z[free] = mode.z
-    return z, mode.log_mass
+    sds, free = np.ones(len(start)), np.delete(np.arange(len(start)), held)
+    mode = conditional_peak(density, Mode(start, density(start)[0], sds), free)
+    return mode.z, mode.log_mass

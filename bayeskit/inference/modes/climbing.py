@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from bayeskit.numerics import Array, Indices
 
-type Density = Callable[[Array], tuple[float, Array]]  # the log density and its gradient
+# The log density and its gradient, at one point or at each row of an array.
+type Density = Callable[[Array], tuple[Any, Array]]
 
 MOST_DENSE = 150  # coordinates, past which only the Hessian's diagonal is measured
 _VALLEY = 0.7  # nats; a shallower dip does not hold NUTS back
@@ -84,16 +85,16 @@ def settle(density: Density, end: Mode) -> Mode:
 
 def is_smooth(density: Density, mode: Mode) -> bool:
     """False where a climb ended only at a wall, or as the density outgrew floating point."""
-    steps = mode.axes / 10 if mode.axes.ndim == 2 else [mode.axes / len(mode.z)]
-    nearby = np.array([density(mode.z + sign * step)[0] for step in steps for sign in (-1, 1)])
+    steps = mode.axes / 10 if mode.axes.ndim == 2 else mode.axes[None] / len(mode.z)
+    nearby = density(mode.z + np.r_[-steps, steps])[0]
     return bool((np.abs(nearby - mode.height) < 5).all())
 
 
 def valley(density: Density, first: Array, second: Array) -> tuple[Array, float]:
     """The lowest point on the line between two others, and its log density."""
     line = first + _ALONG[:, None] * (second - first)
-    heights = [density(z)[0] for z in line]
-    return line[np.argmin(heights)], min(heights)
+    heights = density(line)[0]
+    return line[heights.argmin()], heights.min()
 
 
 def are_joined(density: Density, first: Mode, second: Mode, bends: int = 4) -> bool:

@@ -11,6 +11,7 @@ from bayeskit.numerics import Array, Indices
 
 MOST_POINTS = 40_000  # on one line
 _HALVINGS = 12
+_CHUNK = 2**20  # numbers in the points that are evaluated together
 _HOPELESS = 50.0  # nats below the line's highest point
 # Sds from the mode. They are dense where data that it treats as outliers could hold another.
 _OUTLYING = np.geomspace(4, 100, 41)
@@ -24,15 +25,16 @@ class Line(NamedTuple):
 
 def scan(density: Density, mode: Mode, axis: int, grid: Array) -> Line:
     """Start from ``grid`` and from points around the mode, and halve each rough interval."""
-    z, widths = mode.z.copy(), mode.widths
+    widths = mode.widths
 
     def evaluate(places: Array) -> Array:
-        rows = []
-        for place in places:
-            z[axis] = place
-            height, slope = density(z)
-            rows.append((height, slope[axis]))
-        return np.vstack([places, np.transpose(rows)])
+        parts = []
+        for some in np.array_split(places, 1 + len(places) * len(widths) // _CHUNK):
+            rows = np.tile(mode.z, (len(some), 1))
+            rows[:, axis] = some
+            heights, slopes = density(rows)
+            parts.append([some, heights, slopes[:, axis].copy()])
+        return np.hstack(parts)
 
     table = evaluate(np.union1d(grid, mode.z[axis] + widths[axis] * _AROUND))
     for _ in range(_HALVINGS):
@@ -43,8 +45,11 @@ def scan(density: Density, mode: Mode, axis: int, grid: Array) -> Line:
         table = np.insert(table, rough + 1, evaluate(middles), axis=1)
 
     x, heights, slopes = table
+    # A peak far narrower than the scan shows only in the height of the one point that is on it.
+    rises = np.nan_to_num(np.diff(heights), nan=0, posinf=0, neginf=0)
+    goes_up, comes_down = (slopes[:-1] > 0) | (rises > 1), (slopes[1:] <= 0) | (rises < -1)
     peaks = []
-    for left in np.flatnonzero((slopes[:-1] > 0) & (slopes[1:] <= 0)):
+    for left in np.flatnonzero(goes_up & comes_down):
         top = left + np.argmax(heights[left : left + 2])
         if abs(x[top] - mode.z[axis]) > widths[axis] / 2:
             place, scales = mode.z.copy(), widths.copy()

@@ -14,7 +14,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -87,7 +87,7 @@ def find_modes(density: Density, starts: Array, space: Space | None = None) -> M
 
 def _promising(density: Density, starts: Array) -> Array:
     """The highest starts, and a spread of the rest."""
-    heights = np.array([density(z)[0] for z in starts])
+    heights = density(starts)[0]
     order = np.argsort(-heights, kind="stable")[: np.isfinite(heights).sum()]
     if len(order) > _MOST_CLIMBS:
         best = _MOST_CLIMBS * 3 // 4
@@ -99,9 +99,9 @@ def _promising(density: Density, starts: Array) -> Array:
 def _rationed(density: Density) -> Density:
     left = MOST_GRADIENTS
 
-    def counted(z: Array) -> tuple[float, Array]:
+    def counted(z: Array) -> tuple[Any, Array]:
         nonlocal left
-        if (left := left - 1) < 0:
+        if (left := left - z.size // z.shape[-1]) < 0:
             raise _OutOfGradients
         return density(z)
 
@@ -208,9 +208,9 @@ class _Search:
             return
         # Under a single mode, the slope seldom points away from it.
         draws, centre = self._draw(min(50 * len(self.leading), 300)), found.heaviest.z
-        values = [self.density(z) for z in draws]
-        away = [i for i, (_, slope) in enumerate(values) if slope @ (centre - draws[i]) < 0]
-        for index in sorted(away, key=lambda index: -values[index][0])[:3]:
+        heights, slopes = self.density(draws)
+        away = np.flatnonzero(np.vecdot(slopes, centre - draws) < 0)
+        for index in sorted(away, key=lambda index: -heights[index])[:3]:
             self._climb(draws[index])
         if len(scales := self.space.group_scales):  # there may be a mode with the groups pooled
             pooled = found.heaviest.z.copy()
@@ -227,7 +227,7 @@ class _Search:
             best = found.heaviest
             agreed = np.ptp([mode.z for mode in found.modes], axis=0) < best.widths
             draws[:, agreed] = best.z[agreed]
-        heights = np.array([self.density(z)[0] for z in draws])
+        heights = self.density(draws)[0]
         ends = [self._climb(z) for z in (*draws[np.argsort(-heights)[:8]], *self._draw(4))]
         ends += self._pinned_climbs(self.rng.permutation(self.pinnable)[:4])
         climbed = [index for index in ends if index is not None]

@@ -11,9 +11,8 @@ import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.compile import SharedVariable
-from pytensor.graph import Constant, graph_replace, vectorize_graph
+from pytensor.graph import Constant, FunctionGraph, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
-from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import graph_inputs, toposort, walk
 from pytensor.tensor.basic import MakeVector
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
@@ -41,16 +40,30 @@ def like(variable: Tensor, value: Tensor | Array) -> Tensor:
 
 
 def substituted(graphs: Sequence[Tensor], swaps: Mapping[Tensor, Tensor]) -> list[Tensor]:
-    """Each swap takes the type of what it replaces."""
-    return graph_replace(
-        list(graphs), {old: like(old, new) for old, new in swaps.items()}, strict=False
-    )
+    """Each swap takes the type of what it replaces.
+
+    As ``graph_replace``, but several times quicker: it copies only what lies after a swap, once.
+    """
+    made = {old: like(old, new) for old, new in swaps.items()}
+    for node in toposort(graphs, blockers=swaps):
+        if not made.keys().isdisjoint(node.inputs):
+            copy = node.clone()
+            copy.inputs = [made.get(own, own) for own in node.inputs]
+            for old, new in zip(node.outputs, copy.outputs, strict=True):
+                made.setdefault(old, new)
+    return [made.get(graph, graph) for graph in graphs]
+
+
+def rewritten(graphs: Sequence[Tensor], rewrite: Any) -> list[Tensor]:
+    """Copies, with one node rewriter applied throughout."""
+    copy = FunctionGraph(outputs=list(graphs), copy_inputs=False)
+    in2out(rewrite).rewrite(copy)
+    return copy.outputs
 
 
 def checks_as_zero_density(graphs: Sequence[Tensor]) -> list[Tensor]:
     """An invalid parameter then raises nothing."""
-    rewrite = in2out(local_check_parameter_to_ninf_switch)
-    return rewrite_graph(list(graphs), include=(), custom_rewrite=rewrite, clone=True)
+    return rewritten(graphs, local_check_parameter_to_ninf_switch)
 
 
 def log_add(first: Tensor, second: Tensor) -> Tensor:
@@ -60,8 +73,8 @@ def log_add(first: Tensor, second: Tensor) -> Tensor:
 
 def stabilised(log_density: Tensor) -> Tensor:
     """Rewritten to keep its digits, as it must be before a gradient is taken."""
-    rewritten = rewrite_pregrad(checks_as_zero_density([log_density])[0])
-    return rewrite_graph(rewritten, include=(), custom_rewrite=in2out(_log_of_complement))
+    [safe] = checks_as_zero_density([log_density])
+    return rewritten([rewrite_pregrad(safe)], _log_of_complement)[0]
 
 
 @node_rewriter([pt.log1p])  # type: ignore[untyped-decorator]
@@ -163,8 +176,7 @@ class Batched:
             self.ndims = [output.ndim for output in outputs]
             constants = (own for own in graph_inputs(outputs) if isinstance(own, Constant))
             self.width = max((np.size(own.data) for own in constants), default=1)
-            outputs = vectorize_graph(outputs, rows)
-            outputs = rewrite_graph(outputs, include=(), custom_rewrite=in2out(_by_ufuncs))
+            outputs = rewritten(vectorize_graph(outputs, rows), _by_ufuncs)
             self.function = interpreted([*rows.values(), *slots.values()], outputs)
 
     def __call__(self, rows: Sequence[Array], data: Data) -> list[Array]:

@@ -9,33 +9,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from bayeskit.inference.locating import at_the_data, finite
-from bayeskit.inference.modes import lines
-from bayeskit.inference.modes.climbing import MOST_DENSE, Mode, ascend, settle
-from bayeskit.inference.target import Target
 from bayeskit.numerics import Array, Floats, Mask, quietly
+from bayeskit.robustness.reweight.walk import Stop, Walk
 from bayeskit.robustness.reweight.weights import Weights
 
 type Tilt = Callable[[Array], Array]  # the log of a change of prior, at rows of coordinates
 
-_LEVELS = np.array([0, 0.02, 0.5, 0.98, 1])
-_STRIDES = np.cumsum(1.5 ** np.arange(22))  # sds past the last draw: up to 15,000
-_DEEPEST = 1e9  # nats, past which a log density has too few digits to climb on
-_REFINEMENTS, _MOST_PEAKS = 20, 12
+_REFINEMENTS = 20
 _NEGLIGIBLE = 30.0  # nats below the highest stop
+_NO_DIGITS = 1e13  # nats, past which rounding spoils the difference of two log densities
 _FEWEST = 10  # draws that measure the mass between two stops
 _FAR = 4.0  # sds from the mean
-
-
-class Stop(NamedTuple):
-    z: Array
-    axes: Array  # of the other coordinates
-    height: float  # the log density at z
-    log_mass: float  # with the other coordinates integrated out
 
 
 class Unseen(NamedTuple):
@@ -47,91 +36,37 @@ class Unseen(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Marginal:
-    target: Target
-    column: int
-    draws: Array  # of this coordinate, flat
+    walk: Walk
     stops: tuple[Stop, ...] = ()  # in ascending order
 
     @staticmethod
     @quietly
-    def of(target: Target, z: Array, column: int) -> Marginal:
-        """``z`` has a row of coordinates for each draw."""
-        own = Marginal(target, column, z[:, column])
-        z = z[np.isfinite(z).all(1)]  # a draw may have rounded onto a bound
-        order, sds = np.argsort(z[:, column]), z.std(0)
-        axes: Array = np.delete(sds, column)
-        axes = np.diag(axes) if len(axes) <= MOST_DENSE else axes
-        gap = np.diff(z[order, column]).argmax()
-        ranks = np.unique(np.r_[(_LEVELS * (len(z) - 1)).astype(int), gap, gap + 1])
-        stops = []
-        for rank in ranks:
-            stops.append(own._stop([z[order[rank]]], axes))
-            axes = stops[-1].axes
-        for sign, edge in ((-1, stops[0]), (1, stops[-1])):
-            stops += own._walk(edge, edge.z[column] + sign * sds[column] * _STRIDES)
-        return own._with(stops).visiting(own._likelihood_peaks(z[order[len(z) // 2]], sds))
-
-    def _likelihood_peaks(self, z: Array, sds: Array) -> Array:
-        """On the line through a draw. A narrow one would slip between the stops of a walk."""
-        density = finite(self.target.density_without_prior(self.column))
-        grid = at_the_data(self.target, z)[:, self.column]
-        peaks = lines.scan(density, Mode(z, density(z)[0], sds), self.column, grid).peaks
-        places = np.array([own.z[self.column] for own in sorted(peaks, key=lambda p: -p.height)])
-        return places[(places < self.draws.min()) | (places > self.draws.max())][:_MOST_PEAKS]
-
-    def _walk(self, edge: Stop, places: Array) -> list[Stop]:
-        stops, drift = [edge], np.eye(1, len(edge.z), self.column)[0]
-        for place in places:
-            last = stops[-1]
-            stride = place - last.z[self.column]
-            starts = [self._moved(last.z, place), self._moved(last.z + stride * drift, place)]
-            stops.append(self._stop(starts, last.axes))
-            if not stops[-1].log_mass > edge.log_mass - _DEEPEST:
-                break
-            drift = (stops[-1].z - last.z) / stride
-        return stops[1:]
-
-    def _moved(self, z: Array, place: float) -> Array:
-        return np.where(np.arange(len(z)) == self.column, place, z)
-
-    def _stop(self, starts: list[Array], axes: Array) -> Stop:
-        density = finite(self.target.density())
-        start = max(starts, key=lambda z: density(z)[0])
-        if (height := density(start)[0]) == -np.inf or not len(axes):
-            return Stop(start, axes, height, height)
-        dense = axes.ndim == 2
-        full = np.insert(axes, self.column, 0, axis=-1)
-        others = np.delete(np.arange(len(start)), self.column)
-
-        def place(u: Array) -> Array:
-            return start + (u @ full if dense else full * np.insert(u, self.column, 0))
-
-        def whitened(u: Array) -> tuple[float, Array]:
-            height, slope = density(place(u))
-            return height, full @ slope if dense else axes * slope[others]
-
-        origin = np.zeros(len(axes))
-        peak = settle(whitened, ascend(whitened, origin, np.ones(len(axes))))
-        found = Mode(origin, peak.height, peak.axes @ axes if dense else peak.axes * axes)
-        if not np.isfinite(found.log_mass):
-            found = found._replace(axes=axes)
-        return Stop(place(peak.z), found.axes, found.height, found.log_mass)
+    def of(walk: Walk) -> Marginal:
+        return Marginal(walk)._with(walk.stops())
 
     def _with(self, stops: Iterable[Stop]) -> Marginal:
-        by_place = {stop.z[self.column]: stop for stop in (*stops, *self.stops)}
+        by_place = {stop.place: stop for stop in (*stops, *self.stops)}
         return replace(self, stops=tuple(by_place[place] for place in sorted(by_place)))
 
-    @property
+    @cached_property
     def places(self) -> Array:
-        return np.array([stop.z[self.column] for stop in self.stops])
+        return np.array([stop.place for stop in self.stops])
+
+    @cached_property
+    def _coordinates(self) -> Array:
+        return self.walk.coordinates(self.stops)
+
+    @property
+    def draws(self) -> Array:
+        return self.walk.ground.draws[:, self.walk.column]
 
     @quietly
     def visiting(self, places: Array) -> Marginal:
         """With stops at these places too."""
         known, added = self.places, []
         for place in np.setdiff1d(places[np.isfinite(places)], known):
-            near = [self.stops[index] for index in np.argsort(abs(known - place))[:2]]
-            added.append(self._stop([self._moved(stop.z, place) for stop in near], near[0].axes))
+            near = [self.stops[index].peak for index in np.argsort(abs(known - place))[:2]]
+            added.append(self.walk.stop(place, [peak.z for peak in near], near[0].axes))
         return self._with(added)
 
     @quietly
@@ -140,12 +75,20 @@ class Marginal:
         own = self
         for _ in range(_REFINEMENTS):
             # The curvature is too noisy to find peaks by.
-            places, heights = own.places, own._tilted([s.height for s in own.stops], tilt)
+            places, heights = own.places, own._tilted([s.peak.height for s in own.stops], tilt)
             coarse = _beside_peaks(places, heights) & (own._between_stops(1.0) == 0)
             if not coarse.any():
                 break
             own = own.visiting((places[:-1] + places[1:])[coarse] / 2)
         return own
+
+    @quietly
+    def is_obscured(self, tilt: Tilt) -> bool:
+        """Whether the data favour a place that the tilt lifts from too deep to tell how high."""
+        logs = np.array([stop.peak.height for stop in self.stops])
+        lifted = (logs < -_NO_DIGITS) & (logs + tilt(self._coordinates) > logs * 1e-9)
+        fits = self.walk.likelihood(self._coordinates)[0]
+        return bool((fits[lifted] > fits[logs.argmax()] - _NEGLIGIBLE).any())
 
     @quietly
     def unseen(self, before: Tilt, after: Tilt, weights: Weights) -> Unseen:
@@ -175,8 +118,8 @@ class Marginal:
         return np.interp(cells, cells[measured], errors[measured])
 
     def _tilted(self, logs: list[float], tilt: Tilt) -> Array:
-        heights = logs + tilt(np.array([stop.z for stop in self.stops]))
-        return np.where(np.isfinite(heights), heights, -np.inf)
+        heights = logs + tilt(self._coordinates)
+        return np.where(np.isfinite(heights) & (np.abs(logs) < _NO_DIGITS), heights, -np.inf)
 
     def _between_stops(self, weights: Floats) -> Array:
         """The total weight of the draws that lie strictly between each stop and the next."""

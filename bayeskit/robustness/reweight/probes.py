@@ -18,6 +18,7 @@ from bayeskit.priors import Prior
 from bayeskit.robustness.reweight.change import Change
 from bayeskit.robustness.reweight.marginal import Marginal, level
 from bayeskit.robustness.reweight.prior_stack import PROBE_LEVELS
+from bayeskit.robustness.reweight.walk import Ground, Walk
 from bayeskit.robustness.reweight.weights import Weights
 
 # A run of NUTS that just passes its checks leaves about half of this beyond its draws.
@@ -29,18 +30,21 @@ _MOST_WALKS = 25  # for one prior; more would cost as much as NUTS
 class _Walks:
     """A target's marginals about some draws, each computed when it is first needed."""
 
-    target: Target
-    z: Array
+    ground: Ground
     marginals: dict[int, Marginal] = field(default_factory=dict)
 
     @staticmethod
     def of(target: Target, points: Points, fit: Fit) -> _Walks:
         draws = {name: point.x for name, point in points.items()} | dict(fit.sample.latent)
-        return _Walks(target, coordinates_of(target, draws).reshape(-1, target.size))
+        return _Walks(Ground(target, coordinates_of(target, draws).reshape(-1, target.size)))
+
+    @property
+    def target(self) -> Target:
+        return self.ground.target
 
     def along(self, column: int) -> Marginal:
         if column not in self.marginals:
-            self.marginals[column] = Marginal.of(self.target, self.z, column)
+            self.marginals[column] = Marginal.of(Walk(self.ground, column))
         return self.marginals[column]
 
     def landmarks(self, name: str, prior: Prior) -> Array:
@@ -49,7 +53,9 @@ class _Walks:
         if not plain or name not in self.target.unknowns:
             return np.empty(0)
         values = np.concatenate([own.quantile(PROBE_LEVELS) for own in plain])
-        rows = self.target.coordinates({name: values}, np.tile(self.z[0], (len(values), 1)))
+        rows = self.target.coordinates(
+            {name: values}, np.tile(self.ground.draws[0], (len(values), 1))
+        )
         return rows[:, self.target.column_of(name)]
 
 
@@ -81,6 +87,8 @@ def covers(fit: Fit, change: Change, weights: Weights) -> bool:
         if column in changed:
             marginal = marginal.visiting(walks.landmarks(*changed[column]))
         marginal = marginal.refined(new)
+        if marginal.is_obscured(new):
+            return False
         found = marginal.unseen(old, new, weights)
         if found.leverage <= MAX_UNSEEN:
             continue

@@ -206,14 +206,14 @@ def test_a_refit_starts_from_the_setting_that_served_the_baseline(line):
     assert abs(fit["end"].mean() - closed_form([0, -3], [2, 0.3])[0].mean()) < 4 * fit["end"].mcse()
 
 
-@pytest.mark.parametrize(("far", "count", "scale"), [(10, 6, 1), (300, 6, 1), (10, 6, 3)])
-def test_data_that_the_baseline_takes_for_outliers_are_found(far, count, scale):
+@pytest.mark.parametrize(("far", "scale"), [(10, 1), (300, 1), (10, 3), (1e5, 1), (1e7, 1)])
+@pytest.mark.parametrize("wide", ["Cauchy(0, 0.1)", "0.999*Normal(0, 0.15) + 0.001*Cauchy(0, 0.1)"])
+def test_data_that_the_baseline_takes_for_outliers_are_found(far, scale, wide):
     """The likelihood is level but for one narrow peak, so nothing points the way there."""
     with pm.Model() as model:
         means = [scale * pm.Normal("a", 0, 0.15), 0]
-        pm.NormalMixture("y", [0.9, 0.1], means, [0.3, 2 * far], observed=np.full(count, far))
+        pm.NormalMixture("y", [0.9, 0.1], means, [0.3, 2 * far], observed=np.full(6, far))
     baseline = bk.fit(bk.from_pymc(model), seed=1)
     assert baseline["a"].prob(above=2) == 0
-    wide = bk.robustify("Normal(0, 0.15)", 0.001, "Cauchy(0, 0.1)")
     fit = refit(baseline, baseline.model.with_priors(a=wide))
     assert fit["a"].median() == pytest.approx(far / scale, abs=0.05)

@@ -1,0 +1,129 @@
+"""Walking one coordinate far beyond the draws, while the other unknowns follow it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeskit.inference.locating import at_the_data, finite
+from bayeskit.inference.modes import lines
+from bayeskit.inference.modes.climbing import MOST_DENSE, Density, Mode
+from bayeskit.inference.modes.conditional import conditional_peak
+from bayeskit.inference.partial_centring import PartialCentring
+from bayeskit.inference.target import Target
+from bayeskit.numerics import Array, Indices
+
+_LEVELS = np.array([0, 0.02, 0.5, 0.98, 1])
+_STRIDES = np.cumsum(1.5 ** np.arange(22))  # sds past the last draw: up to 15,000
+_DEEPEST = 1e9  # nats, past which a log density has too few digits to climb on
+_MOST_PEAKS = 12
+
+
+class Stop(NamedTuple):
+    place: float
+    peak: Mode  # of the other unknowns, partly centred
+    log_mass: float  # with them integrated out
+
+
+@dataclass(frozen=True, eq=False)
+class Ground:
+    """What the walks along all of a target's coordinates share."""
+
+    target: Target
+    draws: Array  # a row of coordinates for each
+
+    @cached_property
+    def finite_draws(self) -> Array:
+        """A draw may have rounded onto a bound."""
+        return self.draws[np.isfinite(self.draws).all(1)]
+
+    @cached_property
+    def sds(self) -> Array:
+        return self.finite_draws.std(0)
+
+    @cached_property
+    def centring(self) -> PartialCentring:
+        return PartialCentring.of(self.target, self.finite_draws.mean(0))
+
+    @cached_property
+    def scan_grid(self) -> Array:
+        return at_the_data(self.target, self.finite_draws[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Walk:
+    ground: Ground
+    column: int
+
+    @cached_property
+    def _centring(self) -> PartialCentring:
+        return self.ground.centring.except_for(self.column)
+
+    @cached_property
+    def _density(self) -> Density:
+        return finite(self._centring.density(self.ground.target.density()))
+
+    @cached_property
+    def likelihood(self) -> Density:
+        """The target's density, less the prior on the walked coordinate."""
+        return finite(self.ground.target.density_without_prior(self.column))
+
+    @cached_property
+    def _others(self) -> Indices:
+        return np.delete(np.arange(self.ground.target.size), self.column)
+
+    def stop(self, place: float, starts: list[Array], axes: Array) -> Stop:
+        """The others climb from the best of ``starts``."""
+        rows = np.array(starts)
+        rows[:, self.column] = place
+        heights = self._density(rows)[0]
+        start = Mode(rows[heights.argmax()], heights.max(), axes)
+        peak = conditional_peak(self._density, start, self._others)
+        return Stop(place, peak, peak.log_mass)
+
+    def coordinates(self, stops: tuple[Stop, ...]) -> Array:
+        """The target's own."""
+        rows = np.array([stop.peak.z for stop in stops])
+        return rows * self._centring.factors(rows)
+
+    def stops(self) -> list[Stop]:
+        """Among the draws, outwards on each side, and at the likelihood's peaks on the way."""
+        z, column = self.ground.finite_draws, self.column
+        order = np.argsort(z[:, column])
+        gap = np.diff(z[order, column]).argmax()
+        ranks = np.unique(np.r_[(_LEVELS * (len(z) - 1)).astype(int), gap, gap + 1])
+        middle = z[order[len(z) // 2]]
+        axes = self.ground.sds / self._centring.factors(middle)
+        axes[column] = 1
+        axes, stops = np.diag(axes) if len(axes) <= MOST_DENSE else axes, list[Stop]()
+        for draw in z[order[ranks]]:
+            stops.append(self.stop(draw[column], [draw / self._centring.factors(draw)], axes))
+            axes = stops[-1].peak.axes
+        stops += [*self._outwards(stops[0], -1), *self._outwards(stops[-1], 1)]
+        typical = middle / self._centring.factors(middle)
+        for place in self._likelihood_peaks(middle):
+            near = sorted(stops, key=lambda stop: abs(stop.place - place))[:2]
+            stops.append(self.stop(place, [typical, *(own.peak.z for own in near)], axes))
+        return stops
+
+    def _outwards(self, edge: Stop, sign: int) -> list[Stop]:
+        stops, drift = [edge], np.zeros(len(edge.peak.z))
+        for place in edge.place + sign * self.ground.sds[self.column] * _STRIDES:
+            last, stride = stops[-1].peak, place - stops[-1].place
+            stops.append(self.stop(place, [last.z, last.z + stride * drift], last.axes))
+            if not stops[-1].log_mass > edge.log_mass - _DEEPEST:
+                break
+            drift = (stops[-1].peak.z - last.z) / stride
+        return stops[1:]
+
+    def _likelihood_peaks(self, z: Array) -> Array:
+        """On the line through a draw. A narrow one would slip between the other stops."""
+        ground, column = self.ground, self.column
+        through = Mode(z, self.likelihood(z)[0], ground.sds)
+        peaks = lines.scan(self.likelihood, through, column, ground.scan_grid[:, column]).peaks
+        places = np.array([own.z[column] for own in sorted(peaks, key=lambda own: -own.height)])
+        draws = ground.draws[:, column]
+        return places[(places < draws.min()) | (places > draws.max())][:_MOST_PEAKS]
