@@ -14,19 +14,24 @@ from bayeskit.inference.preconditioner import (
     AXES,
     CENTRE,
     FAR,
+    FIRST_SCALE,
     HIGH,
     LEFT,
     LEFT_POWER,
+    LEVELLING,
+    LOG_RATIO,
     LOW,
     RIGHT,
     RIGHT_POWER,
     SCALE,
+    SECOND_SCALE,
 )
 from bayeskit.internals import native_calls
 from bayeskit.numerics import Array, Indices
 
 # The rows of `_forward`'s work: the coordinates, the log Jacobian, and what `_backward` needs.
 _Z, _LOG_JACOBIAN, _Z_SLOPE, _BOX_SLOPE, _CURVE_SLOPE, _CURVE_BEND, _GRADIENT = range(7)
+_SHRINKAGE, _SHRINKAGE_SLOPE = 7, 8
 # The columns of `terms`: each one's code, and the slices of the numbers and of z that it takes.
 _ADDRESS, _NUMBERS_FROM, _NUMBERS_TO, _Z_FROM, _Z_TO = range(TERM_COLUMNS := 5)
 
@@ -52,7 +57,7 @@ def _side(u: float, scale: float, power: float) -> tuple[float, float, float]:
 @jitable
 def _forward(table: Array, u: Array) -> Array:
     size = len(u)
-    work = np.zeros((7, size))
+    work = np.zeros((9, size))
     for i in range(size):
         curve, work[_CURVE_SLOPE, i] = u[i], 1.0
         if len(table) <= LEFT:
@@ -76,6 +81,16 @@ def _forward(table: Array, u: Array) -> Array:
             work[_LOG_JACOBIAN, j] -= under + over
             work[_BOX_SLOPE, j] = low_share - high_share
         work[_Z, j] = table[CENTRE, j] + table[SCALE, j] * free
+    for j in range(size if len(table) > FIRST_SCALE else 0):
+        first, second = int(table[FIRST_SCALE, j]), int(table[SECOND_SCALE, j])
+        if first >= 0:
+            log_scale = work[_Z, first] + (work[_Z, second] if second >= 0 else 0.0)
+            ratio = math.exp(table[LOG_RATIO, j] + 2 * log_scale)
+            slab = 1 + ratio * table[LEVELLING, j]
+            work[_SHRINKAGE, j] = math.sqrt(slab / (slab + ratio))
+            work[_SHRINKAGE_SLOPE, j] = -ratio / (slab + ratio) / slab  # of its log
+            work[_LOG_JACOBIAN, j] += math.log(work[_SHRINKAGE, j])
+            work[_Z, j] *= work[_SHRINKAGE, j]
     return work
 
 
@@ -83,6 +98,14 @@ def _forward(table: Array, u: Array) -> Array:
 def _backward(table: Array, work: Array, slope: Array) -> float:
     """Fills in the gradient in the sampler's coordinates, and returns the log Jacobian."""
     size, log_jacobian = len(slope), 0.0
+    for j in range(size if len(table) > FIRST_SCALE else 0):
+        first, second = int(table[FIRST_SCALE, j]), int(table[SECOND_SCALE, j])
+        if first >= 0:
+            on_scale = (work[_GRADIENT, j] * work[_Z, j] + 1) * work[_SHRINKAGE_SLOPE, j]
+            work[_GRADIENT, first] += on_scale
+            if second >= 0:
+                work[_GRADIENT, second] += on_scale
+            work[_GRADIENT, j] *= work[_SHRINKAGE, j]
     for j in range(size):
         slope[j] = work[_GRADIENT, j] = work[_GRADIENT, j] * work[_Z_SLOPE, j] + work[_BOX_SLOPE, j]
         log_jacobian += work[_LOG_JACOBIAN, j]

@@ -80,7 +80,7 @@ def _search(target: Target) -> Modes:
     """From the priors' middle and the model's own start, and on over the whole prior."""
     own = np.nan_to_num(target.initial_point())
     density: Density = target.density()
-    if len(scales := group_scales(target, vague=True)):
+    if len(scales := _vague_scales(target)):
         own = marginal_peak(finite(density), own, scales)
         _refuse_hidden_spikes(target, own, scales)
         density = capped(density, scales, own[scales])
@@ -119,14 +119,12 @@ def _is_vague(prior: Prior) -> bool:
     return not (prior.proper and prior.quantile(0.75) / _VAGUE < prior.quantile(0.25))
 
 
-def group_scales(target: Target, vague: bool = False) -> Indices:
-    """Their coordinates. With ``vague``, only of those that have vague priors."""
+def _vague_scales(target: Target) -> Indices:
+    """The coordinates of the group scales that have vague priors."""
     chosen = np.zeros(target.size, bool)
     for name, own in target.slices.items():
-        if target.model.variable(name).group_scale:
-            chosen[own] = not vague or (
-                name in target.unknowns and _is_vague(target.unknowns[name])
-            )
+        if name in target.unknowns and target.model.variable(name).group_scale:
+            chosen[own] = _is_vague(target.unknowns[name])
     return np.flatnonzero(chosen)
 
 
@@ -154,7 +152,7 @@ def _space(target: Target, start: Array) -> Space:
     shapes, positions = target.graph.coordinates.shapes, np.arange(target.size)
     variables = {name: positions[own].reshape(shapes[name]) for name, own in target.slices.items()}
     hints = at_the_data(target, start)
-    return Space(np.sort(quantiles, axis=0), variables, group_scales(target), hints)
+    return Space(np.sort(quantiles, axis=0), variables, target.group_scales, hints)
 
 
 def at_the_data(target: Target, z: Array) -> Array:

@@ -21,7 +21,7 @@ from bayeskit.inference.modes.climbing import Density, Mode, is_smooth, leads_to
 from bayeskit.inference.modes.search import UNSEEN, Modes
 from bayeskit.inference.modes.symmetry import FundamentalDomain, Symmetry
 from bayeskit.inference.preconditioner import Preconditioner
-from bayeskit.inference.shaping import boxed, curved
+from bayeskit.inference.shaping import fitted
 from bayeskit.inference.target import Target
 from bayeskit.model import Model
 from bayeskit.model.protocols import HasModeHints
@@ -34,7 +34,6 @@ MAX_MODES = 100
 _NEGLIGIBLE = 25.0  # nats of mass below the largest mode
 _FEW = 4  # modes; more are worth some trouble to avoid a run for each
 _MINOR = 0.01  # of the mass
-_MOST_CURVED = 30  # coordinates
 _FOOTINGS = 100  # starting points tried
 _PILOT = nuts.Settings(draws=400, chains=4, tune=300, target_accept=0.9)
 
@@ -55,7 +54,9 @@ class Region:
     @property
     def tune(self) -> int:
         """Warm-up draws: few where the preconditioner has done NUTS's adapting for it."""
-        return 500 if self.target.group_level else 150 if self.preconditioner.is_curved else 250
+        if self.target.group_level:
+            return 250 if self.preconditioner.is_rotated else 500
+        return 150 if self.preconditioner.is_curved else 250
 
     def sample(self, settings: nuts.Settings, seed: int) -> tuple[Array, dict[str, Array]]:
         """Draws in the sampler's coordinates, and their statistics."""
@@ -97,13 +98,8 @@ class Component:
             scales = np.minimum(mode.widths, np.inf if target.centred else 1)
             domain = FundamentalDomain(symmetry, mode) if len(symmetry) > 1 else None
             return [Region(target, Preconditioner.diagonal(mode.z, scales), symmetry, domain)]
-        regions = []
-        for mode, box in partition(finite(target.density()), own.modes):
-            shape = boxed(mode, box)
-            if mode.axes.ndim == 2 and target.size <= _MOST_CURVED:
-                shape = curved(target, shape)
-            regions.append(Region(target, shape, symmetry))
-        return regions
+        boxes = partition(finite(target.density()), own.modes)
+        return [Region(target, fitted(target, mode, box), symmetry) for mode, box in boxes]
 
     def _carried_to(self, other: Target) -> Component:
         def carry(z: Array) -> Array:

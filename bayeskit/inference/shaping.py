@@ -6,16 +6,52 @@ import math
 
 import numpy as np
 
-from bayeskit.inference.modes.climbing import Mode
-from bayeskit.inference.preconditioner import AXES, FAR, LEFT, RIGHT, Preconditioner, box_cox
+from bayeskit.inference.locating import finite
+from bayeskit.inference.modes.climbing import Mode, ascend, is_smooth, settle
+from bayeskit.inference.partial_centring import PartialCentring
+from bayeskit.inference.preconditioner import (
+    AXES,
+    FAR,
+    LEFT,
+    RIGHT,
+    Preconditioner,
+    box_cox,
+    uncentred,
+)
 from bayeskit.inference.target import Target
 from bayeskit.numerics import Array
 
 _UNCORRELATED = 0.15
+_MOST_CURVED = 30  # coordinates
 _POWERS = np.linspace(0.1, 2.5, 25)
 
 
-def boxed(mode: Mode, box: Array) -> Preconditioner:
+def fitted(target: Target, mode: Mode, box: Array) -> Preconditioner:
+    """``box`` has a row of lower bounds, and one of upper."""
+    if target.group_level and np.isinf(box).all():
+        centring = PartialCentring.of(target, mode.z)
+        if len(centring.groups):
+            mode = _partly_centred(target, mode, centring)
+        shape = _boxed(mode, box).with_centring(centring.rows)
+    else:
+        shape = _boxed(mode, box)
+    return _curved(target, shape) if shape.is_rotated and target.size <= _MOST_CURVED else shape
+
+
+def _partly_centred(target: Target, mode: Mode, centring: PartialCentring) -> Mode:
+    """The mode in those coordinates. If they tame every level, its curvature describes the bulk."""
+    z, sds = mode.z * centring.factors(mode.z), mode.widths.copy()
+    sds[centring.groups] = 1
+    levels = (np.arange(target.size)[target.slices[name]] for name in target.group_level)
+    if all(np.isin(level, centring.groups).any() for level in levels) and not target.may_funnel:
+        density = finite(target.density(centring.preconditioner))
+        peak = settle(density, ascend(density, z, sds))
+        if is_smooth(density, peak):
+            return peak
+    return Mode(z, mode.height, sds)
+
+
+def _boxed(mode: Mode, box: Array) -> Preconditioner:
     """Whitens Laplace's approximation, and confines the sampler between the (low, high) rows."""
     widths = mode.widths
     if mode.axes.ndim == 2:
@@ -25,7 +61,7 @@ def boxed(mode: Mode, box: Array) -> Preconditioner:
         softest = np.nan_to_num(reach / (2 + np.log1p(reach / widths)))
         widths = np.maximum(widths / 2, softest)
     scales = np.minimum(widths, (box[1] - box[0]) / 8)
-    rows = [mode.z, scales, *np.clip((box - mode.z) / scales, -FAR, FAR)]
+    rows = [mode.z, scales, *uncentred(len(scales)), *np.clip((box - mode.z) / scales, -FAR, FAR)]
     if mode.axes.ndim == 2:
         rows += [*np.outer([0, 1, 0, 1], np.ones(len(scales))), *_aligned(mode) / scales]
     return Preconditioner(np.array(rows))
@@ -43,7 +79,7 @@ def _aligned(mode: Mode) -> Array:
     return axes * mode.widths
 
 
-def curved(target: Target, straight: Preconditioner) -> Preconditioner:
+def _curved(target: Target, straight: Preconditioner) -> Preconditioner:
     """Bend each side of each axis until the density falls as a normal curve does at 2 and 5 sds."""
     table, probe, origin = straight.table.copy(), straight.table.copy(), np.zeros(straight.size)
     density = target.density(Preconditioner(probe))

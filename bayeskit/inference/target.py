@@ -17,7 +17,7 @@ from bayeskit.model.blueprint import Blueprint
 from bayeskit.model.likelihood import Points, Slots
 from bayeskit.model.variable import Data, element_labels
 from bayeskit.model.walls import bounded_priors
-from bayeskit.numerics import Array, Floats, quietly
+from bayeskit.numerics import Array, Floats, Indices, quietly
 from bayeskit.numerics.point import constrain, unconstrain
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.family import combinations
@@ -109,6 +109,14 @@ class Target:
             if model.variable(name).group_level
             or ((model.shape(name) or name in model.latent) and not self.graph.is_top_level(name))
         ]
+
+    @cached_property
+    def group_scales(self) -> Indices:
+        """Where their logs lie in ``z``."""
+        chosen = np.zeros(self.size, bool)
+        for name, own in self.slices.items():
+            chosen[own] = self.model.variable(name).group_scale
+        return np.flatnonzero(chosen)
 
     @property
     def may_funnel(self) -> bool:

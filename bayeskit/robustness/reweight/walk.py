@@ -64,7 +64,7 @@ class Walk:
 
     @cached_property
     def _density(self) -> Density:
-        return finite(self._centring.density(self.ground.target.density()))
+        return finite(self.ground.target.density(self._centring.preconditioner))
 
     @cached_property
     def likelihood(self) -> Density:
@@ -86,8 +86,7 @@ class Walk:
 
     def coordinates(self, stops: tuple[Stop, ...]) -> Array:
         """The target's own."""
-        rows = np.array([stop.peak.z for stop in stops])
-        return rows * self._centring.factors(rows)
+        return self._centring.preconditioner.place(np.array([stop.peak.z for stop in stops]))
 
     def stops(self) -> list[Stop]:
         """Among the draws, outwards on each side, and at the likelihood's peaks on the way."""
@@ -96,14 +95,14 @@ class Walk:
         gap = np.diff(z[order, column]).argmax()
         ranks = np.unique(np.r_[(_LEVELS * (len(z) - 1)).astype(int), gap, gap + 1])
         middle = z[order[len(z) // 2]]
-        axes = self.ground.sds / self._centring.factors(middle)
+        axes = self.ground.sds * self._centring.factors(middle)
         axes[column] = 1
         axes, stops = np.diag(axes) if len(axes) <= MOST_DENSE else axes, list[Stop]()
         for draw in z[order[ranks]]:
-            stops.append(self.stop(draw[column], [draw / self._centring.factors(draw)], axes))
+            stops.append(self.stop(draw[column], [draw * self._centring.factors(draw)], axes))
             axes = stops[-1].peak.axes
         stops += [*self._outwards(stops[0], -1), *self._outwards(stops[-1], 1)]
-        typical = middle / self._centring.factors(middle)
+        typical = middle * self._centring.factors(middle)
         for place in self._likelihood_peaks(middle):
             near = sorted(stops, key=lambda stop: abs(stop.place - place))[:2]
             stops.append(self.stop(place, [typical, *(own.peak.z for own in near)], axes))
