@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from weakref import WeakKeyDictionary
-
-import numpy as np
 
 from bayeskit import progress
 from bayeskit.errors import InferenceError
@@ -61,8 +60,8 @@ def _attempts(fit: Fit, draws: int) -> Iterator[Sample]:
     """With the modes and the settings that served before, and failing that, from the start."""
     chains, held = fit.shape
     seed = int(stream(fit.seed, _LENGTHENING, held).integers(2**31))
-    if regions := [run.region for run in fit.sample.runs]:
-        accept = float(np.nan_to_num(fit.diagnostics.target_accept, nan=0.9))
+    regions, accept = [run.region for run in fit.sample.runs], fit.diagnostics.target_accept
+    if regions and not math.isnan(accept):  # a user's own trace has no settings
         settings = nuts.Settings(draws, chains, 2 * max(own.tune for own in regions), accept)
         yield pooled(regions, settings, seed, 0)
     yield retries.sample(fit.model, fit.exact, seed, draws, chains, tuning(fit))[0]

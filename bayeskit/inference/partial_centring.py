@@ -101,7 +101,7 @@ def _growth(density: Density, z: Array, level: Indices, scales: Indices) -> tupl
 def _precisions(density: Density, z: Array, level: Indices) -> Array:
     """Of each group, given all else. Groups far apart in a large level seldom interact."""
     batches = 1 + np.arange(len(level)) % _BATCHES
-    rows = np.tile(z, (1 + batches.max(), 1))
+    rows = np.tile(z, (1 + min(len(level), _BATCHES), 1))
     rows[batches, level] += _NUDGE
     slopes = density(rows)[1]
     return (slopes[0, level] - slopes[batches, level]) / _NUDGE

@@ -27,6 +27,7 @@ from bayeskit.robustness.reweight.probes import covers
 from bayeskit.robustness.reweight.weights import Weights, variance_inflation
 
 _RESAMPLING = 101  # a random stream that no fit uses
+_KEPT, _USUAL_DRAWS = 2 / 3, 4000  # of the ESS that a run of its own would have, and its draws
 _BLOCK = 64  # quantities whose ranks are held at once
 
 
@@ -72,9 +73,9 @@ def reweighted(baseline: Fit, model: Model) -> Fit | None:
     ess = min(checked.ess_bulk, checked.ess_tail)
     if ess * lengthening.GROWTH < checked.least_ess or not covers(baseline, change, weights):
         return None
-    if checked.ok:
-        return _resampled(baseline, change, weights, repeats, checked)
-    return _from_more_draws(baseline, model)
+    is_thin = checked.ess_bulk < _KEPT * min(baseline.diagnostics.ess_bulk, _USUAL_DRAWS)
+    fuller = _from_more_draws(baseline, model) if is_thin or not checked.ok else None
+    return fuller or _resampled(baseline, change, weights, repeats, checked)
 
 
 def longer(fit: Fit) -> Fit | None:
