@@ -226,8 +226,9 @@ class Target:
     @quietly
     def coordinates(self, values: Mapping[str, Array], z: Array) -> Array:
         """Rows of ``z``, changed so that some `unknowns` have these values, unless they are NaN."""
-        moves = self.graph.coordinates.differ and not self.centred
-        for _ in range(_DEPTH if moves else 1):
+        layout = self.graph.coordinates
+        moves = any(name not in self.slices or layout.depends_on_unknowns(name) for name in values)
+        for _ in range(_DEPTH if (moves or layout.involution) and not self.centred else 1):
             centred, given = np.array(self.to_centred(z)), np.zeros(z.shape, bool)
             points = self._points(centred)
             for name, x in values.items():

@@ -15,6 +15,7 @@ _NUDGE = 0.1  # sds, over which the curvature is measured
 _ABOUT_RIGHT, _MOST_RESCALING = 3.0, 100.0  # factors by which one measurement changes an sd
 _FRACTIONS = 0.25 ** np.arange(1, 9)[:, None]  # of a step that went too far
 _NO_GAIN = 0.01  # nats
+_AS_EXPECTED = 0.05  # nats; a step that gains what a parabola would has reached its top
 
 
 def conditional_peak(density: Density, start: Mode, free: Indices) -> Mode:
@@ -65,8 +66,9 @@ def _by_newton(density: Density, start: Mode, free: Indices) -> tuple[Mode, bool
         axes, pull = rescaling @ axes, rescaling @ pulls[0]
         if pull @ pull > _NO_GAIN:
             z, height = _uphill(density, z, height, pull @ axes)
-        if measured and height - heights[0] < _NO_GAIN:
-            finished = finished or pull @ pull < 1 + 1e-14 * abs(height)  # or lost in rounding
+        gain, expected = height - heights[0], pull @ pull / 2
+        if measured and (gain < _NO_GAIN or abs(gain - expected) < _AS_EXPECTED):
+            finished |= expected - gain < 0.5 + 1e-14 * abs(height)  # or it is lost in rounding
             break
     every = start.axes.copy()
     every[free] = axes

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from bayeskit.collector import scans_deferred
 from bayeskit.errors import InputError
 from bayeskit.model.model import Model, require_model
 from bayeskit.model.protocols import Portable
@@ -45,8 +46,9 @@ def from_pymc(pm_model: Any, potentials: Mapping[str, str] | None = None) -> Mod
     from bayeskit.model.from_pymc.snapshot import Snapshot
     from bayeskit.model.from_pymc.user_model import UserModel
 
-    model, aliases = from_bambi(pm_model) if is_bambi else (unclipped(frozen(pm_model)), {})
-    snapshot = Snapshot(model, aliases, roles(model, {} if potentials is None else potentials))
+    with scans_deferred():
+        model, aliases = from_bambi(pm_model) if is_bambi else (unclipped(frozen(pm_model)), {})
+        snapshot = Snapshot(model, aliases, roles(model, {} if potentials is None else potentials))
     summary = summary_of(pm_model) if is_bambi else ""
     return Model.of(UserModel(snapshot, summary=summary), **snapshot.priors)
 

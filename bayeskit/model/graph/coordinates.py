@@ -174,6 +174,9 @@ class Coordinates:
         found = {name: own for name, own in each.items() if own and name not in kept}
         graphs = [pt.as_tensor(part) for own in found.values() for part in own]
         graphs = self.model.replace_rvs_by_values(graphs)
+        constant = set(self.values.values()).isdisjoint(ancestors(graphs))
+        if constant and not (self._by_data or any(_is_joint(self.model[n]) for n in found)):
+            return {}  # likewise
         return dict(zip(found, map(Approximation, graphs[::2], graphs[1::2]), strict=True))
 
     @cached_property

@@ -28,6 +28,7 @@ from bayeskit.model.graph.tensors import (
     data_inputs,
     evaluated,
     graph_work,
+    saturates,
     stabilised,
     substituted,
 )
@@ -121,6 +122,8 @@ class ModelGraph:
 
     def from_centred(self, z: Array, numbers: Data) -> Array:
         own = self.coordinates
+        if not own.differ:
+            return z
         return self._at_coordinates("from", lambda: [own.from_centred], z, numbers)[0]
 
     def constrained(self, names: Sequence[str], z: Array, numbers: Data) -> list[Array]:
@@ -136,7 +139,8 @@ class ModelGraph:
         """At a few rows of non-centred coordinates. NUTS compiles the same graph."""
 
         def graphs() -> list[Tensor]:
-            return [stabilised(pt.add(*self.coordinates.log_densities.values()))]
+            total = pt.add(*self.coordinates.log_densities.values())
+            return [stabilised(total) if saturates(total) else total]
 
         return self._at_coordinates("logp", graphs, z, numbers)[0]
 

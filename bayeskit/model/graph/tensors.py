@@ -14,9 +14,10 @@ from pytensor.compile import SharedVariable
 from pytensor.graph import Constant, FunctionGraph, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.traversal import graph_inputs, toposort, walk
-from pytensor.tensor.basic import MakeVector
+from pytensor.tensor.basic import AllocEmpty, MakeVector
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.rewriting.math import is_neg
+from pytensor.tensor.rewriting.subtensor import local_blockwise_inc_subtensor
 
 from bayeskit.model.variable import Data
 from bayeskit.numerics import Array
@@ -28,6 +29,7 @@ type PyMCModel = Any  # PyMC has no usable type hints
 
 _ARITHMETIC = Elemwise, CAReduce, DimShuffle, MakeVector
 _SATURATING = pt.exp, pt.expm1, pt.sigmoid, pt.erf, pt.erfc  # `stabilised` must see these
+_CHECKS_AS_ZERO_DENSITY = local_check_parameter_to_ninf_switch  # so that they raise nothing
 _CHUNK = 2**20  # numbers in a temporary array
 
 
@@ -54,16 +56,11 @@ def substituted(graphs: Sequence[Tensor], swaps: Mapping[Tensor, Tensor]) -> lis
     return [made.get(graph, graph) for graph in graphs]
 
 
-def rewritten(graphs: Sequence[Tensor], rewrite: Any) -> list[Tensor]:
-    """Copies, with one node rewriter applied throughout."""
+def rewritten(graphs: Sequence[Tensor], *rewrites: Any) -> list[Tensor]:
+    """Copies, with these node rewriters applied throughout."""
     copy = FunctionGraph(outputs=list(graphs), copy_inputs=False)
-    in2out(rewrite).rewrite(copy)
+    in2out(*rewrites).rewrite(copy)
     return copy.outputs
-
-
-def checks_as_zero_density(graphs: Sequence[Tensor]) -> list[Tensor]:
-    """An invalid parameter then raises nothing."""
-    return rewritten(graphs, local_check_parameter_to_ninf_switch)
 
 
 def log_add(first: Tensor, second: Tensor) -> Tensor:
@@ -71,9 +68,14 @@ def log_add(first: Tensor, second: Tensor) -> Tensor:
     return pt.maximum(first, second) + pt.softplus(-abs(first - second))
 
 
+def saturates(graph: Tensor) -> bool:
+    """Whether it has an operation that overflows, or rounds to a limit, at a modest input."""
+    return any(node.op in _SATURATING for node in toposort([graph]))
+
+
 def stabilised(log_density: Tensor) -> Tensor:
     """Rewritten to keep its digits, as it must be before a gradient is taken."""
-    [safe] = checks_as_zero_density([log_density])
+    [safe] = rewritten([log_density], _CHECKS_AS_ZERO_DENSITY)
     return rewritten([rewrite_pregrad(safe)], _log_of_complement)[0]
 
 
@@ -159,6 +161,13 @@ def _by_ufuncs(_graph: object, node: Tensor) -> list[Tensor] | None:
     return [new] if new.type == node.outputs[0].type else None
 
 
+@node_rewriter([AllocEmpty])  # type: ignore[untyped-decorator]
+def _as_zeros(_graph: object, node: Tensor) -> list[Tensor] | None:
+    """An empty array, as the ordered transform has, would be made for one row at a time."""
+    own = node.outputs[0].type
+    return None if None in own.shape else [pt.constant(np.zeros(own.shape, own.dtype))]
+
+
 class Batched:
     """Graphs that NumPy evaluates at many values of some inputs at once, on any data.
 
@@ -172,11 +181,13 @@ class Batched:
             rows = {
                 own: pt.tensor(dtype=own.dtype, shape=(None, *own.type.shape)) for own in inputs
             }
-            outputs = substituted(checks_as_zero_density(outputs), slots)
+            outputs = substituted(rewritten(outputs, _CHECKS_AS_ZERO_DENSITY, _as_zeros), slots)
             self.ndims = [output.ndim for output in outputs]
             constants = (own for own in graph_inputs(outputs) if isinstance(own, Constant))
             self.width = max((np.size(own.data) for own in constants), default=1)
-            outputs = rewritten(vectorize_graph(outputs, rows), _by_ufuncs)
+            outputs = rewritten(
+                vectorize_graph(outputs, rows), _by_ufuncs, local_blockwise_inc_subtensor
+            )
             self.function = interpreted([*rows.values(), *slots.values()], outputs)
 
     def __call__(self, rows: Sequence[Array], data: Data) -> list[Array]:

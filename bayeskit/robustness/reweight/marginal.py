@@ -18,7 +18,7 @@ from bayeskit.numerics import Array, Floats, Mask, quietly
 from bayeskit.robustness.reweight.walk import Stop, Walk
 from bayeskit.robustness.reweight.weights import Weights
 
-type Tilt = Callable[[Array], Array]  # the log of a change of prior, at rows of coordinates
+type Tilt = Callable[[Marginal], Array]  # the log of a change of prior, at each stop
 
 _REFINEMENTS = 20
 _NEGLIGIBLE = 30.0  # nats below the highest stop
@@ -53,7 +53,8 @@ class Marginal:
         return np.array([stop.place for stop in self.stops])
 
     @cached_property
-    def _coordinates(self) -> Array:
+    def coordinates(self) -> Array:
+        """The target's, at each stop."""
         return self.walk.coordinates(self.stops)
 
     @property
@@ -86,8 +87,9 @@ class Marginal:
     def is_obscured(self, tilt: Tilt) -> bool:
         """Whether the data favour a place that the tilt lifts from too deep to tell how high."""
         logs = np.array([stop.peak.height for stop in self.stops])
-        lifted = (logs < -_NO_DIGITS) & (logs + tilt(self._coordinates) > logs * 1e-9)
-        fits = self.walk.likelihood(self._coordinates)[0]
+        if not (lifted := (logs < -_NO_DIGITS) & (logs + tilt(self) > logs * 1e-9)).any():
+            return False
+        fits = self.walk.likelihood(self.coordinates)[0]
         return bool((fits[lifted] > fits[logs.argmax()] - _NEGLIGIBLE).any())
 
     @quietly
@@ -118,7 +120,7 @@ class Marginal:
         return np.interp(cells, cells[measured], errors[measured])
 
     def _tilted(self, logs: list[float], tilt: Tilt) -> Array:
-        heights = logs + tilt(self._coordinates)
+        heights = logs + tilt(self)
         return np.where(np.isfinite(heights) & (np.abs(logs) < _NO_DIGITS), heights, -np.inf)
 
     def _between_stops(self, weights: Floats) -> Array:
@@ -129,9 +131,9 @@ class Marginal:
         return np.bincount(cells, between * weights, len(places) + 1)[1:-1].astype(float)
 
 
-def level(z: Array) -> Array:
+def level(marginal: Marginal) -> Array:
     """No change of prior."""
-    return np.zeros(len(z))
+    return np.zeros(len(marginal.stops))
 
 
 def _beside_peaks(places: Array, heights: Array) -> Mask:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -78,10 +79,11 @@ def covers(fit: Fit, change: Change, weights: Weights) -> bool:
         _shared[fit] = _Walks.of(target, fit.sample.points, fit)
     walks = _shared[fit] if shared else _Walks.of(target, change.carried(fit.sample.points), fit)
 
-    def forward(z: Array) -> Array:
-        return change.log_ratio(*walks.target.values(z))
+    @cache
+    def forward(marginal: Marginal) -> Array:
+        return change.log_ratio(*walks.target.values(marginal.coordinates))
 
-    old, new = (level, forward) if shared else (lambda z: -forward(z), level)
+    old, new = (level, forward) if shared else (lambda marginal: -forward(marginal), level)
     for column in columns:
         marginal = walks.along(column)
         if column in changed:
