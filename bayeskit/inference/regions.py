@@ -26,6 +26,7 @@ from bayeskit.inference.target import Target
 from bayeskit.model import Model
 from bayeskit.model.protocols import HasModeHints
 from bayeskit.numerics import Array, quietly, shares
+from bayeskit.numerics.blas import one_blas_thread
 
 if TYPE_CHECKING:
     from bayeskit.inference.compiled import CompiledDensity
@@ -88,6 +89,7 @@ class Component:
     roaming: bool = False  # whether one run takes in several modes, or all the images of one
 
     @quietly
+    @one_blas_thread()
     def regions(self, switched: bool, kept_centred: frozenset[str] = frozenset()) -> list[Region]:
         same = switched == self.target.switched and not kept_centred
         other = replace(self.target, switched=switched, kept_centred=kept_centred)

@@ -10,7 +10,7 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from bayeskit.inference.modes.climbing import Density, Mode, ascend, settle
 from bayeskit.numerics import Array, Indices
 
-_ITERATIONS = 20
+_ITERATIONS, _MOST_WALLS = 20, 5  # and of those, how many may nudge past a wall
 _NUDGE = 0.1  # sds, over which the curvature is measured
 _ABOUT_RIGHT, _MOST_RESCALING = 3.0, 100.0  # factors by which one measurement changes an sd
 _FRACTIONS = 0.25 ** np.arange(1, 9)[:, None]  # of a step that went too far
@@ -55,11 +55,13 @@ def _by_ascent(density: Density, start: Mode, free: Indices) -> Mode:
 def _by_newton(density: Density, start: Mode, free: Indices) -> tuple[Mode, bool]:
     """And whether it came to the top, or to a wall, where no other method would do better."""
     z, height, axes = start.z, start.height, start.axes[free]
-    nudges, finished = _NUDGE * np.eye(len(free) + 1, len(free), -1), False
+    nudges, finished, walls = _NUDGE * np.eye(len(free) + 1, len(free), -1), False, 0
     for _ in range(_ITERATIONS):
         heights, slopes = density(z + nudges @ axes)
         if heights.min() == -np.inf:
-            axes, finished = axes * np.where(heights[1:, None] == -np.inf, -_NUDGE, 1), True
+            axes = axes * np.where(heights[1:, None] == -np.inf, -_NUDGE, 1)
+            if finished := (walls := walls + 1) == _MOST_WALLS:
+                break
             continue
         pulls = slopes @ axes.T
         rescaling, measured = _whitening((pulls[0] - pulls[1:]) / _NUDGE)
@@ -68,7 +70,7 @@ def _by_newton(density: Density, start: Mode, free: Indices) -> tuple[Mode, bool
             z, height = _uphill(density, z, height, pull @ axes)
         gain, expected = height - heights[0], pull @ pull / 2
         if measured and (gain < _NO_GAIN or abs(gain - expected) < _AS_EXPECTED):
-            finished |= expected - gain < 0.5 + 1e-14 * abs(height)  # or it is lost in rounding
+            finished = walls > 0 or expected - gain < 0.5 + 1e-14 * abs(height)  # with rounding
             break
     every = start.axes.copy()
     every[free] = axes

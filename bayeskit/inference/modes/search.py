@@ -13,12 +13,10 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
-from threadpoolctl import ThreadpoolController
 
 from bayeskit.inference.modes import lines
 from bayeskit.inference.modes.climbing import (
@@ -32,6 +30,7 @@ from bayeskit.inference.modes.climbing import (
 )
 from bayeskit.inference.modes.symmetry import Symmetry, find_symmetry
 from bayeskit.numerics import Array, Indices, quietly, shares
+from bayeskit.numerics.blas import one_blas_thread
 
 SCORES = np.linspace(-5, 5, 21)  # the normal scores at which the prior's quantiles are given
 UNSEEN = 1e-3  # the share of the mass that may be left in doubt
@@ -40,8 +39,6 @@ _LEADING = 12  # coordinates that are scanned and pinned
 _LEAST_ROUNDS, _MOST_ROUNDS = 3, 40
 MOST_GRADIENTS = 1_000_000  # counted, not timed, so that every machine gives the same result
 _RARE, _FAMILIAR = 3, 10  # sightings of a mode
-
-_thread_pools = cache(ThreadpoolController)
 
 
 class Space(NamedTuple):
@@ -72,16 +69,13 @@ class _OutOfGradients(Exception):
 
 
 @quietly
+@one_blas_thread()
 def find_modes(density: Density, starts: Array, space: Space | None = None) -> Modes:
     """Climb from ``starts``, and then search the ``space``, if one is given."""
-    import scipy.optimize  # noqa: F401  (its BLAS must be loaded before it can be limited)
-
-    # L-BFGS-B is many times slower when its BLAS threads share a core.
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        found = _Catalogue(density, Symmetry.trivial(starts.shape[1]))
-        for z in _promising(density, starts):
-            found.climb(z)
-        finished = space is None or _Search(found, space).run()
+    found = _Catalogue(density, Symmetry.trivial(starts.shape[1]))
+    for z in _promising(density, starts):
+        found.climb(z)
+    finished = space is None or _Search(found, space).run()
     return Modes(sorted(found.modes, key=lambda mode: -mode.log_mass), found.symmetry, finished)
 
 

@@ -15,6 +15,7 @@ from bayeskit.inference.quantities import element_names
 from bayeskit.inference.target import Target
 from bayeskit.model.likelihood import Points
 from bayeskit.numerics import Array
+from bayeskit.numerics.blas import one_blas_thread
 from bayeskit.priors import Prior
 from bayeskit.robustness.reweight.change import Change
 from bayeskit.robustness.reweight.marginal import Marginal, level
@@ -63,6 +64,7 @@ class _Walks:
 _shared: WeakKeyDictionary[Fit, _Walks] = WeakKeyDictionary()
 
 
+@one_blas_thread()
 def covers(fit: Fit, change: Change, weights: Weights) -> bool:
     """Whether the draws, with these weights, leave no more unseen than NUTS would."""
     if len(change.priors) > _MOST_WALKS or any(len(own.prior.pieces) > 1 for own in change.beliefs):

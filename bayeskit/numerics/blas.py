@@ -1,0 +1,18 @@
+"""Keeps linear algebra on small matrices to one thread."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from threadpoolctl import ThreadpoolController
+
+_thread_pools = cache(ThreadpoolController)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """More would only wait on each other, and then spin on the cores that NUTS is about to use."""
+    import scipy.optimize  # noqa: F401  (its BLAS must be loaded before it can be limited)
+
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
