@@ -86,7 +86,9 @@ def _search(target: Target) -> Modes:
         density = capped(density, scales, own[scales])
     space = _space(target, own)
     starts = np.array([space.quantiles[len(SCORES) // 2], own])
-    density = finite(density, _floor(target, starts) if target.group_level else None)
+    if target.group_level:
+        space = space._replace(floor=funnel_floor(target, starts))
+    density = finite(density, space.floor)
     try:
         found = find_modes(density, starts, space)
     except TooRugged as error:
@@ -169,7 +171,8 @@ def at_the_data(target: Target, z: Array) -> Array:
     return target.coordinates(dict.fromkeys(target.unknowns, values), np.tile(z, (len(values), 1)))
 
 
-def _floor(target: Target, starts: Array) -> Array:
+def funnel_floor(target: Target, starts: Array) -> Array:
+    """Far below these rows. With a latent value for each datum, even the noise has a funnel."""
     floor = np.full(target.size, -np.inf)
     for name, own in target.slices.items():
         if target.model.variable(name).range == POSITIVE:

@@ -17,7 +17,7 @@ from bayeskit.errors import InferenceError
 from bayeskit.inference import nuts
 from bayeskit.inference.locating import ORDER_THEM, finite, locate
 from bayeskit.inference.modes.boxes import partition
-from bayeskit.inference.modes.climbing import Density, Mode, is_smooth, leads_to, settle
+from bayeskit.inference.modes.climbing import Density, Mode, is_peak, leads_to, settle
 from bayeskit.inference.modes.search import UNSEEN, Modes
 from bayeskit.inference.modes.symmetry import FundamentalDomain, Symmetry
 from bayeskit.inference.preconditioner import Preconditioner
@@ -127,7 +127,7 @@ class Component:
             moved = np.linalg.norm((peak.z - mode.z) / mode.widths)
             gaps = [np.linalg.norm((o.z - mode.z) / mode.widths) for o in carried if o is not mode]
             return (
-                peak if 3 * moved < min(gaps, default=np.inf) and is_smooth(density, peak) else mode
+                peak if 3 * moved < min(gaps, default=np.inf) and is_peak(density, peak) else mode
             )
 
         modes = [polished(mode) if mode.axes.ndim == 2 else mode for mode in carried]

@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from bayeskit.inference.locating import finite
-from bayeskit.inference.modes.climbing import Mode, ascend, is_smooth, settle
+from bayeskit.inference.locating import finite, funnel_floor
+from bayeskit.inference.modes.climbing import Mode, ascend, is_peak, settle
 from bayeskit.inference.partial_centring import PartialCentring
 from bayeskit.inference.preconditioner import (
     AXES,
@@ -23,6 +23,7 @@ from bayeskit.numerics import Array
 
 _UNCORRELATED = 0.15
 _MOST_CURVED = 30  # coordinates
+_BREAK_EVEN = 30  # coordinates, at which a rotation costs about as much as a gradient
 _POWERS = np.linspace(0.1, 2.5, 25)
 
 
@@ -44,11 +45,19 @@ def _partly_centred(target: Target, mode: Mode, centring: PartialCentring) -> Mo
     sds[centring.groups] = 1
     levels = (np.arange(target.size)[target.slices[name]] for name in target.group_level)
     if all(np.isin(level, centring.groups).any() for level in levels) and not target.may_funnel:
-        density = finite(target.density(centring.preconditioner))
+        floor = funnel_floor(target, z[None])
+        density = finite(target.density(centring.preconditioner), floor)
         peak = settle(density, ascend(density, z, sds))
-        if is_smooth(density, peak):
-            return peak
+        if is_peak(density, peak, floor):
+            return peak if _is_worth_rotating(peak) else peak._replace(axes=peak.widths)
     return Mode(z, mode.height, sds)
+
+
+def _is_worth_rotating(mode: Mode) -> bool:
+    """Whether correlations would cost NUTS more steps than a rotation adds to the cost of each."""
+    if mode.axes.ndim == 1:
+        return False
+    return bool(np.linalg.cond(mode.axes / mode.widths) > len(mode.z) / _BREAK_EVEN)
 
 
 def _boxed(mode: Mode, box: Array) -> Preconditioner:

@@ -83,8 +83,10 @@ def settle(density: Density, end: Mode) -> Mode:
     return end
 
 
-def is_smooth(density: Density, mode: Mode) -> bool:
-    """False where a climb ended only at a wall, or as the density outgrew floating point."""
+def is_peak(density: Density, mode: Mode, floor: Array | None = None) -> bool:
+    """False where a climb ended at the floor, at a wall, or at the limits of floating point."""
+    if floor is not None and (mode.z < floor + 1).any():
+        return False
     steps = mode.axes / 10 if mode.axes.ndim == 2 else mode.axes[None] / len(mode.z)
     nearby = density(mode.z + np.r_[-steps, steps])[0]
     return bool((np.abs(nearby - mode.height) < 5).all())

@@ -25,7 +25,7 @@ from bayeskit.inference.modes.climbing import (
     are_joined,
     ascend,
     holding,
-    is_smooth,
+    is_peak,
     settle,
 )
 from bayeskit.inference.modes.symmetry import Symmetry, find_symmetry
@@ -48,6 +48,7 @@ class Space(NamedTuple):
     variables: Mapping[str, Indices]  # each one's positions in z, in its own shape
     group_scales: Indices
     hints: Array  # rows of places that the scans pass through
+    floor: Array | None = None  # a climb that gets this low has slid down a funnel
 
 
 class Modes(NamedTuple):
@@ -72,7 +73,7 @@ class _OutOfGradients(Exception):
 @one_blas_thread()
 def find_modes(density: Density, starts: Array, space: Space | None = None) -> Modes:
     """Climb from ``starts``, and then search the ``space``, if one is given."""
-    found = _Catalogue(density, Symmetry.trivial(starts.shape[1]))
+    found = _Catalogue(density, Symmetry.trivial(starts.shape[1]), space.floor if space else None)
     for z in _promising(density, starts):
         found.climb(z)
     finished = space is None or _Search(found, space).run()
@@ -108,6 +109,7 @@ class _Catalogue:
 
     density: Density
     symmetry: Symmetry
+    floor: Array | None
     modes: list[Mode] = field(default_factory=list)
     log_masses: list[float] = field(default_factory=list)
 
@@ -125,7 +127,7 @@ class _Catalogue:
         if (known := self._at(end)) is not None:
             return known
         mode = settle(self.density, end)
-        return self.add(mode) if is_smooth(self.density, mode) else None
+        return self.add(mode) if is_peak(self.density, mode, self.floor) else None
 
     def add(self, mode: Mode) -> int:
         for index, z in self._neighbours(mode):
@@ -285,7 +287,7 @@ class _Search:
         if symmetry is None:
             raise TooSymmetric
         if len(symmetry) > len(found.symmetry):
-            merged = _Catalogue(self.density, symmetry)  # apart, as the gradients may run out
+            merged = _Catalogue(self.density, symmetry, found.floor)  # the gradients may run out
             for each in found.modes:
                 merged.add(each)
             found.symmetry, found.modes, found.log_masses = (
