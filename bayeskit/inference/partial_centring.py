@@ -9,64 +9,86 @@ a small one. Under a slab, as in a regularised horseshoe, the precision levels o
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from bayeskit.inference.modes.climbing import Density
-from bayeskit.inference.preconditioner import Preconditioner, uncentred
+from bayeskit.inference.modes.climbing import MOST_DENSE, Density
+from bayeskit.inference.preconditioner import Preconditioner
 from bayeskit.inference.target import Target
 from bayeskit.numerics import Array, Indices, quietly
 
 _RUNGS = np.arange(-12.0, 10, 3)  # added to the log of a scale
 _NUDGE = 1e-6  # of a group's coordinate
-_BATCHES = 31  # in which the groups of a level are nudged together
+_BATCHES = 31  # in which the groups of a large model are nudged together
 _MOST_ELEMENTS = 25  # of an array of scales, unless it has one for each group
+_CONFOUNDED = 8.0  # what the data say of a group when the others are held, over when they are free
+
+
+class _Growth(NamedTuple):
+    """Each group's precision, in its prior's, is 1 + 1 / (1 / (ratio * scale²) + levelling)."""
+
+    ratio: Array  # 0 where the scale does not matter
+    levelling: Array
 
 
 @dataclass(frozen=True, eq=False)
 class PartialCentring:
-    rows: Array  # of a preconditioner's table, from FIRST_SCALE to LEVELLING
+    """Each array has an entry for each of a target's coordinates."""
+
+    scales: Indices  # two rows: the columns of those whose product is a group's scale, or -1
+    log_ratios: Array
+    levellings: Array
+    confounded: bool  # whether groups can stand in for others, as in a nested design
 
     @staticmethod
     @quietly
     def of(target: Target, typical: Array) -> PartialCentring:
         """From how each group's precision changes with each scale, about a typical point."""
-        rows, density, z = uncentred(target.size), target.density(), typical.copy()
-        levels = [np.arange(target.size)[target.slices[name]] for name in target.group_level]
-        levels = [own for own in levels if not np.isin(own, target.group_scales).any()]
+        scales, (log_ratios, levellings) = np.full((2, target.size), -1), np.zeros((2, target.size))
+        density, z, confounded = target.density(), typical.copy(), False
+        levels = [own for own in target.levels if not np.isin(own, target.group_scales).any()]
+        every = np.concatenate([np.empty(0, int), *levels])
+        z[every] = 0  # where a scale changes nothing but its groups' precision
         for level in levels:
-            z[level] = 0  # where a scale changes nothing but its groups' precision
-        for level in levels:
-            for scales in _candidates(target, len(level)):
-                ratio, levelling = _growth(density, z, level, scales)
-                first = (ratio > 0) & (rows[0, level] < 0)
-                second = (ratio > 0) & ~first & (rows[1, level] < 0)
-                rows[0, level[first]], rows[1, level[second]] = scales[first], scales[second]
-                rows[2:, level[first]] = np.log(ratio[first]), levelling[first]
-                rows[2, level[first | second]] -= 2 * z[scales[first | second]]
-        return PartialCentring(rows)
+            for candidate in _candidates(target, len(level)):
+                ladders = _ladders(density, z, every, candidate)[..., np.isin(every, level)]
+                held, free = map(_growth, ladders)
+                first = (free.ratio > 0) & (scales[0, level] < 0)
+                second = (free.ratio > 0) & ~first & (scales[1, level] < 0)
+                log_ratios[level[first]] = np.log(free.ratio[first])
+                levellings[level[first]] = free.levelling[first]
+                for row, governed in enumerate((first, second)):
+                    scales[row, level[governed]] = candidate[governed]
+                    log_ratios[level[governed]] -= 2 * z[candidate[governed]]
+                confounded |= bool(np.mean(held.ratio > _CONFOUNDED * free.ratio) > 0.25)
+        return PartialCentring(scales, log_ratios, levellings, confounded)
 
     @property
     def groups(self) -> Indices:
         """The columns that it changes."""
-        return np.flatnonzero(self.rows[0] >= 0)
+        return np.flatnonzero(self.scales[0] >= 0)
 
     def except_for(self, column: int) -> PartialCentring:
-        rows = self.rows.copy()
-        rows[0, column] = -1
-        return PartialCentring(rows)
+        scales = self.scales.copy()
+        scales[:, column] = -1
+        return replace(self, scales=scales)
+
+    def after(self, shape: Preconditioner) -> Preconditioner:
+        """``shape`` leads to these coordinates, and the result on to the target's."""
+        return shape.with_centring(np.vstack([self.scales, self.log_ratios, self.levellings]))
 
     @cached_property
     def preconditioner(self) -> Preconditioner:
-        return Preconditioner.identity(self.rows.shape[1]).with_centring(self.rows)
+        return self.after(Preconditioner.identity(len(self.log_ratios)))
 
     def factors(self, z: Array) -> Array:
         """These coordinates over the target's. It reads only the scales, which the two share."""
-        ones, factors = z.copy(), np.ones(z.shape)
-        ones[..., self.groups] = 1
-        factors[..., self.groups] = 1 / self.preconditioner.place(ones)[..., self.groups]
+        ones, factors = z.copy(), np.ones(len(z))
+        ones[self.groups] = 1
+        factors[self.groups] = 1 / self.preconditioner.place(ones)[self.groups]
         return factors
 
 
@@ -81,27 +103,36 @@ def _candidates(target: Target, groups: int) -> Iterator[Indices]:
                 yield from (np.full(groups, column) for column in columns)
 
 
-def _growth(density: Density, z: Array, level: Indices, scales: Indices) -> tuple[Array, Array]:
-    """The data's precision over the prior's is 1 / (1 / (ratio * raise²) + levelling).
+def _ladders(density: Density, z: Array, groups: Indices, scales: Indices) -> Array:
+    """Both of `_precisions`, each with a row for each rung that the scales are raised to."""
+    raised = np.tile(z, (len(_RUNGS), 1))
+    raised[:, scales] += _RUNGS[:, None]
+    return np.stack([_precisions(density, row, groups) for row in raised], axis=1)
 
-    Returns those two numbers for each group. The ratio is 0 where the scale does not matter.
-    """
-    ladder = []
-    for rung in _RUNGS:
-        raised = z.copy()
-        raised[scales] += rung
-        ladder.append(_precisions(density, raised, level))
-    gains = np.array(ladder) / ladder[0] - 1
+
+def _growth(ladder: Array) -> _Growth:
+    """With the typical scale for a unit. It is fitted at the rung where the data begin to tell."""
+    gains = ladder / ladder[0] - 1
     levelling = np.where(gains[-1] > 10 * gains[-2], 0, 1 / gains[-1])
-    rung = np.abs(np.log(gains.clip(1e-9) * (1 + 10 * levelling))).argmin(0)  # where it sets in
-    ratio = np.exp(-2 * _RUNGS[rung]) / (1 / gains[rung, np.arange(len(level))] - levelling)
-    return np.where((gains[-1] > 1) & (ladder[0] > 0) & np.isfinite(ratio), ratio, 0), levelling
+    rung = np.abs(np.log(gains.clip(1e-9) * (1 + 10 * levelling))).argmin(0)
+    ratio = np.exp(-2 * _RUNGS[rung]) / (1 / gains[rung, np.arange(len(rung))] - levelling)
+    grows = (gains[-1] > 1) & (ladder[0] > 0) & np.isfinite(ratio)
+    return _Growth(np.where(grows, ratio, 0), levelling)
 
 
-def _precisions(density: Density, z: Array, level: Indices) -> Array:
-    """Of each group, given all else. Groups far apart in a large level seldom interact."""
-    batches = 1 + np.arange(len(level)) % _BATCHES
-    rows = np.tile(z, (1 + min(len(level), _BATCHES), 1))
-    rows[batches, level] += _NUDGE
-    slopes = density(rows)[1]
-    return (slopes[0, level] - slopes[batches, level]) / _NUDGE
+def _precisions(density: Density, z: Array, groups: Indices) -> tuple[Array, Array]:
+    """Of each group: with the others held, and with them free to make up for it.
+
+    Past `MOST_DENSE` groups, they are nudged in batches and taken not to interact.
+    """
+    dense = len(groups) <= MOST_DENSE
+    batches = np.arange(len(groups)) % (MOST_DENSE if dense else _BATCHES)
+    rows = np.tile(z, (2 + int(batches.max()), 1))
+    rows[batches, groups] += _NUDGE
+    slopes = density(rows)[1][:, groups]
+    curvature = (slopes[-1] - slopes[:-1]) / _NUDGE
+    held = curvature[batches, np.arange(len(groups))]
+    if not (dense and np.isfinite(curvature).all()):
+        return held, held
+    values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
+    return held, 1 / (vectors**2 @ (1 / np.abs(values)))

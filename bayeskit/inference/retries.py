@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from bayeskit.inference import nuts
-from bayeskit.inference.centring import well_informed
+from bayeskit.inference.centring import Levels, levels_of
 from bayeskit.inference.checking import at_a_wall, diagnose
 from bayeskit.inference.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics
 from bayeskit.inference.exact import Exact
@@ -164,19 +164,22 @@ class _Sampler:
         first = self.attempt(
             Plan(_BOLD if target.size == 1 and start == USUAL else start, self.draws)
         )
-        chosen, both = first, switchable
+        levels = Levels() if first.clean or not switchable else levels_of(first.sample.runs[0])
+        # A partly centred setting flips to one with nothing centred, which is always safe.
+        flips_to_centred = not (first.sample.runs[0].region.target.centred or start.kept_centred)
+        chosen, both = first, switchable and not (levels.necked and flips_to_centred)
         # With many runs, trying it would cost as much as the doubled draws that are sure to serve.
         enough = MIN_ESS / 2 if first.diagnostics.runs >= MANY_RUNS else MIN_ESS
         doubtful = target.group_level or (coordinates.prefer_centred and coordinates.giving_way)
         if doubtful and switchable and first.ess < enough:
-            chosen, both = self._better(first)
+            chosen, both = self._better(first, levels.well_informed, both)
         settings = [chosen.setting, chosen.setting.flipped()] if both else [chosen.setting]
         higher = [own for own in _HIGHER if own >= start.target_accept]
         each = [own._replace(target_accept=accept) for accept in higher for own in settings]
         self.untried, self.best = [own for own in each if own != chosen.setting], chosen
         return chosen
 
-    def _better(self, first: Attempt) -> tuple[Attempt, bool]:
+    def _better(self, first: Attempt, informed: frozenset[str], both: bool) -> tuple[Attempt, bool]:
         """It or an attempt in other coordinates, and whether the loser's deserve another try.
 
         Groups with plenty of data each mix far better centred, and a prior that the data overrule
@@ -184,9 +187,11 @@ class _Sampler:
         """
         if self.exhausted or first.setting.kept_centred:
             return first, True
-        if not first.setting.switched and (levels := well_informed(first.sample.runs[0])):
-            other = self.attempt(Plan(first.setting._replace(kept_centred=levels), self.draws))
-            return other if other.efficiency > first.efficiency else first, True
+        if informed and not first.setting.switched:
+            other = self.attempt(Plan(first.setting._replace(kept_centred=informed), self.draws))
+            return (other, True) if other.efficiency > first.efficiency else (first, both)
+        if not both:
+            return first, False
         other = self.attempt(Plan(first.setting.flipped(), self.draws))
         if not other.diverged and other.ess > 2 * first.ess:
             return other, True

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from bayeskit.inference.locating import finite, funnel_floor
-from bayeskit.inference.modes.climbing import Mode, ascend, is_peak, settle
+from bayeskit.inference.modes.climbing import MOST_DENSE, Mode, ascend, is_peak, settle
 from bayeskit.inference.partial_centring import PartialCentring
 from bayeskit.inference.preconditioner import (
     AXES,
@@ -29,13 +29,12 @@ _POWERS = np.linspace(0.1, 2.5, 25)
 
 def fitted(target: Target, mode: Mode, box: Array) -> Preconditioner:
     """``box`` has a row of lower bounds, and one of upper."""
-    if target.group_level and np.isinf(box).all():
+    shape = _boxed(mode, box)
+    if target.group_level and target.size <= MOST_DENSE and np.isinf(box).all():
         centring = PartialCentring.of(target, mode.z)
-        if len(centring.groups):
-            mode = _partly_centred(target, mode, centring)
-        shape = _boxed(mode, box).with_centring(centring.rows)
-    else:
-        shape = _boxed(mode, box)
+        # Confounded groups would be left with a funnel, which NUTS can pass over unnoticed.
+        if len(centring.groups) and not centring.confounded:
+            shape = centring.after(_boxed(_partly_centred(target, mode, centring), box))
     return _curved(target, shape) if shape.is_rotated and target.size <= _MOST_CURVED else shape
 
 
@@ -43,8 +42,8 @@ def _partly_centred(target: Target, mode: Mode, centring: PartialCentring) -> Mo
     """The mode in those coordinates. If they tame every level, its curvature describes the bulk."""
     z, sds = mode.z * centring.factors(mode.z), mode.widths.copy()
     sds[centring.groups] = 1
-    levels = (np.arange(target.size)[target.slices[name]] for name in target.group_level)
-    if all(np.isin(level, centring.groups).any() for level in levels) and not target.may_funnel:
+    tamed = (np.isin(level, centring.groups).any() for level in target.levels)
+    if all(tamed) and not target.may_funnel:
         floor = funnel_floor(target, z[None])
         density = finite(target.density(centring.preconditioner), floor)
         peak = settle(density, ascend(density, z, sds))
@@ -55,8 +54,6 @@ def _partly_centred(target: Target, mode: Mode, centring: PartialCentring) -> Mo
 
 def _is_worth_rotating(mode: Mode) -> bool:
     """Whether correlations would cost NUTS more steps than a rotation adds to the cost of each."""
-    if mode.axes.ndim == 1:
-        return False
     return bool(np.linalg.cond(mode.axes / mode.widths) > len(mode.z) / _BREAK_EVEN)
 
 

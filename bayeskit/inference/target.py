@@ -110,6 +110,11 @@ class Target:
             or ((model.shape(name) or name in model.latent) and not self.graph.is_top_level(name))
         ]
 
+    @property
+    def levels(self) -> list[Indices]:
+        """Where each of those lies in ``z``."""
+        return [np.arange(self.size)[self.slices[name]] for name in self.group_level]
+
     @cached_property
     def group_scales(self) -> Indices:
         """Where their logs lie in ``z``."""

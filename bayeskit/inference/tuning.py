@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from weakref import WeakKeyDictionary
 
-from bayeskit.inference.centring import well_informed
+from bayeskit.inference.centring import levels_of
 from bayeskit.inference.result import Fit
 from bayeskit.inference.retries import USUAL, Setting
 
@@ -21,6 +21,6 @@ def tuning(fit: Fit) -> Setting:
         served = (
             Setting(accept, run.region.target.switched) if accept >= USUAL.target_accept else USUAL
         )
-        levels = well_informed(run)
+        levels = levels_of(run).well_informed
         _found[fit] = Setting(served.target_accept, False, levels) if levels else served
     return _found[fit]
