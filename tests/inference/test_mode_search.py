@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 from bayeskit.inference.modes.boxes import partition
+from bayeskit.inference.modes.climbing import Mode
+from bayeskit.inference.modes.conditional import conditional_peak
 from bayeskit.inference.modes.search import SCORES, Space, find_modes
 
 
@@ -100,3 +102,16 @@ def test_a_mode_far_beyond_the_prior_is_found(far):
         return np.logaddexp(fit, 0) - z[0] ** 2 / 2, slope
 
     assert search(density, 1, spread=1).modes[0].z[0] == pytest.approx(far, rel=0.02)
+
+
+@pytest.mark.parametrize("axes", [np.ones(3), np.eye(3)], ids=["ascent", "Newton"])
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
+def test_a_conditional_peak_is_found_from_axes_of_any_length(axes, scale):
+    covariance = scale**2 * np.array([[1, 0.8, 0.5], [0.8, 1, 0.7], [0.5, 0.7, 1]])
+    precision = np.linalg.inv(covariance)
+    density = at_rows(lambda z: (-z @ precision @ z / 2, -precision @ z))
+    z = scale * np.array([30.0, -5, 0])
+    peak = conditional_peak(density, Mode(z, density(z)[0], axes), np.array([1, 2]))
+    assert_allclose(peak.z / scale, [30, 24, 15], atol=0.1)
+    volume = -np.linalg.slogdet(precision[1:, 1:])[1] / 2
+    assert peak.log_mass == pytest.approx(-(30**2) / 2 + volume, abs=0.02)

@@ -217,3 +217,26 @@ def test_data_that_the_baseline_takes_for_outliers_are_found(far, scale, wide):
     assert baseline["a"].prob(above=2) == 0
     fit = refit(baseline, baseline.model.with_priors(a=wide))
     assert fit["a"].median() == pytest.approx(far / scale, abs=0.05)
+
+
+def test_a_prior_that_would_keep_few_draws_gets_more(line):
+    thin, ample = (refit(line, line.model.with_priors(b=bk.Normal(0, sd))) for sd in (0.2, 20))
+    assert thin.method == ample.method == "reweighted"
+    assert (thin.shape, ample.shape) == ((4, 3000), line.shape)
+    assert thin.diagnostics.ess_bulk > 2 / 3 * min(line.diagnostics.ess_bulk, 4000)
+    truth = closed_form([0, 0], [2, 0.2])[0]
+    assert abs(thin["end"].mean() - truth.mean()) < 4 * thin["end"].mcse()
+
+
+def test_rounding_far_out_in_the_baselines_tail_raises_no_alarm():
+    """A gamma prior's log density is -1e22 where the likelihood levels off as a Poisson's."""
+    y = np.random.default_rng(0).negative_binomial(5, 0.15, 60)
+    with pm.Model() as model:
+        pm.NegativeBinomial("y", 28, pm.Gamma("shape", 2, 0.1), observed=y)
+    baseline = bk.fit(bk.from_pymc(model), seed=1)
+    fit = refit(baseline, baseline.model.with_priors(shape="HalfCauchy(15)"))
+    grid = np.arange(0.505, 30, 0.01)
+    logs = stats.nbinom.logpmf(y[:, None], grid, grid / (grid + 28)).sum(0)
+    chance = np.average(grid < 5, weights=np.exp(logs) * stats.halfcauchy.pdf(grid, scale=15))
+    assert fit.method == "reweighted"
+    assert abs(fit["shape"].prob(below=5) - chance) < 4 * fit["shape"].prob_mcse(below=5)
