@@ -59,12 +59,12 @@ class CompiledDensity:
 
 
 def bind(
-    graph: ModelGraph, numbers: Data, centred: bool, without: str | None = None
+    graph: ModelGraph, numbers: Data, centred: bool, keeps: Callable[[str], bool] = lambda _: True
 ) -> Callable[[Array], CompiledDensity]:
     """Given a preconditioner's table, the result gives the density on the sampler's coordinates.
 
-    It can be called for as long as the graph lives. ``without`` names a variable whose prior is
-    left out, if that has a term of its own.
+    It can be called for as long as the graph lives. ``keeps`` chooses the terms, each by the
+    variable whose prior it is, or by "" if it is no single variable's.
     """
     with graph_work(), compiling():
         if graph not in _compiled:
@@ -76,7 +76,7 @@ def bind(
     for code, taken, term in own.terms:
         packed.append(_packed(list(itertools.islice(values, taken))))
         first, start = start, start + len(packed[-1])
-        if term.prior_of != without:
+        if keeps(term.prior_of):
             terms.append((code.address, first, start, *term.columns))
     return partial(CompiledDensity, np.array(terms), np.concatenate(packed))
 

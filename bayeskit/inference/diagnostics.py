@@ -58,7 +58,7 @@ def _r_hat(halves: Array, scores: Array) -> float:
 
     folded = normal_scores(np.abs(halves - np.median(halves)))
     found = np.fmax(*(array_stats.rhat(own, method="identity") for own in (scores, folded)))
-    return float(np.nan_to_num(found, nan=np.inf))
+    return float(np.nan_to_num(found, nan=np.inf, posinf=np.inf))
 
 
 def disagreement(chains: Array, exact: Prior) -> float:

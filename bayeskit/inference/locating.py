@@ -13,6 +13,7 @@ from scipy.special import ndtr
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.inference.modes.ceilings import capped, hidden_share, marginal_peak
 from bayeskit.inference.modes.climbing import Density, Mode
+from bayeskit.inference.modes.conditional import conditional_peak
 from bayeskit.inference.modes.search import (
     SCORES,
     UNSEEN,
@@ -36,7 +37,7 @@ _MOST_STARTS = 4000
 _DATA_LEVELS = np.linspace(0, 1, 33)
 _NECK = 12.0  # a scale whose log has fallen this far is sliding down a funnel
 _VAGUE = 1000.0  # the ratio of a prior's quartiles
-_LATENT_SPREAD = 2.0  # taken for the prior's sd, on a coordinate whose prior has no quantiles
+_LATENT_SPREAD = 2.0  # widens the search along a coordinate whose prior has no quantiles
 
 
 def locate(target: Target, peaks: Mapping[str, Array]) -> tuple[Target, Modes]:
@@ -147,14 +148,28 @@ def _refuse_hidden_spikes(target: Target, peak: Array, scales: Indices) -> None:
 
 def _space(target: Target, start: Array) -> Space:
     plain = {n: p for n, p in target.unknowns.items() if p.proper and not p.hyperpriors}
+    centre, sds = _latent_spread(target, start)
     quantiles = target.coordinates(
         {name: prior.quantile(ndtr(SCORES)) for name, prior in plain.items()},
-        start + _LATENT_SPREAD * SCORES[:, None],
+        centre + _LATENT_SPREAD * sds * SCORES[:, None],
     )
     shapes, positions = target.graph.coordinates.shapes, np.arange(target.size)
     variables = {name: positions[own].reshape(shapes[name]) for name, own in target.slices.items()}
     hints = at_the_data(target, start)
     return Space(np.sort(quantiles, axis=0), variables, target.group_scales, hints)
+
+
+def _latent_spread(target: Target, start: Array) -> tuple[Array, Array]:
+    """The priors' peak and sds, where coordinates have units. Elsewhere, ``start`` and 1."""
+    model, centre, sds = target.model, start.copy(), np.ones(target.size)
+    for name in model.latent:
+        proper = name not in model.joint_priors or model.joint_priors[name].proper
+        if proper and target.graph.coordinates.is_in_own_units(name):
+            density, own = finite(target.prior_density(name)), target.slices[name]
+            first = Mode(start, density(start)[0], np.ones(target.size))
+            peak = conditional_peak(density, first, np.arange(target.size)[own])
+            centre[own], sds[own] = peak.z[own], peak.widths[own]
+    return centre, sds
 
 
 def at_the_data(target: Target, z: Array) -> Array:

@@ -150,10 +150,17 @@ class Target:
 
     def density_without_prior(self, column: int) -> CompiledDensity:
         """In ``z``, less the top-level prior on one coordinate, if it has one."""
+        name = next(name for name, own in self.slices.items() if column < own.stop)
+        return self._some_terms(lambda own: own != name)
+
+    def prior_density(self, name: str) -> CompiledDensity:
+        """In ``z``, of a variable that has a term of its own."""
+        return self._some_terms(lambda own: own == name)
+
+    def _some_terms(self, keeps: Callable[[str], bool]) -> CompiledDensity:
         from bayeskit.inference.compiled import bind
 
-        name = next(name for name, own in self.slices.items() if column < own.stop)
-        bound = bind(self.graph, self.numbers, self.centred, without=name)
+        bound = bind(self.graph, self.numbers, self.centred, keeps)
         return bound(Preconditioner.identity(self.size).table)
 
     # Between coordinates and values.

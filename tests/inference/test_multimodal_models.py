@@ -110,3 +110,37 @@ def test_data_that_pass_for_outliers_far_beyond_the_prior_hold_the_mode(far, cou
     a = bk.fit(model, seed=1)["a"]
     precision = count / 0.3**2
     assert a.median() == pytest.approx(far * precision / (precision + 1.2**-2), abs=0.02)
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1, 100])
+def test_a_joint_prior_is_searched_over_its_own_range(unit):
+    y = np.array([0, 0.2, -0.2, 30, 30.1, 29.9])
+    with pm.Model() as model:
+        first = pm.ZeroSumNormal("b", 20 * unit, shape=2)[0] + pm.Normal("a", 0, 1e-4 * unit)
+        sds = np.array([0.3, 20]) * unit
+        pm.NormalMixture("y", [0.5, 0.5], pm.math.stack([first, 0]), sds, observed=y * unit)
+    grid = np.arange(-80, 80, 0.01)
+    each = stats.norm.pdf(y[:, None], grid, 0.3) + stats.norm.pdf(y[:, None], 0, 20)
+    chance = np.average(grid < 7, weights=each.prod(0) * stats.norm.pdf(grid, 0, 20 / 2**0.5))
+    found = bk.fit(model, seed=1)["b[0]"]
+    assert abs(found.prob(below=7 * unit) - chance) < 4 * found.prob_mcse(below=7 * unit)
+
+
+@pytest.mark.parametrize(("unit", "known"), [(1e-6, True), (100, True), (100, False)])
+def test_two_ordered_means_find_each_pair_of_three_clusters_in_any_unit(unit, known):
+    y, ordered = (
+        np.array([0, 0.2, -0.2, 30, 30.1, 29.9, -40, -40.2, -39.9]),
+        pm.distributions.transforms.ordered,
+    )
+    with pm.Model() as model:
+        scale = 30 * unit if known else pm.LogNormal("scale", np.log(30 * unit), 0.001)
+        mu = pm.Normal("mu", 0, scale, shape=2, transform=ordered, initval=[-unit, unit])
+        means, sds = pm.math.concatenate([mu, [0]]), np.array([0.3, 0.3, 30]) * unit
+        pm.NormalMixture("y", [0.4, 0.4, 0.2], means, sds, observed=y * unit)
+    grid = np.arange(-120, 120, 0.1)
+    weights = np.triu(np.outer(*[stats.norm.pdf(grid, 0, 30)] * 2))
+    for value in y:
+        near = 0.4 * stats.norm.pdf(value, grid, 0.3)
+        weights *= near[:, None] + near + 0.2 * stats.norm.pdf(value, 0, 30)
+    chance, found = np.average(grid < -20, weights=weights.sum(1)), bk.fit(model, seed=1)["mu[0]"]
+    assert abs(found.prob(below=-20 * unit) - chance) < 4 * found.prob_mcse(below=-20 * unit)

@@ -21,6 +21,7 @@ from pytensor.graph.traversal import ancestors
 
 from bayeskit.errors import InputError
 from bayeskit.model.blueprint import Blueprint
+from bayeskit.model.graph.approximation import Approximation
 from bayeskit.model.graph.declarations import Truncation
 from bayeskit.model.graph.distributions import (
     LOCATION_SCALE,
@@ -30,7 +31,6 @@ from bayeskit.model.graph.distributions import (
     parameters,
 )
 from bayeskit.model.graph.tensors import PyMCModel, Tensor, substituted
-from bayeskit.model.prior_forms import Bounds
 
 # The transform under which a variable is still its location plus its scale times noise.
 _NATURAL = dict.fromkeys(LOCATION_SCALE, type(None)) | {
@@ -47,30 +47,6 @@ _NOISE: dict[str, Callable[..., Tensor]] = {
     "StudentTRV": lambda nu, mu, sigma: pm.StudentT.dist(nu, mu=mu, sigma=sigma),
 }
 _HEAVY_TAILED = ("CauchyRV", "LaplaceRV", "StudentTRV")
-
-
-class Approximation(NamedTuple):
-    """A rough normal distribution for a variable's unconstrained value."""
-
-    location: Tensor
-    scale: Tensor
-
-    def times(self, other: Approximation) -> Approximation:
-        total = self.scale**2 + other.scale**2
-        location = (other.scale**2 * self.location + self.scale**2 * other.location) / total
-        return Approximation(location, self.scale * (other.scale / pt.sqrt(total)))
-
-    def confined(self, bounds: Bounds) -> Approximation:
-        """After it is cut to these bounds, on the scale of PyMC's interval transform."""
-        finite = [not (isinstance(end, float) and math.isinf(end)) for end in bounds]
-        location, variance = 0.0, 0.0
-        for sign, end, counts in zip((1, -1), bounds, finite, strict=True):
-            if counts:
-                peak = pt.arcsinh(sign * (self.location - end) / self.scale / 2)
-                log_distance = peak + pt.log(self.scale)
-                location = location + (sign * log_distance if finite[0] else log_distance)
-                variance = variance + pt.sigmoid(-2 * peak)
-        return Approximation(location, pt.sqrt(variance)) if any(finite) else self
 
 
 class Term(NamedTuple):
@@ -117,7 +93,7 @@ class Coordinates:
             plain = _NATURAL.get(kind(base)) is type(None)
             return Approximation(*location_and_scale(base)) if plain else None
         if kind(variable) == "BetaRV" and name in self.likelihoods:
-            return _logit_moments(*parameters(variable))
+            return Approximation.of_logit_beta(*parameters(variable))
         if type(self.model.rvs_to_transforms[variable]) is not _NATURAL.get(kind(variable)):
             return None
         if kind(variable) not in LOCATION_SCALE:
@@ -173,10 +149,11 @@ class Coordinates:
         kept = self.blueprint.kept_centred
         found = {name: own for name, own in each.items() if own and name not in kept}
         graphs = [pt.as_tensor(part) for own in found.values() for part in own]
+        # The preconditioner can shift and scale these too, and the search for modes has their sds.
+        needless = (name in self.blueprint.forms or own.is_standard for name, own in found.items())
+        if not (self._by_data or is_random(*graphs)) and all(needless):
+            return {}
         graphs = self.model.replace_rvs_by_values(graphs)
-        constant = set(self.values.values()).isdisjoint(ancestors(graphs))
-        if constant and not (self._by_data or any(_is_joint(self.model[n]) for n in found)):
-            return {}  # likewise
         return dict(zip(found, map(Approximation, graphs[::2], graphs[1::2]), strict=True))
 
     @cached_property
@@ -216,6 +193,12 @@ class Coordinates:
 
     def is_standardised(self, name: str) -> bool:
         return name in self._approximations
+
+    def is_in_own_units(self, name: str) -> bool:
+        """Whether only its PyMC prior can say how widely a variable's coordinates range."""
+        transform = self.model.rvs_to_transforms[self.model[name]]
+        unscaled = transform is None or isinstance(transform, transforms.Ordered)
+        return unscaled and not (name in self.blueprint.forms or self.is_standardised(name))
 
     # The change of coordinates.
 
@@ -306,7 +289,7 @@ class Coordinates:
 
     @cached_property
     def terms(self) -> list[Term]:
-        """One for each belief, one for each prior that reads no other unknown, and the rest."""
+        """One for each belief, for each prior that stands alone or sets units, and for the rest."""
         found, rest, everywhere = [], [], (0, self.size)
         for name, log_density in self.log_densities.items():
             if place := self.slices.get(name):
@@ -318,6 +301,8 @@ class Coordinates:
                     continue
             if name in self.blueprint.beliefs:
                 found.append(Term(log_density, self.z, everywhere))
+            elif name in self.slices and self.is_in_own_units(name):
+                found.append(Term(log_density, self.z, everywhere, name))
             else:
                 rest.append(log_density)
         return found + [Term(pt.add(*rest), self.z, everywhere) for _ in rest[:1]]
@@ -331,13 +316,6 @@ def _shaped(z: Tensor, place: slice, shape: tuple[int, ...]) -> Tensor:
 
 def _is_joint(variable: Tensor) -> bool:
     return kind(variable) == "MvNormalRV"
-
-
-def _logit_moments(alpha: Tensor, beta: Tensor) -> Approximation:
-    """Of a Beta, with a cheap form of the digamma function and of its slope."""
-    means = [pt.log(shape + 0.5) - 1 / shape for shape in (alpha, beta)]
-    variance = sum(1 / (shape + 0.5) + 1 / shape**2 for shape in (alpha, beta))
-    return Approximation(means[0] - means[1], pt.sqrt(variance))
 
 
 def _row_scales(packed: Tensor, length: int) -> Tensor:

@@ -18,7 +18,8 @@ from pytensor.graph.traversal import ancestors
 
 from bayeskit.errors import InputError
 from bayeskit.model.blueprint import Blueprint
-from bayeskit.model.graph.coordinates import Approximation, Coordinates
+from bayeskit.model.graph.approximation import Approximation
+from bayeskit.model.graph.coordinates import Coordinates
 from bayeskit.model.graph.declarations import Given
 from bayeskit.model.graph.distributions import is_random, parameters
 from bayeskit.model.graph.tensors import (
