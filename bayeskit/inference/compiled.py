@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import itertools
 import math
+import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -34,6 +36,7 @@ from bayeskit.model.graph.tensors import (
 from bayeskit.model.variable import Data
 from bayeskit.numerics import Array
 
+_ROWS_PER_THREAD = 500  # at the least
 _compiled: WeakKeyDictionary[ModelGraph, _Compiled] = WeakKeyDictionary()
 
 
@@ -51,11 +54,19 @@ class CompiledDensity:
         """The log density and its gradient, at one point or at each row."""
         u, slope = np.ascontiguousarray(u, float), np.empty(u.shape)
         if u.ndim > 1:
-            return kernel.densities(*self.arrays, u, slope), slope
+            return self._at_rows(u, slope), slope
         try:
             return kernel.density(*self.arrays, u, slope), slope
         except Exception:  # such as a singular matrix
             return -math.inf, np.full(len(u), np.nan)
+
+    def _at_rows(self, rows: Array, slopes: Array) -> Array:
+        evaluate = partial(kernel.densities, *self.arrays)
+        if (threads := min(len(rows) // _ROWS_PER_THREAD, os.cpu_count() or 1)) < 2:
+            return evaluate(rows, slopes)
+        with ThreadPoolExecutor(threads) as pool:
+            parts = (np.array_split(own, threads) for own in (rows, slopes))
+            return np.concatenate(list(pool.map(evaluate, *parts)))
 
 
 def bind(

@@ -43,10 +43,10 @@ class Reweighted(Fit):
         if self.exact:
             return super().evidence
         if "evidence" not in self.memo:
-            before, ratio = unnormalised_evidence(self.source), self.weights.log_mean
+            before, weights = unnormalised_evidence(self.source), self.weights
             mass = belief_mass(self.model, stream(self.seed, PRIOR))
-            error = math.hypot(before.error, ratio.error, mass.error)
-            self.memo["evidence"] = Evidence(before.log + ratio.log - mass.log, error)
+            error = math.hypot(before.error, weights.log_mean_error, mass.error)
+            self.memo["evidence"] = Evidence(before.log + weights.log_mean - mass.log, error)
         return self.memo["evidence"]
 
 

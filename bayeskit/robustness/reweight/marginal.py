@@ -103,7 +103,7 @@ class Marginal:
         # That a cell has no draws shows how little it held, whatever Laplace's method says.
         excess = np.fmax(old + levels - np.log(even), 0)
         # A spike in either prior misleads the level that is set under it.
-        levels = np.fmax(levels - weights.log_mean.log, self._levels(new, shares))
+        levels = np.fmax(levels - weights.log_mean, self._levels(new, shares))
         masses = np.exp(new + levels - excess)
         draws = np.clip(self.draws, places[0], places[-1])
         mean = shares @ draws

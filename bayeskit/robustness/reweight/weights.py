@@ -8,7 +8,6 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy.special import ndtri
 
-from bayeskit.inference.evidence import Evidence
 from bayeskit.numerics import Array, Indices, Mask, log_sum_exp, quietly, shares
 from bayeskit.posterior.draws import effective_size
 from bayeskit.robustness.reweight.pareto import pareto_k
@@ -30,11 +29,14 @@ class Weights:
         return float(pareto_k(self.shares[None], np.ones(self.shares.size))[0])
 
     @cached_property
-    def log_mean(self) -> Evidence:
-        """With its standard error. It is the log of the ratio of two evidences."""
-        size, ess = self.shares.size, effective_size(self.shares.reshape(self.logs.shape))
-        log = log_sum_exp(self.logs.ravel()) - np.log(size)
-        return Evidence(float(log), float(self.shares.std() * size / ess**0.5))
+    def log_mean(self) -> float:
+        """It is the log of the ratio of two evidences."""
+        return float(log_sum_exp(self.logs.ravel()) - np.log(self.logs.size))
+
+    @property
+    def log_mean_error(self) -> float:
+        ess = effective_size(self.shares.reshape(self.logs.shape))
+        return float(self.shares.std() * self.shares.size / ess**0.5)
 
     def repeats(self, rng: np.random.Generator) -> Indices:
         """How often systematic resampling takes each draw.
