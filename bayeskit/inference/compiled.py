@@ -61,9 +61,10 @@ class CompiledDensity:
             return -math.inf, np.full(len(u), np.nan)
 
     def _at_rows(self, rows: Array, slopes: Array) -> Array:
+        if len(rows) < 2 * _ROWS_PER_THREAD:
+            return kernel.densities(*self.arrays, rows, slopes)
         evaluate = partial(kernel.densities, *self.arrays)
-        if (threads := min(len(rows) // _ROWS_PER_THREAD, os.cpu_count() or 1)) < 2:
-            return evaluate(rows, slopes)
+        threads = min(len(rows) // _ROWS_PER_THREAD, os.cpu_count() or 1)
         with ThreadPoolExecutor(threads) as pool:
             parts = (np.array_split(own, threads) for own in (rows, slopes))
             return np.concatenate(list(pool.map(evaluate, *parts)))

@@ -12,7 +12,7 @@ import bayeskit as bk
 from bayeskit.inference.centring import levels_of
 from bayeskit.inference.partial_centring import PartialCentring
 from bayeskit.inference.placing import whole_target
-from bayeskit.robustness.reweight.engine import refit
+from bayeskit.robustness.reweight.engine import refit, reweighted
 
 LOG_SCALES, LOG_NOISES = np.linspace(-11, 8, 150), np.linspace(-9, 2.5, 200)
 LEVELS = [0.02, 0.5, 0.98]
@@ -128,4 +128,6 @@ def test_a_latent_value_for_each_datum_is_fitted_though_the_density_has_no_peak(
     sds = np.sqrt(scale[..., None] ** 2 * values + noise[:, None] ** 2)
     logs = stats.norm.logpdf(y @ vectors, 0, sds).sum(-1) + np.log(scale * noise)
     logs += stats.halfnorm.logpdf(scale) + stats.halfnorm.logpdf(noise, scale=2)
-    assert_scale_matches(bk.fit(model, seed=1), logs)
+    fit = bk.fit(model, seed=1)
+    assert_scale_matches(fit, logs)
+    assert reweighted(fit, fit.model.with_priors(scale="HalfNormal(2)")) is None

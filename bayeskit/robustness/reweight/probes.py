@@ -18,7 +18,7 @@ from bayeskit.numerics import Array
 from bayeskit.numerics.blas import one_blas_thread
 from bayeskit.priors import Prior
 from bayeskit.robustness.reweight.change import Change
-from bayeskit.robustness.reweight.marginal import Marginal, level
+from bayeskit.robustness.reweight.marginal import Marginal, Tilt, level
 from bayeskit.robustness.reweight.prior_stack import PROBE_LEVELS
 from bayeskit.robustness.reweight.walk import Ground, Walk
 from bayeskit.robustness.reweight.weights import Weights
@@ -80,6 +80,8 @@ def covers(fit: Fit, change: Change, weights: Weights) -> bool:
     if shared and fit not in _shared:
         _shared[fit] = _Walks.of(target, fit.sample.points, fit)
     walks = _shared[fit] if shared else _Walks.of(target, change.carried(fit.sample.points), fit)
+    if not walks.ground.has_a_peak:
+        return False
 
     @cache
     def forward(marginal: Marginal) -> Array:
@@ -90,17 +92,20 @@ def covers(fit: Fit, change: Change, weights: Weights) -> bool:
         marginal = walks.along(column)
         if column in changed:
             marginal = marginal.visiting(walks.landmarks(*changed[column]))
-        marginal = marginal.refined(new)
-        if marginal.is_obscured(new):
-            return False
-        found = marginal.unseen(old, new, weights)
-        if found.leverage <= MAX_UNSEEN:
-            continue
-        # Tails that are heavy under either prior are no fault of the weights.
-        usual = marginal.unseen(old, old, Weights(np.zeros(fit.shape)))
-        if not (found.mass <= MAX_UNSEEN and found.leverage <= 2 * usual.leverage):
+        if not _is_seen(marginal.refined(new), old, new, weights):
             return False
     return True
+
+
+def _is_seen(marginal: Marginal, old: Tilt, new: Tilt, weights: Weights) -> bool:
+    if marginal.is_obscured(new):
+        return False
+    found = marginal.unseen(old, new, weights)
+    if found.leverage <= MAX_UNSEEN:
+        return True
+    # Tails that are heavy under either prior are no fault of the weights.
+    usual = marginal.unseen(old, old, Weights(np.zeros_like(weights.logs)))
+    return found.mass <= MAX_UNSEEN and found.leverage <= 2 * usual.leverage
 
 
 def _believed(change: Change) -> list[str]:

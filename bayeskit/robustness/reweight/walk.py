@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeskit.inference.locating import at_the_data, finite
+from bayeskit.inference.locating import at_the_data, finite, funnel_floor
 from bayeskit.inference.modes import lines
-from bayeskit.inference.modes.climbing import MOST_DENSE, Density, Mode
+from bayeskit.inference.modes.climbing import MOST_DENSE, Density, Mode, ascend, settle
 from bayeskit.inference.modes.conditional import conditional_peak
 from bayeskit.inference.partial_centring import PartialCentring
 from bayeskit.inference.target import Target
-from bayeskit.numerics import Array, Indices
+from bayeskit.numerics import Array, Indices, quietly
 
 _LEVELS = np.array([0, 0.02, 0.5, 0.98, 1])
 _STRIDES = np.cumsum(1.5 ** np.arange(22))  # sds past the last draw: up to 15,000
@@ -47,6 +47,18 @@ class Ground:
     @cached_property
     def centring(self) -> PartialCentring:
         return PartialCentring.of(self.target, self.finite_draws.mean(0))
+
+    @cached_property
+    @quietly
+    def has_a_peak(self) -> bool:
+        """False if a climb from the draws slides down a funnel, where Laplace's method fails."""
+        if not self.target.group_level:
+            return True
+        z, floor = self.finite_draws[0], funnel_floor(self.target, self.finite_draws)
+        density = finite(self.target.density(self.centring.preconditioner), floor)
+        factors = self.centring.factors(z)
+        end = settle(density, ascend(density, z * factors, self.sds * factors))
+        return bool((end.z > floor + 1).all())
 
     @cached_property
     def scan_grid(self) -> Array:
