@@ -187,7 +187,7 @@ class DrugTest(Binomial):
     @staticmethod
     def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
         """Many tests pin the share of positives, so that the accuracies all but fix theta."""
-        from bayeskit.model.graph.coordinates import Approximation
+        from bayeskit.model.graph.approximation import Approximation
 
         if not (found := from_statistics(given, "share")):
             return {}

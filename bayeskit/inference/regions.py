@@ -126,9 +126,8 @@ class Component:
             peak = settle(density, mode)
             moved = np.linalg.norm((peak.z - mode.z) / mode.widths)
             gaps = [np.linalg.norm((o.z - mode.z) / mode.widths) for o in carried if o is not mode]
-            return (
-                peak if 3 * moved < min(gaps, default=np.inf) and is_peak(density, peak) else mode
-            )
+            is_own = 3 * moved < min(gaps, default=np.inf)
+            return peak if is_own and is_peak(density, peak) else mode
 
         modes = [polished(mode) if mode.axes.ndim == 2 else mode for mode in carried]
         return replace(self, target=other, modes=modes)

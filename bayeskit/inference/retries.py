@@ -33,7 +33,7 @@ class Setting(NamedTuple):
     kept_centred: frozenset[str] = frozenset()  # levels of a hierarchy that is not switched
 
     def flipped(self) -> Setting:
-        """The other parameterisation. That of a partly centred one has nothing centred."""
+        """The other parameterisation. If some levels are kept centred, it has none centred."""
         return Setting(self.target_accept, not (self.switched or self.kept_centred))
 
 
@@ -165,7 +165,6 @@ class _Sampler:
             Plan(_BOLD if target.size == 1 and start == USUAL else start, self.draws)
         )
         levels = Levels() if first.clean or not switchable else levels_of(first.sample.runs[0])
-        # A partly centred setting flips to one with nothing centred, which is always safe.
         flips_to_centred = not (first.sample.runs[0].region.target.centred or start.kept_centred)
         chosen, both = first, switchable and not (levels.necked and flips_to_centred)
         # With many runs, trying it would cost as much as the doubled draws that are sure to serve.

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri
 
 from bayeskit.inference.modes.climbing import Density, Mode, ascend, settle
 from bayeskit.numerics import Array, Indices
@@ -79,11 +78,13 @@ def _by_newton(density: Density, start: Mode, free: Indices) -> tuple[Mode, bool
 
 def _whitening(curvature: Array) -> tuple[Array, bool]:
     """What turns these axes into sds, and whether they were near enough to that to measure by."""
+    from scipy.linalg import lapack  # its wrappers with checks take several times as long
+
     curvature = (curvature + curvature.T) / 2
-    factor, failed = dpotrf(curvature, lower=True)
+    factor, failed = lapack.dpotrf(curvature, lower=True)
     most = np.abs(np.log(factor.diagonal())).max()
     if not failed and most < np.log(_MOST_RESCALING):
-        return dtrtri(factor, lower=True)[0], most < np.log(_ABOUT_RIGHT)
+        return lapack.dtrtri(factor, lower=True)[0], most < np.log(_ABOUT_RIGHT)
     values, vectors = np.linalg.eigh(np.nan_to_num(curvature))
     lengths = np.sqrt(np.abs(values)).clip(1 / _MOST_RESCALING, _MOST_RESCALING)
     return (vectors / lengths).T, np.abs(np.log(lengths)).max() < np.log(_ABOUT_RIGHT)

@@ -185,9 +185,8 @@ class Batched:
             self.ndims = [output.ndim for output in outputs]
             constants = (own for own in graph_inputs(outputs) if isinstance(own, Constant))
             self.width = max((np.size(own.data) for own in constants), default=1)
-            outputs = rewritten(
-                vectorize_graph(outputs, rows), _by_ufuncs, local_blockwise_inc_subtensor
-            )
+            outputs = vectorize_graph(outputs, rows)
+            outputs = rewritten(outputs, _by_ufuncs, local_blockwise_inc_subtensor)
             self.function = interpreted([*rows.values(), *slots.values()], outputs)
 
     def __call__(self, rows: Sequence[Array], data: Data) -> list[Array]:

@@ -59,7 +59,7 @@ class Marginal:
 
     @property
     def draws(self) -> Array:
-        return self.walk.ground.draws[:, self.walk.column]
+        return self.walk.draws.rows[:, self.walk.column]
 
     @quietly
     def visiting(self, places: Array) -> Marginal:

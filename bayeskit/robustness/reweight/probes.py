@@ -20,7 +20,7 @@ from bayeskit.priors import Prior
 from bayeskit.robustness.reweight.change import Change
 from bayeskit.robustness.reweight.marginal import Marginal, Tilt, level
 from bayeskit.robustness.reweight.prior_stack import PROBE_LEVELS
-from bayeskit.robustness.reweight.walk import Ground, Walk
+from bayeskit.robustness.reweight.walk import PlacedDraws, Walk
 from bayeskit.robustness.reweight.weights import Weights
 
 # A run of NUTS that just passes its checks leaves about half of this beyond its draws.
@@ -32,21 +32,21 @@ _MOST_WALKS = 25  # for one prior; more would cost as much as NUTS
 class _Walks:
     """A target's marginals about some draws, each computed when it is first needed."""
 
-    ground: Ground
+    draws: PlacedDraws
     marginals: dict[int, Marginal] = field(default_factory=dict)
 
     @staticmethod
     def of(target: Target, points: Points, fit: Fit) -> _Walks:
         draws = {name: point.x for name, point in points.items()} | dict(fit.sample.latent)
-        return _Walks(Ground(target, coordinates_of(target, draws).reshape(-1, target.size)))
+        return _Walks(PlacedDraws(target, coordinates_of(target, draws).reshape(-1, target.size)))
 
     @property
     def target(self) -> Target:
-        return self.ground.target
+        return self.draws.target
 
     def along(self, column: int) -> Marginal:
         if column not in self.marginals:
-            self.marginals[column] = Marginal.of(Walk(self.ground, column))
+            self.marginals[column] = Marginal.of(Walk(self.draws, column))
         return self.marginals[column]
 
     def landmarks(self, name: str, prior: Prior) -> Array:
@@ -55,10 +55,8 @@ class _Walks:
         if not plain or name not in self.target.unknowns:
             return np.empty(0)
         values = np.concatenate([own.quantile(PROBE_LEVELS) for own in plain])
-        rows = self.target.coordinates(
-            {name: values}, np.tile(self.ground.draws[0], (len(values), 1))
-        )
-        return rows[:, self.target.column_of(name)]
+        rows = np.tile(self.draws.rows[0], (len(values), 1))
+        return self.target.coordinates({name: values}, rows)[:, self.target.column_of(name)]
 
 
 _shared: WeakKeyDictionary[Fit, _Walks] = WeakKeyDictionary()
@@ -80,7 +78,7 @@ def covers(fit: Fit, change: Change, weights: Weights) -> bool:
     if shared and fit not in _shared:
         _shared[fit] = _Walks.of(target, fit.sample.points, fit)
     walks = _shared[fit] if shared else _Walks.of(target, change.carried(fit.sample.points), fit)
-    if not walks.ground.has_a_peak:
+    if not walks.draws.has_a_peak:
         return False
 
     @cache

@@ -29,24 +29,24 @@ class Stop(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Ground:
-    """What the walks along all of a target's coordinates share."""
+class PlacedDraws:
+    """A fit's draws in a target's coordinates, and what the walks along each of those share."""
 
     target: Target
-    draws: Array  # a row of coordinates for each
+    rows: Array
 
     @cached_property
-    def finite_draws(self) -> Array:
+    def finite_rows(self) -> Array:
         """A draw may have rounded onto a bound."""
-        return self.draws[np.isfinite(self.draws).all(1)]
+        return self.rows[np.isfinite(self.rows).all(1)]
 
     @cached_property
     def sds(self) -> Array:
-        return self.finite_draws.std(0)
+        return self.finite_rows.std(0)
 
     @cached_property
     def centring(self) -> PartialCentring:
-        return PartialCentring.of(self.target, self.finite_draws.mean(0))
+        return PartialCentring.of(self.target, self.finite_rows.mean(0))
 
     @cached_property
     @quietly
@@ -54,7 +54,7 @@ class Ground:
         """False if a climb from the draws slides down a funnel, where Laplace's method fails."""
         if not self.target.group_level:
             return True
-        z, floor = self.finite_draws[0], funnel_floor(self.target, self.finite_draws)
+        z, floor = self.finite_rows[0], funnel_floor(self.target, self.finite_rows)
         density = finite(self.target.density(self.centring.preconditioner), floor)
         factors = self.centring.factors(z)
         end = settle(density, ascend(density, z * factors, self.sds * factors))
@@ -62,30 +62,30 @@ class Ground:
 
     @cached_property
     def scan_grid(self) -> Array:
-        return at_the_data(self.target, self.finite_draws[0])
+        return at_the_data(self.target, self.finite_rows[0])
 
 
 @dataclass(frozen=True, eq=False)
 class Walk:
-    ground: Ground
+    draws: PlacedDraws
     column: int
 
     @cached_property
     def _centring(self) -> PartialCentring:
-        return self.ground.centring.except_for(self.column)
+        return self.draws.centring.except_for(self.column)
 
     @cached_property
     def _density(self) -> Density:
-        return finite(self.ground.target.density(self._centring.preconditioner))
+        return finite(self.draws.target.density(self._centring.preconditioner))
 
     @cached_property
     def likelihood(self) -> Density:
         """The target's density, less the prior on the walked coordinate."""
-        return finite(self.ground.target.density_without_prior(self.column))
+        return finite(self.draws.target.density_without_prior(self.column))
 
     @cached_property
     def _others(self) -> Indices:
-        return np.delete(np.arange(self.ground.target.size), self.column)
+        return np.delete(np.arange(self.draws.target.size), self.column)
 
     def stop(self, place: float, starts: list[Array], axes: Array) -> Stop:
         """The others climb from the best of ``starts``."""
@@ -102,12 +102,12 @@ class Walk:
 
     def stops(self) -> list[Stop]:
         """Among the draws, outwards on each side, and at the likelihood's peaks on the way."""
-        z, column = self.ground.finite_draws, self.column
+        z, column = self.draws.finite_rows, self.column
         order = np.argsort(z[:, column])
         gap = np.diff(z[order, column]).argmax()
         ranks = np.unique(np.r_[(_LEVELS * (len(z) - 1)).astype(int), gap, gap + 1])
         middle = z[order[len(z) // 2]]
-        axes = self.ground.sds * self._centring.factors(middle)
+        axes = self.draws.sds * self._centring.factors(middle)
         axes[column] = 1
         axes, stops = np.diag(axes) if len(axes) <= MOST_DENSE else axes, list[Stop]()
         for draw in z[order[ranks]]:
@@ -122,7 +122,7 @@ class Walk:
 
     def _outwards(self, edge: Stop, sign: int) -> list[Stop]:
         stops, drift = [edge], np.zeros(len(edge.peak.z))
-        for place in edge.place + sign * self.ground.sds[self.column] * _STRIDES:
+        for place in edge.place + sign * self.draws.sds[self.column] * _STRIDES:
             last, stride = stops[-1].peak, place - stops[-1].place
             stops.append(self.stop(place, [last.z, last.z + stride * drift], last.axes))
             if not stops[-1].log_mass > edge.log_mass - _DEEPEST:
@@ -132,9 +132,9 @@ class Walk:
 
     def _likelihood_peaks(self, z: Array) -> Array:
         """On the line through a draw. A narrow one would slip between the other stops."""
-        ground, column = self.ground, self.column
-        through = Mode(z, self.likelihood(z)[0], ground.sds)
-        peaks = lines.scan(self.likelihood, through, column, ground.scan_grid[:, column]).peaks
+        draws, column = self.draws, self.column
+        through = Mode(z, self.likelihood(z)[0], draws.sds)
+        peaks = lines.scan(self.likelihood, through, column, draws.scan_grid[:, column]).peaks
         places = np.array([own.z[column] for own in sorted(peaks, key=lambda own: -own.height)])
-        draws = ground.draws[:, column]
-        return places[(places < draws.min()) | (places > draws.max())][:_MOST_PEAKS]
+        drawn = draws.rows[:, column]
+        return places[(places < drawn.min()) | (places > drawn.max())][:_MOST_PEAKS]
