@@ -54,7 +54,7 @@ def test_another_family_of_prior_leaves_the_likelihoods_code_alone():
 def test_models_that_are_nearly_alike_keep_their_own_densities(x, y, link):
     slope, noise = 0.7, 1.5
     expected = stats.norm.logpdf(y, link(slope * np.array(x)), noise).sum()
-    expected += stats.norm.logpdf(slope / 2) + stats.halfnorm.logpdf(noise) + np.log(noise)
+    expected += stats.norm.logpdf(slope, 0, 2) + stats.halfnorm.logpdf(noise) + np.log(noise)
     target = target_of(line(x, y, link))
     z = target.coordinates({"slope": np.r_[slope], "noise": np.r_[noise]}, np.zeros((1, 2)))
     assert_allclose(target.density()(z[0])[0], expected, rtol=1e-8)

@@ -71,4 +71,5 @@ def test_a_far_bound_is_not_blamed_for_slow_mixing_elsewhere():
         pm.Normal("a", 4, 0.7), pm.Normal("b", 0, 0.7)
         pm.Normal("y", pm.Normal("v", 0, 3) - pm.Normal("u") ** 2, 0.6, observed=[0.0])
     fit = bk.fit(bk.from_pymc(mine).with_belief("a - b", "HalfNormal(50)"), seed=1)
-    assert_follows(fit, "b", stats.norm.pdf(GRID, 0, 0.7))
+    belief = stats.norm.pdf(4 - GRID, 0, np.hypot(50, 0.7))  # with a integrated out
+    assert_follows(fit, "b", stats.norm.pdf(GRID, 0, 0.7) * belief)
