@@ -41,7 +41,7 @@ _compiled: WeakKeyDictionary[ModelGraph, _Compiled] = WeakKeyDictionary()
 
 
 class CompiledDensity:
-    """``arrays`` are the first arguments of `kernel.density`. C code reads them by address."""
+    """``arrays`` are the first arguments of `kernel.densities`. C code reads them by address."""
 
     def __init__(self, terms: ArrayLike, numbers: Array, table: Array) -> None:
         self.arrays = (
@@ -52,22 +52,26 @@ class CompiledDensity:
 
     def __call__(self, u: Array) -> tuple[Any, Array]:
         """The log density and its gradient, at one point or at each row."""
-        u, slope = np.ascontiguousarray(u, float), np.empty(u.shape)
-        if u.ndim > 1:
-            return self._at_rows(u, slope), slope
-        try:
-            return kernel.density(*self.arrays, u, slope), slope
-        except Exception:  # such as a singular matrix
-            return -math.inf, np.full(len(u), np.nan)
-
-    def _at_rows(self, rows: Array, slopes: Array) -> Array:
+        rows = np.ascontiguousarray(u, float).reshape(-1, u.shape[-1])
+        heights, slopes = np.empty(len(rows)), np.empty(rows.shape)
         if len(rows) < 2 * _ROWS_PER_THREAD:
-            return kernel.densities(*self.arrays, rows, slopes)
-        evaluate = partial(kernel.densities, *self.arrays)
-        threads = min(len(rows) // _ROWS_PER_THREAD, os.cpu_count() or 1)
-        with ThreadPoolExecutor(threads) as pool:
-            parts = (np.array_split(own, threads) for own in (rows, slopes))
-            return np.concatenate(list(pool.map(evaluate, *parts)))
+            self._fill(rows, heights, slopes)
+        else:
+            threads = min(len(rows) // _ROWS_PER_THREAD, os.cpu_count() or 1)
+            parts = [np.array_split(own, threads) for own in (rows, heights, slopes)]
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(self._fill, *parts))
+        return (heights, slopes) if u.ndim > 1 else (heights[0], slopes[0])
+
+    def _fill(self, rows: Array, heights: Array, slopes: Array) -> None:
+        try:
+            kernel.densities(*self.arrays, rows, heights, slopes)
+        except Exception:  # such as a singular matrix
+            if len(rows) == 1:
+                heights[:], slopes[:] = -math.inf, np.nan
+                return
+            for row in range(len(rows)):
+                self._fill(*(own[row : row + 1] for own in (rows, heights, slopes)))
 
 
 def bind(

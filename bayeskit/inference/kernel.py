@@ -118,32 +118,23 @@ def _backward(table: Array, work: Array, slope: Array) -> float:
 
 
 @cached_njit
-def density(terms: Indices, numbers: Array, table: Array, u: Array, slope: Array) -> float:
-    """The log density at ``u``. Its gradient goes into ``slope``."""
-    work, height = _forward(table, u), 0.0
-    for k in range(len(terms)):
-        first = terms[k, _Z_FROM]
-        value, gradient = _call_at(
-            terms[k, _ADDRESS],
-            numbers[terms[k, _NUMBERS_FROM] : terms[k, _NUMBERS_TO]],
-            work[_Z, first : terms[k, _Z_TO]],
-        )
-        height += value
-        for j in range(len(gradient)):
-            work[_GRADIENT, first + j] += gradient[j]
-    return height + _backward(table, work, slope)
-
-
-@cached_njit
-def densities(terms: Indices, numbers: Array, table: Array, rows: Array, slopes: Array) -> Array:
-    """`density` at each row, or -inf where it raises."""
-    heights = np.full(len(rows), -np.inf)
+def densities(
+    terms: Indices, numbers: Array, table: Array, rows: Array, heights: Array, slopes: Array
+) -> None:
+    """Fills in the log density at each row, and its gradient."""
     for i in range(len(rows)):
-        try:
-            heights[i] = density(terms, numbers, table, rows[i], slopes[i])
-        except Exception:  # such as a singular matrix
-            slopes[i] = np.nan
-    return heights
+        work, height = _forward(table, rows[i]), 0.0
+        for k in range(len(terms)):
+            first = terms[k, _Z_FROM]
+            value, gradient = _call_at(
+                terms[k, _ADDRESS],
+                numbers[terms[k, _NUMBERS_FROM] : terms[k, _NUMBERS_TO]],
+                work[_Z, first : terms[k, _Z_TO]],
+            )
+            height += value
+            for j in range(len(gradient)):
+                work[_GRADIENT, first + j] += gradient[j]
+        heights[i] = height + _backward(table, work, slopes[i])
 
 
 @cached_njit
@@ -160,7 +151,7 @@ def place(table: Array, rows: Array) -> Array:
     "int64(uint64, CPointer(float64), CPointer(float64), CPointer(float64), CPointer(int64))"
 )
 def for_nutpie(count: int, u: Array, slope: Array, height: Array, given: Indices) -> int:
-    """`density` as a C function. ``given`` has the address and the length of each of its arrays.
+    """`densities` at a point, in C. ``given`` has the address and the length of each of its arrays.
 
     It returns 1 for what nutpie should count as a divergence.
     """
@@ -168,10 +159,9 @@ def for_nutpie(count: int, u: Array, slope: Array, height: Array, given: Indices
     terms = numba.carray(_pointer_to(given[0]), (given[1], TERM_COLUMNS), np.int64)
     numbers = numba.carray(_pointer_to(given[2]), (given[3],), np.float64)
     table = numba.carray(_pointer_to(given[4]), (given[5], size), np.float64)
+    rows, slopes = numba.carray(u, (1, size)), numba.carray(slope, (1, size))
     try:
-        height[0] = density(
-            terms, numbers, table, numba.carray(u, (size,)), numba.carray(slope, (size,))
-        )
+        densities(terms, numbers, table, rows, numba.carray(height, (1,)), slopes)
     except Exception:  # such as a singular matrix
         return 1
     for j in range(size):
