@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -52,9 +52,14 @@ class PartialCentring:
         levels = [own for own in target.levels if not np.isin(own, target.group_scales).any()]
         every = np.concatenate([np.empty(0, int), *levels])
         z[every] = 0  # where a scale changes nothing but its groups' precision
+
+        @cache  # levels share their candidates
+        def ladders_of(*columns: int) -> Array:
+            return _ladders(density, z, every, np.array(columns))
+
         for level in levels:
             for candidate in _candidates(target, len(level)):
-                ladders = _ladders(density, z, every, candidate)[..., np.isin(every, level)]
+                ladders = ladders_of(*np.unique(candidate))[..., np.isin(every, level)]
                 held, free = map(_growth, ladders)
                 first = (free.ratio > 0) & (scales[0, level] < 0)
                 second = (free.ratio > 0) & ~first & (scales[1, level] < 0)

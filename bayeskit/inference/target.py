@@ -173,7 +173,7 @@ class Target:
         return self._changed(self.graph.from_centred, values)
 
     def _changed(self, change: Callable[..., Array], z: Array) -> Array:
-        if self.centred or not self.graph.coordinates.differ:
+        if self.centred:
             return z
         return change(z.reshape(-1, self.size), self.numbers).reshape(z.shape)
 

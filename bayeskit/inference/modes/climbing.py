@@ -83,9 +83,14 @@ def settle(density: Density, end: Mode) -> Mode:
     return end
 
 
+def is_at_floor(z: Array, floor: Array | None) -> bool:
+    """Whether a climb that ended here has slid down a funnel."""
+    return floor is not None and bool((z < floor + 1).any())
+
+
 def is_peak(density: Density, mode: Mode, floor: Array | None = None) -> bool:
     """False where a climb ended at the floor, at a wall, or at the limits of floating point."""
-    if floor is not None and (mode.z < floor + 1).any():
+    if is_at_floor(mode.z, floor):
         return False
     steps = mode.axes / 10 if mode.axes.ndim == 2 else mode.axes[None] / len(mode.z)
     nearby = density(mode.z + np.r_[-steps, steps])[0]

@@ -59,7 +59,9 @@ def _by_newton(density: Density, start: Mode, free: Indices) -> tuple[Mode, bool
         heights, slopes = density(z + nudges @ axes)
         if heights.min() == -np.inf:
             axes = axes * np.where(heights[1:, None] == -np.inf, -_NUDGE, 1)
-            if finished := (walls := walls + 1) == _MOST_WALLS:
+            walls += 1
+            if walls == _MOST_WALLS:
+                finished = True
                 break
             continue
         pulls = slopes @ axes.T

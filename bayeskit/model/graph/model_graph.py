@@ -119,6 +119,8 @@ class ModelGraph:
 
     def to_centred(self, z: Array, numbers: Data) -> Array:
         own = self.coordinates
+        if not own.differ:
+            return z
         return self._at_coordinates("to", lambda: [own.to_centred], z, numbers)[0]
 
     def from_centred(self, z: Array, numbers: Data) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeskit.inference.locating import at_the_data, finite, funnel_floor
 from bayeskit.inference.modes import lines
-from bayeskit.inference.modes.climbing import MOST_DENSE, Density, Mode, ascend, settle
+from bayeskit.inference.modes.climbing import MOST_DENSE, Density, Mode, ascend, is_at_floor, settle
 from bayeskit.inference.modes.conditional import conditional_peak
 from bayeskit.inference.partial_centring import PartialCentring
 from bayeskit.inference.target import Target
@@ -58,7 +58,7 @@ class PlacedDraws:
         density = finite(self.target.density(self.centring.preconditioner), floor)
         factors = self.centring.factors(z)
         end = settle(density, ascend(density, z * factors, self.sds * factors))
-        return bool((end.z > floor + 1).all())
+        return not is_at_floor(end.z, floor)
 
     @cached_property
     def scan_grid(self) -> Array:
