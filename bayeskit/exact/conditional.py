@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from bayeskit.exact.normals import SCORES, Normals, log_normal
+from bayeskit.factories.parts.normal import combine_normals
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
-from bayeskit.model.parts.normal import combine_normals
 from bayeskit.model.protocols import NormalInLocation
 from bayeskit.numerics import LOG_SQRT_2PI, REAL, Array, Indices, Interval, quietly
 from bayeskit.numerics.adaptive import Precision, tabulate

@@ -15,9 +15,9 @@ from bayeskit.exact.conditional import INNER
 from bayeskit.exact.hyperposterior import Hyperposterior
 from bayeskit.exact.lazy_density import DEPTH, DEPTHS, LazyDensity
 from bayeskit.exact.normals import SCORES, NormalMixtures, Normals, as_rows
+from bayeskit.factories.parts.normal import combine_normals
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
-from bayeskit.model.parts.normal import combine_normals
 from bayeskit.model.population import Population
 from bayeskit.model.protocols import Grouped, NormalInLocation
 from bayeskit.numerics import REAL, Array, Indices, Interval, Mask, log_sum_exp, quietly

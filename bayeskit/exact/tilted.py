@@ -13,13 +13,13 @@ import numpy as np
 
 from bayeskit.errors import InferenceError, NotApplicableError
 from bayeskit.exact.independent import Independent
+from bayeskit.factories.parts.contrasts import Contrasted
+from bayeskit.factories.parts.two_arms import ARMS
 from bayeskit.model import Model
 from bayeskit.model.beliefs import tilted
 from bayeskit.model.draws import Draws
 from bayeskit.model.joint_prior import accepted, belief_mass, believed_quantity, unfolded
 from bayeskit.model.likelihood import Points, Rng, Slots
-from bayeskit.model.parts.contrasts import Contrasted
-from bayeskit.model.parts.two_arms import ARMS
 from bayeskit.model.scales import Scale
 from bayeskit.numerics import Array, within
 from bayeskit.priors import Point, Prior

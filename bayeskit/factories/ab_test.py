@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeskit.errors import InputError, unknown_name
+from bayeskit.factories.parts.arms import ArmColumn
+from bayeskit.factories.parts.binomial import RATE
+from bayeskit.factories.parts.contrasts import CONTRASTS, Contrasted
+from bayeskit.factories.parts.tails import unidentified
+from bayeskit.factories.parts.visitors import Counts, counts_by_arm, in_natural_order
 from bayeskit.factories.proportion import Proportion
 from bayeskit.formatting import counted
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
-from bayeskit.model.parts.arms import ArmColumn
-from bayeskit.model.parts.binomial import RATE
-from bayeskit.model.parts.contrasts import CONTRASTS, Contrasted
-from bayeskit.model.parts.tails import unidentified
-from bayeskit.model.parts.visitors import Counts, counts_by_arm, in_natural_order
 from bayeskit.model.transformed import LessOne
 from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import POSITIVE, UNIT, Array, Interval

@@ -11,12 +11,12 @@ import numpy as np
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
+from bayeskit.factories.parts.normal import centre_text, sample_notes
+from bayeskit.factories.parts.tails import location_decay, scale_decay
 from bayeskit.formatting import counted
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
-from bayeskit.model.parts.normal import centre_text, sample_notes
-from bayeskit.model.parts.tails import location_decay, scale_decay
 from bayeskit.model.population import CauchyPopulation, Population
 from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval

@@ -11,17 +11,17 @@ from scipy.special import expit
 
 from bayeskit import arguments
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.formatting import counted
-from bayeskit.model.experiment import OUTLINE, Experiment
-from bayeskit.model.likelihood import Likelihood, Rng, Values
-from bayeskit.model.model import Model
-from bayeskit.model.parts.binomial import (
+from bayeskit.factories.parts.binomial import (
     CHANCE,
     Binomial,
     empirical_logit,
     log_choose,
     trials_experiment,
 )
+from bayeskit.formatting import counted
+from bayeskit.model.experiment import OUTLINE, Experiment
+from bayeskit.model.likelihood import Likelihood, Rng, Values
+from bayeskit.model.model import Model
 from bayeskit.model.variable import Data, Variable
 from bayeskit.numerics import Array
 from bayeskit.priors import Beta, Power, Prior

@@ -10,13 +10,13 @@ import numpy as np
 
 from bayeskit import arguments
 from bayeskit.errors import InputError, located
+from bayeskit.factories.parts.binomial import RATE, Binomial, trials_experiment
+from bayeskit.factories.parts.normal import estimate_statistics, from_statistics
+from bayeskit.factories.parts.tails import unidentified
 from bayeskit.factories.proportion import Proportion
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
-from bayeskit.model.parts.binomial import RATE, Binomial, trials_experiment
-from bayeskit.model.parts.normal import estimate_statistics, from_statistics
-from bayeskit.model.parts.tails import unidentified
 from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import UNIT, Floats, Interval
 from bayeskit.priors import Arcsine, Beta, Prior

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from scipy.special import expit, gammaln
 
+from bayeskit.factories.parts.binomial import empirical_logit, log_choose
+from bayeskit.factories.parts.condensing import condensed
+from bayeskit.factories.parts.hierarchy import RateHierarchy
+from bayeskit.factories.parts.normal import estimate_statistics, from_statistics
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
-from bayeskit.model.parts.binomial import empirical_logit, log_choose
-from bayeskit.model.parts.condensing import condensed
-from bayeskit.model.parts.hierarchy import RateHierarchy
-from bayeskit.model.parts.normal import estimate_statistics, from_statistics
 from bayeskit.model.population import BetaPopulation
 from bayeskit.model.variable import Data, Variable
 from bayeskit.numerics import POSITIVE, UNIT, Array, Floats, Interval

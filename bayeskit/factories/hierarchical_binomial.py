@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from scipy.special import expit
 
+from bayeskit.factories.parts.binomial import log_choose
+from bayeskit.factories.parts.hierarchy import NORMAL_PARAMETERS, RateHierarchy
+from bayeskit.factories.parts.integrated import IntegratedGroups
+from bayeskit.factories.parts.pooling import centre_approximation, centre_hints, spread_hints
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Values
 from bayeskit.model.model import Model
-from bayeskit.model.parts.binomial import log_choose
-from bayeskit.model.parts.hierarchy import NORMAL_PARAMETERS, RateHierarchy
-from bayeskit.model.parts.integrated import IntegratedGroups
-from bayeskit.model.parts.pooling import centre_approximation, centre_hints, spread_hints
 from bayeskit.model.population import Population
 from bayeskit.model.variable import LEVEL, Variable
 from bayeskit.numerics import UNIT, Array
@@ -53,13 +53,13 @@ class LogitHierarchy(RateHierarchy, IntegratedGroups):
 
     @cached_property
     def rows(self) -> Array:
-        from bayeskit.model.parts.logit_normal import binomial_groups
+        from bayeskit.factories.parts.logit_normal import binomial_groups
 
         return binomial_groups(self.successes, self.failures)
 
     @cached_property
     def tallies(self) -> Array:
-        from bayeskit.model.parts.logit_normal import TIMES
+        from bayeskit.factories.parts.logit_normal import TIMES
 
         distinct, times = np.unique(self.rows[self.trials > 0], axis=0, return_counts=True)
         distinct[:, TIMES] = times

@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from bayeskit import arguments
-from bayeskit.formatting import counted
-from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
-from bayeskit.model.model import Model
-from bayeskit.model.parts.hierarchy import NORMAL_PARAMETERS, Hierarchy, group_labels
-from bayeskit.model.parts.normal import combine_normals, mean_experiment, normal_update
-from bayeskit.model.parts.pooling import (
+from bayeskit.factories.parts.hierarchy import NORMAL_PARAMETERS, Hierarchy, group_labels
+from bayeskit.factories.parts.normal import combine_normals, mean_experiment, normal_update
+from bayeskit.factories.parts.pooling import (
     Tallies,
     centre_approximation,
     centre_hints,
     centre_statistics,
     spread_hints,
 )
-from bayeskit.model.parts.tails import location_decay, scale_decay
+from bayeskit.factories.parts.tails import location_decay, scale_decay
+from bayeskit.formatting import counted
+from bayeskit.model.experiment import Experiment
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.model import Model
 from bayeskit.model.population import Population
 from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Indices, Interval

@@ -10,11 +10,7 @@ import numpy as np
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.formatting import counted
-from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
-from bayeskit.model.model import Model
-from bayeskit.model.parts.normal import (
+from bayeskit.factories.parts.normal import (
     centre_text,
     estimate_statistics,
     from_statistics,
@@ -23,7 +19,11 @@ from bayeskit.model.parts.normal import (
     normal_update,
     sample_notes,
 )
-from bayeskit.model.parts.tails import location_decay, scale_decay
+from bayeskit.factories.parts.tails import location_decay, scale_decay
+from bayeskit.formatting import counted
+from bayeskit.model.experiment import Experiment
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.model import Model
 from bayeskit.model.population import Population
 from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, Array, Floats, Interval

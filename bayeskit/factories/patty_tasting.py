@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
+from bayeskit.factories.parts.binomial import CHANCE, Binomial
 from bayeskit.formatting import counted
 from bayeskit.model.likelihood import Likelihood
 from bayeskit.model.model import Model
-from bayeskit.model.parts.binomial import CHANCE, Binomial
 from bayeskit.model.variable import Variable
 
 if TYPE_CHECKING:

@@ -11,12 +11,12 @@ from scipy.special import gammaln, xlogy
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
+from bayeskit.factories.parts.normal import estimate_statistics, from_statistics
+from bayeskit.factories.parts.tails import unidentified
 from bayeskit.formatting import counted
 from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
-from bayeskit.model.parts.normal import estimate_statistics, from_statistics
-from bayeskit.model.parts.tails import unidentified
 from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Exponential, Flat, Gamma, Power, Prior

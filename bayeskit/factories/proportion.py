@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from bayeskit.factories.parts.binomial import Binomial
 from bayeskit.model.likelihood import Likelihood
 from bayeskit.model.model import Model
-from bayeskit.model.parts.binomial import Binomial
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel

@@ -10,10 +10,7 @@ import numpy as np
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
-from bayeskit.model.model import Model
-from bayeskit.model.parts.normal import (
+from bayeskit.factories.parts.normal import (
     combine_normals,
     errors_from_limits,
     estimate_statistics,
@@ -21,6 +18,9 @@ from bayeskit.model.parts.normal import (
     mean_experiment,
     normal_update,
 )
+from bayeskit.model.experiment import Experiment
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.model import Model
 from bayeskit.model.transformed import EXP, Increasing, Transformed
 from bayeskit.model.variable import RATIO, Data, Observed, Variable
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Interval, significant

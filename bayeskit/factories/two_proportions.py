@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from bayeskit import arguments
+from bayeskit.factories.parts.arms import control_first
+from bayeskit.factories.parts.binomial import RATE
+from bayeskit.factories.parts.two_arms import ARMS, TwoArms, require_pair
 from bayeskit.factories.proportion import Proportion
 from bayeskit.model.likelihood import Likelihood, Rng, Values
 from bayeskit.model.model import Model
-from bayeskit.model.parts.arms import control_first
-from bayeskit.model.parts.binomial import RATE
-from bayeskit.model.parts.two_arms import ARMS, TwoArms, require_pair
 from bayeskit.model.variable import RATIO, Data, Observed, Variable
 from bayeskit.numerics import Array
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from bayeskit import arguments
+from bayeskit.factories.parts.arms import control_first
+from bayeskit.factories.parts.two_arms import ARMS, TwoArms, require_pair
 from bayeskit.factories.poisson_rate import Events
 from bayeskit.formatting import counted
 from bayeskit.model.likelihood import Likelihood, Rng, Values
 from bayeskit.model.model import Model
-from bayeskit.model.parts.arms import control_first
-from bayeskit.model.parts.two_arms import ARMS, TwoArms, require_pair
 from bayeskit.model.variable import RATIO, Data, Observed, Variable
 from bayeskit.numerics import Array
 

@@ -3,7 +3,7 @@
 Start with `model`, and with `likelihood` for what a new model must define.
 
 - Defining a model: `likelihood`, `variable`, and the optional `protocols`, which return the values
-  in `experiment`, `population`, `structure` and `transformed`. `parts` holds what factories share.
+  in `experiment`, `population`, `structure` and `transformed`.
   `from_pymc`, `regression` and `formulas` read users' models, and `saved` stands in for one.
 - Giving it priors: `resolving` checks them, `unknowns` holds them, `expanded` handles priors on
   single elements, and `branches` point masses.

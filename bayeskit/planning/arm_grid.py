@@ -9,9 +9,9 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from bayeskit.errors import InputError
+from bayeskit.factories.parts.two_arms import Arm
 from bayeskit.model import Model
 from bayeskit.model.experiment import Experiment
-from bayeskit.model.parts.two_arms import Arm
 from bayeskit.numerics import Array, Interval, Mask, inside, log_sum_exp
 from bayeskit.numerics.point import Point, constrain, unconstrain
 from bayeskit.numerics.rows import ORDER, gauss_between

@@ -11,12 +11,12 @@ import numpy as np
 from bayeskit.claims.claims import Claim
 from bayeskit.decisions.outcomes import require_experiment, true_values
 from bayeskit.errors import InputError, located
+from bayeskit.factories.parts.two_arms import ARMS
 from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood
 from bayeskit.model.model import require_model
-from bayeskit.model.parts.two_arms import ARMS
 from bayeskit.numerics import Array
 from bayeskit.planning import one_arm
 from bayeskit.planning.outcomes import Outcomes, Runs, outcomes_of

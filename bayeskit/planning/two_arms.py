@@ -12,10 +12,10 @@ from numpy.polynomial import legendre
 from bayeskit.claims.claims import Claim
 from bayeskit.decisions.outcomes import with_marginal_prior
 from bayeskit.errors import InputError, NotApplicableError
+from bayeskit.factories.parts.two_arms import ARMS, Arm, LabelledArms, TwoArms
 from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.model.experiment import Experiment
-from bayeskit.model.parts.two_arms import ARMS, Arm, LabelledArms, TwoArms
 from bayeskit.numerics import Array, Interval
 from bayeskit.numerics.rows import gauss_between
 from bayeskit.planning import integrands

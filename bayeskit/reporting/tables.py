@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeskit.decisions.predictive_checks import Replicated
+from bayeskit.factories.parts.two_arms import ARMS, LabelledArms
 from bayeskit.fitting import Fit, summary
 from bayeskit.formatting import (
     SUMMARY_COLUMNS,
@@ -21,7 +22,6 @@ from bayeskit.formatting import (
 )
 from bayeskit.model import Model
 from bayeskit.model.lookup import element_names
-from bayeskit.model.parts.two_arms import ARMS, LabelledArms
 from bayeskit.model.protocols import Grouped, PoolingStudies, SeparableArray
 from bayeskit.numerics import Array, Indices
 from bayeskit.priors.protocols import explain

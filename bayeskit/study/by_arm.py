@@ -10,9 +10,9 @@ import numpy as np
 
 from bayeskit import arguments
 from bayeskit.errors import InputError, unknown_name
+from bayeskit.factories.parts.arms import ArmColumn
+from bayeskit.factories.parts.columns import as_outcomes
 from bayeskit.formatting import listed
-from bayeskit.model.parts.arms import ArmColumn
-from bayeskit.model.parts.columns import as_outcomes
 from bayeskit.priors.text import number_or_prior
 
 if TYPE_CHECKING:

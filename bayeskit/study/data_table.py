@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from bayeskit.errors import InputError, located
+from bayeskit.factories.parts.arms import ArmColumn
+from bayeskit.factories.parts.columns import as_outcomes, is_success, refuse_two_spellings
 from bayeskit.model.model import Model
-from bayeskit.model.parts.arms import ArmColumn
-from bayeskit.model.parts.columns import as_outcomes, is_success, refuse_two_spellings
 from bayeskit.registry import build, parameters_of
 from bayeskit.study import by_arm, standard_errors
 from bayeskit.study.file_options import FILE_OPTIONS, FileOptions

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.model.parts.normal import errors_from_limits
+from bayeskit.factories.parts.normal import errors_from_limits
 from bayeskit.numerics import quietly
 
 if TYPE_CHECKING:

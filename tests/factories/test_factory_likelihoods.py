@@ -17,7 +17,7 @@ from scipy import stats
 from scipy.special import log_expit, logit, logsumexp
 
 import bayeskit as bk
-from bayeskit.model.parts.logit_normal import binomial_groups, draw_log_odds, log_marginal
+from bayeskit.factories.parts.logit_normal import binomial_groups, draw_log_odds, log_marginal
 from bayeskit.priors import Point
 from bayeskit.registry import FACTORIES
 

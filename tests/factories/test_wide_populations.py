@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from bayeskit.model.parts.logit_normal import binomial_groups, log_marginal
+from bayeskit.factories.parts.logit_normal import binomial_groups, log_marginal
 
 
 @pytest.mark.parametrize("tau", [1e7, 1e9, 1e14, 1e30, 1e100])

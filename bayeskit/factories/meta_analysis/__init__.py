@@ -15,11 +15,11 @@ from bayeskit.factories.hierarchical_normal import NormalHierarchy
 from bayeskit.factories.meta_analysis import tables
 from bayeskit.factories.meta_analysis.measures import MEASURES, Studies
 from bayeskit.factories.meta_analysis.repeats import counted_once
+from bayeskit.factories.parts.integrated import IntegratedGroups
+from bayeskit.factories.parts.tails import normal_tail_scale, order_of
 from bayeskit.formatting import counted, few
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
-from bayeskit.model.parts.integrated import IntegratedGroups
-from bayeskit.model.parts.tails import normal_tail_scale, order_of
 from bayeskit.model.transformed import EXP, Increasing, share_of_variance
 from bayeskit.model.variable import RATIO, Data, Observed, Variable
 from bayeskit.numerics import UNIT, Array, Indices, Interval
@@ -271,7 +271,7 @@ class ConditionalMetaAnalysis(IntegratedGroups, RatioMetaAnalysis):
         )
 
     def effect_log_likelihood(self, groups: Indices, effects: Point) -> Array:
-        from bayeskit.model.parts.logit_normal import given_effects
+        from bayeskit.factories.parts.logit_normal import given_effects
 
         rows, x = np.broadcast_arrays(groups, effects.x)
         return given_effects(self.rows, rows.flatten(), x.flatten()).reshape(x.shape)

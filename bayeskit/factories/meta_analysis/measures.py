@@ -10,9 +10,9 @@ from scipy.special import gammaln
 
 from bayeskit import arguments
 from bayeskit.errors import InputError, unknown_name
+from bayeskit.factories.parts.hierarchy import Labels, given_labels
+from bayeskit.factories.parts.normal import errors_from_limits
 from bayeskit.formatting import listed
-from bayeskit.model.parts.hierarchy import Labels, given_labels
-from bayeskit.model.parts.normal import errors_from_limits
 from bayeskit.numerics import Array, Indices, Mask, quietly
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeskit.errors import InputError
-from bayeskit.model.parts.binomial import empirical_logit
+from bayeskit.factories.parts.binomial import empirical_logit
 from bayeskit.numerics import Array, log_sum_exp
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def rows(events: Array, trials: Array) -> Array:
 
 @lru_cache(maxsize=256)  # leaving out each study asks for the same tables again
 def _row(control: float, treated: float, n0: float, n1: float) -> Array:
-    from bayeskit.model.parts.logit_normal import tabulated_group
+    from bayeskit.factories.parts.logit_normal import tabulated_group
 
     events, trials = np.array([control, treated]), np.array([n0, n1])
     down, up = map(int, room(events, trials))
@@ -78,7 +78,7 @@ def logp(count: Tensor, theta: Tensor, events: Tensor, trials: Tensor, row: Tens
     """Return the log probability of each treated arm's count, from that of the one observed."""
     import pytensor.tensor as pt
 
-    from bayeskit.model.parts.logit_normal import interpolated_graph
+    from bayeskit.factories.parts.logit_normal import interpolated_graph
 
     shift = (count - events[:, 1])[:, None] * np.array([-1, 1])
     cells, moved = (pt.concatenate([x, trials - x], axis=1) for x in (events, events + shift))

@@ -11,13 +11,13 @@ import numpy as np
 from bayeskit import arguments
 from bayeskit.errors import InputError
 from bayeskit.factories.normal_normal import NormalSample
+from bayeskit.factories.parts.arms import control_first
+from bayeskit.factories.parts.two_arms import ARMS, TwoArms, require_pair
 from bayeskit.factories.published_estimate import NormalEstimate
 from bayeskit.factories.two_means.samples import SCALES, NormalSamples, TwoSamples
 from bayeskit.factories.two_means.student import StudentSamples
 from bayeskit.model.likelihood import Likelihood, Slots
 from bayeskit.model.model import Model
-from bayeskit.model.parts.arms import control_first
-from bayeskit.model.parts.two_arms import ARMS, TwoArms, require_pair
 from bayeskit.priors import Normal, Prior, Truncated
 from bayeskit.priors.mixture import mix
 from bayeskit.priors.text import number_or_prior

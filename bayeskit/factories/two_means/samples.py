@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from bayeskit.factories.normal_normal import NormalSample
+from bayeskit.factories.parts.normal import centre_text, log_scatter, mean_experiment
+from bayeskit.factories.parts.tails import location_decay, scale_decay, unidentified
+from bayeskit.factories.parts.two_arms import ARMS, LabelledArms, contrast_moments
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
-from bayeskit.model.parts.normal import centre_text, log_scatter, mean_experiment
-from bayeskit.model.parts.tails import location_decay, scale_decay, unidentified
-from bayeskit.model.parts.two_arms import ARMS, LabelledArms, contrast_moments
 from bayeskit.model.variable import LEVEL, Data, Observed, Variable
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.special import betaln
 
 from bayeskit.factories.normal_normal import NormalSample
+from bayeskit.factories.parts.two_arms import ARMS
 from bayeskit.factories.two_means.samples import TwoSamples, add_contrasts, means_and_scales
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
-from bayeskit.model.parts.two_arms import ARMS
 from bayeskit.model.variable import Variable
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval
 from bayeskit.priors.base import support_of

@@ -16,6 +16,8 @@ import numpy as np
 import pandas as pd
 
 from bayeskit.errors import InputError, unknown_name
+from bayeskit.factories.parts.arms import yes_or_no
+from bayeskit.factories.parts.columns import as_outcomes
 from bayeskit.formatting import counted, listed
 from bayeskit.internals import marks_censored_response
 from bayeskit.model.formulas.syntax import LIMITS
@@ -30,8 +32,6 @@ from bayeskit.model.from_pymc.bambi_model import check_supported, describe_group
 from bayeskit.model.from_pymc.bambi_priors import cover_data
 from bayeskit.model.from_pymc.weighting import are_counts, describe_weights, scaled_to_kish
 from bayeskit.model.graph.tensors import graph_work
-from bayeskit.model.parts.arms import yes_or_no
-from bayeskit.model.parts.columns import as_outcomes
 from bayeskit.model.regression import rows
 from bayeskit.model.regression.formula import MATHS, PROPORTIONS, Formula
 from bayeskit.numerics import Array

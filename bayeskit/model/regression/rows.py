@@ -8,8 +8,8 @@ import pandas as pd
 from bayeskit import arguments
 from bayeskit.datafiles.missing import find_missing_code, is_missing
 from bayeskit.errors import InputError, unknown_name
+from bayeskit.factories.parts.columns import refuse_two_spellings
 from bayeskit.formatting import listed
-from bayeskit.model.parts.columns import refuse_two_spellings
 
 _MOST_NAMED = 5  # rows in a message
 _FEW_LEVELS = 10

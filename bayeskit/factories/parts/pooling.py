@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bayeskit.model.parts.condensing import condensed
-from bayeskit.model.parts.normal import estimate_statistics, from_statistics
+from bayeskit.factories.parts.condensing import condensed
+from bayeskit.factories.parts.normal import estimate_statistics, from_statistics
 from bayeskit.model.variable import Data
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeskit.errors import InputError, unknown_name
+from bayeskit.factories.parts.arms import yes_or_no
 from bayeskit.formatting import listed
-from bayeskit.model.parts.arms import yes_or_no
 from bayeskit.numerics import Array
 
 if TYPE_CHECKING:

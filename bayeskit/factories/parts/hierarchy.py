@@ -13,11 +13,11 @@ import numpy as np
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
+from bayeskit.factories.parts.binomial import empirical_logit, log_choose, trials_experiment
+from bayeskit.factories.parts.tails import unidentified
 from bayeskit.formatting import counted
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Rng, Slots, Values
-from bayeskit.model.parts.binomial import empirical_logit, log_choose, trials_experiment
-from bayeskit.model.parts.tails import unidentified
 from bayeskit.model.population import Population
 from bayeskit.model.variable import Axes, Data, Observed, Variable
 from bayeskit.numerics import POSITIVE, Array, Indices

@@ -9,10 +9,10 @@ from scipy.special import ndtri
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
+from bayeskit.factories.parts.tails import unidentified
 from bayeskit.formatting import rounded
 from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Slots
-from bayeskit.model.parts.tails import unidentified
 from bayeskit.model.variable import Data
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Mask
 from bayeskit.priors import Flat, Normal, Prior

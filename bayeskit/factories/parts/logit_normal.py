@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from bayeskit.compile_cache import cached_njit
-from bayeskit.model.parts.patch import NO_PATCH
+from bayeskit.factories.parts.patch import NO_PATCH
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats
 
 # Node k lies _OFFSETS[k] steps from the origin: evenly spaced nearby, ever sparser far away.

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayeskit import arguments
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.model.parts.arms import yes_or_no
+from bayeskit.factories.parts.arms import yes_or_no
 from bayeskit.numerics import Array, Indices
 
 MAX_ARMS = 1000

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from bayeskit.errors import InputError
+from bayeskit.factories.parts.contrasts import CONTRASTS, Contrasted
+from bayeskit.factories.parts.normal import from_statistics
+from bayeskit.factories.parts.tails import order_of, unidentified
 from bayeskit.model import protocols
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
-from bayeskit.model.parts.contrasts import CONTRASTS, Contrasted
-from bayeskit.model.parts.normal import from_statistics
-from bayeskit.model.parts.tails import order_of, unidentified
 from bayeskit.model.variable import Axes, Data
 from bayeskit.numerics import Array, Floats, Interval
 from bayeskit.priors import Prior

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayeskit.factories.parts.patch import NO_PATCH, patch
+from bayeskit.factories.parts.pooling import centre_statistics
+from bayeskit.factories.parts.tails import order_of
 from bayeskit.model.likelihood import Points, Rng, Slots
-from bayeskit.model.parts.patch import NO_PATCH, patch
-from bayeskit.model.parts.pooling import centre_statistics
-from bayeskit.model.parts.tails import order_of
 from bayeskit.model.variable import Data
 from bayeskit.numerics import Array, Floats, Interval
 
@@ -54,8 +54,8 @@ class IntegratedGroups(ABC):
     def build_collapsed(given: Given) -> PyMCModel:
         import pymc as pm
 
+        from bayeskit.factories.parts.logit_normal import patched
         from bayeskit.model.graph.numba_op import ValueAndGradient
-        from bayeskit.model.parts.logit_normal import patched
 
         with pm.Model(model=None) as model:
             at = pm.math.stack([given.parameter("mu"), given.parameter("tau")])
@@ -75,7 +75,7 @@ class IntegratedGroups(ABC):
 
     @cached_property
     def _patch(self) -> Array:
-        from bayeskit.model.parts.logit_normal import log_marginal
+        from bayeskit.factories.parts.logit_normal import log_marginal
 
         if len(self.tallies) < _FEW:
             return NO_PATCH
@@ -85,18 +85,18 @@ class IntegratedGroups(ABC):
         return patch(lambda mu, tau: log_marginal(mu, tau, self.tallies), start, step)
 
     def log_likelihood(self, at: Points) -> Floats:
-        from bayeskit.model.parts.logit_normal import marginal
+        from bayeskit.factories.parts.logit_normal import marginal
 
         return marginal(at["mu"].x, at["tau"].x, self.tallies, self._patch) + self.log_orderings
 
     def group_log_likelihoods(self, at: Points) -> Array:
-        from bayeskit.model.parts.logit_normal import marginal
+        from bayeskit.factories.parts.logit_normal import marginal
 
         each = [marginal(at["mu"].x, at["tau"].x, row[None], NO_PATCH) for row in self.rows]
         return np.stack(each, -1)
 
     def draw_groups(self, rng: Rng, at: Points, groups: slice) -> Array:
-        from bayeskit.model.parts.logit_normal import draw_log_odds
+        from bayeskit.factories.parts.logit_normal import draw_log_odds
 
         return draw_log_odds(rng, np.array(at["mu"].x), np.array(at["tau"].x), self.rows[groups])
 

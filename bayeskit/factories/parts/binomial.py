@@ -10,10 +10,10 @@ import numpy as np
 from scipy.special import betaln, expit
 
 from bayeskit import arguments
+from bayeskit.factories.parts.normal import estimate_statistics, from_statistics
+from bayeskit.factories.parts.tails import unidentified
 from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
-from bayeskit.model.parts.normal import estimate_statistics, from_statistics
-from bayeskit.model.parts.tails import unidentified
 from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import UNIT, Array, Floats, Interval
 from bayeskit.priors import Beta, Point, Power, Prior
