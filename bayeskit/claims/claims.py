@@ -15,9 +15,9 @@ from bayeskit.claims.estimate import CLOSE, TIE, Estimate
 from bayeskit.claims.events import NUMBER, Event, plain
 from bayeskit.claims.means import mean_of, no_mean
 from bayeskit.errors import InputError
+from bayeskit.expressions.syntax import UNSIGNED, read_number, require_text
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
-from bayeskit.model.expressions.syntax import UNSIGNED, read_number, require_text
 from bayeskit.model.lookup import locate
 from bayeskit.numerics import Array, Floats, Mask, inside
 from bayeskit.posterior.draws import LEAST_ERROR

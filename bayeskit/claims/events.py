@@ -10,10 +10,10 @@ from dataclasses import dataclass, field, replace
 
 from bayeskit.claims.estimate import Estimate
 from bayeskit.errors import InputError
+from bayeskit.expressions.operations import COMPARISONS, CONDITIONS
+from bayeskit.expressions.syntax import UNSIGNED, Node, parse, read_number, require_text
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
-from bayeskit.model.expressions.operations import COMPARISONS, CONDITIONS
-from bayeskit.model.expressions.syntax import UNSIGNED, Node, parse, read_number, require_text
 from bayeskit.model.lookup import locate, may_tie
 from bayeskit.numerics import REAL
 from bayeskit.posterior import Posterior

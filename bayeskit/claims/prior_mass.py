@@ -8,10 +8,10 @@ import numpy as np
 
 from bayeskit.errors import NotApplicableError
 from bayeskit.exact import expressions
+from bayeskit.expressions import Expression, Reference
 from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.model.draws import derive, leading_shape, values_of
-from bayeskit.model.expressions import Expression, Reference
 from bayeskit.model.joint_prior import exact_prior, prior_draws, prior_points, with_proper_priors
 from bayeskit.model.lookup import defined, locate, may_tie, unknown_behind
 from bayeskit.numerics import REAL, Array, quietly

@@ -23,9 +23,9 @@ from bayeskit.model import draws as at_draws
 from bayeskit.model.joint_prior import prior_draws
 from bayeskit.model.likelihood import Likelihood, Rng
 from bayeskit.model.protocols import Grouped
-from bayeskit.model.variable import Axes, element_labels
 from bayeskit.numerics import Array, quietly
 from bayeskit.sampling.runs import PREDICTING, stream
+from bayeskit.variable import Axes, element_labels
 
 MOST_REPLICATES, FEWEST_REPLICATES = 500, 100
 _FALSE_ALARMS = 0.05  # over all the summaries together

@@ -12,11 +12,11 @@ from bayeskit.model import Model
 from bayeskit.model.expanded import unexpanded
 from bayeskit.model.likelihood import Points, Rng
 from bayeskit.model.protocols import Conjugate, SeparableArray
-from bayeskit.model.variable import element_labels
 from bayeskit.numerics import Array, inside, log_sum_exp, quietly, shares
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.mixture import mix
 from bayeskit.priors.numerical import Tabulated
+from bayeskit.variable import element_labels
 
 
 @dataclass(frozen=True, eq=False)

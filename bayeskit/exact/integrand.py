@@ -10,18 +10,18 @@ from itertools import combinations
 import numpy as np
 
 from bayeskit.exact.factorised import Function
+from bayeskit.expressions import Expression, Reference
+from bayeskit.expressions.expression import element, evaluate
+from bayeskit.expressions.operations import COMPARISONS
+from bayeskit.expressions.syntax import Node
 from bayeskit.model import Model
-from bayeskit.model.expressions import Expression, Reference
-from bayeskit.model.expressions.expression import element, evaluate
-from bayeskit.model.expressions.operations import COMPARISONS
-from bayeskit.model.expressions.syntax import Node
 from bayeskit.model.likelihood import Points
 from bayeskit.model.lookup import HUGE, may_tie
 from bayeskit.model.protocols import Deriving
-from bayeskit.model.variable import element_labels
 from bayeskit.numerics import Array, inside, quietly
 from bayeskit.posterior.ranges import Range
 from bayeskit.priors import Point
+from bayeskit.variable import element_labels
 
 
 @dataclass(frozen=True, eq=False)

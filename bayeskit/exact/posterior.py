@@ -16,9 +16,9 @@ from bayeskit.exact.independent import Elements, Independent
 from bayeskit.exact.joint import Joint
 from bayeskit.exact.lazy_density import LazyDensity
 from bayeskit.exact.tilted import Tilted
+from bayeskit.expressions import Expression
 from bayeskit.model import Model
 from bayeskit.model.branches import gathered_points, posterior_shares
-from bayeskit.model.expressions import Expression
 from bayeskit.model.likelihood import Points, Rng
 from bayeskit.model.population import Population
 from bayeskit.model.protocols import (

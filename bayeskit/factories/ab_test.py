@@ -20,9 +20,9 @@ from bayeskit.formatting import counted
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
 from bayeskit.model.transformed import LessOne
-from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import POSITIVE, UNIT, Array, Interval
 from bayeskit.priors import Beta, Power, Prior
+from bayeskit.variable import Data, Observed, Variable
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel

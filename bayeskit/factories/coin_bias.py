@@ -22,9 +22,9 @@ from bayeskit.formatting import counted
 from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Likelihood, Rng, Values
 from bayeskit.model.model import Model
-from bayeskit.model.variable import Data, Variable
 from bayeskit.numerics import Array
 from bayeskit.priors import Beta, Power, Prior
+from bayeskit.variable import Data, Variable
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel

@@ -17,10 +17,10 @@ from bayeskit.factories.proportion import Proportion
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
-from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import UNIT, Floats, Interval
 from bayeskit.priors import Arcsine, Beta, Prior
 from bayeskit.priors.beta import log_chances_of_result
+from bayeskit.variable import Data, Observed, Variable
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel, Tensor

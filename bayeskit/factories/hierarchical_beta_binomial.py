@@ -17,9 +17,9 @@ from bayeskit.factories.parts.normal import estimate_statistics, from_statistics
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
 from bayeskit.model.population import BetaPopulation
-from bayeskit.model.variable import Data, Variable
 from bayeskit.numerics import POSITIVE, UNIT, Array, Floats, Interval
 from bayeskit.priors import Point
+from bayeskit.variable import Data, Variable
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel, Tensor

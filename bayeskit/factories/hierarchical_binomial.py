@@ -16,8 +16,8 @@ from bayeskit.factories.parts.pooling import centre_approximation, centre_hints,
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Values
 from bayeskit.model.model import Model
 from bayeskit.model.population import Population
-from bayeskit.model.variable import LEVEL, Variable
 from bayeskit.numerics import UNIT, Array
+from bayeskit.variable import LEVEL, Variable
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel

@@ -25,10 +25,10 @@ from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
 from bayeskit.model.population import Population
-from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Indices, Interval
 from bayeskit.priors import Flat, Point, Prior
 from bayeskit.priors.jeffreys import Jeffreys
+from bayeskit.variable import Data, Observed, Variable
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel

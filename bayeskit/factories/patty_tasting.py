@@ -9,7 +9,7 @@ from bayeskit.factories.parts.binomial import CHANCE, Binomial
 from bayeskit.formatting import counted
 from bayeskit.model.likelihood import Likelihood
 from bayeskit.model.model import Model
-from bayeskit.model.variable import Variable
+from bayeskit.variable import Variable
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel

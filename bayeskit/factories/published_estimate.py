@@ -22,9 +22,9 @@ from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
 from bayeskit.model.transformed import EXP, Increasing, Transformed
-from bayeskit.model.variable import RATIO, Data, Observed, Variable
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Interval, significant
 from bayeskit.priors import Flat, Prior
+from bayeskit.variable import RATIO, Data, Observed, Variable
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel, Tensor

@@ -15,9 +15,9 @@ from bayeskit.factories.normal_normal import NormalSample
 from bayeskit.formatting import counted
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
-from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
+from bayeskit.variable import Data, Observed, Variable
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel, Tensor

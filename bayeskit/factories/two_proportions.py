@@ -13,8 +13,8 @@ from bayeskit.factories.parts.two_arms import ARMS, TwoArms, require_pair
 from bayeskit.factories.proportion import Proportion
 from bayeskit.model.likelihood import Likelihood, Rng, Values
 from bayeskit.model.model import Model
-from bayeskit.model.variable import RATIO, Data, Observed, Variable
 from bayeskit.numerics import Array
+from bayeskit.variable import RATIO, Data, Observed, Variable
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel

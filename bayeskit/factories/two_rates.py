@@ -15,8 +15,8 @@ from bayeskit.factories.poisson_rate import Events
 from bayeskit.formatting import counted
 from bayeskit.model.likelihood import Likelihood, Rng, Values
 from bayeskit.model.model import Model
-from bayeskit.model.variable import RATIO, Data, Observed, Variable
 from bayeskit.numerics import Array
+from bayeskit.variable import RATIO, Data, Observed, Variable
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel

@@ -9,9 +9,9 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from bayeskit.expressions import Expression, Reference
 from bayeskit.model import Model
 from bayeskit.model.draws import Draws, derive
-from bayeskit.model.expressions import Expression, Reference
 from bayeskit.model.likelihood import Points
 from bayeskit.model.lookup import (
     defined,

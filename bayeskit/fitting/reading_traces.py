@@ -11,11 +11,11 @@ from bayeskit.errors import InputError
 from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.model.draws import Draws, derive, free_values
-from bayeskit.model.variable import element_labels
 from bayeskit.numerics import Array, quietly
 from bayeskit.priors import Point
 from bayeskit.sampling.runs import Sample
 from bayeskit.sampling.unconstrain import forward_transforms
+from bayeskit.variable import element_labels
 
 if TYPE_CHECKING:
     import xarray as xr

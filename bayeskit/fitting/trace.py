@@ -15,8 +15,8 @@ from bayeskit.fitting.quantities import Quantities
 from bayeskit.model import draws as at_draws
 from bayeskit.model.lookup import variable_names
 from bayeskit.model.protocols import Tractable
-from bayeskit.model.variable import Axes
 from bayeskit.numerics import Array
+from bayeskit.variable import Axes
 
 if TYPE_CHECKING:
     import xarray as xr

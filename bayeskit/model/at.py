@@ -13,8 +13,8 @@ from bayeskit.formatting import listed
 from bayeskit.model.draws import Draws
 from bayeskit.model.model import Model
 from bayeskit.model.saved import SavedModel
-from bayeskit.model.variable import Variable
 from bayeskit.numerics import Array
+from bayeskit.variable import Variable
 
 type Settings = tuple[tuple[str, object], ...]  # some predictors, each with its value
 

@@ -15,11 +15,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeskit.errors import InferenceError, InputError
-from bayeskit.model.expressions import Expression, Reference
-from bayeskit.model.expressions.operations import Operand
-from bayeskit.model.expressions.propagation import Leaf, preimage
-from bayeskit.model.expressions.syntax import Node
-from bayeskit.model.spans import Span
+from bayeskit.expressions import Expression, Reference
+from bayeskit.expressions.operations import Operand
+from bayeskit.expressions.propagation import Leaf, preimage
+from bayeskit.expressions.spans import Span
+from bayeskit.expressions.syntax import Node
 from bayeskit.model.unknowns import Unknowns
 from bayeskit.numerics import (
     POSITIVE,

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from bayeskit.expressions import Expression
 from bayeskit.model.beliefs import Factor, belief_name
-from bayeskit.model.expressions import Expression
 from bayeskit.model.likelihood import Likelihood, Slots
 from bayeskit.model.prior_forms import FamilyForm, Form, TruncatedForm, form_of
 from bayeskit.model.protocols import Collapsible, HasInvolution, HasStructure, NearlyNormal
-from bayeskit.model.variable import Axes, Data, Graph, Variable, element_labels
 from bayeskit.numerics import REAL, Floats, within
 from bayeskit.priors import Prior, Truncated
+from bayeskit.variable import Axes, Data, Graph, Variable, element_labels
 
 if TYPE_CHECKING:
     from bayeskit.model.graph.declarations import Given

@@ -13,9 +13,9 @@ from bayeskit.model.beliefs import Factor, belief_name
 from bayeskit.model.likelihood import Points, Rng
 from bayeskit.model.protocols import Deriving, Grouped, Simulating, Tractable
 from bayeskit.model.structure import PRIOR
-from bayeskit.model.variable import element_labels
 from bayeskit.numerics import Array, quietly
 from bayeskit.priors import Point
+from bayeskit.variable import element_labels
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import ModelGraph

@@ -15,11 +15,11 @@ import numpy as np
 from bayeskit.errors import InputError, located
 from bayeskit.model import protocols
 from bayeskit.model.likelihood import Likelihood, Slots
-from bayeskit.model.variable import Data, Observed, Variable, element_labels
 from bayeskit.numerics import Interval
 from bayeskit.priors import Prior, prior
 from bayeskit.priors.joint import PerElement
 from bayeskit.priors.text import asks_for_jeffreys
+from bayeskit.variable import Data, Observed, Variable, element_labels
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel

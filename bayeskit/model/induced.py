@@ -18,10 +18,10 @@ from bayeskit.model.joint_prior import exact_prior, prior_draws, unfolded, with_
 from bayeskit.model.protocols import Grouped, SeparableArray
 from bayeskit.model.resolving import resolve_all
 from bayeskit.model.scales import SD_LEVELS, Scale
-from bayeskit.model.variable import element_labels
 from bayeskit.numerics import POSITIVE, REAL, Array, Interval, quietly, within
 from bayeskit.priors import Gamma, Normal, Prior
 from bayeskit.priors.numerical import SOUND_DEPTH
+from bayeskit.variable import element_labels
 
 if TYPE_CHECKING:
     from bayeskit.model.model import Model

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import Floats
 from bayeskit.priors import Point, Prior
+from bayeskit.variable import Data, Observed, Variable
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.model.expressions import Expression
+from bayeskit.expressions import Expression
 from bayeskit.model.model import Model
 from bayeskit.model.protocols import HasAtoms
-from bayeskit.model.variable import element_labels
 from bayeskit.numerics import Array
+from bayeskit.variable import element_labels
 
 HUGE = 1e300  # stands for a value that has overflowed
 

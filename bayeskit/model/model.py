@@ -12,12 +12,11 @@ import numpy as np
 
 from bayeskit.errors import InputError, NotApplicableError, located, refuse_trace, unknown_name
 from bayeskit.formatting import Displayed, TextRows, listed, readable
-from bayeskit.model import protocols
+from bayeskit.model import protocols, tails
 from bayeskit.model.beliefs import Belief, Factor, Folded, check, fold
 from bayeskit.model.blueprint import Blueprint
 from bayeskit.model.branches import Branch, branches_of
 from bayeskit.model.expanded import element_arrays, unexpanded
-from bayeskit.model.expressions import tails
 from bayeskit.model.likelihood import Likelihood
 from bayeskit.model.named import Computed, Definitions, Names
 from bayeskit.model.replacing import (
@@ -30,13 +29,13 @@ from bayeskit.model.replacing import (
 from bayeskit.model.resolving import resolve_all
 from bayeskit.model.saved import SavedModel
 from bayeskit.model.unknowns import Unknowns
-from bayeskit.model.variable import Variable
 from bayeskit.numerics import Interval
 from bayeskit.priors import Flat, Prior
 from bayeskit.priors.base import spell
 from bayeskit.priors.mixture import split
 from bayeskit.priors.protocols import Derived, explain
 from bayeskit.priors.text import number_or_prior
+from bayeskit.variable import Variable
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import ModelGraph, PyMCModel

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayeskit.expressions import Expression, Reference
+from bayeskit.expressions.expression import evaluate
+from bayeskit.expressions.operations import CONDITIONS
+from bayeskit.expressions.syntax import Node
 from bayeskit.model.expanded import unexpanded
-from bayeskit.model.expressions import Expression, Reference
-from bayeskit.model.expressions.expression import evaluate
-from bayeskit.model.expressions.operations import CONDITIONS
-from bayeskit.model.expressions.syntax import Node
 from bayeskit.model.protocols import HasEquations, Transforming
 from bayeskit.model.scales import Scale
 from bayeskit.model.transformed import EXP

@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from bayeskit.errors import InputError, located
-from bayeskit.model.expressions import Expression
-from bayeskit.model.variable import Variable
+from bayeskit.expressions import Expression
 from bayeskit.numerics import Array
+from bayeskit.variable import Variable
 
 if TYPE_CHECKING:
     from bayeskit.model.model import Model

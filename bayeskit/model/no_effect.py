@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from bayeskit.errors import InputError
-from bayeskit.model.expressions import Reference
-from bayeskit.model.expressions.syntax import parse
+from bayeskit.expressions import Reference
+from bayeskit.expressions.syntax import parse
 from bayeskit.model.protocols import WrittenOut
 from bayeskit.model.scales import Scale
 from bayeskit.numerics import POSITIVE, UNIT

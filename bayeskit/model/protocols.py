@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
+from bayeskit.expressions.spans import Span
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.population import Population
-from bayeskit.model.spans import Span
 from bayeskit.model.structure import Structure
 from bayeskit.model.transformed import Increasing
-from bayeskit.model.variable import Data
 from bayeskit.numerics import Array, Floats, Indices, Interval
 from bayeskit.priors import Point, Prior
+from bayeskit.variable import Data
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel, Tensor

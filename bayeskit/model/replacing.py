@@ -21,10 +21,10 @@ from bayeskit.model.joint_prior import prior_draws
 from bayeskit.model.monotone import Monotone, argument_of, respelled
 from bayeskit.model.protocols import HasAtoms, HasContrastArray
 from bayeskit.model.scales import Scale
-from bayeskit.model.variable import element_labels
 from bayeskit.numerics import Array, quietly
 from bayeskit.priors import Cauchy, Flat, Mixture, Prior, Truncated, Uniform
 from bayeskit.priors.point_mass import Point
+from bayeskit.variable import element_labels
 
 if TYPE_CHECKING:
     from bayeskit.model.model import Model

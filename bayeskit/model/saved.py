@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from bayeskit.errors import NotApplicableError
+from bayeskit.expressions.spans import Span
 from bayeskit.model.likelihood import Likelihood, Slots
 from bayeskit.model.protocols import Written
-from bayeskit.model.spans import Span
 from bayeskit.model.structure import Structure
-from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import REAL, Interval
 from bayeskit.priors import Prior
+from bayeskit.variable import Observed, Variable
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

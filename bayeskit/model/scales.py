@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import ndtr
 
-from bayeskit.model.expressions.propagation import propagate
+from bayeskit.expressions.propagation import propagate
+from bayeskit.expressions.spans import Span
 from bayeskit.model.protocols import HasSpans
-from bayeskit.model.spans import Span
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Floats, Interval, inside, quietly, within
 from bayeskit.numerics.point import constrain, unconstrain
 from bayeskit.posterior import Posterior

@@ -14,20 +14,20 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeskit.errors import InputError
+from bayeskit.expressions.propagation import propagate
+from bayeskit.expressions.spans import Span
+from bayeskit.expressions.syntax import Node
 from bayeskit.model.beliefs import Factor
 from bayeskit.model.draws import Draws, values_of
 from bayeskit.model.expanded import unexpanded
-from bayeskit.model.expressions.propagation import propagate
-from bayeskit.model.expressions.syntax import Node
-from bayeskit.model.expressions.tails import span_before_data
 from bayeskit.model.model import Model
 from bayeskit.model.prior_forms import log_mass_kept
 from bayeskit.model.protocols import Transforming
-from bayeskit.model.spans import Span
+from bayeskit.model.tails import span_before_data
 from bayeskit.model.transformed import Increasing
-from bayeskit.model.variable import element_labels
 from bayeskit.numerics import Interval
 from bayeskit.priors import Prior, Truncated
+from bayeskit.variable import element_labels
 
 _MOST_SPLIT = 50  # elements of an array, for each to be declared with separate bounds
 _NEAR = 0.5  # standard deviations from a wall to the nearest draw

@@ -20,12 +20,12 @@ from bayeskit.claims.bayes_factor import prior_odds
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.prior_mass import prior_of
 from bayeskit.errors import NotApplicableError
+from bayeskit.expressions.expression import Reference, evaluate
+from bayeskit.expressions.operations import COMPARISONS
+from bayeskit.expressions.syntax import Node
 from bayeskit.model import Model
 from bayeskit.model.beliefs import Correction, spline_at
 from bayeskit.model.draws import derive
-from bayeskit.model.expressions.expression import Reference, evaluate
-from bayeskit.model.expressions.operations import COMPARISONS
-from bayeskit.model.expressions.syntax import Node
 from bayeskit.model.likelihood import Points
 from bayeskit.numerics import Array, Indices, first_count, quietly
 from bayeskit.numerics.rows import ORDER, TO_SERIES, WEIGHTS, gauss

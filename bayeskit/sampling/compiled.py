@@ -38,10 +38,10 @@ from bayeskit.model.graph.tensors import (
     rewritten,
     substituted,
 )
-from bayeskit.model.variable import Data
 from bayeskit.numerics import Array
 from bayeskit.priors.tensors import interpreting
 from bayeskit.sampling import kernel
+from bayeskit.variable import Data
 
 _ROWS_PER_THREAD = 500  # at the least
 _LONGEST_SHAPE = 3  # a vector of so few integers may be a shape

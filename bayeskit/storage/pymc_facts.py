@@ -6,14 +6,14 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from bayeskit.expressions.spans import Span, Tail
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Slots
 from bayeskit.model.protocols import HasSpans, Written, WrittenOut
 from bayeskit.model.saved import SavedModel
-from bayeskit.model.spans import Span, Tail
 from bayeskit.model.structure import Structure
-from bayeskit.model.variable import Axes, Observed, Variable
 from bayeskit.storage import labels
+from bayeskit.variable import Axes, Observed, Variable
 
 
 def facts_of(model: Model) -> dict[str, Any]:

@@ -21,9 +21,9 @@ from bayeskit.formatting import counted, few
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
 from bayeskit.model.transformed import EXP, Increasing, share_of_variance
-from bayeskit.model.variable import RATIO, Data, Observed, Variable
 from bayeskit.numerics import UNIT, Array, Indices, Interval
 from bayeskit.priors import Point
+from bayeskit.variable import RATIO, Data, Observed, Variable
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel, Tensor

@@ -14,10 +14,10 @@ from bayeskit.factories.parts.normal import estimate_statistics, from_statistics
 from bayeskit.factories.parts.tails import unidentified
 from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
-from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import UNIT, Array, Floats, Interval
 from bayeskit.priors import Beta, Point, Power, Prior
 from bayeskit.priors.beta import log_chances_of_result
+from bayeskit.variable import Data, Observed, Variable
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, Tensor

@@ -12,8 +12,8 @@ from bayeskit.factories.parts.patch import NO_PATCH, patch
 from bayeskit.factories.parts.pooling import centre_statistics
 from bayeskit.factories.parts.tails import order_of
 from bayeskit.model.likelihood import Points, Rng, Slots
-from bayeskit.model.variable import Data
 from bayeskit.numerics import Array, Floats, Interval
+from bayeskit.variable import Data
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel

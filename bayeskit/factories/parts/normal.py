@@ -13,9 +13,9 @@ from bayeskit.factories.parts.tails import unidentified
 from bayeskit.formatting import rounded
 from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Slots
-from bayeskit.model.variable import Data
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Mask
 from bayeskit.priors import Flat, Normal, Prior
+from bayeskit.variable import Data
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, Tensor

@@ -9,8 +9,8 @@ import numpy as np
 
 from bayeskit.factories.parts.condensing import condensed
 from bayeskit.factories.parts.normal import estimate_statistics, from_statistics
-from bayeskit.model.variable import Data
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats
+from bayeskit.variable import Data
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, Tensor

@@ -16,9 +16,9 @@ from bayeskit.factories.parts.tails import order_of, unidentified
 from bayeskit.model import protocols
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
-from bayeskit.model.variable import Axes, Data
 from bayeskit.numerics import Array, Floats, Interval
 from bayeskit.priors import Prior
+from bayeskit.variable import Axes, Data
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, Tensor

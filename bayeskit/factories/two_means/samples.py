@@ -15,9 +15,9 @@ from bayeskit.factories.parts.tails import location_decay, scale_decay, unidenti
 from bayeskit.factories.parts.two_arms import ARMS, LabelledArms, contrast_moments
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
-from bayeskit.model.variable import LEVEL, Data, Observed, Variable
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
+from bayeskit.variable import LEVEL, Data, Observed, Variable
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel, Tensor

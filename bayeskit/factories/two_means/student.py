@@ -14,9 +14,9 @@ from bayeskit.factories.normal_normal import NormalSample
 from bayeskit.factories.parts.two_arms import ARMS
 from bayeskit.factories.two_means.samples import TwoSamples, add_contrasts, means_and_scales
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
-from bayeskit.model.variable import Variable
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval
 from bayeskit.priors.base import support_of
+from bayeskit.variable import Variable
 
 if TYPE_CHECKING:
     from bayeskit.model.graph import Given, PyMCModel

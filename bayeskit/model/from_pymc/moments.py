@@ -13,7 +13,8 @@ from pytensor.graph import Variable
 from pytensor.graph.basic import equal_computations
 from pytensor.graph.traversal import ancestors
 
-from bayeskit.model import spans
+from bayeskit.expressions import spans
+from bayeskit.expressions.spans import Span, Tail, light, of_slot
 from bayeskit.model.from_pymc import dependencies
 from bayeskit.model.from_pymc.layers import operation
 from bayeskit.model.from_pymc.snapshot import Snapshot
@@ -25,7 +26,6 @@ from bayeskit.model.graph.distributions import (
     parameters,
 )
 from bayeskit.model.likelihood import Slots
-from bayeskit.model.spans import Span, Tail, light, of_slot
 from bayeskit.numerics import REAL, Interval
 from bayeskit.priors import Prior
 

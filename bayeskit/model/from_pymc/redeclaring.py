@@ -16,7 +16,6 @@ from bayeskit.model.from_pymc import constraints
 from bayeskit.model.from_pymc.snapshot import Snapshot
 from bayeskit.model.graph.distributions import kind, parameters
 from bayeskit.model.graph.tensors import Tensor
-from bayeskit.model.variable import element_labels
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Indices, Interval, within
 from bayeskit.numerics.point import constrain
 from bayeskit.priors import (
@@ -34,6 +33,7 @@ from bayeskit.priors.family import Family
 from bayeskit.priors.joint import PerElement, Unnamed, distinct
 from bayeskit.priors.pymc_reading import shape_of
 from bayeskit.priors.wrapped import PyMCPrior
+from bayeskit.variable import element_labels
 
 
 def rest_of(array: str) -> str:

@@ -22,10 +22,10 @@ from bayeskit.model.from_pymc.layers import Layers
 from bayeskit.model.graph import Given, ModelGraph, PyMCModel
 from bayeskit.model.graph.distributions import is_random, kind
 from bayeskit.model.graph.tensors import Tensor, evaluated, like
-from bayeskit.model.variable import Axes, element_labels
 from bayeskit.numerics import REAL, Array, Interval
 from bayeskit.priors import Flat, Ordered, Prior, Truncated
 from bayeskit.priors.pymc_reading import priors_of, require_density, whole_prior
+from bayeskit.variable import Axes, element_labels
 
 MAX_DERIVED = 10_000  # elements of a Deterministic, past which its draws are not kept
 

@@ -16,9 +16,9 @@ from bayeskit.model.from_pymc.redeclaring import rest_of
 from bayeskit.model.from_pymc.snapshot import Snapshot
 from bayeskit.model.from_pymc.template import Template
 from bayeskit.model.graph.tensors import graph_work
-from bayeskit.model.variable import element_labels
 from bayeskit.priors import JointPrior, Ordered, Prior
 from bayeskit.priors.joint import PerElement
+from bayeskit.variable import element_labels
 
 _MOST_CACHED = 64  # rewritten models
 

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from pytensor.graph.traversal import ancestors
 
 from bayeskit.errors import InputError, located
+from bayeskit.expressions.spans import Span
 from bayeskit.formatting import counted, listed
 from bayeskit.model.from_pymc import dependencies, moments, potentials, tails
 from bayeskit.model.from_pymc.constraints import confined
@@ -20,12 +21,11 @@ from bayeskit.model.graph.distributions import kind
 from bayeskit.model.graph.equations import written_out
 from bayeskit.model.likelihood import Likelihood, Slots
 from bayeskit.model.protocols import Written
-from bayeskit.model.spans import Span
 from bayeskit.model.structure import Structure
-from bayeskit.model.variable import Data, Observed, Variable
 from bayeskit.numerics import Interval, within
 from bayeskit.priors import Flat, Prior
 from bayeskit.priors.text import asks_for_jeffreys, number_or_prior
+from bayeskit.variable import Data, Observed, Variable
 
 
 @dataclass(frozen=True, eq=False)

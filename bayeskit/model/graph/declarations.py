@@ -15,9 +15,9 @@ from bayeskit.model.beliefs import spline_at
 from bayeskit.model.blueprint import Blueprint
 from bayeskit.model.graph.tensors import PyMCModel, Tensor, log_add
 from bayeskit.model.prior_forms import Bounds, FamilyForm, Form, FormulaForm, Terms, TruncatedForm
-from bayeskit.model.variable import Axes
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array
 from bayeskit.priors import Prior
+from bayeskit.variable import Axes
 
 
 class Truncation(NamedTuple):

@@ -26,8 +26,8 @@ from bayeskit.model.graph.tensors import (
     substituted,
 )
 from bayeskit.model.likelihood import Rng
-from bayeskit.model.variable import Data
 from bayeskit.numerics import Array
+from bayeskit.variable import Data
 
 _MOST_ROUNDS = 200  # of rejection sampling
 

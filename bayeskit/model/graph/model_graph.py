@@ -33,8 +33,8 @@ from bayeskit.model.graph.tensors import (
     stabilised,
     substituted,
 )
-from bayeskit.model.variable import Data
 from bayeskit.numerics import Array
+from bayeskit.variable import Data
 
 _MOST_KEPT = 128  # structures
 _graphs: OrderedDict[Hashable, ModelGraph] = OrderedDict()

@@ -20,9 +20,9 @@ from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.rewriting.math import is_neg
 from pytensor.tensor.rewriting.subtensor import local_blockwise_inc_subtensor
 
-from bayeskit.model.variable import Data
 from bayeskit.numerics import Array
 from bayeskit.priors.tensors import INTERPRETED, Tensor, evaluated, graph_work, interpreting
+from bayeskit.variable import Data
 
 __all__ = ["Tensor", "evaluated", "graph_work"]  # defined beside the priors, which need them too
 

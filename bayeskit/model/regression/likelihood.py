@@ -17,8 +17,8 @@ from bayeskit.model.graph.tensors import Batched, graph_work, substituted
 from bayeskit.model.model import Model
 from bayeskit.model.regression.design import Design, name_of
 from bayeskit.model.regression.response import MeanResponse
-from bayeskit.model.variable import Variable
 from bayeskit.numerics import REAL, UNIT, Array
+from bayeskit.variable import Variable
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

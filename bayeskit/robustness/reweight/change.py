@@ -12,10 +12,10 @@ from bayeskit.model import Model
 from bayeskit.model.beliefs import Factor
 from bayeskit.model.draws import log_beliefs, log_terms
 from bayeskit.model.likelihood import Points
-from bayeskit.model.variable import element_labels
 from bayeskit.numerics import Array, Interval, quietly, within
 from bayeskit.priors import Point, Prior
 from bayeskit.robustness.reweight.stacks import log_joint, support_key
+from bayeskit.variable import element_labels
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,14 +7,11 @@ import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from bayeskit.numerics import POSITIVE, REAL, Floats, Interval
 
-if TYPE_CHECKING:
-    from bayeskit.model.graph import Tensor
-
-type Graph = Callable[[Callable[[str], Tensor]], Tensor]  # given the model's variables by name
+type Graph = Callable[[Callable[[str], Any]], Any]  # builds a tensor from the model's, by name
 type Axes = Mapping[str, Sequence[Hashable]]  # the labels along each dimension
 type Data = Mapping[str, Floats]
 

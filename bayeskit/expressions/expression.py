@@ -12,19 +12,19 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.model.expressions import syntax
-from bayeskit.model.expressions.operations import (
+from bayeskit.expressions import syntax
+from bayeskit.expressions.operations import (
     CONDITIONS,
     ELEMENTWISE,
     REDUCTIONS,
     Operand,
     apply,
 )
-from bayeskit.model.expressions.propagation import propagate
-from bayeskit.model.expressions.syntax import Node
-from bayeskit.model.spans import Span
-from bayeskit.model.variable import Axes, Variable, element_labels
+from bayeskit.expressions.propagation import propagate
+from bayeskit.expressions.spans import Span
+from bayeskit.expressions.syntax import Node
 from bayeskit.numerics import Interval, quietly
+from bayeskit.variable import Axes, Variable, element_labels
 
 
 class Reference(NamedTuple):

@@ -2,9 +2,9 @@
 
 The way in is `Expression.of`, in `expression`, which binds text to a model's variables. `syntax`
 parses the text, and `operations` evaluates each node in NumPy or PyTensor. `propagation` follows
-ranges and tails through a tree, and `tails` does so under a model's priors and data.
+ranges and tails through a tree, by the arithmetic in `spans`.
 """
 
-from bayeskit.model.expressions.expression import Expression, Reference
+from bayeskit.expressions.expression import Expression, Reference
 
 __all__ = ["Expression", "Reference"]

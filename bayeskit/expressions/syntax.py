@@ -12,14 +12,14 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from bayeskit.errors import InputError
-from bayeskit.formatting import listed
-from bayeskit.model.expressions.operations import (
+from bayeskit.expressions.operations import (
     COMPARISONS,
     CONDITIONS,
     ELEMENTWISE,
     REDUCTIONS,
     apply,
 )
+from bayeskit.formatting import listed
 from bayeskit.numerics import quietly
 
 MAX_TEXT = 2000  # characters

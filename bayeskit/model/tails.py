@@ -6,11 +6,11 @@ from functools import partial
 from math import inf, isinf
 from typing import TYPE_CHECKING
 
-from bayeskit.model import spans
-from bayeskit.model.expressions.expression import Expression
-from bayeskit.model.expressions.propagation import propagate
+from bayeskit.expressions import spans
+from bayeskit.expressions.expression import Expression
+from bayeskit.expressions.propagation import propagate
+from bayeskit.expressions.spans import Span, Tail
 from bayeskit.model.protocols import HasSpans, Tractable
-from bayeskit.model.spans import Span, Tail
 from bayeskit.numerics import Array, Interval
 from bayeskit.priors import Point
 

@@ -8,10 +8,10 @@ from math import inf
 
 import numpy as np
 
-from bayeskit.model import spans
-from bayeskit.model.expressions.operations import CONDITIONS
-from bayeskit.model.expressions.syntax import Node
-from bayeskit.model.spans import Span
+from bayeskit.expressions import spans
+from bayeskit.expressions.operations import CONDITIONS
+from bayeskit.expressions.spans import Span
+from bayeskit.expressions.syntax import Node
 from bayeskit.numerics import REAL, Array, Interval, Mask, first_true, quietly, within
 
 _ONE, _ANYTHING = Span.between(1, 1), Span.between(*REAL)
