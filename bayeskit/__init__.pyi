@@ -1,5 +1,9 @@
 # The public names. `__init__.py` reads this file, and imports each name on its first use.
 
+from .compare.analysis import sensitivity
+from .compare.result import Sensitivity
+from .compare.segments import sensitivity_by
+from .compare.verdict import Verdict
 from .decisions.hypothesis import HypothesisTest, hypothesis_test
 from .decisions.prediction import predict
 from .decisions.predictive_checks import predictive_check
@@ -31,8 +35,10 @@ from .model import Model
 from .model.at import at
 from .model.from_pymc import from_pymc
 from .planning.characteristics import operating_characteristics
+from .planning.design import Design, design
 from .planning.historical import historical_prior
 from .planning.interim import chance_of_claim
+from .planning.prior_size import prior_sample_size
 from .planning.sizing import sample_size
 from .posterior import Posterior
 from .priors import (
@@ -72,17 +78,10 @@ from .priors import (
 from .priors.point_mass import Point
 from .reporting.plots import plot
 from .reporting.reports import report
-from .robustness.bounds.contamination import Bounds, bounds
-from .robustness.compare.analysis import sensitivity
-from .robustness.compare.result import Sensitivity
-from .robustness.compare.segments import sensitivity_by
-from .robustness.compare.verdict import Verdict
+from .robustness.bounds import Bounds, bounds
 from .robustness.conflict import prior_conflict
-from .robustness.design.analysis import design
-from .robustness.design.result import Design
 from .robustness.power_scaling import power_scale
 from .robustness.prior_predictive import prior_predictive
-from .robustness.sample_size import prior_sample_size
 from .robustness.sweep.analysis import sweep
 from .robustness.sweep.result import Sweep
 from .storage import load, save

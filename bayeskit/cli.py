@@ -25,8 +25,8 @@ def _examples() -> dict[str, Path]:
 
 def _report(study: Path, output: Path | None) -> None:
     # Imported here, so that --help answers at once.
+    from bayeskit.planning.design import Design
     from bayeskit.reporting.reports import checked_path, report
-    from bayeskit.robustness.design.result import Design
     from bayeskit.study.study_file import run_study
 
     target = checked_path(output or f"{study.stem}.html")

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import special, stats
 
 import bayeskit as bk
+from bayeskit.compare.skeptic import Skeptic
 from bayeskit.formatting import readable
-from bayeskit.robustness.compare.skeptic import Skeptic
 from calibration.judge import Claim, Grid, Priors, log_density, read_priors
 from calibration.verdict_cases import EXACT, SAMPLED, Case, log_uniform
 

@@ -9,5 +9,7 @@ Start at `plan.Plan`, which finds the outcomes that make a claim and adds up the
 - `one_arm`: the sum for a model with one unknown.
 - `two_arms`: the sum for two arms, one `tile` of outcomes at a time. `arm_grid` has each arm's
   quadrature nodes, and `integrands` the claim as a function of both arms.
+- `design`: those error rates under each of several priors.
+- `prior_size`: how many observations a prior is worth.
 - `historical`: `historical_prior`, a meta-analytic-predictive prior.
 """

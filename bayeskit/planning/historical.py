@@ -131,3 +131,22 @@ def _borrowed(hierarchy: Model) -> Mixture:
     mixture, misfit = conjugate_mixture(new)
     note = f"Its probabilities differ from the exact ones by at most {misfit:.1g}."
     return with_origin(mixture, Origin(("Predicted from earlier trials",), misfit, note))
+
+
+def historical_priors(model: Model) -> dict[str, Historical]:
+    return {name: prior for name, prior in model.priors.items() if isinstance(prior, Historical)}
+
+
+def other_borrowing(model: Model) -> dict[str, tuple[dict[str, float], str]]:
+    """Return other weights for each historical prior's vague part, by name, each with a reason."""
+    reasons = {
+        0.0: "Full borrowing: this trial is surely like the earlier ones.",
+        0.5: "An even chance that this trial is unlike the earlier ones.",
+        1.0: "No borrowing: the earlier trials say nothing of this one.",
+    }
+    return {
+        f"{holder}_robust: {weight:g}": ({f"{holder}_robust": weight}, why)
+        for holder, prior in historical_priors(model).items()
+        for weight, why in reasons.items()
+        if weight != prior.robust
+    }

@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
+from bayeskit.compare.result import Sensitivity
+from bayeskit.compare.verdict import outcome
 from bayeskit.formatting import capitalised
 from bayeskit.reporting import canvas, map_figures
 from bayeskit.reporting.blocks import Picture
@@ -19,9 +21,7 @@ from bayeskit.reporting.figures import MARKS
 from bayeskit.reporting.focus import dissenters
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.short_table import shortlist
-from bayeskit.robustness.compare.alternatives import BASELINE
-from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.compare.verdict import outcome
+from bayeskit.robustness.alternatives import BASELINE
 
 _LEAST_ANSWERED = 0.25  # of a map that is worth showing
 _FARTHEST = 1e30  # a Bayes factor beyond it, or beyond its reciprocal, is drawn there

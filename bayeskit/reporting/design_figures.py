@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from bayeskit.planning.design import Design
 from bayeskit.reporting.canvas import (
     COLOURS,
     GREY,
@@ -15,8 +16,7 @@ from bayeskit.reporting.canvas import (
     styled,
 )
 from bayeskit.reporting.labels import NO_LABELS, Labels
-from bayeskit.robustness.compare.alternatives import BASELINE
-from bayeskit.robustness.design.result import Design
+from bayeskit.robustness.alternatives import BASELINE
 from bayeskit.robustness.words import Label
 
 if TYPE_CHECKING:

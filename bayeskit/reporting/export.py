@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayeskit.compare.result import Sensitivity
+from bayeskit.compare.views import View
 from bayeskit.model import Model
+from bayeskit.planning.design import Design
+from bayeskit.planning.historical import historical_priors
 from bayeskit.reporting.focus import compares
 from bayeskit.reporting.normal_priors import CENTRAL, views
 from bayeskit.reporting.recipe import digest
 from bayeskit.reporting.tables import is_shown
-from bayeskit.robustness.compare.borrowing import historical_priors
-from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.compare.views import View
-from bayeskit.robustness.design.result import Design
 
 if TYPE_CHECKING:
     import pandas as pd

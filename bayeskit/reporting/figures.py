@@ -9,6 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bayeskit.compare.result import Sensitivity
+from bayeskit.compare.verdict import Verdict, outcome
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.lookup import unknown_behind
@@ -18,8 +20,6 @@ from bayeskit.priors import Prior
 from bayeskit.reporting import canvas, densities, tables
 from bayeskit.reporting.canvas import BLUE, GREY, INK, ORANGE, legend, stacked, styled
 from bayeskit.reporting.labels import NO_LABELS, Labels
-from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.compare.verdict import Verdict, outcome
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
+from bayeskit.compare.result import Sensitivity
+from bayeskit.compare.verdict import most_telling, outcome
 from bayeskit.fitting import Fit
-from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
-from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.compare.verdict import most_telling, outcome
+from bayeskit.robustness.alternatives import BASELINE, Alternative
 
 
 def as_comparison(fit: Fit) -> Sensitivity:

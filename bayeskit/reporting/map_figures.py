@@ -16,6 +16,8 @@ from scipy.special import ndtri
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
+from bayeskit.compare.effect_likelihood import CONTRADICTED
+from bayeskit.compare.verdict import outcome
 from bayeskit.model.scales import Scale
 from bayeskit.numerics import POSITIVE, REAL, Array, Mask, quietly
 from bayeskit.reporting import canvas, normal_priors
@@ -23,8 +25,6 @@ from bayeskit.reporting.canvas import GREY, INK, label, stacked, styled
 from bayeskit.reporting.figures import MARKS
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.lettering import Lettering
-from bayeskit.robustness.compare.effect_likelihood import CONTRADICTED
-from bayeskit.robustness.compare.verdict import outcome
 from bayeskit.robustness.sweep.result import Sweep
 
 _HOLDS, _FAILS, _CONTOUR = "#c9e1f0", "#fdefdf", "#6b6b6b"  # the first two differ in grey as well

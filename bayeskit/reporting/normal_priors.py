@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import ndtri
 
+from bayeskit.compare.result import Sensitivity
+from bayeskit.compare.views import View, views_of
 from bayeskit.formatting import rounded
 from bayeskit.model.scales import Scale
 from bayeskit.numerics import Array
-from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.compare.views import View, views_of
 from bayeskit.robustness.words import Label, Words
 
 CENTRAL = ndtri([0.025, 0.975])

@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 
 from bayeskit.claims.bayes_factor import evidence_in_words
 from bayeskit.claims.claims import Claim
+from bayeskit.compare.printing import scale_of_views, what_is_established
+from bayeskit.compare.result import Sensitivity
+from bayeskit.compare.verdict import Verdict, most_telling, outcome
 from bayeskit.formatting import TextRows, capitalised, counted, listed
 from bayeskit.reporting import claim_figures, figures
 from bayeskit.reporting.blocks import Picture
@@ -15,10 +18,7 @@ from bayeskit.reporting.focus import against_null, compares, dissenters
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.normal_priors import views
 from bayeskit.reporting.short_table import formula, short_table
-from bayeskit.robustness.compare.alternatives import BASELINE
-from bayeskit.robustness.compare.printing import scale_of_views
-from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.compare.verdict import Verdict, most_telling, outcome, what_is_established
+from bayeskit.robustness.alternatives import BASELINE
 
 _MOST_ESTIMATES, _MOST_DISSENTERS, _MOST_PRIORS = 4, 2, 12
 _GLOSS = "A prior is what someone believes before the data; the baseline is the analyst's own."

@@ -10,13 +10,13 @@ from urllib.parse import quote
 
 import jinja2
 
+from bayeskit.compare.result import Sensitivity
+from bayeskit.planning.design import Design
 from bayeskit.reporting import canvas
 from bayeskit.reporting.blocks import Code, Picture
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.opening import opening
 from bayeskit.reporting.sections import planning, sections
-from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.design.result import Design
 
 # Only what Markdown could act on is escaped, so that the file also reads well as plain text.
 _INLINE = re.compile(r"[\\`*|$#]|\](?=[(\[:])|~(?! )|(?<! )~|_(?![^\W_])|(?<![^\W_])_")

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from bayeskit.compare.movement import shared_quantities
+from bayeskit.compare.result import Sensitivity
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.lookup import locate
 from bayeskit.model.protocols import Grouped, PoolingStudies
+from bayeskit.planning.design import Design
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Prior, prior
 from bayeskit.reporting.focus import sole_effect
 from bayeskit.reporting.labels import Labels
-from bayeskit.robustness.bounds.contamination import Bounds
-from bayeskit.robustness.compare.movement import shared_quantities
-from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.design.result import Design
+from bayeskit.robustness.bounds import Bounds
 from bayeskit.robustness.prior_predictive import PriorPredictive
 from bayeskit.robustness.sweep.result import Sweep
 

@@ -8,18 +8,18 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from bayeskit.compare.result import Sensitivity
 from bayeskit.model import Model
 from bayeskit.model.at import At
 from bayeskit.model.protocols import WrittenOut
+from bayeskit.planning.design import Design
 from bayeskit.planning.historical import Historical
 from bayeskit.priors import Prior
 from bayeskit.registry import FACTORIES, arguments_for
 from bayeskit.reporting.focus import compares
 from bayeskit.reporting.sweep_axes import templates
 from bayeskit.reporting.tables import is_shown
-from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
-from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.design.result import Design
+from bayeskit.robustness.alternatives import BASELINE, Alternative
 from bayeskit.robustness.sweep.result import Sweep
 
 _LINE = 88

@@ -8,14 +8,14 @@ from os import PathLike
 from pathlib import Path
 
 from bayeskit import progress
+from bayeskit.compare.result import Sensitivity
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.files import as_path, check_writable, write_atomically, write_with_figures
 from bayeskit.fitting import Fit
+from bayeskit.planning.design import Design
 from bayeskit.reporting.export import as_json, exported
 from bayeskit.reporting.focus import as_comparison, compares, sole_effect
 from bayeskit.reporting.labels import Labels
-from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.design.result import Design
 
 
 def report(

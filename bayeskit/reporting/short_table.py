@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 
+from bayeskit.compare.result import Sensitivity
+from bayeskit.compare.verdict import most_telling, outcome
 from bayeskit.formatting import TextRows, readable
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.normal_priors import centre_and_span, views
-from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
-from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.compare.verdict import most_telling, outcome
+from bayeskit.robustness.alternatives import BASELINE, Alternative
 
 _MOST_ROWS = 8
 _LONGEST_PRIOR = 90  # characters, past which only the section on the priors spells one out

@@ -12,7 +12,7 @@ from bayeskit.reporting import canvas, map_figures
 from bayeskit.reporting.canvas import BLUE, GREY, INK, VERMILION, label, legend, stacked, styled
 from bayeskit.reporting.labels import NO_LABELS, Labels
 from bayeskit.reporting.sweep_axes import meaning
-from bayeskit.robustness.bounds.contamination import Bounds
+from bayeskit.robustness.bounds import Bounds
 from bayeskit.robustness.sweep.result import Sweep
 
 _TOO_CLOSE = "too close to call"

@@ -9,6 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayeskit.compare.checks import prior_chance
+from bayeskit.compare.printing import printed_movement, shift_and_width
+from bayeskit.compare.result import Sensitivity
+from bayeskit.compare.views import View
 from bayeskit.decisions.predictive_checks import Replicated
 from bayeskit.factories.parts.two_arms import ARMS, LabelledArms
 from bayeskit.fitting import Fit, summary
@@ -27,12 +31,7 @@ from bayeskit.numerics import Array, Indices
 from bayeskit.priors.protocols import explain
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.normal_priors import centre_and_span
-from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
-from bayeskit.robustness.compare.checks import prior_chance
-from bayeskit.robustness.compare.movement import printed_movement
-from bayeskit.robustness.compare.printing import shift_and_width
-from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.compare.views import View
+from bayeskit.robustness.alternatives import BASELINE, Alternative
 from bayeskit.robustness.words import Label
 
 if TYPE_CHECKING:

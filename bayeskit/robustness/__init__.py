@@ -1,10 +1,10 @@
-"""Whether a conclusion depends on the prior.
+"""The methods that measure how much a prior matters. `bayeskit.compare` builds a verdict on them.
 
-Start at `compare`, which holds `sensitivity` and the verdict. `sweep` varies a prior continuously,
-`bounds` finds the worst that any change to a share of it can do, and `design` shows its effect on a
-planned study. `reweight` lets comparisons and sweeps reuse draws made under another prior.
+- `reweight` gives another prior's answer from draws at hand.
+- `sweep` varies a prior continuously.
+- `bounds` finds the worst that any change to a share of a prior can do.
+- `power_scaling`, `conflict` and `prior_predictive` are checks of one prior.
 
-The single modules are checks: `conflict`, `sample_size`, `power_scaling`, `prior_predictive` and
-`leave_one_out`. `starting` reads the model or fit that an analysis is given, and `words` holds the
-terms in which a result states its finding.
+They share `starting` and `alternatives`, which read the model and the priors that an analysis is
+given, and `words`, the terms in which a result states its finding.
 """

@@ -18,7 +18,7 @@ from bayeskit.formatting import Displayed, TextRows, rounded
 from bayeskit.model import Model
 from bayeskit.model.from_pymc import as_model
 from bayeskit.numerics import Array, quietly
-from bayeskit.robustness.compare.alternatives import BASELINE, named
+from bayeskit.robustness.alternatives import BASELINE, named
 from bayeskit.robustness.words import SYMBOLS, Words
 from bayeskit.sampling.runs import PREDICTING, stream
 

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from bayeskit import progress
+from bayeskit.compare.result import Sensitivity
 from bayeskit.errors import InputError
 from bayeskit.files import as_path, check_writable, write_atomically
 from bayeskit.fitting import Fit, trace
-from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.design.result import Design
+from bayeskit.planning.design import Design
 from bayeskit.robustness.sweep.result import Sweep
 from bayeskit.storage import container, format_1, manifest
 from bayeskit.storage.fits import restore_groups

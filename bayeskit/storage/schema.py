@@ -12,6 +12,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
+from bayeskit.compare.effects import Effect, Stated
+from bayeskit.compare.findings import Findings
+from bayeskit.compare.result import Sensitivity
+from bayeskit.compare.scan import Scan
+from bayeskit.compare.skeptic import Skeptic
 from bayeskit.decisions.predictive_checks import Replicated
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
@@ -19,18 +24,13 @@ from bayeskit.model.at import At
 from bayeskit.model.beliefs import Belief, Correction
 from bayeskit.model.scales import Scale
 from bayeskit.model.structure import Structure
+from bayeskit.planning.design import Design
 from bayeskit.planning.historical import Historical
 from bayeskit.priors import Mixture, Origin, Point, Prior, Truncated
 from bayeskit.priors.joint import Unnamed
 from bayeskit.priors.text import reads_back
-from bayeskit.robustness.bounds.contamination import Bounds
-from bayeskit.robustness.compare.alternatives import Alternative
-from bayeskit.robustness.compare.effects import Effect, Stated
-from bayeskit.robustness.compare.findings import Findings
-from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.compare.scan import Scan
-from bayeskit.robustness.compare.skeptic import Skeptic
-from bayeskit.robustness.design.result import Design
+from bayeskit.robustness.alternatives import Alternative
+from bayeskit.robustness.bounds import Bounds
 from bayeskit.robustness.prior_predictive import Expected
 from bayeskit.robustness.sweep.result import Sweep
 from bayeskit.sampling.diagnostics import Diagnostics, Mixing

@@ -14,22 +14,21 @@ import numpy as np
 
 from bayeskit import arguments, progress
 from bayeskit.claims.claims import Claim
+from bayeskit.compare.analysis import sensitivity
+from bayeskit.compare.effects import Stated
+from bayeskit.compare.result import Sensitivity
 from bayeskit.errors import InputError, located, unknown_name
 from bayeskit.files import as_path
 from bayeskit.fitting.methods import choose_seed
 from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.model.at import At, at
+from bayeskit.planning.design import Design, design
 from bayeskit.planning.historical import historical_prior
 from bayeskit.priors import Prior, elicit
 from bayeskit.reporting.labels import Labels
-from bayeskit.robustness.bounds.contamination import bounds
-from bayeskit.robustness.compare.alternatives import BASELINE
-from bayeskit.robustness.compare.analysis import sensitivity
-from bayeskit.robustness.compare.effects import Stated
-from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.design.analysis import design
-from bayeskit.robustness.design.result import Design
+from bayeskit.robustness.alternatives import BASELINE
+from bayeskit.robustness.bounds import bounds
 from bayeskit.robustness.sweep.analysis import sweep
 from bayeskit.robustness.sweep.grid import MAX_POINTS, Grid
 from bayeskit.study.data_table import data_keys, model_of, placeholder_outcomes

@@ -35,7 +35,7 @@ def faults(case):
 
 def test_the_judge_of_verdicts_would_notice_missing_views(monkeypatch):
     assert not faults(analysis())
-    monkeypatch.setattr("bayeskit.robustness.compare.views._fit_views", lambda *_: None)
+    monkeypatch.setattr("bayeskit.compare.views._fit_views", lambda *_: None)
     assert faults(analysis()) == {"overturned", "wrong view"}
 
 

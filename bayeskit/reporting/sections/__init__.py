@@ -6,6 +6,7 @@ to say. To add a section, write such a function and list it there.
 
 from __future__ import annotations
 
+from bayeskit.compare.result import Sensitivity
 from bayeskit.reporting.blocks import Section
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.sections import (
@@ -19,7 +20,6 @@ from bayeskit.reporting.sections import (
     sweeps,
     trust,
 )
-from bayeskit.robustness.compare.result import Sensitivity
 
 ORDER = (
     setting.model,

@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.events import Event
+from bayeskit.compare.result import Sensitivity
 from bayeskit.fitting import Fit
 from bayeskit.formatting import TextRows
 from bayeskit.model import Model
@@ -17,7 +18,6 @@ from bayeskit.model.protocols import SeparableArray
 from bayeskit.reporting.blocks import Block, Section
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.tables import MOST_ROWS
-from bayeskit.robustness.compare.result import Sensitivity
 
 _UNEVEN_LEVEL = 0.001  # so that one evenly split test in a thousand raises a false alarm
 

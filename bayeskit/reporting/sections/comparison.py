@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import partial
 
 from bayeskit.claims.bayes_factor import evidence_in_words, from_even_odds
+from bayeskit.compare import printing
+from bayeskit.compare.result import Sensitivity
 from bayeskit.formatting import few, rounded
 from bayeskit.reporting import claim_figures, figures, tables
 from bayeskit.reporting.blocks import Block, Picture, Section
@@ -16,8 +18,6 @@ from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.normal_priors import views
 from bayeskit.reporting.short_table import short_table
 from bayeskit.robustness import power_scaling
-from bayeskit.robustness.compare import likelihoods, printing
-from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
 
 _MOST_DETAILED = 2  # quantities that get a row for each prior
@@ -97,7 +97,7 @@ def _map(result: Sensitivity, labels: Labels) -> Iterator[Block]:
 
 
 def other_likelihoods(result: Sensitivity, labels: Labels) -> Iterator[Section]:
-    if result.loo is None or not (rows := likelihoods.printed(result.loo)):
+    if result.loo is None or not (rows := printing.predictive_scores(result.loo)):
         return
     table = result.loo[result.loo["pareto_k"] <= MAX_PARETO_K]
     better = list(table.index[table["elpd_diff"] > 2 * table["dse"]])

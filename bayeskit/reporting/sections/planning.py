@@ -7,20 +7,19 @@ from functools import partial
 
 import numpy as np
 
+from bayeskit.compare.result import Sensitivity
 from bayeskit.fitting import Fit
 from bayeskit.formatting import TextRows, counted, listed, percent, readable
 from bayeskit.model import Model
-from bayeskit.planning.historical import Historical
+from bayeskit.planning.design import Design
+from bayeskit.planning.historical import Historical, historical_priors
 from bayeskit.reporting import design_figures, tables
 from bayeskit.reporting.blocks import Block, Code, Picture, Section
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.opening import Opening, stated
 from bayeskit.reporting.recipe import design_program
 from bayeskit.reporting.sections import setting
-from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
-from bayeskit.robustness.compare.borrowing import historical_priors
-from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.design.result import Design
+from bayeskit.robustness.alternatives import BASELINE, Alternative
 
 _INFLATED = 2  # times the type I error that is expected, and over 10%, is worth a caution
 _TOLERABLE = 0.1

@@ -6,16 +6,16 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from bayeskit.compare.result import Sensitivity
 from bayeskit.decisions.residuals import ALONG_ROWS
 from bayeskit.fitting import Fit
 from bayeskit.formatting import few, percent
 from bayeskit.model.lookup import element_names
 from bayeskit.model.protocols import Grouped, PoolingStudies
+from bayeskit.planning.historical import historical_priors
 from bayeskit.reporting import check_figures, densities, figures, tables
 from bayeskit.reporting.blocks import Block, Picture, Section
 from bayeskit.reporting.labels import Labels
-from bayeskit.robustness.compare.borrowing import historical_priors
-from bayeskit.robustness.compare.result import Sensitivity
 
 _MOST_UPDATED = 3
 _UNIDENTIFIED = re.compile(r"(?<=do not identify )(.+?)(?: \(.*?\))?(?=: )")

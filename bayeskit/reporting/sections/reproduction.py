@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from bayeskit.compare.result import Sensitivity
 from bayeskit.reporting.blocks import Block, Code, Section
 from bayeskit.reporting.focus import compares
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.recipe import digest, program
-from bayeskit.robustness.compare.result import Sensitivity
 
 
 def recipe(result: Sensitivity, labels: Labels) -> Iterator[Section]:

@@ -8,6 +8,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
+from bayeskit.compare.checks import prior_chance
+from bayeskit.compare.result import Sensitivity
+from bayeskit.compare.verdict import Verdict, outcome
+from bayeskit.compare.views import View
 from bayeskit.formatting import UNDEFINED, counted, few, listed, readable
 from bayeskit.model import Model
 from bayeskit.model.expanded import unexpanded
@@ -18,11 +22,7 @@ from bayeskit.reporting.blocks import Block, Code, Picture, Section
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.normal_priors import views
 from bayeskit.reporting.tables import short
-from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
-from bayeskit.robustness.compare.checks import prior_chance
-from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.compare.verdict import Verdict, outcome
-from bayeskit.robustness.compare.views import View
+from bayeskit.robustness.alternatives import BASELINE, Alternative
 from bayeskit.robustness.prior_predictive import Expected, by_summary, expected_rows
 
 _LONGEST_LEAD = 160  # characters

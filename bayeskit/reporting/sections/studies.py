@@ -11,6 +11,9 @@ import numpy as np
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
+from bayeskit.compare.leave_one_out import NO_ANSWER
+from bayeskit.compare.result import Sensitivity
+from bayeskit.compare.verdict import Verdict, outcome
 from bayeskit.fitting import Fit
 from bayeskit.formatting import TextRows, few, listed
 from bayeskit.model.protocols import NormalInLocation, PoolingStudies
@@ -26,10 +29,7 @@ from bayeskit.reporting.forest import (
     shown_studies,
 )
 from bayeskit.reporting.labels import Labels
-from bayeskit.robustness.compare.alternatives import BASELINE
-from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.compare.verdict import Verdict, outcome
-from bayeskit.robustness.leave_one_out import NO_ANSWER
+from bayeskit.robustness.alternatives import BASELINE
 from bayeskit.robustness.words import Label
 
 if TYPE_CHECKING:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+from bayeskit.compare.result import Sensitivity
 from bayeskit.formatting import counted, listed
 from bayeskit.reporting import sweep_figures
 from bayeskit.reporting.blocks import Picture, Section
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.sweep_axes import meaning, templates
-from bayeskit.robustness.compare.result import Sensitivity
 
 
 def sweeps(result: Sensitivity, labels: Labels) -> Iterator[Section]:

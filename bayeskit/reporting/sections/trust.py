@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+from bayeskit.compare.checks import FIT_ERRORS, PRIOR_ERRORS
+from bayeskit.compare.result import Sensitivity
 from bayeskit.formatting import counted
 from bayeskit.reporting import check_figures, tables
 from bayeskit.reporting.blocks import Block, Picture, Section
 from bayeskit.reporting.check_figures import MOST_PANELS
 from bayeskit.reporting.labels import Labels
-from bayeskit.robustness.compare.checks import FIT_ERRORS, PRIOR_ERRORS
-from bayeskit.robustness.compare.result import Sensitivity
 from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
 
 _HEADING = "Can the numbers be trusted?"

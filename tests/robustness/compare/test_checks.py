@@ -3,7 +3,7 @@
 import pytest
 
 import bayeskit as bk
-from bayeskit.robustness.compare import checks
+from bayeskit.compare import checks
 
 
 def test_checks_that_do_not_apply_are_no_errors():

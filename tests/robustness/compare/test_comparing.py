@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import bayeskit as bk
-from bayeskit.robustness.compare.alternatives import named
+from bayeskit.robustness.alternatives import named
 
 PATTIES = bk.patty_tasting(13, 16)
 PRIORS = {"Jeffreys": "jeffreys", "Skeptical": bk.Beta(2, 2)}

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import bayeskit as bk
-from bayeskit.robustness.compare.movement import movement, severity
+from bayeskit.compare.movement import movement, severity
 
 Y = np.array([0.3, -0.4, 0.9, 0.1, -0.7, 0.5, 0.2, 1.8])
 

@@ -15,17 +15,17 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayeskit.claims.estimate import Estimate
+from bayeskit.compare.comparison import Comparison
+from bayeskit.compare.effect_likelihood import EffectLikelihood, has_weak_prior
+from bayeskit.compare.effects import Effect
+from bayeskit.compare.verdict import Verdict, outcome
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.monotone import argument_of
 from bayeskit.model.replacing import without_beliefs_about
 from bayeskit.numerics import REAL, significant
-from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
-from bayeskit.robustness.compare.comparison import Comparison
-from bayeskit.robustness.compare.effect_likelihood import EffectLikelihood, has_weak_prior
-from bayeskit.robustness.compare.effects import Effect
-from bayeskit.robustness.compare.verdict import Verdict, outcome
+from bayeskit.robustness.alternatives import BASELINE, Alternative
 from bayeskit.robustness.words import SYMBOLS, Words
 
 SKEPTIC_SDS = float(ndtri(0.95))  # how many of the skeptic's sds away the plausible effect lies

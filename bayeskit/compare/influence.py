@@ -10,6 +10,7 @@ from scipy.special import ndtri
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import CLOSE
+from bayeskit.compare.movement import shared_quantities
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
@@ -19,7 +20,6 @@ from bayeskit.model.protocols import HasDependentPriors, Separable
 from bayeskit.model.scales import SD_LEVELS
 from bayeskit.numerics import Array, normal_scores, quietly
 from bayeskit.posterior.draws import effective_size
-from bayeskit.robustness.compare.movement import shared_quantities
 
 _LEAST_CHANGE = 0.2  # in posterior spreads: the least change in a centre or a width that counts
 _NEAR = 0.5  # in posterior spreads: the most that smaller changes in both can add up to

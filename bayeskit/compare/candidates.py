@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -21,7 +21,7 @@ from bayeskit.model.expanded import unexpanded
 from bayeskit.model.protocols import Grouped, HasJeffreys, Tractable
 from bayeskit.model.scales import SD_LEVELS, Scale
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, quietly, significant, within
-from bayeskit.planning.historical import Historical
+from bayeskit.planning.historical import Historical, historical_priors, other_borrowing
 from bayeskit.priors import JointPrior, Prior
 from bayeskit.priors.family import LOCATION, Family
 from bayeskit.priors.joint import vague_joint
@@ -349,3 +349,33 @@ def alike(first: Prior, second: Prior) -> bool:
     return bool(
         np.allclose(logit(first.cdf(quantiles)), logit(second.cdf(quantiles)), rtol=0, atol=0.03)
     )
+
+
+def historical_variations(model: Model) -> Iterator[tuple[str, Mapping[str, object], str]]:
+    """Yield the name, the settings and the reason of each alternative to a historical prior."""
+    for name, (weights, why) in other_borrowing(model).items():
+        yield name, weights, why
+    for holder, prior in historical_priors(model).items():
+        for key in prior.hierarchy.slots:
+            for label, value, why in _hierarchy_priors(prior.hierarchy, key):
+                yield f"{holder}_{key}: {label}", {f"{holder}_{key}": value}, why
+
+
+def _hierarchy_priors(hierarchy: Model, key: str) -> Iterator[tuple[str, Prior | float, str]]:
+    groups, baseline = hierarchy.likelihood, hierarchy.slots[key]
+    assert isinstance(groups, Grouped)
+    if key != groups.population.spread:
+        if isinstance(baseline, Prior) and baseline.proper:
+            why = "Another view of the earlier trials' common mean, with {} the spread."
+            yield "vague", baseline.widen(4), why.format("four times")
+            yield "tighter", baseline.widen(0.5), why.format("half")
+        return
+    why = "Another view of how much trials differ"
+    if isinstance(baseline, Prior) and not baseline.proper:
+        scale = spread_of_groups(groups)
+        yield "half-normal", priors.HalfNormal(scale), f"{why}, scaled by their estimates."
+        return
+    for label, factor, size in (("wider", 2, "twice"), ("tighter", 0.5, "half")):
+        if baseline:
+            value = baseline.widen(factor) if isinstance(baseline, Prior) else baseline * factor
+            yield label, value, f"{why}, on {size} the scale."

@@ -10,7 +10,6 @@ import numpy as np
 
 from bayeskit.claims.estimate import CLOSE
 from bayeskit.fitting import Fit, summary
-from bayeskit.formatting import rounded
 from bayeskit.model import Model
 from bayeskit.model.lookup import element_names, variable_names
 from bayeskit.numerics import Array, quietly
@@ -22,7 +21,7 @@ MAX_SHIFT = 0.25
 MAX_WIDTH_RATIO = 1.25  # and its reciprocal, 0.8
 
 # For a normal, the standard errors of the median (in spreads) and of the log spread, times √ESS.
-_SHIFT_ERROR, _WIDTH_ERROR = 1.25, 0.96
+SHIFT_ERROR, WIDTH_ERROR = 1.25, 0.96
 _ATOM_NOISE = 4  # about how much noisier the sd is when most draws lie on one value
 
 
@@ -97,15 +96,6 @@ def _by_mean_and_sd(before: pd.DataFrame, after: pd.DataFrame, moved: pd.DataFra
     )
 
 
-def printed_movement(row: pd.Series) -> list[str]:
-    """Return a row's shift and width ratio as text, to the decimals that its noise supports."""
-    shift, width, noise = row["shift"], row["width_ratio"], row["noise"]
-    error = noise * math.hypot(_SHIFT_ERROR * max(width, 1), _WIDTH_ERROR * shift) if noise else 0
-    text = rounded(shift, max(error, 0.01))
-    width_text = rounded(width, max(noise * _WIDTH_ERROR * width, 0.01))
-    return [text if text.startswith("-") else f"+{text}", width_text]
-
-
 @quietly
 def severity(table: pd.DataFrame, doubt: float = 0.0) -> Array:
     """Return each row's movement as a multiple of the limit, so that above 1 is sensitive.
@@ -113,6 +103,6 @@ def severity(table: pd.DataFrame, doubt: float = 0.0) -> Array:
     A ``doubt`` of 1 or -1 gives the upper or lower end of its Monte Carlo error.
     """
     noise = CLOSE * doubt * table["noise"].to_numpy() if doubt else 0.0
-    shift = np.abs(table["shift"].to_numpy()) + _SHIFT_ERROR * noise
-    width = np.abs(np.log(table["width_ratio"].to_numpy())) + _WIDTH_ERROR * noise
+    shift = np.abs(table["shift"].to_numpy()) + SHIFT_ERROR * noise
+    width = np.abs(np.log(table["width_ratio"].to_numpy())) + WIDTH_ERROR * noise
     return np.nan_to_num(np.fmax(shift / MAX_SHIFT, width / math.log(MAX_WIDTH_RATIO)))

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from bayeskit.compare.effects import Effect
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
@@ -37,7 +38,6 @@ from bayeskit.numerics.rows import gauss_between
 from bayeskit.posterior.density import Density
 from bayeskit.posterior.draws import effective_size
 from bayeskit.priors.numerical import cheaply
-from bayeskit.robustness.compare.effects import Effect
 
 # The data contradict a prior whose marginal likelihood is under this share of a wider prior's.
 CONTRADICTED = 1 / 3

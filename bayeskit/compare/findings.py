@@ -8,17 +8,17 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 
 from bayeskit.claims.claims import Claim
+from bayeskit.compare.automatic import AutomaticPriors
+from bayeskit.compare.comparison import Comparison, Fitted, Fitter
+from bayeskit.compare.effects import Effect, Stated, effects_of
+from bayeskit.compare.influence import influential_priors, relevant_priors
+from bayeskit.compare.scan import Scan, Scanner
+from bayeskit.compare.views import try_views
 from bayeskit.errors import InferenceError, InputError, located
 from bayeskit.fitting import Fit
 from bayeskit.formatting import listed
 from bayeskit.model.monotone import argument_of
-from bayeskit.robustness.compare.alternatives import BASELINE, Alternative, without_potentials
-from bayeskit.robustness.compare.automatic import AutomaticPriors
-from bayeskit.robustness.compare.comparison import Comparison, Fitted, Fitter
-from bayeskit.robustness.compare.effects import Effect, Stated, effects_of
-from bayeskit.robustness.compare.influence import influential_priors, relevant_priors
-from bayeskit.robustness.compare.scan import Scan, Scanner
-from bayeskit.robustness.compare.views import try_views
+from bayeskit.robustness.alternatives import BASELINE, Alternative, without_potentials
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bayeskit.compare.candidates import Options
 from bayeskit.fitting import Fit
 from bayeskit.model.expanded import unexpanded
 from bayeskit.model.protocols import Grouped
-from bayeskit.robustness.compare.options import Options
 
 _CONFINING = 3  # a prior confines the posterior if its scale is under this many times its reach
 _CONFINED_MEDIAN = 0.6  # in scales of a half-normal prior, whose median is 0.67

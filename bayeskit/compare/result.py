@@ -5,34 +5,36 @@ Its tables, checks, skeptic and map are computed on first use, each in a module 
 
 from __future__ import annotations
 
+import platform
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
 from bayeskit import progress
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
+from bayeskit.compare import checks, printing, tables, verdict
+from bayeskit.compare.automatic import TOGETHER
+from bayeskit.compare.effect_likelihood import EffectLikelihood
+from bayeskit.compare.effects import ByQuantity, Stated
+from bayeskit.compare.findings import Findings, add_alternatives, resumed
+from bayeskit.compare.leave_one_out import predictive_scores
+from bayeskit.compare.movement import (
+    shared_quantities,
+)
+from bayeskit.compare.prior_map import map_of_hardest_effect
+from bayeskit.compare.skeptic import Skeptic, mildest
+from bayeskit.compare.verdict import Verdict
+from bayeskit.compare.views import shared_likelihood
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
 from bayeskit.formatting import Displayed, listed
 from bayeskit.model.lookup import locate, variable_names
-from bayeskit.robustness.bounds.contamination import Bounds
-from bayeskit.robustness.compare import checks, likelihoods, printing, tables, verdict
-from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
-from bayeskit.robustness.compare.automatic import TOGETHER
-from bayeskit.robustness.compare.effect_likelihood import EffectLikelihood
-from bayeskit.robustness.compare.effects import ByQuantity, Stated
-from bayeskit.robustness.compare.findings import Findings, add_alternatives, resumed
-from bayeskit.robustness.compare.movement import (
-    shared_quantities,
-)
-from bayeskit.robustness.compare.prior_map import map_of_hardest_effect
-from bayeskit.robustness.compare.skeptic import Skeptic, mildest
-from bayeskit.robustness.compare.software import versions
-from bayeskit.robustness.compare.verdict import Verdict
-from bayeskit.robustness.compare.views import shared_likelihood
-from bayeskit.robustness.design.result import Design, checked_design
+from bayeskit.planning.design import Design, checked_design
+from bayeskit.robustness.alternatives import BASELINE, Alternative
+from bayeskit.robustness.bounds import Bounds
 from bayeskit.robustness.prior_predictive import Expected, of_a_few
 from bayeskit.robustness.sweep.result import Sweep
 from bayeskit.robustness.words import SYMBOLS, Words
@@ -40,6 +42,7 @@ from bayeskit.robustness.words import SYMBOLS, Words
 if TYPE_CHECKING:
     import pandas as pd
 
+_LIBRARIES = ("bayeskit", "pymc", "pytensor", "nutpie", "arviz-stats", "numpy", "scipy")
 _MOST_SHOWN, _MOST_ROWS = 6, 30  # quantities in a table, and its rows in a terminal
 
 
@@ -287,10 +290,10 @@ class Sensitivity(Displayed):
             noun = "model" if self.findings.other_models else "prior"
             for part, estimates in self.parts.items():
                 automatic = self.findings.automatic
-                parts.append(verdict.claim_in_words(part, estimates, automatic, noun, words))
-                parts += verdict.what_is_established(part, estimates, words)
+                parts.append(printing.claim_in_words(part, estimates, automatic, noun, words))
+                parts += printing.what_is_established(part, estimates, words)
         elif len(self.movements):
-            parts.append(verdict.movement_in_words(self.movements.iloc[0], words))
+            parts.append(printing.movement_in_words(self.movements.iloc[0], words))
         if self.findings.automatic and len(self.alternatives) == 1 and not self.findings.gaps:
             parts.append("The baseline is already weak, so there was no other prior to try.")
         if self.takes_a_skeptic and self.quoted_skeptic:
@@ -338,7 +341,7 @@ class Sensitivity(Displayed):
         """
         fits = {n: fit for n, fit in self.fits.items() if self.alternatives[n].other_likelihood}
         scored = {BASELINE: self.baseline, **fits}
-        return self._memoised("loo", lambda: likelihoods.leave_one_out(scored) if fits else None)
+        return self._memoised("loo", lambda: predictive_scores(scored) if fits else None)
 
     @property
     def checks(self) -> Mapping[str, Any]:
@@ -384,7 +387,7 @@ class Sensitivity(Displayed):
     @property
     def software(self) -> Mapping[str, str]:
         """The versions that computed this result."""
-        return self._memoised("software", versions)
+        return self._memoised("software", _versions)
 
     @property
     def claimed(self) -> list[str]:
@@ -423,6 +426,11 @@ class Sensitivity(Displayed):
             printing.priors(self.alternatives),
             estimates,
             claims,
-            likelihoods.printed(self.loo),
+            printing.predictive_scores(self.loo),
         )
         return [*printed, *failures, *self.notes, self.sentence]
+
+
+def _versions() -> dict[str, str]:
+    libraries = {name: metadata.version(name) for name in _LIBRARIES}
+    return libraries | {"Python": platform.python_version()}

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 from bayeskit import progress
 from bayeskit.claims.claims import Claim
+from bayeskit.compare.analysis import sensitivity
+from bayeskit.compare.effects import ByQuantity, Stated
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.fitting.methods import METHODS, choose_seed
 from bayeskit.model.from_pymc import as_model, portable
 from bayeskit.model.model import Model
 from bayeskit.process import result_of
-from bayeskit.robustness.compare.alternatives import BASELINE, named
-from bayeskit.robustness.compare.analysis import sensitivity
-from bayeskit.robustness.compare.effects import ByQuantity, Stated
+from bayeskit.robustness.alternatives import BASELINE, named
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,6 +14,17 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from bayeskit.claims.claims import Claim
+from bayeskit.compare.assumptions import assumptions_among, tipping_factor
+from bayeskit.compare.candidates import Option, Options, alike, historical_variations, prior_of
+from bayeskit.compare.comparison import Comparison
+from bayeskit.compare.influence import (
+    influential_priors,
+    is_near_threshold,
+    moves,
+    relevant_priors,
+)
+from bayeskit.compare.verdict import most_telling
+from bayeskit.compare.weakening import Width
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.model import Model
 from bayeskit.model.beliefs import Belief
@@ -23,19 +34,8 @@ from bayeskit.model.monotone import argument_of
 from bayeskit.model.protocols import HasStructure, Separable, SeparableArray
 from bayeskit.model.replacing import with_beliefs, without_beliefs_about
 from bayeskit.numerics import UNIT, quietly
-from bayeskit.robustness.compare import borrowing
-from bayeskit.robustness.compare.alternatives import BASELINE, Alternative, without_potentials
-from bayeskit.robustness.compare.assumptions import assumptions_among, tipping_factor
-from bayeskit.robustness.compare.comparison import Comparison
-from bayeskit.robustness.compare.influence import (
-    influential_priors,
-    is_near_threshold,
-    moves,
-    relevant_priors,
-)
-from bayeskit.robustness.compare.options import Option, Options, alike, prior_of
-from bayeskit.robustness.compare.verdict import most_telling
-from bayeskit.robustness.compare.widening import Width
+from bayeskit.planning.historical import historical_priors
+from bayeskit.robustness.alternatives import BASELINE, Alternative, without_potentials
 from bayeskit.robustness.conflict import prior_conflict
 
 TOGETHER = "all weakened"
@@ -76,7 +76,7 @@ class AutomaticPriors:
         if trade_off := len(self._by_array(unbounded)) > 1:
             self._widths.update({name: self._first_width(name) for name in unbounded})
         for array, names in self._by_array(self._priors_on(self.effects)).items():
-            if array not in borrowing.historical_priors(self.model):
+            if array not in historical_priors(self.model):
                 # This comes before the other priors, since `_influential` reads its fit.
                 self._weaken(names, Alternative(self.model), array)
         is_few = len(self._by_array(ordinary)) <= _FEW_PRIORS
@@ -84,7 +84,7 @@ class AutomaticPriors:
         for array, names in self._by_array(self.options).items():
             if set(names) <= set(self._assumptions):
                 self._vary(array, names, Options.rescaled)
-            elif array not in borrowing.historical_priors(self.model):
+            elif array not in historical_priors(self.model):
                 self._vary_alone(array, names, weaken_each)
         self._repeat_with_effects_weakened()
         return dict(self._gaps())
@@ -135,7 +135,7 @@ class AutomaticPriors:
     @cached_property
     def _assumptions(self) -> list[str]:
         """The priors that the data cannot inform, which are rescaled and never made vague."""
-        exempt = {*self._on_claimed_quantities, *borrowing.historical_priors(self.model)}
+        exempt = {*self._on_claimed_quantities, *historical_priors(self.model)}
         others = {name: option for name, option in self.options.items() if name not in exempt}
         return assumptions_among(self.comparison.source, others)
 
@@ -227,7 +227,7 @@ class AutomaticPriors:
 
     def _borrowing(self) -> Iterator[tuple[str, Alternative]]:
         """Yield the alternatives to historical priors, which vary their assumptions."""
-        for label, settings, why in borrowing.options(self.model):
+        for label, settings, why in historical_variations(self.model):
             if all(self.model.holder(name) in self.options for name in settings):
                 yield from self._accepted(label, settings, why)
 
@@ -416,7 +416,7 @@ class AutomaticPriors:
         changed = {
             name for other in self.comparison.alternatives.values() for name in other.changed
         }
-        changed |= {*self._in_bayes_factor, *borrowing.historical_priors(self.model)}
+        changed |= {*self._in_bayes_factor, *historical_priors(self.model)}
         for name, options in self.options.items():
             is_weak = options.is_vague or (options.prior and not options.prior.proper)
             if not (is_weak or name in changed or self._is_weakest(name)):

@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from bayeskit.compare.effect_likelihood import CONTRADICTED, EffectLikelihood
+from bayeskit.compare.views import with_normal_prior
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.fitting import Fit
 from bayeskit.fitting.methods import fit_from
 from bayeskit.fitting.rerunning import recommended_setting
 from bayeskit.formatting import Displayed, rounded
 from bayeskit.numerics import Interval, quietly
-from bayeskit.robustness.compare.effect_likelihood import CONTRADICTED, EffectLikelihood
-from bayeskit.robustness.compare.views import with_normal_prior
 from bayeskit.robustness.words import SYMBOLS, Words
 
 _MOST_REFITS = 5

@@ -8,16 +8,15 @@ from functools import partial
 
 from bayeskit import arguments, progress
 from bayeskit.claims.claims import Claim
+from bayeskit.compare.comparison import Comparison, Fitter, check, settle_movement
+from bayeskit.compare.effects import Stated
+from bayeskit.compare.findings import add_alternatives
+from bayeskit.compare.result import Sensitivity
 from bayeskit.errors import InputError, located
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
-from bayeskit.robustness.compare import alternatives
-from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
-from bayeskit.robustness.compare.comparison import Comparison, Fitter, check
-from bayeskit.robustness.compare.effects import Stated
-from bayeskit.robustness.compare.findings import add_alternatives
-from bayeskit.robustness.compare.result import Sensitivity
-from bayeskit.robustness.compare.settling import settle_movement
+from bayeskit.robustness import alternatives
+from bayeskit.robustness.alternatives import BASELINE, Alternative
 from bayeskit.robustness.starting import Start, require_executor
 
 _DRAWS = 1000

@@ -1,98 +1,106 @@
-"""The answer to "does my conclusion depend on my prior?", as a word and as a sentence."""
+"""A comparison's tables and cautions as text. The first row of a table is its header."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from enum import StrEnum
-from typing import Any
+import math
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
-from bayeskit.formatting import capitalised, listed
-from bayeskit.robustness.compare.alternatives import BASELINE
-from bayeskit.robustness.compare.movement import MAX_SHIFT, MAX_WIDTH_RATIO
+from bayeskit.compare.findings import Findings
+from bayeskit.compare.movement import MAX_SHIFT, MAX_WIDTH_RATIO, SHIFT_ERROR, WIDTH_ERROR
+from bayeskit.compare.verdict import Verdict, outcome
+from bayeskit.fitting import summary
+from bayeskit.formatting import SUMMARY_HEADINGS, TextRows, capitalised, listed, readable, rounded
+from bayeskit.robustness.alternatives import BASELINE, Alternative
+from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
 from bayeskit.robustness.words import Words
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MOST_NAMED, _MOST_DECIDING = 4, 3
 
-
-class Verdict(StrEnum):
-    """The answer of a comparison: ``robust`` or ``sensitive`` if it has no claim."""
-
-    HOLDS = "holds"
-    FAILS = "fails"
-    DEPENDS = "depends on the prior"
-    DEPENDS_ON_MODEL = "depends on the model"  # only another likelihood disagrees
-    TOO_CLOSE = "too close to call"
-    ROBUST = "robust"
-    SENSITIVE = "sensitive"
-    INCOMPLETE = "incomplete"  # a prior could not be fitted or varied, and the rest agree
-
-    def __repr__(self) -> str:
-        return repr(self.value)
-
-    @property
-    def verb(self) -> str:
-        """The verdict as a predicate, to follow the words "the claim"."""
-        return f"is {self}" if self == self.TOO_CLOSE else self.value
-
-    @property
-    def headline(self) -> str:
-        return {
-            self.HOLDS: "The claim holds under every prior compared.",
-            self.FAILS: "The claim fails under every prior compared.",
-            self.DEPENDS: "The conclusion depends on the prior.",
-            self.DEPENDS_ON_MODEL: "The conclusion depends on the model.",
-            self.TOO_CLOSE: "The claim is too close to call.",
-            self.ROBUST: "The results are robust to the priors compared.",
-            self.SENSITIVE: "The results are sensitive to the prior.",
-            self.INCOMPLETE: "The analysis is incomplete.",
-        }[self]
-
-    @property
-    def headline_across_models(self) -> str:
-        """The headline for a comparison that includes other likelihoods."""
-        if self in (Verdict.HOLDS, Verdict.FAILS):
-            return f"The claim {self} under every prior and model compared."
-        if self == Verdict.ROBUST:
-            return "The results are robust to the priors and models compared."
-        return self.headline
+type Estimates = Mapping[str, Estimate]  # by prior
 
 
-def outcome(claim: Claim, estimate: Estimate) -> Verdict:
-    """Return whether the claim holds, fails or is too close to call under one prior."""
-    if not claim.settled_by(estimate):
-        return Verdict.TOO_CLOSE
-    return Verdict.HOLDS if claim.met_by(estimate.value) else Verdict.FAILS
+def priors(alternatives: Mapping[str, Alternative]) -> TextRows:
+    rows = ([name, readable(other.text)] for name, other in alternatives.items())
+    return [["name", "prior"], *rows]
 
 
-def of_claim(
-    claim: Claim, estimates: Mapping[str, Estimate], other_models: Collection[str] = ()
-) -> Verdict:
-    """Return the verdict over all the fits, of which ``other_models`` have another likelihood."""
-    outcomes = {outcome(claim, estimate) for estimate in estimates.values()}
-    if {Verdict.HOLDS, Verdict.FAILS} <= outcomes:
-        priors = (name for name in estimates if name not in other_models)
-        among_priors = {outcome(claim, estimates[name]) for name in priors}
-        priors_disagree = {Verdict.HOLDS, Verdict.FAILS} <= among_priors
-        return Verdict.DEPENDS if priors_disagree else Verdict.DEPENDS_ON_MODEL
-    return Verdict.TOO_CLOSE if Verdict.TOO_CLOSE in outcomes else outcomes.pop()
+def quantities(tables: Mapping[str, pd.DataFrame]) -> TextRows:
+    rows = [["quantity", "prior", *SUMMARY_HEADINGS, "shift", "width"]]
+    for quantity, table in tables.items():
+        for _, row in table.iterrows():
+            rows.append([quantity, row["prior"], *summary.printed(row), *shift_and_width(row)])
+    return rows
 
 
-def most_telling(claim: Claim, estimates: Mapping[str, Estimate]) -> list[str]:
-    """Return the alternatives' names, with those that test the claim hardest first.
+def shift_and_width(row: pd.Series) -> list[str]:
+    """Return a row's movement as text, or blanks if it has nothing to be compared with."""
+    compared = row["prior"] != BASELINE and not math.isnan(row["shift"])
+    return printed_movement(row) if compared else ["", ""]
 
-    Those that change the baseline's outcome lead, followed by those that come nearest to it.
-    """
-    baseline = estimates[BASELINE]
-    towards = -1 if baseline.value > claim.threshold else 1
 
-    def rank(name: str) -> tuple[bool, bool, float]:
-        estimate = estimates[name]
-        changes = outcome(claim, estimate) != outcome(claim, baseline)
-        return changes, changes and claim.settled_by(estimate), towards * estimate.value
+def claims(
+    claim: Claim, estimates: Estimates, parts: Mapping[Claim, Estimates], words: Words
+) -> TextRows:
+    columns = [["prior", *map(words.prior, estimates)]]
+    for part, by_prior in parts.items():
+        columns.append(
+            [part.subject, *(estimate.text(part.threshold) for estimate in by_prior.values())]
+        )
+        columns.append(
+            ["Monte Carlo error", *(estimate.error_text for estimate in by_prior.values())]
+        )
+    outcomes = (outcome(claim, estimate).value for estimate in estimates.values())
+    return [list(row) for row in zip(*columns, ["claim", *outcomes], strict=True)]
 
-    return sorted((name for name in estimates if name != BASELINE), key=rank, reverse=True)
+
+def cautions(findings: Findings, words: Words) -> Iterator[str]:
+    """Yield a sentence for each untested prior, each assumption and each Bayes factor's scan."""
+    for name, reason in findings.gaps.items():
+        yield f"The prior on {words.phrase(name)} could not be varied: {reason}."
+    if untested := [words.phrase(name) for name in findings.untested]:
+        yield (
+            f"None of the alternatives changes the prior{'s' * (len(untested) > 1)} on "
+            f"{listed(untested)}, to which the claim is sensitive."
+        )
+    for name, prior in findings.assumptions.items():
+        tip = f" The claim tips when that prior becomes {prior}." * bool(prior)
+        yield f"The data cannot inform {words.phrase(name)}, so its prior is an assumption.{tip}"
+    yield from (scan.in_words(words) for scan in findings.scans)
+
+
+def scale_of_views(findings: Findings, words: Words) -> Iterator[str]:
+    """Yield a sentence if the data set the views' scale, or if a level got no views."""
+    if any(effect.is_scaled_by_data for effect in findings.effects):
+        yield (
+            "The data set the scale of the skeptic, the enthusiast and the pessimist. It is better "
+            "set from the subject, by giving the effect that the study was designed to detect as "
+            "plausible=."
+        )
+    levels = [words.phrase(effect.quantity) for effect in findings.effects if effect.null is None]
+    if findings.automatic and levels:
+        yield (
+            f"The verdict counts no skeptic of {listed(dict.fromkeys(levels))}, as no value of it "
+            "is known to mean no effect; null= names one."
+        )
+
+
+def predictive_scores(table: pd.DataFrame | None) -> TextRows:
+    """Return the leave-one-out table as rows of text, with the header first."""
+    if table is None:
+        return []
+    rows = [["model", "leave-one-out score", "difference", "its error", "reliable"]]
+    for name, row in table.dropna(subset="elpd").iterrows():
+        gaps = [f"{row['elpd_diff']:+z.1f}", f"{row['dse']:.1f}"] if row["dse"] > 0 else ["", ""]
+        gaps = ["not comparable", ""] if math.isnan(row["elpd_diff"]) else gaps
+        reliable = "yes" if row["pareto_k"] <= MAX_PARETO_K else "no"
+        rows.append([str(name), f"{row['elpd']:.1f}", *gaps, reliable])
+    return rows if rows[1:] else []
 
 
 def claim_in_words(
@@ -210,3 +218,12 @@ def movement_in_words(most: Mapping[str, Any], words: Words) -> str:
         f"{MAX_SHIFT:g}, or a width outside {1 / MAX_WIDTH_RATIO:g} to {MAX_WIDTH_RATIO:g}, "
         "counts as sensitive."
     )
+
+
+def printed_movement(row: pd.Series) -> list[str]:
+    """Return a row's shift and width ratio as text, to the decimals that its noise supports."""
+    shift, width, noise = row["shift"], row["width_ratio"], row["noise"]
+    error = noise * math.hypot(SHIFT_ERROR * max(width, 1), WIDTH_ERROR * shift) if noise else 0
+    text = rounded(shift, max(error, 0.01))
+    width_text = rounded(width, max(noise * WIDTH_ERROR * width, 0.01))
+    return [text if text.startswith("-") else f"+{text}", width_text]

@@ -7,18 +7,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import starmap
 
+import numpy as np
+
 from bayeskit.claims.claims import Claim
 from bayeskit.errors import InputError, located, refuse_trace, unknown_name
 from bayeskit.formatting import listed
 from bayeskit.model import Model
+from bayeskit.model.expanded import unexpanded
 from bayeskit.model.from_pymc import as_model, is_model
 from bayeskit.model.monotone import argument_of
-from bayeskit.model.protocols import HasStructure
+from bayeskit.model.protocols import HasStructure, Prebuilt
 from bayeskit.priors import Prior
 from bayeskit.priors.base import spell
 from bayeskit.priors.protocols import explain
 from bayeskit.priors.text import number_or_prior
-from bayeskit.robustness.compare.likelihoods import require_same_data
 from bayeskit.robustness.reweight.change import same_likelihood
 
 BASELINE = "baseline"
@@ -187,3 +189,20 @@ def explained(alternatives: Mapping[str, Alternative], why: object) -> dict[str,
     return {
         name: replace(other, why=why.get(name, other.why)) for name, other in alternatives.items()
     }
+
+
+def require_same_data(baseline: Model, other: Model) -> None:
+    """Refuse a model with other observations. Their names, and the predictors, may differ."""
+    ours, theirs = (
+        [np.ravel(data.values) for data in model.likelihood.observed.values()]
+        for model in (baseline, other)
+    )
+    same = np.array_equal(np.concatenate([[], *ours]), np.concatenate([[], *theirs]))
+    if all(isinstance(unexpanded(model.likelihood), Prebuilt) for model in (baseline, other)):
+        first, second = baseline.likelihood.data, other.likelihood.data  # such as the trials
+        same = same and all(np.array_equal(first[n], second[n]) for n in first.keys() & second)
+    if not same:
+        raise InputError(
+            "This model has other data than the baseline, so the two cannot be compared. Give it "
+            f"the same observations, in the same order and units. {other.likelihood.describe()}"
+        )

@@ -11,17 +11,17 @@ import numpy as np
 from bayeskit import arguments, progress
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import CLOSE, Estimate
+from bayeskit.compare import verdict
+from bayeskit.compare.effects import Effect
+from bayeskit.compare.movement import expression_rows, movement, severity
+from bayeskit.compare.verdict import Verdict
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
 from bayeskit.fitting.summary import FOR_PRINTING
 from bayeskit.formatting import listed, readable
 from bayeskit.model import Model
 from bayeskit.model.monotone import Monotone
-from bayeskit.robustness.compare import verdict
-from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
-from bayeskit.robustness.compare.effects import Effect
-from bayeskit.robustness.compare.movement import expression_rows, movement, severity
-from bayeskit.robustness.compare.verdict import Verdict
+from bayeskit.robustness.alternatives import BASELINE, Alternative
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,17 +13,17 @@ from bayeskit import progress
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.claims.prior_mass import prior_of
+from bayeskit.compare.leave_one_out import leave_one_out
 from bayeskit.decisions.predictive_checks import predictive_check
 from bayeskit.errors import InferenceError, InputError, NotApplicableError
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.protocols import Separable, Tractable
-from bayeskit.robustness.bounds.contamination import bounds
-from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
+from bayeskit.planning.prior_size import prior_sample_size
+from bayeskit.robustness.alternatives import BASELINE, Alternative
+from bayeskit.robustness.bounds import bounds
 from bayeskit.robustness.conflict import prior_conflict
-from bayeskit.robustness.leave_one_out import leave_one_out
 from bayeskit.robustness.power_scaling import THRESHOLD, power_scale
-from bayeskit.robustness.sample_size import prior_sample_size
 
 if TYPE_CHECKING:
     import pandas as pd

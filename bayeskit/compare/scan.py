@@ -17,6 +17,7 @@ import numpy as np
 from bayeskit import fitting, priors
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
+from bayeskit.compare.candidates import VAGUE, confined, tidy
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.exact import Exact
 from bayeskit.fitting import Fit
@@ -27,8 +28,7 @@ from bayeskit.model.scales import Scale
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Interval
 from bayeskit.priors import Prior
 from bayeskit.priors.mixture import split
-from bayeskit.robustness.compare.alternatives import Alternative
-from bayeskit.robustness.compare.options import VAGUE, confined, tidy
+from bayeskit.robustness.alternatives import Alternative
 from bayeskit.robustness.reweight.engine import refit
 from bayeskit.robustness.words import SYMBOLS, Words
 

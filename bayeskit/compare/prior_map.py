@@ -7,18 +7,18 @@ from contextlib import suppress
 
 import numpy as np
 
-from bayeskit.errors import InputError
-from bayeskit.fitting import Fit
-from bayeskit.model.monotone import argument_of
-from bayeskit.numerics import REAL, Array, log_sum_exp, quietly
-from bayeskit.robustness.compare.alternatives import BASELINE, Alternative
-from bayeskit.robustness.compare.effect_likelihood import (
+from bayeskit.compare.effect_likelihood import (
     CONTRADICTED,
     EffectLikelihood,
     prior_on,
 )
-from bayeskit.robustness.compare.effects import Effect
-from bayeskit.robustness.compare.views import SKEPTIC_SDS, fits_sharing_likelihood
+from bayeskit.compare.effects import Effect
+from bayeskit.compare.views import SKEPTIC_SDS, fits_sharing_likelihood
+from bayeskit.errors import InputError
+from bayeskit.fitting import Fit
+from bayeskit.model.monotone import argument_of
+from bayeskit.numerics import REAL, Array, log_sum_exp, quietly
+from bayeskit.robustness.alternatives import BASELINE, Alternative
 from bayeskit.robustness.sweep.result import Sweep
 
 _CENTRES, _SDS = 41, 31

@@ -8,14 +8,14 @@ from contextlib import suppress
 import numpy as np
 
 from bayeskit.claims.claims import Claim
+from bayeskit.compare.candidates import Options, has_quantiles
+from bayeskit.compare.influence import margin
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
 from bayeskit.model import draws as at_draws
 from bayeskit.model.protocols import Grouped, Separable
 from bayeskit.model.scales import SD_LEVELS
 from bayeskit.numerics import Array, quietly
-from bayeskit.robustness.compare.influence import margin
-from bayeskit.robustness.compare.options import Options, has_quantiles
 
 _STEP = 1e-3  # of a finite difference, in posterior sds
 _ROUNDING = 1e-4  # the share of a gradient that may be numerical error
