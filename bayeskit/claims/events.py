@@ -10,8 +10,15 @@ from dataclasses import dataclass, field, replace
 
 from bayeskit.claims.estimate import Estimate
 from bayeskit.errors import InputError
-from bayeskit.expressions.operations import COMPARISONS, CONDITIONS
-from bayeskit.expressions.syntax import UNSIGNED, Node, parse, read_number, require_text
+from bayeskit.expressions.syntax import (
+    COMPARISONS,
+    CONDITIONS,
+    UNSIGNED,
+    Node,
+    parse,
+    read_number,
+    require_text,
+)
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.lookup import locate, may_tie

@@ -30,9 +30,9 @@ from bayeskit.model import Model
 from bayeskit.model.beliefs import Belief
 from bayeskit.model.expanded import unexpanded
 from bayeskit.model.lookup import locate
-from bayeskit.model.monotone import argument_of
 from bayeskit.model.protocols import HasStructure, Separable, SeparableArray
 from bayeskit.model.replacing import with_beliefs, without_beliefs_about
+from bayeskit.model.scales import argument_of
 from bayeskit.numerics import UNIT, quietly
 from bayeskit.planning.historical import historical_priors
 from bayeskit.robustness.alternatives import BASELINE, Alternative, without_potentials

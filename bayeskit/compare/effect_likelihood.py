@@ -20,8 +20,7 @@ from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.induced import Induced, induced_prior
 from bayeskit.model.lookup import locate
-from bayeskit.model.monotone import Monotone, argument_of
-from bayeskit.model.scales import SD_LEVELS
+from bayeskit.model.scales import SD_LEVELS, Monotone, argument_of
 from bayeskit.numerics import (
     LOG_SQRT_2PI,
     REAL,

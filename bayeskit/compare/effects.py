@@ -22,11 +22,9 @@ from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.model.draws import values_of
 from bayeskit.model.lookup import element_names, locate
-from bayeskit.model.monotone import Monotone, argument_of
-from bayeskit.model.no_effect import no_effect
 from bayeskit.model.replacing import may_have_atoms
 from bayeskit.model.saved import SavedModel
-from bayeskit.model.scales import Scale
+from bayeskit.model.scales import Monotone, Scale, argument_of, no_effect
 from bayeskit.numerics import Array, quietly
 
 type ByQuantity = float | Mapping[str, float] | None

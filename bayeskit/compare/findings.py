@@ -17,7 +17,7 @@ from bayeskit.compare.views import try_views
 from bayeskit.errors import InferenceError, InputError, located
 from bayeskit.fitting import Fit
 from bayeskit.formatting import listed
-from bayeskit.model.monotone import argument_of
+from bayeskit.model.scales import argument_of
 from bayeskit.robustness.alternatives import BASELINE, Alternative, without_potentials
 
 

@@ -16,7 +16,7 @@ from bayeskit.compare.effects import Effect
 from bayeskit.compare.views import SKEPTIC_SDS, fits_sharing_likelihood
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
-from bayeskit.model.monotone import argument_of
+from bayeskit.model.scales import argument_of
 from bayeskit.numerics import REAL, Array, log_sum_exp, quietly
 from bayeskit.robustness.alternatives import BASELINE, Alternative
 from bayeskit.robustness.sweep.result import Sweep

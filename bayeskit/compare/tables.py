@@ -20,7 +20,7 @@ from bayeskit.fitting import Fit
 from bayeskit.fitting.summary import FOR_PRINTING
 from bayeskit.formatting import listed, readable
 from bayeskit.model import Model
-from bayeskit.model.monotone import Monotone
+from bayeskit.model.scales import Monotone
 from bayeskit.robustness.alternatives import BASELINE, Alternative
 
 if TYPE_CHECKING:

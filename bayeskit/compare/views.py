@@ -22,8 +22,8 @@ from bayeskit.compare.verdict import Verdict, outcome
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
-from bayeskit.model.monotone import argument_of
 from bayeskit.model.replacing import without_beliefs_about
+from bayeskit.model.scales import argument_of
 from bayeskit.numerics import REAL, significant
 from bayeskit.robustness.alternatives import BASELINE, Alternative
 from bayeskit.robustness.words import SYMBOLS, Words

@@ -12,8 +12,7 @@ import numpy as np
 from bayeskit.exact.factorised import Function
 from bayeskit.expressions import Expression, Reference
 from bayeskit.expressions.expression import element, evaluate
-from bayeskit.expressions.operations import COMPARISONS
-from bayeskit.expressions.syntax import Node
+from bayeskit.expressions.syntax import COMPARISONS, Node
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
 from bayeskit.model.lookup import HUGE, may_tie

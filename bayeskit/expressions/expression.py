@@ -13,16 +13,16 @@ import numpy as np
 
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.expressions import syntax
-from bayeskit.expressions.operations import (
+from bayeskit.expressions.propagation import propagate
+from bayeskit.expressions.spans import Span
+from bayeskit.expressions.syntax import (
     CONDITIONS,
     ELEMENTWISE,
     REDUCTIONS,
+    Node,
     Operand,
     apply,
 )
-from bayeskit.expressions.propagation import propagate
-from bayeskit.expressions.spans import Span
-from bayeskit.expressions.syntax import Node
 from bayeskit.numerics import Interval, quietly
 from bayeskit.variable import Axes, Variable, element_labels
 

@@ -9,9 +9,8 @@ from math import inf
 import numpy as np
 
 from bayeskit.expressions import spans
-from bayeskit.expressions.operations import CONDITIONS
 from bayeskit.expressions.spans import Span
-from bayeskit.expressions.syntax import Node
+from bayeskit.expressions.syntax import CONDITIONS, Node
 from bayeskit.numerics import REAL, Array, Interval, Mask, first_true, quietly, within
 
 _ONE, _ANYTHING = Span.between(1, 1), Span.between(*REAL)

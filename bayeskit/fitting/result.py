@@ -19,8 +19,8 @@ from bayeskit.formatting import SUMMARY_HEADINGS, Displayed, readable
 from bayeskit.model import Model
 from bayeskit.model.joint_prior import belief_mass
 from bayeskit.model.lookup import element_names, locate, may_tie, variable_names
-from bayeskit.model.monotone import respelled
 from bayeskit.model.protocols import Grouped, Tractable
+from bayeskit.model.scales import respelled
 from bayeskit.numerics import REAL, log_sum_exp
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.atoms import PooledDraws

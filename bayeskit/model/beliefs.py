@@ -16,10 +16,9 @@ import numpy as np
 
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.expressions import Expression, Reference
-from bayeskit.expressions.operations import Operand
 from bayeskit.expressions.propagation import Leaf, preimage
 from bayeskit.expressions.spans import Span
-from bayeskit.expressions.syntax import Node
+from bayeskit.expressions.syntax import Node, Operand
 from bayeskit.model.unknowns import Unknowns
 from bayeskit.numerics import (
     POSITIVE,

@@ -18,9 +18,8 @@ from bayeskit.model.draws import values_of
 from bayeskit.model.expanded import unexpanded
 from bayeskit.model.induced import induced_prior, knots_about
 from bayeskit.model.joint_prior import prior_draws
-from bayeskit.model.monotone import Monotone, argument_of, respelled
 from bayeskit.model.protocols import HasAtoms, HasContrastArray
-from bayeskit.model.scales import Scale
+from bayeskit.model.scales import Monotone, Scale, argument_of, respelled
 from bayeskit.numerics import Array, quietly
 from bayeskit.priors import Cauchy, Flat, Mixture, Prior, Truncated, Uniform
 from bayeskit.priors.point_mass import Point

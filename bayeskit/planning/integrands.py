@@ -21,8 +21,7 @@ from bayeskit.claims.claims import Claim
 from bayeskit.claims.prior_mass import prior_of
 from bayeskit.errors import NotApplicableError
 from bayeskit.expressions.expression import Reference, evaluate
-from bayeskit.expressions.operations import COMPARISONS
-from bayeskit.expressions.syntax import Node
+from bayeskit.expressions.syntax import COMPARISONS, Node
 from bayeskit.model import Model
 from bayeskit.model.beliefs import Correction, spline_at
 from bayeskit.model.draws import derive

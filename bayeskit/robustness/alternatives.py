@@ -15,8 +15,8 @@ from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.model.expanded import unexpanded
 from bayeskit.model.from_pymc import as_model, is_model
-from bayeskit.model.monotone import argument_of
 from bayeskit.model.protocols import HasStructure, Prebuilt
+from bayeskit.model.scales import argument_of
 from bayeskit.priors import Prior
 from bayeskit.priors.base import spell
 from bayeskit.priors.protocols import explain

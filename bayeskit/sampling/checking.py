@@ -13,7 +13,6 @@ from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.model.draws import values_of
 from bayeskit.model.lookup import element_names
-from bayeskit.model.walls import wall_advice
 from bayeskit.numerics import REAL, Array, Interval
 from bayeskit.posterior.ranges import Range
 from bayeskit.priors import Point
@@ -22,6 +21,7 @@ from bayeskit.sampling.diagnostics import DIVERGENCE_ALLOWANCE, MIN_ESS, Diagnos
 from bayeskit.sampling.modes.boxes import LEAST_SHELF
 from bayeskit.sampling.modes.symmetry import Symmetry
 from bayeskit.sampling.runs import Sample
+from bayeskit.sampling.walls import wall_advice
 
 _LEAST_RUN_WEIGHT = 1e-3  # a run with a smaller share cannot move a summary
 _MOST_EXTRAPOLATED = 0.05  # of the draws

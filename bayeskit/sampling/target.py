@@ -14,12 +14,12 @@ from bayeskit.errors import InputError
 from bayeskit.model import Model
 from bayeskit.model.blueprint import Blueprint
 from bayeskit.model.likelihood import Points, Slots
-from bayeskit.model.walls import bounded_priors
 from bayeskit.numerics import Array, Floats, Indices, quietly
 from bayeskit.numerics.point import constrain, unconstrain
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.family import combinations
 from bayeskit.sampling.preconditioner import Preconditioner
+from bayeskit.sampling.walls import bounded_priors
 from bayeskit.variable import Data, element_labels
 
 if TYPE_CHECKING:

@@ -19,7 +19,7 @@ from bayeskit.fitting.methods import prepare
 from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.model.lookup import element_names, locate
-from bayeskit.model.monotone import argument_of, respelled
+from bayeskit.model.scales import argument_of, respelled
 from bayeskit.numerics import Array
 from bayeskit.priors.base import NAMED
 from bayeskit.priors.text import names_in, work_out
