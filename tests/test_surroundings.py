@@ -28,7 +28,9 @@ def python(*arguments, home, **settings):
         command = ["setpriv", "--bounding-set=-dac_override", *command]
         if not shutil.which("setpriv") or subprocess.run([*command[:2], "true"]).returncode:
             pytest.skip("root cannot give up its right to write anywhere")
-    kept = {name: own for name, own in os.environ.items() if not name.startswith(_FOLDER_SETTINGS)}
+    kept = {
+        name: value for name, value in os.environ.items() if not name.startswith(_FOLDER_SETTINGS)
+    }
     env = kept | {"HOME": str(home), "PYTHONPATH": str(ROOT)} | settings
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=300)
 
@@ -135,7 +137,12 @@ def test_no_room_for_temporary_files_gets_a_remedy(tmp_path):
 
 def test_the_users_style_stays_out_of_reports(result, tmp_path):
     plain = bk.report(result, tmp_path / "plain.html").read_bytes()
-    own = {"font.family": "serif", "savefig.bbox": "tight", "image.cmap": "gray", "figure.dpi": 30}
-    with style.context(["seaborn-v0_8", "dark_background", own]):
+    settings = {
+        "font.family": "serif",
+        "savefig.bbox": "tight",
+        "image.cmap": "gray",
+        "figure.dpi": 30,
+    }
+    with style.context(["seaborn-v0_8", "dark_background", settings]):
         assert bk.report(result, tmp_path / "styled.html").read_bytes() == plain
         assert mpl.rcParams["font.family"] == ["serif"]

@@ -145,7 +145,7 @@ def test_bounds_are_those_of_the_same_event_in_other_words():
         (bk.coin_bias(20, 9), "theta", ["0.59 < theta < 0.6", "abs(theta - 0.595) < 0.005"]),
         (ARMS, "control", ["difference > 0", "treatment > control or control > 1 - 1e-9 + ratio"]),
     ]:
-        plain, other = (bk.bounds(model, f"P({own}) > 0.9", on=on) for own in events)
+        plain, other = (bk.bounds(model, f"P({event}) > 0.9", on=on) for event in events)
         assert (other.lower, other.upper) == pytest.approx((plain.lower, plain.upper), abs=1e-5)
 
 
@@ -206,7 +206,10 @@ def random_text(rng, depth=0):
         return rng.choice(["mu", "tau", "theta", "theta[a b]", "theta[(0, 5]]", "0", "2", "1e300"])
     signs = ("+", "-", "*", "/", "**", "<", ">=", "=", "and", "or")
     calls = ("exp", "log", "sqrt", "abs", "logit", "expit", "min", "mean", "sum", "-", "not", "")
-    forms = [*(f"{{}} {own} {{}}" for own in signs), *(f"{own}({{}})" for own in calls)]
+    forms = [
+        *(f"{{}} {operator} {{}}" for operator in signs),
+        *(f"{operator}({{}})" for operator in calls),
+    ]
     form = rng.choice([*forms, "max({}, {})"])
     text = form.format(random_text(rng, depth + 1), random_text(rng, depth + 1))
     at, stray = rng.integers(len(text)), rng.choice(list("`[]()%.,\n\\é²{"))

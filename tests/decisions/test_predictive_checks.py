@@ -76,12 +76,12 @@ def test_a_pymc_model_with_latent_groups():
     import pymc as pm
 
     y = np.array([2.8, 0.8, -0.3, 0.7, -0.1, 0.1, 1.8, 1.2])
-    with pm.Model() as own:
+    with pm.Model() as pymc_model:
         effects = pm.Normal("effects", pm.Normal("mu", 0, 5), 1, shape=8)
         pm.Normal("y", effects, 1, observed=y)
-    mean, *rest = predictive_check(bk.fit(bk.from_pymc(own), seed=1))
+    mean, *rest = predictive_check(bk.fit(bk.from_pymc(pymc_model), seed=1))
     assert all(each.fitted for each in rest)  # each value has an effect of its own
     assert mean.prior.std() == pytest.approx((25 + 2 / 8) ** 0.5, rel=4 / 1000**0.5)
     assert mean.posterior.std() == pytest.approx((2 / 8) ** 0.5, rel=4 / 1000**0.5)
     with pytest.raises(bk.InputError, match="sample_posterior_predictive"):
-        bk.predict(bk.fit(bk.from_pymc(own), seed=1))
+        bk.predict(bk.fit(bk.from_pymc(pymc_model), seed=1))

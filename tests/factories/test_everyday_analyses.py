@@ -128,8 +128,8 @@ def test_another_noise_or_scale_is_a_fit_of_its_own():
 def test_student_noise_gives_an_outlier_little_weight():
     y = [1.0, 1.4, 0.7, 1.1, 1.1, 9.0], [2.0, 2.2, 1.6, 2.5]
     model, grid = bk.two_means(y, sigma=0.3, nu=3), np.linspace(-2, 12, 20_001)
-    weights = [stats.t.pdf(np.c_[own], 3, grid, 0.3).prod(0) for own in y]
-    control, treatment = (np.average(grid, weights=own) for own in weights)
+    weights = [stats.t.pdf(np.c_[sample], 3, grid, 0.3).prod(0) for sample in y]
+    control, treatment = (np.average(grid, weights=masses) for masses in weights)
     assert_mean(bk.fit(model, seed=1)["difference"], treatment - control)
     assert bk.fit(model, "exact")["control"].mean() == pytest.approx(control, abs=1e-6)
     assert bk.two_means(y, nu="Gamma(2, 0.1)").priors["nu"].support == (1, np.inf)

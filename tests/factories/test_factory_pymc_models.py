@@ -47,10 +47,10 @@ def interpreted(built, graphs):
 def pymc_log_density(model):
     """Of the model's own unknowns. Each group's effect is integrated out on a grid."""
     built = remove_value_transforms(model.to_pymc())
-    own = [built[name] for name in model.unknowns]
+    unknowns = [built[name] for name in model.unknowns]
     grouped = model.shape("theta")
     data = built.observed_RVs + built.potentials + ([built["theta"]] if grouped else [])
-    function = interpreted(built, built.logp(own + data, sum=False))
+    function = interpreted(built, built.logp(unknowns + data, sum=False))
     if not grouped:
         return lambda values: sum(map(np.sum, function(values)))
     scores = np.linspace(-25, 25, 501)
@@ -94,8 +94,8 @@ def test_the_density_that_nuts_samples_is_pymcs(example):
     for z in np.random.default_rng(0).normal(0, 1, (3, target.size)):
         height, slope = target.density()(z)
         log_jacobian = np.linalg.slogdet(differences(target.to_centred, z))[1]
-        own = theirs(dict(zip(names, target.to_centred(z), strict=True)))
-        assert height == pytest.approx(own + log_jacobian, abs=1e-6)
+        expected = theirs(dict(zip(names, target.to_centred(z), strict=True)))
+        assert height == pytest.approx(expected + log_jacobian, abs=1e-6)
         assert_allclose(slope, differences(lambda at: target.density()(at)[0], z), atol=2e-3)
 
         points, _ = target.values(z)

@@ -125,10 +125,10 @@ def test_a_normal_hierarchy_under_random_priors_matches_a_grid(seed):
     assert table.loc["tau", "mean"] == pytest.approx((shares * tau).sum(), rel=1e-5)
     below = special.ndtr((table.loc["theta_new", "lower"] - mu) / tau)
     assert (shares * below).sum() == pytest.approx(0.025, rel=1e-4)
-    own = tau**2 / (tau**2 + se[0] ** 2)
-    centre = mu + own * (y[0] - mu)
+    reliability = tau**2 / (tau**2 + se[0] ** 2)
+    centre = mu + reliability * (y[0] - mu)
     assert table.loc["theta[0]", "mean"] == pytest.approx((shares * centre).sum(), abs=1e-4)
-    above = special.ndtr((centre - table.loc["theta[0]", "upper"]) / se[0] / own**0.5)
+    above = special.ndtr((centre - table.loc["theta[0]", "upper"]) / se[0] / reliability**0.5)
     assert (shares * above).sum() == pytest.approx(0.025, rel=1e-4)
     assert fit["theta[0]"].interval() == pytest.approx(
         table.loc["theta[0]", ["lower", "upper"]], 1e-4

@@ -29,10 +29,10 @@ def bare(trace):
 
 
 def test_the_draws_are_the_users_and_serve_other_priors(trace):
-    fit, own = bk.from_trace(location(), trace, seed=1), bk.fit(bk.from_pymc(location()), seed=1)
+    fit, nuts = bk.from_trace(location(), trace, seed=1), bk.fit(bk.from_pymc(location()), seed=1)
     assert np.array_equal(fit.trace["posterior"]["mu"], trace["posterior"]["mu"])
-    error = np.hypot(fit.log_evidence_error, own.log_evidence_error)
-    assert abs(fit.log_evidence - own.log_evidence) < 4 * error
+    error = np.hypot(fit.log_evidence_error, nuts.log_evidence_error)
+    assert abs(fit.log_evidence - nuts.log_evidence) < 4 * error
 
     other = bk.sensitivity(fit, {"Shifted": {"mu": "Normal(0.5, 1)"}}).fits["Shifted"]
     again = bk.fit(other.model, seed=1)["mu"]

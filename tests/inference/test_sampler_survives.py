@@ -27,8 +27,8 @@ def test_models_fit_whatever_pytensors_precision():
 import pymc as pm, pytensor, bayeskit as bk
 with pm.Model() as model:
     pm.Normal("y", pm.Normal("theta", 0, 1), 1, observed=pm.Data("seen", [1.0, 2.0, 3.0]))
-own = bk.from_pymc(model)
-for model in (bk.coin_bias(20, 9), own, own.with_priors(theta="flat")):
+users = bk.from_pymc(model)
+for model in (bk.coin_bias(20, 9), users, users.with_priors(theta="flat")):
     fit = bk.fit(model, seed=1)
     print(fit.method, fit["theta"].mean(), fit["theta"].mcse())
     bk.power_scale(fit), fit.trace.load()

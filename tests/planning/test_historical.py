@@ -50,8 +50,8 @@ def test_the_vague_part_is_worth_one_observation():
         bk.published_estimate(0, se=11, prior=bk.historical_prior(CROHN, sigma=88)),
     ]
     for model in models:
-        own = next(iter(model.priors.values()))
-        assert (own.weights[-1], own.components[-1].sigma) == (0.2, pytest.approx(88))
+        mixture = next(iter(model.priors.values()))
+        assert (mixture.weights[-1], mixture.components[-1].sigma) == (0.2, pytest.approx(88))
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def spike(weights=(0.9, 0.1), **keywords):
     return pm.Mixture.dist(weights, [pm.DiracDelta.dist(0.0), normal(0, 1)], **keywords)
 
 
-def own_model(distribution, sigma=1.0):
+def users_model(distribution, sigma=1.0):
     with pm.Model() as model:
         theta = model.register_rv(distribution, "theta", default_transform=None)
         pm.Deterministic("ratio", pt.exp(theta))
@@ -100,14 +100,14 @@ def test_a_point_mass_in_a_pymc_model_is_kept(distribution, weight, density):
 
     rest = integrate.quad(lambda x: density(x) * likelihood(x), -9, 9, points=[0])[0]
     on_point = 1 / (1 + rest / (weight * likelihood(0)))
-    fit = bk.fit(own_model(distribution()), seed=1)
+    fit = bk.fit(users_model(distribution()), seed=1)
     found = Claim.of("P(theta = 0) > 0.5").evaluate(fit)
     assert found.value == pytest.approx(on_point, abs=4 * found.error)
     assert fit["ratio"].atoms == pytest.approx({1: found.value})
 
 
 def test_a_pymc_model_with_another_unknown(tmp_path):
-    model = bk.from_pymc(own_model(normal(), sigma=None))
+    model = bk.from_pymc(users_model(normal(), sigma=None))
     exact = bk.normal_normal(Y, sigma="HalfNormal(1)", prior=LUMP)
     claim, template = "P(theta > 0) >= 0.3", "w*Point(0) + (1 - w)*Normal(0, 2)"
     result = bk.sensitivity(bk.fit(model, seed=1), {"lump": LUMP}, claim)
@@ -153,7 +153,7 @@ def test_a_factor_of_two_levels_takes_a_point_mass():
 
 def test_a_variable_that_is_only_a_point_is_refused():
     with pytest.raises(bk.InputError, match=r"all its mass on 0\.3"):
-        bk.from_pymc(own_model(pm.DiracDelta.dist(0.3)))
+        bk.from_pymc(users_model(pm.DiracDelta.dist(0.3)))
 
 
 def test_a_point_alone_is_a_prior_to_compare():
@@ -179,7 +179,7 @@ def test_other_point_masses_are_refused(distribution):
     with pytest.raises(bk.InputError, match="mass on single values"):
         bk.prior(distribution())
     with pytest.raises(bk.InputError, match="The prior of theta"):
-        bk.from_pymc(own_model(distribution()))
+        bk.from_pymc(users_model(distribution()))
 
 
 def test_a_value_is_followed_through_its_graph():

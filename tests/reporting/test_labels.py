@@ -28,9 +28,9 @@ def section(text, heading):
 def drugs():
     model, claim = bk.drug_testing(15, 100, "Beta(3.4, 23)"), "P(theta < 0.25) >= 0.95"
     result = bk.sensitivity(model, {"Worried": "Beta(12, 18)"}, claim, method="exact")
-    for own in (claim, "E(theta) < 0.2", None):
+    for swept_claim in (claim, "E(theta) < 0.2", None):
         over = {"n": [1, 10, 100]}
-        sweep = bk.sweep(model, "Beta(0.4*n, 0.6*n)", over, claim=own, method="exact")
+        sweep = bk.sweep(model, "Beta(0.4*n, 0.6*n)", over, claim=swept_claim, method="exact")
         result = result.with_sweep(sweep)
     return result
 

@@ -135,7 +135,7 @@ def test_a_study_is_quoted_without_its_folder_and_gives_the_same_report(tmp_path
 
 
 @pytest.fixture(scope="module")
-def own_fit():
+def pymc_fit():
     x = np.array([0.123456, 1, 2, 3])
     with pm.Model() as model:
         a, b = pm.Normal("a", 298.50789166666664, 261.00924843334496), pm.Normal("b", 0, 3)
@@ -144,8 +144,8 @@ def own_fit():
     return bk.fit(bk.from_pymc(model, {"shrink": "prior"}), seed=1)
 
 
-def test_a_users_model_is_written_out_and_saved(own_fit, tmp_path):
-    for fit in (own_fit, bk.load(bk.save(own_fit, tmp_path / "fit.nc"))):
+def test_a_users_model_is_written_out_and_saved(pymc_fit, tmp_path):
+    for fit in (pymc_fit, bk.load(bk.save(pymc_fit, tmp_path / "fit.nc"))):
         text = written(fit, tmp_path)
         assert quoted(text, "text").splitlines() == [
             "a ~ Normal(298.5, 261)",
@@ -157,9 +157,9 @@ def test_a_users_model_is_written_out_and_saved(own_fit, tmp_path):
         assert "Rank plots" in text
 
 
-def test_a_potential_that_is_a_prior_is_not_drawn_as_likelihood(own_fit):
+def test_a_potential_that_is_a_prior_is_not_drawn_as_likelihood(pymc_fit):
     def curves(name):
-        return [line.get_label() for line in bk.plot(own_fit, name).axes[0].lines]
+        return [line.get_label() for line in bk.plot(pymc_fit, name).axes[0].lines]
 
     assert curves("b") == ["prior (before the Potential)", "posterior"]
     assert curves("a") == ["prior", "likelihood (scaled)", "posterior"]
@@ -173,7 +173,7 @@ def test_the_prior_predictive_is_the_beta_binomial():
         right, draws = stats.betabinom(100, *shapes), by_prior[name].draws
         assert draws.mean() == pytest.approx(right.mean(), abs=4 * right.std() / len(draws) ** 0.5)
     assert found.table["observed"].tolist() == [15, 15]
-    assert [own.get_text() for own in bk.plot(found).axes[0].get_yticklabels()] == [*by_prior]
+    assert [tick.get_text() for tick in bk.plot(found).axes[0].get_yticklabels()] == [*by_prior]
     flat = bk.prior_predictive(bk.normal_normal([1, 2], sigma=1), {"Near": "Normal(0, 1)"})
     assert "improper" in flat.failures["baseline"]
     assert set(flat.table["prior"]) == {"Near"}

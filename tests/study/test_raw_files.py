@@ -61,7 +61,7 @@ every_format = pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx"])
 @every_format
 @pytest.mark.parametrize("words", [(False, True), ("no", " Yes"), (0, 1), ("FALSE", "TRUE")])
 def test_people_are_counted_by_arm(read, suffix, words):
-    people = PEOPLE.assign(bought=[words[own] for own in PEOPLE.bought])
+    people = PEOPLE.assign(bought=[words[bought] for bought in PEOPLE.bought])
     assert read("proportion", people, suffix, outcome="bought") == bk.proportion(5, 12)
     two = read("two_proportions", people, suffix, outcome="bought", **ARMS)
     assert two == bk.two_proportions((2, 3), (8, 4), arms=("old", "new"))
@@ -226,7 +226,7 @@ def test_a_formula_in_a_study_file_runs_no_code(tmp_path):
 @every_format
 @pytest.mark.parametrize("words", [("Left", "Bought"), (1, 2), ("yes", "no")])
 def test_any_two_outcomes_serve_if_the_success_is_named(read, suffix, words):
-    people = PEOPLE.assign(bought=[words[own] for own in PEOPLE.bought])
+    people = PEOPLE.assign(bought=[words[bought] for bought in PEOPLE.bought])
     outcome = {"outcome": "bought", "success": words[1]}
     assert read("proportion", people, suffix, **outcome) == bk.proportion(5, 12)
     two = read("two_proportions", people, suffix, **outcome, **ARMS)

@@ -54,7 +54,7 @@ def test_the_curves_of_a_normal_prior():
     model = bk.two_means(mean=(0, 0), n=(4, 16), sigma=2, control="Normal(0, 1)")
     drift, claim = np.array([-1, 0, 2]), "P(difference > 0) > 0.95"
     plan = bk.design(model, claim, control=drift, effect=[1, 3])
-    errors, power = (own.set_index("prior") for own in (plan.errors, plan.power))
+    errors, power = (table.set_index("prior") for table in (plan.errors, plan.power))
     estimate, posterior_sd = stats.norm(drift / 2, 0.5**0.5), 0.75**0.5
     edge, half = posterior_sd * stats.norm.ppf([0.95, 0.975])
     expected = [estimate.sf(edge), drift / 2, estimate.cdf(half) - estimate.cdf(-half)]
@@ -107,5 +107,5 @@ def test_the_source_is_varied_by_name_and_automatically():
     assert again["result"].claims.equals(named.claims)
     assert again["result"].design.errors.equals(named.design.errors)
     automatic = bk.sensitivity(model, method="exact")
-    varied = {name for own in automatic.alternatives.values() for name in own.changed}
+    varied = {name for other in automatic.alternatives.values() for name in other.changed}
     assert varied >= {"control_mu", "control_tau", "control_robust"}

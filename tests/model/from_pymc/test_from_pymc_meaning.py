@@ -224,8 +224,10 @@ def test_priors_that_reach_nothing_are_refused_or_left_out():
 def assert_moments(model, folder, expected):
     """``expected`` counts how many of the mean and the sd exist."""
     fit = bk.fit(bk.from_pymc(model), seed=1)
-    for own in (fit, reloaded(fit, folder)):
-        found = {name: np.isfinite([own[name].mean(), own[name].sd()]).sum() for name in expected}
+    for version in (fit, reloaded(fit, folder)):
+        found = {
+            name: np.isfinite([version[name].mean(), version[name].sd()]).sum() for name in expected
+        }
         assert found == expected
 
 

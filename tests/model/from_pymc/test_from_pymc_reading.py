@@ -72,7 +72,7 @@ def test_only_top_level_priors_count_however_a_hierarchy_is_written(form):
         pm.Normal("y", effects + np.c_[SE, Y] @ slopes, SE, observed=Y)
     ours = bk.from_pymc(model)
     assert list(ours.priors) == ["mu", "tau", "slopes"]
-    assert [name for name, own in ours.variables.items() if own.group_scale] == ["tau"]
+    assert [name for name, variable in ours.variables.items() if variable.group_scale] == ["tau"]
     assert ours.variable("u").group_level
     assert not ours.variable("slopes").group_level
 

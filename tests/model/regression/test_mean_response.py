@@ -34,8 +34,8 @@ def at_any_values(model, name, **given):
     values = {
         key: rng.uniform(0.2, 0.8, (1, 1, model.variable(key).size)[: 2 + bool(model.shape(key))])
         for key in [*model.unknowns, *model.latent]
-    } | {key: np.array([[own]]) for key, own in given.items()}
-    flat = {key: own[0, 0] for key, own in values.items()}
+    } | {key: np.array([[value]]) for key, value in given.items()}
+    flat = {key: value[0, 0] for key, value in values.items()}
     return model.definitions[name].compute(model, values)[0, 0], flat
 
 

@@ -105,9 +105,9 @@ def schools_grid():
 def test_eight_schools(schools_grid, on, event):
     mu, tau, likelihood, masses = schools_grid
     joint = likelihood * (mu > 0 if event == "mu > 0" else tau < 10)
-    own, other = masses if on == "mu" else masses[::-1]
+    contaminated, other = masses if on == "mu" else masses[::-1]
     marginal, within = (a @ other if on == "mu" else other @ a for a in (likelihood, joint))
-    expected = brute_force(own, marginal, within / marginal)
+    expected = brute_force(contaminated, marginal, within / marginal)
     result = bk.bounds(SCHOOLS, f"P({event}) >= 0.9", on=on)
     assert numbers(result) == pytest.approx(expected, abs=1e-3)
 

@@ -160,12 +160,12 @@ def test_checks_that_apply():
 
 def automatic(model, **options):
     result = bk.sensitivity(model, method="exact", seed=1, **options)
-    return {name: own.priors for name, own in list(result.alternatives.items())[1:]}, result
+    return {name: other.priors for name, other in list(result.alternatives.items())[1:]}, result
 
 
 def test_automatic_priors_for_a_location():
     found, result = automatic(bk.normal_normal(mean=4, n=1, sigma=2, prior="Normal(3, 2)"))
-    assert {name: str(own["theta"]) for name, own in found.items()} == {
+    assert {name: str(priors["theta"]) for name, priors in found.items()} == {
         "theta: flat": "Flat()",
         "theta: tighter": "Normal(3, 1)",
         "theta: lower": "Normal(1, 2)",
@@ -219,7 +219,9 @@ def test_an_effects_prior_is_only_weakened_as_the_views_serve_for_the_rest(prior
 def test_automatic_priors_keep_a_sign_constraint():
     model = bk.normal_normal(mean=0.8, n=1, sigma=1, prior="HalfNormal(1)")
     found, result = automatic(model)
-    assert [name for name, own in found.items() if own["theta"].support[0] < 0] == ["theta: flat"]
+    assert [name for name, priors in found.items() if priors["theta"].support[0] < 0] == [
+        "theta: flat"
+    ]
     medians = result.table.set_index("prior")["median"]
     assert medians[["theta: lower", "baseline", "theta: higher"]].is_monotonic_increasing
 
@@ -234,7 +236,7 @@ def test_automatic_priors_for_a_bayes_factor_are_proper():
     model = bk.normal_normal(mean=1, n=10, sigma=1, prior="Normal(0, 1)")
     found, _ = automatic(model, claim="BF10(theta = 0) >= 3")
     assert list(found) == ["theta: unit information", "theta: wider"]
-    assert all(own["theta"].proper for own in found.values())
+    assert all(priors["theta"].proper for priors in found.values())
 
 
 def test_noise_in_the_claim_does_not_rank_parameters(tmp_path):

@@ -210,8 +210,8 @@ def test_no_alternative_is_silly(model):
     result = exactly(model, None)
     assert not result.failures
     assert not (result.priors.filter(like="prior_conflict").iloc[1:] < 0.05).any(axis=None)
-    for own in list(result.alternatives.values())[1:]:
-        for prior in filter(lambda prior: prior.proper, own.priors.values()):
+    for alternative in list(result.alternatives.values())[1:]:
+        for prior in filter(lambda prior: prior.proper, alternative.priors.values()):
             assert 1e-4 < np.ptp(prior.quantile([0.25, 0.75])) < 1e4
     if "power_scale" in result.checks:
         moved = result.movements.query("severity > 1")["parameter"]

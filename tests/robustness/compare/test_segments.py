@@ -49,11 +49,11 @@ def test_a_pymc_model_reaches_another_process():
     import pymc as pm
 
     def model(rows):
-        with pm.Model() as own:
+        with pm.Model() as pymc_model:
             pm.Binomial(
                 "y", rows.tasters.sum(), pm.Beta("theta", 1, 1), observed=rows.correct.sum()
             )
-        return bk.from_pymc(own)
+        return bk.from_pymc(pymc_model)
 
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as processes:
         table = bk.sensitivity_by(FRAME.iloc[[2]], "site", model, executor=processes, **OPTIONS)

@@ -37,8 +37,8 @@ def test_a_model_of_other_data_is_refused():
 def test_a_quantity_that_is_mostly_zero_still_counts(mean, verdict):
     model = bk.normal_normal([0], 100, "Normal(-1.5, 1)").with_quantities(gain="max(theta, 0)")
     before, after = (
-        bk.fit(own, "exact", 1, 20_000)
-        for own in (model, model.with_priors(theta=bk.Normal(mean, 1)))
+        bk.fit(variant, "exact", 1, 20_000)
+        for variant in (model, model.with_priors(theta=bk.Normal(mean, 1)))
     )
     moved = movement(before, after).loc[["gain"]]
     assert np.sign(moved["shift"].item()) == np.sign(mean + 1.5)

@@ -45,6 +45,6 @@ def fit():
 def test_data_that_stop_being_outliers(fit, priors, over, mean_and_sd):
     table = bk.sweep(fit, priors, over, claim="P(a - b > 6) <= 0.5").table
     weights = [LIKELIHOOD * stats.norm.pdf(GAP, *mean_and_sd(row)) for row in table.itertuples()]
-    chances = np.array([own @ (GAP > 6) / own.sum() for own in weights])
+    chances = np.array([masses @ (GAP > 6) / masses.sum() for masses in weights])
     assert chances[0] < 0.001 < 0.5 < chances[-1]
     assert table["value"].to_numpy() == pytest.approx(chances, abs=0.02)
