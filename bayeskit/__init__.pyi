@@ -28,12 +28,12 @@ from .factories import (
     two_proportions,
     two_rates,
 )
+from .factories.from_pymc import from_pymc
 from .factories.regression import regression
 from .fitting import Fit, fit
 from .fitting.from_trace import from_trace
 from .model import Model
 from .model.at import at
-from .model.from_pymc import from_pymc
 from .planning.characteristics import operating_characteristics
 from .planning.design import Design, design
 from .planning.historical import historical_prior

@@ -10,10 +10,12 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from bayeskit.numerics import POSITIVE, REAL, Floats, Interval
+from bayeskit.priors import Prior
 
 type Graph = Callable[[Callable[[str], Any]], Any]  # builds a tensor from the model's, by name
 type Axes = Mapping[str, Sequence[Hashable]]  # the labels along each dimension
 type Data = Mapping[str, Floats]
+type Slots = Mapping[str, Prior | float]  # each parameter's prior, or its known value
 
 
 @dataclass(frozen=True)

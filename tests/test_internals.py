@@ -18,9 +18,9 @@ from scipy import stats
 
 from bayeskit import internals
 from bayeskit.compile_cache import CheckedFiles
+from bayeskit.factories.regression.weighting import weight_rows
+from bayeskit.graph.numba_op import NumbaOp
 from bayeskit.internals import MachineCode
-from bayeskit.model.from_pymc.weighting import weight_rows
-from bayeskit.model.graph.numba_op import NumbaOp
 from bayeskit.sampling import kernel, nuts
 from bayeskit.sampling.compiled import CompiledDensity
 from bayeskit.sampling.preconditioner import Preconditioner

@@ -14,8 +14,8 @@ from bayeskit.claims.claims import Claim
 from bayeskit.compare.analysis import sensitivity
 from bayeskit.compare.effects import ByQuantity, Stated
 from bayeskit.errors import InputError, unknown_name
+from bayeskit.factories.from_pymc import as_model, portable
 from bayeskit.fitting.methods import METHODS, choose_seed
-from bayeskit.model.from_pymc import as_model, portable
 from bayeskit.model.model import Model
 from bayeskit.process import result_of
 from bayeskit.robustness.alternatives import BASELINE, named

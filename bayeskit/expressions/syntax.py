@@ -279,3 +279,14 @@ class _Parser:
 
     def _refuse(self, reason: str) -> NoReturn:
         raise InputError(f"Cannot read {self.text!r:.80}: {reason}.")
+
+
+def spline_at(z: Operand, knots: Operand, pieces: Operand, xp: ModuleType = np) -> Operand:
+    """Evaluate a cubic spline, with ``xp`` as NumPy or as ``pytensor.tensor``.
+
+    Each row of ``pieces`` holds a piece's origin, then its coefficients, cubic first.
+    """
+    rows = pieces[xp.searchsorted(knots, z.ravel())]
+    offset = z.ravel() - rows[:, 0]
+    values = ((rows[:, 1] * offset + rows[:, 2]) * offset + rows[:, 3]) * offset + rows[:, 4]
+    return values.reshape(z.shape)

@@ -25,7 +25,7 @@ from bayeskit.priors import Beta, Power, Prior
 from bayeskit.variable import Data, Observed, Variable
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, PyMCModel
+    from bayeskit.graph import Given, PyMCModel
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,7 +24,7 @@ from bayeskit.priors.base import support_of
 from bayeskit.variable import Data, Observed, Variable
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, PyMCModel, Tensor
+    from bayeskit.graph import Given, PyMCModel, Tensor
 
 
 _MOST_HINTS = 500

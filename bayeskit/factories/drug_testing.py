@@ -23,7 +23,7 @@ from bayeskit.priors.beta import log_chances_of_result
 from bayeskit.variable import Data, Observed, Variable
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, PyMCModel, Tensor
+    from bayeskit.graph import Given, PyMCModel, Tensor
 
 
 _ACCURACIES = ("sensitivity", "specificity")
@@ -56,7 +56,7 @@ class DrugTest(Binomial):
     def build(given: Given) -> PyMCModel:
         import pymc as pm
 
-        from bayeskit.model.graph.tensors import log_add
+        from bayeskit.graph.tensors import log_add
 
         with pm.Model(model=None) as model:
             theta, sensitivity, specificity = map(given.parameter, DrugTest.parameters)
@@ -192,7 +192,7 @@ class DrugTest(Binomial):
     @staticmethod
     def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
         """Approximate theta given the accuracies, by inverting the share of positives."""
-        from bayeskit.model.graph.approximation import Approximation
+        from bayeskit.graph.approximation import Approximation
 
         if not (found := from_statistics(given, "share")):
             return {}

@@ -22,7 +22,7 @@ from bayeskit.priors import Point
 from bayeskit.variable import Data, Variable
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, PyMCModel, Tensor
+    from bayeskit.graph import Given, PyMCModel, Tensor
 
 
 _LARGE = 1e4  # a shape from which Stirling's series takes over

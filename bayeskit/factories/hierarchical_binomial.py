@@ -20,7 +20,7 @@ from bayeskit.numerics import UNIT, Array
 from bayeskit.variable import LEVEL, Variable
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, PyMCModel
+    from bayeskit.graph import Given, PyMCModel
 
 
 class LogitHierarchy(RateHierarchy, IntegratedGroups):
@@ -33,7 +33,7 @@ class LogitHierarchy(RateHierarchy, IntegratedGroups):
     def build(given: Given) -> PyMCModel:
         import pymc as pm
 
-        from bayeskit.model.graph.effects import normal_effects
+        from bayeskit.graph.effects import normal_effects
 
         with pm.Model(coords=given.coords, model=None) as model:
             mu, tau = given.parameter("mu"), given.parameter("tau")

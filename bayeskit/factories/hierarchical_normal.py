@@ -31,7 +31,7 @@ from bayeskit.priors.jeffreys import Jeffreys
 from bayeskit.variable import Data, Observed, Variable
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, PyMCModel
+    from bayeskit.graph import Given, PyMCModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class NormalHierarchy(Hierarchy):
     def build(given: Given) -> PyMCModel:
         import pymc as pm
 
-        from bayeskit.model.graph.effects import normal_effects
+        from bayeskit.graph.effects import normal_effects
 
         with pm.Model(coords=given.coords, model=None) as model:
             mu, tau = given.parameter("mu"), given.parameter("tau")

@@ -12,7 +12,7 @@ from bayeskit.model.model import Model
 from bayeskit.variable import Variable
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, PyMCModel
+    from bayeskit.graph import Given, PyMCModel
 
 
 class Patties(Binomial):

@@ -22,7 +22,7 @@ from bayeskit.priors import Exponential, Flat, Gamma, Power, Prior
 from bayeskit.variable import Data, Observed, Variable
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, PyMCModel, Tensor
+    from bayeskit.graph import Given, PyMCModel, Tensor
 
 
 def _shape_and_rate(prior: Prior) -> tuple[float, float] | None:

@@ -9,7 +9,7 @@ from bayeskit.model.likelihood import Likelihood
 from bayeskit.model.model import Model
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, PyMCModel
+    from bayeskit.graph import Given, PyMCModel
 
 
 class Proportion(Binomial):

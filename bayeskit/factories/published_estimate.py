@@ -27,7 +27,7 @@ from bayeskit.priors import Flat, Prior
 from bayeskit.variable import RATIO, Data, Observed, Variable
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, PyMCModel, Tensor
+    from bayeskit.graph import Given, PyMCModel, Tensor
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ from bayeskit.priors import Flat, Power, Prior
 from bayeskit.variable import Data, Observed, Variable
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, PyMCModel, Tensor
+    from bayeskit.graph import Given, PyMCModel, Tensor
 
 
 class TStatistics(NamedTuple):

@@ -17,7 +17,7 @@ from bayeskit.numerics import Array
 from bayeskit.variable import RATIO, Data, Observed, Variable
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, PyMCModel
+    from bayeskit.graph import Given, PyMCModel
 
 
 @dataclass(frozen=True, eq=False)

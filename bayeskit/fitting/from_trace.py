@@ -11,13 +11,13 @@ import numpy as np
 from bayeskit import progress
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.exact import Exact
+from bayeskit.factories.from_pymc import from_pymc
 from bayeskit.fitting import methods, reading_traces
 from bayeskit.fitting.methods import choose_seed, prepare
 from bayeskit.fitting.reading_traces import MISMATCH_ADVICE
 from bayeskit.fitting.result import Fit
 from bayeskit.model import Model
 from bayeskit.model.draws import Draws
-from bayeskit.model.from_pymc import from_pymc
 from bayeskit.numerics import Array, quietly
 from bayeskit.posterior.draws import effective_size
 from bayeskit.sampling.checking import columns_of, diagnose

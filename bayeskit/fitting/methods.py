@@ -9,10 +9,10 @@ from numbers import Integral
 from bayeskit import arguments, progress
 from bayeskit.errors import InferenceError, InputError, unknown_name
 from bayeskit.exact import Exact
+from bayeskit.factories.from_pymc import as_model
 from bayeskit.fitting import pooling
 from bayeskit.fitting.result import Fit
 from bayeskit.formatting import listed
-from bayeskit.model.from_pymc import as_model
 from bayeskit.model.model import Model, require_model
 from bayeskit.model.protocols import Grouped, Tractable
 from bayeskit.sampling import retries

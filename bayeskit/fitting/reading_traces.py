@@ -20,7 +20,7 @@ from bayeskit.variable import element_labels
 if TYPE_CHECKING:
     import xarray as xr
 
-    from bayeskit.model.graph import PyMCModel
+    from bayeskit.graph import PyMCModel
 
 MISMATCH_ADVICE = "Pass the model as it was when sampled, or fit this one with bk.fit."
 _CHECKED = 40  # draws whose log density is computed again
@@ -143,7 +143,7 @@ def has_density_of(
 
     The sampler added no Jacobian for the ``untransformed`` variables.
     """
-    from bayeskit.model.graph.tensors import Batched, graph_work, substituted
+    from bayeskit.graph.tensors import Batched, graph_work, substituted
 
     values = free_values(model, model.graph, draws)
     size = len(next(iter(values.values())))

@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from bayeskit.errors import InferenceError, InputError
 from bayeskit.expressions import Expression, Reference
 from bayeskit.expressions.propagation import Leaf, preimage
 from bayeskit.expressions.spans import Span
-from bayeskit.expressions.syntax import Node, Operand
+from bayeskit.expressions.syntax import Node, spline_at
 from bayeskit.model.unknowns import Unknowns
 from bayeskit.numerics import (
     POSITIVE,
@@ -65,14 +64,6 @@ class Correction:
         return knots, np.column_stack(
             [np.r_[knots[0], knots], np.vstack([first, spline.c.T, last])]
         )
-
-
-def spline_at(z: Operand, knots: Operand, pieces: Operand, xp: ModuleType = np) -> Operand:
-    """Evaluate `Correction.pieces`, with ``xp`` as NumPy or as ``pytensor.tensor``."""
-    rows = pieces[xp.searchsorted(knots, z.ravel())]
-    offset = z.ravel() - rows[:, 0]
-    values = ((rows[:, 1] * offset + rows[:, 2]) * offset + rows[:, 3]) * offset + rows[:, 4]
-    return values.reshape(z.shape)
 
 
 @dataclass(frozen=True)

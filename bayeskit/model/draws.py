@@ -12,13 +12,13 @@ from bayeskit.errors import NotApplicableError
 from bayeskit.model.beliefs import Factor, belief_name
 from bayeskit.model.likelihood import Points, Rng
 from bayeskit.model.protocols import Deriving, Grouped, Simulating, Tractable
-from bayeskit.model.structure import PRIOR
 from bayeskit.numerics import Array, quietly
 from bayeskit.priors import Point
+from bayeskit.structure import PRIOR
 from bayeskit.variable import element_labels
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import ModelGraph
+    from bayeskit.graph import ModelGraph
     from bayeskit.model.model import Model
 
 # Draws of each parameter, known ones too, and of the variables that keep their PyMC priors.

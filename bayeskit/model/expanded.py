@@ -22,7 +22,7 @@ from bayeskit.priors.text import asks_for_jeffreys
 from bayeskit.variable import Data, Observed, Variable, element_labels
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, PyMCModel
+    from bayeskit.graph import Given, PyMCModel
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeskit.numerics import Floats
-from bayeskit.priors import Point, Prior
+from bayeskit.priors import Point
 from bayeskit.variable import Data, Observed, Variable
+from bayeskit.variable import Slots as Slots
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, PyMCModel
+    from bayeskit.graph import Given, PyMCModel
 
-type Slots = Mapping[str, Prior | float]  # each parameter's prior, or its known value
 type Points = Mapping[str, Point]  # an array's elements are flattened along the last axis
 type Values = Mapping[str, Floats]
 type Rng = np.random.Generator

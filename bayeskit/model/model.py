@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayeskit.blueprint import Blueprint
 from bayeskit.errors import InputError, NotApplicableError, located, refuse_trace, unknown_name
 from bayeskit.formatting import Displayed, TextRows, listed, readable
 from bayeskit.model import protocols, tails
 from bayeskit.model.beliefs import Belief, Factor, Folded, check, fold
-from bayeskit.model.blueprint import Blueprint
+from bayeskit.model.blueprint import blueprint_of
 from bayeskit.model.branches import Branch, branches_of
 from bayeskit.model.expanded import element_arrays, unexpanded
 from bayeskit.model.likelihood import Likelihood
@@ -38,7 +39,7 @@ from bayeskit.priors.text import number_or_prior
 from bayeskit.variable import Variable
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import ModelGraph, PyMCModel
+    from bayeskit.graph import ModelGraph, PyMCModel
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -362,12 +363,12 @@ class Model(Unknowns, Displayed):
         PyMC cannot express a point mass, so any is left out. The graph of such a model serves only
         to evaluate it at given draws.
         """
-        return Blueprint.of(self.likelihood, self.without_point_masses().slots, self.factors)
+        return blueprint_of(self.likelihood, self.without_point_masses().slots, self.factors)
 
     @cached_property
     def graph(self) -> ModelGraph:
         """Its PyMC model, shared with every model that differs from it only in its numbers."""
-        from bayeskit.model.graph import graph_of
+        from bayeskit.graph import graph_of
 
         return graph_of(self.blueprint)
 
@@ -379,7 +380,7 @@ class Model(Unknowns, Displayed):
         >>> [variable.name for variable in bk.coin_bias(20, 9).to_pymc().basic_RVs]
         ['theta', 'heads']
         """
-        from bayeskit.model.graph import new_pymc_model
+        from bayeskit.graph import new_pymc_model
 
         self.require_no_point_mass("A PyMC model for NUTS")
         return new_pymc_model(self.blueprint)

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from bayeskit.expressions.spans import Span
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.population import Population
-from bayeskit.model.structure import Structure
 from bayeskit.model.transformed import Increasing
 from bayeskit.numerics import Array, Floats, Indices, Interval
 from bayeskit.priors import Point, Prior
+from bayeskit.structure import Structure, Written
 from bayeskit.variable import Data
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, PyMCModel, Tensor
+    from bayeskit.graph import Given, PyMCModel, Tensor
 
 _instance_checks: dict[tuple[type, type], bool] = {}
 
@@ -365,13 +365,6 @@ class Sufficient(Ability, Protocol):
 
 
 # Writing the model out, for a reader who does not have its code.
-
-
-class Written(NamedTuple):
-    """A model written out as text."""
-
-    lines: Mapping[str, str]  # for each variable, its distribution or its formula
-    digest: str  # a hash of the predictors, whose values the lines leave out
 
 
 @runtime_checkable

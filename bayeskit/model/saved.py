@@ -9,10 +9,9 @@ from typing import NoReturn
 from bayeskit.errors import NotApplicableError
 from bayeskit.expressions.spans import Span
 from bayeskit.model.likelihood import Likelihood, Slots
-from bayeskit.model.protocols import Written
-from bayeskit.model.structure import Structure
 from bayeskit.numerics import REAL, Interval
 from bayeskit.priors import Prior
+from bayeskit.structure import Structure, Written
 from bayeskit.variable import Observed, Variable
 
 

@@ -15,10 +15,10 @@ from bayeskit.formatting import listed
 from bayeskit.model import protocols
 from bayeskit.model.expanded import unexpanded
 from bayeskit.model.likelihood import Likelihood, Points, Slots
-from bayeskit.model.structure import Structure
 from bayeskit.numerics import REAL, Array, Interval, in_chunks, quietly, within
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.protocols import hyper_decay
+from bayeskit.structure import Structure
 from bayeskit.variable import Variable
 
 

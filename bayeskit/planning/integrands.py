@@ -21,9 +21,9 @@ from bayeskit.claims.claims import Claim
 from bayeskit.claims.prior_mass import prior_of
 from bayeskit.errors import NotApplicableError
 from bayeskit.expressions.expression import Reference, evaluate
-from bayeskit.expressions.syntax import COMPARISONS, Node
+from bayeskit.expressions.syntax import COMPARISONS, Node, spline_at
 from bayeskit.model import Model
-from bayeskit.model.beliefs import Correction, spline_at
+from bayeskit.model.beliefs import Correction
 from bayeskit.model.draws import derive
 from bayeskit.model.likelihood import Points
 from bayeskit.numerics import Array, Indices, first_count, quietly

@@ -16,11 +16,11 @@ from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.lookup import unknown_behind
 from bayeskit.model.protocols import Tractable
-from bayeskit.model.structure import LIKELIHOOD
 from bayeskit.numerics import Array, Interval, inside, quietly
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Point, Prior
 from bayeskit.reporting.canvas import BLUE, COLOURS, GREY, INK, ORANGE, label, legend
+from bayeskit.structure import LIKELIHOOD
 
 _LEVELS = np.linspace(0.005, 0.995, 34)
 _SMALL_MASS = 0.03

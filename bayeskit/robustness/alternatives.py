@@ -11,10 +11,10 @@ import numpy as np
 
 from bayeskit.claims.claims import Claim
 from bayeskit.errors import InputError, located, refuse_trace, unknown_name
+from bayeskit.factories.from_pymc import as_model, is_model
 from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.model.expanded import unexpanded
-from bayeskit.model.from_pymc import as_model, is_model
 from bayeskit.model.protocols import HasStructure, Prebuilt
 from bayeskit.model.scales import argument_of
 from bayeskit.priors import Prior

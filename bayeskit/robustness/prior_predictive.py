@@ -13,10 +13,10 @@ import numpy as np
 from bayeskit import progress
 from bayeskit.decisions.predictive_checks import summaries_under_prior
 from bayeskit.errors import InputError, NotApplicableError
+from bayeskit.factories.from_pymc import as_model
 from bayeskit.fitting.methods import choose_seed
 from bayeskit.formatting import Displayed, TextRows, rounded
 from bayeskit.model import Model
-from bayeskit.model.from_pymc import as_model
 from bayeskit.numerics import Array, quietly
 from bayeskit.robustness.alternatives import BASELINE, named
 from bayeskit.robustness.words import SYMBOLS, Words

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from bayeskit.errors import InferenceError, InputError
+from bayeskit.factories.from_pymc import as_model
 from bayeskit.fitting import Fit
 from bayeskit.fitting.methods import choose_seed
 from bayeskit.model import Model
-from bayeskit.model.from_pymc import as_model
 
 
 class Start(NamedTuple):

@@ -25,11 +25,10 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.rewriting.basic import constant_folding
 
 from bayeskit.compile_cache import compiling
-from bayeskit.internals import MachineCode
-from bayeskit.model.graph import ModelGraph
-from bayeskit.model.graph.coordinates import Coordinates, Term
-from bayeskit.model.graph.machine_code import machine_code
-from bayeskit.model.graph.tensors import (
+from bayeskit.graph import ModelGraph
+from bayeskit.graph.coordinates import Coordinates, Term
+from bayeskit.graph.machine_code import machine_code
+from bayeskit.graph.tensors import (
     Tensor,
     data_inputs,
     graph_work,
@@ -38,6 +37,7 @@ from bayeskit.model.graph.tensors import (
     rewritten,
     substituted,
 )
+from bayeskit.internals import MachineCode
 from bayeskit.numerics import Array
 from bayeskit.priors.tensors import interpreting
 from bayeskit.sampling import kernel

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayeskit.blueprint import Blueprint
 from bayeskit.errors import InputError
 from bayeskit.model import Model
-from bayeskit.model.blueprint import Blueprint
+from bayeskit.model.blueprint import blueprint_of
 from bayeskit.model.likelihood import Points, Slots
 from bayeskit.numerics import Array, Floats, Indices, quietly
 from bayeskit.numerics.point import constrain, unconstrain
@@ -23,7 +24,7 @@ from bayeskit.sampling.walls import bounded_priors
 from bayeskit.variable import Data, element_labels
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import ModelGraph
+    from bayeskit.graph import ModelGraph
     from bayeskit.sampling.compiled import CompiledDensity
 
 _DEPTH = 3  # passes, since a non-centred coordinate depends on the variables above it
@@ -69,7 +70,7 @@ class Target:
     def _blueprint(self) -> Blueprint:
         model = self.model
         slots: Slots = {**model.known, **self.priors}
-        found = Blueprint.of(model.likelihood, slots, model.factors, sampled=True)
+        found = blueprint_of(model.likelihood, slots, model.factors, sampled=True)
         return replace(found, kept_centred=self.kept_centred)
 
     @property
@@ -79,7 +80,7 @@ class Target:
 
     @cached_property
     def graph(self) -> ModelGraph:
-        from bayeskit.model.graph import graph_of
+        from bayeskit.graph import graph_of
 
         return graph_of(self._blueprint)
 

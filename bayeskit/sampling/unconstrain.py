@@ -13,7 +13,7 @@ from bayeskit.numerics import Array
 from bayeskit.sampling.target import Target
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import PyMCModel, Tensor
+    from bayeskit.graph import PyMCModel, Tensor
 
 
 def whole_target(model: Model) -> Target:
@@ -28,7 +28,7 @@ def whole_target(model: Model) -> Target:
 
 def coordinates_of(target: Target, draws: Draws) -> Array:
     """Return the draws in the target's coordinates, shaped (chain, draw, coordinate)."""
-    from bayeskit.model.graph.tensors import Batched, graph_work
+    from bayeskit.graph.tensors import Batched, graph_work
 
     graph = target.graph
     with graph_work():
@@ -43,7 +43,7 @@ def coordinates_of(target: Target, draws: Draws) -> Array:
 
 def forward_transforms(pm_model: PyMCModel) -> tuple[list[Tensor], Mapping[Tensor, Tensor]]:
     """Return an input for each free variable, and each value variable in terms of those inputs."""
-    from bayeskit.model.graph.tensors import substituted
+    from bayeskit.graph.tensors import substituted
 
     inputs = {rv: rv.type() for rv in pm_model.free_RVs}
     graphs = [

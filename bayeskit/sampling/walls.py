@@ -21,12 +21,12 @@ from bayeskit.model.beliefs import Factor
 from bayeskit.model.draws import Draws, values_of
 from bayeskit.model.expanded import unexpanded
 from bayeskit.model.model import Model
-from bayeskit.model.prior_forms import log_mass_kept
 from bayeskit.model.protocols import Transforming
 from bayeskit.model.tails import span_before_data
 from bayeskit.model.transformed import Increasing
 from bayeskit.numerics import Interval
 from bayeskit.priors import Prior, Truncated
+from bayeskit.priors.forms import log_mass_kept
 from bayeskit.variable import element_labels
 
 _MOST_SPLIT = 50  # elements of an array, for each to be declared with separate bounds

@@ -9,10 +9,10 @@ from typing import Any
 from bayeskit.expressions.spans import Span, Tail
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Slots
-from bayeskit.model.protocols import HasSpans, Written, WrittenOut
+from bayeskit.model.protocols import HasSpans, WrittenOut
 from bayeskit.model.saved import SavedModel
-from bayeskit.model.structure import Structure
 from bayeskit.storage import labels
+from bayeskit.structure import Structure, Written
 from bayeskit.variable import Axes, Observed, Variable
 
 

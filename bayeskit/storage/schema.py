@@ -23,7 +23,6 @@ from bayeskit.model import Model
 from bayeskit.model.at import At
 from bayeskit.model.beliefs import Belief, Correction
 from bayeskit.model.scales import Scale
-from bayeskit.model.structure import Structure
 from bayeskit.planning.design import Design
 from bayeskit.planning.historical import Historical
 from bayeskit.priors import Mixture, Origin, Point, Prior, Truncated
@@ -36,6 +35,7 @@ from bayeskit.robustness.sweep.result import Sweep
 from bayeskit.sampling.diagnostics import Diagnostics, Mixing
 from bayeskit.sampling.evidence import Evidence
 from bayeskit.storage import fits, models, pymc_facts
+from bayeskit.structure import Structure
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,8 +6,8 @@ import pandas as pd
 
 from bayeskit.datafiles.columns import Request
 from bayeskit.errors import located
-from bayeskit.model.from_pymc.bambi_families import FAMILIES
-from bayeskit.model.regression.formula import PROPORTIONS, Formula
+from bayeskit.factories.regression.families import FAMILIES
+from bayeskit.factories.regression.formula import PROPORTIONS, Formula
 from bayeskit.study.file_options import FileOptions
 from bayeskit.study.left_out import KeptRows, refuse_repeated_units
 

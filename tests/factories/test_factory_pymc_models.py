@@ -10,8 +10,8 @@ from pymc.model.transform.conditioning import remove_value_transforms
 from scipy.special import expit, logsumexp
 
 import bayeskit as bk
-from bayeskit.model.blueprint import Blueprint
-from bayeskit.model.graph import new_pymc_model
+from bayeskit.graph import new_pymc_model
+from bayeskit.model.blueprint import blueprint_of
 from bayeskit.priors import Point
 from bayeskit.sampling.regions import components
 from bayeskit.sampling.target import Target
@@ -82,7 +82,7 @@ def test_the_density_that_nuts_samples_is_pymcs(example):
     """In PyMC's own coordinates, where the groups of a hierarchy are integrated out."""
     model, _ = EXAMPLES[example]
     (target,) = Target.components(model)
-    built = new_pymc_model(Blueprint.of(model.likelihood, model.slots, sampled=True))
+    built = new_pymc_model(blueprint_of(model.likelihood, model.slots, sampled=True))
     theirs = interpreted(built, built.logp())
     names = [built.rvs_to_values[built[name]].name for name in target.slices]
     steps = 1e-5 * np.vstack([np.eye(target.size), -np.eye(target.size)])

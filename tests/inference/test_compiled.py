@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayeskit as bk
-from bayeskit.model.graph.machine_code import digest
+from bayeskit.graph.machine_code import digest
 from bayeskit.sampling.target import Target
 
 

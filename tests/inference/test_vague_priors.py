@@ -7,7 +7,7 @@ from inference.oracles import assert_mean, sampled
 from scipy import stats
 
 import bayeskit as bk
-from bayeskit.model.graph import model_graph
+from bayeskit.graph import model_graph
 from bayeskit.priors import Power
 
 EFFECTS = np.random.default_rng(0).normal(0, 4, 8)

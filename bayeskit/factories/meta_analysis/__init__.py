@@ -26,7 +26,7 @@ from bayeskit.priors import Point
 from bayeskit.variable import RATIO, Data, Observed, Variable
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, PyMCModel, Tensor
+    from bayeskit.graph import Given, PyMCModel, Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,7 +212,7 @@ class ConditionalMetaAnalysis(IntegratedGroups, RatioMetaAnalysis):
     def build(given: Given) -> PyMCModel:
         import pymc as pm
 
-        from bayeskit.model.graph.effects import normal_effects
+        from bayeskit.graph.effects import normal_effects
 
         with pm.Model(coords=given.coords, model=None) as model:
             mu, tau = given.parameter("mu"), given.parameter("tau")

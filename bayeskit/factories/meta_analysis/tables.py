@@ -17,7 +17,7 @@ from bayeskit.factories.parts.binomial import empirical_logit
 from bayeskit.numerics import Array, log_sum_exp
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Tensor
+    from bayeskit.graph import Tensor
 
 _KNOTS = 384
 _MARGIN = 20.0  # past the outermost bend, the log likelihood is straight to within exp(-20)

@@ -20,7 +20,7 @@ from bayeskit.priors.beta import log_chances_of_result
 from bayeskit.variable import Data, Observed, Variable
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, Tensor
+    from bayeskit.graph import Given, Tensor
 
 
 RATE = Variable(UNIT, closed=True)

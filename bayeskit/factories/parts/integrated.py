@@ -16,7 +16,7 @@ from bayeskit.numerics import Array, Floats, Interval
 from bayeskit.variable import Data
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, PyMCModel
+    from bayeskit.graph import Given, PyMCModel
 
 _NODES = 20  # of a typical group's quadrature
 _FEW = 20  # distinct groups, below which a patch saves nothing
@@ -55,7 +55,7 @@ class IntegratedGroups(ABC):
         import pymc as pm
 
         from bayeskit.factories.parts.logit_normal import patched
-        from bayeskit.model.graph.numba_op import ValueAndGradient
+        from bayeskit.graph.numba_op import ValueAndGradient
 
         with pm.Model(model=None) as model:
             at = pm.math.stack([given.parameter("mu"), given.parameter("tau")])

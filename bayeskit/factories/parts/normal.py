@@ -18,7 +18,7 @@ from bayeskit.priors import Flat, Normal, Prior
 from bayeskit.variable import Data
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, Tensor
+    from bayeskit.graph import Given, Tensor
 
 _LOPSIDED = 0.1  # of half an interval's width, between its middle and the estimate
 

@@ -13,7 +13,7 @@ from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats
 from bayeskit.variable import Data
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, Tensor
+    from bayeskit.graph import Given, Tensor
 
 
 def pooled(estimates: Array, errors: Array, tau: float = 0.0) -> tuple[float, float]:

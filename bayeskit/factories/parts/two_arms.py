@@ -21,7 +21,7 @@ from bayeskit.priors import Prior
 from bayeskit.variable import Axes, Data
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, Tensor
+    from bayeskit.graph import Given, Tensor
 
 ARMS = ("control", "treatment")
 

@@ -19,7 +19,7 @@ from bayeskit.priors.base import support_of
 from bayeskit.variable import Variable
 
 if TYPE_CHECKING:
-    from bayeskit.model.graph import Given, PyMCModel
+    from bayeskit.graph import Given, PyMCModel
 
 _HINTS = np.linspace(0, 1, 7)  # quantiles of an arm's data
 

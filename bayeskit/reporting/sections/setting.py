@@ -62,7 +62,7 @@ def _equations(model: Model) -> Sequence[str]:
     if isinstance(likelihood, WrittenOut):
         lines = likelihood.written.lines
     else:
-        from bayeskit.model.graph import equations
+        from bayeskit.graph import equations
 
         plain = replace(model, beliefs=()).without_point_masses()
         lines = equations.written_out(plain.to_pymc()).lines

@@ -13,7 +13,7 @@ from scipy import stats
 import bayeskit as bk
 from bayeskit.decisions.predictive_checks import predictive_check
 from bayeskit.errors import NotApplicableError
-from bayeskit.model.from_pymc import portable
+from bayeskit.factories.from_pymc import portable
 from bayeskit.model.joint_prior import prior_draws
 from bayeskit.model.likelihood import Likelihood
 from bayeskit.variable import Observed, Variable

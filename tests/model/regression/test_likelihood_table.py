@@ -13,8 +13,8 @@ from pymc.logprob import conditional_logp
 from scipy import special, stats
 
 import bayeskit as bk
-from bayeskit.model.from_pymc.bambi_families import FAMILIES, LIMITS
-from bayeskit.model.graph.tensors import stabilised
+from bayeskit.factories.regression.families import FAMILIES, LIMITS
+from bayeskit.graph.tensors import stabilised
 from bayeskit.priors.tensors import INTERPRETED, interpreting
 
 bambi = pytest.importorskip("bambi")

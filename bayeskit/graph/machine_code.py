@@ -1,0 +1,101 @@
+"""Compiles a log density and its gradient, or loads the code if any process has done so.
+
+Rewriting a graph takes most of a short analysis, so the cache is keyed by a digest of the graph
+before any rewrite. A graph that holds a user's Python code is not cached, since that code may have
+changed.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import pickle
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import pytensor
+import pytensor.tensor as pt
+from pytensor.gradient import NullTypeGradError
+from pytensor.graph import Variable
+from pytensor.graph.fg import AbstractFunctionGraph
+
+from bayeskit.compile_cache import CheckedFiles, package_digest
+from bayeskit.errors import InputError
+from bayeskit.graph.tensors import Tensor, flattened, stabilised
+from bayeskit.internals import MachineCode
+
+_LIBRARIES = ("pytensor", "pymc", "numpy", "scipy")
+# A change to any of these can change the compiled code.
+_COMPILING_MODULES = (__name__, stabilised.__module__, MachineCode.__module__)
+_in_memory: dict[str, MachineCode] = {}  # Numba never frees code, so none is loaded twice
+
+
+def machine_code(log_density: Tensor, numbers: Tensor, z: Tensor) -> MachineCode:
+    """Compile a function from ``numbers`` and ``z`` to the log density and its gradient in z."""
+    if not (name := digest([numbers, z, log_density])):
+        return _compiled(log_density, numbers, z)
+    files = CheckedFiles(Path(pytensor.config.base_compiledir, "bayeskit"), name, source=name)
+    if not (code := _in_memory.get(name) or MachineCode.load(files)):
+        code = _compiled(log_density, numbers, z)
+        code.save(files)
+    _in_memory[name] = code
+    return code
+
+
+def _compiled(log_density: Tensor, numbers: Tensor, z: Tensor) -> MachineCode:
+    stable = stabilised(log_density).astype("float64")
+    try:
+        gradient = pt.grad(stable, z, disconnected_inputs="ignore")
+    except (NotImplementedError, NullTypeGradError) as error:
+        raise InputError(
+            f"NUTS needs the gradient of the model's log density, and there is none: {error}"
+        ) from error
+    return MachineCode.of([numbers, z], [pt.scalar_from_tensor(stable), gradient.astype("float64")])
+
+
+def digest(graphs: Sequence[Tensor]) -> str | None:
+    """Return a digest that only graphs which compile alike share, or None if there is none.
+
+    The variables' names do not enter it.
+    """
+    pickler = _GraphPickler(stream := io.BytesIO())
+    pickler.fast = True  # or equal objects would be written differently from identical ones
+    try:
+        pickler.dump(([*map(_version, (*_LIBRARIES, *_COMPILING_MODULES))], flattened(graphs)))
+    except (pickle.PicklingError, AttributeError, TypeError, ValueError, RecursionError):
+        return None
+    return hashlib.sha256(stream.getbuffer()).hexdigest()
+
+
+@cache
+def _version(name: str) -> str:
+    """Return a library's version, or a digest of one of our modules."""
+    module = import_module(name)
+    if name in _LIBRARIES:
+        return str(module.__version__)
+    return hashlib.sha256(Path(str(module.__file__)).read_bytes()).hexdigest()
+
+
+class _GraphPickler(pickle.Pickler):
+    """A pickler that refuses any function or class whose code could change unnoticed.
+
+    Pickle records only their names. The libraries' code is identified by their versions, and ours
+    by a digest of the package.
+    """
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, AbstractFunctionGraph):  # inside an operation
+            return tuple, (flattened([*value.inputs, *value.outputs]),)
+        if isinstance(value, Variable):
+            raise pickle.PicklingError(value)
+        if isinstance(code := getattr(value, "py_func", value), type | FunctionType):
+            package = code.__module__.partition(".")[0]
+            if package == "bayeskit" and "<locals>" not in code.__qualname__:
+                return tuple, ([package_digest(), code.__qualname__],)
+            if package not in (*_LIBRARIES, "builtins"):
+                raise pickle.PicklingError(value)
+        return NotImplemented

@@ -1,0 +1,251 @@
+"""The PyMC model of one structure, and what can be read off it at arrays of draws."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.initial_point import make_initial_point_expression
+from pymc.logprob import conditional_logp
+from pymc.pytensorf import reseed_rngs
+from pytensor.graph.traversal import ancestors
+
+from bayeskit.blueprint import Blueprint
+from bayeskit.errors import InputError
+from bayeskit.graph.approximation import Approximation
+from bayeskit.graph.coordinates import Coordinates
+from bayeskit.graph.declarations import Given
+from bayeskit.graph.distributions import is_random, parameters
+from bayeskit.graph.tensors import (
+    Batched,
+    PyMCModel,
+    Tensor,
+    data_inputs,
+    evaluated,
+    graph_work,
+    random_function,
+    saturates,
+    stabilised,
+    substituted,
+)
+from bayeskit.numerics import Array
+from bayeskit.variable import Data
+
+_MOST_KEPT = 128  # structures
+_graphs: OrderedDict[Hashable, ModelGraph] = OrderedDict()
+
+type Values = Mapping[str, Array]  # of each free variable on its constrained scale, a row a draw
+
+
+@runtime_checkable
+class KeepsGraphs(Protocol):
+    """An object whose ``build`` holds its data, so it caches its graphs and frees them itself."""
+
+    @property
+    def graphs(self) -> OrderedDict[Hashable, ModelGraph]: ...
+
+
+def graph_of(blueprint: Blueprint) -> ModelGraph:
+    """Return the graph of a model's structure, building it only the first time."""
+    structure, builder = blueprint.key, getattr(blueprint.build, "__self__", None)
+    graphs = builder.graphs if isinstance(builder, KeepsGraphs) else _graphs
+    with graph_work():
+        graph = graphs.pop(structure, None) or ModelGraph(blueprint)
+        graphs[structure] = graph
+        if len(graphs) > _MOST_KEPT:
+            graphs.popitem(last=False)
+    return graph
+
+
+def new_pymc_model(blueprint: Blueprint) -> PyMCModel:
+    """Build a PyMC model that shares nothing with any other."""
+    with graph_work():
+        return Given(blueprint).model()
+
+
+def _has_sigmoid(graph: Tensor) -> bool:
+    """Whether the graph has a sigmoid, which rounds to 1 from 37 on and so needs stabilising."""
+    return any(
+        variable.owner and variable.owner.op == pt.sigmoid for variable in ancestors([graph])
+    )
+
+
+class ModelGraph:
+    """The PyMC model that all models of one structure share. Its methods take their numbers."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        # Other models will share the graph, so it must not keep this one's priors.
+        forms = {name: entry._replace(prior=None) for name, entry in blueprint.forms.items()}
+        self._blueprint = replace(blueprint, forms=forms)
+        self._given = Given(self._blueprint)
+        self.model = self._given.model()
+        self.cache: dict[str, Any] = {}  # what other modules compile from this graph
+        self._functions: dict[Hashable, Batched] = {}
+        self._simulators: dict[Hashable, tuple[Any, list[Tensor], list[str]]] = {}
+        self.prior_samplers: dict[str, Any] = {}  # those that `forward.draw_latent` has compiled
+
+    @property
+    def free_names(self) -> list[str]:
+        return [rv.name for rv in self.model.free_RVs]
+
+    def is_top_level(self, name: str) -> bool:
+        """Whether a free variable's prior depends on no other."""
+        return not is_random(*parameters(self.model[name]))
+
+    # In the sampler's coordinates.
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        blueprint, model = self._blueprint, self.model
+        with graph_work():
+            shapes = {rv.name: model.rvs_to_values[rv].type.shape for rv in model.free_RVs}
+            if any(None in shape for shape in shapes.values()):
+                starts = evaluated(*self._initial_values)
+                shapes = {name: start.shape for name, start in zip(shapes, starts, strict=True)}
+            with model:
+                found = blueprint.approximations(self._given) if blueprint.approximations else {}
+            likelihoods = {
+                n: Approximation(*found[n]) for n in blueprint.approximated if n in found
+            }
+            return Coordinates(model, shapes, likelihoods, self._given.truncations, blueprint)
+
+    @cached_property
+    def _initial_values(self) -> list[Tensor]:
+        return make_initial_point_expression(
+            free_rvs=self.model.free_RVs,
+            rvs_to_transforms=self.model.rvs_to_transforms,
+            initval_strategies=self.model.rvs_to_initial_values,
+            return_transformed=True,
+        )
+
+    def initial_point(self, numbers: Data) -> Array:
+        """Return PyMC's initial point, in centred coordinates."""
+
+        def graphs() -> list[Tensor]:
+            return [pt.concatenate([value.ravel() for value in self._initial_values])]
+
+        [[z]] = self._at_coordinates("start", graphs, np.zeros((1, self.coordinates.size)), numbers)
+        return z
+
+    def to_centred(self, z: Array, numbers: Data) -> Array:
+        coordinates = self.coordinates
+        if not coordinates.differ:
+            return z
+        return self._at_coordinates("to", lambda: [coordinates.to_centred], z, numbers)[0]
+
+    def from_centred(self, z: Array, numbers: Data) -> Array:
+        coordinates = self.coordinates
+        if not coordinates.differ:
+            return z
+        return self._at_coordinates("from", lambda: [coordinates.from_centred], z, numbers)[0]
+
+    def constrained(self, names: Sequence[str], z: Array, numbers: Data) -> list[Array]:
+        """Return free variables on their constrained scales, at rows of centred coordinates."""
+
+        def graphs() -> list[Tensor]:
+            variables = [self.model[name] for name in names]
+            return self.coordinates.at_centred(self.model.replace_rvs_by_values(variables))
+
+        return self._at_coordinates(tuple(names), graphs, z, numbers) if names else []
+
+    def log_density(self, z: Array, numbers: Data) -> Array:
+        """Return the log density that NUTS samples, at a few rows of non-centred coordinates."""
+
+        def graphs() -> list[Tensor]:
+            total = pt.add(*self.coordinates.log_densities.values())
+            return [stabilised(total) if saturates(total) else total]
+
+        return self._at_coordinates("logp", graphs, z, numbers)[0]
+
+    def _at_coordinates(
+        self, key: Hashable, graphs: Callable[[], list[Tensor]], z: Array, numbers: Data
+    ) -> list[Array]:
+        with graph_work():
+            if key not in self._functions:
+                coordinates = self.coordinates
+                outputs = substituted(
+                    graphs(), {coordinates.centred: pt.constant(0.0, dtype="float64")}
+                )
+                self._functions[key] = Batched([coordinates.z], outputs, numbers)
+        return self._functions[key]([z], numbers)
+
+    # On the variables' constrained scales.
+
+    @cached_property
+    def _values(self) -> dict[Tensor, Tensor]:
+        """Map each free variable to a new input, and each observed variable to its data."""
+        model = self.model
+        free = {rv: rv.type(name=rv.name) for rv in model.free_RVs}
+        return free | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+
+    def deterministics(self, names: Sequence[str], values: Values, numbers: Data) -> list[Array]:
+        def graphs() -> list[Tensor]:
+            found = substituted([self.model[name] for name in names], self._values)
+            if is_random(*found):
+                raise InputError(
+                    "The model's Deterministics depend on random draws that are not among its "
+                    "variables. Register each distribution under a name, without .dist()."
+                )
+            return found
+
+        return self._at_values(("deterministics", *names), graphs, values, numbers)
+
+    def log_terms(
+        self, names: Sequence[str], values: Values, numbers: Data, summed: bool = False
+    ) -> list[Array]:
+        """Return each random variable's log density, without Jacobian, or Potential's value."""
+
+        def graphs() -> list[Tensor]:
+            terms = conditional_logp(self._values)
+            variables = [self.model[name] for name in names]
+            found = [
+                terms[self._values[variable]]
+                if variable in self._values
+                else substituted([variable], self._values)[0]
+                for variable in variables
+            ]
+            found = [stabilised(term) if _has_sigmoid(term) else term for term in found]
+            return [term.sum() for term in found] if summed else found
+
+        return self._at_values(("terms", summed, *names), graphs, values, numbers)
+
+    def _at_values(
+        self,
+        key: tuple[object, ...],
+        graphs: Callable[[], list[Tensor]],
+        values: Values,
+        numbers: Data,
+    ) -> list[Array]:
+        """Evaluate graphs at ``values``, which may lack the variables that they do not read."""
+        free = [rv for rv in self.model.free_RVs if rv.name in values]
+        key = (*key, *free)
+        with graph_work():
+            if key not in self._functions:
+                self._functions[key] = Batched([self._values[rv] for rv in free], graphs(), numbers)
+        return self._functions[key]([values[rv.name] for rv in free], numbers)
+
+    def simulate(self, rng: np.random.Generator, values: Values, numbers: Data) -> dict[str, Array]:
+        """Simulate data given one value of some free variables, drawing the rest from priors."""
+        model = self.model
+        given = [rv for rv in model.free_RVs if rv.name in values]
+        with graph_work():  # the function holds its random state
+            if (key := tuple(given)) not in self._simulators:
+                self._simulators[key] = self._simulator(given, numbers)
+            function, streams, names = self._simulators[key]
+            reseed_rngs(streams, int(rng.integers(2**63)))
+            results = function(
+                *(values[rv.name] for rv in given), *(np.asarray(numbers[n]) for n in names)
+            )
+        return dict(zip((rv.name for rv in model.observed_RVs), results, strict=True))
+
+    def _simulator(self, given: list[Tensor], numbers: Data) -> tuple[Any, list[Tensor], list[str]]:
+        data = [tensor for tensor in data_inputs(self.model.observed_RVs) if tensor.name in numbers]
+        inputs = {tensor: tensor.type() for tensor in (*given, *data)}
+        observed = substituted(self.model.observed_RVs, inputs)
+        function, streams = random_function(list(inputs.values()), observed)
+        return function, streams, [tensor.name for tensor in data]

@@ -1,0 +1,259 @@
+"""What is known of a frozen PyMC model: its variables, their priors, shapes and labels."""
+
+from __future__ import annotations
+
+import math
+from collections import OrderedDict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pymc as pm
+from pymc.initial_point import make_initial_point_expression
+from pytensor.graph import graph_replace
+
+from bayeskit.errors import InputError
+from bayeskit.graph import Given, ModelGraph, PyMCModel, constraints
+from bayeskit.graph.constraints import MAX_ELEMENTS
+from bayeskit.graph.copying import replay
+from bayeskit.graph.distributions import is_random, kind
+from bayeskit.graph.layers import Layers
+from bayeskit.graph.tensors import Tensor, evaluated, like
+from bayeskit.numerics import REAL, Array, Interval
+from bayeskit.priors import Flat, Ordered, Prior, Truncated
+from bayeskit.priors.pymc_reading import priors_of, require_density, whole_prior
+from bayeskit.variable import Axes, element_labels
+
+MAX_DERIVED = 10_000  # elements of a Deterministic, past which its draws are not kept
+
+
+@dataclass(frozen=True, eq=False)
+class Unknown:
+    """One of the model's free variables."""
+
+    range: Interval
+    priors: tuple[Prior, ...]  # one for all elements, one for each, or none that can be read
+    start: Array
+    unconstrained_start: Array
+    tie: str  # why no elementwise prior can replace its prior, or "" if one can
+    ranges: tuple[Interval, ...] = ()  # of each element, if they differ
+    is_uniform: bool = False  # if so, its range is no constraint, and a new prior may pass it
+
+
+class Snapshot:
+    """A frozen PyMC model, and what has been read from it.
+
+    ``aliases`` holds other names by which a variable's prior may be set. ``potentials`` gives each
+    Potential's role, or "" if that is not known.
+    """
+
+    def __init__(
+        self, model: PyMCModel, aliases: Mapping[str, str], potentials: Mapping[str, str]
+    ) -> None:
+        self.model, self.aliases, self.potentials = model, aliases, potentials
+        self._constants: dict[Any, Array] = {}
+        self.memo: dict[Any, Any] = {}  # results that do not depend on the choice of priors
+        ranges = {
+            rv.name: constraints.range_of(rv, model.rvs_to_transforms[rv]) for rv in model.free_RVs
+        }
+        self.layers = Layers(model, ranges)
+        self.data = _data(model)
+        starts, unconstrained_starts, shapes = _initial_values(model)
+        self.unknowns = {
+            name: self._unknown(model[name], ranges[name], starts[name], unconstrained_starts[name])
+            for name in ranges
+        }
+        sizes = {name: math.prod(shape) for name, shape in shapes.items()}
+        self.deterministics = [name for name, size in sizes.items() if 0 < size <= MAX_DERIVED]
+        self.left_out = [name for name, size in sizes.items() if size > MAX_DERIVED]
+        shapes = {name: start.shape for name, start in starts.items()} | shapes
+        self.axes = {name: self.axes_of(name, shape) for name, shape in shapes.items() if shape}
+        self.priors: dict[str, Prior] = {}
+        self.array_of: dict[str, str] = {}  # for each element that can be a separate parameter
+        for name, unknown in self.unknowns.items():
+            if not unknown.priors:
+                require_density(model[name], f"The prior of {name}")
+            if unknown.start.ndim and unknown.start.size <= MAX_ELEMENTS and not unknown.tie:
+                self.array_of |= dict.fromkeys(element_labels(name, self.axes[name]), name)
+            if len(unknown.priors) > 1:
+                self.priors |= zip(self.elements(name), unknown.priors, strict=True)
+            elif unknown.priors:
+                self.priors[name] = unknown.priors[0]
+
+    def __getstate__(self) -> bytes:
+        """Use cloudpickle, since pickle refuses a PyMC model, and leave the caches behind."""
+        return cloudpickle.dumps(vars(self) | {"memo": {}, "_constants": {}})
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(cloudpickle.loads(state))
+
+    def _unknown(
+        self, rv: Tensor, limits: Interval, start: Array, unconstrained_start: Array
+    ) -> Unknown:
+        transform = self.model.rvs_to_transforms[rv]
+        if not start.size:
+            raise InputError(f"{rv.name} has the shape {start.shape}, with no elements. Drop it.")
+        if not constraints.is_elementwise(transform):
+            return Unknown(
+                limits, (), start, unconstrained_start, f"has the {transform.name} transform"
+            )
+        if "LKJ" in kind(rv):
+            return Unknown(limits, (), start, unconstrained_start, "is a correlation matrix")
+        is_uniform = kind(rv) == "UniformRV" and not constraints.truncates_support(rv, transform)
+        if constraints.has_random_bounds(rv, transform) and not is_uniform:
+            return Unknown(
+                limits, (), start, unconstrained_start, "has bounds that depend on other unknowns"
+            )
+        ends = np.broadcast_arrays(*constraints.element_ranges(rv, transform), start)[:2]
+        ranges = tuple(zip(*(end.ravel().tolist() for end in ends), strict=True))
+        if len(set(ranges)) == 1:
+            ranges = ()
+        try:
+            priors = (
+                () if rv.name in self.layers.groups else priors_of(rv, start.shape, MAX_ELEMENTS)
+            )
+            priors = _within_ranges(priors, ranges or (limits,))
+        except InputError as error:
+            raise InputError(f"The prior of {rv.name} is not valid: {error}") from None
+        if priors and all(prior.proper for prior in priors):
+            limits = min(p.support[0] for p in priors), max(p.support[1] for p in priors)
+            if limits[0] == limits[1]:
+                raise InputError(
+                    f"The prior of {rv.name} has all its mass on {limits[0]:g}. Write that number "
+                    "in its place, or give it a prior that allows other values too."
+                )
+        tie = "has bounds that differ by element" if ranges and not (priors or is_uniform) else ""
+        return Unknown(limits, priors, start, unconstrained_start, tie, ranges, is_uniform)
+
+    def build(self, given: Given) -> PyMCModel:
+        """Rebuild the model with the priors or the known values that ``given`` has."""
+        with pm.Model(coords=given.coords, model=None) as model:
+            swapped = {
+                name: given.parameter(name) for name in self.unknowns if given.has_parameter(name)
+            }
+            replay(self.model, swapped, self.data)
+        return model
+
+    @property
+    def graphs(self) -> OrderedDict[Hashable, ModelGraph]:
+        """Return the cache of the graphs that were made by `build`."""
+        return self.memo.setdefault("graphs", OrderedDict())
+
+    def describe_aliases(self) -> list[str]:
+        return [
+            f"{name} is {alias} at the predictors' means, and takes its prior."
+            for alias, name in self.aliases.items()
+        ]
+
+    def constant(self, variable: Tensor) -> Array:
+        """Return the value of a part of the graph that depends on no unknown."""
+        if variable not in self._constants:
+            [self._constants[variable]] = evaluated(variable)
+        return self._constants[variable]
+
+    def constraint(self, parameter: str) -> Interval:
+        """Return the interval to which a new prior for the parameter is truncated."""
+        return (
+            REAL if self.unknowns[self.variable_of(parameter)].is_uniform else self.range(parameter)
+        )
+
+    def variable_of(self, parameter: str) -> str:
+        """Return the array of which a parameter is an element, or else the parameter itself."""
+        return self.array_of.get(parameter, parameter)
+
+    def range(self, parameter: str) -> Interval:
+        """Return the parameter's range under the prior that the model was written with."""
+        if parameter in self.array_of and parameter in self.priors:
+            return self.priors[parameter].support
+        return self.unknowns[self.variable_of(parameter)].range
+
+    def prior(self, name: str) -> Prior:
+        """Return the prior of a whole top-level variable, whatever its distribution."""
+        if ("prior", name) not in self.memo:
+            rv, shape = self.model[name], self.unknowns[name].start.shape
+            found, transform = whole_prior(rv, shape), self.model.rvs_to_transforms[rv]
+            if constraints.ordering(transform):
+                limits = constraints.ordered_range(rv, transform)
+                found = Ordered(constraints.confined(found, limits))
+            self.memo["prior", name] = found
+        return self.memo["prior", name]
+
+    def start(self, parameter: str) -> Array:
+        """Return a parameter's initial value, as a number or a flat array."""
+        start = self.unknowns[self.variable_of(parameter)].start
+        if parameter in self.array_of:
+            return np.array(start.flat[self.elements(self.array_of[parameter]).index(parameter)])
+        return start.ravel() if start.ndim else start
+
+    def elements(self, name: str) -> list[str]:
+        """Return the labels of an array's elements, if they can be separate parameters."""
+        return [element for element, array in self.array_of.items() if array == name]
+
+    def axes_of(self, name: str, shape: tuple[int, ...]) -> Axes:
+        """Return the model's dims and coords where they can label elements, else numbered ones."""
+        dims = self.model.named_vars_to_dims.get(name) or ()
+        axes: dict[str, Sequence[Any]] = {}
+        for axis, length in enumerate(shape):
+            dim: Any = dims[axis] if len(dims) == len(shape) else None
+            labels = self.model.coords.get(dim) or range(length)
+            if dim is None or dim in axes or len(labels) != length:
+                dim = f"{name}_dim_{axis}"
+            if len(labels) != length or len(set(map(str, labels))) != length:
+                labels = range(length)
+            axes[dim] = [_plain(label) for label in labels]
+        return axes
+
+
+def _within_ranges(priors: tuple[Prior, ...], ranges: tuple[Interval, ...]) -> tuple[Prior, ...]:
+    """Truncate priors to ranges. Either tuple has one entry, or one for each element."""
+    if len(ranges) == 1:
+        return tuple(constraints.confined(prior, ranges[0]) for prior in priors)
+    if not priors or len(ranges) > MAX_ELEMENTS:
+        return ()
+    return tuple(
+        Truncated(prior, *limits)
+        if isinstance(prior, Flat)
+        else constraints.confined(prior, limits)
+        for prior, limits in zip(priors * (len(ranges) // len(priors)), ranges, strict=True)
+    )
+
+
+def _plain(label: Any) -> Any:
+    if isinstance(label, tuple):  # from a MultiIndex
+        return ", ".join(map(str, label))
+    return label.item() if isinstance(label, np.number | np.str_) else label
+
+
+def _data(model: PyMCModel) -> dict[str, Array]:
+    values = [model.rvs_to_values[rv] for rv in model.observed_RVs]
+    if is_random(*values):
+        raise InputError("The model draws minibatches, which NUTS cannot use. Pass all the data.")
+    data = dict(zip((rv.name for rv in model.observed_RVs), evaluated(*values), strict=True))
+    for name, array in data.items():
+        if not np.isfinite(array).all():
+            raise InputError(f"The data of {name} hold NaN or infinite values. Drop or fill them.")
+    return data
+
+
+def _initial_values(model: PyMCModel) -> tuple[dict[str, Array], dict[str, Array], dict[str, Any]]:
+    """Return the initial values, constrained and not, and the shapes of the Deterministics."""
+    free = model.free_RVs
+    starts = make_initial_point_expression(
+        free_rvs=free,
+        rvs_to_transforms=model.rvs_to_transforms,
+        initval_strategies=model.rvs_to_initial_values,
+        return_transformed=True,
+    )
+    unconstrained_starts = evaluated(*starts)
+    values = [model.rvs_to_values[rv] for rv in free]
+    swaps = {
+        value: like(value, start) for value, start in zip(values, unconstrained_starts, strict=True)
+    }
+    graphs = model.replace_rvs_by_values([*free, *model.deterministics])
+    results = evaluated(*graph_replace(graphs, swaps, strict=False))
+    constrained = {rv.name: result.astype(float) for rv, result in zip(free, results, strict=False)}
+    derived = zip(model.deterministics, results[len(free) :], strict=True)
+    shapes = {variable.name: result.shape for variable, result in derived}
+    return constrained, dict(zip(constrained, unconstrained_starts, strict=True)), shapes

@@ -1,0 +1,264 @@
+"""A user's PyMC model as a likelihood."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+from pytensor.graph.traversal import ancestors
+
+from bayeskit.errors import InputError, located
+from bayeskit.expressions.spans import Span
+from bayeskit.formatting import counted, listed
+from bayeskit.graph import Given, PyMCModel, dependencies, moments, potentials, tails
+from bayeskit.graph.constraints import confined
+from bayeskit.graph.distributions import kind
+from bayeskit.graph.equations import written_out
+from bayeskit.graph.snapshot import MAX_DERIVED, Snapshot
+from bayeskit.graph.swaps import Swaps, require_untied
+from bayeskit.model.likelihood import Likelihood, Slots
+from bayeskit.numerics import Interval, within
+from bayeskit.priors import Flat, Prior
+from bayeskit.priors.text import asks_for_jeffreys, number_or_prior
+from bayeskit.structure import Structure, Written
+from bayeskit.variable import Data, Observed, Variable
+
+
+@dataclass(frozen=True, eq=False)
+class UserModel(Likelihood):
+    """A snapshot as a likelihood.
+
+    Its parameters are the variables whose priors bayeskit holds. The rest are latent.
+    """
+
+    snapshot: Snapshot
+    limits: Mapping[str, Interval] = field(default_factory=dict)
+    swaps: Swaps | None = None  # the changes that led from the user's model to the snapshot
+    summary: str = ""  # of a Bambi model: its formula and its family
+
+    @property
+    def build(self) -> Callable[[Given], PyMCModel]:  # type: ignore[override]
+        return self._swaps.template or self.snapshot.build
+
+    @property
+    def data(self) -> Data:
+        template = self._swaps.template
+        return template.numbers if template else {}
+
+    def portable(self) -> Likelihood:
+        return replace(self, swaps=replace(self._swaps, portable=True))
+
+    def _cached[T](self, topic: str, make: Callable[[], T]) -> T:
+        """Compute once something that is the same under any priors on these parameters."""
+        memo, key = self.snapshot.memo, (topic, *self.limits)
+        if key not in memo:
+            memo[key] = make()
+        return memo[key]
+
+    @property
+    def _probe(self) -> tails.Probe:
+        return self._cached("probe", lambda: tails.Probe(self.snapshot, list(self.limits)))
+
+    @property
+    def structure(self) -> Structure:
+        return self._cached("structure", lambda: dependencies.structure(self.snapshot, self.limits))
+
+    def without_potentials(self, names: Collection[str]) -> Likelihood:
+        original = self._swaps.original
+        kept = {name: role for name, role in original.potentials.items() if name not in names}
+        model = potentials.without(original.model, names)
+        swaps = replace(self._swaps, original=Snapshot(model, original.aliases, kept))
+        return replace(self, snapshot=swaps.snapshot, swaps=swaps)
+
+    # Swapping priors.
+
+    @property
+    def swappable(self) -> Collection[str]:
+        return self._swaps.names
+
+    def parameter_named(self, name: str) -> str:
+        return self.snapshot.aliases.get(name, name)
+
+    @cached_property
+    def _swaps(self) -> Swaps:
+        return self.swaps or Swaps(self.snapshot)
+
+    def adapted(self, given: Mapping[str, object]) -> tuple[Likelihood, Mapping[str, object]]:
+        named = [(self.parameter_named(key), _slot(key, source)) for key, source in given.items()]
+        swaps, slots = self._swaps.then(
+            [(self._point_mass_target(*pair), pair[1]) for pair in named]
+        )
+        snapshot = swaps.snapshot
+        order = [n for whole in snapshot.unknowns for n in (whole, *snapshot.elements(whole))]
+        limits = {name: _original_range(snapshot, name) for name in order if name in slots}
+        for name, slot in slots.items():
+            if isinstance(slot, Prior):
+                with located(f"The prior for {name}"):
+                    slots[name] = confined(slot, snapshot.constraint(name))
+        narrow = replace(self, snapshot=snapshot, limits=limits, swaps=swaps)
+        widened = {name: narrow._widened_range(name, slots[name]) for name in limits}
+        return replace(narrow, limits=widened), slots
+
+    def _point_mass_target(self, name: str, slot: object) -> str:
+        """Give a point mass to the element of an array of one, such as a two-level factor's."""
+        if isinstance(slot, Prior) and slot.has_point_mass:
+            elements = self.snapshot.elements(name)
+            return elements[0] if len(elements) == 1 else name
+        return name
+
+    @property
+    def joint_priors(self) -> Mapping[str, Prior]:
+        snapshot, given = self.snapshot, self._swaps.joint
+        return {
+            name: given[name] if name in given else snapshot.prior(name)
+            for name in self._probe.latent
+            if name in given or name not in snapshot.layers.groups
+        }
+
+    @property
+    def dependent_priors(self) -> list[str]:
+        layers, latent = self.snapshot.layers, self._probe.latent
+        return [name for name in latent if layers.is_dependent_prior(name)]
+
+    def _widened_range(self, name: str, slot: Prior | float) -> Interval:
+        """Return a parameter's range, widened to hold a prior where the model is defined."""
+        limits = self.limits[name]
+        wanted = slot.support if isinstance(slot, Prior) else (slot - 1e-9, slot + 1e-9)
+        if isinstance(slot, Flat) or within(wanted, limits):
+            return limits
+        if isinstance(slot, float):  # it may sit on a constraint, but not pass it
+            if not within((slot, slot), self.snapshot.constraint(name)):
+                return limits
+        else:  # a uniform prior's sign is kept
+            wanted = (wanted[0] if limits[0] else 0.0), (wanted[1] if limits[1] else 0.0)
+        wider = min(limits[0], wanted[0]), max(limits[1], wanted[1])
+        sides = (wider[0], limits[1]), (limits[0], wider[1])
+        lower, upper = (self._probe.defined_over(name, side) for side in sides)
+        return (wider if lower else limits)[0], (wider if upper else limits)[1]
+
+    def check(self, slots: Slots) -> None:
+        for name, slot in slots.items():
+            for hyper, _ in list(slot.nested(name))[1:] if isinstance(slot, Prior) else ():
+                if hyper in self.snapshot.model.named_vars:
+                    raise InputError(
+                        f"{name} ~ {slot} would add the unknown {hyper}, but the model already "
+                        f"has a variable of that name. Give {hyper} itself a prior, or rename it."
+                    )
+
+    # The variables.
+
+    @cached_property
+    def parameters(self) -> Mapping[str, Variable]:
+        scales, latent = self.snapshot.layers.scales, self._probe.latent
+
+        def group_count(name: str) -> int:
+            groups = self.snapshot.unknowns.get(scales.get(self.snapshot.variable_of(name), ""))
+            return max(groups.start.shape, default=1) if groups else 0
+
+        return {
+            name: Variable(
+                limits,
+                self.snapshot.axes.get(name, {}),
+                group_scale=scales.get(self.snapshot.variable_of(name)) in latent,
+                group_count=group_count(name),
+                element_of=self.snapshot.array_of.get(name) or self._swaps.split_out.get(name, ""),
+            )
+            for name, limits in self.limits.items()
+        }
+
+    @cached_property
+    def derived(self) -> Mapping[str, Variable]:
+        snapshot, arrays = self.snapshot, {}
+        for array in dict.fromkeys(filter(None, map(snapshot.array_of.get, self.limits))):
+            lowers, uppers = zip(*map(self.limits.get, snapshot.elements(array)), strict=True)
+            arrays[array] = Variable((min(lowers), max(uppers)), snapshot.axes[array])
+        return arrays | self._cached("derived", self._latent_and_deterministic)
+
+    def _latent_and_deterministic(self) -> dict[str, Variable]:
+        snapshot, found = self.snapshot, {}
+        layers = snapshot.layers
+        for name in self._probe.latent:
+            axes = snapshot.axes.get(name, {})
+            found[name] = Variable(
+                snapshot.unknowns[name].range,
+                axes,
+                group_level=name in layers.groups and bool(axes or not layers.parents[name]),
+                latent=True,
+                improper="Flat" in kind(snapshot.model[name]),
+            )
+        lengths = {len(values) for values in snapshot.data.values() if values.ndim}
+        for name in snapshot.deterministics:
+            deterministic = Variable(axes=snapshot.axes.get(name, {}))
+            ancestor_names = {variable.name for variable in ancestors([snapshot.model[name]])}
+            per_group_or_row = bool(
+                ancestor_names & layers.groups or lengths.intersection(deterministic.shape)
+            )
+            found[name] = replace(
+                deterministic, group_level=per_group_or_row and bool(deterministic.axes)
+            )
+        return found
+
+    @property
+    def observed(self) -> Mapping[str, Observed]:
+        snapshot = self.snapshot
+        return self._cached(
+            "observed",
+            lambda: {
+                n: Observed(x, snapshot.axes_of(n, x.shape)) for n, x in snapshot.data.items()
+            },
+        )
+
+    def decay(self, name: str, slots: Slots) -> Interval:
+        return tails.decay(self._probe, self.limits, slots, name)
+
+    def moment_bounds(
+        self, name: str, slots: Slots, order: Callable[[str, float], float]
+    ) -> Interval:
+        tail_index = partial(tails.likelihood_tail_index, self._probe, self.limits, slots)
+        return moments.bounds(self.snapshot, slots, self.limits, name, tail_index)
+
+    def span(self, name: str, slots: Slots) -> Span:
+        return moments.prior_span(self.snapshot, slots, self.limits, name)
+
+    def may_have_atoms(self, name: str) -> bool:
+        return dependencies.may_have_atoms(self.snapshot.model, name)
+
+    @property
+    def written(self) -> Written:
+        snapshot = self.snapshot
+        if "written" not in snapshot.memo:
+            snapshot.memo["written"] = written_out(snapshot.model)
+        return snapshot.memo["written"]
+
+    def describe(self) -> str:
+        snapshot = self.snapshot
+        size = sum(math.prod(unknown.start.shape) for unknown in snapshot.unknowns.values())
+        data = f" and {counted(self.sample_size, 'observation')} of {listed(snapshot.data)}"
+        sentences = [
+            f"A PyMC model with {counted(size, 'unknown')}{data if snapshot.data else ''}."
+        ]
+        if self.summary:
+            sentences.append(self.summary)
+        if lower := [name for name in self._probe.latent if name not in self.joint_priors]:
+            sentences.append(f"It keeps its own priors for {listed(lower)}.")
+        sentences += snapshot.describe_aliases()
+        if snapshot.left_out:
+            names = listed(snapshot.left_out)
+            sentences.append(f"Draws are not kept for {names}: over {MAX_DERIVED:,} elements.")
+        return " ".join(sentences)
+
+
+def _original_range(snapshot: Snapshot, name: str) -> Interval:
+    require_untied(snapshot, snapshot.variable_of(name))
+    return snapshot.range(name)
+
+
+def _slot(name: str, source: object) -> Prior | float:
+    if asks_for_jeffreys(source):
+        raise InputError(
+            f"Jeffreys' prior for {name} cannot be derived from a PyMC model. Write it out, as in "
+            "Beta(0.5, 0.5) for a rate, Power(-1) for a scale or flat for a location."
+        )
+    return number_or_prior(name, source)
