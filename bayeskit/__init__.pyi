@@ -75,7 +75,7 @@ from .priors import (
     prior,
     robustify,
 )
-from .priors.point_mass import Point
+from .priors.mixture import Point
 from .reporting.plots import plot
 from .reporting.reports import report
 from .robustness.bounds import Bounds, bounds

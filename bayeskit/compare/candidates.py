@@ -25,9 +25,7 @@ from bayeskit.planning.historical import Historical, historical_priors, other_bo
 from bayeskit.priors import JointPrior, Prior
 from bayeskit.priors.family import LOCATION, Family
 from bayeskit.priors.joint import vague_joint
-from bayeskit.priors.mixture import split
-from bayeskit.priors.point_mass import Point
-from bayeskit.priors.protocols import rescale
+from bayeskit.priors.mixture import Point, split
 
 VAGUE = 10  # a vague prior's scale, over the distance from 0 to the far end of the posterior
 _MANY_GROUPS = 5  # with fewer, a flat prior leaves their spread far too large (Gelman, 2006)
@@ -303,7 +301,7 @@ def _shifted(prior: Prior, scale: Scale, sign: int) -> Prior:
         low, high = expit(logits + sign * min(np.ptp(logits) / 2, _FARTHEST))
         return priors.elicit(priors.Beta, cdf={low: SD_LEVELS[0], high: SD_LEVELS[2]})
     if scale.range == POSITIVE:
-        return rescale(prior, math.exp(sign * np.fmin(np.ptp(np.log(quantiles)) / 2, _FARTHEST)))
+        return prior.rescaled(math.exp(sign * np.fmin(np.ptp(np.log(quantiles)) / 2, _FARTHEST)))
     step = np.ptp(quantiles) / 2
     if not isinstance(prior, Family) or prior.range != REAL or LOCATION not in prior.roles:
         return priors.Normal(quantiles[1] + sign * step, step)

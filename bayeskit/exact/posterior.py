@@ -32,8 +32,7 @@ from bayeskit.model.transformed import Transformed
 from bayeskit.numerics import Array, log_sum_exp
 from bayeskit.posterior.pushforward import Pushforward
 from bayeskit.priors import Prior
-from bayeskit.priors.mixture import mix
-from bayeskit.priors.point_mass import Point
+from bayeskit.priors.mixture import Point, mix
 
 _TEST_DRAWS = 256  # draws that must all be equal, for a derived quantity to count as fixed
 _MOST_CHECKED = 5  # elements of an array

@@ -19,7 +19,7 @@ from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
 from bayeskit.numerics import UNIT, Floats, Interval
 from bayeskit.priors import Arcsine, Beta, Prior
-from bayeskit.priors.beta import log_chances_of_result
+from bayeskit.priors.beta_gamma import log_chances_of_result
 from bayeskit.variable import Data, Observed, Variable
 
 if TYPE_CHECKING:

@@ -27,7 +27,7 @@ from bayeskit.model.model import Model
 from bayeskit.model.population import Population
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Indices, Interval
 from bayeskit.priors import Flat, Point, Prior
-from bayeskit.priors.jeffreys import Jeffreys
+from bayeskit.priors.improper import Jeffreys
 from bayeskit.variable import Data, Observed, Variable
 
 if TYPE_CHECKING:

@@ -32,8 +32,7 @@ from bayeskit.numerics import (
 )
 from bayeskit.numerics.quadrature import COARSE, FULL
 from bayeskit.priors import Mixture, Point, Prior, prior
-from bayeskit.priors.numerical import Tabulated
-from bayeskit.priors.protocols import CostlyQuantiles
+from bayeskit.priors.numerical import CostlyQuantiles, Tabulated
 
 _DOMAINS = {"log": POSITIVE, "sqrt": POSITIVE, "logit": UNIT}
 

@@ -13,8 +13,9 @@ from bayeskit.formatting import listed
 from bayeskit.model.likelihood import Points
 from bayeskit.numerics import Array, Indices, shares
 from bayeskit.numerics.point import LOG_ZERO, Point
-from bayeskit.priors import Prior, point_mass
+from bayeskit.priors import Prior
 from bayeskit.priors.family import combinations
+from bayeskit.priors.mixture import Point as PointMass
 
 if TYPE_CHECKING:
     from bayeskit.model.model import Model
@@ -39,7 +40,7 @@ def branches_of(model: Model) -> list[Branch]:
     branches = []
     for weight, parts, indicators in combinations(priors):
         slots = {
-            name: part.value if isinstance(part, point_mass.Point) else part
+            name: part.value if isinstance(part, PointMass) else part
             for name, part in parts.items()
         }
         with located(f"Under {listed(f'{name} ~ {part}' for name, part in parts.items())}"):

@@ -32,10 +32,8 @@ from bayeskit.model.saved import SavedModel
 from bayeskit.model.unknowns import Unknowns
 from bayeskit.numerics import Interval
 from bayeskit.priors import Flat, Prior
-from bayeskit.priors.base import spell
+from bayeskit.priors.base import Derived, explain, number_or_prior, spell
 from bayeskit.priors.mixture import split
-from bayeskit.priors.protocols import Derived, explain
-from bayeskit.priors.text import number_or_prior
 from bayeskit.variable import Variable
 
 if TYPE_CHECKING:

@@ -22,7 +22,7 @@ from bayeskit.model.protocols import HasAtoms, HasContrastArray
 from bayeskit.model.scales import Monotone, Scale, argument_of, respelled
 from bayeskit.numerics import Array, quietly
 from bayeskit.priors import Cauchy, Flat, Mixture, Prior, Truncated, Uniform
-from bayeskit.priors.point_mass import Point
+from bayeskit.priors.mixture import Point
 from bayeskit.variable import element_labels
 
 if TYPE_CHECKING:

@@ -17,11 +17,10 @@ from bayeskit.model.protocols import (
 )
 from bayeskit.numerics import UNIT, within
 from bayeskit.priors import Beta, Flat, Prior, Truncated, Uniform
-from bayeskit.priors.base import spell
-from bayeskit.priors.jeffreys import Jeffreys
+from bayeskit.priors.base import Derived, number_or_prior, spell
+from bayeskit.priors.improper import Jeffreys
 from bayeskit.priors.mixture import split
-from bayeskit.priors.protocols import Derived
-from bayeskit.priors.text import asks_for_jeffreys, number_or_prior
+from bayeskit.priors.text import asks_for_jeffreys
 
 
 def jeffreys(likelihood: Likelihood, name: str, slots: Mapping[str, object]) -> Prior | None:

@@ -17,7 +17,6 @@ from bayeskit.model.expanded import unexpanded
 from bayeskit.model.likelihood import Likelihood, Points, Slots
 from bayeskit.numerics import REAL, Array, Interval, in_chunks, quietly, within
 from bayeskit.priors import Point, Prior
-from bayeskit.priors.protocols import hyper_decay
 from bayeskit.structure import Structure
 from bayeskit.variable import Variable
 
@@ -180,7 +179,7 @@ class Unknowns:
                 else (0, 0)
             )
         parent, parameter = self._parents[name]
-        return (hyper_decay(self.unknowns[parent], parameter, self.decay(parent)),) * 2
+        return (self.unknowns[parent].hyper_decay(parameter, self.decay(parent)),) * 2
 
     def require_proper_posterior(self) -> None:
         if not isinstance(self.likelihood, protocols.HasTails):

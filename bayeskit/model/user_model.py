@@ -21,7 +21,8 @@ from bayeskit.graph.swaps import Swaps, require_untied
 from bayeskit.model.likelihood import Likelihood, Slots
 from bayeskit.numerics import Interval, within
 from bayeskit.priors import Flat, Prior
-from bayeskit.priors.text import asks_for_jeffreys, number_or_prior
+from bayeskit.priors.base import number_or_prior
+from bayeskit.priors.text import asks_for_jeffreys
 from bayeskit.structure import Structure, Written
 from bayeskit.variable import Data, Observed, Variable
 

@@ -17,8 +17,8 @@ from bayeskit.numerics import POSITIVE, UNIT, Array, Interval, inside, quietly, 
 from bayeskit.numerics.point import constrain, unconstrain
 from bayeskit.planning.historical import Historical
 from bayeskit.priors import Beta, Flat, Point, Prior, Uniform
+from bayeskit.priors.base import prior as as_prior
 from bayeskit.priors.mixture import mix
-from bayeskit.priors.text import prior as as_prior
 
 _STEPS, _MARGINAL_STEPS = 128, 8  # across each panel; a marginal density is costly
 _AGREEMENT = 0.02  # share of the sum that may rest on the grid's fineness, or on where it ends

@@ -22,7 +22,7 @@ from bayeskit.posterior.draws import Draws
 from bayeskit.posterior.pushforward import Pushforward
 from bayeskit.posterior.ranges import Range
 from bayeskit.priors.base import has_text
-from bayeskit.priors.protocols import rough_quantile
+from bayeskit.priors.numerical import rough_quantile
 
 type Loss = str | Callable[[float, float], float]
 

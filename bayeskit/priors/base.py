@@ -6,14 +6,16 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, overload
+from functools import cached_property, singledispatch
+from html import escape
+from typing import NamedTuple, Protocol, overload, runtime_checkable
 
 import numpy as np
 from scipy.special import ndtr
 
 from bayeskit import arguments
-from bayeskit.errors import InputError
+from bayeskit.errors import InputError, NotApplicableError
+from bayeskit.formatting import html_block, readable, rounded
 from bayeskit.numerics import (
     Array,
     Floats,
@@ -26,10 +28,10 @@ from bayeskit.numerics import (
 )
 from bayeskit.numerics.point import LOG_ZERO, Point
 from bayeskit.numerics.quadrature import COARSE, Panels
-from bayeskit.priors import display, protocols
 
 MAX_DEPTH = 30
 NAMED: dict[str, type[Prior]] = {}  # what prior text may call
+_WIDTH, _HEIGHT, _POINTS = 240, 48, 120  # of the sketch in a notebook
 _LANDMARK_TAILS = ndtr(-np.array([0, 0.5, 1, 1.5, 2, 3, 4, 5.5, 7.5]))
 
 type Given = Mapping[str, Floats]  # values of a prior's hyperparameters
@@ -63,7 +65,7 @@ class Prior(ABC):
     origin: Origin | None = None
     has_point_mass = False  # whether it is or holds a `Point`, even one of weight 0
 
-    # What a subclass must give. `protocols` has what it may add.
+    # What a subclass must give.
 
     @property
     @abstractmethod
@@ -179,7 +181,7 @@ class Prior(ABC):
         Normal(3, 20)
         """
         try:
-            return protocols.widen(self, arguments.positive("factor", factor))
+            return self.widened(arguments.positive("factor", factor))
         except ArithmeticError:
             raise InputError(f"factor={factor} makes the parameters of {self} overflow.") from None
 
@@ -193,8 +195,35 @@ class Prior(ABC):
         """Moments below this order exist."""
         return min(self.order(-np.inf), self.order(np.inf))
 
+    @quietly
     def _repr_html_(self) -> str:
-        return display.as_html(self)
+        try:
+            shape = _sketch(self) if self.proper else "<p>It is improper.</p>"
+        except NotApplicableError:  # it is a prior on a whole array
+            shape = ""
+        origin = f"<p>{escape(str(self.origin))}</p>" if self.origin else ""
+        return html_block(f"<p><b>{escape(readable(str(self)))}</b></p>{shape}{origin}")
+
+    # What a subclass may add.
+
+    def widened(self, factor: float) -> Prior:
+        """Do the work of `widen`, which checks ``factor``."""
+        raise InputError(f"{self} cannot be widened.")
+
+    def rescaled(self, factor: float) -> Prior:
+        """Return the prior of ``factor`` times the value."""
+        raise InputError(f"{self} cannot be rescaled.")
+
+    def explanation(self, name: str) -> str:
+        """Say what this prior on ``name`` means, if its text does not show that."""
+        return ""
+
+    def hyper_decay(self, name: str, decay: Interval) -> float:
+        """Return the tail order that data add to a hyperparameter, given what they add here.
+
+        Zero is the cautious answer: it promises no moments that the hyperprior lacks.
+        """
+        return 0.0
 
     # Numerical routes, which a subclass replaces where it has a formula.
 
@@ -261,6 +290,47 @@ class Prior(ABC):
         return self.support
 
 
+@runtime_checkable
+class Derived(Protocol):
+    """A prior worked out from settings: priors and numbers that can change but are not unknowns."""
+
+    @property
+    def settings(self) -> Mapping[str, Prior | float]: ...
+
+    def with_setting(self, name: str, value: object) -> Prior: ...
+
+    def for_noise(self, sd: float | None) -> Prior:
+        """Return the prior for observations with this standard deviation, if they have one."""
+
+
+def prior(source: object) -> Prior:
+    """Make a prior from its text, or from a distribution of PyMC, Bambi, SciPy or PreliZ.
+
+    A list of priors is one for each element of an array.
+
+    Examples
+    --------
+    >>> bk.prior("0.8*Beta(10, 2) + 0.2*Beta(1, 1)").weights
+    (0.8, 0.2)
+    """
+    return source if isinstance(source, Prior) else convert(source)
+
+
+@singledispatch
+def convert(source: object) -> Prior:
+    """Make a prior from another kind of object.
+
+    The readers in `text` and `foreign` build on the families, whose parameters may be text. So
+    they register themselves here, for the kinds that they read.
+    """
+    raise NotImplementedError
+
+
+def number_or_prior(name: str, source: object) -> float | Prior:
+    """Return a number as a float, meaning a known value, and read anything else as a prior."""
+    return arguments.number(name, source) if arguments.is_number(source) else prior(source)
+
+
 def named[P: type[Prior]](kind: P) -> P:
     """Let prior text call this class."""
     NAMED[kind.__name__] = kind
@@ -303,3 +373,28 @@ def support_of(value: Prior | float) -> Interval:
 def spell(value: Prior | float) -> str:
     """Return a parameter as prior text, with every digit."""
     return str(value) if isinstance(value, Prior) else repr(float(value)).removesuffix(".0")
+
+
+def explain(prior: Prior, name: str) -> str:
+    """Return the text of a prior on ``name``, with its meaning if the text does not show that."""
+    return f"{prior} ({meaning})" if (meaning := prior.explanation(name)) else str(prior)
+
+
+def _sketch(prior: Prior) -> str:
+    """Return HTML that draws the density and says where its mass lies."""
+    first, low, median, high, last = prior.quantile([0.005, 0.025, 0.5, 0.975, 0.995])
+    step = (high - low) / 100
+    middle, start, end = (  # a positive value is not rounded to zero
+        rounded(value, min(step, value) if low > 0 else step) for value in (median, low, high)
+    )
+    words = f"<p>Its median is {middle}, and 95% of it lies between {start} and {end}.</p>"
+    if not 0 < last - first < np.inf:
+        return words
+    masses = np.diff(prior.cdf(np.linspace(first, last, _POINTS + 1)))  # finite at a spike too
+    heights = _HEIGHT * (1 - masses / masses.max())
+    places = np.linspace(0, _WIDTH, _POINTS)
+    points = " ".join(map("{:.0f},{:.1f}".format, places, heights))
+    return (
+        f'<svg width="{_WIDTH}" height="{_HEIGHT}" role="img" aria-label="The density">'
+        f'<polygon points="0,{_HEIGHT} {points} {_WIDTH},{_HEIGHT}" fill="#56B4E9"/></svg>{words}'
+    )

@@ -26,9 +26,7 @@ from bayeskit.numerics import (
     within,
 )
 from bayeskit.numerics.point import Point
-from bayeskit.priors.base import Given, Piece, Prior, Uniforms, check_depth, spell
-from bayeskit.priors.protocols import rescale
-from bayeskit.priors.text import number_or_prior
+from bayeskit.priors.base import Given, Piece, Prior, Uniforms, check_depth, number_or_prior, spell
 
 _NODES = 4096  # of the Sobol sequence that averages over hyperpriors
 _WIDEST_SCORE = 7.0  # in standard deviations of a normal: as far out as quantiles reach
@@ -177,6 +175,9 @@ class Family(Prior):
     def role(self, name: str) -> Role:
         return self.roles[self.__match_args__.index(name)]
 
+    def widened(self, factor: float) -> Prior:
+        return self.rescaled(factor)  # as suits a scale
+
     def rescaled(self, factor: float) -> Prior:
         if self.range == UNIT or not any(role.unit for role in self.roles):
             raise InputError(f"{self} cannot be rescaled.")
@@ -274,7 +275,7 @@ def times(value: Prior | float, factor: float) -> Prior | float:
     """A parameter multiplied by ``factor``, whether it is known or has a prior."""
     if factor == 1:
         return value
-    return rescale(value, factor) if isinstance(value, Prior) else value * factor
+    return value.rescaled(factor) if isinstance(value, Prior) else value * factor
 
 
 def combinations(

@@ -13,9 +13,9 @@ import numpy as np
 from bayeskit import arguments
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.internals import scipy_parts
-from bayeskit.priors.base import NAMED, Prior
+from bayeskit.priors.base import NAMED, Prior, convert
 from bayeskit.priors.joint import PerElement
-from bayeskit.priors.spellings import call, family_names
+from bayeskit.priors.text import call, family_names
 
 # SciPy's name -> ours, and our parameters from its shapes, loc and scale.
 _SCIPY: dict[str, tuple[str, Callable[..., tuple[float, ...]]]] = {
@@ -55,6 +55,7 @@ _SCIPY_CLASSES = {
 }
 
 
+@convert.register(object)
 def from_foreign(source: Any) -> Prior:
     library = type(source).__module__.partition(".")[0]
     if isinstance(source, list | tuple) and source:
@@ -78,15 +79,15 @@ def from_foreign(source: Any) -> Prior:
 
 
 def _from_scipy(name: str, given: Mapping[str, object]) -> Prior:
-    family, convert = _SCIPY[name]
+    family, to_ours = _SCIPY[name]
     values = {
         key: arguments.number(f"SciPy's {key}", np.asarray(value).tolist(), infinite=True)
         for key, value in given.items()
     }
     arguments.positive("SciPy's scale", values["scale"])
-    result = call(family, convert(**values), {})
+    result = call(family, to_ours(**values), {})
     # These families have no location, and those on a rate no scale either.
-    shifted = values["loc"] != 0 and convert(**values) == convert(**values | {"loc": 0.0})
+    shifted = values["loc"] != 0 and to_ours(**values) == to_ours(**values | {"loc": 0.0})
     if shifted or (family == "Beta" and values["scale"] != 1):
         raise InputError(f"{family} cannot be shifted or stretched by SciPy's loc and scale.")
     return result

@@ -17,8 +17,8 @@ from bayeskit.errors import InputError
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Floats, Interval, inside
 from bayeskit.priors import Arcsine, Flat, Mixture, OnVariance, Point, Power, Prior, Truncated
 from bayeskit.priors.family import Family
-from bayeskit.priors.jeffreys import Jeffreys
-from bayeskit.priors.point_mass import no_density
+from bayeskit.priors.improper import Jeffreys
+from bayeskit.priors.mixture import no_density
 from bayeskit.priors.wrapped import ByGraph, ByName, PyMCPrior, log_density_graph
 
 if TYPE_CHECKING:

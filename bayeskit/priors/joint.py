@@ -15,9 +15,9 @@ from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.numerics import POSITIVE, Array, Interval, within
 from bayeskit.numerics.point import Point
 from bayeskit.priors.base import Given, Prior, check_depth, named, spell
+from bayeskit.priors.base import prior as as_prior
 from bayeskit.priors.family import Family
-from bayeskit.priors.half_families import HalfNormal
-from bayeskit.priors.text import prior as as_prior
+from bayeskit.priors.location_scale import HalfNormal
 
 if TYPE_CHECKING:
     from bayeskit.priors.tensors import Tensor

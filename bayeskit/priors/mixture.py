@@ -1,4 +1,4 @@
-"""Weighted sums of priors."""
+"""Weighted sums of priors, and the point mass that makes the lump of a lump-and-smear prior."""
 
 from __future__ import annotations
 
@@ -11,15 +11,74 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayeskit import arguments
-from bayeskit.errors import InputError
-from bayeskit.numerics import UNIT, Array, Floats, Interval, first_true, within
-from bayeskit.numerics.point import Point
-from bayeskit.priors import point_mass
+from bayeskit.errors import InputError, NotApplicableError
+from bayeskit.numerics import UNIT, Array, Floats, Interval, first_true, point, within
 from bayeskit.priors.base import Given, Piece, Prior, Uniforms, check_depth, named, spell
-from bayeskit.priors.beta import Beta
+from bayeskit.priors.base import prior as as_prior
+from bayeskit.priors.beta_gamma import Beta
 from bayeskit.priors.family import MAX_PIECES
-from bayeskit.priors.protocols import rescale
-from bayeskit.priors.text import prior as as_prior
+
+
+@named
+@dataclass(frozen=True, repr=False)
+class Point(Prior):
+    """All the mass at one value. In a mixture, it gives that value a probability of its own.
+
+    Examples
+    --------
+    >>> model = bk.published_estimate(2.6, se=1, prior="0.5*Point(0) + 0.5*Normal(0, 2)")
+    >>> theta = bk.fit(model, method="exact")["theta"]
+    >>> round(theta.prob(above=0), 4), round(theta.atoms[0], 4)
+    (0.8611, 0.1302)
+    """
+
+    value: float
+    has_point_mass = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "value", arguments.number("Point's value", self.value))
+
+    def __repr__(self) -> str:
+        return f"Point({spell(self.value)})"
+
+    @property
+    def support(self) -> Interval:
+        return self.value, self.value
+
+    def log_density(self, at: point.Point, given: Given | None = None) -> Array:
+        raise no_density(self)
+
+    def order(self, end: float) -> float:
+        return np.inf
+
+    def _clipped(self, x: Array) -> Array:
+        return x
+
+    def _tail(self, x: Array, upper: bool) -> Array:
+        return np.asarray(x < self.value if upper else x >= self.value, float)
+
+    def _tail_quantile(self, q: Array, upper: bool) -> Array:
+        return np.full(q.shape, self.value)
+
+    @property
+    def _mean_and_sd(self) -> tuple[float, float]:
+        return self.value, 0.0
+
+    def mode(self) -> float:
+        return self.value
+
+    def widened(self, factor: float) -> Prior:
+        return self
+
+    def rescaled(self, factor: float) -> Prior:
+        return Point(self.value * factor)
+
+
+def no_density(prior: Prior) -> NotApplicableError:
+    return NotApplicableError(
+        f"This needs a prior with a density, but {prior!s:.80} has a point mass. bk.fit, "
+        "bk.sensitivity and bk.sweep take it as a parameter's prior; here, use a continuous one."
+    )
 
 
 @named
@@ -107,9 +166,9 @@ class Mixture(Prior):
         pairs = ((name.partition("_"), value) for name, value in (given or {}).items())
         return {inner: value for (owner, _, inner), value in pairs if owner == str(index)}
 
-    def log_density(self, at: Point, given: Given | None = None) -> Array:
+    def log_density(self, at: point.Point, given: Given | None = None) -> Array:
         if self.has_point_mass:
-            raise point_mass.no_density(self)
+            raise no_density(self)
         terms = []
         for index, (weight, part) in self._active.items():
             part_given = self._given(index, given)
@@ -176,7 +235,7 @@ class Mixture(Prior):
         return Mixture([part.widen(factor) for part in self.components], self.weights)
 
     def rescaled(self, factor: float) -> Prior:
-        return Mixture([rescale(part, factor) for part in self.components], self.weights)
+        return Mixture([part.rescaled(factor) for part in self.components], self.weights)
 
     @cached_property
     def pieces(self) -> list[Piece]:
@@ -225,7 +284,7 @@ def split(prior: Prior) -> Split:
     atoms: dict[float, float] = {}
     weights, parts = [], []
     for weight, part, _ in prior.pieces:
-        if isinstance(part, point_mass.Point):
+        if isinstance(part, Point):
             atoms[part.value] = atoms.get(part.value, 0.0) + weight
         else:
             weights.append(weight)

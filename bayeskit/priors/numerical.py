@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -117,3 +118,13 @@ class Compound(Prior):
 def cheaply(distribution: Prior) -> Prior:
     """Return a distribution's table if its density is a costly integral, and else itself."""
     return getattr(distribution, "tabulated", distribution)
+
+
+@runtime_checkable
+class CostlyQuantiles(Protocol):
+    def rough_quantile(self, q: Array) -> Array: ...
+
+
+def rough_quantile(prior: Prior, q: Array) -> Array:
+    """Return many quantiles at once, to about four digits if exact ones are costly."""
+    return prior.rough_quantile(q) if isinstance(prior, CostlyQuantiles) else prior.quantile(q)

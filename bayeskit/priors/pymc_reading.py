@@ -6,12 +6,33 @@ from functools import partial
 
 import numpy as np
 
-from bayeskit import arguments, internals, priors
+from bayeskit import arguments, internals
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.priors import Prior
-from bayeskit.priors.joint import PerElement, Unnamed
-from bayeskit.priors.mixture import mix
-from bayeskit.priors.point_mass import Point
+from bayeskit.priors.base import Prior
+from bayeskit.priors.beta_gamma import Beta, Exponential, Gamma, InverseGamma, Uniform, Weibull
+from bayeskit.priors.improper import Flat
+from bayeskit.priors.joint import (
+    Dirichlet,
+    LKJCholeskyCov,
+    LKJCorr,
+    MvNormal,
+    MvStudentT,
+    PerElement,
+    Unnamed,
+    ZeroSumNormal,
+)
+from bayeskit.priors.location_scale import (
+    Cauchy,
+    HalfCauchy,
+    HalfNormal,
+    HalfStudentT,
+    Laplace,
+    LogitNormal,
+    LogNormal,
+    Normal,
+    StudentT,
+)
+from bayeskit.priors.mixture import Mixture, Point, mix
 from bayeskit.priors.tensors import (
     Tensor,
     evaluated,
@@ -22,6 +43,7 @@ from bayeskit.priors.tensors import (
     parameters,
 )
 from bayeskit.priors.wrapped import PYMC_FAMILIES, ByGraph, ByName, PyMCPrior
+from bayeskit.priors.wrappers import Truncated
 
 # isort: split
 import pymc as pm
@@ -55,33 +77,33 @@ def _wrapped(family: str, *values: float) -> Prior:
 
 # The class of PyMC's operation -> our prior, from that operation's parameters.
 _FAMILIES: dict[str, Callable[..., Prior]] = {
-    "BetaRV": priors.Beta,
-    "CauchyRV": priors.Cauchy,
+    "BetaRV": Beta,
+    "CauchyRV": Cauchy,
     "DiracDeltaRV": Point,
-    "ExponentialRV": lambda scale: priors.Exponential(_rate(scale)),
-    "FlatRV": priors.Flat,
-    "GammaRV": lambda shape, scale: priors.Gamma(shape, _rate(scale)),
-    "HalfCauchyRV": priors.HalfCauchy,
-    "HalfFlatRV": priors.Flat,
-    "HalfNormalRV": lambda _, sigma: priors.HalfNormal(sigma),
-    "HalfStudentTRV": priors.HalfStudentT,
-    "InvGammaRV": priors.InverseGamma,
-    "LaplaceRV": priors.Laplace,
-    "LogNormalRV": priors.LogNormal,
-    "LogitNormal": priors.LogitNormal,
-    "NormalRV": priors.Normal,
-    "StudentTRV": priors.StudentT,
-    "TruncatedNormalRV": lambda mu, sigma, *ends: priors.Truncated(priors.Normal(mu, sigma), *ends),
-    "UniformRV": priors.Uniform,
-    "WeibullBetaRV": priors.Weibull,
+    "ExponentialRV": lambda scale: Exponential(_rate(scale)),
+    "FlatRV": Flat,
+    "GammaRV": lambda shape, scale: Gamma(shape, _rate(scale)),
+    "HalfCauchyRV": HalfCauchy,
+    "HalfFlatRV": Flat,
+    "HalfNormalRV": lambda _, sigma: HalfNormal(sigma),
+    "HalfStudentTRV": HalfStudentT,
+    "InvGammaRV": InverseGamma,
+    "LaplaceRV": Laplace,
+    "LogNormalRV": LogNormal,
+    "LogitNormal": LogitNormal,
+    "NormalRV": Normal,
+    "StudentTRV": StudentT,
+    "TruncatedNormalRV": lambda mu, sigma, *ends: Truncated(Normal(mu, sigma), *ends),
+    "UniformRV": Uniform,
+    "WeibullBetaRV": Weibull,
     **{f"{family}RV": partial(_wrapped, family) for family in PYMC_FAMILIES},
 }
 _JOINT: dict[str, Callable[..., Prior]] = {
-    "DirichletRV": priors.Dirichlet,
-    "LKJCorrRV": priors.LKJCorr,
-    "MvNormalRV": priors.MvNormal,
-    "MvStudentTRV": priors.MvStudentT,
-    "ZeroSumNormalRV": lambda sigma, _shape: priors.ZeroSumNormal(sigma),
+    "DirichletRV": Dirichlet,
+    "LKJCorrRV": LKJCorr,
+    "MvNormalRV": MvNormal,
+    "MvStudentTRV": MvStudentT,
+    "ZeroSumNormalRV": lambda sigma, _shape: ZeroSumNormal(sigma),
 }
 
 
@@ -142,7 +164,7 @@ def whole_prior(variable: Tensor, shape: tuple[int, ...]) -> Prior:
         if kind(variable) == internals.LKJ_CHOLESKY_COV and not is_random(*values[:2]):
             size, eta = map(np.squeeze, evaluated(*values[:2]))
             scales = whole_prior(values[2], (int(size),))
-            return priors.LKJCholeskyCov(int(size), eta.tolist(), scales)
+            return LKJCholeskyCov(int(size), eta.tolist(), scales)
         if kind(variable) in _JOINT and not is_random(*values):
             numbers = evaluated(*values)
             if sum(array.size for array in numbers) <= _MOST_LISTED:
@@ -179,7 +201,7 @@ def priors_of(variable: Tensor, shape: tuple[int, ...], most: int) -> tuple[Prio
         family = _FAMILIES[kind(base)]
         values = [lower, upper, *parameters(base)]
         return _each(
-            lambda a, b, *base_values: priors.Truncated(family(*base_values), a, b),
+            lambda a, b, *base_values: Truncated(family(*base_values), a, b),
             values,
             shape,
             most,
@@ -211,7 +233,7 @@ def _mixture(weights: Tensor, *components: Tensor) -> tuple[Prior, ...]:
     else:
         parts = tuple(part for component in components for part in priors_of(component, (), 1))
     try:
-        return (priors.Mixture(parts, shares),)
+        return (Mixture(parts, shares),)
     except InputError:  # some component could not be read
         return ()
 
@@ -225,7 +247,7 @@ def _censored(base: Tensor, *bounds: Tensor) -> tuple[Prior, ...]:
     weights = [float(prior.cdf(lower)), prior.mass(lower, upper), float(prior.sf(upper))]
     makers: tuple[Callable[[], Prior], ...] = (
         partial(Point, lower),
-        partial(priors.Truncated, prior, lower, upper),
+        partial(Truncated, prior, lower, upper),
         partial(Point, upper),
     )
     parts = [make() for make, weight in zip(makers, weights, strict=True) if weight > 0]

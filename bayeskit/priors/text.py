@@ -1,17 +1,27 @@
-"""Reading a prior from text or from another library's distribution. Nothing is evaluated."""
+"""The text form of a prior: its syntax, and each way that PyMC spells a family. Nothing is run."""
 
 from __future__ import annotations
 
 import ast
+import inspect
 import math
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+
 from bayeskit import arguments
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.priors.base import NAMED, Prior, has_text
+from bayeskit.priors.base import NAMED, Prior, convert, has_text
+from bayeskit.priors.beta_gamma import Beta, Gamma, InverseGamma
+from bayeskit.priors.family import Parameter
+from bayeskit.priors.improper import Flat
+from bayeskit.priors.joint import JointPrior, PerElement
+from bayeskit.priors.location_scale import Normal
+from bayeskit.priors.wrapped import PYMC_FAMILIES
+from bayeskit.priors.wrappers import Truncated
 from bayeskit.process import silenced
 
 MAX_TEXT = 20_000
@@ -37,26 +47,9 @@ class _Sum(NamedTuple):
 type _Value = float | Prior | _Sum | list[_Value]
 
 
-def prior(source: object) -> Prior:
-    """Make a prior from its text, or from a distribution of PyMC, Bambi, SciPy or PreliZ.
-
-    A list of priors is one for each element of an array.
-
-    Examples
-    --------
-    >>> bk.prior("0.8*Beta(10, 2) + 0.2*Beta(1, 1)").weights
-    (0.8, 0.2)
-    """
-    if isinstance(source, Prior):
-        return source
-    from bayeskit.priors.foreign import from_foreign  # it needs the families, which need this
-
-    return fill(source, {}) if isinstance(source, str) else from_foreign(source)
-
-
-def number_or_prior(name: str, source: object) -> float | Prior:
-    """Return a number as a float, meaning a known value, and read anything else as a prior."""
-    return arguments.number(name, source) if arguments.is_number(source) else prior(source)
+@convert.register
+def _from_text(text: str) -> Prior:
+    return fill(text, {})
 
 
 def asks_for_jeffreys(source: object) -> bool:
@@ -78,7 +71,7 @@ def work_out(text: str, numbers: Mapping[str, float]) -> Prior | float:
     except (ArithmeticError, RecursionError) as error:
         raise InputError(f"Cannot work out the prior {text!r:.80}: {error}.") from None
     if isinstance(result, list) and result:
-        return prior(result)
+        return PerElement.of(result)
     if not isinstance(result, Prior | float):
         raise InputError(f"{text!r:.80} is not a prior. {_EXAMPLE}")
     return result
@@ -135,7 +128,7 @@ def _read(node: ast.expr, numbers: Mapping[str, float]) -> _Value:
                 str(item.arg): _sum_to_mixture(_read(item.value, numbers)) for item in keywords
             }
             if len(named) == len(keywords):
-                return _call(name, values, named)
+                return call(name, values, named)
     try:
         culprit = ast.unparse(node)
     except ValueError:  # it holds an integer too long to print
@@ -144,12 +137,10 @@ def _read(node: ast.expr, numbers: Mapping[str, float]) -> _Value:
 
 
 def _word(name: str) -> Prior | float:
-    from bayeskit.priors.spellings import family_names, usage
-
     if name == "inf":
         return math.inf
     if name.lower() == "flat":
-        return NAMED["Flat"]()
+        return Flat()
     if name.lower() == "jeffreys":
         raise InputError(
             "Jeffreys' prior depends on the model: give \"jeffreys\", alone, to a model's argument."
@@ -175,10 +166,92 @@ def _combine(left: _Value, symbol: ast.operator, right: _Value) -> float | _Sum 
 
 
 def _sum_to_mixture(value: _Value) -> _Value:
-    return _call("Mixture", [value.priors, value.weights], {}) if isinstance(value, _Sum) else value
+    return call("Mixture", [value.priors, value.weights], {}) if isinstance(value, _Sum) else value
 
 
-def _call(name: str, values: Sequence[object], named: Mapping[str, object]) -> Prior:
-    from bayeskit.priors.spellings import call
+def _truncated_normal(
+    mu: Parameter = 0.0, sigma: Parameter = 1.0, lower: float = -math.inf, upper: float = math.inf
+) -> Prior:
+    return Truncated(Normal(mu, sigma), lower, upper)
 
-    return call(name, values, named)
+
+def _beta(mu: float, sigma: float) -> Prior:
+    most = math.sqrt(arguments.probability("mu", mu) * (1 - mu))
+    if sigma >= most:
+        raise InputError(f"A Beta with mu={mu:g} needs a sigma below {most:.4g}, not {sigma:g}.")
+    worth = mu * (1 - mu) / sigma**2 - 1
+    return Beta(*_rounded(mu * worth, (1 - mu) * worth))
+
+
+def _gamma(mu: float, sigma: float) -> Prior:
+    return Gamma(*_rounded((mu / sigma) ** 2, mu / sigma**2))
+
+
+def _inverse_gamma(mu: float, sigma: float) -> Prior:
+    return InverseGamma(*_rounded(2 + (mu / sigma) ** 2, mu * (1 + (mu / sigma) ** 2)))
+
+
+def _rounded(*values: float) -> list[float]:
+    """Remove rounding error, so that Beta(mu=0.2, sigma=0.1) prints as Beta(3, 12)."""
+    return [float(f"{value:.14g}") for value in values]
+
+
+_BY_MOMENTS = {"Beta": _beta, "Gamma": _gamma, "InverseGamma": _inverse_gamma}
+_ALIASES: dict[str, Callable[..., Prior]] = {
+    "TruncatedNormal": _truncated_normal,
+    "HalfFlat": lambda: Truncated(Flat(), lower=0),
+}
+
+
+def family_names() -> list[str]:
+    return [*NAMED, *_ALIASES, *PYMC_FAMILIES]
+
+
+def usage(name: str) -> str:
+    maker = NAMED.get(name) or _ALIASES.get(name)
+    keywords = inspect.signature(maker).parameters if maker else PYMC_FAMILIES[name].powers
+    return f"{name}({', '.join(keywords)})" + f" or {name}(mu=, sigma=)" * (name in _BY_MOMENTS)
+
+
+def call(name: str, values: Sequence[object], keywords: Mapping[str, object]) -> Prior:
+    """Build the prior of this name. A list in place of a number gives one for each element."""
+    if name not in family_names():
+        raise unknown_name("prior", name, family_names())
+    takes_lists = name == "Mixture" or issubclass(NAMED.get(name, Prior), JointPrior)
+    given = [*values, *keywords.values()]
+    if takes_lists or not any(isinstance(argument, list | PerElement) for argument in given):
+        try:
+            return _maker(name, keywords)(*values, **keywords)
+        except TypeError:
+            raise InputError(f"Wrong parameters for {name}: write {usage(name)}.") from None
+    try:
+        columns = np.broadcast_arrays(*map(_cells, given))
+    except ValueError:
+        raise InputError(f"The lists of parameters for {name} differ in length.") from None
+    rows = list(zip(*(column.flat for column in columns), strict=True))
+    if not rows:
+        raise InputError(f"A list of parameters for {name} is empty.")
+    split = len(values)
+    each = (call(name, row[:split], dict(zip(keywords, row[split:], strict=True))) for row in rows)
+    return PerElement(PerElement.of(list(each)).priors, columns[0].shape)
+
+
+def _cells(value: object) -> np.ndarray:
+    if isinstance(value, PerElement):
+        return np.array(value.priors, object).reshape(value.shape)
+    cells = np.array(value, object)
+    if any(isinstance(cell, list | PerElement) for cell in cells.flat):
+        raise ValueError
+    return cells
+
+
+def _maker(name: str, keywords: Mapping[str, object]) -> Callable[..., Prior]:
+    if name in _BY_MOMENTS and set(keywords) == {"mu", "sigma"}:
+        for keyword, value in keywords.items():
+            arguments.positive(f"{name}'s {keyword}", value)
+        return _BY_MOMENTS[name]
+    if name in PYMC_FAMILIES:
+        from bayeskit.priors.pymc_reading import from_name
+
+        return lambda *values, **keywords: from_name(name, values, keywords)
+    return NAMED.get(name) or _ALIASES[name]

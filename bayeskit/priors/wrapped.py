@@ -226,7 +226,7 @@ class PyMCPrior(Prior):
 
     def widened(self, factor: float) -> Prior:
         if not isinstance(self.source, ByName):
-            raise InputError(f"{self} cannot be widened.")
+            return super().widened(factor)
         powers, centre = PYMC_FAMILIES[self.source.family].powers.values(), self.median()
         values = (
             centre + factor * (value - centre) if power is _POSITION else value * factor**power

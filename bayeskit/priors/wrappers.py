@@ -14,13 +14,12 @@ from bayeskit.errors import InputError
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval, elementwise, within
 from bayeskit.numerics.point import Point
 from bayeskit.priors.base import Given, Piece, Prior, check_depth, named, spell
+from bayeskit.priors.base import prior as as_prior
+from bayeskit.priors.beta_gamma import Uniform
 from bayeskit.priors.family import Family
 from bayeskit.priors.improper import Flat
 from bayeskit.priors.mixture import Mixture
 from bayeskit.priors.numerical import Tabulated
-from bayeskit.priors.protocols import rescale
-from bayeskit.priors.text import prior as as_prior
-from bayeskit.priors.uniform import Uniform
 
 
 @dataclass(frozen=True, repr=False)
@@ -140,7 +139,7 @@ class Truncated(_Wrapper):
         return Truncated(self.prior.widen(factor), *self.support)
 
     def rescaled(self, factor: float) -> Prior:
-        return Truncated(rescale(self.prior, factor), self.lower * factor, self.upper * factor)
+        return Truncated(self.prior.rescaled(factor), self.lower * factor, self.upper * factor)
 
     @cached_property
     def pieces(self) -> list[Piece]:
@@ -219,7 +218,9 @@ class OnVariance(_Wrapper):
         return np.sqrt(self.prior.landmarks)
 
     def rescaled(self, factor: float) -> Prior:
-        return OnVariance(rescale(self.prior, factor**2))
+        return OnVariance(self.prior.rescaled(factor**2))
+
+    widened = rescaled
 
     @cached_property
     def pieces(self) -> list[Piece]:

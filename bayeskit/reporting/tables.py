@@ -28,7 +28,7 @@ from bayeskit.model import Model
 from bayeskit.model.lookup import element_names
 from bayeskit.model.protocols import Grouped, PoolingStudies, SeparableArray
 from bayeskit.numerics import Array, Indices
-from bayeskit.priors.protocols import explain
+from bayeskit.priors.base import explain
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.normal_priors import centre_and_span
 from bayeskit.robustness.alternatives import BASELINE, Alternative

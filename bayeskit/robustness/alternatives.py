@@ -18,9 +18,7 @@ from bayeskit.model.expanded import unexpanded
 from bayeskit.model.protocols import HasStructure, Prebuilt
 from bayeskit.model.scales import argument_of
 from bayeskit.priors import Prior
-from bayeskit.priors.base import spell
-from bayeskit.priors.protocols import explain
-from bayeskit.priors.text import number_or_prior
+from bayeskit.priors.base import explain, number_or_prior, spell
 from bayeskit.robustness.reweight.change import same_likelihood
 
 BASELINE = "baseline"

@@ -13,7 +13,7 @@ from bayeskit.errors import InputError, unknown_name
 from bayeskit.factories.parts.arms import ArmColumn
 from bayeskit.factories.parts.columns import as_outcomes
 from bayeskit.formatting import listed
-from bayeskit.priors.text import number_or_prior
+from bayeskit.priors.base import number_or_prior
 
 if TYPE_CHECKING:
     import pandas as pd

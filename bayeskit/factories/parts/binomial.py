@@ -16,7 +16,7 @@ from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.numerics import UNIT, Array, Floats, Interval
 from bayeskit.priors import Beta, Point, Power, Prior
-from bayeskit.priors.beta import log_chances_of_result
+from bayeskit.priors.beta_gamma import log_chances_of_result
 from bayeskit.variable import Data, Observed, Variable
 
 if TYPE_CHECKING:

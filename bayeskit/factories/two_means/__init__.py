@@ -19,8 +19,8 @@ from bayeskit.factories.two_means.student import StudentSamples
 from bayeskit.model.likelihood import Likelihood, Slots
 from bayeskit.model.model import Model
 from bayeskit.priors import Normal, Prior, Truncated
+from bayeskit.priors.base import number_or_prior
 from bayeskit.priors.mixture import mix
-from bayeskit.priors.text import number_or_prior
 
 
 class TwoMeans(TwoSamples):
