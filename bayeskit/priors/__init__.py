@@ -7,6 +7,7 @@ The way in is `prior`, which reads a prior's text (`text`) or another library's 
   `location_scale`. `wrapped` adds any other PyMC distribution.
 - `improper` has the priors without a normalised density.
 - `mixture` and `wrappers` build priors from others, and `joint` has those on whole arrays.
+- `forms` says how each prior is written in PyMC.
 - `numerical` has distributions known only by quadrature.
 - `elicitation` fits a family to an expert's statements.
 """

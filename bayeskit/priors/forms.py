@@ -15,11 +15,14 @@ import numpy as np
 
 from bayeskit.errors import InputError
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Floats, Interval, inside
-from bayeskit.priors import Arcsine, Flat, Mixture, OnVariance, Point, Power, Prior, Truncated
+from bayeskit.numerics.point import Point
+from bayeskit.priors.base import Prior
+from bayeskit.priors.beta_gamma import Arcsine
 from bayeskit.priors.family import Family
-from bayeskit.priors.improper import Jeffreys
-from bayeskit.priors.mixture import no_density
+from bayeskit.priors.improper import Flat, Jeffreys, Power
+from bayeskit.priors.mixture import Mixture, no_density
 from bayeskit.priors.wrapped import ByGraph, ByName, PyMCPrior, log_density_graph
+from bayeskit.priors.wrappers import OnVariance, Truncated
 
 if TYPE_CHECKING:
     from bayeskit.priors.tensors import Tensor
