@@ -8,13 +8,12 @@ from contextlib import suppress
 
 import numpy as np
 
-from bayeskit import fitting
 from bayeskit.claims.estimate import CLOSE, Estimate
 from bayeskit.claims.events import Event
 from bayeskit.claims.prior_mass import prior_of, require_proper_prior
 from bayeskit.errors import InferenceError, InputError, located
-from bayeskit.exact import Exact, expressions
-from bayeskit.fitting import Fit
+from bayeskit.exact import expressions
+from bayeskit.fitting import Fit, evidence_of, has_exact_posterior
 from bayeskit.fitting.pooling import likelihood_at
 from bayeskit.model import Model
 from bayeskit.model.joint_prior import exact_prior
@@ -114,7 +113,7 @@ def _against_point_mass(fit: Fit, null: Event) -> Estimate:
     """Return log BF10 from the evidence of the model's branches off the point and on it."""
     sides: tuple[list[Evidence], list[Evidence]] = [], []
     for weight, model, _ in fit.model.branches:
-        log, error = _evidence(model, fit) if model.size else likelihood_at(fit.model, model.known)
+        log, error = _evidence(model, fit)
         on_point = model.known.get(null.quantity) == null.lower
         sides[on_point].append(Evidence(log + math.log(weight), error))
     off, on = map(total, sides)
@@ -146,8 +145,7 @@ def _against_point(fit: Fit, null: Event) -> Estimate:
     """Return log BF10 for a point null, by refitting with the unknown fixed at that point."""
     name, model = null.quantity, fit.model
     if name in model.unknowns:
-        whole, held = fit.evidence, model.with_priors(**{name: null.lower})
-        fixed = _evidence(held, fit) if held.size else likelihood_at(model, held.known)
+        whole, fixed = fit.evidence, _evidence(model.with_priors(**{name: null.lower}), fit)
         return Estimate(whole.log - fixed.log, math.hypot(whole.error, fixed.error))
     # A derived quantity cannot be fixed, so use the Savage-Dickey ratio of exact densities.
     posterior = fit.exact_posterior(name)
@@ -162,7 +160,7 @@ def _prior_density(model: Model, null: Event) -> float:
     """Return the exact prior density at a point null, refusing one that is not continuous there."""
     advice = f"Test a small interval instead, as in 'low < {null.quantity} < high'."
     prior = _exact_prior(model, null.quantity)
-    if prior is None or not Exact.of(model):
+    if prior is None or not has_exact_posterior(model):
         raise InputError(f"The model cannot be refitted with {null} held fixed. {advice}")
     step = 1e-7 * float(np.ptp(prior.quantile(np.array([0.25, 0.75]))))
     densities = prior.pdf(null.lower + step * np.array([0, -1, 1, -100, 100]))
@@ -178,10 +176,10 @@ def _exact_prior(model: Model, quantity: str) -> Prior | Pushforward | None:
 
 
 def _evidence(model: Model, like: Fit) -> Evidence:
-    """Return a model's log marginal likelihood, sampling it with the settings of ``like``."""
-    if exact := Exact.at_hand(model):
-        return Evidence(exact.log_evidence, 0.0)
-    return fitting.fit(model, seed=like.seed, draws=like.shape[1]).evidence
+    """Return the evidence of a part of a fit's model, sampled if need be as that fit was."""
+    if not model.size:
+        return likelihood_at(like.model, model.known)
+    return evidence_of(model, like.seed, like.shape[1])
 
 
 def evidence_in_words(bf10: Estimate, null: str) -> str:

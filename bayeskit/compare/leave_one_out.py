@@ -14,7 +14,6 @@ from bayeskit import fitting, progress
 from bayeskit.claims.claims import Claim
 from bayeskit.compare.verdict import outcome
 from bayeskit.errors import InferenceError, InputError, NotApplicableError
-from bayeskit.exact import Exact
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.draws import simulate
@@ -63,8 +62,7 @@ def _row(model: Model, claim: Claim | None, seed: int) -> dict[str, object]:
     except InputError:  # it passed with every study in
         model.require_proper_posterior()
         raise InputError("The claim needs that study.") from None
-    exact = Exact.of(model)
-    fit = fitting.fit(model, "exact" if exact and exact.affordable else "nuts", seed)
+    fit = fitting.exact_fit(model, seed) or fitting.fit(model, seed=seed)
     row: dict[str, object] = {"outcome": "", "reason": ""}
     if "mu" in model.priors:
         row |= zip(_COLUMNS, fit.best("mu").quantile([0.5, 0.025, 0.975]), strict=False)

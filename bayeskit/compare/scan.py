@@ -19,7 +19,6 @@ from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.compare.candidates import VAGUE, confined, tidy
 from bayeskit.errors import InferenceError, InputError
-from bayeskit.exact import Exact
 from bayeskit.fitting import Fit
 from bayeskit.formatting import listed
 from bayeskit.model import Model
@@ -156,9 +155,7 @@ class Scanner:
         return float(low), float(high)
 
     def _fitted(self, model: Model) -> Fit:
-        if Exact.at_hand(model):
-            return fitting.fit(model, "exact", self.fit.seed)
-        return refit(self.fit, model)
+        return fitting.exact_fit(model, self.fit.seed) or refit(self.fit, model)
 
     def _estimate(self, spread: float) -> Estimate:
         fit, baseline = (

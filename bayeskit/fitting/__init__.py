@@ -1,6 +1,7 @@
 """Turn a model into a `Fit`, by NUTS or exactly.
 
-`methods.fit` is the way in. It chooses between `bayeskit.sampling` and `bayeskit.exact`.
+`methods.fit` is the way in. Only `methods` chooses between `bayeskit.sampling` and
+`bayeskit.exact`: the packages above ask it for an `exact_fit`, or ask a `Fit` for its `best`.
 
 - `result` defines `Fit`. It gets its draws from `quantities`, its tables from `summary`, and its
   ArviZ `DataTree` from `trace`, with the help of `lazy_array`.
@@ -9,7 +10,7 @@
 - `from_trace` makes a fit from draws that the user already has, which `reading_traces` reads.
 """
 
-from bayeskit.fitting.methods import fit
+from bayeskit.fitting.methods import evidence_of, exact_fit, fit, has_exact_posterior
 from bayeskit.fitting.result import Fit
 
-__all__ = ["Fit", "fit"]
+__all__ = ["Fit", "evidence_of", "exact_fit", "fit", "has_exact_posterior"]

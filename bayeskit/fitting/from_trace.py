@@ -10,10 +10,9 @@ import numpy as np
 
 from bayeskit import progress
 from bayeskit.errors import InferenceError, InputError
-from bayeskit.exact import Exact
 from bayeskit.factories.from_pymc import from_pymc
 from bayeskit.fitting import methods, reading_traces
-from bayeskit.fitting.methods import choose_seed, prepare
+from bayeskit.fitting.methods import cheap_exact_posterior, choose_seed, prepare
 from bayeskit.fitting.reading_traces import MISMATCH_ADVICE
 from bayeskit.fitting.result import Fit
 from bayeskit.model import Model
@@ -82,7 +81,7 @@ def from_trace(
             f"{type(trace).__name__}. The model comes first: bk.from_trace(model, trace)."
         )
     converted = model if isinstance(model, Model) else from_pymc(model, potentials)
-    exact = prepare(converted, "nuts") and Exact.at_hand(converted)
+    exact = prepare(converted, "nuts") and cheap_exact_posterior(converted)
     drawn = reading_traces.sample_of(converted, trace)
     draws = {name: point.x for name, point in drawn.points.items()} | dict(drawn.latent)
     observed = {name: variable.values for name, variable in converted.likelihood.observed.items()}

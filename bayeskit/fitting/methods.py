@@ -1,8 +1,9 @@
-"""Fit a model by the method chosen, and refuse a fit that cannot be trusted."""
+"""Choose between the exact posterior and NUTS, fit by it, and refuse a fit that is not sound."""
 
 from __future__ import annotations
 
 import secrets
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
 
@@ -11,13 +12,14 @@ from bayeskit.errors import InferenceError, InputError, unknown_name
 from bayeskit.exact import Exact
 from bayeskit.factories.from_pymc import as_model
 from bayeskit.fitting import pooling
-from bayeskit.fitting.result import Fit
+from bayeskit.fitting.result import USUAL_SHAPE, Fit
 from bayeskit.formatting import listed
 from bayeskit.model.model import Model, require_model
 from bayeskit.model.protocols import Grouped, Tractable
 from bayeskit.sampling import retries
 from bayeskit.sampling.checking import bound_advice, require_replaced_priors_known
 from bayeskit.sampling.diagnostics import Diagnostics
+from bayeskit.sampling.evidence import Evidence
 from bayeskit.sampling.runs import SAMPLING, most_draws, stream
 from bayeskit.sampling.target import Target
 
@@ -31,6 +33,38 @@ def choose_seed(seed: object) -> int:
     if isinstance(seed, bool) or not isinstance(seed, int | Integral) or int(seed) < 0:
         raise InputError(f"seed={seed!r} must be a whole number, 0 or more.")
     return int(seed)
+
+
+def has_exact_posterior(model: Model, cheap: bool = False) -> bool:
+    """Whether the exact method serves the model and, with ``cheap``, costs no more than NUTS.
+
+    Nothing is computed, so an integral may yet fail to converge.
+    """
+    exact = Exact.of(model)
+    return exact is not None and (exact.affordable or not cheap)
+
+
+def cheap_exact_posterior(model: Model) -> Exact | None:
+    """Return the computed posterior; None if it costs more than NUTS or does not converge."""
+    exact = Exact.of(model)
+    with suppress(InferenceError):
+        return exact.computed() if exact and exact.affordable else None
+    return None
+
+
+def exact_fit(model: Model, seed: int = 0) -> Fit | None:
+    """Return the model's exact fit if it is cheap and converges, and else leave it to NUTS."""
+    if not (exact := cheap_exact_posterior(model)):
+        return None
+    prepare(model, "exact")
+    return Fit(model, "exact", seed, USUAL_SHAPE, Diagnostics(notes=tuple(model.notes)), exact)
+
+
+def evidence_of(model: Model, seed: int, draws: int = 1000) -> Evidence:
+    """Return a model's log marginal likelihood by the cheaper method."""
+    if exact := cheap_exact_posterior(model):
+        return Evidence(exact.log_evidence, 0.0)
+    return fit(model, seed=seed, draws=draws).evidence
 
 
 def prepare(model: Model, method: str) -> Exact | None:
@@ -146,7 +180,7 @@ def fit_from(
     if method == "exact" or not model.size:
         exact = exact and exact.computed()
         return exactly()
-    exact = exact and Exact.at_hand(model)
+    exact = exact and cheap_exact_posterior(model)
     try:
         with progress.job("Sampling"):
             drawn, checked = retries.sample(model, exact, seed, draws, chains, start)

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_EVIDENCE_ERROR = 0.02
-_SEEDLESS_SHAPE = (4, 1000)
+USUAL_SHAPE = (4, 1000)  # chains and draws
 _MOST_DIAGNOSED = 200  # elements of one array
 _MOST_GROUP_NUMBERS = 100_000_000  # past it, the groups' summaries use fewer draws
 
@@ -152,7 +152,7 @@ class Fit(Displayed):
         """
         if not (self.exact and self.exact_tables):
             return self
-        return Fit(self.model, "exact", 0, _SEEDLESS_SHAPE, Diagnostics(), self.exact)
+        return Fit(self.model, "exact", 0, USUAL_SHAPE, Diagnostics(), self.exact)
 
     def statistics(self, prob: float = 0.95, groups: bool = True) -> pd.DataFrame:
         """Return `summary` without the convergence columns, and with each quantity's spread.
