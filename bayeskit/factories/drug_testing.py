@@ -56,6 +56,7 @@ class DrugTest(Binomial):
     def build(given: Given) -> PyMCModel:
         import pymc as pm
 
+        from bayeskit.graph.equations import written_as
         from bayeskit.graph.tensors import log_add
 
         with pm.Model(model=None) as model:
@@ -64,8 +65,10 @@ class DrugTest(Binomial):
             ill, well = theta.log(), (-theta).log1p()
             positive = log_add(ill + sensitivity.log(), well + (-specificity).log1p())
             negative = log_add(ill + (-sensitivity).log1p(), well + specificity.log())
+            plain = theta * sensitivity + (1 - theta) * (1 - specificity)
+            chance = written_as(pm.math.sigmoid(positive - negative), plain)
             tested, positives = given.count("tested"), given.observed("positives")
-            pm.Binomial("positives", tested, logit_p=positive - negative, observed=positives)
+            pm.Binomial("positives", tested, chance, observed=positives)
             for name, accuracy in zip(_ACCURACIES, (sensitivity, specificity), strict=True):
                 if f"{name}_correct" in given:
                     samples = given.count(f"{name}_samples")

@@ -5,6 +5,7 @@ import re
 import pytest
 
 import bayeskit as bk
+from bayeskit.graph import equations
 from bayeskit.registry import FACTORIES
 from bayeskit.reporting.sections.setting import written_out
 
@@ -50,3 +51,49 @@ def test_an_exact_fit(tmp_path):
     fit = bk.fit(bk.poisson_rate(7, 20, "Gamma(2, 1)"), method="exact")
     text = bk.report(fit, tmp_path / "report.md").read_text("utf-8")
     assert "theta ~ Gamma(2, 1)\nevents ~ Poisson(theta * exposure)\n" in text
+
+
+@pytest.mark.parametrize(
+    ("model", "lines"),
+    [
+        (
+            bk.ab_test(arm=[*"AB"], outcome=[4, 5], trials=[50, 50], control="A", best="lowest"),
+            [
+                "successes[arm] ~ Binomial(trials[arm], theta[arm])",
+                "lift[variant] = theta[variant] / theta[A] - 1",
+                "loss[arm] = theta[arm] - min(theta)",
+            ],
+        ),
+        (
+            bk.two_rates(*COUNTS),
+            [
+                "events[control] ~ Poisson(control * exposure[control])",
+                "events[treatment] ~ Poisson(treatment * exposure[treatment])",
+                "difference = treatment - control",
+                "ratio = treatment / control",
+            ],
+        ),
+        (
+            bk.two_means((X, Y)),
+            [
+                "y ~ Normal(control, sigma_control) where treated = 0",
+                "y ~ Normal(treatment, sigma_treatment) where treated = 1",
+                "difference = treatment - control",
+                "effect_size = difference / sqrt((sigma_control ** 2 + sigma_treatment ** 2) / 2)",
+            ],
+        ),
+    ],
+)
+def test_arrays_are_written_by_their_elements(model, lines):
+    written = equations.written_out(model.to_pymc()).lines
+    found = "\n".join(line for name, line in written.items() if name not in model.priors)
+    assert found.splitlines() == lines
+
+
+def test_a_chance_computed_in_logs_is_written_as_a_formula_of_the_same_value():
+    model = bk.drug_testing(15, 100, sensitivity=0.9, specificity=0.7).to_pymc()
+    _, formula = equations.written_out(model).lines["positives"].split("Binomial(tested, ")
+    written = eval(formula[:-1], {"theta": 0.2, "sensitivity": 0.9, "specificity": 0.7})
+    computed = model["positives"].owner.inputs[-1].eval({model["theta"]: 0.2}, mode="FAST_COMPILE")
+    assert written == pytest.approx(computed)
+    assert written == pytest.approx(0.42)

@@ -224,6 +224,7 @@ class ConditionalMetaAnalysis(IntegratedGroups, RatioMetaAnalysis):
                 logp=tables.logp,
                 random=tables.random,
                 dtype="int64",
+                class_name="NoncentralHypergeometric",
                 observed=given.observed("treated_events"),
                 dims="group",
             )

@@ -38,7 +38,9 @@ def add_contrasts(means: Tensor, sigmas: Tensor) -> None:
     import pymc as pm
 
     difference = pm.Deterministic("difference", means[1] - means[0])
-    pm.Deterministic("effect_size", difference / pm.math.sqrt((sigmas**2).mean()))
+    is_shared = "sigma" in pm.modelcontext(None).named_vars
+    pooled = sigmas[0] if is_shared else pm.math.sqrt((sigmas**2).mean())
+    pm.Deterministic("effect_size", difference / pooled)
 
 
 @dataclass(frozen=True, eq=False)
