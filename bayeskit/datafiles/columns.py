@@ -1,34 +1,33 @@
 """Read the requested columns of a data file."""
 
+from __future__ import annotations
+
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayeskit.datafiles import selection
-from bayeskit.datafiles.delimited import read_delimited
-from bayeskit.datafiles.header import simplified
+from bayeskit.datafiles.delimited import read_delimited, refuse_slipped_header
 from bayeskit.datafiles.missing import describe_missing_code, find_missing_code, is_missing
 from bayeskit.datafiles.numerals import holds_numbers, read_numbers, settle_decimal_mark
-from bayeskit.datafiles.row_names import refuse_slipped_header
+from bayeskit.datafiles.selection import KeptRows, one_row_each
 from bayeskit.datafiles.stats_packages import SPSS_SIGNATURES, STATA_SIGNATURE, read_stats_file
-from bayeskit.datafiles.table import TEXT, Table
+from bayeskit.datafiles.table import TEXT, RawTable, simplified
 from bayeskit.datafiles.totals import (
     refuse_average_row,
     refuse_named_totals,
     refuse_pooled_rows,
     refuse_summed_totals,
 )
-from bayeskit.datafiles.units import one_row_each
 from bayeskit.errors import InputError, located
 from bayeskit.process import exclusive
 
 ZIP_SIGNATURE = b"PK\x03\x04"
-
 type EstimateColumns = tuple[str, str] | Callable[[pd.DataFrame], pd.DataFrame]
 
 
@@ -111,66 +110,73 @@ def read_columns(
     ...     read_columns(path, ["effect"], ["site"]).to_dict("index")
     {2: {'effect': 1.5, 'site': '007'}, 3: {'effect': -2.0, 'site': 'NA'}}
     """
+    options = FileOptions(sheet, decimal, encoding, where or {}, missing, bool(totals))
+    ids = [id] if id else []
     request = Request(
-        numbers,
-        labels,
-        factors,
-        either,
-        ids=[id] if id else [],
-        gaps=gaps or dropna,
-        missing=missing,
-        where=where or {},
-        counts=counts,
-        estimates=estimates,
-        totals=totals,
-        sheet=sheet,
-        decimal=decimal,
-        encoding=encoding,
+        options, numbers, labels, factors, either, ids, gaps or dropna, counts, estimates
     )
-    table, frame, _ = request.read(path)
-    frame = frame.dropna() if dropna else frame
+    table, rows = request.read(path)
+    frame = rows.frame.dropna() if dropna else rows.frame
     with located(table.source):
-        frame = one_row_each(frame, [id]) if id else frame
+        frame = one_row_each(frame, ids) if ids else frame
     for name in labels:
         _refuse_repeats(table, table.header.positions[name], frame[name].dropna())
     return frame.astype(dict.fromkeys(labels, TEXT))
 
 
-class Reading(NamedTuple):
-    """The kept rows as text cells and as the requested columns, and the count of the others."""
+@dataclass(frozen=True)
+class FileOptions:
+    """How to read a file, whatever the model. A study file gives these under [data]."""
 
-    table: Table
-    frame: pd.DataFrame
-    passed_over: int
+    sheet: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    where: Mapping[str, object] = field(default_factory=dict)
+    missing: object = None
+    totals: bool = True
+    dropna: bool = False
+    id: str | list[str] | bool | None = None  # False says that every row is a separate unit.
+
+    def __post_init__(self) -> None:
+        for key in ("totals", "dropna"):
+            if not isinstance(value := getattr(self, key), bool):
+                raise InputError(f"{key} = {value!r:.60} must be true or false, without quotes.")
+        if not all(isinstance(name, str) for name in self.ids):
+            raise InputError(f'id = {self.id!r:.60} must name a column, as in id = "user_id".')
+
+    @property
+    def ids(self) -> list[Any]:
+        """The columns that together name a row's unit."""
+        if self.id is None or self.id is False:
+            return []
+        return self.id if isinstance(self.id, list) else [self.id]
 
 
 @dataclass(frozen=True)
 class Request:
     """What to read, in the terms of `read_columns`. Here ``labels`` and ``ids`` may repeat."""
 
+    options: FileOptions
     numbers: Sequence[str] = ()
     labels: Sequence[str] = ()
     factors: Sequence[str] = ()
     either: Sequence[str] = ()
     ids: Sequence[str] = ()
     gaps: bool = False
-    missing: object = None
-    where: Mapping[str, object] = field(default_factory=dict)
     counts: Sequence[str] = ()
     estimates: EstimateColumns | None = None
-    totals: bool = True
-    sheet: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
 
     @exclusive()
-    def read(self, path: Path) -> Reading:
+    def read(self, path: Path) -> tuple[RawTable, KeptRows]:
+        """Return the rows that ``where`` keeps, as text cells and as the requested columns."""
         self._check(path)
-        conditions = selection.conditions_of(self.where)
+        conditions = selection.conditions_of(self.options.where)
         whole = self._table(path)
         position = whole.header.positions
         table = selection.rows_where(whole, conditions) if conditions else whole
-        codes = selection.codes_of(self.missing, [*self.numbers, *self.factors, *self.either])
+        codes = selection.codes_of(
+            self.options.missing, [*self.numbers, *self.factors, *self.either]
+        )
         as_written = table
         for name in filter(codes.get, codes):
             is_code = selection.holding(table, position[name], codes[name] or ())
@@ -178,7 +184,7 @@ class Request:
 
         numbers = [*self.numbers, *(n for n in self.either if holds_numbers(table, position[n]))]
         refuse_slipped_header(whole, [position[name] for name in numbers])
-        if self.totals:
+        if self.options.totals:
             refuse_named_totals(table, [position[name] for name in conditions])
         frame = self._numbers(table, numbers, codes)
         for name in (*self.factors, *self.either, *self.ids, *self.labels):
@@ -189,15 +195,15 @@ class Request:
             if codes[name] != []:
                 others = counts.drop(columns=name) if name in counts else None
                 _refuse_undeclared_code(table, position[name], frame[name], others)
-        if self.totals and numbers:
+        if self.options.totals and numbers:
             self._refuse_totals(table, frame[numbers])
         if not self.gaps:
             _refuse_missing(as_written, frame)
-        return Reading(table, frame.rename_axis("row"), len(whole.cells) - len(frame))
+        return table, KeptRows.of(frame.rename_axis("row"), len(whole.cells), conditions)
 
     def _check(self, path: Path) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f'decimal = {self.decimal!r} is not a decimal mark. Use "." or ",".')
+        if (mark := self.options.decimal) not in (None, ".", ","):
+            raise InputError(f'decimal = {mark!r} is not a decimal mark. Use "." or ",".')
         values, texts = [*self.numbers, *self.either], [*self.labels, *self.factors, *self.ids]
         if not (values or self.factors) or not all(map(str.strip, (*values, *texts))):
             raise InputError(
@@ -209,29 +215,29 @@ class Request:
                 "Take the labels from another column."
             )
 
-    def _table(self, path: Path) -> Table:
+    def _table(self, path: Path) -> RawTable:
         try:
             content = path.read_bytes()
         except OSError as error:
             raise InputError(
                 f"{path} cannot be opened: {error.strerror}. Check the path."
             ) from error
-        texts = list(dict.fromkeys([*self.labels, *self.factors, *self.ids, *self.where]))
+        texts = list(dict.fromkeys([*self.labels, *self.factors, *self.ids, *self.options.where]))
         values = [*self.numbers, *self.either]
-        is_spss = content.startswith(SPSS_SIGNATURES)
+        sheet, is_spss = self.options.sheet, content.startswith(SPSS_SIGNATURES)
         if content.startswith(ZIP_SIGNATURE):
             from bayeskit.datafiles.workbook import read_workbook  # openpyxl is slow to import.
 
-            table = read_workbook(str(path), content, [*values, *texts], self.sheet)
-        elif self.sheet is not None:
+            table = read_workbook(str(path), content, [*values, *texts], sheet)
+        elif sheet is not None:
             raise InputError(
-                f'{path} is not an xlsx workbook. Remove sheet = "{self.sheet}" from [data].'
+                f'{path} is not an xlsx workbook. Remove sheet = "{sheet}" from [data].'
             )
         elif is_spss or content.startswith(STATA_SIGNATURE) or path.suffix.lower() == ".dta":
             table = read_stats_file(path, is_spss, values, texts)
         else:
             words = [*texts, *self.either]
-            table = read_delimited(str(path), content, self.numbers, words, self.encoding)
+            table = read_delimited(str(path), content, self.numbers, words, self.options.encoding)
         table = _below_survey_header(table)
         if table.cells.empty:
             raise InputError(
@@ -241,17 +247,18 @@ class Request:
         return table
 
     def _numbers(
-        self, table: Table, names: Sequence[str], codes: Mapping[str, list[object] | None]
+        self, table: RawTable, names: Sequence[str], codes: Mapping[str, list[object] | None]
     ) -> pd.DataFrame:
         table, columns = table.as_stored, {name: table.header.positions[name] for name in names}
-        mark = table.decimal or self.decimal or settle_decimal_mark(table, [*columns.values()])
+        mark = table.decimal or self.options.decimal
+        mark = mark or settle_decimal_mark(table, [*columns.values()])
         frame = pd.DataFrame(index=table.cells.index)
         for name, column in columns.items():
             values = read_numbers(table, column, mark)
             frame[name] = values.mask(values.isin(codes[name] or ()))  # 9,999 is a number only now.
         return frame
 
-    def _refuse_totals(self, table: Table, numbers: pd.DataFrame) -> None:
+    def _refuse_totals(self, table: RawTable, numbers: pd.DataFrame) -> None:
         refuse_summed_totals(table, numbers, [name for name in self.counts if name in numbers])
         refuse_average_row(table, numbers)
         if callable(self.estimates):
@@ -260,7 +267,7 @@ class Request:
             refuse_pooled_rows(table, numbers[list(self.estimates)])
 
 
-def _below_survey_header(table: Table) -> Table:
+def _below_survey_header(table: RawTable) -> RawTable:
     """Drop the question texts, and the ImportId cells, that Qualtrics puts under the names."""
     last = 0
     for place, (_, row) in enumerate(table.cells.head(2).iterrows(), 1):
@@ -272,7 +279,7 @@ def _below_survey_header(table: Table) -> Table:
     return table.with_rows(table.cells.index[last:]) if last else table
 
 
-def _read_factor(table: Table, column: int, names_rows: bool) -> pd.Series:
+def _read_factor(table: RawTable, column: int, names_rows: bool) -> pd.Series:
     """Return the labels, with NaN where missing. Only the few distinct cells are tidied."""
     codes, cells = table.cells[column].factorize()
     tidy = pd.Series(cells.str.strip().str.normalize("NFC"))
@@ -286,7 +293,7 @@ def _read_factor(table: Table, column: int, names_rows: bool) -> pd.Series:
 
 
 def _refuse_undeclared_code(
-    table: Table, column: int, values: pd.Series, other_counts: pd.DataFrame | None
+    table: RawTable, column: int, values: pd.Series, other_counts: pd.DataFrame | None
 ) -> None:
     if column in table.level_orders:  # A code may hide behind a value label such as "Refused".
         values = pd.to_numeric(table.as_stored.cells[column], errors="coerce")
@@ -297,7 +304,7 @@ def _refuse_undeclared_code(
         raise table.error(row, column, describe_missing_code(values[row]))
 
 
-def _refuse_missing(table: Table, frame: pd.DataFrame) -> None:
+def _refuse_missing(table: RawTable, frame: pd.DataFrame) -> None:
     for name, values in frame.items():
         if values.hasnans:
             row, column = values.isna().idxmax(), table.header.positions[name]
@@ -311,7 +318,7 @@ def _refuse_missing(table: Table, frame: pd.DataFrame) -> None:
             )
 
 
-def _refuse_repeats(table: Table, column: int, labels: pd.Series) -> None:
+def _refuse_repeats(table: RawTable, column: int, labels: pd.Series) -> None:
     if len(repeats := labels[labels.duplicated()]):
         label = repeats.iloc[0]
         raise table.error(

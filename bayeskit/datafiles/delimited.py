@@ -1,4 +1,4 @@
-"""Split a CSV or TSV file into cells, with Arrow's reader."""
+"""Split a CSV or TSV file into cells with Arrow's reader, allowing for R's untitled row names."""
 
 import re
 from collections import defaultdict
@@ -10,22 +10,27 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from bayeskit.datafiles.header import NUMBER_LIKE, SEARCHED_ROWS, find_header, header_score
-from bayeskit.datafiles.row_names import has_row_names, may_have_row_names, starts_with_labels
-from bayeskit.datafiles.table import TEXT, Table, filled_rows
+from bayeskit.datafiles.table import (
+    NUMBER_LIKE,
+    SEARCHED_ROWS,
+    TEXT,
+    RawTable,
+    filled_rows,
+    find_header,
+    header_score,
+)
 from bayeskit.errors import InputError
 
 # A few accented letters cannot tell one 8-bit code page from another, so only one is offered.
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 SINGLE_COLUMN = "\x1f"  # The reader insists on a delimiter, so it gets one that never occurs.
 TOP = re.compile(rf"(?:[^\r\n]*(?:\r\n?|\n|$)){{,{SEARCHED_ROWS}}}")
-
 type Blocks = dict[int, pd.DataFrame]  # the rows of each length, indexed by row number
 
 
 def read_delimited(
     source: str, content: bytes, numbers: Sequence[str], labels: Sequence[str], encoding: str | None
-) -> Table:
+) -> RawTable:
     text, names = _decode(source, content, encoding), [*numbers, *labels]
     top = next(TOP.finditer(text))[0]
     delimiter, rows = _delimiter_and_rows(top, names)
@@ -35,7 +40,7 @@ def read_delimited(
         length: block.loc[header.row + 1 :]
         for length, block in _split(text, delimiter, usual_length).items()
     }
-    table = Table(source, header, pd.DataFrame(), delimiter)
+    table = RawTable(source, header, pd.DataFrame(), delimiter)
     if '"' in text:
         _check_quotes(table, blocks, newline=max("\n\r", key=top.count))
         if len(header.cells) == 1:  # "" is how pandas writes a missing value in a lone column.
@@ -140,7 +145,7 @@ def _split(text: str, delimiter: str, length: int) -> Blocks:
     }
 
 
-def _check_quotes(table: Table, blocks: Blocks, newline: str) -> None:
+def _check_quotes(table: RawTable, blocks: Blocks, newline: str) -> None:
     width = len(table.header.cells)
     for column, cells in (item for block in blocks.values() for item in block.items()):
         for row, cell in cells[cells.str.contains(newline, regex=False)].items():
@@ -150,7 +155,7 @@ def _check_quotes(table: Table, blocks: Blocks, newline: str) -> None:
                 raise table.error(row, column, f"{problem}. Close it or remove it.")
 
 
-def _joined(table: Table, blocks: Blocks, padding_is_safe: bool) -> Table:
+def _joined(table: RawTable, blocks: Blocks, padding_is_safe: bool) -> RawTable:
     """Put the rows back in order, if each has a cell under every title and none beyond."""
     width, delimiter = len(table.header.cells), str(table.delimiter)
     for length, block in sorted(blocks.items(), key=lambda item: item[1].index[0]):
@@ -172,3 +177,50 @@ def _joined(table: Table, blocks: Blocks, padding_is_safe: bool) -> Table:
         raise table.error(row, min(length, width), f"the row {shown!r} {problem}")
     parts = [block.reindex(columns=range(width)).astype(TEXT) for block in blocks.values()]
     return replace(table, cells=pd.concat(parts).sort_index().fillna("")) if parts else table
+
+
+def may_have_row_names(cells: pd.DataFrame, numbers: Sequence[int]) -> bool:
+    """Return whether the first column could be names, with the numbers one column further right."""
+    return _hold_numbers(cells, numbers, 1) and cells[0].is_unique and not _are_fractions(cells[0])
+
+
+def starts_with_labels(cells: pd.DataFrame, labels: Sequence[int]) -> bool:
+    """Return whether the first column is requested labels, and the second has decimal numbers."""
+    return 0 in labels and not _hold_numbers(cells, [0], 0) and _are_fractions(cells[1])
+
+
+def has_row_names(cells: pd.DataFrame, numbers: Sequence[int], quoted: bool) -> bool:
+    """Return whether rows that are a cell longer than the header plainly start with a row name."""
+    if cells.iloc[:, -1].isna().all() or not may_have_row_names(cells, numbers):
+        return False
+    return quoted or not _hold_numbers(cells, numbers, 0) or (0 in numbers and _counts_rows(cells))
+
+
+def refuse_slipped_header(table: RawTable, numbers: Sequence[int]) -> None:
+    """Refuse a file with row names whose header a spreadsheet has padded at the wrong end."""
+    cells, last = table.cells, table.header.width
+    if (
+        last in cells
+        and table.header.title(0)
+        and (cells[last] != "").any()
+        and _counts_rows(cells)
+        and may_have_row_names(cells, numbers)
+    ):
+        raise table.error(
+            table.header.row,
+            last,
+            "this column has no title, and the first counts the rows, as R's row names do. Move "
+            "the titles one column to the right or, if they are in place, name this column.",
+        )
+
+
+def _hold_numbers(cells: pd.DataFrame, columns: Sequence[int], shift: int) -> bool:
+    return all(cells[i + shift].str.fullmatch(NUMBER_LIKE.pattern).any() for i in columns)
+
+
+def _are_fractions(cells: pd.Series) -> bool:
+    return cells.str.fullmatch(r"\s*[-+]?\d*[.,]\d+\s*").any()
+
+
+def _counts_rows(cells: pd.DataFrame) -> bool:
+    return len(cells) > 1 and all(cell == str(i) for i, cell in enumerate(cells[0], 1))

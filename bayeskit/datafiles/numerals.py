@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from bayeskit.datafiles.delimited import SINGLE_COLUMN
 from bayeskit.datafiles.missing import is_missing
-from bayeskit.datafiles.table import Table
+from bayeskit.datafiles.table import RawTable
 
 OTHER_MARK = {".": ",", ",": "."}
 SPACERS = " '\u2019\u00a0\u2009\u202f"
@@ -16,7 +16,7 @@ MINUS = "[\u2212\u2013]"
 SAMPLE_ROWS = 1000
 
 
-def settle_decimal_mark(table: Table, columns: list[int]) -> str:
+def settle_decimal_mark(table: RawTable, columns: list[int]) -> str:
     """Find the mark from a value that has one reading only, such as 0,5 or 1,234.5."""
     for cells in (table.cells.head(SAMPLE_ROWS), table.cells):
         marked = {column: _with_marks(cells[column]) for column in columns}
@@ -42,7 +42,7 @@ def settle_decimal_mark(table: Table, columns: list[int]) -> str:
     return "."
 
 
-def holds_numbers(table: Table, column: int) -> bool:
+def holds_numbers(table: RawTable, column: int) -> bool:
     """Return whether most of a column's values are numbers, perhaps with % or a currency sign."""
     cells = table.cells[column]
     for some in (cells.iloc[:: len(cells) // SAMPLE_ROWS + 1], cells):
@@ -52,7 +52,7 @@ def holds_numbers(table: Table, column: int) -> bool:
     return True
 
 
-def read_numbers(table: Table, column: int, mark: str) -> pd.Series:
+def read_numbers(table: RawTable, column: int, mark: str) -> pd.Series:
     """Return the column as floats, with NaN for a missing value."""
     cells = table.cells[column]
     with suppress(ValueError):  # Most columns need no tidying, which costs more than reading.
@@ -98,7 +98,7 @@ def _proves(text: pd.Series, mark: str) -> pd.Series:
     return _is_number(text, mark) & ~_is_number(text, OTHER_MARK[mark])
 
 
-def _plainly_decimal(table: Table, marked: pd.Series) -> pd.Series:
+def _plainly_decimal(table: RawTable, marked: pd.Series) -> pd.Series:
     """Return which values surely have a decimal point, although 1.234 could mean 1234.
 
     That is so in a comma-separated file, and in a lone column with a mark in every value.
@@ -107,7 +107,7 @@ def _plainly_decimal(table: Table, marked: pd.Series) -> pd.Series:
     return marked.str.contains(".", regex=False) & (table.delimiter == "," or lone)
 
 
-def _mark_of_other_columns(table: Table) -> str | None:
+def _mark_of_other_columns(table: RawTable) -> str | None:
     """Return the decimal mark on which the unrequested numeric columns agree, if they do."""
     marks = set()
     for column in table.unrequested:

@@ -1,20 +1,100 @@
-"""Choose a file's rows by ``where``, and find the cells that hold a declared missing code."""
+"""Choose the rows that count: by ``where``, without missing values, and one for each unit."""
+
+from __future__ import annotations
 
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 
 import pandas as pd
 
-from bayeskit.datafiles.header import simplified
 from bayeskit.datafiles.missing import is_missing
-from bayeskit.datafiles.table import Table
+from bayeskit.datafiles.table import RawTable, simplified
 from bayeskit.errors import InputError, unknown_name
+from bayeskit.formatting import counted, listed
 
 _PLAIN_NUMBER = re.compile(r"-?\d+(?:[.,](?!\d{3}$)\d*)?(?:e[-+]?\d+)?")  # 1,000 has two readings.
 _TRUTH = {True: ("true", "t", "yes", "y", "1"), False: ("false", "f", "no", "n", "0")}
 _GENOTYPE_LENGTH = 2  # AA, Aa and aa differ on purpose.
+
+
+@dataclass(frozen=True)
+class KeptRows:
+    """The rows still in use. Each method returns fewer, with a sentence if it left any out."""
+
+    frame: pd.DataFrame
+    notes: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(frame: pd.DataFrame, in_file: int, where: Mapping[str, list[object]]) -> KeptRows:
+        """Return the rows that ``where`` kept, of the ``in_file`` that there were."""
+        conditions = listed(
+            f"{name} is {' or '.join(map(repr, map(str, values)))}"
+            for name, values in where.items()
+        )
+        note = f"Only rows where {conditions} were used, which leaves out {in_file - len(frame):,}."
+        return KeptRows(frame, (note,) if len(frame) < in_file else ())
+
+    def in_one_arm(self, ids: Sequence[str], arm: str) -> KeptRows:
+        is_mixed = self.frame.groupby(list(ids), observed=True)[arm].transform("nunique") > 1
+        count = len(self.frame.loc[is_mixed, list(ids)].drop_duplicates())
+        return self._kept(
+            self.frame[~is_mixed],
+            f"{counted(count, 'unit')} ({listed(ids)}) in more than one {arm} {_was(count)} left "
+            f"out, with {counted(is_mixed.sum(), 'row')}.",
+        )
+
+    def complete(self) -> KeptRows:
+        count = self.frame.isna().any(axis=1).sum()
+        note = f"{counted(count, 'row')} with missing values {_was(count)} left out."
+        return self._kept(self.frame.dropna(), note)
+
+    def in_separate_samples(self, columns: Sequence[str]) -> KeptRows:
+        """Note the missing values of columns whose rows are not pairs. No row is dropped here."""
+        count = self.frame[list(columns)].isna().sum().sum()
+        note = f"{counted(count, 'missing value')} {_was(count)} left out."
+        return replace(self, notes=(*self.notes, note)) if count else self
+
+    def once_each(self, ids: Sequence[str], outcome: str | None = None) -> KeptRows:
+        """Keep a row for each unit. With a yes-or-no ``outcome``, one yes makes it a success."""
+        frame, rule = self.frame, ""
+        if outcome:
+            ever = frame.groupby(list(ids), observed=True)[outcome].transform("max")
+            if (ever != frame[outcome]).any():
+                frame, rule = frame.assign(**{outcome: ever}), ", as a success if any row says so"
+        frame = one_row_each(frame, ids)
+        count = len(self.frame) - len(frame)
+        return self._kept(
+            frame,
+            f"Each {listed(ids)} counts once{rule}, so {counted(count, 'repeated row')} "
+            f"{_was(count)} left out.",
+        )
+
+    def _kept(self, frame: pd.DataFrame, note: str) -> KeptRows:
+        if frame.empty:
+            raise InputError(f"No rows are left. {note} Check the columns named under [data].")
+        return KeptRows(frame, (*self.notes, note)) if len(frame) < len(self.frame) else self
+
+
+def _was(count: int) -> str:
+    return "was" if count == 1 else "were"
+
+
+def one_row_each(frame: pd.DataFrame, ids: Sequence[str]) -> pd.DataFrame:
+    """Return each unit's first row. Its other rows must say the same."""
+    distinct = frame.drop_duplicates()
+    if (repeats := distinct.duplicated(ids)).any():
+        unit = distinct.loc[repeats.idxmax(), list(ids)]
+        rows = distinct[(distinct[list(ids)] == unit).all(axis=1)].head(2)
+        column = (rows.nunique(dropna=False) > 1).idxmax()
+        raise InputError(
+            f"Rows {rows.index[0]} and {rows.index[1]} both have {ids[-1]} {unit.iloc[-1]!r}, but "
+            f"differ in {column!r}. Keep one row of each with where, combine them in the file, or "
+            f"use a regression with (1|{ids[-1]}) and no id."
+        )
+    return distinct
 
 
 def as_values(key: str, given: object) -> list[object]:
@@ -45,7 +125,7 @@ def codes_of(missing: object, columns: Sequence[str]) -> dict[str, list[object] 
     return {name: declared.get(simplified(name)) for name in columns}
 
 
-def rows_where(table: Table, conditions: Mapping[str, list[object]]) -> Table:
+def rows_where(table: RawTable, conditions: Mapping[str, list[object]]) -> RawTable:
     """Return the rows that have one of the listed values in each of the columns."""
     keep = pd.Series(True, table.cells.index)
     for name, values in conditions.items():
@@ -70,7 +150,7 @@ def rows_where(table: Table, conditions: Mapping[str, list[object]]) -> Table:
     return table.with_rows(keep)
 
 
-def holding(table: Table, column: int, values: Sequence[object]) -> pd.Series:
+def holding(table: RawTable, column: int, values: Sequence[object]) -> pd.Series:
     """Return which rows hold one of the values, either as shown or as stored."""
     found = pd.Series(False, table.cells.index)
     for cells in [table.cells] if table.stored is None else [table.cells, table.stored]:

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bayeskit.datafiles.header import NUMBER_LIKE, find_header
-from bayeskit.datafiles.table import TEXT, Table
+from bayeskit.datafiles.table import NUMBER_LIKE, TEXT, RawTable, find_header
 from bayeskit.errors import InputError
 
 SPSS_SIGNATURES = b"$FL2", b"$FL3"
@@ -16,7 +15,7 @@ STATA_SIGNATURE = b"<stata_dta>"  # Files from before Stata 13 have none.
 
 def read_stats_file(
     path: Path, is_spss: bool, numbers: Sequence[str], labels: Sequence[str]
-) -> Table:
+) -> RawTable:
     """Read the cases, numbered from 1. Values that the file declares missing are left empty."""
     stored = _load(path, is_spss).apply(_as_text)
     header = replace(find_header(str(path), [list(stored)], [*numbers, *labels]), row=0)
@@ -39,7 +38,7 @@ def read_stats_file(
         cells.set_axis(range(1, len(cells) + 1)).set_axis(range(cells.shape[1]), axis=1)
         for cells in (shown, stored)
     )
-    return Table(str(path), header, shown, stored=stored, decimal=".", level_orders=orders)
+    return RawTable(str(path), header, shown, stored=stored, decimal=".", level_orders=orders)
 
 
 def _load(path: Path, is_spss: bool, labelled: list[str] | None = None) -> pd.DataFrame:

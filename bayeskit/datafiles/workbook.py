@@ -11,15 +11,22 @@ from typing import Any
 import openpyxl  # type: ignore[import-untyped]
 import pandas as pd
 
-from bayeskit.datafiles.header import SEARCHED_ROWS, find_header, header_score, simplified
-from bayeskit.datafiles.table import TEXT, Table, filled_rows
+from bayeskit.datafiles.table import (
+    SEARCHED_ROWS,
+    TEXT,
+    RawTable,
+    filled_rows,
+    find_header,
+    header_score,
+    simplified,
+)
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.process import silenced
 
 type Sheet = list[tuple[Any, ...]]
 
 
-def read_workbook(file: str, content: bytes, names: Sequence[str], sheet: str | None) -> Table:
+def read_workbook(file: str, content: bytes, names: Sequence[str], sheet: str | None) -> RawTable:
     tops = _load(file, content, max_row=SEARCHED_ROWS)
     title = _named_sheet(file, tops, sheet) if sheet else _sheet_with(file, tops, names)
     source = f"{file}, sheet {title!r}"
@@ -33,7 +40,7 @@ def read_workbook(file: str, content: bytes, names: Sequence[str], sheet: str | 
         index = range(header.row + 1, header.row + 1 + len(rows))
         return filled_rows(pd.DataFrame(rows, index, range(width), TEXT))
 
-    table = Table(source, header, cells(_shown), stored=cells(_stored))
+    table = RawTable(source, header, cells(_shown), stored=cells(_stored))
 
     requested = (
         (number, column, row[column])

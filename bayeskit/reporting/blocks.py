@@ -35,3 +35,21 @@ class Section(NamedTuple):
     lead: str
     blocks: Sequence[Block] = ()
     caution: str = ""
+
+
+class Quoted(NamedTuple):
+    name: str
+    median: str
+    interval: str
+
+
+class Opening(NamedTuple):
+    claim: str
+    estimates: list[Quoted]
+    tone: str  # the verdict's name, for its colour
+    headline: str
+    grounds: str
+    dissent: list[str]
+    picture: Picture | None
+    table: TextRows | None = None
+    note: str = ""  # under the table

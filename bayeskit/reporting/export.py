@@ -14,10 +14,9 @@ from bayeskit.compare.views import View
 from bayeskit.model import Model
 from bayeskit.planning.design import Design
 from bayeskit.planning.historical import historical_priors
-from bayeskit.reporting.focus import compares
-from bayeskit.reporting.normal_priors import CENTRAL, views
+from bayeskit.reporting.focus import compares, is_shown, views
+from bayeskit.reporting.labels import CENTRAL
 from bayeskit.reporting.recipe import digest
-from bayeskit.reporting.tables import is_shown
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,13 +1,29 @@
-"""The priors, the effect and the Bayes factors that a report leads with."""
+"""What a report picks out to show: the leading priors and effect, and a few of many rows."""
 
 from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.compare.result import Sensitivity
 from bayeskit.compare.verdict import most_telling, outcome
-from bayeskit.fitting import Fit
+from bayeskit.compare.views import View, views_of
+from bayeskit.factories.parts.two_arms import ARMS
+from bayeskit.fitting import Fit, summary
+from bayeskit.model.lookup import element_names
+from bayeskit.numerics import Array, Indices
 from bayeskit.robustness.alternatives import BASELINE, Alternative
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_LISTED = 8
+MOST_ROWS = summary.MOST_SHOWN
+MOST_QUANTITIES = 60
 
 
 def as_comparison(fit: Fit) -> Sensitivity:
@@ -47,3 +63,48 @@ def against_null(result: Sensitivity) -> dict[Claim, Estimate]:
         for part, by_prior in result.parts.items()
         if part.is_bayes_factor
     }
+
+
+def views(result: Sensitivity) -> dict[str, View]:
+    effects = result.findings.effects
+    every = (named for effect in effects for named in views_of(effect, effects).items())
+    tried = {name for name, alternative in result.alternatives.items() if alternative.is_view}
+    return {name: view for name, view in every if name in tried}
+
+
+def shortlist(result: Sensitivity) -> list[str]:
+    """Return the result's shortlist; if that is long, those on it that test the claim hardest."""
+    names = result.shortlist
+    ranked = most_telling(result.claim, result.estimates) if result.claim else names[1:]
+    kept = [name for name in ranked if name in names][: _MOST_LISTED - 1]
+    return [name for name in names if name == BASELINE or name in kept]
+
+
+def is_shown(data: object) -> bool:
+    """Return whether a report may print these data: a value, or a short column or one per arm."""
+    if not (isinstance(data, list | tuple | np.ndarray) and np.iterable(data)):
+        return not isinstance(data, Mapping)
+    flat = all(map(np.isscalar, data[:MOST_ROWS]))
+    return len(data) <= (MOST_ROWS if flat else len(ARMS)) and all(map(is_shown, data))
+
+
+def shown_groups(fit: Fit) -> pd.DataFrame:
+    """Return the statistics of those of a hierarchy's groups that a report shows."""
+    likelihood: Any = fit.model.likelihood
+    table = fit.statistics().loc[element_names(fit.model, "theta")]
+    table = table.assign(estimate=likelihood.estimates)
+    table.index = [str(name) for name in fit.model.variable("theta").axes["group"]]
+    return table.iloc[spread_over(table["median"].to_numpy(), MOST_ROWS)]
+
+
+def spread_over(values: Array, most: int) -> Indices:
+    """Return the indices of all values, or of ``most`` evenly spread from lowest to highest."""
+    if len(values) <= most:
+        return np.arange(len(values))
+    ranks = np.linspace(0, len(values) - 1, most).round().astype(int)
+    return np.argsort(values, kind="stable")[ranks]
+
+
+def overflow_note(count: int) -> str:
+    rest = count - MOST_QUANTITIES
+    return f"{rest:,} more quantities are in the JSON report." if rest > 0 else ""

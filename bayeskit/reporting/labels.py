@@ -1,22 +1,36 @@
-"""The reader's own names and units for quantities, and claims in those words."""
+"""Quantities, claims and priors in the reader's words, with the user's names and units."""
 
 from __future__ import annotations
 
+import ast
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+
+import numpy as np
+from scipy.special import ndtri
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.claims.events import Event
+from bayeskit.compare.views import View
 from bayeskit.errors import InputError, located, unknown_name
-from bayeskit.formatting import listed
+from bayeskit.formatting import (
+    UNDEFINED,
+    listed,
+    readable,
+    rounded,
+)
 from bayeskit.model import Model
 from bayeskit.model.lookup import locate
-from bayeskit.numerics import REAL, Interval, within
-from bayeskit.reporting.sweep_axes import templates
+from bayeskit.model.scales import Scale
+from bayeskit.numerics import REAL, Array, Interval, within
+from bayeskit.priors.base import NAMED
+from bayeskit.priors.family import LOCATION, RATE, SCALE, SHAPE, Family
+from bayeskit.robustness.alternatives import Alternative
+from bayeskit.robustness.sweep.result import Sweep
 from bayeskit.robustness.words import Label, Words
 
 _EXAMPLE = '{"theta": "cure rate"} or {"theta": {"name": "cure rate", "percent": True}}'
@@ -27,6 +41,10 @@ _VIEW = re.compile(
 )
 _RELATIONS = {">=": "at least", ">": "above", "<=": "at most", "<": "below"}
 _REMOTE = 1e-4  # a probability whose digits no longer interest a reader
+CENTRAL = ndtri([0.025, 0.975])
+_LONGEST_PRIOR = 90  # characters, past which only the section on the priors spells one out
+_ROLES = {LOCATION: "centre", SCALE: "scale", RATE: "rate", SHAPE: "shape {}"}
+_PARAMETERS = {"nu": "degrees of freedom", "lower": "lower bound", "upper": "upper bound"}
 
 
 @dataclass(frozen=True)
@@ -185,3 +203,103 @@ def _label(quantity: str, entry: object, limits: Interval) -> Label:
         )
     percent = entry.get("percent", unit == "%")
     return Label(entry.get("name", "").strip() or quantity, unit or "%" * percent, percent)
+
+
+def centre_and_span(view: View, words: Words) -> str:
+    """Return a view as in "centred on 1, with 95% from 0.65 to 1.53"."""
+    given = words[view.effect.quantity], view.effect.scale, view.centre, view.sd
+    return f"centred on {normal_centre(*given)}, with 95% from {normal_span(*given)}"
+
+
+def normal_centre(label: Label, scale: Scale, middle: float, sd: float) -> str:
+    """Return the prior's centre to three significant digits, or more if the prior is narrow."""
+    value, beside = scale.natural(np.array([middle, middle + sd]))
+    if abs(beside - value) > abs(value) / 20:
+        return label.roughly(value)
+    [text] = _printed(label, scale, np.array([middle]), middle + sd)
+    return label.amount(f"{float(text):.12g}")
+
+
+def normal_span(label: Label, scale: Scale, middle: float, sd: float) -> str:
+    """Return the prior's central 95% interval as text."""
+    return label.span(*_printed(label, scale, middle + sd * CENTRAL, middle))
+
+
+def _printed(label: Label, scale: Scale, places: Array, neighbour: float) -> list[str]:
+    """Return values as text, with digits enough to differ from ``neighbour`` and the bounds."""
+    values = scale.natural(places)
+    gaps = np.abs(values[:, None] - [scale.natural(neighbour), *scale.range])
+    steps = gaps.min(axis=1, initial=np.inf, where=gaps > 0) / 10
+    if steps.max() < 2 * steps.min():  # a narrow interval's ends get the same digits
+        steps[:] = steps.max()
+    return list(map(rounded, values * label.factor, steps * label.factor))
+
+
+def formula(alternative: Alternative, labels: Labels) -> str:
+    """Return an alternative's priors as text, with the user's labels, unless that is too long."""
+    text = alternative.text
+    if len(readable(text)) > _LONGEST_PRIOR:
+        return "another likelihood" * alternative.other_likelihood
+    parts = (part.partition(" ~ ") for part in readable(text).split("; "))
+    return "; ".join(
+        f"{labels[name].name}: {prior}" if prior and labels.covers(name) else name + tilde + prior
+        for name, tilde, prior in parts
+    )
+
+
+def templates(on: str, template: str) -> dict[str, str]:
+    """Return each swept parameter's prior template, by the parameter's name.
+
+    A sweep of several parameters holds both ``on`` and ``template`` as text such as "(a, b)".
+    """
+    if not on.startswith("("):
+        return {on: template}
+    return dict(zip(_items(on), _items(template), strict=True))
+
+
+def _items(text: str) -> Iterator[str]:
+    depth, start = 0, 1
+    for place, sign in enumerate(text):
+        depth += (sign in "([") - (sign in ")]")
+        if depth == 0 or (depth == 1 and sign == ","):
+            yield text[start:place].strip()
+            start = place + 1
+
+
+def meaning(sweep: Sweep, axis: str) -> str:
+    """Return an axis's role, such as "the scale of the HalfNormal"; "" if it has no plain one."""
+    try:
+        tree = ast.parse(sweep.template.strip(), mode="eval")
+    except SyntaxError:
+        return ""
+    return listed(dict.fromkeys(part for node in ast.walk(tree) for part in _parts(node, axis)))
+
+
+def _parts(node: ast.AST, axis: str) -> Iterator[str]:
+    def is_axis(other: ast.AST) -> bool:
+        return isinstance(other, ast.Name) and other.id == axis
+
+    match node:
+        case ast.BinOp(left, ast.Mult(), ast.Call(ast.Name(family))) if is_axis(left):
+            if family in NAMED:
+                yield f"the weight of the {family} component"
+        case ast.Call(ast.Name(family), values, keywords) if family in NAMED:
+            kind = NAMED[family]
+            given = dict(zip(getattr(kind, "__match_args__", ()), values, strict=False))
+            given |= {keyword.arg: keyword.value for keyword in keywords}
+            if names := [_word(kind, name) for name, value in given.items() if is_axis(value)]:
+                yield f"the {listed(names)} of the {family}"
+
+
+def _word(kind: type, name: str) -> str:
+    roles = (
+        dict(zip(kind.__match_args__, kind.roles, strict=True)) if issubclass(kind, Family) else {}
+    )
+    return _PARAMETERS.get(name) or (_ROLES[roles[name]].format(name) if name in roles else name)
+
+
+def short(value: float) -> str:
+    """Return a number to three significant digits, or with every digit of its whole part."""
+    if math.isnan(value):
+        return UNDEFINED
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"

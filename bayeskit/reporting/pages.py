@@ -12,11 +12,11 @@ import jinja2
 
 from bayeskit.compare.result import Sensitivity
 from bayeskit.planning.design import Design
-from bayeskit.reporting import canvas
 from bayeskit.reporting.blocks import Code, Picture
+from bayeskit.reporting.figures import canvas
 from bayeskit.reporting.labels import Labels
-from bayeskit.reporting.opening import opening
 from bayeskit.reporting.sections import planning, sections
+from bayeskit.reporting.sections.opening import opening
 
 # Only what Markdown could act on is escaped, so that the file also reads well as plain text.
 _INLINE = re.compile(r"[\\`*|$#]|\](?=[(\[:])|~(?! )|(?<! )~|_(?![^\W_])|(?<![^\W_])_")

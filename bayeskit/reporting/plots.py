@@ -51,7 +51,7 @@ def plot(x: object, quantity: str | None = None, labels: Mapping[str, object] | 
     >>> [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
     ['prior', 'likelihood (scaled)', 'posterior']
     """
-    from bayeskit.reporting import check_figures, design_figures, figures, forest, sweep_figures
+    from bayeskit.reporting.figures import curves, densities, diagnostics, intervals
 
     holder, earlier = (x.baseline, x.labels) if isinstance(x, Sensitivity) else (x, None)
     model = holder if isinstance(holder, Model) else getattr(holder, "model", None)
@@ -59,38 +59,38 @@ def plot(x: object, quantity: str | None = None, labels: Mapping[str, object] | 
     match x:
         case Sensitivity():
             locate(x.baseline.model, name := quantity or x.quantities[0])
-            return figures.comparison(x, name, words.about(sole_effect(x)))
+            return intervals.comparison(x, name, words.about(sole_effect(x)))
         case Fit() if quantity in (None, "theta") and isinstance(
             x.model.likelihood, PoolingStudies
         ):
-            return forest.forest(x, words)
+            return intervals.forest(x, words)
         case Fit() if quantity == "theta" and isinstance(x.model.likelihood, Grouped):
-            return figures.shrinkage(x, words)
+            return intervals.shrinkage(x, words)
         case Fit():
             names = [quantity] if quantity else shared_quantities(x.model)
-            return figures.updating(x.model, names[: figures.MOST_PANELS], x, words)
+            return densities.updating(x.model, names[: densities.MOST_PANELS], x, words)
         case Model() if x.unknowns:
             if quantity and quantity not in x.unknowns:
                 raise unknown_name("parameter with a prior", quantity, x.unknowns)
             names = [quantity] if quantity else list(x.unknowns)
-            return figures.updating(x, names[: figures.MOST_PANELS], None, words)
+            return densities.updating(x, names[: densities.MOST_PANELS], None, words)
         case Sweep():
-            return sweep_figures.sweep(x, words)
+            return curves.sweep(x, words)
         case Design():
-            return design_figures.errors(x, words)
+            return curves.errors(x, words)
         case Bounds():
-            return sweep_figures.bounds(x, words)
+            return curves.bounds(x, words)
         case PriorPredictive():
-            return check_figures.expectations(x.expected)
+            return diagnostics.expectations(x.expected)
         case Posterior():
-            return figures.distribution(x, words)
+            return densities.distribution(x, words)
         case Mapping() if x:
             name = quantity or getattr(next(iter(x.values())), "name", "")
-            return figures.distributions(
+            return densities.distributions(
                 {key: _continuous(shown) for key, shown in x.items()}, name, words
             )
         case Prior() | str():
-            return figures.prior(prior(x))
+            return densities.prior(prior(x))
     raise InputError(
         f"Cannot draw a {type(x).__name__}. Give a prior, a model with an unknown, a posterior, a "
         "fit, or the result of bk.sensitivity, bk.sweep, bk.bounds, bk.design or "

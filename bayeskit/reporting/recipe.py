@@ -16,9 +16,8 @@ from bayeskit.planning.design import Design
 from bayeskit.planning.historical import Historical
 from bayeskit.priors import Prior
 from bayeskit.registry import FACTORIES, arguments_for
-from bayeskit.reporting.focus import compares
-from bayeskit.reporting.sweep_axes import templates
-from bayeskit.reporting.tables import is_shown
+from bayeskit.reporting.focus import compares, is_shown
+from bayeskit.reporting.labels import templates
 from bayeskit.robustness.alternatives import BASELINE, Alternative
 from bayeskit.robustness.sweep.result import Sweep
 

@@ -1,8 +1,8 @@
 """Saving results as one netCDF file. Loading runs no code from the file.
 
 `save` and `load` are the way in. `schema` says what is stored of each kind of result, with help
-from `fits`, `models` and `pymc_facts`. `manifest` turns that into JSON and arrays, and `container`
-turns those into a file. `format_1` brings older files up to date.
+from `fits` and `models`. `container` turns that into a file and back, and `format_1` brings older
+files up to date.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from bayeskit.files import as_path, check_writable, write_atomically
 from bayeskit.fitting import Fit, trace
 from bayeskit.planning.design import Design
 from bayeskit.robustness.sweep.result import Sweep
-from bayeskit.storage import container, format_1, manifest
+from bayeskit.storage import container, format_1
 from bayeskit.storage.fits import restore_groups
 
 _SIGNS_OF_DAMAGE = AttributeError, LookupError, OSError, RuntimeError, TypeError, ValueError
@@ -44,7 +44,7 @@ def save(x: Fit | Sensitivity | Sweep | Design, path: str | PathLike[str]) -> Pa
     with progress.job("Saving"):
         fit = _traced_fit(x)
         tree = trace.stored(fit.quantities, fit.sample.stats) if fit else None
-        write_atomically(target, container.to_bytes(*manifest.pack(x), tree))
+        write_atomically(target, container.to_bytes(*container.pack(x), tree))
     return target
 
 
@@ -64,7 +64,7 @@ def load(path: str | PathLike[str]) -> Any:
         if version == 1:
             format_1.check_draws(document, arrays, posterior)
             document = format_1.migrate(document)
-        result = manifest.unpack(document, arrays)
+        result = container.unpack(document, arrays)
         if fit := _traced_fit(result):
             restore_groups(fit, posterior)
         return result

@@ -1,9 +1,11 @@
-"""The file itself: netCDF, followed by a checksum.
+"""A result as a file: netCDF, followed by a checksum.
 
 The top groups are a trace, as ArviZ expects it. The group ``bayeskit`` holds a JSON ``manifest``
-and the arrays that it points to. The file ends with `_SEAL` and the SHA-256 of every byte before
-that. HDF5 ignores this ending, and `from_bytes` checks it before HDF5 sees anything, since damage
-can make HDF5 crash or loop for ever.
+and the arrays that it points to. In the JSON, anything but a number, text or list is
+``{kind: content}``. The kinds are ``array``, ``mapping``, ``tuple`` and those of the schema.
+
+The file ends with `_SEAL` and the SHA-256 of every byte before that. HDF5 ignores this ending, and
+`from_bytes` checks it before HDF5 sees anything, since damage can make HDF5 crash or loop for ever.
 """
 
 from __future__ import annotations
@@ -11,20 +13,20 @@ from __future__ import annotations
 import hashlib
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bayeskit.storage.schema import KINDS, kind_of
+
 if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT = 2
-
 type Json = dict[str, Any] | list[Any] | str | float | None
 type Arrays = Mapping[str, NDArray[Any]]
-
 _TRACE_GROUPS = ("posterior", "sample_stats", "observed_data")
 _SEAL = b"\nbayeskit sha256 "
 _DIGEST_SIZE = 64  # in hexadecimal
@@ -32,6 +34,46 @@ _DIGEST_SIZE = 64  # in hexadecimal
 
 class NewerFormat(Exception):
     """A later release wrote the file. The exception's argument is the file's format number."""
+
+
+def pack(result: object) -> tuple[Json, Arrays]:
+    arrays: dict[int, tuple[str, NDArray[Any]]] = {}  # by identity, so shared data are stored once
+
+    def packed(value: object) -> Json:
+        if isinstance(value, np.generic):
+            return value.item()
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if isinstance(value, list):
+            return list(map(packed, value))
+        if isinstance(value, np.ndarray):
+            return {"array": arrays.setdefault(id(value), (f"array{len(arrays)}", value))[0]}
+        if name := kind_of(value):
+            return {name: {key: packed(read(value)) for key, read in KINDS[name].readers.items()}}
+        if isinstance(value, Mapping):
+            return {"mapping": [[packed(key), packed(item)] for key, item in value.items()]}
+        if isinstance(value, tuple | Set) and not hasattr(value, "_fields"):
+            return {"tuple": list(map(packed, value))}
+        raise TypeError(f"The storage schema has no kind for {type(value).__name__}.")
+
+    return packed(result), dict(arrays.values())
+
+
+def unpack(value: Json, arrays: Arrays) -> Any:
+    if isinstance(value, list):
+        return [unpack(item, arrays) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((name, content),) = value.items()
+    if name == "array":
+        return arrays[content]
+    if name in ("mapping", "tuple"):
+        return (dict if name == "mapping" else tuple)(unpack(content, arrays))
+    kind = KINDS[name]
+    # Optional keys come without a new format: older files lack them, and older releases skip them.
+    return kind.make(
+        **{key: unpack(content[key], arrays) for key in kind.readers if key in content}
+    )
 
 
 def to_bytes(document: Json, arrays: Arrays, trace: xr.DataTree | None) -> bytes:

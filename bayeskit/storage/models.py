@@ -1,21 +1,35 @@
-"""How priors and models are told apart for storing, and made again from what was stored."""
+"""What is stored of priors and models, and how they are made again.
 
-from collections.abc import Mapping
+A prebuilt model is stored as its factory's name and arguments. Any other is stored as `facts_of`
+describes it, and those keys are part of the format.
+"""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from bayeskit.errors import InputError
+from bayeskit.expressions.spans import Span, Tail
 from bayeskit.model import Model
 from bayeskit.model.beliefs import Belief
 from bayeskit.model.expanded import unexpanded
 from bayeskit.model.likelihood import Slots
 from bayeskit.model.named import Definitions
-from bayeskit.model.protocols import Prebuilt
+from bayeskit.model.protocols import HasSpans, Prebuilt, WrittenOut
+from bayeskit.model.saved import SavedModel
 from bayeskit.priors import JointPrior, Origin, Prior, prior
 from bayeskit.priors.base import with_origin
 from bayeskit.priors.text import reads_back
 from bayeskit.registry import build
-from bayeskit.storage import pymc_facts
+from bayeskit.structure import Structure, Written
+from bayeskit.variable import Axes, Observed, Variable
 
 
 def make_prior(text: str, origin: Origin | None) -> Prior:
@@ -41,7 +55,7 @@ def make_pymc_model(
     quantities: Definitions | None = None,
     beliefs: tuple[Belief, ...] = (),
 ) -> Model:
-    model = pymc_facts.model_of(facts, priors)
+    model = model_of(facts, priors)
     return replace(model, definitions=quantities or {}, beliefs=beliefs)
 
 
@@ -62,3 +76,152 @@ def make_model(
 
 def is_pymc_model(value: object) -> bool:
     return isinstance(value, Model) and not isinstance(unexpanded(value.likelihood), Prebuilt)
+
+
+def facts_of(model: Model) -> dict[str, Any]:
+    likelihood, variables = model.likelihood, model.variables
+    moments = {name: model.moment_bounds(name) for name in likelihood.derived}
+    observed = likelihood.observed
+    return {
+        "parameters": {name: variable.range for name, variable in likelihood.parameters.items()},
+        "derived_ranges": {name: variable.range for name, variable in likelihood.derived.items()},
+        "wholes": {
+            name: variable.element_of for name, variable in variables.items() if variable.element_of
+        },
+        "group_scales": [name for name, variable in variables.items() if variable.group_scale],
+        "groups": [name for name, variable in variables.items() if variable.group_level],
+        "latent_names": model.latent,
+        "proper": not any(variable.improper for variable in variables.values()),
+        "axes": {
+            n: _relabelled(variable.axes, _label_to_json)
+            for n, variable in variables.items()
+            if variable.axes
+        },
+        "observed": {name: data.values for name, data in observed.items()},
+        "observed_axes": {
+            n: _relabelled(data.axes, _label_to_json) for n, data in observed.items()
+        },
+        "sample_size": likelihood.sample_size,
+        "describe": likelihood.describe(),
+        "decay": {name: model.decay(name) for name in model.scalar_priors},
+        "moments": {name: least for name, (least, _) in moments.items()},
+        "most_moments": {name: most for name, (_, most) in moments.items()},
+        "spans": _spans(model),
+        "structure": model.structure,
+        "joint_priors": dict(model.joint_priors),
+        "factory": model.factory,
+        "written": list(likelihood.written) if isinstance(likelihood, WrittenOut) else [{}, ""],
+        "computed": {
+            name: (variable.range, variable.axes) for name, variable in model.names.computed.items()
+        },
+    }
+
+
+def _spans(model: Model) -> dict[str, list[list[float]]]:
+    if not isinstance(likelihood := model.likelihood, HasSpans):
+        return {}
+    return {
+        name: list(map(list, likelihood.span(name, model.slots)))
+        for name in model.likelihood.derived
+    }
+
+
+def model_of(facts: Mapping[str, Any], priors: Slots) -> Model:
+    # Format 1 named each element of a latent variable, as in u[A] or share__[0].
+    latent = {name.partition("[")[0].removesuffix("__") for name in facts["latent_names"]}
+
+    def variables(key: str) -> dict[str, Variable]:
+        return {
+            name: Variable(
+                range=limits,
+                axes=_relabelled(facts["axes"].get(name, {}), _label_from_json),
+                group_level=name in facts["groups"],
+                group_scale=name in facts["group_scales"],
+                element_of=facts["wholes"].get(name, ""),
+                latent=key == "derived_ranges" and name in latent,
+                improper=name in latent and not facts["proper"],
+            )
+            for name, limits in facts[key].items()
+        }
+
+    most = facts.get("most_moments", {})  # format 1 kept only the least
+    saved = SavedModel(
+        parameters=variables("parameters"),
+        derived=variables("derived_ranges"),
+        observed={
+            name: Observed(values, _relabelled(facts["observed_axes"][name], _label_from_json))
+            for name, values in facts["observed"].items()
+        },
+        sample_size=facts["sample_size"],
+        description=facts["describe"],
+        structure=facts.get("structure", Structure()),
+        joint_priors=facts.get("joint_priors", {}),
+        factory=facts.get("factory", "from_pymc"),
+        computed={name: Variable(*fields) for name, fields in facts.get("computed", {}).items()},
+        written=Written(*facts.get("written", ({}, ""))),
+        decays=facts["decay"],
+        spans={
+            n: Span(Tail(*low), Tail(*high)) for n, (low, high) in facts.get("spans", {}).items()
+        },
+        moments={
+            name: (least, most.get(name, math.inf)) for name, least in facts["moments"].items()
+        },
+    )
+    return Model(saved, priors)
+
+
+def _relabelled(axes: Axes, convert: Callable[[Any], Any]) -> Axes:
+    return {dim: list(map(convert, coordinates)) for dim, coordinates in axes.items()}
+
+
+def _label_to_json(label: object) -> Any:
+    if isinstance(label, np.bool_ | np.integer | np.float64):
+        return label.item()
+    if isinstance(label, int | float | str) and type(label).__module__ == "builtins":
+        return label
+    with suppress(LookupError, ValueError):  # such as a time zone that has no name
+        if (parts := _parts(label)) and str(_label_from_json(parts)) == str(label):
+            return parts
+    return str(label)
+
+
+def _parts(label: object) -> list[Any] | None:
+    import pandas as pd
+
+    match label:
+        case dt.datetime():
+            return ["time", label.isoformat(), label.tzinfo and str(label.tzinfo)]
+        case dt.date():
+            return ["date", label.isoformat()]
+        case np.datetime64():
+            return ["datetime64", str(label)]
+        case dt.timedelta():
+            return ["duration", str(label)]
+        case pd.Period():
+            return ["period", label.ordinal, label.freqstr]
+        case pd.Interval():
+            return [
+                "interval",
+                _label_to_json(label.left),
+                _label_to_json(label.right),
+                label.closed,
+            ]
+    return None
+
+
+def _label_from_json(stored: Any) -> object:
+    import pandas as pd
+
+    if not isinstance(stored, list):
+        return stored
+    makers: dict[str, Callable[..., object]] = {
+        "time": lambda text, zone: pd.Timestamp(text, tz=zone),
+        "date": dt.date.fromisoformat,
+        "datetime64": np.datetime64,
+        "duration": pd.Timedelta,
+        "period": lambda ordinal, freq: pd.Period(ordinal=ordinal, freq=freq),
+        "interval": lambda left, right, closed: pd.Interval(
+            _label_from_json(left), _label_from_json(right), closed
+        ),
+    }
+    return makers[stored[0]](*stored[1:])

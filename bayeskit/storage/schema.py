@@ -34,7 +34,7 @@ from bayeskit.robustness.prior_predictive import Expected
 from bayeskit.robustness.sweep.result import Sweep
 from bayeskit.sampling.diagnostics import Diagnostics, Mixing
 from bayeskit.sampling.evidence import Evidence
-from bayeskit.storage import fits, models, pymc_facts
+from bayeskit.storage import fits, models
 from bayeskit.structure import Structure
 
 if TYPE_CHECKING:
@@ -151,7 +151,7 @@ KINDS: dict[str, Kind] = {
     "pymc_model": Kind(
         models.is_pymc_model,
         {
-            "facts": pymc_facts.facts_of,
+            "facts": models.facts_of,
             "priors": attrgetter("slots"),
             "quantities": attrgetter("definitions"),
             "beliefs": attrgetter("beliefs"),

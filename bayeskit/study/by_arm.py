@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayeskit import arguments
 from bayeskit.errors import InputError, unknown_name
@@ -14,9 +15,6 @@ from bayeskit.factories.parts.arms import ArmColumn
 from bayeskit.factories.parts.columns import as_outcomes
 from bayeskit.formatting import listed
 from bayeskit.priors.base import number_or_prior
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 type ArgumentNames = Collection[str]  # those that a factory accepts
 
@@ -52,8 +50,6 @@ def arguments_of(
     others: list[ArmColumn],
 ) -> dict[str, Any]:
     """Return the factory's arguments. ``others`` are the columns that might label two rows."""
-    import pandas as pd
-
     rows = pd.DataFrame({key: frame[name] for key, name in columns.items()}, copy=False)
     data, arm = dict(inline), columns.get("arm")
     if "outcome" in rows:
@@ -102,8 +98,6 @@ def arguments_of(
 
 def _by_label(rows: pd.DataFrame, key: str) -> pd.DataFrame:
     """Return a row for each label, with counts added up and measurements ``y`` as one sample."""
-    import pandas as pd
-
     labels, values = rows[key], rows.drop(columns=key)
     groups = values.groupby(labels, observed=True, sort=False)
     if list(values) == ["y"]:

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
 from bayeskit.factories.parts.normal import errors_from_limits
+from bayeskit.model import Model
 from bayeskit.numerics import quietly
-
-if TYPE_CHECKING:
-    import pandas as pd
+from bayeskit.registry import build, parameters_of
 
 _SPREADS = ("se", "variance", "interval")
 _RATIOS = ("OR", "RR", "HR")
@@ -24,7 +24,16 @@ def keys(accepted: Collection[str]) -> list[str]:
     return ["variance", "interval", "level"] if "se" in accepted else []
 
 
-def replaced(accepted: Collection[str], given: Mapping[str, Any]) -> dict[str, Any]:
+def built(factory: str, data: Mapping[str, Any], priors: Mapping[str, object]) -> Model:
+    """Return the factory's model, from data that may state their errors in any of these ways."""
+    accepted = parameters_of(factory)
+    data = _with_errors(accepted, data)
+    for key in sorted(data.keys() - accepted.keys()):
+        raise InputError(f'{key} needs a file with a row for each person, and outcome = "column".')
+    return build(factory, data, priors)
+
+
+def _with_errors(accepted: Collection[str], given: Mapping[str, Any]) -> dict[str, Any]:
     """Return the data with ``se`` in place of a variance or an interval that the factory lacks."""
     data = dict(given)
     if not data.keys() & set(keys(accepted)) - set(accepted):

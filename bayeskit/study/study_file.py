@@ -1,13 +1,14 @@
-"""Study files: a whole analysis, stated in TOML."""
+"""Study files: a whole analysis, stated in TOML, and the transcript that its report quotes."""
 
 from __future__ import annotations
 
+import json
 import re
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -26,18 +27,17 @@ from bayeskit.model.at import At, at
 from bayeskit.planning.design import Design, design
 from bayeskit.planning.historical import historical_prior
 from bayeskit.priors import Prior, elicit
+from bayeskit.reporting.focus import is_shown
 from bayeskit.reporting.labels import Labels
 from bayeskit.robustness.alternatives import BASELINE
 from bayeskit.robustness.bounds import bounds
 from bayeskit.robustness.sweep.analysis import sweep
 from bayeskit.robustness.sweep.grid import MAX_POINTS, Grid
 from bayeskit.study.data_table import data_keys, model_of, placeholder_outcomes
-from bayeskit.study.file_options import TEXT_OPTIONS
-from bayeskit.study.transcript import transcript
 
 type _Table = dict[str, Any]
-
 _SETTINGS = ("title", "model", "claim", "plausible", "null", "seed", "method")
+_TEXT_KEYS = ("title", "name", "why", "file", "sheet", "decimal", "encoding")
 
 
 def run_study(path: str | PathLike[str]) -> Sensitivity | Design:
@@ -100,7 +100,7 @@ def _table(value: Any, keys: Iterable[str] | None = None, required: Iterable[str
             raise InputError(f"{key} belongs at the top of the file, above the first [table].")
         if keys is not None and key not in keys:
             raise unknown_name("key", key, keys)
-        if key in ("title", "name", "why", "file", *TEXT_OPTIONS) and type(value[key]) is not str:
+        if key in _TEXT_KEYS and type(value[key]) is not str:
             raise InputError(f"{key} = {value[key]!r:.60} must be text, in quotes.")
     for key in required:
         if key not in value:
@@ -254,3 +254,55 @@ def _model(factory: str, given: Any, priors: _Table, folder: Path) -> Model:
     with located("[data]"):
         data = _table(given, keys)
     return model_of(factory, data, priors, folder)
+
+
+def transcript(study: Mapping[str, object], seed: int) -> str:
+    """Return the study as TOML, with a comment in place of each column that is withheld."""
+    withheld: list[str] = []
+    shown = _without_long_columns(study, (), withheld)
+    settings = {key: value for key, value in shown.items() if not isinstance(value, dict | list)}
+    lines = list(_lines(settings | {"seed": seed}))
+    for name, value in shown.items():
+        if isinstance(value, dict):
+            lines += ["", f"[{name}]", *_lines(value)]
+        for table in value if isinstance(value, list) else ():
+            lines += ["", f"[[{name}]]", *_lines(table)]
+    comments = [f"# {name} = the values, not shown here" for name in withheld]
+    return "\n".join([*lines, *[""] * bool(comments), *comments])
+
+
+def _without_long_columns(value: Any, path: tuple[str, ...], withheld: list[str]) -> Any:
+    """Copy a value without the long columns of any ``data`` table, which join ``withheld``."""
+    if isinstance(value, list):
+        return [_without_long_columns(item, path, withheld) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {}
+    for key, item in value.items():
+        if "data" in path and isinstance(item, list) and not is_shown(item):
+            withheld.append(".".join(map(_key, (*path, key))))
+        else:
+            kept[key] = _without_long_columns(item, (*path, key), withheld)
+    return kept
+
+
+def _lines(table: Mapping[str, object]) -> Iterator[str]:
+    return (_line(key, value) for key, value in table.items())
+
+
+def _line(key: str, value: object) -> str:
+    if key == "file":  # a Windows path may have either separator
+        value = PureWindowsPath(str(value)).name
+    return f"{_key(key)} = {_value(value)}"
+
+
+def _key(key: str) -> str:
+    return key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _value(key)
+
+
+def _value(value: object) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_lines(value))} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_value, value))}]"
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str | bool) else str(value)

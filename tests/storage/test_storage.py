@@ -17,7 +17,7 @@ import pymc as pm
 import pytest
 
 import bayeskit as bk
-from bayeskit.storage import container, manifest, schema
+from bayeskit.storage import container, schema
 
 DATA = Path(__file__).parent / "data"  # their draws were cut, to keep them small
 
@@ -149,7 +149,7 @@ def test_format_1_keeps_what_is_not_in_a_table(tmp_path):
     assert weights.tolist() == pytest.approx([7 / 33, 26 / 33])  # B(8, 12) : B(14, 6)
     assert mixture.software["bayeskit"] == "0.1.0"
     arms = bk.load(DATA / "format_1_two_proportions.nc")
-    [factor] = manifest.unpack(manifest.pack(arms.baseline)[0]["fit"]["bayes_factors"], {})
+    [factor] = container.unpack(container.pack(arms.baseline)[0]["fit"]["bayes_factors"], {})
     assert (factor["quantity"], factor["upper"]) == ("difference", 0)
     assert factor["bf10"].value == pytest.approx(24.6, abs=0.05)
     for result in (mixture, arms):
@@ -325,7 +325,7 @@ def test_the_keys_of_the_format():
     assert {name: set(kind.readers) for name, kind in schema.KINDS.items()} == {
         name: set(keys.split()) for name, keys in KEYS.items()
     }
-    document, _ = manifest.pack(bk.load(DATA / "format_1_pymc.nc").model)
+    document, _ = container.pack(bk.load(DATA / "format_1_pymc.nc").model)
     assert set(dict(document["pymc_model"]["facts"]["mapping"])) == set(FACTS.split())
 
 
@@ -343,7 +343,7 @@ def test_no_field_of_a_result_is_left_out():
 
 def test_optional_keys_may_be_missing_or_unknown():
     stored = {"estimate": {"value": 0.5, "error": 0.1, "later": {"unheard_of": {}}}}
-    assert manifest.unpack(stored, {}) == (0.5, 0.1, 0)
+    assert container.unpack(stored, {}) == (0.5, 0.1, 0)
 
 
 def test_loading_works_out_nothing_that_was_saved(tmp_path):

@@ -11,10 +11,10 @@ from study.study_data import FORMATS, model_from
 
 import bayeskit as bk
 from bayeskit.datafiles import read_columns
+from bayeskit.datafiles.columns import FileOptions
 from bayeskit.datafiles.missing import find_missing_code, is_missing
+from bayeskit.study.data_file import read_formula_columns
 from bayeskit.study.data_table import model_of
-from bayeskit.study.file_options import FileOptions
-from bayeskit.study.formula_columns import read_formula_columns
 
 CONTROL, TREATED = [3, 4, 2, 4, 5, 3, 4, 3], [5, 6, 4, 5, 7, 5, 4, 6]
 SCORES = pd.DataFrame({"arm": ["control"] * 8 + ["drug"] * 9, "score": [*CONTROL, *TREATED, -99]})

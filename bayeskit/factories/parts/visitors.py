@@ -89,7 +89,7 @@ def _distinct(name: str, column: Any) -> tuple[Indices, list[str]]:
 def _refuse_repeated_visitors(rows: Any, arm: Any, outcome: Any) -> None:
     import pandas as pd
 
-    from bayeskit.datafiles.units import find_repeated_unit
+    from bayeskit.datafiles.repeats import find_repeated_unit
 
     for name in [] if rows is None else [name for name in rows if name not in (arm, outcome)]:
         if np.ndim(rows[name]) == 1 and (

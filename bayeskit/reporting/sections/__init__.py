@@ -10,14 +10,11 @@ from bayeskit.compare.result import Sensitivity
 from bayeskit.reporting.blocks import Section
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.sections import (
-    arms,
     comparison,
+    groups,
     planning,
     posterior,
-    reproduction,
     setting,
-    studies,
-    sweeps,
     trust,
 )
 
@@ -30,20 +27,20 @@ ORDER = (
     setting.conflict,
     planning.design,
     posterior.estimates,
-    posterior.groups,
-    arms.arms,
-    studies.studies,
+    groups.groups,
+    groups.arms,
+    groups.studies,
     posterior.predictions,
     comparison.results,
     comparison.ranking,
     comparison.other_likelihoods,
-    studies.left_out,
-    sweeps.sweeps,
-    sweeps.bounds,
+    groups.left_out,
+    comparison.sweeps,
+    comparison.bounds,
     comparison.scaling,
     trust.failed_checks,
     trust.sampling,
-    reproduction.recipe,
+    trust.recipe,
 )
 
 

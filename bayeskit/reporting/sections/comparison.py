@@ -1,26 +1,47 @@
-"""What changes from one prior to another."""
+"""What changes from one prior to another, and how far a prior can move before the claim flips."""
 
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from bayeskit.claims.bayes_factor import evidence_in_words, from_even_odds
 from bayeskit.compare import printing
+from bayeskit.compare.printing import printed_movement, shift_and_width
 from bayeskit.compare.result import Sensitivity
-from bayeskit.formatting import few, rounded
-from bayeskit.reporting import claim_figures, figures, tables
+from bayeskit.formatting import (
+    SUMMARY_COLUMNS,
+    SUMMARY_HEADINGS,
+    TextRows,
+    counted,
+    few,
+    listed,
+    rounded,
+)
 from bayeskit.reporting.blocks import Block, Picture, Section
-from bayeskit.reporting.focus import against_null, compares, dissenters
-from bayeskit.reporting.labels import Labels
-from bayeskit.reporting.normal_priors import views
-from bayeskit.reporting.short_table import short_table
+from bayeskit.reporting.figures import curves, intervals
+from bayeskit.reporting.focus import (
+    MOST_QUANTITIES,
+    against_null,
+    compares,
+    dissenters,
+    overflow_note,
+    views,
+)
+from bayeskit.reporting.labels import Labels, meaning, templates
+from bayeskit.reporting.sections.opening import map_picture, map_shows_what_decides, short_table
 from bayeskit.robustness import power_scaling
 from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _MOST_DETAILED = 2  # quantities that get a row for each prior
+_QUOTED_PRIOR = re.compile("(?<=“).*(?=”)")
 
 
 def results(result: Sensitivity, labels: Labels) -> Iterator[Section]:
@@ -38,17 +59,17 @@ def results(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         "interval, and width compares those intervals.",
     ]
     detailed = result.claimed or [*result.movements["parameter"], *result.quantities][:1]
-    some = ", or those that move it most" * (len(result.fits) > figures.MOST_CURVES)
+    some = ", or those that move it most" * (len(result.fits) > intervals.MOST_CURVES)
     for name in detailed[:_MOST_DETAILED]:
         caption = f"The posterior of {labels.phrase(name)} under each prior{some}."
-        picture = Picture(caption, partial(figures.comparison, result, name, labels))
-        blocks += [tables.under_each_prior(result, name, labels), picture]
+        picture = Picture(caption, partial(intervals.comparison, result, name, labels))
+        blocks += [_under_each_prior(result, name, labels), picture]
     if (count := result.movements["parameter"].nunique()) > 1:
         said = "For each quantity, this is the prior that moves it most."
         blocks += [
             said,
-            tables.largest_moves(result, labels),
-            tables.overflow_note(count),
+            _largest_moves(result, labels),
+            overflow_note(count),
         ]
     # A scan that never crosses the threshold would not change the reader's mind.
     turning = tuple(scan for scan in result.findings.scans if scan.tips)
@@ -58,6 +79,26 @@ def results(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     caution = " ".join(cautions)
     heading = "Results under each prior" + " or model" * bool(result.findings.other_models)
     yield Section(heading, result.reasons(labels), blocks, caution)
+
+
+def _under_each_prior(result: Sensitivity, quantity: str, labels: Labels) -> TextRows:
+    label = labels[quantity]
+    rows = [[f"{label.heading} under", *SUMMARY_HEADINGS, "shift", "width"]]
+    for _, row in result.rows_of(quantity).iterrows():
+        rows.append(
+            [labels.prior(row["prior"]), *label.cells(row, SUMMARY_COLUMNS), *shift_and_width(row)]
+        )
+    return rows
+
+
+def _largest_moves(result: Sensitivity, labels: Labels) -> TextRows:
+    rows = [["quantity", "prior", "median", "2.5%", "97.5%", "shift", "width"]]
+    most = result.movements.drop_duplicates("parameter").head(MOST_QUANTITIES)
+    for quantity, prior in zip(most["parameter"], most["prior"], strict=True):
+        label, row = labels[quantity], result.rows_of(quantity).set_index("prior").loc[prior]
+        cells = [*label.cells(row, SUMMARY_COLUMNS[2:]), *printed_movement(row)]
+        rows.append([label.heading, labels.prior(prior), *cells])
+    return rows
 
 
 def _strength_of_evidence(result: Sensitivity, labels: Labels) -> Iterator[str]:
@@ -83,9 +124,9 @@ def _strength_of_evidence(result: Sensitivity, labels: Labels) -> Iterator[str]:
 
 def _map(result: Sensitivity, labels: Labels) -> Iterator[Block]:
     """Yield the map, unless it is on the first screen; and how to read it, wherever it is."""
-    if not (picture := claim_figures.map_picture(result, labels)):
+    if not (picture := map_picture(result, labels)):
         return
-    if not claim_figures.map_shows_what_decides(result):
+    if not map_shows_what_decides(result):
         yield picture
     yield (
         "On the map, each prior is normal on the scale of the right-hand axis, and replaces what "
@@ -135,8 +176,45 @@ def ranking(result: Sensitivity, labels: Labels) -> Iterator[Section]:
             "No change to one prior alone moves the claim by more than its Monte Carlo error. The "
             "order below is by how far the estimates move."
         )
-    rows = tables.ranking(result, table["prior"], labels)
+    rows = _ranking_table(result, table["prior"], labels)
     yield Section("Which prior matters most?", lead, [rows])
+
+
+def _ranking_table(result: Sensitivity, priors: pd.Series, labels: Labels) -> TextRows:
+    rows = [["quantity", "its most telling prior", *(part.subject for part in result.parts)]]
+    for parameter, prior in priors.items():
+        value = [by_prior[prior].text(part.threshold) for part, by_prior in result.parts.items()]
+        rows.append([labels[parameter].name, labels.prior(prior), *value])
+    return rows
+
+
+def sweeps(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    for sweep in result.sweeps:
+        how = "Every point is exact."
+        if sweep.anchors:
+            how = (
+                f"Reweighted from {counted(sweep.anchors, 'NUTS fit')} (seed {sweep.seed}). Every "
+                f"point has an ESS of {sweep.table['ess'].min():,.0f} or more, and a Pareto k of "
+                f"at most {sweep.table['pareto_k'].max():.2f}."
+            )
+        if curves.shows_evidence(sweep):
+            how += " The higher a prior's evidence, the better it predicted the data."
+        picture = Picture(how, partial(curves.sweep, sweep, labels))
+        varied = listed(map(labels.phrase, templates(sweep.on, sweep.template)))
+        heading = f"How far can the prior on {varied} move?"
+        axes = [f"{axis} is {said}" for axis in sweep.axes if (said := meaning(sweep, axis))]
+        lead = sweep.in_words(labels) + f" Here {listed(axes)}." * bool(axes)
+        yield Section(heading, lead, [picture], lead * sweep.flips)
+
+
+def bounds(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    if found := result.checks.get("bounds"):
+        picture = Picture("The worst and best cases.", partial(curves.bounds, found, labels))
+        # Only a share that the user chose is one that the reader is known to care about.
+        flips = bool(result.bounds) and found.breakdown <= found.contamination < 1
+        heading = "What if part of the prior is simply wrong?"
+        lead = found.in_words(labels)
+        yield Section(heading, lead, [picture], lead if flips else "")
 
 
 def scaling(result: Sensitivity, labels: Labels) -> Iterator[Section]:
@@ -158,9 +236,28 @@ def scaling(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     )
     blocks: list[Block] = [
         f"This is power-scaling, and {power_scaling.THRESHOLD} or more counts as a move.",
-        tables.power_scaling(table, labels),
-        tables.overflow_note(len(table)),
+        _scaling_table(table, labels),
+        overflow_note(len(table)),
     ]
     # Where priors were compared, the verdict says more than a nudge can.
     caution = lead if moved and not compares(result) else ""
     yield Section(heading, lead, blocks, caution)
+
+
+def _scaling_table(table: pd.DataFrame, labels: Labels) -> TextRows:
+    """Return the power-scaling table, with each distance rounded to about a 15th of itself.
+
+    Its relative error is about 2 / √ESS, and the ESS is 1,000 or more.
+    """
+    if len(table) > MOST_QUANTITIES:
+        table = table.nlargest(MOST_QUANTITIES, "prior")
+    rows = [
+        [
+            labels[name].name,
+            *(rounded(row[key], max(row[key] / 15, 1e-3)) for key in ("prior", "likelihood")),
+            f"{row['pareto_k']:.2f}",
+            _QUOTED_PRIOR.sub(lambda found: labels.prior(found[0]), row["diagnosis"]),
+        ]
+        for name, row in table.iterrows()
+    ]
+    return [["quantity", "prior", "likelihood", "Pareto k", "reading"], *rows]

@@ -13,12 +13,13 @@ from bayeskit.formatting import TextRows, counted, listed, percent, readable
 from bayeskit.model import Model
 from bayeskit.planning.design import Design
 from bayeskit.planning.historical import Historical, historical_priors
-from bayeskit.reporting import design_figures, tables
-from bayeskit.reporting.blocks import Block, Code, Picture, Section
-from bayeskit.reporting.labels import Labels
-from bayeskit.reporting.opening import Opening, stated
+from bayeskit.reporting.blocks import Block, Code, Opening, Picture, Section
+from bayeskit.reporting.figures import curves
+from bayeskit.reporting.focus import MOST_ROWS
+from bayeskit.reporting.labels import Labels, short
 from bayeskit.reporting.recipe import design_program
-from bayeskit.reporting.sections import setting
+from bayeskit.reporting.sections.opening import stated
+from bayeskit.reporting.sections.setting import stated_priors, written_out
 from bayeskit.robustness.alternatives import BASELINE, Alternative
 
 _INFLATED = 2  # times the type I error that is expected, and over 10%, is worth a caution
@@ -48,9 +49,7 @@ def _history(
 
 def _predicted(title: str, name: str, prior: Historical, labels: Labels) -> str:
     label, count = labels[name], prior.hierarchy.likelihood.sample_size
-    low, middle, high = map(
-        tables.short, prior.borrowed.quantile([0.025, 0.5, 0.975]) * label.factor
-    )
+    low, middle, high = map(short, prior.borrowed.quantile([0.025, 0.5, 0.975]) * label.factor)
     return (
         f"Under {'the baseline' if title == BASELINE else labels.prior(title)}, the prior on "
         f"{labels.phrase(name)} comes from {counted(count, 'earlier trial')}. They predict "
@@ -63,7 +62,7 @@ def _trials(hierarchy: Model) -> TextRows:
         name: column for name, column in hierarchy.data.items() if isinstance(column, np.ndarray)
     }
     (names,) = hierarchy.variable("theta").axes.values()
-    if len(names) > tables.MOST_ROWS:
+    if len(names) > MOST_ROWS:
         return []
     rows = zip(names, *data.values(), strict=True)
     return [["trial", *data], *([str(name), *map("{:,.6g}".format, row)] for name, *row in rows)]
@@ -95,8 +94,8 @@ def _curves(plan: Design, labels: Labels) -> Picture:
             "Above, the chance of a false claim as the control drifts; the upright line is its "
             "expected value. Below, the power with the control at that value."
         )
-    some = " Only some priors are drawn." * (len(plan.alternatives) > design_figures.MOST_CURVES)
-    return Picture(caption + some, partial(design_figures.errors, plan, labels))
+    some = " Only some priors are drawn." * (len(plan.alternatives) > curves.MOST_DESIGNS)
+    return Picture(caption + some, partial(curves.errors, plan, labels))
 
 
 def _design(plan: Design, labels: Labels, pictures: list[Picture]) -> Section:
@@ -115,7 +114,7 @@ def _design(plan: Design, labels: Labels, pictures: list[Picture]) -> Section:
             f"The bias of the posterior mean of {labels.phrase(plan.estimand)}, and how often its "
             "95% interval holds the truth, as the control drifts."
         )
-        blocks.append(Picture(caption, partial(design_figures.estimates, plan, labels)))
+        blocks.append(Picture(caption, partial(curves.estimates, plan, labels)))
     worst = plan.worst.loc[BASELINE, "chance"]
     inflated = worst > max(_INFLATED * plan.as_expected[BASELINE], _TOLERABLE)
     caution = f"If the control drifts, the chance of a false claim can reach {percent(worst)}."
@@ -153,8 +152,8 @@ def design_report(plan: Design, labels: Labels) -> tuple[Opening, list[Section]]
         stated(plan.claim, labels), [], "", headline, grounds, [], _curves(plan, labels)
     )
     return first, [
-        Section("The model", _sizes(plan), [setting.written_out(plan.model)]),
-        setting.stated_priors(plan.alternatives, {}, labels),
+        Section("The model", _sizes(plan), [written_out(plan.model)]),
+        stated_priors(plan.alternatives, {}, labels),
         *_history(plan.alternatives, labels),
         _design(plan, labels, [])._replace(caution=""),
         Section(

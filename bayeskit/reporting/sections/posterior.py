@@ -2,20 +2,39 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from bayeskit.compare.result import Sensitivity
+from bayeskit.decisions.predictive_checks import Replicated
 from bayeskit.decisions.residuals import ALONG_ROWS
 from bayeskit.fitting import Fit
-from bayeskit.formatting import few, percent
+from bayeskit.formatting import (
+    SUMMARY_COLUMNS,
+    SUMMARY_HEADINGS,
+    TextRows,
+    few,
+    percent,
+    rounded,
+)
 from bayeskit.model.lookup import element_names
-from bayeskit.model.protocols import Grouped, PoolingStudies
 from bayeskit.planning.historical import historical_priors
-from bayeskit.reporting import check_figures, densities, figures, tables
 from bayeskit.reporting.blocks import Block, Picture, Section
+from bayeskit.reporting.figures import densities, diagnostics
+from bayeskit.reporting.focus import (
+    MOST_QUANTITIES,
+    overflow_note,
+)
 from bayeskit.reporting.labels import Labels
+from bayeskit.robustness.words import Label
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MOST_UPDATED = 3
 _UNIDENTIFIED = re.compile(r"(?<=do not identify )(.+?)(?: \(.*?\))?(?=: )")
@@ -27,17 +46,41 @@ def estimates(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     lead = "Each quantity under the baseline prior. All intervals are equal-tailed, and hold 95%."
     borrowed = historical_priors(fit.model)  # their components mean nothing one by one
     blocks: list[Block] = [
-        tables.estimates(table, labels),
-        tables.overflow_note(len(table)),
-        *(tables.weights(fit, name, labels) for name in fit.mixtures if name not in borrowed),
+        _estimates_table(table, labels),
+        overflow_note(len(table)),
+        *(_weights(fit, name, labels) for name in fit.mixtures if name not in borrowed),
     ]
     unknowns = [e for name in fit.model.unknowns for e in element_names(fit.model, name)]
     shown = [name for name in result.quantities if name in unknowns] or unknowns
     if shown := [*densities.derived_priors(fit.model), *shown]:
-        draw = partial(figures.updating, fit.model, shown[:_MOST_UPDATED], fit, labels)
+        draw = partial(densities.updating, fit.model, shown[:_MOST_UPDATED], fit, labels)
         blocks.append(Picture("How the data turn the baseline prior into the posterior.", draw))
     lead = " ".join([lead, *_point_masses(fit, labels)])
     yield Section("The estimates", lead, blocks, _notes(result, labels))
+
+
+def statistics(heading: str, rows: Iterable[tuple[str, Label, Any]]) -> TextRows:
+    """Return a table of summaries, from each row's name, label and statistics."""
+    body = [[name, *label.cells(row, SUMMARY_COLUMNS)] for name, label, row in rows]
+    return [[heading, *SUMMARY_HEADINGS], *body] if body else []
+
+
+def _estimates_table(table: pd.DataFrame, labels: Labels) -> TextRows:
+    rows = table.head(MOST_QUANTITIES).iterrows()
+    return statistics("quantity", ((labels[name].heading, labels[name], row) for name, row in rows))
+
+
+def _weights(fit: Fit, name: str, labels: Labels) -> TextRows:
+    table = fit.component_weights(name)
+    ess = math.inf if fit.exact else fit.diagnostics.ess_bulk  # it counts the weights' own error
+    rows = [
+        [part, f"{before:.3f}", rounded(after, max(math.sqrt(after * (1 - after) / ess), 1e-3))]
+        for part, (before, after) in table.clip(0, 1).iterrows()
+    ]
+    return [
+        [f"component of the prior on {labels.phrase(name)}", "weight before", "weight after"],
+        *rows,
+    ]
 
 
 def _point_masses(fit: Fit, labels: Labels) -> Iterator[str]:
@@ -56,23 +99,6 @@ def _notes(result: Sensitivity, labels: Labels) -> str:
         return found[0] if phrase == found[1] else phrase
 
     return _UNIDENTIFIED.sub(relabelled, " ".join(result.notes))
-
-
-def groups(result: Sensitivity, labels: Labels) -> Iterator[Section]:
-    fit, likelihood = result.baseline, result.baseline.model.likelihood
-    if isinstance(likelihood, PoolingStudies):  # it has a forest plot
-        return
-    if isinstance(likelihood, Grouped) and (count := likelihood.sample_size):
-        lead = "Under the baseline, a group is drawn towards the common mean, the more if noisy."
-        if count > tables.MOST_ROWS:
-            lead += f" These {tables.MOST_ROWS} of {count:,} run evenly from lowest to highest."
-        draw, label = partial(figures.shrinkage, fit, labels), labels["theta"]
-        rows = [(name, label, row) for name, row in tables.groups(fit).iterrows()]
-        blocks: list[Block] = [
-            Picture("Each group before and after pooling.", draw),
-            tables.statistics(f"{label.heading}, by group", rows),
-        ]
-        yield Section("The groups", lead, blocks)
 
 
 def predictions(result: Sensitivity, labels: Labels) -> Iterator[Section]:
@@ -97,10 +123,16 @@ def predictions(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     # The figure has room for a few: first what misfits, then what could have.
     shown = sorted(checks, key=lambda check: (not check.unusual, check.fitted, check.tail))
     caption = "Posterior predictive check: data simulated from the fit. The line is what was seen."
-    rows = [[check.label, tables.seen(check), check.tail_text, check.reading] for check in checks]
+    rows = [[check.label, _seen(check), check.tail_text, check.reading] for check in checks]
     blocks: list[Block] = [
-        Picture(caption, partial(check_figures.predictive, shown)),
+        Picture(caption, partial(diagnostics.predictive, shown)),
         [["summary", "seen", "posterior tail probability", "reading"], *rows],
         "The readings allow for the number of summaries." * (len(checks) > 1),
     ]
     yield Section(heading, lead, blocks, caution)
+
+
+def _seen(check: Replicated) -> str:
+    whole = float(check.observed).is_integer()
+    spread = float(np.ptp(np.quantile(check.posterior, [0.25, 0.75])))
+    return rounded(check.observed, 1 if whole else spread / 20)

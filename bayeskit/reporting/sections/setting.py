@@ -7,21 +7,40 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
+from typing import Any
+
+import numpy as np
 
 from bayeskit.compare.checks import prior_chance
 from bayeskit.compare.result import Sensitivity
 from bayeskit.compare.verdict import Verdict, outcome
 from bayeskit.compare.views import View
-from bayeskit.formatting import UNDEFINED, counted, few, listed, readable
+from bayeskit.factories.parts.two_arms import ARMS, LabelledArms
+from bayeskit.formatting import (
+    UNDEFINED,
+    TextRows,
+    counted,
+    few,
+    listed,
+    readable,
+)
 from bayeskit.model import Model
 from bayeskit.model.expanded import unexpanded
-from bayeskit.model.protocols import HasEquations, WrittenOut
-from bayeskit.priors.base import spell
-from bayeskit.reporting import check_figures, tables
+from bayeskit.model.protocols import (
+    Grouped,
+    HasEquations,
+    PoolingStudies,
+    SeparableArray,
+    WrittenOut,
+)
+from bayeskit.priors.base import explain, spell
 from bayeskit.reporting.blocks import Block, Code, Picture, Section
-from bayeskit.reporting.labels import Labels
-from bayeskit.reporting.normal_priors import views
-from bayeskit.reporting.tables import short
+from bayeskit.reporting.figures import diagnostics
+from bayeskit.reporting.focus import (
+    MOST_ROWS,
+    views,
+)
+from bayeskit.reporting.labels import Labels, centre_and_span, short
 from bayeskit.robustness.alternatives import BASELINE, Alternative
 from bayeskit.robustness.prior_predictive import Expected, by_summary, expected_rows
 
@@ -32,6 +51,7 @@ _REPLACING = (
 )
 _SURPRISING = 0.05
 _MOST_COMPARED = 3  # summaries of the data that get a row for each prior
+_REPLACES = "It replaces what the priors above imply for this quantity."
 
 
 def model(result: Sensitivity, labels: Labels) -> Iterator[Section]:
@@ -43,7 +63,7 @@ def model(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         known and f"The baseline takes as known: {known}.",
         *(f"{name} stands for {text}." for name, text in baseline.definitions.items()),
         glossary and [["in the model", "in this report"], *glossary],
-        tables.data(baseline),
+        _data(baseline),
     ]
     yield Section("The model and the data", baseline.describe(), blocks)
 
@@ -76,6 +96,35 @@ def _equations(model: Model) -> Sequence[str]:
     ]
 
 
+def _data(model: Model) -> TextRows:
+    """Return the data as a table, if they are columns and short enough to print."""
+    likelihood = model.likelihood
+    if isinstance(likelihood, PoolingStudies | SeparableArray):  # they have sections of their own
+        return []
+    columns = {
+        name: [f"{value:.12g}" for value in values]
+        for name, values in _columns(model)
+        if isinstance(values, np.ndarray) and values.ndim == 1 and 0 < len(values) <= MOST_ROWS
+    }
+    if isinstance(likelihood, Grouped) and columns:
+        columns = {"group": list(map(str, model.variable("theta").axes["group"]))} | columns
+        return [list(columns), *map(list, zip(*columns.values(), strict=True))]
+    rows = [[name, ", ".join(values)] for name, values in columns.items()]
+    order = ", ".join(ARMS) if isinstance(likelihood, LabelledArms) else "values"
+    if arms := model.data.get("arms"):
+        order = ", ".join(map("{} ({})".format, ARMS, arms))
+    order = order if columns.keys() <= model.data.keys() else "values"
+    return [["data", order], *rows] if rows else []
+
+
+def _columns(model: Model) -> Iterator[tuple[str, object]]:
+    for name, values in model.data.items():
+        if isinstance(values, tuple) and len(values) == len(ARMS):
+            yield from zip([f"{name}, {arm}" for arm in ARMS], values, strict=True)
+        else:
+            yield name, values
+
+
 def priors(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     yield stated_priors(result.alternatives, views(result), labels)
 
@@ -87,15 +136,70 @@ def stated_priors(
     lead = f"The baseline is {readable(baseline.text)}."
     if not baseline.text or len(lead) > _LONGEST_LEAD:
         lead = f"The baseline has {counted(len(baseline.model.priors), 'prior')}."
-    blocks: list[Block] = [baseline.why, tables.baseline_priors(baseline.model, labels)]
+    blocks: list[Block] = [baseline.why, _baseline_priors(baseline.model, labels)]
     if others := len(alternatives) - 1:
         lead += f" It is compared with {counted(others, 'alternative')}."
         is_replacing = any(alternative.stated for alternative in alternatives.values())
         blocks += [
             "Each alternative changes only what its row shows." + _REPLACING * is_replacing,
-            tables.alternative_priors(alternatives, viewed, labels),
+            _alternative_priors(alternatives, viewed, labels),
         ]
     return Section("The priors", lead, blocks)
+
+
+def _baseline_priors(model: Model, labels: Labels) -> TextRows:
+    rows = [
+        [labels[name].name, readable(explain(prior, name)), str(prior.origin or "")]
+        for name, prior in model.priors.items()
+    ]
+    for belief in model.beliefs:
+        text = readable(belief.listing.replace(f"{belief.quantity} ~ ", "", 1))
+        rows.append([labels[belief.quantity].name, text, _REPLACES * bool(belief.correction)])
+    return _with_reasons(["quantity", "baseline prior"], rows)
+
+
+def _alternative_priors(
+    every: Mapping[str, Alternative], views: Mapping[str, View], labels: Labels
+) -> TextRows:
+    rows = []
+    for name, alternative in every.items():
+        if name == BASELINE:
+            continue
+        text, why = readable(_changes(alternative, every[BASELINE].model)), alternative.why
+        if view := views.get(name):
+            text += (
+                f". That is {labels.phrase(view.effect.quantity)} {centre_and_span(view, labels)}."
+            )
+            why = view.reason(labels)
+        reason = " ".join([why, *_origins(alternative.priors, labels)]).strip()
+        rows.append([labels.prior(name), text, reason])
+    return _with_reasons(["alternative", "prior"], rows)
+
+
+def _with_reasons(header: list[str], rows: TextRows) -> TextRows:
+    """Return the table with its last column headed "reason", or without it if it is empty."""
+    if not any(row[-1] for row in rows):
+        return [header, *(row[:-1] for row in rows)] if rows else []
+    return [[*header, "reason"], *rows]
+
+
+def _changes(alternative: Alternative, baseline_model: Model) -> str:
+    """Return an alternative's priors as text, or only its beliefs if it just adds some."""
+    added = [belief for belief in alternative.model.beliefs if belief not in baseline_model.beliefs]
+    same = alternative.model.priors == baseline_model.priors and all(
+        b in alternative.model.beliefs for b in baseline_model.beliefs
+    )
+    if added and same and not (alternative.other_likelihood or alternative.stated):
+        return "; ".join(belief.listing for belief in added)
+    return alternative.text
+
+
+def _origins(priors: Mapping[str, object], labels: Labels) -> list[str]:
+    return [
+        f"The prior on {labels.phrase(parameter)}: {origin}"
+        for parameter, prior in priors.items()
+        if (origin := getattr(prior, "origin", None))
+    ]
 
 
 def prior_predictions(result: Sensitivity, labels: Labels) -> Iterator[Section]:
@@ -115,9 +219,9 @@ def prior_predictions(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         found = dict(islice(found.items(), _MOST_COMPARED))
         if len(result.expectations) < len(result.alternatives) - 1:
             caption += " It shows only the most telling priors that can be simulated from."
-        blocks = [Picture(caption, partial(check_figures.expectations, found, labels))]
+        blocks = [Picture(caption, partial(diagnostics.expectations, found, labels))]
     elif checks:
-        draw = partial(check_figures.predictive, checks, before=True)
+        draw = partial(diagnostics.predictive, checks, before=True)
         blocks = [Picture(caption, draw)]
     table = expected_rows(by_summary({BASELINE: stated}) | found, labels)
     yield Section("What does the prior expect of the data?", lead, blocks and [*blocks, table])
@@ -141,7 +245,7 @@ def weight(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         "prior_sample_size": "worth (ELIR)",
         "prior_probability": f"{claim and claim.subject} before any data",
     }
-    if len((rows := tables.by_prior(result, headings, labels))[0]) > 1:
+    if len((rows := _by_prior(result, headings, labels))[0]) > 1:
         undefined = (
             "A measure is undefined where a prior is improper, has a jump or a spike, is on a "
             "derived quantity, or shares the data with other unknowns."
@@ -169,8 +273,32 @@ def conflict(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     caution = "The data conflict with the baseline prior: under it, they would be a surprise."
     blocks: list[Block] = [
         "The table gives the chance, under each prior, of data no likelier than these.",
-        tables.by_prior(result, {"prior_conflict": "tail probability"}, labels),
+        _by_prior(result, {"prior_conflict": "tail probability"}, labels),
     ]
     yield Section(
         "Do the data contradict the prior?", lead, blocks, caution * (BASELINE in conflicting)
     )
+
+
+def _by_prior(result: Sensitivity, headings: dict[str, str], labels: Labels) -> TextRows:
+    """Return the columns of `Sensitivity.priors` that ``headings`` names, where they exist."""
+    table = result.priors
+    columns = {
+        column: f"{heading}, {labels[arm].name}"
+        if (arm := column[len(check) + 1 : -1])
+        else heading
+        for check, heading in headings.items()
+        for column in table.filter(like=check)  # a check of one arm is named check[arm]
+    }
+
+    def text(column: str, row: Any) -> str:
+        if column == "prior_probability" and result.claim:
+            return prior_chance(row).text(result.claim.threshold)
+        return short(row[column])
+
+    rows = [
+        [labels.prior(name), *(text(c, row) for c in columns)] for name, row in table.iterrows()
+    ]
+    if len(rows) > 2 and all(row[1:] == rows[0][1:] for row in rows):
+        rows = [[f"each of the {len(rows)}", *rows[0][1:]]]
+    return [["prior", *columns.values()], *rows]

@@ -1,20 +1,33 @@
-"""Whether the computation can be trusted."""
+"""Whether the computation can be trusted, and how to repeat it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from bayeskit.compare.checks import FIT_ERRORS, PRIOR_ERRORS
 from bayeskit.compare.result import Sensitivity
-from bayeskit.formatting import counted
-from bayeskit.reporting import check_figures, tables
-from bayeskit.reporting.blocks import Block, Picture, Section
-from bayeskit.reporting.check_figures import MOST_PANELS
+from bayeskit.fitting import Fit
+from bayeskit.formatting import (
+    TextRows,
+    counted,
+)
+from bayeskit.reporting.blocks import Block, Code, Picture, Section
+from bayeskit.reporting.figures import diagnostics
+from bayeskit.reporting.figures.diagnostics import MOST_PANELS
+from bayeskit.reporting.focus import (
+    MOST_QUANTITIES,
+    compares,
+)
 from bayeskit.reporting.labels import Labels
+from bayeskit.reporting.recipe import digest, program
 from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
 
 _HEADING = "Can the numbers be trusted?"
+_SAMPLING = (
+    *("prior", "method", "draws", "R-hat", "ESS"),
+    *("divergences", "tree depth", "Pareto k", "gap to exact"),
+)
 
 
 def failed_checks(result: Sensitivity, labels: Labels) -> Iterator[Section]:
@@ -34,7 +47,7 @@ def sampling(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     if not any(fit.diagnostics.draws for fit in result.fits.values()):
         yield Section(_HEADING, "Every posterior was computed exactly, without sampling.")
         return
-    fit, rows = result.baseline, tables.sampling(result, labels)
+    fit, rows = result.baseline, _sampling_table(result, labels)
     lead = (
         "Every NUTS run passed its checks: R-hat at most 1.01, and bulk and tail effective "
         "sample sizes (ESS) of 1,000 or more."
@@ -61,9 +74,66 @@ def sampling(result: Sensitivity, labels: Labels) -> Iterator[Section]:
             "draws, one chain to a row. Chains that agree stay near the dashed lines."
         )
         blocks += [
-            Picture(caption, partial(check_figures.ranks, fit, shown, labels)),
-            tables.mixing(fit, slowest, labels),
+            Picture(caption, partial(diagnostics.ranks, fit, shown, labels)),
+            _mixing_table(fit, slowest, labels),
             f"Of {len(mixing):,} quantities, these mix most slowly."
-            * (len(mixing) > tables.MOST_QUANTITIES),
+            * (len(mixing) > MOST_QUANTITIES),
         ]
     yield Section(_HEADING, lead, blocks)
+
+
+def _sampling_table(result: Sensitivity, labels: Labels) -> TextRows:
+    """Return each fit's sampler diagnostics, without the columns that are empty."""
+    rows = [{"prior": labels.prior(name)} | _checks(fit) for name, fit in result.fits.items()]
+    header = [column for column in _SAMPLING if any(column in row for row in rows)]
+    return [header, *([row.get(column, "") for column in header] for row in rows)]
+
+
+def _checks(fit: Fit) -> dict[str, str]:
+    diagnostics = fit.diagnostics
+    if not diagnostics.draws:
+        return {"method": "exact"}
+    cells = {
+        "draws": f"{diagnostics.draws:,}",
+        "R-hat": f"{diagnostics.r_hat:.3f}",
+        "ESS": f"{min(diagnostics.ess_bulk, diagnostics.ess_tail):,.0f}",
+    }
+    if diagnostics.disagreement is not None:
+        cells["gap to exact"] = f"{diagnostics.disagreement:.1f}"
+    if diagnostics.pareto_k is not None:
+        return cells | {"method": "reweighted", "Pareto k": f"{diagnostics.pareto_k:z.2f}"}
+    return cells | {
+        "method": "NUTS",
+        "divergences": f"{diagnostics.divergences:,}",
+        "tree depth": str(diagnostics.tree_depth),
+    }
+
+
+def _mixing_table(fit: Fit, slowest: Sequence[str], labels: Labels) -> TextRows:
+    kept = set(slowest[:MOST_QUANTITIES])
+    rows = [
+        [
+            labels[name].name,
+            f"{chains.r_hat:.3f}",
+            f"{chains.ess_bulk:,.0f}",
+            f"{chains.ess_tail:,.0f}",
+        ]
+        for name, chains in fit.mixing.items()
+        if name in kept
+    ]
+    return [["quantity, under the baseline", "R-hat", "bulk ESS", "tail ESS"], *rows]
+
+
+def recipe(result: Sensitivity, labels: Labels) -> Iterator[Section]:
+    if study := result.study:
+        how, code = "Give this study file to the command bayeskit report.", Code(study, "toml")
+    else:
+        how, code = "Run this program.", Code(program(result), "python")
+    software = ", ".join(f"{name} {version}" for name, version in result.software.items())
+    blocks: list[Block] = [
+        code,
+        "A report on the same data has this same SHA-256 digest of them:",
+        Code(digest(result.baseline.model)),
+        f"Software{'' if compares(result) else ' that wrote this report'}: {software}.",
+    ]
+    yield Section("Reproducing this report", f"{how} Seed {result.seed}.", blocks)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from bayeskit.exact import Exact
 from bayeskit.exact.independent import Independent
@@ -19,12 +20,65 @@ from bayeskit.model.protocols import Tractable
 from bayeskit.numerics import Array, Interval, inside, quietly
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Point, Prior
-from bayeskit.reporting.canvas import BLUE, COLOURS, GREY, INK, ORANGE, label, legend
+from bayeskit.reporting.figures import canvas
+from bayeskit.reporting.figures.canvas import (
+    BLUE,
+    COLOURS,
+    GREY,
+    INK,
+    ORANGE,
+    label,
+    legend,
+    stacked,
+    styled,
+)
+from bayeskit.reporting.labels import NO_LABELS, Labels
 from bayeskit.structure import LIKELIHOOD
 
+MOST_PANELS = 6
+_PANEL = 2.3
 _LEVELS = np.linspace(0.005, 0.995, 34)
 _SMALL_MASS = 0.03
 _BOUND_MARGIN = 0.02  # a spike within this share of the width from a bound may leave the figure
+
+
+@styled
+def distribution(shown: Posterior, labels: Labels = NO_LABELS) -> Figure:
+    figure, (axes,) = stacked([3.0])
+    _distribution(axes, shown)
+    canvas.name_axis(axes.xaxis, labels[shown.name])
+    return figure
+
+
+@styled
+def distributions(shown: Mapping[str, Posterior], name: str, labels: Labels = NO_LABELS) -> Figure:
+    figure, (axes,) = stacked([3.2])
+    overlay(axes, shown, name)
+    canvas.name_axis(axes.xaxis, labels[name])
+    legend(axes)
+    return figure
+
+
+@styled
+def prior(shown: Prior) -> Figure:
+    figure, (axes,) = stacked([3.0])
+    prior_alone(axes, shown)
+    return figure
+
+
+@styled
+def updating(
+    model: Model, names: Sequence[str], fit: Fit | None = None, labels: Labels = NO_LABELS
+) -> Figure:
+    """Draw prior, likelihood and posterior; or the last alone, for a quantity with no prior."""
+    figure, panels = stacked([_PANEL if len(names) > 1 else 3.0] * len(names))
+    for axes, name in zip(panels, names, strict=True):
+        if fit and not (unknown_behind(model, name) or name in derived_priors(model)):
+            _distribution(axes, fit.best(name), prob=0)
+        else:
+            _updating(axes, model, name, fit)
+        canvas.name_axis(axes.xaxis, labels[name])
+    return figure
 
 
 def window(distribution: Posterior) -> Interval:
@@ -79,7 +133,7 @@ def _atom(axes: Axes, place: float, mass: float, colour: str, name: str | None =
     axes.axvline(place, 0, mass, gid=name, **style)
 
 
-def distribution(axes: Axes, shown: Posterior, prob: float = 0.95) -> None:
+def _distribution(axes: Axes, shown: Posterior, prob: float = 0.95) -> None:
     """Draw one distribution, and shade the highest-density set that holds ``prob``."""
     if shown.discrete:
         _bars(axes, shown)
@@ -139,7 +193,7 @@ def overlay(axes: Axes, shown: Mapping[str, Posterior], name: str) -> None:
 
 def prior_alone(axes: Axes, prior: Prior) -> None:
     if prior.has_point_mass:
-        distribution(axes, Posterior.from_prior(prior, str(prior)), prob=0)
+        _distribution(axes, Posterior.from_prior(prior, str(prior)), prob=0)
         return
     x = _range(prior, None, None, "", prior.support)
     top = height(x, density := prior.pdf(x) + 0 * x, prior.support)
@@ -154,7 +208,7 @@ def derived_priors(model: Model) -> dict[str, Prior]:
 
 
 @quietly
-def updating(axes: Axes, model: Model, name: str, fit: Fit | None = None) -> None:
+def _updating(axes: Axes, model: Model, name: str, fit: Fit | None = None) -> None:
     """Draw a quantity's prior, its likelihood and, given a fit, its posterior."""
     if unknown := unknown_behind(model, name):
         prior = model.normalised_priors.get(unknown, model.unknowns[unknown])

@@ -16,6 +16,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import Bbox, blended_transform_factory
 
+from bayeskit.compare.verdict import Verdict
 from bayeskit.process import exclusive, silenced
 from bayeskit.robustness.words import Label
 
@@ -24,7 +25,6 @@ BLUE, ORANGE, VERMILION = "#0072B2", "#E69F00", "#D55E00"
 COLOURS = BLUE, ORANGE, "#009E73", VERMILION, "#CC79A7", "#56B4E9"
 INK, GREY = "#222222", "#888888"
 WIDTH = 6.0  # inches: narrow enough to read on a phone
-
 _STYLE: Any = {
     "text.parse_math": False,  # users' text stays text
     "text.usetex": False,
@@ -41,6 +41,11 @@ _STYLE: Any = {
     "lines.linewidth": 1.8,
     "svg.fonttype": "none",  # the browser draws the text, so any script will show
     "svg.hashsalt": "bayeskit",
+}
+MARKS = {
+    Verdict.HOLDS: (BLUE, "o"),
+    Verdict.FAILS: (VERMILION, "X"),
+    Verdict.TOO_CLOSE: (GREY, "D"),
 }
 
 

@@ -13,8 +13,8 @@ from bayeskit.decisions.predictive_checks import Replicated
 from bayeskit.fitting import Fit
 from bayeskit.model.lookup import locate
 from bayeskit.numerics import Array
-from bayeskit.reporting import canvas
-from bayeskit.reporting.canvas import BLUE, COLOURS, GREY, INK, label, stacked, styled
+from bayeskit.reporting.figures import canvas
+from bayeskit.reporting.figures.canvas import BLUE, COLOURS, GREY, INK, label, stacked, styled
 from bayeskit.reporting.labels import NO_LABELS, Labels
 from bayeskit.robustness.prior_predictive import Expected
 

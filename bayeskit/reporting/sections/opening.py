@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from bayeskit.claims.bayes_factor import evidence_in_words
 from bayeskit.claims.claims import Claim
@@ -12,41 +13,30 @@ from bayeskit.compare.printing import scale_of_views, what_is_established
 from bayeskit.compare.result import Sensitivity
 from bayeskit.compare.verdict import Verdict, most_telling, outcome
 from bayeskit.formatting import TextRows, capitalised, counted, listed
-from bayeskit.reporting import claim_figures, figures
-from bayeskit.reporting.blocks import Picture
-from bayeskit.reporting.focus import against_null, compares, dissenters
-from bayeskit.reporting.labels import Labels
-from bayeskit.reporting.normal_priors import views
-from bayeskit.reporting.short_table import formula, short_table
+from bayeskit.reporting.blocks import Opening, Picture, Quoted
+from bayeskit.reporting.figures import densities, intervals, maps
+from bayeskit.reporting.focus import (
+    against_null,
+    compares,
+    dissenters,
+    shortlist,
+    views,
+)
+from bayeskit.reporting.labels import Labels, centre_and_span, formula
 from bayeskit.robustness.alternatives import BASELINE
 
 _MOST_ESTIMATES, _MOST_DISSENTERS, _MOST_PRIORS = 4, 2, 12
 _GLOSS = "A prior is what someone believes before the data; the baseline is the analyst's own."
-
-
-class Quoted(NamedTuple):
-    name: str
-    median: str
-    interval: str
-
-
-class Opening(NamedTuple):
-    claim: str
-    estimates: list[Quoted]
-    tone: str  # the verdict's name, for its colour
-    headline: str
-    grounds: str
-    dissent: list[str]
-    picture: Picture | None
-    table: TextRows | None = None
-    note: str = ""  # under the table
+_LEAST_ANSWERED = 0.25  # of a map that is worth showing
 
 
 def opening(result: Sensitivity, labels: Labels) -> Opening:
     names = _quoted(result, labels)
     estimates = [_estimate(result, labels, name, BASELINE) for name in names]
     if not compares(result):
-        draw = partial(figures.updating, result.baseline.model, names[:1], result.baseline, labels)
+        draw = partial(
+            densities.updating, result.baseline.model, names[:1], result.baseline, labels
+        )
         picture = Picture("What is believed after the data.", draw) if names else None
         grounds = "To see whether these estimates depend on it, compare it with others."
         return Opening("", estimates, "", "Only one prior was tried.", grounds, [], picture)
@@ -140,9 +130,7 @@ def _dissent(result: Sensitivity, claim: Claim, labels: Labels) -> Iterator[str]
 
 
 def _claim_picture(result: Sensitivity, claim: Claim, labels: Labels) -> Picture:
-    if claim_figures.map_shows_what_decides(result) and (
-        picture := claim_figures.map_picture(result, labels)
-    ):
+    if map_shows_what_decides(result) and (picture := map_picture(result, labels)):
         return picture._replace(caption=f"{picture.caption} {_GLOSS}")
     others = most_telling(claim, result.estimates)
     kept = {BASELINE, *others[: max(_MOST_PRIORS // len(result.parts), 3) - 1]}
@@ -152,7 +140,7 @@ def _claim_picture(result: Sensitivity, claim: Claim, labels: Labels) -> Picture
         which = (
             f"the baseline, and the {len(shown) - 1} of {len(others)} others that test it hardest"
         )
-    draw = partial(claim_figures.against_threshold, result, shown, labels)
+    draw = partial(intervals.against_threshold, result, shown, labels)
     return Picture(f"The claim under {which}. It holds in the shaded part. {_GLOSS}", draw)
 
 
@@ -172,5 +160,70 @@ def _movement_picture(result: Sensitivity, labels: Labels) -> Picture | None:
         return None
     name = result.movements.iloc[0]["parameter"]
     which = "each prior" if len(result.fits) <= _MOST_PRIORS else "the priors that move it most"
-    draw = partial(figures.comparison, result, name, labels, curves=0, rows=_MOST_PRIORS)
+    draw = partial(intervals.comparison, result, name, labels, curves=0, rows=_MOST_PRIORS)
     return Picture(f"The estimate of {labels.phrase(name)} under {which}. {_GLOSS}", draw)
+
+
+def short_table(result: Sensitivity, labels: Labels) -> TextRows:
+    summary = result.summary()
+    quantity = summary["quantity"].iloc[0]
+    label, statistics = labels[quantity], result.rows_of(quantity).set_index("prior")
+    viewed, names = views(result), shortlist(result)
+
+    def before(name: str) -> str:
+        text = formula(result.alternatives[name], labels) or "see “The priors”"
+        if "; " not in text:  # the next column names the quantity
+            text = text.removeprefix(f"{label.name}: ").removeprefix(f"{quantity} ~ ")
+        if not (view := viewed.get(name)):
+            return text
+        effect = view.effect.quantity
+        is_unsaid = effect == labels.main_effect != quantity
+        return f"{labels[effect].name} " * is_unsaid + f"{centre_and_span(view, labels)}: {text}"
+
+    def after(name: str) -> str:
+        if name in statistics.index:
+            return "{} ({})".format(*label.estimate(statistics.loc[name]))
+        fixed = summary.loc[name, "median"]
+        return "" if math.isnan(fixed) else f"fixed at {label.stated(fixed)}"
+
+    columns = [
+        ["prior", *map(labels.prior, names)],
+        ["before the data", *map(before, names)],
+        [f"{label.name} (95% interval)", *map(after, names)],
+    ]
+    for part, estimates in result.parts.items():
+        measure = labels.scale(part).name
+        measure = "probability" if part.is_probability and len(result.parts) == 1 else measure
+        columns.append([measure, *(labels.value(part, estimates[name]) for name in names)])
+    if claim := result.claim:
+        columns.append(["claim", *(outcome(claim, result.estimates[n]).value for n in names)])
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def map_picture(result: Sensitivity, labels: Labels) -> Picture | None:
+    """Return the result's map with its shortlist marked; None if it has none, or a blank one."""
+    sweep = result.map
+    if not (sweep and sweep.claim) or sweep.table["value"].notna().mean() < _LEAST_ANSWERED:
+        return None
+    names, estimates = shortlist(result), result.parts[sweep.claim]
+    which = "The claim" if len(result.parts) == 1 else capitalised(labels.claim(sweep.claim))
+    caption = (
+        f"{which} under every bell-shaped prior on {labels.phrase(sweep.target)}. The lower a "
+        "prior lies, the firmer it is."
+    )
+    marked = {name: estimates[name] for name in names if name in sweep.marks}
+    if len(marked) < len(names):
+        caption += " Some priors, such as those on something else, have no place on it."
+    return Picture(caption, partial(maps.prior_map, sweep, labels, marked))
+
+
+def map_shows_what_decides(result: Sensitivity) -> bool:
+    """Return whether the map shows an alternative, and the one that disagrees most if any does."""
+    if not ((sweep := result.map) and (part := sweep.claim)):
+        return False
+    estimates = result.parts[part]
+    return bool(sweep.marks.keys() - {BASELINE}) and all(
+        outcome(part, estimates[name]) != outcome(part, estimates[BASELINE])
+        and maps.shows(sweep, name, estimates[name])
+        for name in dissenters(result)[:1]
+    )

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Annotation
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from matplotlib.transforms import Bbox
 from scipy.interpolate import interpn
 from scipy.ndimage import distance_transform_edt
 from scipy.special import ndtri
@@ -20,11 +22,10 @@ from bayeskit.compare.effect_likelihood import CONTRADICTED
 from bayeskit.compare.verdict import outcome
 from bayeskit.model.scales import Scale
 from bayeskit.numerics import POSITIVE, REAL, Array, Mask, quietly
-from bayeskit.reporting import canvas, normal_priors
-from bayeskit.reporting.canvas import GREY, INK, label, stacked, styled
-from bayeskit.reporting.figures import MARKS
-from bayeskit.reporting.labels import Labels
-from bayeskit.reporting.lettering import Lettering
+from bayeskit.process import silenced
+from bayeskit.reporting.figures import canvas
+from bayeskit.reporting.figures.canvas import GREY, INK, MARKS, label, stacked, styled
+from bayeskit.reporting.labels import Labels, normal_centre, normal_span
 from bayeskit.robustness.sweep.result import Sweep
 
 _HOLDS, _FAILS, _CONTOUR = "#c9e1f0", "#fdefdf", "#6b6b6b"  # the first two differ in grey as well
@@ -32,8 +33,11 @@ _CHANCES = np.array([0.05, 0.5, 0.8, 0.9, 0.95, 0.99, 0.999])
 _MOST_MARKS = 12
 _TEXT_BACKGROUND = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.8, "lw": 0}
 _POINTERS = {(0, 1): "^", (0, -1): "v", (1, 0): ">", (-1, 0): "<"}
-
 type Mark = tuple[tuple[float, float], str]  # the place of a point, and its name
+_SIDES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
+_GAPS = 6, 16, 30, 48, 70, 100  # points between a mark and its name
+_MARK, _PADDING = 5, 2  # points
+_COLLISION, _CROSSING = 1000, 14  # what each costs, in points of distance
 
 
 class Surface(NamedTuple):
@@ -125,8 +129,8 @@ def _spread_axes(axes: Axes, sweep: Sweep, grid: Surface, scale: Scale, labels: 
     canvas.log_scale(axes, "y", most=9)
     sds = [sd for sd in axes.get_yticks() if grid.y[0] <= sd <= grid.y[-1]]
     middle = float(scale.unbounded(centre))
-    axes.set_yticks(sds, [normal_priors.span(effect, scale, middle, sd) for sd in sds], fontsize=9)
-    null_text = normal_priors.centre(effect, scale, middle, grid.y[0])
+    axes.set_yticks(sds, [normal_span(effect, scale, middle, sd) for sd in sds], fontsize=9)
+    null_text = normal_centre(effect, scale, middle, grid.y[0])
     axes.set_ylabel(f"prior spread: 95% interval if centred on {label(null_text, 20, 1)}")
     right = axes.secondary_yaxis("right")
     factor = effect.factor if scale.range == REAL else 1
@@ -182,7 +186,7 @@ def contours(axes: Axes, sweep: Sweep, labels: Labels, marks: Sequence[Mark] = (
     canvas.legend(axes, title=label(f"Contours: {scale.name}", 76))
     axes.set(xlim=grid.x[[0, -1]], ylim=grid.y[[0, -1]])
 
-    lettering = Lettering(axes, [place for place, _ in marks], tipping)
+    lettering = _Lettering(axes, [place for place, _ in marks], tipping)
     for place, text in marks:
         lettering.beside(place, text, bbox=_TEXT_BACKGROUND | {"alpha": 0.6})
     for text, is_inside in regions.items():
@@ -277,3 +281,79 @@ def _deepest(grid: Surface, is_inside: Mask) -> Array:
     places = np.transpose([axis.ravel() for axis in np.meshgrid(grid.x, grid.y)])
     order = np.argsort(-depths, kind="stable")
     return places[order[depths[order] > 1]]
+
+
+class _Lettering:
+    """Writes texts where they overlap no mark, line or earlier text. Draw the axes first."""
+
+    def __init__(self, axes: Axes, marks: Iterable[Sequence[float]], line: Array) -> None:
+        figure: Any = axes.figure
+        with silenced("Glyph .* missing"):
+            figure.get_layout_engine().execute(figure)
+        self._axes, self._point = axes, figure.dpi / 72
+        self._line = axes.transData.transform(line)
+        self._taken = [self._box(mark, np.full(2, 2 * _MARK * self._point)) for mark in marks]
+
+    def beside(self, mark: Sequence[float], text: str, **style: Any) -> None:
+        """Name a mark, with a line to it if there is no room close by."""
+        written, size = self._write(text, mark, style)
+        choices = [
+            (gap, side * (size / 2 + gap * self._point / np.hypot(*side)))
+            for gap in _GAPS
+            for side in _SIDES
+        ]
+        start = self._axes.transData.transform(mark)
+
+        def cost(choice: tuple[int, Array]) -> float:
+            gap, offset = choice
+            leader = np.linspace(start, start + offset, 30)
+            crossed = sum(
+                bool(box.count_contains(leader)) for box in self._taken if not box.contains(*start)
+            )
+            return gap + 3 * _CROSSING * crossed + self._cost(self._box(mark, size, offset))
+
+        gap, offset = min(choices, key=cost)
+        if gap > _GAPS[0]:  # later text avoids the line to it too
+            self._line = np.r_[self._line, np.linspace(start, start + offset, 30)]
+        written.set_position(tuple(offset / self._point))
+        written.arrow_patch.set_visible(gap > _GAPS[0])  # type: ignore[union-attr]
+        self._taken.append(self._box(mark, size, offset))
+
+    def at_one_of(self, places: Array, text: str, **style: Any) -> None:
+        """Write the text at the first place that is free; if none is, leave it out."""
+        written, size = self._write(text, (0, 0), style)
+        written.arrow_patch.set_visible(False)  # type: ignore[union-attr]
+        for place in places:
+            if not self._cost(box := self._box(place, size)):
+                written.xy = tuple(place)
+                self._taken.append(box)
+                return
+        written.remove()
+
+    def _write(self, text: str, place: Any, style: dict[str, Any]) -> tuple[Annotation, Array]:
+        """Return the text, and its padded width and height in pixels."""
+        look: Any = {"ha": "center", "va": "center", "fontsize": 9, "zorder": 6} | style
+        probe = self._axes.text(0, 0, text, transform=self._axes.transAxes, **look)
+        with silenced("Glyph .* missing"):
+            size = probe.get_window_extent().size + 2 * _PADDING * self._point
+        probe.remove()
+        written = self._axes.annotate(
+            text,
+            tuple(place),
+            (0, 0),
+            textcoords="offset points",
+            arrowprops={"arrowstyle": "-", "color": INK, "lw": 0.6, "shrinkA": 0, "shrinkB": 4},
+            annotation_clip=False,
+            in_layout=False,
+            **look,
+        )
+        return written, size
+
+    def _box(self, place: Any, size: Array, offset: Any = 0) -> Bbox:
+        middle = self._axes.transData.transform(place) + offset
+        return Bbox([middle - size / 2, middle + size / 2])
+
+    def _cost(self, box: Bbox) -> float:
+        is_outside = self._axes.bbox.count_contains(box.corners()) < 4
+        collisions = box.count_overlaps(self._taken) + 3 * is_outside
+        return _COLLISION * collisions + _CROSSING * bool(box.count_contains(self._line))

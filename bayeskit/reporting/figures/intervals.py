@@ -1,0 +1,264 @@
+"""Figures with a row for each prior, group or study."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.special import ndtri
+
+from bayeskit.claims.claims import Claim
+from bayeskit.claims.estimate import Estimate
+from bayeskit.compare.result import Sensitivity
+from bayeskit.compare.verdict import outcome
+from bayeskit.fitting import Fit
+from bayeskit.formatting import rounded
+from bayeskit.model.protocols import PoolingStudies
+from bayeskit.numerics import Array, Indices, quietly
+from bayeskit.reporting.figures import canvas, densities
+from bayeskit.reporting.figures.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    MARKS,
+    ORANGE,
+    label,
+    legend,
+    stacked,
+    styled,
+)
+from bayeskit.reporting.focus import shown_groups, spread_over
+from bayeskit.reporting.labels import NO_LABELS, Labels
+from bayeskit.robustness.words import Label
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_CURVES = 7
+MOST_ROWS = 40
+_FARTHEST = 1e30  # a Bayes factor beyond it, or beyond its reciprocal, is drawn there
+MOST_STUDIES = 40
+_LEVELS = np.array([0.5, 0.025, 0.975])
+
+
+@styled
+def comparison(
+    result: Sensitivity,
+    name: str,
+    labels: Labels = NO_LABELS,
+    curves: int = MOST_CURVES,
+    rows: int = MOST_ROWS,
+) -> Figure:
+    """Draw a quantity under each prior, in at most ``curves`` curves and ``rows`` intervals."""
+    table = result.rows_of(name).set_index("prior")
+    parts: list[tuple[Any, Any, float]] = []
+    if curves:
+        shown = _most_different(table, curves)
+        parts.append((_overlay, shown, 2.7 + 0.25 * -(-len(shown) // 3)))
+    if rows:
+        shown = _most_different(table, rows)
+        parts.append(
+            (_intervals, shown, 0.5 + canvas.rows_height(list(map(labels.prior, shown.index))))
+        )
+    figure, panels = stacked([inches for *_, inches in parts])
+    for axes, (draw, shown, _) in zip(panels, parts, strict=True):
+        draw(axes, result, name, shown, labels)
+    limits = [axes.get_xlim() for axes in panels]
+    for axes in panels:
+        axes.set_xlim(np.min(limits), np.max(limits))
+    return figure
+
+
+@quietly  # a prior that is a single point leaves a width of 0
+def _most_different(table: pd.DataFrame, most: int) -> pd.DataFrame:
+    """Return the first row and those that differ most from it, in the table's order."""
+    distance = table["shift"].abs() + np.log(table["width_ratio"]).abs()
+    kept = [table.index[0], *distance.iloc[1:].fillna(0).nlargest(most - 1).index]
+    return table[table.index.isin(kept)]
+
+
+def _thresholds(axes: Axes, result: Sensitivity, name: str) -> None:
+    marks = result.claim.marks(result.baseline.model, name) if result.claim else []
+    for index, mark in enumerate(marks):
+        axes.axvline(mark, color=INK, lw=1, ls=":", gid=None if index else "the claim's threshold")
+
+
+def _overlay(
+    axes: Axes, result: Sensitivity, name: str, table: pd.DataFrame, labels: Labels
+) -> None:
+    shown = {labels.prior(key): result.fits[key].best(name) for key in table.index}
+    densities.overlay(axes, shown, name)
+    canvas.name_axis(axes.xaxis, labels[name])
+    _thresholds(axes, result, name)
+    legend(axes)
+
+
+def _intervals(
+    axes: Axes, result: Sensitivity, name: str, table: pd.DataFrame, labels: Labels
+) -> None:
+    claim, rows = result.claim, np.arange(len(table))
+    outcomes = np.array([outcome(claim, result.estimates[p]) if claim else "" for p in table.index])
+    for kind in dict.fromkeys(outcomes):
+        (colour, marker), is_kind = MARKS.get(kind, (BLUE, "o")), outcomes == kind
+        axes.hlines(rows[is_kind], table["lower"][is_kind], table["upper"][is_kind], color=colour)
+        axes.plot(
+            table["median"][is_kind],
+            rows[is_kind],
+            marker,
+            color=colour,
+            gid=kind and f"claim {kind}",
+        )
+    _thresholds(axes, result, name)
+    canvas.rows(axes, list(map(labels.prior, table.index)))
+    canvas.name_axis(axes.xaxis, labels[name], "\nmedian and 95% interval", width=44)
+    if claim:
+        legend(axes)
+
+
+@styled
+def shrinkage(fit: Fit, labels: Labels = NO_LABELS) -> Figure:
+    """Draw each group's unpooled estimate beside its partially pooled one."""
+    groups = shown_groups(fit)
+    figure, (axes,) = stacked([canvas.rows_height(groups.index) + 0.2])
+    rows = np.arange(len(groups))
+    axes.hlines(rows, groups["lower"], groups["upper"], color=BLUE)
+    axes.plot(groups["median"], rows, "o", color=BLUE, gid="pooled, with 95% interval")
+    axes.plot(groups["estimate"], rows, "D", color=ORANGE, ms=5, gid="its own data alone")
+    canvas.rows(axes, groups.index)
+    canvas.name_axis(axes.xaxis, labels["theta"], width=44)
+    legend(axes, columns=2)
+    return figure
+
+
+@styled
+def against_threshold(result: Sensitivity, priors: Sequence[str], labels: Labels) -> Figure:
+    names = [labels.prior(name) for name in priors]
+    figure, panels = stacked([canvas.rows_height(names) + 0.2] * len(result.parts))
+    for axes, (part, estimates) in zip(panels, result.parts.items(), strict=True):
+        _panel(axes, part, {name: estimates[name] for name in priors}, labels)
+        canvas.rows(axes, names)
+    return figure
+
+
+def _panel(axes: Axes, part: Claim, estimates: Mapping[str, Estimate], labels: Labels) -> None:
+    places = np.array([estimate.value for estimate in estimates.values()])
+    if part.is_bayes_factor:
+        places = places.clip(1 / _FARTHEST, _FARTHEST)
+        axes.set_xscale("log")
+    for row, (place, estimate) in enumerate(zip(places, estimates.values(), strict=True)):
+        colour, marker = MARKS[outcome(part, estimate)]
+        axes.plot([part.threshold, place], [row, row], color=colour, lw=1.2, alpha=0.6)
+        axes.plot(place, row, marker, color=colour, ms=8, clip_on=False, zorder=3)
+        text, beside = labels.value(part, estimate), axes.get_yaxis_transform()
+        axes.text(1.03, row, label(text, 24, 1), color=colour, va="center", transform=beside)
+    axes.axvline(part.threshold, color=INK, lw=1, ls=":")
+    axes.margins(x=0.15)
+    low, high = axes.get_xlim()
+    if part.is_probability:
+        low, high = (0.0 if low < 0.1 else low), (1.0 if high > 0.9 else high)
+    held = (part.threshold, high) if part.at_least else (low, part.threshold)
+    axes.axvspan(*held, color=BLUE, alpha=0.1, lw=0)
+    axes.set_xlim(low, high)
+    if part.is_bayes_factor:
+        canvas.plain_log_ticks(axes.xaxis, most=5)
+    else:
+        axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
+        if (scale := labels.scale(part)).percent:
+            canvas.in_percent(axes.xaxis, "%" * (scale.unit == "%"))
+    axes.set_title(f"needs {label(labels.needed(part), 36, 1)}", loc="right")
+    axes.set_xlabel(label(labels.scale(part).name, 44, 3))
+
+
+def shown_studies(studies: PoolingStudies) -> Indices:
+    return spread_over(studies.estimates, MOST_STUDIES)
+
+
+def pooled_rows(fit: Fit) -> Array:
+    """Return the median and 95% interval of mu, and then those of theta_new."""
+    known = fit.model.known
+    mu = np.full(3, known["mu"]) if "mu" in known else fit.best("mu").quantile(_LEVELS)
+    return np.array([mu, fit.best("theta_new").quantile(_LEVELS)])
+
+
+def effect_label(fit: Fit, studies: PoolingStudies, labels: Labels) -> Label:
+    """Return the label of the pooled effect, which serves each study's effect too."""
+    pooled = "ratio" if is_ratio(fit) else "mu"
+    return labels[pooled] if labels.covers(pooled) else Label(studies.effect)
+
+
+def is_ratio(fit: Fit) -> bool:
+    return "ratio" in fit.model.variables
+
+
+def interval_text(row: Array, ratio: bool, effect: Label) -> str:
+    """Return "median [lower, upper]". For a ratio, ``row`` holds their logs."""
+    values = effect.factor * (np.exp(row.clip(max=700)) if ratio else row)
+    step = min(0.01 * effect.factor, np.ptp(values) / 5) if ratio else np.ptp(values) / 20
+    middle, lower, upper = (
+        f"{value:.2g}" if ratio and not 0.01 <= value < 1000 else rounded(value, step)
+        for value in values
+    )
+    return f"{middle} [{lower}, {upper}]"
+
+
+@styled
+def forest(fit: Fit, labels: Labels) -> Figure:
+    """Draw each study's confidence interval, then the pooled effect and that of a new study."""
+    studies = fit.model.likelihood
+    assert isinstance(studies, PoolingStudies)
+    ratio, shown, effect = is_ratio(fit), shown_studies(studies), effect_label(fit, studies, labels)
+    (y, se), groups = studies.group_curves, fit.model.variable("theta").axes["group"]
+    tau = fit.model.known["tau"] if "tau" in fit.model.known else fit.best("tau").median()
+    weights = 1 / (se**2 + tau**2)
+    weights = weights[shown] / weights.sum()
+    intervals, summaries = y[shown, None] + np.outer(se[shown], ndtri(_LEVELS)), pooled_rows(fit)
+    rows = np.vstack([intervals, summaries])
+    inestimable = studies.left_out[: MOST_STUDIES - len(shown)]
+    names = [*(str(groups[study]) for study in shown), *inestimable, "", "Pooled", "A new study"]
+    places = np.r_[: len(shown), len(names) - 2 : len(names)]
+
+    figure, (axes,) = stacked([canvas.rows_height(names)])
+    middle, lower, upper = (np.exp(rows.clip(-700, 700)) if ratio else rows).T
+    axes.axvline(1 if ratio else 0, color=GREY, lw=1, zorder=0)
+    axes.hlines(places[:-2], lower[:-2], upper[:-2], color=INK, lw=1)
+    sizes = 8 + 60 * weights / weights.max(initial=0)
+    axes.scatter(middle[:-2], places[:-2], sizes, INK, marker="s", linewidths=0)
+    corners = lower[-2], middle[-2], upper[-2], middle[-2]
+    axes.fill(corners, places[-2] + np.array([0, 0.38, 0, -0.38]), color=BLUE)
+    axes.hlines(places[-1], lower[-1], upper[-1], color=ORANGE, lw=5)
+    canvas.rows(axes, names)
+    for name in axes.get_yticklabels()[-2:]:
+        name.set_fontweight("bold")
+    if ratio:
+        canvas.log_scale(axes, "x", most=6)
+    some = f"\n{len(shown)} of {len(y):,} studies, from lowest to highest" * (len(shown) < len(y))
+    canvas.name_axis(axes.xaxis, effect, some, width=40)
+
+    texts = [interval_text(row, ratio, effect) for row in rows]
+    shares = [*(f"{100 * w:.{1 if weights.max() > 0.01 else 3}f}%" for w in weights), "", ""]
+    width = 5.2 * max(15, *map(len, texts))  # in points
+    texts += ["not estimable"] * len(inestimable)
+    all_places = np.r_[places, len(shown) : len(shown) + len(inestimable)]
+    _column(axes, 8 + width, all_places, "estimate [95%]", texts)
+    _column(axes, 50 + width, places, "weight", shares)
+    return figure
+
+
+def _column(axes: Axes, points: float, places: Indices, heading: str, texts: list[str]) -> None:
+    """Write a column of text whose right edge lies ``points`` to the right of the axes."""
+    for place, text in [(-1, heading), *zip(places.tolist(), texts, strict=True)]:
+        axes.annotate(
+            text,
+            (1, place),
+            (points, 0),
+            xycoords=("axes fraction", "data"),
+            textcoords="offset points",
+            annotation_clip=False,
+            ha="right",
+            va="center",
+            fontsize=9,
+            color=GREY if place < 0 else INK,
+        )
