@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+import math
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 
 from bayeskit.claims.claims import Claim
-from bayeskit.compare.candidates import Options, has_quantiles
+from bayeskit.compare.candidates import VariedPrior, has_quantiles
+from bayeskit.compare.comparison import Comparison
 from bayeskit.compare.influence import margin
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
@@ -16,6 +19,7 @@ from bayeskit.model import draws as at_draws
 from bayeskit.model.protocols import Grouped, Separable
 from bayeskit.model.scales import SD_LEVELS
 from bayeskit.numerics import Array, quietly
+from bayeskit.robustness.alternatives import BASELINE, Alternative
 
 _STEP = 1e-3  # of a finite difference, in posterior sds
 _ROUNDING = 1e-4  # the share of a gradient that may be numerical error
@@ -23,7 +27,7 @@ _MOST_NUMBERS = 2e7  # in the table of slopes
 _FACTORS, _REFINEMENTS = (2, 8, 32, 128), 2  # of the search for a tipping width
 
 
-def assumptions_among(fit: Fit, options: Mapping[str, Options]) -> list[str]:
+def assumptions_among(fit: Fit, priors: Sequence[VariedPrior]) -> list[VariedPrior]:
     """Return the priors that no amount of such data could inform.
 
     The posterior of each is about as wide as its prior, and the other unknowns can undo whatever it
@@ -32,17 +36,19 @@ def assumptions_among(fit: Fit, options: Mapping[str, Options]) -> list[str]:
     model = fit.model
     if isinstance(model.likelihood, Separable | Grouped) or model.size < 2 or model.point_masses:
         return []
-    if unmoved := [name for name, option in options.items() if _is_unmoved(option)]:
+    if unmoved := [prior.name for prior in priors if _is_unmoved(prior)]:
         with suppress(InputError):
-            return _confounded(fit, unmoved)
+            confounded = _confounded(fit, unmoved)
+            return [prior for prior in priors if prior.name in confounded]
     return []
 
 
-def _is_unmoved(options: Options) -> bool:
-    prior = options.prior
-    if options.is_group_sd or not (prior and has_quantiles(prior)):
+def _is_unmoved(varied: VariedPrior) -> bool:
+    """Return whether a prior could be an assumption, and its posterior is about as wide."""
+    prior, is_exempt = varied.prior, varied.is_claimed or varied.is_historical or varied.is_group_sd
+    if is_exempt or not (prior and has_quantiles(prior)):
         return False
-    before, after = np.ptp(prior.quantile(SD_LEVELS)), options.posterior[3] - options.posterior[1]
+    before, after = np.ptp(prior.quantile(SD_LEVELS)), varied.posterior[3] - varied.posterior[1]
     return bool(after.min() > before / 2)
 
 
@@ -95,7 +101,27 @@ def _likelihood_gradients(fit: Fit) -> dict[str, Array]:
     return found if all(np.isfinite(slopes).all() for slopes in found.values()) else {}
 
 
-def tipping_factor(claim: Claim, value_at: Callable[[float], float]) -> float | None:
+def tipping_prior(comparison: Comparison, assumption: VariedPrior) -> str:
+    """Return, as text, the assumption at the width that turns the claim; "" if none is found."""
+    name = assumption.name
+    fitted = {1: BASELINE, 0.5: f"{name}: tighter", 2: f"{name}: wider"}
+
+    @cache
+    def value_at(factor: float) -> float:
+        estimate = comparison.estimates.get(fitted.get(factor, ""))
+        if factor not in fitted:
+            with suppress(InputError):
+                model = comparison.model.with_priors(**{name: assumption.widened(factor)})
+                comparison.run({name: Alternative(model, (name,))})
+                estimate = comparison.estimates.get(name)
+                comparison.forget(name)
+        return estimate.value if estimate else math.nan
+
+    factor = comparison.claim and _tipping_factor(comparison.claim, value_at)
+    return str(assumption.widened(factor)) if factor else ""
+
+
+def _tipping_factor(claim: Claim, value_at: Callable[[float], float]) -> float | None:
     """Return the factor on a prior's width at which the claim turns, if there is one in reach.
 
     ``value_at`` gives the claim's value for a factor, or NaN if no fit could be made.

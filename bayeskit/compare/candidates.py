@@ -1,10 +1,10 @@
-"""The priors that could stand in for the baseline's on one unknown."""
+"""Each prior that the automatic search varies, and the candidates that could stand in for it."""
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -14,12 +14,14 @@ import numpy as np
 from scipy.special import expit, logit
 
 from bayeskit import priors
+from bayeskit.claims.claims import Claim
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.expanded import unexpanded
+from bayeskit.model.lookup import locate
 from bayeskit.model.protocols import Grouped, HasJeffreys, Tractable
-from bayeskit.model.scales import SD_LEVELS, Scale
+from bayeskit.model.scales import SD_LEVELS, Scale, argument_of
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, quietly, significant, within
 from bayeskit.planning.historical import Historical, historical_priors, other_borrowing
 from bayeskit.priors import JointPrior, Prior
@@ -31,11 +33,12 @@ VAGUE = 10  # a vague prior's scale, over the distance from 0 to the far end of 
 _MANY_GROUPS = 5  # with fewer, a flat prior leaves their spread far too large (Gelman, 2006)
 _DIFFUSE = 2.5  # a wider log or logit states no belief, as in Beta(0.5, 0.5) or Gamma(0.01, 0.01)
 _FARTHEST = math.log(10)  # a shift multiplies a scale or the odds by at most ten
-_LEVELS = np.array([0.001, 0.025, *SD_LEVELS, 0.975, 0.999])
+POINTS = np.array([0.025, *SD_LEVELS, 0.975])  # the quantiles that sum up a posterior
+_LEVELS = np.array([0.001, *POINTS, 0.999])
 _FLAT = "Every value is equally plausible."
 
 
-class Option(NamedTuple):
+class Candidate(NamedTuple):
     """One prior to try, with its label and the reason for trying it."""
 
     label: str
@@ -44,12 +47,15 @@ class Option(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Options:
-    """The alternatives to one unknown's prior, scaled by the baseline's fit."""
+class VariedPrior:
+    """One prior of the baseline. Its methods yield candidates, scaled by the baseline's fit."""
 
     fit: Fit
     name: str
-    thresholds: Sequence[float] = ()  # that the claim compares it with
+    thresholds: Sequence[float]  # that the claim compares it with
+    is_claimed: bool  # whether it is on a quantity that the claim names, or on that one's array
+    is_on_effect: bool  # whether that quantity has views
+    is_tested: bool  # whether a Bayes factor tests it
 
     @property
     def model(self) -> Model:
@@ -60,6 +66,19 @@ class Options:
         """The baseline's prior, or None if it depends on other unknowns in a PyMC model."""
         return prior_of(self.model, self.name)
 
+    @property
+    def array(self) -> str:
+        """The array that it is an element of, or else its name."""
+        return _array_of(self.model, self.name)
+
+    @property
+    def is_historical(self) -> bool:
+        return self.name in historical_priors(self.model)
+
+    @property
+    def is_improper(self) -> bool:
+        return self.prior is not None and not self.prior.proper
+
     @cached_property
     def limits(self) -> Interval:
         """The unknown's range. A hyperparameter's is inferred from its prior's support."""
@@ -69,12 +88,7 @@ class Options:
 
     @cached_property
     def posterior(self) -> Array:
-        """The posterior's 2.5%, 16%, 50%, 84% and 97.5% points, a column for each element."""
-        levels = _LEVELS[1:-1]
-        if not self.model.shape(self.name):
-            return self.fit.best(self.name).quantile(levels)[:, None]
-        blocks = self.fit.seedless.quantities.blocks(self.name)
-        return np.hstack([np.quantile(block, levels, axis=(1, 2)) for block in blocks])
+        return posterior_points(self.fit, self.name)
 
     @property
     def reach(self) -> float:
@@ -121,7 +135,16 @@ class Options:
         is_cut = not within(self.limits, self.prior.support) or self.prior.has_point_mass
         return not is_cut and bool(np.ptp(self.prior.logpdf(self.posterior)) < 0.05)
 
-    def weakest(self, width: float, is_vague: bool = True) -> Iterator[Option]:
+    @cached_property
+    def is_weakest(self) -> bool:
+        """Whether the baseline is already the weakest prior that the model accepts."""
+        model, name = self.model, self.name
+        for candidate in self.weakest(self.first_width):
+            with suppress(InputError):
+                return has_same_prior(model, model.with_priors(**{name: candidate.make()}), name)
+        return False
+
+    def weakest(self, width: float, is_vague: bool = True) -> Iterator[Candidate]:
         """Yield weak priors in order of preference. The first that the model takes is the one.
 
         ``is_vague`` says whether the likelihood dominates a prior of this width.
@@ -133,30 +156,30 @@ class Options:
             label, why = "wider", "Wider than the baseline. The data could not bound a vague one."
         if isinstance(prior, Historical):
             unborrowed = self.model.with_priors(**{f"{self.name}_robust": 1.0})
-            yield Option("no borrowing", lambda: unborrowed.priors[self.name], "")
+            yield Candidate("no borrowing", lambda: unborrowed.priors[self.name], "")
             return
-        if self.is_vague or (self.has_few_groups and prior and not prior.proper):
+        if self.is_vague or (self.has_few_groups and self.is_improper):
             return
         if isinstance(prior, JointPrior):
             each = priors.HalfNormal(width) if lower >= 0 else priors.Normal(0, width)
             joint = vague_joint(prior, priors.Beta(1, 1) if self.limits == UNIT else each, width)
             if joint == vague_joint(prior, priors.Normal(0, 1), 1.0):  # no width enters it
                 label, why = "flat", _FLAT
-            yield Option(label, lambda: joint, why)
+            yield Candidate(label, lambda: joint, why)
             return
         # Only a likelihood that knows its tails can say whether an unbounded flat prior is safe.
         is_safe = self._is_tractable or self.limits == UNIT or self._is_clear_of_bounds
         if is_safe and not self.has_few_groups:
-            yield Option("flat", lambda: "flat", _FLAT)
+            yield Candidate("flat", lambda: "flat", _FLAT)
         if prior and not prior.proper and prior.support[0] <= lower:
             return
         if lower != 0:
-            yield Option(label, partial(priors.Normal, 0, width), why)
+            yield Candidate(label, partial(priors.Normal, 0, width), why)
         if within(self.limits, UNIT):
-            yield Option("flat", partial(priors.Beta, 1, 1), _FLAT)
+            yield Candidate("flat", partial(priors.Beta, 1, 1), _FLAT)
         elif lower >= 0:
-            yield Option(label, partial(priors.HalfNormal, width), why)
-        yield Option(label, lambda: priors.Truncated(priors.Normal(0, width), lower, upper), why)
+            yield Candidate(label, partial(priors.HalfNormal, width), why)
+        yield Candidate(label, lambda: priors.Truncated(priors.Normal(0, width), lower, upper), why)
 
     @property
     def _is_tractable(self) -> bool:
@@ -169,33 +192,33 @@ class Options:
         points = [low - (high - low) / 2, high + (high - low) / 2, *self.thresholds]
         return math.isfinite(upper - lower) and lower < min(points) and max(points) < upper
 
-    def reference_priors(self) -> Iterator[Option]:
+    def reference_priors(self) -> Iterator[Candidate]:
         """Yield Jeffreys' prior where it is known, and for a Dirichlet a sparser one."""
         prior = self.prior
         is_known = self.name in self.model.slots and isinstance(self.model.likelihood, HasJeffreys)
         if isinstance(prior, priors.Dirichlet):
             counts = np.where(np.greater(prior.a, 0.5), 0.5, np.divide(prior.a, 2))
-            yield Option("sparser", lambda: priors.Dirichlet(counts), "Some shares may be tiny.")
+            yield Candidate("sparser", lambda: priors.Dirichlet(counts), "Some shares may be tiny.")
         elif self.limits == UNIT:
             why = "The reference prior for a rate."
-            yield Option("Jeffreys", partial(priors.Beta, 0.5, 0.5), why)
+            yield Candidate("Jeffreys", partial(priors.Beta, 0.5, 0.5), why)
         elif is_known and not (self.has_few_groups or self.is_vague):
-            yield Option("Jeffreys", lambda: "jeffreys", "The reference prior of this model.")
+            yield Candidate("Jeffreys", lambda: "jeffreys", "The reference prior of this model.")
 
     # Changes to the baseline.
 
-    def rescaled(self) -> Iterator[Option]:
+    def rescaled(self) -> Iterator[Candidate]:
         """Yield the baseline at half and at twice its width."""
         for label, factor, words in (("tighter", 0.5, "half"), ("wider", 2, "twice")):
             why = f"The baseline with {words} the spread."
-            yield Option(label, partial(self.widened, factor), why)
+            yield Candidate(label, partial(self.widened, factor), why)
 
     def widened(self, factor: float) -> Prior:
         assert self.prior
         wide = self.prior.widen(factor)
         return tidy(wide) if has_quantiles(wide) else wide
 
-    def perturbed(self) -> Iterator[Option]:
+    def perturbed(self) -> Iterator[Candidate]:
         """Yield a proper baseline made tighter, shifted and heavy-tailed."""
         prior, limits = self.prior, self.limits
         if not (prior and prior.proper) or (
@@ -217,11 +240,11 @@ class Options:
 
         for label, way, sign in (("lower", "down", -1), ("higher", "up", 1)):
             why = f"The baseline moved {way} by its own spread."
-            yield Option(label, partial(fitted, _shifted, sign), why)
+            yield Candidate(label, partial(fitted, _shifted, sign), why)
         why = "The baseline with heavy tails, which give way if the data disagree."
-        yield Option("heavy-tailed", partial(fitted, _heavy_tailed), why)
+        yield Candidate("heavy-tailed", partial(fitted, _heavy_tailed), why)
 
-    def usual_group_sds(self) -> Iterator[Option]:
+    def usual_group_sds(self) -> Iterator[Candidate]:
         """Yield the usual priors for a spread between groups, on the baseline's scale."""
         prior, groups = self.prior, unexpanded(self.model.likelihood)
         why = "A usual prior for a spread between groups"
@@ -232,29 +255,31 @@ class Options:
         ):
             scale = prior.median() / priors.HalfNormal(1).median()
             tighter = f"{why}, on half the baseline's scale."
-            yield Option("tighter", lambda: tidy(priors.HalfNormal(scale / 2)), tighter)
+            yield Candidate("tighter", lambda: tidy(priors.HalfNormal(scale / 2)), tighter)
         else:  # the baseline has no scale, so take one from the groups' estimates
-            scale = spread_of_groups(groups) if isinstance(groups, Grouped) else self.reach
+            scale = _spread_of_groups(groups) if isinstance(groups, Grouped) else self.reach
         for label, family, large in (
             ("half-normal", priors.HalfNormal, "rules out"),
             ("half-Cauchy", priors.HalfCauchy, "allows"),
         ):
-            yield Option(label, partial(tidy, family(scale)), f"{why}; it {large} large ones.")
+            yield Candidate(label, partial(tidy, family(scale)), f"{why}; it {large} large ones.")
 
-    def point_mass_variations(self) -> Iterator[Option]:
+    def point_mass_variations(self) -> Iterator[Candidate]:
         """Yield other weights for the point masses, and other spreads for the rest."""
         assert self.prior
         atoms, weight, continuous = split(self.prior)
         if not (atoms and continuous):
             return
-        yield Option("no point mass", lambda: continuous, "The baseline's continuous part alone.")
+        yield Candidate(
+            "no point mass", lambda: continuous, "The baseline's continuous part alone."
+        )
         for label, odds, words in (("lighter", 1 / 3, "a third of"), ("heavier", 3, "three times")):
             weights = np.array([*(odds * mass for mass in atoms.values()), weight])
             mixture = priors.Mixture([*map(Point, atoms), continuous], weights / weights.sum())
             why = f"The baseline with {words} the odds on its point mass."
-            yield Option(f"{label} point mass", partial(tidy, mixture), why)
+            yield Candidate(f"{label} point mass", partial(tidy, mixture), why)
         for label, make, why in self.rescaled():
-            yield Option(label, make, why.replace(".", " in its continuous part."))
+            yield Candidate(label, make, why.replace(".", " in its continuous part."))
 
     def excludes_posterior(self, prior: Prior) -> bool:
         """Return whether a prior's central 95% misses the central 68% of most elements."""
@@ -262,6 +287,97 @@ class Options:
             return False
         low, high = prior.quantile([0.025, 0.975])
         return bool(np.mean((self.posterior[3] < low) | (self.posterior[1] > high)) > 0.5)
+
+
+def varied_priors(
+    fit: Fit, names: Iterable[str], claim: Claim | None, effects: Collection[str]
+) -> list[VariedPrior]:
+    """Return the baseline's priors of these names, each with its part in the claim."""
+    model = fit.model
+    events, parts = (claim.comparisons(model), claim.parts) if claim else ([], ())
+
+    def variable(quantity: str) -> str:
+        return quantity if quantity in model.known else locate(model, quantity)[0]
+
+    def arrays_behind(quantities: Iterable[str]) -> set[str]:
+        arguments = (argument_of(model, name) for name in quantities if name not in model.known)
+        return {_array_of(model, variable(argument)) for argument in arguments}
+
+    bounds = [(variable(event.quantity), end) for event in events for end in event.ends]
+    with_views = arrays_behind(effects)
+    claimed = with_views | arrays_behind(event.quantity for event in events)
+    tested = {variable(part.event.quantity) for part in parts if part.is_bayes_factor}
+    return [
+        VariedPrior(
+            fit,
+            name,
+            thresholds=[end for bounded, end in bounds if bounded == name],
+            is_claimed=_array_of(model, model.holder(name)) in claimed,
+            is_on_effect=_array_of(model, model.holder(name)) in with_views,
+            is_tested=_array_of(model, name) in tested,
+        )
+        for name in names
+    ]
+
+
+def by_array(varied: Iterable[VariedPrior]) -> list[list[VariedPrior]]:
+    """Group the elements of each array, which are varied as one prior."""
+    arrays: dict[str, list[VariedPrior]] = {}
+    for prior in varied:
+        arrays.setdefault(prior.array, []).append(prior)
+    return list(arrays.values())
+
+
+def _array_of(model: Model, name: str) -> str:
+    return model.variable(name).element_of or name
+
+
+def posterior_points(fit: Fit, name: str) -> Array:
+    """Return a posterior's 2.5%, 16%, 50%, 84% and 97.5% points, a column for each element."""
+    if not fit.model.shape(name):
+        return fit.best(name).quantile(POINTS)[:, None]
+    blocks = fit.seedless.quantities.blocks(name)
+    return np.hstack([np.quantile(block, POINTS, axis=(1, 2)) for block in blocks])
+
+
+def historical_variations(
+    varied: Iterable[VariedPrior],
+) -> Iterator[tuple[str, Mapping[str, object], str]]:
+    """Yield the name, the settings and the reason of each alternative to a historical prior."""
+    historical = {
+        prior.name: prior.prior for prior in varied if isinstance(prior.prior, Historical)
+    }
+    for name, (weights, why) in other_borrowing(historical).items():
+        yield name, weights, why
+    for holder, prior in historical.items():
+        for key in prior.hierarchy.slots:
+            for label, value, why in _hierarchy_priors(prior.hierarchy, key):
+                yield f"{holder}_{key}: {label}", {f"{holder}_{key}": value}, why
+
+
+def _hierarchy_priors(hierarchy: Model, key: str) -> Iterator[tuple[str, Prior | float, str]]:
+    groups, baseline = hierarchy.likelihood, hierarchy.slots[key]
+    assert isinstance(groups, Grouped)
+    if key != groups.population.spread:
+        if isinstance(baseline, Prior) and baseline.proper:
+            why = "Another view of the earlier trials' common mean, with {} the spread."
+            yield "vague", baseline.widen(4), why.format("four times")
+            yield "tighter", baseline.widen(0.5), why.format("half")
+        return
+    why = "Another view of how much trials differ"
+    if isinstance(baseline, Prior) and not baseline.proper:
+        scale = _spread_of_groups(groups)
+        yield "half-normal", priors.HalfNormal(scale), f"{why}, scaled by their estimates."
+        return
+    for label, factor, size in (("wider", 2, "twice"), ("tighter", 0.5, "half")):
+        if baseline:
+            value = baseline.widen(factor) if isinstance(baseline, Prior) else baseline * factor
+            yield label, value, f"{why}, on {size} the scale."
+
+
+def has_same_prior(first: Model, second: Model, name: str) -> bool:
+    before, after = prior_of(first, name), prior_of(second, name)
+    return bool(before and after and _alike(before, after))
 
 
 def prior_of(model: Model, name: str) -> Prior | None:
@@ -273,7 +389,7 @@ def has_quantiles(prior: Prior) -> bool:
     return not isinstance(prior, JointPrior) and prior.proper and not prior.hyperpriors
 
 
-def spread_of_groups(groups: Grouped) -> float:
+def _spread_of_groups(groups: Grouped) -> float:
     """Return the scale on which the groups' estimates and their errors lie."""
     estimates, errors = groups.group_curves
     return float(f"{np.hypot(estimates.std(), np.median(errors)):.2g}")
@@ -325,19 +441,19 @@ def confined(prior: Prior, limits: Interval) -> Prior:
 
 
 def tidy(prior: Prior) -> Prior:
-    """Return the prior with its numbers rounded as far as leaves it `alike`."""
+    """Return the prior with its numbers rounded as far as hardly changes it."""
     parts = re.split(r"(\d[\d.]*(?:e[-+]?\d+)?)", str(prior))
     numbers = list(map(float, parts[1::2]))
     for digits in range(3, 17):
         parts[1::2] = [f"{number:.{digits}g}" for number in numbers]
         with suppress(InputError):
-            if alike(short := priors.prior("".join(parts)), prior):
+            if _alike(short := priors.prior("".join(parts)), prior):
                 return short
     return prior
 
 
 @quietly
-def alike(first: Prior, second: Prior) -> bool:
+def _alike(first: Prior, second: Prior) -> bool:
     """Return whether two priors' CDFs agree to within 0.03 on the logit scale."""
     if not all(map(has_quantiles, (first, second))):
         return first == second
@@ -347,33 +463,3 @@ def alike(first: Prior, second: Prior) -> bool:
     return bool(
         np.allclose(logit(first.cdf(quantiles)), logit(second.cdf(quantiles)), rtol=0, atol=0.03)
     )
-
-
-def historical_variations(model: Model) -> Iterator[tuple[str, Mapping[str, object], str]]:
-    """Yield the name, the settings and the reason of each alternative to a historical prior."""
-    for name, (weights, why) in other_borrowing(model).items():
-        yield name, weights, why
-    for holder, prior in historical_priors(model).items():
-        for key in prior.hierarchy.slots:
-            for label, value, why in _hierarchy_priors(prior.hierarchy, key):
-                yield f"{holder}_{key}: {label}", {f"{holder}_{key}": value}, why
-
-
-def _hierarchy_priors(hierarchy: Model, key: str) -> Iterator[tuple[str, Prior | float, str]]:
-    groups, baseline = hierarchy.likelihood, hierarchy.slots[key]
-    assert isinstance(groups, Grouped)
-    if key != groups.population.spread:
-        if isinstance(baseline, Prior) and baseline.proper:
-            why = "Another view of the earlier trials' common mean, with {} the spread."
-            yield "vague", baseline.widen(4), why.format("four times")
-            yield "tighter", baseline.widen(0.5), why.format("half")
-        return
-    why = "Another view of how much trials differ"
-    if isinstance(baseline, Prior) and not baseline.proper:
-        scale = spread_of_groups(groups)
-        yield "half-normal", priors.HalfNormal(scale), f"{why}, scaled by their estimates."
-        return
-    for label, factor, size in (("wider", 2, "twice"), ("tighter", 0.5, "half")):
-        if baseline:
-            value = baseline.widen(factor) if isinstance(baseline, Prior) else baseline * factor
-            yield label, value, f"{why}, on {size} the scale."

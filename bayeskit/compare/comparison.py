@@ -128,6 +128,14 @@ class Comparison:
     alternatives: dict[str, Alternative] = field(default_factory=dict)
     attempts: dict[str, Attempt] = field(default_factory=dict)
 
+    @property
+    def model(self) -> Model:
+        return self.source.model
+
+    @property
+    def claim(self) -> Claim | None:
+        return self.fitter.claim
+
     def record(self, name: str, alternative: Alternative, attempt: Attempt) -> None:
         self.alternatives[name], self.attempts[name] = alternative, attempt
 
@@ -158,7 +166,7 @@ class Comparison:
     def accepts(self, alternative: Alternative) -> bool:
         """Return whether an alternative can be fitted and could affect the result."""
         try:
-            check(alternative, "nuts", self.fitter.claim)
+            check(alternative, "nuts", self.claim)
         except InputError:
             return False
         return True
@@ -187,8 +195,7 @@ class Comparison:
     @property
     def priors_agree(self) -> bool:
         """Whether there is a claim, and no two priors yet disagree about it."""
-        claim = self.fitter.claim
-        return claim is not None and of_claim(claim, self.estimates) != Verdict.DEPENDS
+        return self.claim is not None and of_claim(self.claim, self.estimates) != Verdict.DEPENDS
 
 
 def settle_claim(fit: Fit, claim: Claim) -> tuple[Fit, Estimate]:

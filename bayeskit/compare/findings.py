@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 
 from bayeskit.claims.claims import Claim
-from bayeskit.compare.automatic import AutomaticPriors
+from bayeskit.compare.automatic import vary_other_priors
 from bayeskit.compare.comparison import Comparison, Fitted, Fitter
 from bayeskit.compare.effects import Effect, Stated, effects_of
 from bayeskit.compare.influence import influential_priors, relevant_priors
@@ -49,7 +49,7 @@ def add_alternatives(
     claim, model = comparison.fitter.claim, comparison.source.model
     effects = effects_of(comparison.baseline, claim, stated)
     effects, gaps = try_views(comparison, effects, automatic, earlier)
-    scans, untested, assumptions = [], tuple[str, ...](), {}
+    scans, untested, assumptions = [], tuple[str, ...](), dict[str, str]()
     if automatic:
         for part in (part for part in claim.parts if part.is_bayes_factor) if claim else ():
             scanner = Scanner(comparison.source, part)
@@ -61,9 +61,8 @@ def add_alternatives(
             else:
                 gaps[scanner.quantity] = "the Bayes factor could not be computed at other scales"
         viewed = {argument_of(model, effect.quantity) for effect in effects if effect.distance}
-        search = AutomaticPriors(comparison, viewed)
-        gaps |= search.run()
-        assumptions = search.tipping_priors()
+        unvaried, assumptions = vary_other_priors(comparison, viewed)
+        gaps |= unvaried
     elif claim:
         untested = _untested(comparison, claim)
     models = tuple(

@@ -16,7 +16,6 @@ from bayeskit import progress
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.compare import checks, printing, tables, verdict
-from bayeskit.compare.automatic import TOGETHER
 from bayeskit.compare.effect_likelihood import EffectLikelihood
 from bayeskit.compare.effects import ByQuantity, Stated
 from bayeskit.compare.findings import Findings, add_alternatives, resumed
@@ -33,7 +32,7 @@ from bayeskit.fitting import Fit
 from bayeskit.formatting import Displayed, listed
 from bayeskit.model.lookup import locate, variable_names
 from bayeskit.planning.design import Design, checked_design
-from bayeskit.robustness.alternatives import BASELINE, Alternative
+from bayeskit.robustness.alternatives import BASELINE, TOGETHER, Alternative
 from bayeskit.robustness.bounds import Bounds
 from bayeskit.robustness.prior_predictive import Expected, of_a_few
 from bayeskit.robustness.sweep.result import Sweep

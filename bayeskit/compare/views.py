@@ -7,30 +7,32 @@ prior on the effect's unbounded scale, in place of what the baseline says of the
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
+from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
+from bayeskit.compare.candidates import POINTS, VAGUE
 from bayeskit.compare.comparison import Comparison
 from bayeskit.compare.effect_likelihood import EffectLikelihood, has_weak_prior
 from bayeskit.compare.effects import Effect
 from bayeskit.compare.verdict import Verdict, outcome
+from bayeskit.compare.weakening import Trial, Width, fit_until_vague
 from bayeskit.errors import InputError
+from bayeskit.expressions.syntax import Node, parse
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.replacing import without_beliefs_about
 from bayeskit.model.scales import argument_of
-from bayeskit.numerics import REAL, significant
+from bayeskit.numerics import REAL, Array, significant
 from bayeskit.robustness.alternatives import BASELINE, Alternative
 from bayeskit.robustness.words import SYMBOLS, Words
 
 SKEPTIC_SDS = float(ndtri(0.95))  # how many of the skeptic's sds away the plausible effect lies
-_VAGUE = 10  # a vague prior's first sd, in multiples of the posterior's farthest end
-_GROWTH, _MOST_ROUNDS = 30, 4  # of that sd, while the prior still confines the posterior
 
 
 class _Stance(NamedTuple):
@@ -125,12 +127,8 @@ def try_views(
                 if not _views_would_agree(comparison, effect):
                     gaps[effect.quantity] = f"no skeptic could be fitted. {error}".rstrip(".")
         scaled.append(effect)
-    # If one end of an interval fails, views that doubt the other end pull the posterior away from
-    # the failing one. They are dropped, so that they cannot rescue the claim.
-    others = [effect for effect in scaled if not _is_failing_bound(comparison, effect, scaled)]
-    if len(others) == 1 < len(scaled):
-        for name in comparison.alternatives.keys() & views_of(others[0], scaled).keys():
-            comparison.forget(name)
+    if comparison.claim and (len(scaled) > 1 or len(comparison.claim.parts) > 1):
+        _drop_rescuing_views(comparison, comparison.claim, scaled)
     return scaled, gaps
 
 
@@ -141,25 +139,6 @@ def _require_free_names(comparison: Comparison, effects: Sequence[Effect]) -> No
             raise InputError(
                 f"{name!r} is the name of a view that plausible= adds. Rename your prior."
             )
-
-
-def _is_failing_bound(comparison: Comparison, effect: Effect, effects: Sequence[Effect]) -> bool:
-    """Return whether this end of an interval fails on its own, under the baseline and its views."""
-    claim, fits, names = effect.claim, comparison.fits, [BASELINE, *views_of(effect, effects)]
-    is_interval = len(effects) == 2 and all(
-        other.quantity == effect.quantity and other.direction != effect.direction
-        for other in effects
-        if other is not effect
-    )
-    is_for_the_inside = sum(end.direction * end.threshold for end in effects) < 0
-    if not (claim and is_interval and is_for_the_inside):
-        return False
-    if any(other.claim != claim for other in effects):  # "and" joins a claim about each end
-        estimates = (n in fits and claim.evaluate(fits[n], exactly=True) for n in names)
-        return all(found and outcome(claim, found) == Verdict.FAILS for found in estimates)
-    needed = claim.threshold if claim.at_least else 1 - claim.threshold
-    event = {"above" if effect.direction > 0 else "below": effect.value(effect.threshold)}
-    return all(n in fits and fits[n].best(effect.quantity).prob(**event) < needed for n in names)
 
 
 def with_normal_prior(model: Model, effect: Effect, centre: float, sd: float) -> Alternative:
@@ -211,10 +190,9 @@ def _scaled_by_data(comparison: Comparison, effect: Effect) -> Effect:
     likelihood, fits = _likelihood(comparison, effect)
     is_exact = likelihood and likelihood.is_exact
     if not (is_exact or any(has_weak_prior(effect, fit) for fit in fits)):
-        _fit_a_weak_prior(comparison, effect)
+        _fit_vague(comparison, effect, name := f"{effect.quantity}: vague")
         likelihood, _ = _likelihood(comparison, effect)
         # If the likelihood levels off, this arbitrary width would decide the claim, so drop it.
-        name = f"{effect.quantity}: vague"
         if name in comparison.fits and likelihood and not likelihood.is_proper:
             comparison.forget(name)
     if not (likelihood and likelihood.skeptical_sd > 0):
@@ -223,25 +201,27 @@ def _scaled_by_data(comparison: Comparison, effect: Effect) -> Effect:
     return replace(effect, distance=SKEPTIC_SDS * sd, is_scaled_by_data=True)
 
 
-def _fit_a_weak_prior(comparison: Comparison, effect: Effect) -> None:
-    """Widen the effect's prior until the likelihood dominates it, or clearly never will."""
-    name, fit, sd = f"{effect.quantity}: vague", comparison.baseline, 0.0
-    for _ in range(_MOST_ROUNDS):
-        ends = effect.scale.unbounded(fit[effect.quantity].quantile([0.01, 0.5, 0.99]))
-        offsets = ends - effect.centre
-        levels_off = offsets.min() * offsets.max() > 0 and abs(offsets[1]) < sd < abs(offsets).max()
-        is_log = effect.scale.range != REAL
-        if sd and (levels_off or (is_log and sd >= _VAGUE) or has_weak_prior(effect, fit)):
-            return
-        sd = max(_VAGUE * abs(offsets).max(), _GROWTH * sd, _VAGUE * is_log)
-        [sd] = significant([sd], 1)
-        vague = with_normal_prior(comparison.source.model, effect, effect.centre, sd)
-        if name in comparison.alternatives:
-            comparison.forget(name)
-        comparison.run({name: replace(vague, why="So wide that the data alone decide the effect.")})
-        if name not in comparison.fits:
-            return
-        fit = comparison.fits[name]
+def _fit_vague(comparison: Comparison, effect: Effect, name: str) -> None:
+    """Fit a normal prior at the centre of doubt, wide enough for the likelihood to dominate it."""
+
+    def offsets(fit: Fit, levels: Array = POINTS) -> Array:
+        quantiles = fit[effect.quantity].quantile(levels)
+        return effect.scale.unbounded(quantiles)[:, None] - effect.centre
+
+    def next_trial() -> Trial:
+        [width.scale] = significant([width.scale], 1)
+        vague = with_normal_prior(comparison.model, effect, effect.centre, width.scale)
+        why = "So wide that the data alone decide the effect."
+        return Trial(name, replace(vague, why=why), [width])
+
+    reach = np.abs(offsets(comparison.baseline, np.array([0.01, 0.99]))).max()
+    if effect.scale.range == REAL:
+        width = Width(VAGUE * reach, offsets)
+    else:  # on a log or logit scale, this takes in any order of magnitude
+        width = Width(VAGUE * max(reach, 1), offsets, growth=())
+    if name in comparison.alternatives:
+        comparison.forget(name)
+    fit_until_vague(comparison, next_trial)
 
 
 def _fit_views(
@@ -249,7 +229,7 @@ def _fit_views(
 ) -> None:
     views = {}
     for name, view in views_of(effect, every).items():
-        found = with_normal_prior(comparison.source.model, effect, view.centre, view.sd)
+        found = with_normal_prior(comparison.model, effect, view.centre, view.sd)
         views[name] = replace(found, why=view.reason(), is_view=True)
     for name, view_prior in views.items():
         fit, model = earlier.get(name), view_prior.model
@@ -275,3 +255,78 @@ def _views_would_agree(comparison: Comparison, effect: Effect) -> bool:
     return all(answers.is_reliable) and all(
         outcome(claim, e) == baseline_outcome for e in estimates
     )
+
+
+# A claim must fail if something that it requires does.
+
+
+def _drop_rescuing_views(comparison: Comparison, claim: Claim, effects: Sequence[Effect]) -> None:
+    """Where one requirement of the claim fails alone, keep the others' views from rescuing it.
+
+    Views that doubt one end of an interval pull the posterior away from the other end, and views of
+    one effect move any that is correlated with it.
+    """
+    if not (failing := list(_failing_requirements(comparison, claim, effects))):
+        return
+    doubted = [effect for requirement in failing for effect in requirement]
+    kept = {name for effect in doubted for name in views_of(effect, effects)}
+    for effect in effects:
+        is_other_end = any(effect.quantity == other.quantity for other in doubted)
+        for name in views_of(effect, effects).keys() & comparison.alternatives.keys() - kept:
+            if is_other_end or not _fails_under(comparison, claim, [name]):
+                comparison.forget(name)
+
+
+def _failing_requirements(
+    comparison: Comparison, claim: Claim, effects: Sequence[Effect]
+) -> Iterator[list[Effect]]:
+    """Yield the effects of each requirement that fails under the baseline and those effects' views.
+
+    A requirement is one of the claims that "and" joins, or a bound that its event cannot lack.
+    """
+
+    def priors_for(bounds: Sequence[Effect]) -> list[str]:
+        return [BASELINE, *(name for bound in bounds for name in views_of(bound, effects))]
+
+    for part in claim.parts:
+        bounds = [effect for effect in effects if effect.claim == part]
+        needs_each = len(bounds) > 1 and (
+            not part.event.comparisons or _is_conjunction(parse(part.event.text), part.at_least)
+        )
+        missed = [
+            bound
+            for bound in bounds
+            if needs_each
+            and _fails_under(comparison, part, names := priors_for([bound]))
+            and all(_is_missed(bound, part, comparison.fits[name]) for name in names)
+        ]
+        if missed or _fails_under(comparison, part, priors_for(bounds)):
+            yield missed or bounds
+
+
+def _fails_under(comparison: Comparison, claim: Claim, names: Sequence[str]) -> bool:
+    """Return whether each of these priors was fitted, and the claim clearly fails under it."""
+    fits = comparison.fits
+    return all(
+        name in fits and outcome(claim, claim.evaluate(fits[name], exactly=True)) == Verdict.FAILS
+        for name in names
+    )
+
+
+def _is_missed(bound: Effect, part: Claim, fit: Fit) -> bool:
+    """Return whether the effect is on the claim's side of this bound too seldom for the claim."""
+    if math.isnan(bound.threshold):
+        return False
+    level = part.threshold if part.is_probability else 0.5
+    side = {"above" if bound.direction > 0 else "below": bound.value(bound.threshold)}
+    return bool(fit.best(bound.quantity).prob(**side) < (level if part.at_least else 1 - level))
+
+
+def _is_conjunction(condition: Node, wanted: bool) -> bool:
+    """Return whether each comparison must come out one way for the condition to be ``wanted``."""
+    if condition.operation == "not":
+        return _is_conjunction(condition.operands[0], not wanted)
+    if condition.operation not in ("and", "or"):
+        return True
+    needs_all = (condition.operation == "and") == wanted
+    return needs_all and all(_is_conjunction(operand, wanted) for operand in condition.operands)

@@ -1,71 +1,213 @@
-"""The search for a prior so wide that the likelihood dominates it."""
+"""Weakening priors, and widening a weak one until the likelihood dominates it.
+
+A strong baseline hides how wide the likelihood is. So a fit under a vague prior is repeated with a
+wider one for as long as that prior still confines the posterior.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from bayeskit.compare.candidates import Options
+from bayeskit.compare.candidates import VariedPrior, by_array, posterior_points
+from bayeskit.compare.comparison import Comparison
+from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
 from bayeskit.model.expanded import unexpanded
 from bayeskit.model.protocols import Grouped
+from bayeskit.numerics import UNIT, Array, Mask
+from bayeskit.robustness.alternatives import TOGETHER, Alternative
 
+_GROWTH = (30,) * 3  # the factors by which a vague prior's scale grows, round after round
+_GROWTH_FOR_FEW_GROUPS = (4,) * 5  # any excess width passes into the result
 _CONFINING = 3  # a prior confines the posterior if its scale is under this many times its reach
 _CONFINED_MEDIAN = 0.6  # in scales of a half-normal prior, whose median is 0.67
-_STEPS: tuple[int, ...] = (30,) * 3
-_STEPS_FOR_FEW_GROUPS: tuple[int, ...] = (4,) * 5  # any excess width passes into the result
 
 
-@dataclass(frozen=True, eq=False)
 class Width:
-    """The scale of one unknown's weakened prior, which is a normal or a half-normal at 0."""
+    """The scale of a weak prior, a normal or a half-normal, in the search for a vague one.
 
-    baseline: Options
-    scale: float
-    is_claimed: bool = False  # whether the claim is about this very unknown
-    round: int = 0
-    is_capped: bool = False  # whether widening has stopped, as the likelihood never dominates
+    ``points`` gives a fit's `posterior_points`, measured from that prior's centre.
+    """
 
-    def after(self, fit: Fit | None) -> Width:
-        """Return the next width to try, given the fit under this one; itself if this one will do.
+    def __init__(
+        self,
+        scale: float,
+        points: Callable[[Fit], Array],
+        growth: Sequence[float] = _GROWTH,
+        is_two_sided: bool = True,
+    ) -> None:
+        self.scale, self.points, self.growth = scale, points, growth
+        self.is_two_sided = is_two_sided
+        self.rounds = 0
+        self.is_capped = False  # whether widening has stopped, as the likelihood never dominates
+
+    def revise(self, fit: Fit | None) -> bool:
+        """Change the scale in view of the fit under it, and return whether to fit again.
 
         ``fit`` is None if no fit could be made.
         """
         if self.is_capped:
-            return self
+            return False
         if fit is None:  # at the first width there is nothing to fall back on, so it is reported
-            return self._capped() if self.round else self
-        baseline, points = self.baseline, Options(fit, self.baseline.name).posterior
-        low, _, median, _, high = np.abs(points)
-        if baseline.has_few_groups:
-            has_scale = isinstance(unexpanded(fit.model.likelihood), Grouped)
-            confined, steps = (
-                (median > _CONFINED_MEDIAN * self.scale) & (not has_scale),
-                _STEPS_FOR_FEW_GROUPS,
-            )
-        else:
-            confined, steps = _CONFINING * np.maximum(low, high) > self.scale, _STEPS
-        if not confined.any():
-            return self
+            return self.rounds > 0 and self._fall_back()
+        points = self.points(fit)
+        if not (confined := self._confined(points)).any():
+            return False
         # Where the likelihood levels off, the posterior is the half of the prior beyond its edge.
-        edge, far = np.minimum(low, high), np.maximum(low, high)
-        is_half = (points[0] * points[-1] > 0) & (4 * edge < self.scale) & (median < self.scale)
-        is_half &= far > self.scale
-        if baseline.limits[0] < 0 and is_half[confined].all():
-            scale = max(baseline.reach, 2 * baseline.width, 2 * float(edge.max()))
-            return replace(self, scale=scale, is_capped=True)
-        if self.round < len(steps):
-            scale = steps[self.round] * self.scale
-            if baseline.has_few_groups and low.min() > self.scale / 10:  # the data show its size
-                scale = 3 * float(median.max())
-            return replace(self, scale=scale, round=self.round + 1)
-        return self._capped()
+        edge, far = np.sort(np.abs(points[[0, -1]]), axis=0)
+        is_half = (points[0] * points[-1] > 0) & (4 * edge < self.scale)
+        is_half &= (np.abs(points[2]) < self.scale) & (self.scale < far)
+        if self.is_two_sided and is_half[confined].all():
+            return self._fall_back(float(edge.max()))
+        if self.rounds == len(self.growth):
+            return self._fall_back()
+        self.scale = self._grown(points)
+        self.rounds += 1
+        return True
 
-    def _capped(self) -> Width:
-        """Return about twice the baseline's width, or more if the claim is about this unknown."""
-        baseline = self.baseline
-        scale = max(baseline.reach, 2 * baseline.width)
-        return replace(
-            self, scale=baseline.first_width if self.is_claimed else scale, is_capped=True
+    def _confined(self, points: Array) -> Mask:
+        return _CONFINING * np.abs(points).max(axis=0) > self.scale
+
+    def _grown(self, points: Array) -> float:
+        return self.growth[self.rounds] * self.scale
+
+    def _fall_back(self, edge: float | None = None) -> bool:
+        """Stop widening, and return whether another scale is left to fit.
+
+        ``edge`` is how far from the centre the likelihood levels off, if that was seen.
+        """
+        self.is_capped = True
+        return False
+
+
+class _PriorWidth(Width):
+    """The width of one unknown's weakened prior, which falls back on about twice the baseline's."""
+
+    def __init__(self, prior: VariedPrior) -> None:
+        super().__init__(
+            prior.first_width,
+            lambda fit: posterior_points(fit, prior.name),
+            _GROWTH_FOR_FEW_GROUPS if prior.has_few_groups else _GROWTH,
+            is_two_sided=prior.limits[0] < 0,
         )
+        self.prior = prior
+
+    def _confined(self, points: Array) -> Mask:
+        if not self.prior.has_few_groups:
+            return super()._confined(points)
+        has_scale = isinstance(unexpanded(self.prior.model.likelihood), Grouped)
+        return (points[2] > _CONFINED_MEDIAN * self.scale) & (not has_scale)
+
+    def _grown(self, points: Array) -> float:
+        if self.prior.has_few_groups and points[0].min() > self.scale / 10:
+            return 3 * float(points[2].max())  # the data show the spread's size
+        return super()._grown(points)
+
+    def _fall_back(self, edge: float | None = None) -> bool:
+        prior, self.is_capped = self.prior, True
+        if edge is None and prior.is_claimed:
+            self.scale = prior.first_width
+        else:
+            self.scale = max(prior.reach, 2 * prior.width, 2 * (edge or 0))
+        return True
+
+
+class Trial(NamedTuple):
+    """A weak alternative to fit, and the widths that it was built from."""
+
+    name: str
+    alternative: Alternative
+    widths: Sequence[Width]
+
+
+def fit_until_vague(comparison: Comparison, next_trial: Callable[[], Trial | None]) -> None:
+    """Fit trials until one leaves all its widths as they are, and keep only that one."""
+    while trial := next_trial():
+        comparison.run({trial.name: trial.alternative})
+        revised = [width.revise(comparison.fits.get(trial.name)) for width in trial.widths]
+        if not any(revised):
+            return
+        comparison.forget(trial.name)
+
+
+class Weakening:
+    """Fits priors at their weakest, and remembers how wide each had to be."""
+
+    def __init__(self, comparison: Comparison, priors: Iterable[VariedPrior]) -> None:
+        self.comparison = comparison
+        self.priors_trade_off = False
+        self._widths = {prior: _PriorWidth(prior) for prior in priors}
+
+    def fit_together(self, priors: Sequence[VariedPrior], start: Alternative) -> None:
+        """Fit ``start`` with all these priors weakened, if that makes more than one change."""
+
+        def next_trial() -> Trial | None:
+            other, labels = self.weakened(priors, start)
+            if not labels or len(by_array(labels)) + len(start.changed) < 2:
+                return None
+            other = replace(other, why="Every prior that can reach the result, at its weakest.")
+            return self._trial(TOGETHER, other, labels)
+
+        fit_until_vague(self.comparison, next_trial)
+        # The data may bound each of two parameters that trade off, but not when both are vague.
+        unbounded = [prior for prior in priors if self._widths[prior].is_capped]
+        self.priors_trade_off = len(by_array(unbounded)) > 1
+        if self.priors_trade_off:
+            self._widths |= {prior: _PriorWidth(prior) for prior in unbounded}
+
+    def fit_alone(self, elements: Sequence[VariedPrior]) -> None:
+        """Fit the weakest prior for one parameter, or for the elements of one array."""
+
+        def next_trial() -> Trial | None:
+            other, labels = self.weakened(elements, Alternative(self.comparison.model))
+            if not labels:
+                return None
+            return self._trial(f"{elements[0].array}: {next(iter(labels.values()))}", other, labels)
+
+        fit_until_vague(self.comparison, next_trial)
+
+    def weakened(
+        self, priors: Iterable[VariedPrior], start: Alternative
+    ) -> tuple[Alternative, dict[VariedPrior, str]]:
+        """Return ``start`` with these priors at their weakest, and the label of each change.
+
+        Flat priors that are safe alone may not be together, so each is chosen in turn.
+        """
+        other, labels = start, {}
+        for prior in priors:
+            if weakest := next(self._weaker(prior, other), None):
+                other, labels[prior] = weakest
+        return other, labels
+
+    def _weaker(self, prior: VariedPrior, start: Alternative) -> Iterator[tuple[Alternative, str]]:
+        """Yield each usable way to weaken one more prior of ``start``, with its label."""
+        width = self._widths[prior]
+        candidates = prior.weakest(width.scale, is_vague=not width.is_capped)
+        if prior.is_weakest:  # for a rate, Jeffreys' prior is weaker still
+            candidates = prior.reference_priors() if prior.limits == UNIT else iter(())
+        for label, make, why in candidates:
+            if prior.is_tested and label != "flat":  # its width is for the scan to vary
+                continue
+            with suppress(InputError):  # as for the hyperprior of a prior that has gone
+                model = start.model.with_priors(**{prior.name: make()})
+                other = Alternative(model, (*start.changed, prior.name), why)
+                if self.comparison.accepts(other):
+                    yield other, label
+
+    def _trial(self, name: str, other: Alternative, labels: dict[VariedPrior, str]) -> Trial | None:
+        """Return the trial, or None if the same change or a vague prior has been tried already."""
+        tried = self.comparison.alternatives
+        if name in tried and tried[name].changed != other.changed:
+            self.comparison.forget(name)  # it was made for another claim
+        elif any(
+            (key == name or key.endswith(": vague")) and earlier.changed == other.changed
+            for key, earlier in tried.items()
+        ):
+            return None
+        scaled = (prior for prior, label in labels.items() if label in ("vague", "wider"))
+        return Trial(name, other, [self._widths[prior] for prior in scaled])

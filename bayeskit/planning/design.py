@@ -16,7 +16,7 @@ from bayeskit.formatting import Displayed, TextRows, percent
 from bayeskit.model import Model
 from bayeskit.numerics import POSITIVE, Array, first_true, inside, quietly, significant
 from bayeskit.planning import integrands
-from bayeskit.planning.historical import other_borrowing
+from bayeskit.planning.historical import historical_priors, other_borrowing
 from bayeskit.planning.plan import Plan
 from bayeskit.priors import Point
 from bayeskit.robustness.alternatives import BASELINE, Alternative, explained, named
@@ -230,7 +230,7 @@ def _stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _usual_alternatives(model: Model, plan: Plan) -> dict[str, Alternative]:
-    options: dict[str, tuple[object, str]] = {**other_borrowing(model)}
+    options: dict[str, tuple[object, str]] = {**other_borrowing(historical_priors(model))}
     flat = dict.fromkeys((name for name in plan.names if name in model.priors), "flat")
     kept = tuple(belief for belief in model.beliefs if not belief.correction)
     flattened = model.believing(kept).with_priors(**flat)

@@ -137,7 +137,9 @@ def historical_priors(model: Model) -> dict[str, Historical]:
     return {name: prior for name, prior in model.priors.items() if isinstance(prior, Historical)}
 
 
-def other_borrowing(model: Model) -> dict[str, tuple[dict[str, float], str]]:
+def other_borrowing(
+    historical: Mapping[str, Historical],
+) -> dict[str, tuple[dict[str, float], str]]:
     """Return other weights for each historical prior's vague part, by name, each with a reason."""
     reasons = {
         0.0: "Full borrowing: this trial is surely like the earlier ones.",
@@ -146,7 +148,7 @@ def other_borrowing(model: Model) -> dict[str, tuple[dict[str, float], str]]:
     }
     return {
         f"{holder}_robust: {weight:g}": ({f"{holder}_robust": weight}, why)
-        for holder, prior in historical_priors(model).items()
+        for holder, prior in historical.items()
         for weight, why in reasons.items()
         if weight != prior.robust
     }

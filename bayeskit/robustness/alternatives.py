@@ -21,7 +21,7 @@ from bayeskit.priors import Prior
 from bayeskit.priors.base import explain, number_or_prior, spell
 from bayeskit.robustness.reweight.change import same_likelihood
 
-BASELINE = "baseline"
+BASELINE, TOGETHER = "baseline", "all weakened"
 MAX_PRIORS = 1000
 
 

@@ -184,6 +184,35 @@ def test_claims_joined_by_and_fail_if_one_end_does():
     assert exactly(model, f"{POSITIVE} and P(theta < 9) >= 0.95").verdict == "holds"
 
 
+def test_a_third_bound_does_not_rescue_a_failing_one():
+    claim = f"{POSITIVE} and P(theta > -1) >= 0.99 and P(theta < 3) >= 0.95"
+    assert exactly(estimate(2.5), claim).verdict == "fails"
+
+
+@pytest.mark.parametrize(
+    "joined",
+    [
+        "P(difference < 0) >= 0.6 and P(odds_ratio > 0.7) >= 0.6",
+        "P(difference < 0 and odds_ratio > 0.7) >= 0.6",
+        "P(difference > 0 or not odds_ratio > 0.7) <= 0.4",
+    ],
+)
+def test_the_views_of_one_effect_do_not_rescue_a_failing_claim_about_another(joined):
+    """A skeptic of the difference pulls the odds ratio up past 0.7."""
+    assert exactly(GREAT, "P(odds_ratio > 0.7) >= 0.6").verdict == "fails"
+    assert exactly(GREAT, joined, plausible={"difference": -0.02}).verdict == "fails"
+
+
+def test_the_views_of_one_effect_count_where_the_claim_does_not_need_the_other():
+    either = "P(difference < -0.3 or odds_ratio > 0.7) >= 0.6"
+    assert exactly(GREAT, either, plausible={"difference": -0.02}).verdict == DEPENDS
+
+
+def test_views_that_rescue_nothing_stay():
+    result = exactly(GREAT, "P(odds_ratio < 1) >= 0.95 and P(control > 0.5) >= 0.9")
+    assert (result.verdict, len(views(result))) == ("fails", 3)
+
+
 def test_a_level_has_views_only_if_it_is_given_a_null():
     model, claim = bk.proportion(20, 29), "P(theta > 0.5) >= 0.95"
     level = exactly(model, claim)
