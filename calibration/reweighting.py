@@ -8,7 +8,7 @@ from scipy import stats
 
 import bayeskit as bk
 from bayeskit.numerics import Array
-from bayeskit.robustness.reweight.engine import reweighted
+from bayeskit.robustness.reweight.refitting import reweighted
 
 _X = np.linspace(0, 2, 12)
 _DESIGN = np.c_[np.ones(12), _X]

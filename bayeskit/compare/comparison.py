@@ -19,7 +19,7 @@ from bayeskit.fitting.rerunning import lengthened, most_per_chain, recommended_s
 from bayeskit.model import Model
 from bayeskit.process import result_of
 from bayeskit.robustness.alternatives import BASELINE, Alternative
-from bayeskit.robustness.reweight.engine import longer, method_beside, reweighted
+from bayeskit.robustness.reweight.refitting import exact_or_reweighted, longer, method_beside
 from bayeskit.sampling.retries import USUAL, Setting
 
 # In standard errors. An estimate nearer than this to a threshold may truly equal it, and then no
@@ -71,7 +71,7 @@ class Fitter:
         Given a ``source``, only reweight its draws, and return None if that is not safe.
         """
         try:
-            fit = reweighted(source, model) if source else self.fit(model)
+            fit = exact_or_reweighted(source, model) if source else self.fit(model)
             return self.settle(fit) if fit else None
         except (InferenceError, InputError) as error:
             return error

@@ -14,7 +14,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from bayeskit import fitting, priors
+from bayeskit import priors
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.compare.candidates import VAGUE, confined, tidy
@@ -28,7 +28,7 @@ from bayeskit.numerics import POSITIVE, REAL, UNIT, Interval
 from bayeskit.priors import Prior
 from bayeskit.priors.mixture import split
 from bayeskit.robustness.alternatives import Alternative
-from bayeskit.robustness.reweight.engine import refit
+from bayeskit.robustness.reweight.refitting import refit
 from bayeskit.robustness.words import SYMBOLS, Words
 
 _NORMALS = {REAL: priors.Normal, POSITIVE: priors.LogNormal, UNIT: priors.LogitNormal}
@@ -155,7 +155,7 @@ class Scanner:
         return float(low), float(high)
 
     def _fitted(self, model: Model) -> Fit:
-        return fitting.exact_fit(model, self.fit.seed) or refit(self.fit, model)
+        return refit(self.fit, model)
 
     def _estimate(self, spread: float) -> Estimate:
         fit, baseline = (

@@ -58,12 +58,12 @@ def program(result: Sensitivity) -> str:
     if not compares(result):
         return _with_imports([*lines, _call("result = bk.fit", start, **options, **chains)])
     automatic = result.findings.automatic
-    # Named priors are reweighted only if a fit is given in place of a model.
+    # Named priors are spared NUTS only if a fit is given in place of a model.
     if chains or (
         not automatic
         and any(
-            fit.method == "reweighted" and not result.alternatives[name].is_view
-            for name, fit in result.fits.items()
+            other.method not in ("nuts", fit.method) and not result.alternatives[name].is_view
+            for name, other in result.fits.items()
         )
     ):
         lines.append(_call("fit = bk.fit", start, **options, **chains))

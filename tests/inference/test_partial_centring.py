@@ -9,7 +9,7 @@ from scipy.interpolate import CubicSpline
 from scipy.optimize import approx_fprime
 
 import bayeskit as bk
-from bayeskit.robustness.reweight.engine import refit, reweighted
+from bayeskit.robustness.reweight.refitting import refit, reweighted
 from bayeskit.sampling.centring import PartialCentring, assess_levels
 from bayeskit.sampling.unconstrain import whole_target
 

@@ -15,7 +15,7 @@ from bayeskit.fitting.methods import fit_from
 from bayeskit.model import Model
 from bayeskit.numerics import Array
 from bayeskit.process import mapped
-from bayeskit.robustness.reweight.engine import reweighted
+from bayeskit.robustness.reweight.refitting import reweighted
 from bayeskit.robustness.sweep.exact_route import ExactRoute
 from bayeskit.robustness.sweep.sampled_route import MAX_ANCHORS
 from bayeskit.sampling.retries import USUAL

@@ -17,7 +17,7 @@ def test_another_likelihood_gets_its_own_run_and_a_leave_one_out_score(tmp_path)
         pm.Normal("obs", pm.Normal("theta", 0, 2), 3, observed=Y)
     others = {"Wide": wide, "Tight": model.with_priors(theta="Normal(0, 1)")}
     result = bk.sensitivity(bk.fit(model, seed=1), others, "P(theta > -1) >= 0.95")
-    assert [fit.method for fit in result.fits.values()] == ["nuts", "nuts", "reweighted"]
+    assert [fit.method for fit in result.fits.values()] == ["nuts", "nuts", "exact"]
     assert result.verdict == "depends on the model"
     assert list(result.loo.index) == ["baseline", "Wide"]
     for name, sd in {"baseline": 1, "Wide": 3}.items():

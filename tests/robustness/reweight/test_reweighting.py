@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 import bayeskit as bk
-from bayeskit.robustness.reweight.engine import refit
+from bayeskit.robustness.reweight.refitting import refit, reweighted
 
 X = np.linspace(0, 2, 12)
 Y = 0.5 + 0.4 * X + np.random.default_rng(0).normal(0, 1, 12)
@@ -102,7 +102,7 @@ def test_a_spike_between_the_draws_and_a_wider_support_are_sampled(line):
     assert share == pytest.approx(1 / (1 + np.exp(slab - spike)), abs=0.04)
 
     cut = bk.fit(bk.coin_bias(20, 9, "Uniform(0, 0.85)"), seed=1)
-    assert refit(cut, bk.coin_bias(20, 9)).method == "nuts"
+    assert reweighted(cut, bk.coin_bias(20, 9)) is None
 
 
 def test_a_claim_on_its_threshold_keeps_its_draws_and_gives_up_soon(line):
@@ -115,14 +115,29 @@ def test_a_claim_on_its_threshold_keeps_its_draws_and_gives_up_soon(line):
 
 
 def test_a_loaded_fit_is_reweighted_and_the_result_survives_saving(tmp_path):
-    fit = bk.load(bk.save(bk.fit(bk.coin_bias(20, 9), seed=1), tmp_path / "fit.nc"))
-    result = bk.sensitivity(fit, {"Mild": "Beta(3, 3)"}, "P(theta > 0.5) >= 0.9")
+    # With a third unknown there is no exact posterior. The prior on theta is Normal(0, √3).
+    model = bk.normal_normal([2.0], 1, "Normal(Normal(Normal(0, 1), 1), 1)")
+    fit = bk.load(bk.save(bk.fit(model, seed=1), tmp_path / "fit.nc"))
+    shifted = {"Mild": {"theta_mu_mu": "Normal(0.5, 1)"}}
+    result = bk.sensitivity(fit, shifted, "P(theta > 0) >= 0.9")
     mild = result.fits["Mild"]
     assert mild.method == "reweighted"
-    assert abs(mild["theta"].mean() - 23 / 35) < 4 * mild["theta"].mcse()
+    assert abs(mild["theta"].mean() - (0.5 + 3 * 2) / 4) < 4 * mild["theta"].mcse()
     loaded = bk.load(bk.save(result, tmp_path / "result.nc"))
     assert loaded.table.equals(result.table)
     assert loaded.fits["Mild"].diagnostics == mild.diagnostics
+
+
+def test_a_prior_with_an_exact_posterior_makes_no_draws_until_they_are_read():
+    fit = bk.fit(bk.coin_bias(20, 9), seed=1, draws=1500)
+    result = bk.sensitivity(fit, {"Mild": "Beta(3, 3)"}, "P(theta > 0.5) >= 0.9")
+    mild = result.fits["Mild"]
+    assert result.table["method"].tolist() == ["nuts", "exact"]
+    assert result.claims.loc["Mild", "value"] == pytest.approx(stats.beta.sf(0.5, 23, 12))
+    assert "sample" not in vars(mild)
+    draws = mild.trace["posterior"]["theta"].values
+    assert draws.shape == fit.shape
+    assert abs(draws.mean() - 23 / 35) < 4 * draws.std() / draws.size**0.5
 
 
 def test_a_sweep_from_a_fit_moves_two_priors_and_takes_any_claim(line):

@@ -1,4 +1,4 @@
-"""Fitting another prior by reweighting a fit's draws where that is safe, and else by NUTS."""
+"""Fitting another prior by the cheapest sound method: exactly, by reweighting, or by NUTS."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from bayeskit.exact import Exact
-from bayeskit.fitting import Fit, rerunning
+from bayeskit.fitting import Fit, exact_fit, rerunning
 from bayeskit.fitting.methods import fit_from, prepare
 from bayeskit.fitting.rerunning import recommended_setting
 from bayeskit.model import Model
@@ -52,7 +52,7 @@ class Reweighted(Fit):
 
 def refit(baseline: Fit, model: Model) -> Fit:
     """Fit a model that differs from the baseline's, with the baseline's seed and settings."""
-    fit = reweighted(baseline, model)
+    fit = exact_or_reweighted(baseline, model)
     return fit or fit_from(
         recommended_setting(baseline), model, method_beside(baseline, model), baseline.seed
     )
@@ -60,6 +60,16 @@ def refit(baseline: Fit, model: Model) -> Fit:
 
 def method_beside(baseline: Fit, model: Model) -> str:
     return "exact" if baseline.method == "exact" and Exact.of(model) else "nuts"
+
+
+def exact_or_reweighted(baseline: Fit, model: Model) -> Fit | None:
+    """Return the model's fit if it needs no run of NUTS to itself, and else None.
+
+    An exact fit makes its draws only when they are read.
+    """
+    if exact := exact_fit(model, baseline.seed):
+        return replace(exact, shape=baseline.shape, least_draws=baseline.least_draws)
+    return reweighted(baseline, model)
 
 
 def reweighted(baseline: Fit, model: Model) -> Fit | None:
