@@ -16,7 +16,10 @@ from bayeskit.compare.influence import margin
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
 from bayeskit.model import draws as at_draws
-from bayeskit.model.protocols import Grouped, Separable
+from bayeskit.model.parts import (
+    Grouped,
+    Separable,
+)
 from bayeskit.model.scales import SD_LEVELS
 from bayeskit.numerics import Array, quietly
 from bayeskit.robustness.alternatives import BASELINE, Alternative

@@ -47,8 +47,10 @@ from bayeskit.compare.weakening import Weakening
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.model import Model
 from bayeskit.model.beliefs import Belief
-from bayeskit.model.expanded import unexpanded
-from bayeskit.model.protocols import HasStructure, Separable, SeparableArray
+from bayeskit.model.parts import (
+    Separable,
+    SeparableArray,
+)
 from bayeskit.model.replacing import with_beliefs, without_beliefs_about
 from bayeskit.numerics import UNIT, quietly
 from bayeskit.robustness.alternatives import TOGETHER, Alternative, without_potentials
@@ -204,7 +206,7 @@ def _is_decided_by_bounds(comparison: Comparison, prior: VariedPrior) -> bool:
 
     Only a user's model counts. Its bounds are choices, while a prebuilt model's are facts.
     """
-    if not (prior.thresholds and isinstance(comparison.model.likelihood, HasStructure)):
+    if not prior.thresholds or comparison.model.is_prebuilt:
         return False
     supports = [fit.model.support(prior.name) for fit in comparison.fits.values()]
     return not any(low < end < high for low, high in supports for end in prior.thresholds)
@@ -280,7 +282,7 @@ def _exchangeable_arms(comparison: Comparison) -> Iterator[tuple[str, Mapping[st
     The best of many arms owes some of its lead to luck, which independent priors ignore.
     """
     model, parts = comparison.model, comparison.claim.parts if comparison.claim else ()
-    arms = unexpanded(model.likelihood)
+    arms = model.likelihood
     has_many_arms = isinstance(arms, SeparableArray) and len(arms.elements) > 2
     if has_many_arms and not any(part.is_bayes_factor for part in parts):
         why = "The arms are alike: their logits are normal, with a HalfNormal(0.5) spread."

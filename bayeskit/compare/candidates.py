@@ -18,9 +18,10 @@ from bayeskit.claims.claims import Claim
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
-from bayeskit.model.expanded import unexpanded
 from bayeskit.model.lookup import locate
-from bayeskit.model.protocols import Grouped, HasJeffreys, Tractable
+from bayeskit.model.parts import (
+    Grouped,
+)
 from bayeskit.model.scales import SD_LEVELS, Scale, argument_of
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, quietly, significant, within
 from bayeskit.planning.historical import Historical, historical_priors, other_borrowing
@@ -109,7 +110,7 @@ class VariedPrior:
     def has_few_groups(self) -> bool:
         """Whether it is the spread of too few groups for the data to bound it."""
         variable = self.model.variable(self.name)
-        groups = unexpanded(self.model.likelihood)
+        groups = self.model.likelihood
         count = len(groups.estimates) if isinstance(groups, Grouped) else variable.group_count
         return self.is_group_sd and 0 < count < _MANY_GROUPS
 
@@ -120,7 +121,7 @@ class VariedPrior:
         """The scale of the first weakened prior to try, which is never below the baseline's."""
         if not self.has_few_groups:
             return max(VAGUE * self.reach, self.width)
-        groups = unexpanded(self.model.likelihood)
+        groups = self.model.likelihood
         scatter = np.nanstd(groups.group_curves[0]) if isinstance(groups, Grouped) else 0.0
         return max(2 * self.width, float(scatter), float(self.posterior[2].max()))
 
@@ -183,7 +184,7 @@ class VariedPrior:
 
     @property
     def _is_tractable(self) -> bool:
-        return self.name in self.model.slots and isinstance(self.model.likelihood, Tractable)
+        return self.name in self.model.slots and bool(self.model.tractable)
 
     @property
     def _is_clear_of_bounds(self) -> bool:
@@ -195,7 +196,7 @@ class VariedPrior:
     def reference_priors(self) -> Iterator[Candidate]:
         """Yield Jeffreys' prior where it is known, and for a Dirichlet a sparser one."""
         prior = self.prior
-        is_known = self.name in self.model.slots and isinstance(self.model.likelihood, HasJeffreys)
+        is_known = self.name in self.model.slots and self.model.jeffreys(self.name)
         if isinstance(prior, priors.Dirichlet):
             counts = np.where(np.greater(prior.a, 0.5), 0.5, np.divide(prior.a, 2))
             yield Candidate("sparser", lambda: priors.Dirichlet(counts), "Some shares may be tiny.")
@@ -246,7 +247,7 @@ class VariedPrior:
 
     def usual_group_sds(self) -> Iterator[Candidate]:
         """Yield the usual priors for a spread between groups, on the baseline's scale."""
-        prior, groups = self.prior, unexpanded(self.model.likelihood)
+        prior, groups = self.prior, self.model.likelihood
         why = "A usual prior for a spread between groups"
         if (
             prior

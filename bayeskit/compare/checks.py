@@ -18,7 +18,9 @@ from bayeskit.decisions.predictive_checks import predictive_check
 from bayeskit.errors import InferenceError, InputError, NotApplicableError
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
-from bayeskit.model.protocols import Separable, Tractable
+from bayeskit.model.parts import (
+    Separable,
+)
 from bayeskit.planning.prior_size import prior_sample_size
 from bayeskit.robustness.alternatives import BASELINE, Alternative
 from bayeskit.robustness.bounds import bounds
@@ -95,10 +97,8 @@ def of_fit(
         "leave_one_out": lambda: leave_one_out(fit, claim),
     }
     model = fit.model
-    likelihood = model.likelihood
-    quick = isinstance(likelihood, Tractable) and (
-        model.size == 1 or likelihood.cost <= _MOST_TERMS
-    )
+    likelihood = model.tractable
+    quick = likelihood and (model.size == 1 or likelihood.cost <= _MOST_TERMS)
     if claim and quick and with_bounds:
         checks["bounds"] = lambda: bounds(model, claim)
     return _qualify_power_scaling(_run_applicable(checks, FIT_ERRORS), movements)

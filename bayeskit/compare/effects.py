@@ -334,7 +334,7 @@ def contrast_behind(fit: Fit, quantity: str) -> Contrast | None:
     draws = _draws(fit, difference)
     contrasts = [
         element
-        for name, variable in model.likelihood.derived.items()
+        for name, variable in model.derived.items()
         if not (variable.group_level or variable.latent or may_have_atoms(model, name))
         for element in element_names(model, name)
         if no_effect(model, element) is not None

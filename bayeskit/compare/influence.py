@@ -16,7 +16,9 @@ from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model import draws as at_draws
 from bayeskit.model.lookup import locate
-from bayeskit.model.protocols import HasDependentPriors, Separable
+from bayeskit.model.parts import (
+    Separable,
+)
 from bayeskit.model.scales import SD_LEVELS
 from bayeskit.numerics import Array, normal_scores, quietly
 from bayeskit.posterior.draws import effective_size
@@ -28,7 +30,7 @@ _NEAR = 0.5  # in posterior spreads: the most that smaller changes in both can a
 def relevant_priors(model: Model, claim: Claim | None) -> list[str]:
     """Return the priors that can affect the claim or, without one, any shared quantity."""
     likelihood, structure = model.likelihood, model.structure
-    dependent = likelihood.dependent_priors if isinstance(likelihood, HasDependentPriors) else []
+    dependent = likelihood.dependent_priors
     names = [*model.unknowns, *model.joint_priors]
     names = [name for name in names if not model.variable(name).group_level] + dependent
     if claim is None:

@@ -148,7 +148,7 @@ def with_normal_prior(model: Model, effect: Effect, centre: float, sd: float) ->
     if not model.is_derived(argument) and not model.names.expression(argument).references[0].place:
         touching = structure.priors_among(structure.touching([argument]), "The verdict")
         if alone := [name for name in touching if structure.scope(name) <= {argument}]:
-            model = replace(model, likelihood=model.likelihood.without_potentials(alone))  # type: ignore[attr-defined]
+            model = replace(model, likelihood=model.likelihood.without_potentials(alone))
     stated = effect.scale.normal_prior(model, effect.quantity, *_tidied(centre, sd))
     return Alternative(model.with_priors(**stated), (argument,), stated=stated)
 

@@ -17,8 +17,9 @@ from bayeskit.compare.candidates import VariedPrior, by_array, posterior_points
 from bayeskit.compare.comparison import Comparison
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
-from bayeskit.model.expanded import unexpanded
-from bayeskit.model.protocols import Grouped
+from bayeskit.model.parts import (
+    Grouped,
+)
 from bayeskit.numerics import UNIT, Array, Mask
 from bayeskit.robustness.alternatives import TOGETHER, Alternative
 
@@ -100,7 +101,7 @@ class _PriorWidth(Width):
     def _confined(self, points: Array) -> Mask:
         if not self.prior.has_few_groups:
             return super()._confined(points)
-        has_scale = isinstance(unexpanded(self.prior.model.likelihood), Grouped)
+        has_scale = isinstance(self.prior.model.likelihood, Grouped)
         return (points[2] > _CONFINED_MEDIAN * self.scale) & (not has_scale)
 
     def _grown(self, points: Array) -> float:

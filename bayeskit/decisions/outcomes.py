@@ -15,7 +15,11 @@ from bayeskit.model import Model
 from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Values
 from bayeskit.model.model import require_model
-from bayeskit.model.protocols import Predicting, Separable, Sufficient
+from bayeskit.model.parts import (
+    Predicting,
+    Separable,
+    Sufficient,
+)
 from bayeskit.numerics import REAL, Array, Floats, Interval, inside, quietly
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.base import Given

@@ -13,7 +13,6 @@ from bayeskit import arguments
 from bayeskit.decisions.new_rows import Predictions, predict_rows
 from bayeskit.decisions.outcomes import (
     around,
-    experiment_of,
     outcome_range,
     predictive,
     sampling_at,
@@ -25,15 +24,11 @@ from bayeskit.fitting import Fit
 from bayeskit.fitting.result import require_fit
 from bayeskit.model import Model
 from bayeskit.model.at import HasPredictors
-from bayeskit.model.expanded import unexpanded
 from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Values
 from bayeskit.model.lookup import element_names, locate
-from bayeskit.model.protocols import (
-    Prebuilt,
+from bayeskit.model.parts import (
     Predicting,
-    PredictingByArm,
-    Scattering,
     Separable,
     SeparableArray,
 )
@@ -117,7 +112,7 @@ def predict(
 @quietly
 def _next_outcome(fit: Fit, n: float | None, on: str | None) -> Posterior:
     model = fit.model
-    if isinstance(likelihood := unexpanded(model.likelihood), SeparableArray):
+    if isinstance(likelihood := model.likelihood, SeparableArray):
         label, on = _arm(model, on)
         default_size = None
     elif isinstance(likelihood := model.likelihood, Predicting):
@@ -143,7 +138,7 @@ def _next_outcome(fit: Fit, n: float | None, on: str | None) -> Posterior:
 def _unpredictable(model: Model) -> InputError:
     if isinstance(model.likelihood, SavedModel):
         return InputError("A saved result does not keep its PyMC model. To predict, fit it again.")
-    if isinstance(model.likelihood, Prebuilt):
+    if model.is_prebuilt:
         return InputError(
             f"{model.factory} has no mean among its parameters to predict from. Fit the same data "
             "with bk.two_means or, for one sample or paired differences, bk.normal_normal."
@@ -169,12 +164,11 @@ def _arm(model: Model, on: object) -> tuple[str, str]:
 
 
 def _experiment(model: Model, on: str, values: Values, size: float) -> Experiment:
-    if isinstance(arms := unexpanded(model.likelihood), SeparableArray):
+    if isinstance(arms := model.likelihood, SeparableArray):
         arm = cast(Predicting, arms.elements[locate(model, on)[1]])
         return cast(Experiment, arm.experiment(values, size))
-    if isinstance(model.likelihood, PredictingByArm):
-        return model.likelihood.arm_experiment(on, {**model.known, **values}, size)
-    if experiment := experiment_of(model, {**model.known, **values}, size):
+    assert isinstance(model.likelihood, Predicting)
+    if experiment := model.likelihood.arm_experiment(on, {**model.known, **values}, size):
         return experiment
     if not size:
         raise InputError("n=0 must be at least 1.")
@@ -188,7 +182,7 @@ def _exact_prediction(fit: Fit, on: str, size: float) -> Density | _Counts | Non
         return None
     if model.point_masses:  # these integrals need a density, so the draws predict
         return None
-    is_array = isinstance(unexpanded(model.likelihood), SeparableArray)
+    is_array = isinstance(model.likelihood, SeparableArray)
     is_separable = is_array or isinstance(model.likelihood, Separable)
     if on in model.slots and len(model.priors) > 1 and not is_separable:
         return _over_two_unknowns(exact, on, size)
@@ -249,9 +243,9 @@ def _over_two_unknowns(exact: Exact, on: str, size: float) -> Density | _Counts 
     model, joint = exact.model, exact.unknowns
     typical = {name: exact.marginals[name].median() for name in model.priors}
     experiment = _experiment(model, on, typical, size)
-    if isinstance(model.likelihood, Scattering):
+    if isinstance(model.likelihood, Predicting) and (scatter := model.likelihood.scatter(size)):
         moments = min(experiment.tail_order, *map(model.moments, model.priors))
-        outcome = exact.draw_from(model.likelihood.scatter(size), moments)
+        outcome = exact.draw_from(scatter, moments)
         return Density(outcome) if outcome else None
     # An experiment larger than the data is sharper than the posterior, and needs finer panels.
     parts = math.ceil(2 * math.sqrt(size / (model.likelihood.sample_size + 1))) or 1
@@ -290,7 +284,7 @@ def _from_draws(fit: Fit, on: str, size: float) -> _Counts | Draws:
     model = fit.model
     draws = {name: point.x for name, point in fit.quantities.complete.items()}
     draws |= fit.quantities.arrays
-    if isinstance(unexpanded(model.likelihood), SeparableArray):
+    if isinstance(model.likelihood, SeparableArray):
         draws = {on: fit.quantities.chains(*locate(model, on))}
 
     def given(values: Values) -> tuple[Experiment, Array]:

@@ -22,7 +22,9 @@ from bayeskit.model import Model
 from bayeskit.model import draws as at_draws
 from bayeskit.model.joint_prior import prior_draws
 from bayeskit.model.likelihood import Likelihood, Rng
-from bayeskit.model.protocols import Grouped
+from bayeskit.model.parts import (
+    Grouped,
+)
 from bayeskit.numerics import Array, quietly
 from bayeskit.sampling.runs import PREDICTING, stream
 from bayeskit.variable import Axes, element_labels

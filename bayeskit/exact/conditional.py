@@ -12,7 +12,9 @@ from bayeskit.exact.normals import SCORES, Normals, log_normal
 from bayeskit.factories.parts.normal import combine_normals
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
-from bayeskit.model.protocols import NormalInLocation
+from bayeskit.model.parts import (
+    Tractable,
+)
 from bayeskit.numerics import LOG_SQRT_2PI, REAL, Array, Indices, Interval, quietly
 from bayeskit.numerics.adaptive import Precision, tabulate
 from bayeskit.numerics.point import Point, constrain, unconstrain
@@ -84,7 +86,7 @@ class Conditional:
     def _normal_curve(self, given: Points) -> tuple[Array, Array, Array] | None:
         """Return the likelihood's mode, sd and log height if it is normal in this unknown."""
         likelihood, given = self.model.likelihood, self._floored(given)
-        if not isinstance(likelihood, NormalInLocation):
+        if not isinstance(likelihood, Tractable):
             return None
         if not (curve := likelihood.normal_curve(self.name, self.model.complete(given))):
             return None

@@ -18,8 +18,10 @@ from bayeskit.exact.normals import SCORES, NormalMixtures, Normals, as_rows
 from bayeskit.factories.parts.normal import combine_normals
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
+from bayeskit.model.parts import (
+    Grouped,
+)
 from bayeskit.model.population import Population
-from bayeskit.model.protocols import Grouped, NormalInLocation
 from bayeskit.numerics import REAL, Array, Indices, Interval, Mask, log_sum_exp, quietly
 from bayeskit.numerics.adaptive import Curves, tabulate
 from bayeskit.numerics.point import Point, constrain, unconstrained
@@ -72,7 +74,7 @@ class Effects:
     def _normal(self) -> bool:
         """Whether every effect is normal, given the spread."""
         conjugate = all(isinstance(hyper.centre, Normals) for hyper in self._hypers_to(DEPTH))
-        return conjugate and isinstance(self.model.likelihood, NormalInLocation)
+        return conjugate and self._groups.normal_in_location
 
     @quietly
     def _distribution(self, groups: Indices | None, moments: float) -> LazyDensity:

@@ -9,9 +9,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayeskit.model import Model
-from bayeskit.model.expanded import unexpanded
 from bayeskit.model.likelihood import Points, Rng
-from bayeskit.model.protocols import Conjugate, SeparableArray
+from bayeskit.model.parts import (
+    SeparableArray,
+    Tractable,
+)
 from bayeskit.numerics import Array, inside, log_sum_exp, quietly, shares
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.mixture import mix
@@ -32,7 +34,7 @@ class SingleUnknown:
 
     def _update(self, prior: Prior) -> Prior:
         likelihood = self.model.likelihood
-        if isinstance(likelihood, Conjugate) and (
+        if isinstance(likelihood, Tractable) and (
             found := likelihood.conjugate(self.name, prior, self.model.known)
         ):
             return found
@@ -137,7 +139,7 @@ class Elements:
     @staticmethod
     def of(model: Model) -> Elements | None:
         """Return None unless every element has a prior, and nothing ties them together."""
-        likelihood = unexpanded(model.likelihood)
+        likelihood = model.likelihood
         if not isinstance(likelihood, SeparableArray) or model.beliefs:
             return None
         if model.unknowns.keys() != model.slots.keys():  # a known value, or a hyperparameter

@@ -16,7 +16,6 @@ from bayeskit.expressions.syntax import COMPARISONS, Node
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
 from bayeskit.model.lookup import HUGE, may_tie
-from bayeskit.model.protocols import Deriving
 from bayeskit.numerics import Array, inside, quietly
 from bayeskit.posterior.ranges import Range
 from bayeskit.priors import Point
@@ -70,7 +69,7 @@ class Integrand:
     def _is_deterministic(self, name: str) -> bool:
         """Whether a derived quantity is a function of the parameters, with no added noise."""
         model = self.model
-        if not isinstance(model.likelihood, Deriving) or any(map(model.shape, model.unknowns)):
+        if not model.tractable or any(map(model.shape, model.unknowns)):
             return False
         at = {
             unknown: Point.at(inside(np.array([0.4]), model.support(unknown)))
@@ -80,10 +79,9 @@ class Integrand:
         return first is not None and second is not None and np.array_equal(first, second, True)
 
     def _derived(self, points: Points, seed: int = 0) -> dict[str, Array]:
-        likelihood, shape = self.model.likelihood, next(iter(points.values())).x.shape
-        assert isinstance(likelihood, Deriving)
+        shape = next(iter(points.values())).x.shape
         known = {name: Point.at(np.full(shape, x)) for name, x in self.model.known.items()}
-        return likelihood.derive(np.random.default_rng(seed), known | dict(points))
+        return self.model.derive(np.random.default_rng(seed), known | dict(points))
 
     def __call__(self, points: Points, tree: Node | None = None) -> Array:
         """Evaluate the expression, or its subtree ``tree``, at points that all have one shape."""

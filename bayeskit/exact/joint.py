@@ -12,7 +12,9 @@ from bayeskit.exact.lazy_density import mixed
 from bayeskit.exact.pair import Pair
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points, Rng
-from bayeskit.model.protocols import NormalInLocation, Tractable
+from bayeskit.model.parts import (
+    Tractable,
+)
 from bayeskit.numerics import Array, log_sum_exp, quietly, shares
 from bayeskit.numerics.point import Point
 from bayeskit.priors import Prior
@@ -43,7 +45,7 @@ class Joint:
         likelihood, inner = self.model.likelihood, next(iter(self.model.unknowns))
         assert isinstance(likelihood, Tractable)
         per_row = _PER_ROW + len(self.model.hints(inner))
-        normal = isinstance(likelihood, NormalInLocation)  # so one likelihood gives a conditional
+        normal = likelihood.normal_in_location  # so one likelihood gives a conditional
         return likelihood.cost * _ROWS * (1 if normal else per_row)
 
     @cached_property

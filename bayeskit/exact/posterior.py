@@ -20,14 +20,12 @@ from bayeskit.expressions import Expression
 from bayeskit.model import Model
 from bayeskit.model.branches import gathered_points, posterior_shares
 from bayeskit.model.likelihood import Points, Rng
-from bayeskit.model.population import Population
-from bayeskit.model.protocols import (
-    Deriving,
+from bayeskit.model.parts import (
     Grouped,
     Separable,
     Tractable,
-    Transforming,
 )
+from bayeskit.model.population import Population
 from bayeskit.model.transformed import Transformed
 from bayeskit.numerics import Array, log_sum_exp
 from bayeskit.posterior.pushforward import Pushforward
@@ -63,7 +61,7 @@ class Exact:
         likelihood, count = model.likelihood, len(model.unknowns)
         if elements := Elements.of(model):
             return Exact(model, elements)
-        if not isinstance(likelihood, Tractable):
+        if not model.tractable or any(variable.axes for variable in likelihood.parameters.values()):
             return None
         if model.beliefs:
             return Exact._with_beliefs(model)
@@ -139,7 +137,7 @@ class Exact:
             return self.unknowns.posterior(variable, index)
         if variable in model.slots or variable in model.unknowns:
             return self.marginals.get(variable)
-        if isinstance(likelihood, Transforming) and variable in likelihood.transforms:
+        if isinstance(likelihood, Tractable) and variable in likelihood.transforms:
             source, function = likelihood.transforms[variable]
             base = self.posterior(source)
             return Transformed(base, function, model.moments(variable)) if base else None
@@ -249,9 +247,9 @@ def _fixed_value(part: Exact, variable: str) -> Point | None:
     model, rng = part.model, np.random.default_rng(0)
     if variable in model.known:
         return Point(model.known[variable])
-    if not isinstance(model.likelihood, Deriving) or model.shape(variable):
+    if not model.tractable or model.shape(variable):
         return None
     points = model.complete(part.unknowns.draw(rng, (_TEST_DRAWS,)))
     every = {name: at.map(lambda x: x + np.zeros(_TEST_DRAWS)) for name, at in points.items()}
-    values = model.likelihood.derive(rng, every)[variable]
-    return Point(values[0]) if np.ptp(values) == 0 else None
+    values = model.derive(rng, every).get(variable)
+    return Point(values[0]) if values is not None and np.ptp(values) == 0 else None

@@ -1,8 +1,9 @@
 """The prebuilt models, each in the file or package that has its name.
 
 A file holds a `Likelihood`, whose ``build`` is the PyMC model, and ends with the public function
-that checks the data and returns a `Model`. The likelihood's other members belong to the protocols
-in `model/protocols.py`. `proportion` is the shortest example, and `poisson_rate` a fuller one.
+that checks the data and returns a `Model`. Its other members give the optional parts of
+`model/parts.py`, and ``parts`` here holds what several files share. `proportion` is the shortest
+example, and `poisson_rate` a fuller one.
 """
 
 from bayeskit.factories.ab_test import ab_test

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,16 +11,17 @@ import numpy as np
 
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.factories.parts.arms import ArmColumn
-from bayeskit.factories.parts.binomial import RATE
+from bayeskit.factories.parts.binomial import RATE, log_choose
 from bayeskit.factories.parts.contrasts import CONTRASTS, Contrasted
 from bayeskit.factories.parts.tails import unidentified
 from bayeskit.factories.parts.visitors import Counts, counts_by_arm, in_natural_order
 from bayeskit.factories.proportion import Proportion
 from bayeskit.formatting import counted
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailOrder, Values
 from bayeskit.model.model import Model
+from bayeskit.model.parts import SeparableArray
 from bayeskit.model.transformed import LessOne
-from bayeskit.numerics import POSITIVE, UNIT, Array, Interval
+from bayeskit.numerics import POSITIVE, UNIT, Array, Floats, Interval
 from bayeskit.priors import Beta, Power, Prior
 from bayeskit.variable import Data, Observed, Variable
 
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class ABTest(Likelihood):
+class ABTest(SeparableArray):
     arms: tuple[str, ...]
     successes: Array
     trials: Array
@@ -98,6 +99,10 @@ class ABTest(Likelihood):
     def sample_size(self) -> float:
         return float(self.trials.sum())
 
+    @property
+    def cost(self) -> int:
+        return len(self.arms)
+
     @cached_property
     def each_arm(self) -> Mapping[str, Proportion]:
         counts = self.successes.tolist(), (self.trials - self.successes).tolist()
@@ -126,6 +131,11 @@ class ABTest(Likelihood):
             f"{counted(self.sample_size, 'trial')} successful in all. Each arm is binomial with "
             f"its own rate theta, and its loss is its distance from the {self.best} rate. {lift}"
         )
+
+    def log_likelihood(self, at: Points) -> Floats:
+        theta, failures = at["theta"], self.trials - self.successes
+        each = self.successes * theta.log + failures * theta.log1m
+        return (each + log_choose(self.successes, failures)).sum(-1)
 
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
         successes = rng.binomial(self.trials.astype(int), values["theta"])
@@ -157,9 +167,7 @@ class ABTest(Likelihood):
         merit = -theta.x if self.best == "lowest" else theta.x
         return lift | {"loss": merit.max(-1, keepdims=True) - merit}
 
-    def moment_bounds(
-        self, name: str, slots: Slots, order: Callable[[str, float], float]
-    ) -> Interval:
+    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
         """Bound the moments of a lift by the control's tail at 0. A loss has every moment.
 
         ``order`` describes the arm with the fewest successes, so it is adjusted to the control's

@@ -15,13 +15,14 @@ from bayeskit.factories.parts.normal import centre_text, sample_notes
 from bayeskit.factories.parts.tails import location_decay, scale_decay
 from bayeskit.formatting import counted
 from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.likelihood import Likelihood, Points, Rng, SamplerHints, Slots, Values
 from bayeskit.model.model import Model
+from bayeskit.model.parts import Predicting
 from bayeskit.model.population import CauchyPopulation, Population
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
 from bayeskit.priors.base import support_of
-from bayeskit.variable import Data, Observed, Variable
+from bayeskit.variable import Observed, Variable
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel, Tensor
@@ -31,9 +32,9 @@ _MOST_HINTS = 500
 
 
 @dataclass(frozen=True, eq=False)
-class CauchySample(Likelihood):
+class CauchySample(Predicting):
     y: Array
-    factory, forecasts, default_size = "cauchy_location", ("theta",), 1.0
+    factory, default_size = "cauchy_location", 1.0
     parameters: ClassVar[Mapping[str, Variable]] = {
         "theta": Variable(),
         "scale": Variable(POSITIVE),
@@ -117,16 +118,15 @@ class CauchySample(Likelihood):
         return np.unique(np.quantile(self.y, np.linspace(0, 1, _MOST_HINTS + 1), method="nearest"))
 
     @property
-    def statistics(self) -> Data:
+    def sampler_hints(self) -> SamplerHints:
         if not self.y.size:
-            return {}
+            return SamplerHints()
         median, spread = self._median_and_spread
-        return {"n": len(self.y), "median": median, "spread": spread}
+        statistics = {"n": len(self.y), "median": median, "spread": spread}
+        return SamplerHints(statistics, approximations=self.approximations)
 
     @staticmethod
     def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
-        if "median" not in given:
-            return {}
         # The sample's own spread keeps this from narrowing onto one cluster.
         variance = given.parameter("scale") ** 2 + given.data("spread") ** 2
         return {"theta": (given.data("median"), (2 * variance / given.data("n")) ** 0.5)}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -15,7 +15,7 @@ from bayeskit.factories.parts.normal import estimate_statistics, from_statistics
 from bayeskit.factories.parts.tails import unidentified
 from bayeskit.factories.proportion import Proportion
 from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.likelihood import Likelihood, Points, Rng, SamplerHints, Slots, Values
 from bayeskit.model.model import Model
 from bayeskit.numerics import UNIT, Floats, Interval
 from bayeskit.priors import Arcsine, Beta, Prior
@@ -187,10 +187,15 @@ class DrugTest(Binomial):
         return [share, 1 - share]
 
     @property
-    def statistics(self) -> Data:
+    def sampler_hints(self) -> SamplerHints:
         share = (self.successes + 0.5) / (self.trials + 1)
         error = (share * (1 - share) / (self.trials + 1)) ** 0.5
-        return estimate_statistics("share", share, error) if self.trials else {}
+        rare = "sensitivity" in self.validation and self.successes < _RARE * self.trials
+        return SamplerHints(
+            estimate_statistics("share", share, error) if self.trials else {},
+            approximations=self.approximations,
+            involution=_transposed_keeping_sensitivity if rare else _transposed,
+        )
 
     @staticmethod
     def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
@@ -204,11 +209,6 @@ class DrugTest(Binomial):
         gain = (true - false) ** 2 + error**2  # stays positive for a test that tells nothing
         theta = Approximation((share - false) * (true - false) / gain, error / gain**0.5)
         return {"theta": theta.confined(UNIT)}
-
-    @property
-    def involution(self) -> Callable[[Mapping[str, Tensor]], Mapping[str, Tensor]]:
-        rare = "sensitivity" in self.validation and self.successes < _RARE * self.trials
-        return _transposed_keeping_sensitivity if rare else _transposed
 
     def _unvalidated(self, slots: Slots) -> list[str]:
         validated = [name for name, counts in self.validation.items() if counts.trials]

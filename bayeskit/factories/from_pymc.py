@@ -7,7 +7,6 @@ from typing import Any
 
 from bayeskit.errors import InputError
 from bayeskit.model.model import Model, require_model
-from bayeskit.model.protocols import Portable
 from bayeskit.process import exclusive
 
 __all__ = ["as_model", "from_pymc", "portable"]
@@ -70,12 +69,7 @@ def is_model(given: object) -> bool:
 
 def portable(model: Model) -> Model:
     """Return the model in a form that shares one compile with others of its structure."""
-    likelihood = model.likelihood
-    return (
-        replace(model, likelihood=likelihood.portable())
-        if isinstance(likelihood, Portable)
-        else model
-    )
+    return replace(model, likelihood=model.likelihood.portable())
 
 
 def _is_model_of(library: str, candidate: object) -> bool:

@@ -14,12 +14,12 @@ from bayeskit.factories.parts.binomial import empirical_logit, log_choose
 from bayeskit.factories.parts.condensing import condensed
 from bayeskit.factories.parts.hierarchy import RateHierarchy
 from bayeskit.factories.parts.normal import estimate_statistics, from_statistics
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.likelihood import Likelihood, Points, Rng, SamplerHints, Slots, Values
 from bayeskit.model.model import Model
 from bayeskit.model.population import BetaPopulation
 from bayeskit.numerics import POSITIVE, UNIT, Array, Floats, Interval
 from bayeskit.priors import Point
-from bayeskit.variable import Data, Variable
+from bayeskit.variable import Variable
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel, Tensor
@@ -101,7 +101,7 @@ class BetaHierarchy(RateHierarchy):
         return model
 
     @cached_property
-    def statistics(self) -> Data:
+    def sampler_hints(self) -> SamplerHints:
         found: dict[str, Floats] = {"log_orderings": self.log_orderings}
         for name, (steps, times) in zip(_COUNTS, self._tallies, strict=True):
             found |= {name: steps, f"{name}_times": times}
@@ -109,7 +109,7 @@ class BetaHierarchy(RateHierarchy):
             estimate = empirical_logit(self.successes.sum(), self.failures.sum())
             found |= estimate_statistics("mean", *estimate)
             found["typical_trials"] = self.trials[self.trials > 0].mean()
-        return found
+        return SamplerHints(found, self.build_collapsed, self.approximations)
 
     @cached_property
     def _tallies(self) -> list[tuple[Array, Array]]:

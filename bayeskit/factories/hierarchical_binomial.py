@@ -12,7 +12,7 @@ from scipy.special import expit
 from bayeskit.factories.parts.binomial import log_choose
 from bayeskit.factories.parts.hierarchy import NORMAL_PARAMETERS, RateHierarchy
 from bayeskit.factories.parts.integrated import IntegratedGroups
-from bayeskit.factories.parts.pooling import centre_approximation, centre_hints, spread_hints
+from bayeskit.factories.parts.pooling import centre_hints, spread_hints
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Values
 from bayeskit.model.model import Model
 from bayeskit.model.population import Population
@@ -27,7 +27,6 @@ class LogitHierarchy(RateHierarchy, IntegratedGroups):
     factory = "hierarchical_binomial"
     population = Population("mu", "tau", UNIT)
     parameters: ClassVar[Mapping[str, Variable]] = {**NORMAL_PARAMETERS, "mu": LEVEL}
-    approximations = staticmethod(centre_approximation)
 
     @staticmethod
     def build(given: Given) -> PyMCModel:

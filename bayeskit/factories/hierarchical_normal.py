@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -22,7 +22,15 @@ from bayeskit.factories.parts.pooling import (
 from bayeskit.factories.parts.tails import location_decay, scale_decay
 from bayeskit.formatting import counted
 from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.likelihood import (
+    Likelihood,
+    Points,
+    Rng,
+    SamplerHints,
+    Slots,
+    TailOrder,
+    Values,
+)
 from bayeskit.model.model import Model
 from bayeskit.model.population import Population
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Indices, Interval
@@ -38,10 +46,9 @@ if TYPE_CHECKING:
 class NormalHierarchy(Hierarchy):
     y: Array
     se: Array
-    factory, default_size = "hierarchical_normal", 1.0
+    factory, default_size, normal_in_location = "hierarchical_normal", 1.0, True
     population = Population("mu", "tau")
     parameters: ClassVar[Mapping[str, Variable]] = NORMAL_PARAMETERS
-    approximations = staticmethod(centre_approximation)
 
     @staticmethod
     def build(given: Given) -> PyMCModel:
@@ -96,8 +103,9 @@ class NormalHierarchy(Hierarchy):
         return {"se": self.se}
 
     @cached_property
-    def statistics(self) -> Data:
-        return {**self._tallies._asdict(), **centre_statistics(self.y, self.se)}
+    def sampler_hints(self) -> SamplerHints:
+        statistics = {**self._tallies._asdict(), **centre_statistics(self.y, self.se)}
+        return SamplerHints(statistics, self.build_collapsed, centre_approximation)
 
     @property
     def estimates(self) -> Array:
@@ -151,9 +159,7 @@ class NormalHierarchy(Hierarchy):
     def derive(self, rng: Rng, at: Points) -> dict[str, Array]:
         return {"theta_new": np.asarray(rng.normal(at["mu"].x, at["tau"].x))}
 
-    def moment_bounds(
-        self, name: str, slots: Slots, order: Callable[[str, float], float]
-    ) -> Interval:
+    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
         if name == "theta":  # a group's normal likelihood gives it every moment
             return np.inf, np.inf
         return (min(order("mu", -np.inf), order("mu", np.inf), order("tau", np.inf)),) * 2
@@ -170,7 +176,8 @@ class NormalHierarchy(Hierarchy):
         return Flat() if name == "mu" else Jeffreys.of(self.se) if self.se.size else None
 
     def normal_curve(self, name: str, at: Points) -> tuple[Floats, Floats] | None:
-        return self._tallies.pooled(at["tau"].x) if name == "mu" and self.y.size else None
+        is_normal = self.normal_in_location and name == "mu" and self.y.size
+        return self._tallies.pooled(at["tau"].x) if is_normal else None
 
     def conjugate(self, name: str, prior: Prior, known: Values) -> Prior | None:
         curve = self.normal_curve(name, {key: Point.at(value) for key, value in known.items()})

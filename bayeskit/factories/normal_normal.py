@@ -22,8 +22,9 @@ from bayeskit.factories.parts.normal import (
 from bayeskit.factories.parts.tails import location_decay, scale_decay
 from bayeskit.formatting import counted
 from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.likelihood import Likelihood, Points, Rng, SamplerHints, Slots, Values
 from bayeskit.model.model import Model
+from bayeskit.model.parts import Sufficient
 from bayeskit.model.population import Population
 from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
@@ -35,12 +36,12 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class NormalSample(Likelihood):
+class NormalSample(Sufficient):
     n: float
     mean: float
     squares: float | None  # the sum of squared deviations, if it is known
     y: Array | None = None
-    factory, forecasts, default_size, cost = "normal_normal", ("theta",), 1.0, 1
+    factory, default_size, normal_in_location = "normal_normal", 1.0, True
     parameters: ClassVar[Mapping[str, Variable]] = {
         "theta": Variable(),
         "sigma": Variable(POSITIVE),
@@ -129,14 +130,15 @@ class NormalSample(Likelihood):
         return {"n": self.n} | ties
 
     @property
-    def statistics(self) -> Data:
-        if not self.n:
-            return {}
-        squares = {} if self.squares is None else {"squares": self.squares}
-        sigma = (
-            estimate_statistics("sigma", np.log(self.sd), (2 * self.n) ** -0.5) if self.sd else {}
-        )
-        return {"n": self.n, "theta_estimate": self.mean, **squares, **sigma}
+    def sampler_hints(self) -> SamplerHints:
+        statistics: dict[str, Floats] = {}
+        if self.n:
+            statistics |= {"n": self.n, "theta_estimate": self.mean}
+        if self.n and self.squares is not None:
+            statistics["squares"] = self.squares
+        if self.sd:
+            statistics |= estimate_statistics("sigma", np.log(self.sd), (2 * self.n) ** -0.5)
+        return SamplerHints(statistics, self.build_collapsed, self.approximations)
 
     @property
     def sample_size(self) -> float:
@@ -187,7 +189,7 @@ class NormalSample(Likelihood):
     def statistic(self) -> float:
         return self.mean
 
-    def with_statistic(self, outcome: float) -> Likelihood:
+    def with_statistic(self, outcome: float) -> NormalSample:
         return replace(self, mean=outcome, y=None)
 
     def with_size(self, size: float) -> NormalSample:
@@ -238,9 +240,6 @@ class NormalSample(Likelihood):
 
     def scatter(self, size: float) -> Population:
         return Population("theta", "sigma", factor=size**-0.5)
-
-    def observed_experiment(self, values: Values) -> Experiment | None:
-        return self.experiment(values, self.n) if self.n else None
 
 
 def normal_normal(

@@ -11,8 +11,9 @@ from scipy.special import gammaln, xlogy
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.factories.parts.normal import estimate_statistics, from_statistics
+from bayeskit.factories.parts.normal import Estimate
 from bayeskit.factories.parts.tails import unidentified
+from bayeskit.factories.parts.two_arms import Arm
 from bayeskit.formatting import counted
 from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
@@ -22,7 +23,7 @@ from bayeskit.priors import Exponential, Flat, Gamma, Power, Prior
 from bayeskit.variable import Data, Observed, Variable
 
 if TYPE_CHECKING:
-    from bayeskit.graph import Given, PyMCModel, Tensor
+    from bayeskit.graph import Given, PyMCModel
 
 
 def _shape_and_rate(prior: Prior) -> tuple[float, float] | None:
@@ -37,10 +38,10 @@ def _shape_and_rate(prior: Prior) -> tuple[float, float] | None:
 
 
 @dataclass(frozen=True, eq=False)
-class Events(Likelihood):
+class Events(Arm):
     events: float
     exposure: float
-    factory, forecasts, default_size, cost = "poisson_rate", ("theta",), None, 1
+    factory = "poisson_rate"
     parameters: ClassVar[Mapping[str, Variable]] = {"theta": Variable(POSITIVE, closed=True)}
 
     @staticmethod
@@ -109,7 +110,7 @@ class Events(Likelihood):
     def statistic(self) -> float:
         return self.events
 
-    def with_statistic(self, outcome: float) -> Likelihood:
+    def with_statistic(self, outcome: float) -> Events:
         return replace(self, events=outcome)
 
     def with_size(self, size: float) -> Events:
@@ -129,21 +130,12 @@ class Events(Likelihood):
         return [(self.events + 0.5) / self.exposure] if self.exposure else []
 
     @property
-    def statistics(self) -> Data:
-        if not self.exposure:
-            return {}
+    def rough_estimate(self) -> Estimate | None:
         events = self.events + 0.5
-        return estimate_statistics("theta", np.log(events / self.exposure), events**-0.5)
-
-    @staticmethod
-    def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
-        return from_statistics(given, "theta")
+        return (np.log(events / self.exposure), events**-0.5) if self.exposure else None
 
     def notes(self, slots: Slots) -> list[str]:
         return [] if self.exposure else [unidentified("theta", "there is no exposure")]
-
-    def observed_experiment(self, values: Values) -> Experiment | None:
-        return self.experiment(values, self.exposure) if self.exposure else None
 
     def experiment(self, values: Values, size: float) -> Experiment:
         from scipy import stats

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -11,15 +11,15 @@ import numpy as np
 from bayeskit import arguments
 from bayeskit.errors import InputError
 from bayeskit.factories.parts.normal import (
+    Estimate,
     combine_normals,
     errors_from_limits,
-    estimate_statistics,
-    from_statistics,
     mean_experiment,
     normal_update,
 )
+from bayeskit.factories.parts.two_arms import Arm
 from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailOrder, Values
 from bayeskit.model.model import Model
 from bayeskit.model.transformed import EXP, Increasing, Transformed
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Interval, significant
@@ -27,15 +27,15 @@ from bayeskit.priors import Flat, Prior
 from bayeskit.variable import RATIO, Data, Observed, Variable
 
 if TYPE_CHECKING:
-    from bayeskit.graph import Given, PyMCModel, Tensor
+    from bayeskit.graph import Given, PyMCModel
 
 
 @dataclass(frozen=True, eq=False)
-class NormalEstimate(Likelihood):
+class NormalEstimate(Arm):
     estimate: float
     se: float
     n: float | None = None  # the observations behind it
-    factory, forecasts, cost = "published_estimate", ("theta",), 1
+    factory = "published_estimate"
     parameters: ClassVar[Mapping[str, Variable]] = {"theta": Variable()}
 
     @staticmethod
@@ -115,7 +115,7 @@ class NormalEstimate(Likelihood):
     def statistic(self) -> float:
         return self.estimate
 
-    def with_statistic(self, outcome: float) -> Likelihood:
+    def with_statistic(self, outcome: float) -> NormalEstimate:
         return replace(self, estimate=outcome)
 
     def with_size(self, size: float) -> NormalEstimate:
@@ -134,18 +134,11 @@ class NormalEstimate(Likelihood):
         return [self.estimate]
 
     @property
-    def statistics(self) -> Data:
-        return estimate_statistics("theta", self.estimate, self.se)
-
-    @staticmethod
-    def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
-        return from_statistics(given, "theta")
+    def rough_estimate(self) -> Estimate | None:
+        return self.estimate, self.se
 
     def experiment(self, values: Values, size: float) -> Experiment:
         return mean_experiment(self.se * self.sample_size**0.5, size)
-
-    def observed_experiment(self, values: Values) -> Experiment:
-        return self.experiment(values, self.sample_size)
 
 
 class LogRatio(NormalEstimate):
@@ -175,9 +168,7 @@ class LogRatio(NormalEstimate):
     def derive(self, rng: Rng, at: Points) -> dict[str, Array]:
         return {"ratio": EXP.forward(at["theta"].x)}
 
-    def moment_bounds(
-        self, name: str, slots: Slots, order: Callable[[str, float], float]
-    ) -> Interval:
+    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
         return np.inf, np.inf
 
     def derived_exactly(self, posteriors: Slots) -> dict[str, Prior]:

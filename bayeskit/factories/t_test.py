@@ -13,8 +13,9 @@ from bayeskit import arguments
 from bayeskit.errors import InputError
 from bayeskit.factories.normal_normal import NormalSample
 from bayeskit.formatting import counted
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.likelihood import Likelihood, Points, Rng, SamplerHints, Slots, Values
 from bayeskit.model.model import Model
+from bayeskit.model.parts import Tractable
 from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
 from bayeskit.variable import Data, Observed, Variable
@@ -34,13 +35,13 @@ class TStatistics(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class TTest(Likelihood):
+class TTest(Tractable):
     """The t-test's likelihood. Two samples' grand mean is integrated out under a flat prior."""
 
     x: Array
     y: Array | None
     paired: bool
-    factory, cost = "t_test", 1
+    factory, normal_in_location = "t_test", True
     parameters: ClassVar[Mapping[str, Variable]] = {
         "effect_size": Variable(),
         "sigma": Variable(POSITIVE),
@@ -139,8 +140,8 @@ class TTest(Likelihood):
         return {"grand_mean": np.concatenate(self._samples).mean(), "contrast": in_y - in_y.mean()}
 
     @property
-    def statistics(self) -> Data:
-        return self.summary._asdict()
+    def sampler_hints(self) -> SamplerHints:
+        return SamplerHints(self.summary._asdict(), self.build_collapsed, self.approximations)
 
     def extended(self, x: Any, y: Any = None) -> Likelihood:
         if (y is None) != (self.y is None):

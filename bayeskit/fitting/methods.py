@@ -15,7 +15,6 @@ from bayeskit.fitting import pooling
 from bayeskit.fitting.result import USUAL_SHAPE, Fit
 from bayeskit.formatting import listed
 from bayeskit.model.model import Model, require_model
-from bayeskit.model.protocols import Grouped, Tractable
 from bayeskit.sampling import retries
 from bayeskit.sampling.checking import bound_advice, require_replaced_priors_known
 from bayeskit.sampling.diagnostics import Diagnostics
@@ -72,13 +71,13 @@ def prepare(model: Model, method: str) -> Exact | None:
     require_model(model)
     if method not in METHODS:
         raise unknown_name("method", method, METHODS)
-    if not (model.size or isinstance(model.likelihood, Grouped)):
+    if not (model.size or model.groups):
         raise InputError("Every parameter is known, so there is nothing to fit. Give one a prior.")
     model.require_proper_posterior()
     exact = Exact.of(model)
     if method == "exact" and not exact:
         unknowns = f"has {listed(model.unknowns)}"
-        if not isinstance(model.likelihood, Tractable):
+        if not model.tractable:
             unknowns = "is a PyMC model"
         if model.beliefs:
             unknowns = f"has the {listed(f.title for f in model.factors)}, which it cannot take"

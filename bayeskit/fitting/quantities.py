@@ -17,7 +17,6 @@ from bayeskit.model.lookup import (
     defined,
     may_tie,
 )
-from bayeskit.model.protocols import Grouped
 from bayeskit.numerics import Array, inside, quietly
 from bayeskit.sampling.runs import DERIVING, GROUPS, stream
 
@@ -90,12 +89,12 @@ class Quantities:
 
     def blocks(self, variable: str, start: int = 0, thin: int = 1) -> Iterator[Array]:
         """Yield a variable's elements from ``start`` on, in (element, chain, draw) blocks."""
-        likelihood = self.model.likelihood
+        likelihood = self.model.groups
         if formula := self.model.names.formula(variable):
             values = self.evaluate(formula).reshape(*self.shape, -1)
             yield np.moveaxis(values[:, ::thin], -1, 0)[start:]
             return
-        if variable in self.arrays or not isinstance(likelihood, Grouped):
+        if variable in self.arrays or not likelihood:
             yield np.moveaxis(self.arrays[variable].reshape(*self.shape, -1), -1, 0)[start:]
             return
         at = {

@@ -19,7 +19,6 @@ from bayeskit.formatting import SUMMARY_HEADINGS, Displayed, readable
 from bayeskit.model import Model
 from bayeskit.model.joint_prior import belief_mass
 from bayeskit.model.lookup import element_names, locate, may_tie, variable_names
-from bayeskit.model.protocols import Grouped, Tractable
 from bayeskit.model.scales import respelled
 from bayeskit.numerics import REAL, log_sum_exp
 from bayeskit.posterior import Posterior
@@ -120,7 +119,7 @@ class Fit(Displayed):
 
     def exact_posterior(self, quantity: str) -> Posterior | None:
         """Return the quantity's exact posterior if it has one, whichever method made the fit."""
-        drawn = not self.exact_tables and isinstance(self.model.likelihood, Grouped)
+        drawn = not self.exact_tables and self.model.groups
         if not self.exact or (drawn and quantity not in self.model.unknowns):
             return None
         variable, index = locate(self.model, quantity)
@@ -240,7 +239,7 @@ class Fit(Displayed):
                 if (
                     found.error <= 0.8 * MAX_EVIDENCE_ERROR
                     or not attempts_left
-                    or not isinstance(self.model.likelihood, Tractable)  # its draws are costly
+                    or not self.model.tractable  # its draws are costly
                 ):
                     break
                 draws = min(

@@ -14,7 +14,6 @@ from bayeskit.errors import NotApplicableError
 from bayeskit.fitting.quantities import Quantities
 from bayeskit.model import draws as at_draws
 from bayeskit.model.lookup import variable_names
-from bayeskit.model.protocols import Tractable
 from bayeskit.numerics import Array
 from bayeskit.variable import Axes
 
@@ -102,7 +101,7 @@ def _constant_data(quantities: Quantities) -> Entries:
 
 def _log_densities(quantities: Quantities) -> dict[str, Entries]:
     model = quantities.model
-    if not isinstance(model.likelihood, Tractable):
+    if not model.tractable:
         _ = model.graph  # a model loaded from a file must raise now, not when a value is read
     likelihood: Entries = {}
     for name, observed in model.likelihood.observed.items():
@@ -129,7 +128,7 @@ def _log_densities(quantities: Quantities) -> dict[str, Entries]:
 
 def _term_shape(quantities: Quantities, name: str, pointwise: tuple[int, ...]) -> tuple[int, ...]:
     """Return the shape of a term's log density, which is smaller for multivariate data."""
-    if isinstance(quantities.model.likelihood, Tractable):
+    if quantities.model.tractable:
         return pointwise
     one = {key: values[:1, :1] for key, values in quantities.draws.items()}
     return at_draws.log_terms(quantities.model, [name], one)[0].shape[2:]

@@ -176,7 +176,7 @@ def _power(log_densities: Array) -> float:
 
 
 def decay(probe: Probe, limits: Mapping[str, Interval], slots: Slots, name: str) -> Interval:
-    """Return `HasTails.decay`, or a cautious 0 at an end where the prior is light enough."""
+    """Return `Likelihood.decay`, or a cautious 0 at an end where the prior is light enough."""
     prior = slots[name]
     assert isinstance(prior, Prior)
 

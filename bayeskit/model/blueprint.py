@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from bayeskit.blueprint import BeliefForm, Blueprint
 from bayeskit.model.beliefs import Factor, belief_name
-from bayeskit.model.likelihood import Likelihood, Slots
-from bayeskit.model.protocols import Collapsible, HasInvolution, HasStructure, NearlyNormal
+from bayeskit.model.elements import with_arrays_split
+from bayeskit.model.likelihood import Likelihood, SamplerHints, Slots
 from bayeskit.numerics import REAL, within
 from bayeskit.priors import Prior
 from bayeskit.priors.forms import TruncatedForm, form_of
 from bayeskit.variable import Axes, element_labels
+
+if TYPE_CHECKING:
+    from bayeskit.graph import Given, PyMCModel
 
 
 def blueprint_of(
@@ -22,16 +26,18 @@ def blueprint_of(
     With ``sampled``, it describes the model that NUTS samples, which may use sufficient
     statistics or have its group effects integrated out.
     """
-    variables = {**likelihood.derived, **likelihood.parameters}
+    parameters = {**likelihood.parameters, **with_arrays_split(likelihood.parameters, slots)}
+    variables = {**likelihood.derived, **parameters}
+    hints = likelihood.sampler_hints if sampled else SamplerHints()
     observed_data = {
         f"{name}_data": observed.values for name, observed in likelihood.observed.items()
     }
-    build, numbers = likelihood.build, {**likelihood.data, **observed_data}
+    build: Callable[[Given], PyMCModel] = likelihood.build
+    numbers = {**likelihood.data, **observed_data}
     read = {name for factor in factors for name in factor.expression.variables}
-    if sampled and isinstance(likelihood, Collapsible) and read.isdisjoint(likelihood.derived):
-        build, variables, numbers = likelihood.build_collapsed, dict(likelihood.parameters), {}
-    if sampled and isinstance(likelihood, Collapsible | NearlyNormal):
-        numbers |= likelihood.statistics
+    if hints.collapsed and read.isdisjoint(likelihood.derived):
+        build, variables, numbers = hints.collapsed, parameters, {}
+    numbers |= hints.statistics
     axes = {name: variable.axes for name, variable in variables.items() if variable.axes}
     labelled = [*axes.values(), *(observed.axes for observed in likelihood.observed.values())]
     coords = {dim: labels for dims in labelled for dim, labels in dims.items()}
@@ -44,7 +50,7 @@ def blueprint_of(
             blueprint.add_elements(name, slots, variables)
     for place, factor in enumerate(factors):
         _add_belief(blueprint, belief_name(place), factor)
-    if isinstance(likelihood, HasStructure):  # a user's graph gives the rest their shapes
+    if not likelihood.uses_coords:  # a user's graph gives the rest their shapes
         declared = {*slots, *blueprint.forms, *blueprint.elements}
         blueprint.axes = {name: dims for name, dims in axes.items() if name in declared}
         # nutpie refuses an unused dimension that has the name it would make up for one.
@@ -78,17 +84,18 @@ def _add_coordinates(blueprint: Blueprint, likelihood: Likelihood, slots: Slots)
     unrestricted = [
         n for n, prior in priors.items() if n in ranges and within(ranges[n], prior.support)
     ]
-    if isinstance(likelihood, NearlyNormal):
+    hints = likelihood.sampler_hints
+    if hints.approximations:
         truncated = [
             name for name, prior in blueprint.forms.items() if isinstance(prior.form, TruncatedForm)
         ]
-        blueprint.approximations = likelihood.approximations
+        blueprint.approximations = hints.approximations
         blueprint.approximated = tuple(
             n for n in ranges if (ranges[n] == REAL if n in truncated else n in unrestricted)
         )
     all_unrestricted = set(blueprint.forms) == set(unrestricted) == set(ranges)
-    if isinstance(likelihood, HasInvolution) and all_unrestricted:
-        blueprint.involution = likelihood.involution
+    if all_unrestricted:
+        blueprint.involution = hints.involution
 
 
 def _has_every_element(name: str, axes: Axes, slots: Slots) -> bool:

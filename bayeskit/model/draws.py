@@ -11,7 +11,6 @@ import numpy as np
 from bayeskit.errors import NotApplicableError
 from bayeskit.model.beliefs import Factor, belief_name
 from bayeskit.model.likelihood import Points, Rng
-from bayeskit.model.protocols import Deriving, Grouped, Simulating, Tractable
 from bayeskit.numerics import Array, quietly
 from bayeskit.priors import Point
 from bayeskit.structure import PRIOR
@@ -52,10 +51,9 @@ def free_values(model: Model, graph: ModelGraph, draws: Draws) -> dict[str, Arra
 
 def derive(model: Model, rng: Rng, points: Points, latent: Draws) -> dict[str, Array]:
     """Return draws of the derived quantities, except group effects that are integrated out."""
-    likelihood = model.likelihood
-    if isinstance(likelihood, Deriving):
-        return likelihood.derive(rng, points)
-    if not (names := [name for name in likelihood.derived if name not in latent]):
+    if model.tractable:
+        return model.derive(rng, points)
+    if not (names := [name for name in model.derived if name not in latent]):
         return dict(latent)
     draws = {name: point.x for name, point in points.items()} | dict(latent)
     return dict(latent) | _deterministics(model, names, draws)
@@ -105,9 +103,9 @@ def values_of(model: Model, variables: Collection[str], draws: Draws) -> Draws:
             found[name] = definition.compute(model, draws)
     if not (names := sorted(name for name in variables if name not in found)):
         return found
-    if isinstance(model.likelihood, Deriving):
+    if model.tractable:
         points = {name: Point.at(x) for name, x in found.items()}
-        return found | model.likelihood.derive(np.random.default_rng(0), points)
+        return found | model.derive(np.random.default_rng(0), points)
     return found | _deterministics(model, names, found)
 
 
@@ -143,7 +141,7 @@ def log_priors(model: Model, points: Points) -> dict[str, Array]:
 
 def log_likelihood(model: Model, points: Points, draws: Draws) -> Array:
     """Return the log likelihood of all the data at each draw."""
-    if isinstance(model.likelihood, Tractable):
+    if model.tractable:
         return model.log_likelihood(points)
     names = [*model.likelihood.observed, *likelihood_potentials(model)]
     return sum(log_terms(model, names, draws, summed=True), np.zeros(leading_shape(model, draws)))
@@ -155,16 +153,17 @@ def pointwise_log_likelihood(model: Model, name: str, points: Points, draws: Dra
     Group effects are integrated out. An effect follows its one observation so closely that, given
     the effect, importance sampling could not leave that observation out.
     """
-    if isinstance(model.likelihood, Grouped):
-        return model.likelihood.group_log_likelihoods(points)
+    if model.groups:
+        return model.groups.group_log_likelihoods(points)
     return log_terms(model, [name], draws)[0]
 
 
 def simulate(model: Model, rng: Rng, draw: Draws) -> dict[str, Array]:
     """Simulate new data at one draw. Variables missing from the draw come from their priors."""
     likelihood = model.likelihood
-    if isinstance(likelihood, Simulating):
-        fresh = likelihood.simulate(rng, draw).observed
+    if model.tractable:
+        whole = model.with_whole_arrays({name: Point.at(x) for name, x in draw.items()})
+        fresh = model.tractable.simulate(rng, {name: at.x for name, at in whole.items()}).observed
         return {name: np.asarray(observed.values) for name, observed in fresh.items()}
     if model.structure.potentials or not likelihood.observed:
         reason = "a Potential" if model.structure.potentials else "no observed variable"

@@ -13,10 +13,10 @@ from scipy.special import ndtr, ndtri
 from bayeskit.errors import NotApplicableError
 from bayeskit.formatting import listed
 from bayeskit.model.draws import values_of
-from bayeskit.model.expanded import unexpanded
 from bayeskit.model.joint_prior import exact_prior, prior_draws, unfolded, with_proper_priors
-from bayeskit.model.protocols import Grouped, SeparableArray
-from bayeskit.model.resolving import resolve_all
+from bayeskit.model.parts import (
+    SeparableArray,
+)
 from bayeskit.model.scales import SD_LEVELS, Scale
 from bayeskit.numerics import POSITIVE, REAL, Array, Interval, quietly, within
 from bayeskit.priors import Gamma, Normal, Prior
@@ -78,9 +78,8 @@ def _induced_prior(model: Model, quantity: str, scale: Scale) -> Induced:
     if any(model.variable(name).improper for name in scope.intersection(model.latent)):
         return _FLAT
     sources = model.names.expression(quantity).variables
-    if isinstance(model.likelihood, Grouped) and any(v.group_level for v in sources.values()):
-        likelihood, slots = resolve_all(model.likelihood, model.slots, sources)  # with its groups
-        model = replace(model, likelihood=likelihood, slots=slots)
+    if model.groups and any(v.group_level for v in sources.values()):
+        model = model.sampling_groups()
     if improper_names := _improper_sources(model, quantity):
         if not (proper := _proper_limit(model, improper_names, scale)):
             _require_left_improper(model, quantity, improper_names)
@@ -110,7 +109,7 @@ def _exact_prior(model: Model, quantity: str) -> Prior | None:
     if model.names.formula(quantity) or quantity in model.unknowns:
         return None
     [(name, place)] = model.names.expression(quantity).references
-    likelihood = unexpanded(model.likelihood)
+    likelihood = model.likelihood
     if place is None:
         return exact_prior(model, name)
     if isinstance(likelihood, SeparableArray) and not model.beliefs:

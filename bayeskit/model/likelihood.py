@@ -1,28 +1,54 @@
-"""`Likelihood`: what every model must define. `protocols` lists what it may add."""
+"""`Likelihood`: a model's data and its PyMC graph, without the priors."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeskit.numerics import Floats
-from bayeskit.priors import Point
+from bayeskit.errors import InputError
+from bayeskit.expressions.spans import Span
+from bayeskit.model.elements import by_element, element_arrays
+from bayeskit.numerics import Array, Floats, Interval
+from bayeskit.priors import Point, Prior
+from bayeskit.structure import Structure, Written
 from bayeskit.variable import Data, Observed, Variable
-from bayeskit.variable import Slots as Slots
 
 if TYPE_CHECKING:
-    from bayeskit.graph import Given, PyMCModel
+    from bayeskit.graph import Given, PyMCModel, Tensor
 
+type Slots = Mapping[str, Prior | float]  # each parameter's prior, or its known value
 type Points = Mapping[str, Point]  # an array's elements are flattened along the last axis
 type Values = Mapping[str, Floats]
 type Rng = np.random.Generator
+type TailOrder = Callable[[str, float], float]  # of a parameter's posterior, at one end
+
+
+@dataclass(frozen=True)
+class SamplerHints:
+    """What makes NUTS faster on a likelihood. None of it changes the posterior.
+
+    The functions are compiled, so they are static, and read their numbers from ``statistics``.
+    """
+
+    statistics: Data = field(default_factory=dict)
+    # Builds a cheaper model with the same posterior of the parameters, and the same evidence.
+    collapsed: Callable[[Given], PyMCModel] | None = None
+    # The likelihood's rough centre and width in each unconstrained parameter, given the others.
+    approximations: Callable[[Given], Mapping[str, tuple[Tensor, Tensor]]] | None = None
+    # Makes the unconstrained posterior less curved. It keeps volumes, and is its own inverse.
+    involution: Callable[[Mapping[str, Tensor]], Mapping[str, Tensor]] | None = None
 
 
 class Likelihood(ABC):
-    """Data, and how they depend on the parameters. Subclasses are frozen dataclasses."""
+    """Data, and how they depend on the parameters. Subclasses are frozen dataclasses.
+
+    A model defines the first four members. Every other has a default, which it may override.
+    The subclasses in `parts` add an exact posterior, groups and future experiments.
+    """
 
     @property
     @abstractmethod
@@ -43,17 +69,129 @@ class Likelihood(ABC):
     def describe(self) -> str:
         """Describe the data and the model in a sentence or two."""
 
+    # Its data.
+
+    factory = "from_pymc"  # the public function that makes it
+    uses_coords = True  # whether `build` needs the labels of variables other than its parameters
+
     @property
     def data(self) -> Data:
         """Any other numbers that `build` needs, such as predictors."""
         return {}
 
     @property
+    def sample_size(self) -> float:
+        """How many observations, units of exposure or groups there are."""
+        return sum(np.size(observed.values) for observed in self.observed.values())
+
+    @property
+    def arguments(self) -> dict[str, Any] | None:
+        """The plain data from which its factory remakes it, for study files and saved results."""
+        return None
+
+    @property
+    def extended(self) -> Callable[..., Likelihood]:
+        """A function that returns this likelihood with more data, named as in the factory."""
+        raise InputError(
+            "This model cannot take more data. Build it again on all the data so far; for a "
+            "PyMC model, call from_pymc again."
+        )
+
+    # Its priors.
+
+    @property
+    def swappable(self) -> Collection[str]:
+        """The names that take a prior."""
+        return {**self.parameters, **element_arrays(self.parameters)}
+
+    def parameter_named(self, name: str) -> str:
+        """Return the parameter that takes a prior given under this name."""
+        return name
+
+    def adapted(self, given: Mapping[str, object]) -> tuple[Likelihood, Mapping[str, object]]:
+        """Return the form of this likelihood for these priors, and them under its names."""
+        return self, by_element(self.parameters, given)
+
+    def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior | None:
+        """Return a parameter's Jeffreys prior, if it has one that gives a proper posterior."""
+        return None
+
+    def check(self, slots: Slots) -> None:  # noqa: B027
+        """Refuse a combination of data and priors that makes no sense."""
+
+    def notes(self, slots: Slots) -> list[str]:
+        """Return a sentence on each parameter that the data cannot identify."""
+        return []
+
+    @property
+    def structure(self) -> Structure:
+        """Its Potentials, constraints and joint priors, and which unknowns reach the data."""
+        return Structure()
+
+    def without_potentials(self, names: Collection[str]) -> Likelihood:
+        """Return it without these Potentials of its `structure`."""
+        return self
+
+    @property
+    def joint_priors(self) -> Mapping[str, Prior]:
+        """The priors of its top-level latent variables, which `adapted` can replace."""
+        return {}
+
+    @property
+    def dependent_priors(self) -> list[str]:
+        """The latent variables whose priors depend on other unknowns, but form no hierarchy."""
+        return []
+
+    # What its graph shows.
+
+    @property
     def derived(self) -> Mapping[str, Variable]:
         """The model's other variables that a fit reports."""
         return {}
 
+    def decay(self, name: str, slots: Slots) -> Interval:
+        """Return what the data add to `Prior.order` at each end of a parameter's range.
+
+        The other unknowns are integrated out. This decides whether the posterior is proper,
+        and which moments it has.
+        """
+        return 0.0, 0.0
+
+    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
+        """Return bounds on the order below which a derived quantity's moments are finite.
+
+        Where the bounds differ, the tails of the draws decide.
+        """
+        return np.inf if np.isfinite(self.derived[name].range).all() else 0.0, np.inf
+
+    def span(self, name: str, slots: Slots) -> Span:
+        """Return the range of a derived quantity, and its tails under the prior."""
+        return Span.between(*self.derived[name].range)
+
+    def may_have_atoms(self, name: str) -> bool:
+        """Whether a derived quantity may have mass at single values."""
+        return False
+
     @property
-    def sample_size(self) -> float:
-        """How many observations, units of exposure or groups there are."""
-        return sum(np.size(observed.values) for observed in self.observed.values())
+    def written(self) -> Written | None:
+        """The model as text, if its factory and its data do not define it."""
+        return None
+
+    @property
+    def equations(self) -> Sequence[str]:
+        """Its lines in a report, where they can be plainer than those read from its graph."""
+        return ()
+
+    # Help for the sampler.
+
+    def hints(self, name: str) -> Sequence[float] | Array:
+        """Return values of a parameter near every mode that the likelihood could have, if known."""
+        return ()
+
+    @property
+    def sampler_hints(self) -> SamplerHints:
+        return SamplerHints()
+
+    def portable(self) -> Likelihood:
+        """Return it with its numbers as inputs, so that models of one structure compile once."""
+        return self

@@ -7,7 +7,6 @@ import numpy as np
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.expressions import Expression
 from bayeskit.model.model import Model
-from bayeskit.model.protocols import HasAtoms
 from bayeskit.numerics import Array
 from bayeskit.variable import element_labels
 
@@ -21,7 +20,7 @@ def element_names(model: Model, name: str) -> list[str]:
 def variable_names(model: Model) -> list[str]:
     """Name the variables that a fit reports. An array split into elements is named once."""
     unknowns = [model.variable(name).element_of or name for name in model.unknowns]
-    return list(dict.fromkeys([*unknowns, *model.likelihood.derived, *model.names.named]))
+    return list(dict.fromkeys([*unknowns, *model.derived, *model.names.named]))
 
 
 def locate(model: Model, quantity: str) -> tuple[str, int]:
@@ -76,14 +75,14 @@ def may_tie(model: Model, variable: str) -> bool:
         return True
     if model.point_masses and variable not in (*model.unknowns, *model.latent):
         return True
-    arrays = {parameter.element_of for parameter in likelihood.parameters.values()}
+    arrays = {parameter.element_of for parameter in model.parameters.values()}
     if variable in (*model.unknowns, *arrays, *model.latent, *model.names.computed):
         return False
     # A rate of 0 or 1, or a spread or a slope of 0, can make a derived quantity constant.
     degenerate = (x in (0, *model.variable(name).range) for name, x in model.known.items())
     if not model.size or any(degenerate):
         return True
-    return isinstance(likelihood, HasAtoms) and likelihood.may_have_atoms(variable)
+    return likelihood.may_have_atoms(variable)
 
 
 def defined(expression: Expression, values: Array, shape: tuple[int, ...]) -> Array:

@@ -13,11 +13,10 @@ import numpy as np
 from bayeskit.blueprint import Blueprint
 from bayeskit.errors import InputError, NotApplicableError, located, refuse_trace, unknown_name
 from bayeskit.formatting import Displayed, TextRows, listed, readable
-from bayeskit.model import protocols, tails
+from bayeskit.model import tails
 from bayeskit.model.beliefs import Belief, Factor, Folded, check, fold
 from bayeskit.model.blueprint import blueprint_of
 from bayeskit.model.branches import Branch, branches_of
-from bayeskit.model.expanded import element_arrays, unexpanded
 from bayeskit.model.likelihood import Likelihood
 from bayeskit.model.named import Computed, Definitions, Names
 from bayeskit.model.replacing import (
@@ -50,15 +49,14 @@ class Model(Unknowns, Displayed):
 
     @staticmethod
     def of(likelihood: Likelihood, /, **given: object) -> Model:
-        return Model(*resolve_all(likelihood, given, ()))._checked()
+        return Model(*resolve_all(likelihood, given))._checked()
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Model) or self.slots != other.slots:
             return False
         if (self.definitions, self.beliefs) != (other.definitions, other.beliefs):
             return False
-        prebuilt = isinstance(unexpanded(self.likelihood), protocols.Prebuilt)
-        return self.likelihood is other.likelihood or (prebuilt and self.has_data_of(other))
+        return self.likelihood is other.likelihood or (self.is_prebuilt and self.has_data_of(other))
 
     def __getstate__(self) -> dict[str, object]:
         """Pickle the fields alone, since cached PyMC graphs cannot go to another process."""
@@ -69,10 +67,7 @@ class Model(Unknowns, Displayed):
 
     @property
     def _parameter_names(self) -> Collection[str]:
-        likelihood = unexpanded(self.likelihood)
-        if isinstance(likelihood, protocols.Adaptable):
-            return likelihood.swappable
-        return {**likelihood.parameters, **element_arrays(likelihood)}
+        return self.likelihood.swappable
 
     @property
     def swappable(self) -> list[str]:
@@ -96,12 +91,7 @@ class Model(Unknowns, Displayed):
 
     def parameter_named(self, name: str) -> str:
         """Return the parameter that takes a prior given under this name."""
-        likelihood = self.likelihood
-        return (
-            likelihood.parameter_named(name)
-            if isinstance(likelihood, protocols.Adaptable)
-            else name
-        )
+        return self.likelihood.parameter_named(name)
 
     @cached_property
     def names(self) -> Names:
@@ -122,13 +112,13 @@ class Model(Unknowns, Displayed):
     @property
     def width(self) -> int:
         """About how many numbers a fit holds for each draw."""
-        derived = () if isinstance(self.likelihood, protocols.Grouped) else self.likelihood.derived
+        derived = () if self.groups else self.derived
         return max(self.size, sum(self.variable(name).size for name in derived))
 
     @property
     def main(self) -> str:
         """The parameter that a prior is for when none is named."""
-        names = [*unexpanded(self.likelihood).parameters]
+        names = [*self.likelihood.parameters]
         if "theta" in (*names, *self.joint_priors):
             return "theta"
         if len(names := names or [*self.joint_priors]) == 1:
@@ -199,7 +189,7 @@ class Model(Unknowns, Displayed):
                 model = model.with_priors(**{holder: derived.with_setting(key, given)})
                 continue
             if name not in model.unknowns:
-                choices = [*model.swappable, *model.likelihood.derived, *model.names.named]
+                choices = [*model.swappable, *model.derived, *model.names.named]
                 raise unknown_name("parameter", name, dict.fromkeys(choices))
             value = number_or_prior(name, given)
             while name not in model.slots:
@@ -209,9 +199,10 @@ class Model(Unknowns, Displayed):
         return model
 
     def _rebuilt(self, likelihood: Likelihood, given: Mapping[str, object]) -> Model:
-        read = [name for factor in self.factors for name in factor.expression.variables]
-        likelihood, slots = resolve_all(unexpanded(likelihood), given, read)
-        return replace(self, likelihood=likelihood, slots=slots)._checked()
+        likelihood, slots = resolve_all(likelihood, given)
+        model = replace(self, likelihood=likelihood, slots=slots, samples_groups=False)
+        read = {name for factor in self.factors for name in factor.expression.variables}
+        return (model if read.isdisjoint(model.derived) else model.sampling_groups())._checked()
 
     def _checked(self) -> Model:
         """Return the model, once its beliefs and its point masses are known to make sense."""
@@ -339,12 +330,7 @@ class Model(Unknowns, Displayed):
         >>> bk.fit(model, method="exact")["theta"].as_prior()
         Beta(78.4, 448)
         """
-        likelihood = unexpanded(self.likelihood)
-        if not isinstance(likelihood, protocols.Updatable):
-            raise InputError(
-                "This model cannot take more data. Build it again on all the data so far; for a "
-                "PyMC model, call from_pymc again."
-            )
+        likelihood = self.likelihood
         signature = inspect.signature(likelihood.extended)
         try:
             signature.bind(**more_data)
@@ -431,8 +417,8 @@ class Model(Unknowns, Displayed):
             return (min(self.order(name, -np.inf), self.order(name, np.inf)),) * 2
         if formula := self.names.formula(name):
             return tails.moment_bounds(self, formula)
-        if name in self.variables and isinstance(self.likelihood, protocols.HasDerivedTails):
-            return self.likelihood.moment_bounds(name, self.slots, self.order)
+        if name in self.derived:
+            return self.derived_moment_bounds(name)
         return np.inf if np.isfinite(self.variable(name).range).all() else 0.0, np.inf
 
     def describe(self) -> str:

@@ -15,10 +15,11 @@ import numpy as np
 from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.model.beliefs import Belief, Correction
 from bayeskit.model.draws import values_of
-from bayeskit.model.expanded import unexpanded
 from bayeskit.model.induced import induced_prior, knots_about
 from bayeskit.model.joint_prior import prior_draws
-from bayeskit.model.protocols import HasAtoms, HasContrastArray
+from bayeskit.model.parts import (
+    SeparableArray,
+)
 from bayeskit.model.scales import Monotone, Scale, argument_of, respelled
 from bayeskit.numerics import Array, quietly
 from bayeskit.priors import Cauchy, Flat, Mixture, Prior, Truncated, Uniform
@@ -68,9 +69,9 @@ def replacing_priors(model: Model) -> dict[str, Prior]:
 
 def may_have_atoms(model: Model, quantity: str) -> bool:
     """Whether a quantity can have mass on a single value under continuous priors, as a loss can."""
-    expression, likelihood = model.names.expression(quantity), unexpanded(model.likelihood)
-    derived = (expression.variables.keys() & likelihood.derived.keys()) - {*model.latent}
-    if isinstance(likelihood, HasAtoms) and any(map(likelihood.may_have_atoms, derived)):
+    expression, likelihood = model.names.expression(quantity), model.likelihood
+    derived = (expression.variables.keys() & model.derived.keys()) - {*model.latent}
+    if any(map(likelihood.may_have_atoms, derived)):
         return True
     return expression.has_flat_region
 
@@ -119,8 +120,8 @@ def with_freed_elements_flat(model: Model) -> Model:
     Their improper priors only keep the contrasts flat, and the contrasts' prior makes them proper.
     So they must not be judged alone when checking that the posterior is proper.
     """
-    likelihood, slots = unexpanded(model.likelihood), dict(model.slots)
-    for quantity in replacing_priors(model) if isinstance(likelihood, HasContrastArray) else ():
+    likelihood, slots = model.likelihood, dict(model.slots)
+    for quantity in replacing_priors(model) if isinstance(likelihood, SeparableArray) else ():
         for array in model.names.expression(quantity).variables if model.shape(quantity) else ():
             for name in likelihood.flattening_priors(array).keys() & slots.keys():  # type: ignore[attr-defined]
                 slots[name] = Uniform(*model.support(name))
@@ -173,11 +174,11 @@ def _with_replacing_belief(model: Model, belief: Belief) -> Model:
 
 def _with_independent_elements(model: Model, array: str) -> tuple[Model, str]:
     """Return a model in which an array's elements are alike and independent, and one of them."""
-    likelihood = unexpanded(model.likelihood)
+    likelihood = model.likelihood
     labels = element_labels(array, model.variable(array).axes)
     if not model.names.formula(array) and (len(labels) == 1 or array in model.scalar_priors):
         return model, labels[0]
-    if isinstance(likelihood, HasContrastArray) and (free := likelihood.flattening_priors(array)):
+    if isinstance(likelihood, SeparableArray) and (free := likelihood.flattening_priors(array)):
         changed = {name: prior for name, prior in free.items() if model.slots.get(name) != prior}
         return model.with_priors(**changed) if changed else model, labels[0]
     raise NotApplicableError(

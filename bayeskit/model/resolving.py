@@ -1,59 +1,46 @@
 """From what a user gives for a parameter to its prior or its known value."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from bayeskit.errors import InputError
-from bayeskit.model.expanded import expanded
+from bayeskit.model.elements import by_array, with_arrays_split
 from bayeskit.model.likelihood import Likelihood, Slots
-from bayeskit.model.protocols import (
-    Adaptable,
-    HasJeffreys,
-    HasModeHints,
-    Predicting,
-    PredictingByArm,
-    Validating,
-)
+from bayeskit.model.parts import Predicting
 from bayeskit.numerics import UNIT, within
 from bayeskit.priors import Beta, Flat, Prior, Truncated, Uniform
 from bayeskit.priors.base import Derived, number_or_prior, spell
 from bayeskit.priors.improper import Jeffreys
 from bayeskit.priors.mixture import split
 from bayeskit.priors.text import asks_for_jeffreys
+from bayeskit.variable import Variable
 
 
-def jeffreys(likelihood: Likelihood, name: str, slots: Mapping[str, object]) -> Prior | None:
-    if isinstance(likelihood, HasJeffreys):
-        return likelihood.jeffreys(name, slots)
-    return None
+def resolve_all(likelihood: Likelihood, given: Mapping[str, object]) -> tuple[Likelihood, Slots]:
+    """Return the form of the likelihood for these priors, and each parameter's slot.
 
-
-def resolve_all(
-    likelihood: Likelihood, given: Mapping[str, object], believed: Collection[str]
-) -> tuple[Likelihood, Slots]:
-    """Return the form of the likelihood for these priors and beliefs, and each parameter's slot.
-
-    A slot is a prior or a known value. ``believed`` names the variables that beliefs read.
+    A slot is a prior or a known value.
     """
-    if isinstance(likelihood, Adaptable):
-        likelihood, named = likelihood.adapted(given)
-    else:
-        likelihood, named = expanded(likelihood, given, believed)
+    likelihood, named = likelihood.adapted(given)
+    parameters = with_arrays_split(likelihood.parameters, named)
     # Jeffreys' prior for one parameter may depend on what is given for the others.
     slots = {
-        name: resolve(likelihood, name, named) for name in likelihood.parameters if name in named
+        name: _resolve(likelihood, name, variable, named)
+        for name, variable in parameters.items()
+        if name in named
     }
-    if isinstance(likelihood, Validating):
-        likelihood.check(slots)
+    likelihood.check(by_array(likelihood.parameters, slots))
     return likelihood, _scaled_to_noise(likelihood, slots)
 
 
-def resolve(likelihood: Likelihood, name: str, given: Mapping[str, object]) -> Prior | float:
+def _resolve(
+    likelihood: Likelihood, name: str, variable: Variable, given: Mapping[str, object]
+) -> Prior | float:
     """Return one parameter's prior or known value, checked against the parameter's range."""
-    source, (lower, upper) = given[name], likelihood.parameters[name].range
+    source, (lower, upper) = given[name], variable.range
     if asks_for_jeffreys(source):
-        if (found := jeffreys(likelihood, name, given)) is None:
+        if (found := likelihood.jeffreys(variable.element_of or name, given)) is None:
             raise InputError(
                 f"This model has no Jeffreys prior for {name} that gives a proper posterior. "
                 "Name a proper prior instead."
@@ -61,12 +48,11 @@ def resolve(likelihood: Likelihood, name: str, given: Mapping[str, object]) -> P
         return found
     slot = number_or_prior(name, source)
     if isinstance(slot, float):
-        closed = likelihood.parameters[name].closed
-        if not (lower <= slot <= upper if closed else lower < slot < upper):
+        if not (lower <= slot <= upper if variable.closed else lower < slot < upper):
             raise InputError(f"{name}={source} must lie between {lower:g} and {upper:g}.")
         return slot
     if isinstance(slot, Jeffreys):  # it follows the data of the model that it is in
-        return resolve(likelihood, name, {**given, name: "jeffreys"})
+        return _resolve(likelihood, name, variable, {**given, name: "jeffreys"})
     if isinstance(slot, Flat):
         if np.isfinite([lower, upper]).all():
             return Beta(1, 1) if (lower, upper) == UNIT else Uniform(lower, upper)
@@ -95,7 +81,7 @@ def _scaled_to_noise(likelihood: Likelihood, slots: Slots) -> Slots:
 
 def _noise(likelihood: Likelihood, slots: Slots, name: str) -> float | None:
     """Return the sd of one observation of this mean, estimated from the data if it is unknown."""
-    if not (isinstance(likelihood, Predicting) and isinstance(likelihood, HasModeHints)):
+    if not isinstance(likelihood, Predicting):
         return None
     # A lone estimate, with no scale beside it, does not say how many observations it rests on.
     if name not in likelihood.forecasts or (len(slots) == 1 and likelihood.sample_size == 1):
@@ -106,7 +92,5 @@ def _noise(likelihood: Likelihood, slots: Slots, name: str) -> float | None:
             if not len(guesses := [slot] if isinstance(slot, float) else likelihood.hints(other)):
                 return None
             values[other] = float(guesses[0])
-    one = likelihood.experiment(values, 1)
-    if isinstance(likelihood, PredictingByArm):
-        one = likelihood.arm_experiment(name, values, 1)
+    one = likelihood.arm_experiment(name, values, 1)
     return float(one.sampling(0.0).std()) if one and not one.whole else None

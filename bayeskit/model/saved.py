@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import NoReturn
 
 from bayeskit.errors import NotApplicableError
 from bayeskit.expressions.spans import Span
-from bayeskit.model.likelihood import Likelihood, Slots
+from bayeskit.model.likelihood import Likelihood, Slots, TailOrder
 from bayeskit.numerics import REAL, Interval
 from bayeskit.priors import Prior
 from bayeskit.structure import Structure, Written
@@ -22,13 +22,13 @@ class SavedModel(Likelihood):
     observed: Mapping[str, Observed] = None  # type: ignore[assignment]
     sample_size: float = 0
     description: str
-    structure: Structure
+    structure: Structure = None  # type: ignore[assignment]
     decays: Mapping[str, Interval]
     moments: Mapping[str, Interval]
     spans: Mapping[str, Span]
-    joint_priors: Mapping[str, Prior]
+    joint_priors: Mapping[str, Prior] = None  # type: ignore[assignment]
     factory: str
-    written: Written
+    written: Written = None  # type: ignore[assignment]
     computed: Mapping[str, Variable]  # the named quantities that code worked out from the draws
 
     def describe(self) -> str:
@@ -37,9 +37,7 @@ class SavedModel(Likelihood):
     def decay(self, name: str, slots: Slots) -> Interval:
         return self.decays[name]
 
-    def moment_bounds(
-        self, name: str, slots: Slots, order: Callable[[str, float], float]
-    ) -> Interval:
+    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
         return self.moments[name]
 
     def span(self, name: str, slots: Slots) -> Span:
@@ -52,9 +50,6 @@ class SavedModel(Likelihood):
     @property
     def swappable(self) -> Collection[str]:
         return self.parameters
-
-    def parameter_named(self, name: str) -> str:
-        return name
 
     @staticmethod
     def _refuse(*_: object, **__: object) -> NoReturn:

@@ -22,8 +22,9 @@ from bayeskit.expressions.expression import evaluate
 from bayeskit.expressions.propagation import propagate
 from bayeskit.expressions.spans import Span
 from bayeskit.expressions.syntax import CONDITIONS, Node, parse
-from bayeskit.model.expanded import unexpanded
-from bayeskit.model.protocols import HasEquations, HasSpans, Transforming, WrittenOut
+from bayeskit.model.parts import (
+    Tractable,
+)
 from bayeskit.model.transformed import EXP
 from bayeskit.numerics import (
     POSITIVE,
@@ -77,7 +78,7 @@ class Scale:
         def span(name: str) -> Span:
             likelihood, variable = model.likelihood, model.variable(name)
             undeclared = name in likelihood.derived and variable.range == REAL
-            if undeclared and isinstance(likelihood, HasSpans):  # a Deterministic declares no range
+            if undeclared:  # a Deterministic declares no range
                 return likelihood.span(name, model.slots)
             nested = name in model.unknowns and name not in model.slots
             return Span.between(*model.support(name) if nested else variable.range)
@@ -241,15 +242,15 @@ def respelled(model: Model, quantity: str, through_logs: bool) -> str:
 
     With ``through_logs``, a ratio whose log is the parameter becomes ``exp(theta)``.
     """
-    likelihood, expression = unexpanded(model.likelihood), model.names.expression(quantity)
+    likelihood, expression = model.likelihood, model.names.expression(quantity)
     swaps = {}
-    for line in likelihood.equations if isinstance(likelihood, HasEquations) else ():
+    for line in likelihood.equations:
         if match := _CONTRAST.fullmatch(line):
             name, first, second = (Node("name", name=match[key]) for key in (1, 2, 4))
             swaps[Node(match[3], (first, second))] = name
             opposite = Node("negative", (name,)) if match[3] == "-" else Node("/", (_ONE, name))
             swaps[Node(match[3], (second, first))] = opposite
-    if through_logs and isinstance(likelihood, Transforming):
+    if through_logs and isinstance(likelihood, Tractable):
         logs = ((n, log) for n, (log, function) in likelihood.transforms.items() if function is EXP)
         swaps |= {Node("name", name=n): Node("exp", (Node("name", name=log),)) for n, log in logs}
     if (tree := _substituted(expression.tree, swaps)) == expression.tree:
@@ -331,7 +332,7 @@ def _of_variable(model: Model, name: str, scale: Scale) -> float | None:
 
 def _last_operation(model: Model, name: str) -> str:
     """Return the outermost operation of a Deterministic's formula; empty if it has none."""
-    if isinstance(model.likelihood, WrittenOut):
+    if model.likelihood.written:
         _, _, formula = model.likelihood.written.lines.get(name, "").partition(" = ")
         with suppress(InputError):
             tree = parse(formula)

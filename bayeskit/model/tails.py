@@ -10,7 +10,6 @@ from bayeskit.expressions import spans
 from bayeskit.expressions.expression import Expression
 from bayeskit.expressions.propagation import propagate
 from bayeskit.expressions.spans import Span, Tail
-from bayeskit.model.protocols import HasSpans, Tractable
 from bayeskit.numerics import Array, Interval
 from bayeskit.priors import Point
 
@@ -41,7 +40,7 @@ def span_before_data(model: Model, name: str) -> Span:
     likelihood = model.likelihood
     if name in model.known:
         return Span.between(model.known[name], model.known[name])
-    if name in likelihood.derived and isinstance(likelihood, HasSpans):
+    if name in likelihood.derived:
         return likelihood.span(name, model.slots)
     return Span.between(*model.support(name))
 
@@ -74,7 +73,7 @@ def _posterior_tail(model: Model, assume_light_tails: bool, name: str, side: int
         return Tail(sign * end, model.order(name, end) if end in (0, limits[side]) else 1.0)
     if (order := model.order(name, end)) < inf:
         return Tail(inf, order)
-    if isinstance(model.likelihood, Tractable) and model.size == 1:
+    if model.tractable and model.size == 1:
 
         def log_density(x: Array) -> Array:
             return prior.logpdf(x) + model.log_likelihood({name: Point.at(x)})

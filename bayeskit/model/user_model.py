@@ -18,7 +18,7 @@ from bayeskit.graph.distributions import kind
 from bayeskit.graph.equations import written_out
 from bayeskit.graph.snapshot import MAX_DERIVED, Snapshot
 from bayeskit.graph.swaps import Swaps, require_untied
-from bayeskit.model.likelihood import Likelihood, Slots
+from bayeskit.model.likelihood import Likelihood, Slots, TailOrder
 from bayeskit.numerics import Interval, within
 from bayeskit.priors import Flat, Prior
 from bayeskit.priors.base import number_or_prior
@@ -38,6 +38,7 @@ class UserModel(Likelihood):
     limits: Mapping[str, Interval] = field(default_factory=dict)
     swaps: Swaps | None = None  # the changes that led from the user's model to the snapshot
     summary: str = ""  # of a Bambi model: its formula and its family
+    uses_coords = False
 
     @property
     def build(self) -> Callable[[Given], PyMCModel]:  # type: ignore[override]
@@ -214,9 +215,7 @@ class UserModel(Likelihood):
     def decay(self, name: str, slots: Slots) -> Interval:
         return tails.decay(self._probe, self.limits, slots, name)
 
-    def moment_bounds(
-        self, name: str, slots: Slots, order: Callable[[str, float], float]
-    ) -> Interval:
+    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
         tail_index = partial(tails.likelihood_tail_index, self._probe, self.limits, slots)
         return moments.bounds(self.snapshot, slots, self.limits, name, tail_index)
 

@@ -100,7 +100,7 @@ class ArmGrid:
 
     def _log_likelihoods(self, outcomes: Array, at: Point) -> Array:
         likelihoods = self.likelihood.with_statistic(outcomes)  # type: ignore[arg-type]
-        return likelihoods.log_likelihood({"theta": at}) + 0 * outcomes  # type: ignore[attr-defined]
+        return likelihoods.log_likelihood({"theta": at}) + 0 * outcomes
 
     def cut(self, places: Array) -> ArmGrid:
         """Return the grid with edges added at these places, except where it has one already."""

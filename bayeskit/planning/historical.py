@@ -12,7 +12,6 @@ from bayeskit.exact import Exact
 from bayeskit.formatting import counted
 from bayeskit.model import Model
 from bayeskit.model.model import require_model
-from bayeskit.model.protocols import Grouped
 from bayeskit.numerics import UNIT, within
 from bayeskit.posterior.conjugate_mixture import conjugate_mixture
 from bayeskit.priors import Beta, Mixture, Normal, Origin, Prior
@@ -99,7 +98,7 @@ def historical_prior(
     >>> bk.historical_prior(earlier)
     Historical(4 trials, mu=Normal(0, 2), tau=HalfNormal(1), robust=0.2)
     """
-    if not isinstance(require_model(hierarchy).likelihood, Grouped):
+    if not require_model(hierarchy).groups:
         raise InputError(
             f"A historical prior needs a hierarchy of earlier trials, not {hierarchy.factory}. "
             "Use bk.hierarchical_binomial or bk.hierarchical_normal."

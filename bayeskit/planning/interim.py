@@ -91,7 +91,7 @@ def _remaining_experiments(plan: Plan, more: Array) -> list[Experiment]:
 def _posteriors(plan: Plan) -> list[Prior]:
     models = [plan.model]
     if trial := plan.trial:
-        models = [Model(arm, {"theta": trial.prior(index)}) for index, arm in enumerate(trial.arms)]  # type: ignore[arg-type]
+        models = [Model(arm, {"theta": trial.prior(index)}) for index, arm in enumerate(trial.arms)]
     return [exact.marginals["theta"] for model in models if (exact := Exact.of(model))]
 
 

@@ -10,7 +10,9 @@ from bayeskit.decisions.level_sets import level_set
 from bayeskit.decisions.outcomes import around, fit_at, require_experiment, with_marginal_prior
 from bayeskit.model import Model
 from bayeskit.model.experiment import Experiment
-from bayeskit.model.protocols import Predicting
+from bayeskit.model.parts import (
+    Predicting,
+)
 from bayeskit.numerics import Array
 from bayeskit.planning.outcomes import AtValues, Outcomes, Runs, intersection
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol, Self, runtime_checkable
+from typing import Self
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from bayeskit.factories.parts.two_arms import ARMS
 from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood
 from bayeskit.model.model import require_model
+from bayeskit.model.parts import Sufficient
 from bayeskit.numerics import Array
 from bayeskit.planning import one_arm
 from bayeskit.planning.outcomes import Outcomes, Runs, outcomes_of
@@ -24,12 +24,6 @@ from bayeskit.planning.two_arms import Trial, has_two_arms
 from bayeskit.priors import Prior
 
 type Truth = Array | Prior
-
-
-@runtime_checkable
-class Resizable(Protocol):
-    def with_size(self, size: float) -> Likelihood:
-        """Return the same kind of study at another size, with an arbitrary outcome."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +67,7 @@ class Plan:
         if self.trial:
             return replace(self, trial=self.trial.with_sizes(sizes))
         likelihood = self.model.likelihood
-        resized = likelihood.with_size(*sizes) if isinstance(likelihood, Resizable) else likelihood
+        resized = likelihood.with_size(*sizes) if isinstance(likelihood, Sufficient) else likelihood
         return replace(self, model=replace(self.model, likelihood=resized))
 
     def truths(self, given: Mapping[str, object]) -> list[Truth]:

@@ -82,7 +82,7 @@ class Trial:
         if name in model.known:
             value, half = model.known[name], 1e-9 * (abs(model.known[name]) or 1e-3)
             return Uniform(*np.clip([value - half, value + half], *model.variable(name).range))
-        alone = Model(self.arms[arm], {"theta": model.normalised_priors[name]})  # type: ignore[arg-type]
+        alone = Model(self.arms[arm], {"theta": model.normalised_priors[name]})
         return with_marginal_prior(alone).priors["theta"]
 
     @cached_property

@@ -11,7 +11,6 @@ import numpy as np
 from bayeskit.compare.result import Sensitivity
 from bayeskit.model import Model
 from bayeskit.model.at import At
-from bayeskit.model.protocols import WrittenOut
 from bayeskit.planning.design import Design
 from bayeskit.planning.historical import Historical
 from bayeskit.priors import Prior
@@ -40,7 +39,7 @@ def digest(model: Model) -> str:
         for part in values if isinstance(values, tuple | list) else [values]:
             numeric = np.asarray(part).dtype.kind in "biuf"
             found.update(np.asarray(part, "<f8").tobytes() if numeric else f"{part}\n".encode())
-    if isinstance(model.likelihood, WrittenOut):
+    if model.likelihood.written:
         found.update(model.likelihood.written.digest.encode())
     return found.hexdigest()
 

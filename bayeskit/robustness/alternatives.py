@@ -14,8 +14,6 @@ from bayeskit.errors import InputError, located, refuse_trace, unknown_name
 from bayeskit.factories.from_pymc import as_model, is_model
 from bayeskit.formatting import listed
 from bayeskit.model import Model
-from bayeskit.model.expanded import unexpanded
-from bayeskit.model.protocols import HasStructure, Prebuilt
 from bayeskit.model.scales import argument_of
 from bayeskit.priors import Prior
 from bayeskit.priors.base import explain, number_or_prior, spell
@@ -145,9 +143,7 @@ def without_potentials(
     Changing the other priors leaves a Potential in place, so it could otherwise decide the verdict
     unnoticed. If there are several, the last alternative drops them all.
     """
-    if not isinstance(likelihood := model.likelihood, HasStructure):
-        return {}
-    structure = likelihood.structure
+    likelihood, structure = model.likelihood, model.structure
     quantities = claim.quantities if claim else []
     sources = [
         model.holder(name) for quantity in quantities for name in model.names.sources(quantity)
@@ -196,7 +192,7 @@ def require_same_data(baseline: Model, other: Model) -> None:
         for model in (baseline, other)
     )
     same = np.array_equal(np.concatenate([[], *ours]), np.concatenate([[], *theirs]))
-    if all(isinstance(unexpanded(model.likelihood), Prebuilt) for model in (baseline, other)):
+    if all(model.is_prebuilt for model in (baseline, other)):
         first, second = baseline.likelihood.data, other.likelihood.data  # such as the trials
         same = same and all(np.array_equal(first[n], second[n]) for n in first.keys() & second)
     if not same:

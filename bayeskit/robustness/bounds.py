@@ -20,7 +20,6 @@ from bayeskit.exact.integrand import Integrand
 from bayeskit.exact.pair import OUTER
 from bayeskit.formatting import Displayed, listed, percent
 from bayeskit.model.model import Model, require_model
-from bayeskit.model.protocols import Tractable
 from bayeskit.numerics import (
     POSITIVE,
     REAL,
@@ -144,8 +143,10 @@ def bounds(
 
 
 def _parameter(model: Model, claim: Claim, on: str | None) -> str:
-    if not isinstance(model.likelihood, Tractable):
+    if not model.tractable:
         raise NotApplicableError("Bounds need a prebuilt model. For a PyMC model, use bk.sweep.")
+    if any(variable.axes for variable in model.likelihood.parameters.values()):
+        raise NotApplicableError("Bounds cannot take an array of parameters. Use bk.sweep.")
     if not model.unknowns:
         raise NotApplicableError(
             "Every parameter is a known number, so there is no prior to replace."
@@ -319,12 +320,8 @@ def _range(model: Model, on: str) -> Interval:
 
 def _require_exact(rest: Model, on: str, event: Event, integrand: Integrand) -> None:
     """Refuse unless ``rest``, the model with ``on`` known, can be integrated exactly."""
-    if rest.size > 1 or not isinstance(rest.likelihood, Tractable):
-        others = (
-            listed(rest.unknowns)
-            if isinstance(rest.likelihood, Tractable)
-            else "a PyMC model's variables"
-        )
+    if rest.size > 1 or not rest.tractable:
+        others = listed(rest.unknowns) if rest.tractable else "a PyMC model's variables"
         raise NotApplicableError(
             f"Bounds on the prior of {on} need its marginal likelihood, and {others} cannot be "
             "integrated out exactly. Fix all but one of them at known values, or use bk.sweep."

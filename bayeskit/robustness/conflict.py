@@ -24,8 +24,9 @@ from bayeskit.decisions.outcomes import (
 from bayeskit.model import Model
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Values
-from bayeskit.model.protocols import Sufficient
-from bayeskit.model.resolving import jeffreys
+from bayeskit.model.parts import (
+    Sufficient,
+)
 from bayeskit.numerics import POSITIVE, UNIT, Array, inside, quietly
 from bayeskit.priors import Prior
 
@@ -99,7 +100,7 @@ def _tail_probability(
 
 def _states_belief(model: Model, name: str) -> bool:
     """Return whether a prior is informative: neither Jeffreys', flat nor U-shaped."""
-    reference, whole = jeffreys(model.likelihood, name, model.slots), model.variable(name).range
+    reference, whole = model.jeffreys(name), model.variable(name).range
     return not all(
         part == reference or (part.support == whole and _is_flat_or_u_shaped(part))
         for _, part, _ in model.priors[name].pieces

@@ -11,7 +11,6 @@ import numpy as np
 from scipy.special import ndtr
 
 from bayeskit.errors import InferenceError, InputError
-from bayeskit.model.protocols import HasModeHints
 from bayeskit.numerics import POSITIVE, Array, Indices
 from bayeskit.priors import Prior
 from bayeskit.sampling.modes.ceilings import capped, hidden_share, marginal_peak
@@ -45,7 +44,7 @@ def find_target_modes(target: Target, peaks: Mapping[str, Array]) -> tuple[Targe
 
     ``peaks`` are the modes of the exact posterior, if there is one.
     """
-    if isinstance(target.model.likelihood, HasModeHints):
+    if target.model.has_hints:
         return target, find_modes(finite(target.density()), _hinted_starts(target, peaks))
     # A centred hierarchy has no mode: its density grows without bound down the funnel.
     target = target.parameterised(centred=False)

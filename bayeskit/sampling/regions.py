@@ -16,7 +16,6 @@ import numpy as np
 
 from bayeskit.errors import InferenceError
 from bayeskit.model import Model
-from bayeskit.model.protocols import HasModeHints
 from bayeskit.numerics import Array, Indices, quietly, shares
 from bayeskit.numerics.blas import one_blas_thread
 from bayeskit.sampling import nuts
@@ -235,7 +234,7 @@ def _component(target: Target, found: Modes, share: float) -> Component:
     # A single run has no box to keep it off a shelf.
     if finished and len(modes) == 1 and count > 1 and not single.has_shelves:
         return single
-    hinted = isinstance(target.model.likelihood, HasModeHints)
+    hinted = target.model.has_hints
     if not hinted and (count > _FEW_MODES or not finished) and _visits_all(single, modes):
         return single
     if finished and count <= MAX_MODES:

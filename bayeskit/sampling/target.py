@@ -70,7 +70,9 @@ class Target:
     def _blueprint(self) -> Blueprint:
         model = self.model
         slots: Slots = {**model.known, **self.priors}
-        found = blueprint_of(model.likelihood, slots, model.factors, sampled=True)
+        found = blueprint_of(
+            model.likelihood, slots, model.factors, sampled=not model.samples_groups
+        )
         return replace(found, kept_centred=self.kept_centred)
 
     @property

@@ -19,9 +19,10 @@ from bayeskit.expressions.spans import Span
 from bayeskit.expressions.syntax import Node
 from bayeskit.model.beliefs import Factor
 from bayeskit.model.draws import Draws, values_of
-from bayeskit.model.expanded import unexpanded
 from bayeskit.model.model import Model
-from bayeskit.model.protocols import Transforming
+from bayeskit.model.parts import (
+    Tractable,
+)
 from bayeskit.model.tails import span_before_data
 from bayeskit.model.transformed import Increasing
 from bayeskit.numerics import Interval
@@ -101,8 +102,8 @@ def _supports(model: Model, factor: Factor) -> dict[str, Interval]:
 
 
 def _transforms(model: Model) -> Mapping[str, tuple[str, Increasing]]:
-    likelihood = unexpanded(model.likelihood)
-    return likelihood.transforms if isinstance(likelihood, Transforming) else {}
+    likelihood = model.likelihood
+    return likelihood.transforms if isinstance(likelihood, Tractable) else {}
 
 
 def _allowed(model: Model, factor: Factor, limits: Interval) -> Interval:

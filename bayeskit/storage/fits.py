@@ -13,7 +13,6 @@ from bayeskit.exact import Exact
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
-from bayeskit.model.protocols import Grouped
 from bayeskit.numerics import Array
 from bayeskit.priors import Point
 from bayeskit.sampling.diagnostics import Diagnostics, Mixing
@@ -45,7 +44,7 @@ def derived_draws(fit: Fit) -> dict[str, Array]:
 
 
 def _groups_drawn_on_demand(fit: Fit) -> list[str]:
-    return ["theta"] if isinstance(fit.model.likelihood, Grouped) else []
+    return ["theta"] if fit.model.groups else []
 
 
 def restore_groups(fit: Fit, posterior: Mapping[str, Array]) -> None:

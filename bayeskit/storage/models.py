@@ -19,10 +19,8 @@ from bayeskit.errors import InputError
 from bayeskit.expressions.spans import Span, Tail
 from bayeskit.model import Model
 from bayeskit.model.beliefs import Belief
-from bayeskit.model.expanded import unexpanded
 from bayeskit.model.likelihood import Slots
 from bayeskit.model.named import Definitions
-from bayeskit.model.protocols import HasSpans, Prebuilt, WrittenOut
 from bayeskit.model.saved import SavedModel
 from bayeskit.priors import JointPrior, Origin, Prior, prior
 from bayeskit.priors.base import with_origin
@@ -75,16 +73,16 @@ def make_model(
 
 
 def is_pymc_model(value: object) -> bool:
-    return isinstance(value, Model) and not isinstance(unexpanded(value.likelihood), Prebuilt)
+    return isinstance(value, Model) and not value.is_prebuilt
 
 
 def facts_of(model: Model) -> dict[str, Any]:
     likelihood, variables = model.likelihood, model.variables
-    moments = {name: model.moment_bounds(name) for name in likelihood.derived}
+    moments = {name: model.moment_bounds(name) for name in model.derived}
     observed = likelihood.observed
     return {
-        "parameters": {name: variable.range for name, variable in likelihood.parameters.items()},
-        "derived_ranges": {name: variable.range for name, variable in likelihood.derived.items()},
+        "parameters": {name: variable.range for name, variable in model.parameters.items()},
+        "derived_ranges": {name: variable.range for name, variable in model.derived.items()},
         "wholes": {
             name: variable.element_of for name, variable in variables.items() if variable.element_of
         },
@@ -110,7 +108,7 @@ def facts_of(model: Model) -> dict[str, Any]:
         "structure": model.structure,
         "joint_priors": dict(model.joint_priors),
         "factory": model.factory,
-        "written": list(likelihood.written) if isinstance(likelihood, WrittenOut) else [{}, ""],
+        "written": list(likelihood.written) if likelihood.written else [{}, ""],
         "computed": {
             name: (variable.range, variable.axes) for name, variable in model.names.computed.items()
         },
@@ -118,11 +116,9 @@ def facts_of(model: Model) -> dict[str, Any]:
 
 
 def _spans(model: Model) -> dict[str, list[list[float]]]:
-    if not isinstance(likelihood := model.likelihood, HasSpans):
-        return {}
     return {
-        name: list(map(list, likelihood.span(name, model.slots)))
-        for name in model.likelihood.derived
+        name: list(map(list, model.likelihood.span(name, model.slots_by_array)))
+        for name in model.derived
     }
 
 

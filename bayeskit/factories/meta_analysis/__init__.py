@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -18,8 +18,9 @@ from bayeskit.factories.meta_analysis.repeats import counted_once
 from bayeskit.factories.parts.integrated import IntegratedGroups
 from bayeskit.factories.parts.tails import normal_tail_scale, order_of
 from bayeskit.formatting import counted, few
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailOrder, Values
 from bayeskit.model.model import Model
+from bayeskit.model.parts import PoolingStudies
 from bayeskit.model.transformed import EXP, Increasing, share_of_variance
 from bayeskit.numerics import UNIT, Array, Indices, Interval
 from bayeskit.priors import Point
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class MetaAnalysis(NormalHierarchy):
+class MetaAnalysis(NormalHierarchy, PoolingStudies):
     studies: Studies  # one for each group
     given: Studies  # before arms were combined, and studies that say nothing were left out
     given_rows: Sequence[Sequence[int]]  # the rows of ``given`` behind each group
@@ -151,9 +152,7 @@ class MetaAnalysis(NormalHierarchy):
             for name, (source, transform) in self.transforms.items()
         }
 
-    def moment_bounds(
-        self, name: str, slots: Slots, order: Callable[[str, float], float]
-    ) -> Interval:
+    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
         if name not in self.transforms:
             return super().moment_bounds(name, slots, order)
         # Given tau, a log ratio is normal with variance share * tau². So the ratio's moment of
@@ -205,8 +204,7 @@ class RatioMetaAnalysis(MetaAnalysis):
 class ConditionalMetaAnalysis(IntegratedGroups, RatioMetaAnalysis):
     """Odds ratios by each table's own likelihood. ``y`` and ``se`` only describe the studies."""
 
-    normal_curve = conjugate = None  # type: ignore[assignment]  # it is not normal in mu
-    log_orderings = 0.0
+    normal_in_location, log_orderings = False, 0.0
 
     @staticmethod
     def build(given: Given) -> PyMCModel:
@@ -280,9 +278,7 @@ class ConditionalMetaAnalysis(IntegratedGroups, RatioMetaAnalysis):
     def only(self, groups: Indices) -> MetaAnalysis:
         return self.of_studies(self.studies.only(np.ravel(groups)))
 
-    def moment_bounds(
-        self, name: str, slots: Slots, order: Callable[[str, float], float]
-    ) -> Interval:
+    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
         if name == "theta" and not np.all(self.slopes):  # an empty cell leaves one side open
             return super().moment_bounds("theta_new", slots, order)[0], np.inf
         return super().moment_bounds(name, slots, order)

@@ -10,17 +10,18 @@ import numpy as np
 from scipy.special import betaln, expit
 
 from bayeskit import arguments
-from bayeskit.factories.parts.normal import estimate_statistics, from_statistics
+from bayeskit.factories.parts.normal import Estimate
 from bayeskit.factories.parts.tails import unidentified
+from bayeskit.factories.parts.two_arms import Arm
 from bayeskit.model.experiment import OUTLINE, Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.likelihood import Points, Rng, Slots, Values
 from bayeskit.numerics import UNIT, Array, Floats, Interval
 from bayeskit.priors import Beta, Point, Power, Prior
 from bayeskit.priors.beta_gamma import log_chances_of_result
 from bayeskit.variable import Data, Observed, Variable
 
 if TYPE_CHECKING:
-    from bayeskit.graph import Given, Tensor
+    pass
 
 
 RATE = Variable(UNIT, closed=True)
@@ -35,12 +36,6 @@ def empirical_logit[T: (float, Array)](successes: T, failures: T) -> tuple[T, T]
     """Return the log odds and its standard error, with 0.5 added so that both are finite."""
     hits, misses = successes + 0.5, failures + 0.5
     return np.log(hits / misses), np.sqrt(1 / hits + 1 / misses)
-
-
-def logit_statistics(name: str, successes: float, failures: float) -> Data:
-    if not successes + failures:
-        return {}
-    return estimate_statistics(name, *empirical_logit(successes, failures))
 
 
 def beta_update(prior: Prior, successes: float, failures: float) -> Beta | None:
@@ -84,14 +79,13 @@ def trials_experiment(trials: float, false: Floats = 0.0, true: Floats = 1.0) ->
 
 
 @dataclass(frozen=True, eq=False)
-class Binomial(Likelihood):
+class Binomial(Arm):
     """The binomial likelihood that the models of coins, tasters and drug tests share."""
 
     successes: float
     failures: float
     names: ClassVar[tuple[str, str]]  # of the successes and the trials, in the factory
     parameters: ClassVar[Mapping[str, Variable]] = {"theta": RATE}
-    forecasts, default_size, cost = ("theta",), None, 1
 
     @classmethod
     def of(cls, successes: object, trials: object) -> Self:
@@ -163,12 +157,8 @@ class Binomial(Likelihood):
         return [(self.successes + 0.5) / (self.trials + 1)]
 
     @property
-    def statistics(self) -> Data:
-        return logit_statistics("theta", self.successes, self.failures)
-
-    @staticmethod
-    def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
-        return from_statistics(given, "theta")
+    def rough_estimate(self) -> Estimate | None:
+        return empirical_logit(self.successes, self.failures) if self.trials else None
 
     def notes(self, slots: Slots) -> list[str]:
         return [] if self.trials else [unidentified("theta", "there are no trials")]

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from bayeskit.factories.parts.tails import unidentified
 from bayeskit.formatting import counted
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Rng, Slots, Values
-from bayeskit.model.population import Population
+from bayeskit.model.parts import Grouped, Predicting
 from bayeskit.numerics import POSITIVE, Array, Indices
 from bayeskit.priors import Point, Prior
 from bayeskit.variable import Axes, Data, Observed, Variable
@@ -55,15 +54,9 @@ NORMAL_PARAMETERS = {"mu": Variable(), "tau": Variable(POSITIVE, closed=True, gr
 
 
 @dataclass(frozen=True, eq=False)
-class Hierarchy(Likelihood):
+class Hierarchy(Grouped, Predicting):
     labels: Labels
-    population: ClassVar[Population]
-    forecasts: ClassVar[tuple[str, ...]] = ("theta_new",)
-
-    @property
-    @abstractmethod
-    def estimates(self) -> Array:
-        """Each group's estimate from its data alone, with no pooling."""
+    forecasts = ("theta_new",)
 
     @property
     def axes(self) -> Axes:
@@ -99,7 +92,6 @@ class Hierarchy(Likelihood):
 class RateHierarchy(Hierarchy):
     successes: Array
     trials: Array
-    default_size = None
 
     @classmethod
     def of(cls, successes: Any, trials: Any, groups: Any) -> Self:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayeskit.factories.parts.patch import NO_PATCH, patch
-from bayeskit.factories.parts.pooling import centre_statistics
+from bayeskit.factories.parts.pooling import centre_approximation, centre_statistics
 from bayeskit.factories.parts.tails import order_of
-from bayeskit.model.likelihood import Points, Rng, Slots
+from bayeskit.model.likelihood import Points, Rng, SamplerHints, Slots
+from bayeskit.model.parts import Grouped
 from bayeskit.numerics import Array, Floats, Interval
-from bayeskit.variable import Data
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel
@@ -22,7 +22,7 @@ _NODES = 20  # of a typical group's quadrature
 _FEW = 20  # distinct groups, below which a patch saves nothing
 
 
-class IntegratedGroups(ABC):
+class IntegratedGroups(Grouped):
     """The methods of a hierarchy that follow from each group's likelihood for its effect."""
 
     @property
@@ -65,9 +65,10 @@ class IntegratedGroups(ABC):
         return model
 
     @cached_property
-    def statistics(self) -> Data:
+    def sampler_hints(self) -> SamplerHints:
         data = {"tallies": self.tallies, "patch": self._patch, "log_orderings": self.log_orderings}
-        return {**data, **centre_statistics(*self.logits)}  # type: ignore[dict-item]
+        statistics = {**data, **centre_statistics(*self.logits)}
+        return SamplerHints(statistics, self.build_collapsed, centre_approximation)  # type: ignore[arg-type]
 
     @property
     def cost(self) -> int:

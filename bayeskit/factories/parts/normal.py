@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,13 +13,15 @@ from bayeskit.errors import InputError
 from bayeskit.factories.parts.tails import unidentified
 from bayeskit.formatting import rounded
 from bayeskit.model.experiment import OUTLINE, Experiment
-from bayeskit.model.likelihood import Slots
+from bayeskit.model.likelihood import SamplerHints, Slots
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Mask
 from bayeskit.priors import Flat, Normal, Prior
 from bayeskit.variable import Data
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, Tensor
+
+type Estimate = tuple[float, float]  # with its standard error
 
 _LOPSIDED = 0.1  # of half an interval's width, between its middle and the estimate
 
@@ -49,6 +52,24 @@ def from_statistics(given: Given, *names: str) -> dict[str, tuple[Tensor, Tensor
         for name in names
         if f"{name}_estimate" in given
     }
+
+
+@dataclass(frozen=True)
+class _StatedEstimates:
+    """Approximations that are plain statistics. It compares by value, so that models share code."""
+
+    names: tuple[str, ...]
+
+    def __call__(self, given: Given) -> dict[str, tuple[Tensor, Tensor]]:
+        return from_statistics(given, *self.names)
+
+
+def near_estimates(**estimates: Estimate | None) -> SamplerHints:
+    """Return the hint that each unconstrained parameter's likelihood is about this normal curve."""
+    statistics: dict[str, Floats] = {}
+    for name, estimate in estimates.items():
+        statistics |= estimate_statistics(name, *estimate) if estimate else {}
+    return SamplerHints(statistics, approximations=_StatedEstimates(tuple(estimates)))
 
 
 def log_scatter(n: Tensor, squares: Tensor, sigma: Tensor) -> Tensor:

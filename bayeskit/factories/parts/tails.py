@@ -1,6 +1,6 @@
 """Tail rules for location and scale models, and the note on an unidentified parameter.
 
-A "decay" is what the likelihood adds to a prior's tail order: see `protocols.HasTails`.
+A "decay" is what the likelihood adds to a prior's tail order: see `Likelihood.decay`.
 """
 
 import numpy as np

@@ -3,47 +3,50 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayeskit.errors import InputError
 from bayeskit.factories.parts.contrasts import CONTRASTS, Contrasted
-from bayeskit.factories.parts.normal import from_statistics
+from bayeskit.factories.parts.normal import Estimate, near_estimates
 from bayeskit.factories.parts.tails import order_of, unidentified
-from bayeskit.model import protocols
 from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.likelihood import (
+    Points,
+    Rng,
+    SamplerHints,
+    Slots,
+    TailOrder,
+    Values,
+)
+from bayeskit.model.parts import Predicting, Separable, Sufficient, Tractable
 from bayeskit.numerics import Array, Floats, Interval
 from bayeskit.priors import Prior
-from bayeskit.variable import Axes, Data
+from bayeskit.variable import Axes
 
 if TYPE_CHECKING:
-    from bayeskit.graph import Given, Tensor
+    pass
 
 ARMS = ("control", "treatment")
 
 
-class Arm(
-    protocols.Conjugate,
-    protocols.HasJeffreys,
-    protocols.HasModeHints,
-    protocols.HasTails,
-    protocols.NearlyNormal,
-    protocols.Sufficient,
-    protocols.Tractable,
-    Protocol,
-):
+class Arm(Sufficient):
     """The likelihood of one arm, with the one parameter theta and one sufficient statistic."""
 
     @property
-    def sample_size(self) -> float: ...
+    @abstractmethod
+    def rough_estimate(self) -> Estimate | None:
+        """Theta's estimate and its standard error on the unconstrained scale, if there are data."""
 
-    def experiment(self, values: Values, size: float) -> Experiment: ...
-
+    @abstractmethod
     def with_size(self, size: float) -> Arm: ...
+
+    @property
+    def sampler_hints(self) -> SamplerHints:
+        return near_estimates(theta=self.rough_estimate)
 
 
 def require_pair(**columns: Array) -> None:
@@ -56,7 +59,7 @@ def require_pair(**columns: Array) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class LabelledArms(Likelihood):
+class LabelledArms(Tractable):
     arms: tuple[str, ...] | None = field(default=None, kw_only=True)  # of (control, treatment)
 
     @property
@@ -80,18 +83,14 @@ class LabelledArms(Likelihood):
             raise InputError(f"The new arms {more.arms} must be the earlier ones, {self.arms}.")
 
 
-class TwoArms(LabelledArms):
+class TwoArms(LabelledArms, Separable, Predicting):
     """A likelihood built from each arm `alone`. Its derived quantities are among `CONTRASTS`."""
 
-    forecasts, cost = ARMS[::-1], 1
+    forecasts = ARMS[::-1]
 
     @abstractmethod
     def alone(self, name: str) -> Arm:
         """Return the control's or the treatment's factor of the likelihood."""
-
-    @property
-    def default_size(self) -> float | None:
-        return None
 
     @property
     def sample_size(self) -> float:
@@ -113,16 +112,8 @@ class TwoArms(LabelledArms):
         return self.alone(name).hints("theta")
 
     @property
-    def statistics(self) -> Data:
-        return {
-            key.replace("theta", name): value
-            for name in ARMS
-            for key, value in self.alone(name).statistics.items()
-        }
-
-    @staticmethod
-    def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
-        return from_statistics(given, *ARMS)
+    def sampler_hints(self) -> SamplerHints:
+        return near_estimates(**{name: self.alone(name).rough_estimate for name in ARMS})
 
     def notes(self, slots: Slots) -> list[str]:
         empty = (name for name in ARMS if not self.alone(name).sample_size)
@@ -133,9 +124,7 @@ class TwoArms(LabelledArms):
         control, treatment = (at[name] for name in ARMS)
         return {name: CONTRASTS[name].between(control, treatment) for name in self.derived}
 
-    def moment_bounds(
-        self, name: str, slots: Slots, order: Callable[[str, float], float]
-    ) -> Interval:
+    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
         return (contrast_moments(name, order),) * 2
 
     def derived_exactly(self, posteriors: Slots) -> dict[str, Prior]:
@@ -159,7 +148,7 @@ class TwoArms(LabelledArms):
         return self.alone("treatment").experiment(values, size)
 
 
-def contrast_moments(contrast: str, order: Callable[[str, float], float]) -> float:
+def contrast_moments(contrast: str, order: TailOrder) -> float:
     """Return the order below which a contrast's moments are finite, from the arms' tail orders."""
     if contrast == "difference":
         return min(order(arm, end) for arm in ARMS for end in (-np.inf, np.inf))

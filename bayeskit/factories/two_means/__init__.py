@@ -32,9 +32,6 @@ class TwoMeans(TwoSamples):
     def swappable(self) -> Collection[str]:
         return list(dict.fromkeys([*self.parameters, "sigma", "nu"]))
 
-    def parameter_named(self, name: str) -> str:
-        return name
-
     def adapted(self, given: Mapping[str, object]) -> tuple[Likelihood, Mapping[str, object]]:
         slots = dict(given)
         if "sigma" in slots:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -14,7 +14,16 @@ from bayeskit.factories.parts.normal import centre_text, log_scatter, mean_exper
 from bayeskit.factories.parts.tails import location_decay, scale_decay, unidentified
 from bayeskit.factories.parts.two_arms import ARMS, LabelledArms, contrast_moments
 from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.likelihood import (
+    Likelihood,
+    Points,
+    Rng,
+    SamplerHints,
+    Slots,
+    TailOrder,
+    Values,
+)
+from bayeskit.model.parts import Predicting
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
 from bayeskit.variable import LEVEL, Data, Observed, Variable
@@ -158,9 +167,7 @@ class TwoSamples(LabelledArms):
         scale = np.hypot(*(at[name].x for name in self.scales.values())) / 2**0.5
         return {"difference": difference, "effect_size": difference / scale}
 
-    def moment_bounds(
-        self, name: str, slots: Slots, order: Callable[[str, float], float]
-    ) -> Interval:
+    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
         """Bound a contrast's moments. A heavy-tailed scale cancels in the effect size."""
         difference = contrast_moments("difference", order)
         if name == "difference":
@@ -169,8 +176,8 @@ class TwoSamples(LabelledArms):
         return min(difference, most), most
 
 
-class NormalSamples(TwoSamples):
-    forecasts, cost = ARMS[::-1], 1
+class NormalSamples(TwoSamples, Predicting):
+    forecasts, default_size = ARMS[::-1], 1.0
 
     @staticmethod
     def build(given: Given) -> PyMCModel:
@@ -206,10 +213,11 @@ class NormalSamples(TwoSamples):
         return model
 
     @property
-    def statistics(self) -> Data:
+    def sampler_hints(self) -> SamplerHints:
         squares = self.column("squares")
         known = {} if np.isnan(squares).any() else {"squares": squares}
-        return {"n": self.column("n"), "means": self.column("mean"), **known}
+        statistics = {"n": self.column("n"), "means": self.column("mean"), **known}
+        return SamplerHints(statistics, self.build_collapsed, self.approximations)
 
     @staticmethod
     def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
@@ -234,10 +242,6 @@ class NormalSamples(TwoSamples):
         if name in ARMS:
             return [self.sample(name).mean]
         return [sd for arm in self.arms_with(name) if (sd := self.sample(arm).sd)]
-
-    @property
-    def default_size(self) -> float | None:
-        return 1.0
 
     def experiment(self, values: Values, size: float) -> Experiment:
         return self.arm_experiment("treatment", values, size)

@@ -16,7 +16,6 @@ from bayeskit.exact.independent import Independent
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.lookup import unknown_behind
-from bayeskit.model.protocols import Tractable
 from bayeskit.numerics import Array, Interval, inside, quietly
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Point, Prior
@@ -222,7 +221,7 @@ def _updating(axes: Axes, model: Model, name: str, fit: Fit | None = None) -> No
     one_parameter = (
         independent.marginals[name].model if isinstance(independent, Independent) else None
     )
-    if list(model.priors) == [name] and isinstance(model.likelihood, Tractable):
+    if list(model.priors) == [name] and model.tractable:
         one_parameter = replace(model, beliefs=())  # hyperpriors do not touch the likelihood
     x = _range(prior, posterior, one_parameter, name, support)
 

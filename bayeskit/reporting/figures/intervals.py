@@ -16,7 +16,9 @@ from bayeskit.compare.result import Sensitivity
 from bayeskit.compare.verdict import outcome
 from bayeskit.fitting import Fit
 from bayeskit.formatting import rounded
-from bayeskit.model.protocols import PoolingStudies
+from bayeskit.model.parts import (
+    PoolingStudies,
+)
 from bayeskit.numerics import Array, Indices, quietly
 from bayeskit.reporting.figures import canvas, densities
 from bayeskit.reporting.figures.canvas import (

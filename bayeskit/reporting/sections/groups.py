@@ -19,8 +19,11 @@ from bayeskit.compare.verdict import Verdict, outcome
 from bayeskit.fitting import Fit
 from bayeskit.formatting import TextRows, few, listed
 from bayeskit.model import Model
-from bayeskit.model.expanded import unexpanded
-from bayeskit.model.protocols import Grouped, NormalInLocation, PoolingStudies, SeparableArray
+from bayeskit.model.parts import (
+    Grouped,
+    PoolingStudies,
+    SeparableArray,
+)
 from bayeskit.numerics import Array
 from bayeskit.reporting.blocks import Block, Picture, Section
 from bayeskit.reporting.figures import intervals
@@ -65,7 +68,7 @@ def groups(result: Sensitivity, labels: Labels) -> Iterator[Section]:
 
 
 def arms(result: Sensitivity, labels: Labels) -> Iterator[Section]:
-    if isinstance(unexpanded(result.baseline.model.likelihood), SeparableArray):
+    if isinstance(result.baseline.model.likelihood, SeparableArray):
         lead, rows = _ranked(result.baseline, labels)
         caution = _uneven_split(result.baseline.model)
         blocks: list[Block] = [rows, "Rates and lifts are medians."]
@@ -136,7 +139,7 @@ def studies(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         "Each study's own estimate and 95% confidence interval, the pooled effect, and the effect "
         f"in a new study. The weights are those at the median of {labels.phrase('tau')}."
     )
-    if not isinstance(pooled, NormalInLocation):
+    if not pooled.normal_in_location:
         caption += " Unlike the pooled effect, the studies' rows rest on a normal approximation."
     picture = Picture(caption, partial(forest, fit, labels))
     lead = _pooled_in_words(fit, effect_label(fit, pooled, labels)) + pooled.remarks

@@ -25,13 +25,10 @@ from bayeskit.formatting import (
     readable,
 )
 from bayeskit.model import Model
-from bayeskit.model.expanded import unexpanded
-from bayeskit.model.protocols import (
+from bayeskit.model.parts import (
     Grouped,
-    HasEquations,
     PoolingStudies,
     SeparableArray,
-    WrittenOut,
 )
 from bayeskit.priors.base import explain, spell
 from bayeskit.reporting.blocks import Block, Code, Picture, Section
@@ -77,9 +74,9 @@ def written_out(model: Model) -> Block:
 
 
 def _equations(model: Model) -> Sequence[str]:
-    if isinstance(likelihood := unexpanded(model.likelihood), HasEquations):
+    if (likelihood := model.likelihood).equations:
         return likelihood.equations
-    if isinstance(likelihood, WrittenOut):
+    if likelihood.written:
         lines = likelihood.written.lines
     else:
         from bayeskit.graph import equations

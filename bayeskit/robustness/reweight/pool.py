@@ -16,7 +16,6 @@ import numpy as np
 from bayeskit.claims.events import Event
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
-from bayeskit.model.protocols import Tractable
 from bayeskit.numerics import Array, log_sum_exp, quietly
 from bayeskit.robustness.reweight.anchors import Anchor, Sums, joint_evidence
 from bayeskit.robustness.reweight.histogram import Histogram
@@ -193,7 +192,7 @@ class Pool:
     def _one_unknown(self) -> bool:
         """Whether the likelihood is a formula in the swept parameter alone."""
         model = self.model
-        tractable = isinstance(model.likelihood, Tractable) and not model.beliefs
+        tractable = bool(model.tractable) and not model.beliefs
         return tractable and model.size == len(self.names) == 1
 
     @cached_property

@@ -13,7 +13,6 @@ from bayeskit.fitting.methods import fit_from, prepare
 from bayeskit.fitting.rerunning import recommended_setting
 from bayeskit.model import Model
 from bayeskit.model.joint_prior import belief_mass
-from bayeskit.model.protocols import Deriving, Grouped
 from bayeskit.numerics import Array, Indices
 from bayeskit.robustness.reweight.anchors import unnormalised_evidence
 from bayeskit.robustness.reweight.change import Change
@@ -162,9 +161,9 @@ def _resampled(
     )
     require_replaced_priors_known(model, sample)
     # Deriving them again would build a PyMC graph for each new family of prior.
-    if not isinstance(model.likelihood, Deriving | Grouped):
+    if not model.tractable:
         arrays = source.quantities.arrays
-        if model.likelihood.derived.keys() <= arrays.keys():
+        if model.derived.keys() <= arrays.keys():
             derived = {name: take(arrays[name]) for name in arrays.keys() - points.keys()}
             sample = replace(sample, derived=dict(sorted(derived.items())))
     exact = Exact.at_hand(model)

@@ -66,7 +66,7 @@ class Grid:
                 raise unknown_name(
                     "parameter",
                     name,
-                    dict.fromkeys([*valid, *model.likelihood.derived, *model.names.named]),
+                    dict.fromkeys([*valid, *model.derived, *model.names.named]),
                 )
             templates[name] = _template(given, list(axes), isinstance(prior, Mapping))
         grid = Grid(model, claim, axes, templates)

@@ -1,0 +1,178 @@
+"""The optional parts of a likelihood, which it has by subclassing them.
+
+`Tractable` is the likelihood again in NumPy. It gives the exact posterior, which loads no PyMC and
+so is an independent check on NUTS. `Separable`, `SeparableArray` and `Grouped` say how that
+posterior factorises, and `Predicting` describes a future experiment.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from bayeskit.model.experiment import Experiment
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.population import Population
+from bayeskit.model.transformed import Increasing
+from bayeskit.numerics import Array, Floats, Indices
+from bayeskit.priors import Point, Prior
+
+
+class Tractable(Likelihood):
+    """A likelihood that is also written in NumPy."""
+
+    normal_in_location: ClassVar[bool] = False  # whether it, and each group, has a `normal_curve`
+
+    @abstractmethod
+    def log_likelihood(self, at: Points) -> Floats:
+        """Return the log likelihood, with any group effects integrated out."""
+
+    @abstractmethod
+    def simulate(self, rng: Rng, values: Values) -> Likelihood:
+        """Return the likelihood of new data, simulated with the same design at these values."""
+
+    @property
+    def cost(self) -> int:
+        """How many terms the log likelihood adds up."""
+        return 1
+
+    def conjugate(self, name: str, prior: Prior, known: Values) -> Prior | None:
+        """Return the posterior of one parameter given the others, or None without a formula."""
+        return None
+
+    def normal_curve(self, name: str, at: Points) -> tuple[Floats, Floats] | None:
+        """Return the likelihood's mean and sd in this parameter, if it is a normal curve there."""
+        return None
+
+    def derive(self, rng: Rng, at: Points) -> dict[str, Array]:
+        """Return draws of the derived quantities other than the group effects."""
+        return {}
+
+    def derived_exactly(self, posteriors: Slots) -> dict[str, Prior]:
+        """Return the derived quantities' distributions, given independent parameters."""
+        return {}
+
+    @property
+    def transforms(self) -> Mapping[str, tuple[str, Increasing]]:
+        """Map each increasing function of one quantity to that quantity and the function."""
+        return {}
+
+
+class Predicting(Tractable):
+    """A likelihood that knows the experiment which would give more of its data."""
+
+    forecasts: ClassVar[tuple[str, ...]] = ("theta",)  # the quantities that govern the next data
+
+    @abstractmethod
+    def experiment(self, values: Values, size: float) -> Experiment | None:
+        """Return how the outcome of a future experiment of this size depends on a forecast."""
+
+    @property
+    def default_size(self) -> float | None:
+        """The size of the next experiment, if it need not be named."""
+        return None
+
+    def arm_experiment(self, arm: str, values: Values, size: float) -> Experiment | None:
+        """Return `experiment` for one of the forecasts, where they differ in their noise."""
+        return self.experiment(values, size)
+
+    def scatter(self, size: float) -> Population | None:
+        """Return how that experiment's outcome varies about a location, if it has a scale too."""
+        return None
+
+
+class Sufficient(Predicting):
+    """A likelihood whose data reduce to one sufficient statistic."""
+
+    @property
+    @abstractmethod
+    def statistic(self) -> float: ...
+
+    @abstractmethod
+    def with_statistic(self, outcome: float) -> Sufficient: ...
+
+    @abstractmethod
+    def experiment(self, values: Values, size: float) -> Experiment: ...
+
+    @abstractmethod
+    def with_size(self, size: float) -> Sufficient:
+        """Return the same kind of study at another size, with an arbitrary outcome."""
+
+    def observed_experiment(self, values: Values) -> Experiment | None:
+        """Return how the observed statistic depends on theta, or None if there are no data."""
+        return self.experiment(values, self.sample_size) if self.sample_size else None
+
+
+class Separable(Tractable):
+    """A likelihood in which each parameter has separate data."""
+
+    @abstractmethod
+    def alone(self, name: str) -> Sufficient:
+        """Return one parameter's factor of the likelihood, with that parameter named theta."""
+
+
+class SeparableArray(Tractable):
+    """A likelihood whose one parameter is the array theta, with separate data for each element."""
+
+    @property
+    @abstractmethod
+    def elements(self) -> Sequence[Sufficient]:
+        """Each element's factor of the likelihood, with that element as theta."""
+
+    @abstractmethod
+    def element_exactly(self, name: str, index: int, theta: Sequence[Prior]) -> Prior | None:
+        """Return the distribution of a derived array's element, given those of theta's elements."""
+
+    def flattening_priors(self, name: str) -> Mapping[str, Prior]:
+        """Return the priors that leave a derived array flat on its unbounded scale, if any do."""
+        return {}
+
+
+class Grouped(Tractable):
+    """A hierarchy whose group effects ``theta`` are integrated out, and drawn afterwards."""
+
+    population: ClassVar[Population]  # the distribution of the effects
+
+    @property
+    @abstractmethod
+    def estimates(self) -> Array:
+        """Each group's estimate from its data alone, with no pooling."""
+
+    @property
+    @abstractmethod
+    def group_curves(self) -> tuple[Array, Array]:
+        """Each group's estimate and its standard error, on the effects' unconstrained scale."""
+
+    @abstractmethod
+    def draw_groups(self, rng: Rng, at: Points, groups: slice) -> Array:
+        """Draw these groups' effects, one row each, given flat arrays of the parameters."""
+
+    @abstractmethod
+    def group_log_likelihoods(self, at: Points) -> Array:
+        """Return each group's log likelihood, along a last axis, with its effect integrated out."""
+
+    @abstractmethod
+    def effect_log_likelihood(self, groups: Indices, effects: Point) -> Array:
+        """Return the log likelihood of each of these groups' data, given its effect."""
+
+    @abstractmethod
+    def only(self, groups: Indices) -> Grouped:
+        """Return the likelihood of these groups alone."""
+
+
+class PoolingStudies(Grouped):
+    """A meta-analysis. If its effects are logs, it has the quantity ``ratio``."""
+
+    left_out: Sequence[str]  # the studies that say nothing of the effect, and so are not groups
+    given_rows: Sequence[Sequence[int]]  # for each group, its rows in the data as they were given
+    remarks: str  # sentences on any rows that were combined or left out, each led by a space
+
+    @property
+    @abstractmethod
+    def effect(self) -> str:
+        """What the studies measure, such as "odds ratio"."""
+
+    @abstractmethod
+    def without(self, study: int) -> Likelihood:
+        """Return the likelihood without one study. The other studies keep their names."""
