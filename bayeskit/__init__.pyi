@@ -34,10 +34,9 @@ from .fitting import Fit, fit
 from .fitting.from_trace import from_trace
 from .model import Model
 from .model.at import at
-from .planning.characteristics import operating_characteristics
+from .planning.chances import chance_of_claim, operating_characteristics
 from .planning.design import Design, design
 from .planning.historical import historical_prior
-from .planning.interim import chance_of_claim
 from .planning.prior_size import prior_sample_size
 from .planning.sizing import sample_size
 from .posterior import Posterior

@@ -8,20 +8,18 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeskit.exact.normals import SCORES, Normals, log_normal
 from bayeskit.factories.parts.normal import combine_normals
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
-from bayeskit.model.parts import (
-    Tractable,
-)
+from bayeskit.model.parts import Tractable
 from bayeskit.numerics import LOG_SQRT_2PI, REAL, Array, Indices, Interval, quietly
-from bayeskit.numerics.adaptive import Precision, tabulate
 from bayeskit.numerics.point import Point, constrain, unconstrain
-from bayeskit.numerics.rows import Rows
+from bayeskit.numerics.quadrature import Precision, tabulate
+from bayeskit.numerics.rows import Normals, Rows, log_normal
 from bayeskit.priors import Flat, Normal, Prior
 
 INNER = Precision(depth=25, steepest=25, tolerance=1e-6, loosest=1e-2, budget=3000)
+SCORES = np.array([-7.5, 0, 7.5])  # a normal's peak, and where it has fallen by the usual depth
 ROW_COST = 256  # for `in_chunks`: about how many numbers one row needs at a time
 _LEAST_SCALE = 1e-11  # relative to its location
 _LEAST_SHAPE = 1e-8
@@ -72,9 +70,8 @@ class Conditional:
 
         def curves(row: Indices, z: Array) -> Array:
             point, log_jacobian = constrain(z, *self.support)
-            points = {name: other.at_index(row) for name, other in given.items()} | {
-                self.name: point
-            }
+            points = {name: other.at_index(row) for name, other in given.items()}
+            points[self.name] = point
             if curve:
                 log_likelihood = peak[row] - np.square((point.x - estimate[row]) / error[row]) / 2
             else:

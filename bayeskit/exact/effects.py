@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from bayeskit import progress
 from bayeskit.errors import InferenceError
-from bayeskit.exact.compound import PopulationAverage
-from bayeskit.exact.conditional import INNER
-from bayeskit.exact.hyperposterior import Hyperposterior
+from bayeskit.exact.conditional import INNER, SCORES
+from bayeskit.exact.hyperposterior import Hyperposterior, PopulationAverage
 from bayeskit.exact.lazy_density import DEPTH, DEPTHS, LazyDensity
-from bayeskit.exact.normals import SCORES, NormalMixtures, Normals, as_rows
 from bayeskit.factories.parts.normal import combine_normals
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
@@ -22,16 +21,29 @@ from bayeskit.model.parts import (
     Grouped,
 )
 from bayeskit.model.population import Population
-from bayeskit.numerics import REAL, Array, Indices, Interval, Mask, log_sum_exp, quietly
-from bayeskit.numerics.adaptive import Curves, tabulate
+from bayeskit.numerics import (
+    LOG_SQRT_2PI,
+    REAL,
+    Array,
+    Indices,
+    Interval,
+    Mask,
+    in_chunks,
+    log_sum_exp,
+    quietly,
+    shares,
+)
 from bayeskit.numerics.point import Point, constrain, unconstrained
-from bayeskit.numerics.quadrature import Panels
-from bayeskit.numerics.rows import ORDER, TO_SERIES, Rows
+from bayeskit.numerics.quadrature import Curves, Panels, tabulate
+from bayeskit.numerics.rows import ORDER, TO_SERIES, Normals, Rows, log_normal
 
 _PRECISION = INNER._replace(loosest=1e-3, budget=600)
 _MOST_LOST = 1e-5  # of the mass; more shows that something was not resolved
 _GROUPS_AT_ONCE = 128
 _MAX_LOG_ODDS = 750.0  # log odds past which a float cannot tell a rate from 0
+_NEGLIGIBLE = 1e-13  # weight of a component
+_NEWTON_STEPS = 4
+_LAST_STEP = 1e-4  # in sds. The error that it leaves is about its square.
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,8 +123,8 @@ class Effects:
         """Starting values at and around the centre's modes, for three quantiles of the spread."""
         seeds, ends = [], self.model.variable(self.population.centre).range
         for hyper in self._hypers_to(DEPTH):
-            shares = np.cumsum(np.exp(hyper.log_weights - log_sum_exp(hyper.log_weights)))
-            chosen, basins = np.searchsorted(shares, [0.5, 0.01, 0.99]), hyper.centre.basins
+            levels = np.cumsum(np.exp(hyper.log_weights - log_sum_exp(hyper.log_weights)))
+            chosen, basins = np.searchsorted(levels, [0.5, 0.01, 0.99]), hyper.centre.basins
             peaks = basins.summit[np.isin(basins.row, chosen) & (basins.mass > 1e-9)]
             peaks = unconstrained(constrain(peaks, *hyper.support)[0], *ends)
             width = self.population.width(peaks[0], hyper.scale[chosen[0]])
@@ -157,8 +169,7 @@ class Effects:
 
         def population_average(hyper: Hyperposterior) -> PopulationAverage:
             if hyper.centre.widths.any():
-                centre = as_rows(hyper.centre, INNER._replace(depth=depth))
-                hyper = replace(hyper, centre=centre)
+                hyper = replace(hyper, centre=hyper.centre.as_rows(depth))
             ends = self.model.variable(self.population.centre).range
             return PopulationAverage(self.population, hyper, ends, least_mass=np.exp(-depth - 3))
 
@@ -209,6 +220,42 @@ class Effects:
         errors = np.abs(values @ TO_SERIES[:, -2:]).sum(1)[cavities.panel(rows.row[:, None], z)]
         lost = np.bincount(rows.row, (errors * np.exp(log_weights)).sum(1))
         return rows, _unresolved(rows) | (lost > 10 * _MOST_LOST)
+
+
+@dataclass(frozen=True, eq=False)
+class NormalMixtures:
+    """Mixtures of normals that share their weights. Each is a row of ``means`` and ``sds``."""
+
+    log_weights: Array
+    means: Array
+    sds: Array
+
+    def log_densities(self) -> Curves:
+        log_peaks = self.log_weights + log_normal(self.means, self.means, self.sds)
+
+        def chunk_log_density(row: Indices, z: Array) -> Array:
+            scores = (z[:, None] - self.means[row]) / self.sds[row]
+            return log_sum_exp(log_peaks[row] - np.square(scores) / 2)
+
+        return partial(in_chunks, chunk_log_density, 4 * len(self.log_weights))
+
+    def statistics(self, levels: Array) -> Array | None:
+        """Return a row of mean, sd and quantiles for each; None unless all are nearly normal."""
+        kept = (weights := shares(self.log_weights)) > _NEGLIGIBLE
+        weights, means, sds = weights[kept], self.means[:, kept], self.sds[:, kept]
+        origin = means[:, weights.argmax(), None]  # keeps the digits far from 0
+        means = means - origin
+        mean = means @ weights
+        sd = np.sqrt((np.square(means - mean[:, None]) + np.square(sds)) @ weights)
+        places = mean + np.outer(ndtri(levels), sd)
+        for _ in range(_NEWTON_STEPS):
+            scores = (places[..., None] - means) / sds
+            density = np.exp(-np.square(scores) / 2 - LOG_SQRT_2PI) / sds @ weights
+            step = (levels[:, None] - ndtr(scores) @ weights) / density
+            places = places + step
+            if (np.abs(step) < _LAST_STEP * sds.min(1)).all():
+                return np.column_stack([origin[:, 0] + mean, sd, origin + places.T])
+        return None
 
 
 def _unresolved(rows: Rows) -> Mask:

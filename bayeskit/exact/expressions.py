@@ -2,29 +2,186 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
+from itertools import combinations
 
 import numpy as np
 
-from bayeskit.exact.factorised import Factorised, Function
-from bayeskit.exact.integrand import Integrand
+from bayeskit.exact.conditional import Conditional
+from bayeskit.exact.factorised import Factorised, Function, row_means
+from bayeskit.exact.independent import Tilted
 from bayeskit.exact.joint import Joint
 from bayeskit.exact.lazy_density import DEPTHS, LazyDensity, trusted
 from bayeskit.exact.posterior import Branches, Exact
-from bayeskit.exact.tilted import Tilted
+from bayeskit.expressions import Expression, Reference
+from bayeskit.expressions.expression import element, evaluate
+from bayeskit.expressions.syntax import COMPARISONS, Node
 from bayeskit.model import Model
 from bayeskit.model.joint_prior import exact_prior
 from bayeskit.model.likelihood import Points
-from bayeskit.model.lookup import defined, locate, may_tie, undefined
-from bayeskit.numerics import Array, quietly
+from bayeskit.model.lookup import HUGE, defined, locate, may_tie, undefined
+from bayeskit.numerics import Array, Indices, inside, log_sum_exp, quietly
+from bayeskit.numerics.integration import Breakpoint, crossings
+from bayeskit.numerics.point import Point, constrain
+from bayeskit.numerics.rows import Normals, Rows
 from bayeskit.posterior.pushforward import Chance, Law, Pushforward
 from bayeskit.posterior.ranges import Range
 from bayeskit.priors import Prior
+from bayeskit.variable import element_labels
 
 _NEGLIGIBLE = 1e-6  # a probability of being undefined
 _CHEAP_DEPTHS = (DEPTHS[0], 300.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Integrand:
+    """An expression as a function of the unknowns, with the places where it is not smooth."""
+
+    model: Model
+    expression: Expression
+    direct: bool = False  # whether points hold the quantities that it names, not the unknowns
+
+    @cached_property
+    def _labels(self) -> Mapping[Reference, list[str]]:
+        found = {}
+        for reference in set(self.expression.references):
+            name, place = reference
+            labels = element_labels(name, self.model.variable(name).axes)
+            found[reference] = labels if place is None else [labels[place]]
+        return found
+
+    @cached_property
+    def inputs(self) -> dict[str, Reference]:
+        """The single numbers that the expression reads, without the known ones."""
+        known, pairs = self.model.known, self._labels.items()
+        read = {
+            label: reference
+            for reference, labels in pairs
+            for label in labels
+            if reference.variable not in known
+        }
+        return {label: reference for label, reference in read.items() if label not in known}
+
+    @cached_property
+    def unknowns(self) -> list[str]:
+        """The one or two unknowns that determine the expression; empty if there are no such."""
+        if self.direct:
+            return []
+        model = self.model
+        derived = {
+            reference.variable
+            for label, reference in self.inputs.items()
+            if label not in model.unknowns
+        }
+        if derived and (model.size > 2 or not all(map(self._is_deterministic, derived))):
+            return []
+        names = [name for name in model.unknowns if derived or name in self.inputs]
+        return names if len(names) <= 2 and not any(map(model.shape, names)) else []
+
+    @quietly
+    def _is_deterministic(self, name: str) -> bool:
+        """Whether a derived quantity is a function of the parameters, with no added noise."""
+        model = self.model
+        if not model.tractable or any(map(model.shape, model.unknowns)):
+            return False
+        at = {
+            unknown: Point.at(inside(np.array([0.4]), model.support(unknown)))
+            for unknown in model.unknowns
+        }
+        first, second = (self._derived(at, seed).get(name) for seed in (0, 1))
+        return first is not None and second is not None and np.array_equal(first, second, True)
+
+    def _derived(self, points: Points, seed: int = 0) -> dict[str, Array]:
+        shape = _shape(points)
+        known = {name: Point.at(np.full(shape, x)) for name, x in self.model.known.items()}
+        return self.model.derive(np.random.default_rng(seed), known | dict(points))
+
+    def __call__(self, points: Points, tree: Node | None = None) -> Array:
+        """Evaluate the expression, or its subtree ``tree``."""
+        model, shape, points = self.model, _shape(points), _with_ties_broken(points)
+        known, derived = model.known, cache(lambda: self._derived(points))
+
+        def read(reference: Reference) -> Array:
+            (variable, place), labels = reference, self._labels[reference]
+            if all(label in points or label in known for label in labels):
+                each = [points[n].x if n in points else np.full(shape, known[n]) for n in labels]
+                is_array = place is None and model.shape(variable)
+                values = np.stack(np.broadcast_arrays(*each), -1) if is_array else each[0]
+            else:
+                values = derived()[variable]
+                values = values if place is None else values[..., place]
+            limits = model.variable(variable).range
+            return values if variable in self._with_atoms else inside(values, limits)
+
+        return np.clip(evaluate(tree or self.expression.tree, read), -HUGE, HUGE) + np.zeros(shape)
+
+    @cached_property
+    def _with_atoms(self) -> set[str]:
+        return {name for name in self.expression.variables if may_tie(self.model, name)}
+
+    def sides(self, within: Range, points: Points) -> Array:
+        """Return two rows of indicators: inside the range, and outside it. NaN is neither."""
+        values = self(points)
+        hits = within.contains(values)
+        return np.array([hits, ~hits & ~np.isnan(values)], float)
+
+    def breakpoints(self, levels: Sequence[float] = ()) -> list[Breakpoint[Points]]:
+        """Return where the expression jumps, bends, becomes undefined, or passes these levels."""
+        tree, levels = self.expression.tree, sorted(set(filter(np.isfinite, levels)))
+        rough = dict.fromkeys(_rough_where(tree))
+        found = [Breakpoint(partial(self, tree=n)) for n in rough if n.operation != "number"]
+        return [*found, Breakpoint(self, levels)] if levels else found
+
+    def changes(self, name: str, within: Range, grid: Array) -> Array:
+        """Return points around each value of one unknown that can by itself cross the range."""
+
+        def alone(_: Indices, x: Array) -> Points:
+            others = dict.fromkeys(self.model.unknowns, Point.at(np.full(x.shape, np.nan)))
+            return others | {name: Point.at(x)}
+
+        found = crossings(self.breakpoints(within[:2]), alone, np.asarray(1j * grid, complex))
+        return np.unique(found.imag)
+
+
+def _shape(points: Points) -> tuple[int, ...]:
+    return np.broadcast_shapes(*(point.x.shape for point in points.values()))
+
+
+def _with_ties_broken(points: Points) -> Points:
+    """Move two numbers a few floats apart, where rounding alone has made them equal.
+
+    Rates near 0 or 1 round to the same float, but their logs still show their order.
+    """
+    if len(points) != 2:
+        return points
+    first, second = points.values()
+    if not (tied := np.abs(first.x - second.x) <= np.spacing(first.x)).any():
+        return points
+    higher = (first.log > second.log) | (first.log1m < second.log1m)
+    lower = (first.log < second.log) | (first.log1m > second.log1m)
+    inwards = 3 * np.spacing(first.x) * np.where(first.x > 0.5, -1, 1)
+    # Whichever is the farther from the nearer bound moves still farther from it.
+    moves = np.where(inwards > 0, [higher, lower], [lower, higher]) & tied
+    pairs = zip(points.items(), moves, strict=True)
+    return {name: at._replace(x=at.x + moved * inwards) for (name, at), moved in pairs}
+
+
+def _rough_where(node: Node) -> Iterator[Node]:
+    """Yield the expressions at whose changes of sign this one may not be smooth."""
+    operation, operands = node.operation, node.operands
+    if operation == "reduce":
+        operation = node.name
+        operands = tuple(element(operands[0], index) for index in range(int(node.number)))
+    for operand in operands:
+        yield from _rough_where(operand)
+    if operation in (*COMPARISONS, "min", "max"):
+        yield from (Node("-", pair) for pair in combinations(operands, 2))
+    elif operation in ("/", "log", "logit", "sqrt", "abs", "**"):
+        yield operands[operation == "/"]
+    if operation == "logit":
+        yield Node("-", (operands[0], Node("number", number=1.0)))
 
 
 def of_posterior(exact: Exact, quantity: str, moments: Callable[[], float]) -> Pushforward | None:
@@ -79,10 +236,11 @@ def _posterior_law(exact: Exact, quantity: str) -> Law | None:
     if len(names) == 1 or not isinstance(unknowns, Joint):
         return _of_independent(integrand, {name: exact.marginals[name] for name in names})
     pairs = [pair for pair in zip(unknowns.shares, unknowns.pairs, strict=True) if pair[0]]
-    components = cache(
-        lambda depth: [(share, Factorised.of_pair(pair, depth)) for share, pair in pairs]
+    return Integrated(
+        integrand,
+        lambda depth: [(share, pair.factorised(depth)) for share, pair in pairs],
+        DEPTHS[:2],
     )
-    return Integrated(integrand, components, DEPTHS[:2])
 
 
 def _law_in_branch(exact: Exact, quantity: str) -> Law | None:
@@ -115,10 +273,10 @@ class Integrated:
         return bool(self.components(self.depths[0])[0][1].inner)
 
     def _mean(self, function: Function, depth: float, within: Range | None = None) -> Array:
-        switches, stepped = self.integrand.switches(within), within is not None
-        components = self.components(depth)
+        breakpoints = self.integrand.breakpoints(within[:2] if within else ())
+        parts, stepped = self.components(depth), within is not None
         return np.sum(
-            [share * part.mean(function, switches, stepped) for share, part in components], 0
+            [share * part.mean(function, breakpoints, stepped) for share, part in parts], 0
         )
 
     @quietly
@@ -141,7 +299,8 @@ class Integrated:
         return float(self._mean(terms, self.depths[-1])[0])
 
     def outline(self, parts: int) -> tuple[Array, Array]:
-        grids = [(share, *part.grid(parts)) for share, part in self.components(self.depths[0])]
+        order = parts * (2 if self.costly else 12)  # two rules of even order share no nodes
+        grids = [(share, *part.nodes(order)) for share, part in self.components(self.depths[0])]
         values = np.concatenate([self.integrand(at) for _, at, _ in grids])
         weights = np.concatenate([share * masses for share, _, masses in grids])
         if (lost := weights[np.isnan(values)].sum()) > _NEGLIGIBLE:
@@ -188,3 +347,52 @@ class Pooled:
     def outline(self, parts: int) -> tuple[Array, Array]:
         values, weights = zip(*(law.outline(parts) for law in self.laws), strict=True)
         return np.concatenate(values), np.concatenate(list(map(np.multiply, self.shares, weights)))
+
+
+@dataclass(frozen=True, eq=False)
+class ConditionalPosterior:
+    """The model with the unknown ``on`` fixed at each of ``values``, its prior playing no part."""
+
+    model: Model
+    on: str
+    other: str  # the one unknown that is then left
+    values: Point
+
+    @cached_property
+    def _parts(self) -> list[tuple[float, Conditional, Rows | Normals]]:
+        """The weight, conditional and densities for each component of the other's prior."""
+        prior, parts = self.model.unknowns[self.other], []
+        if prior.hyperpriors:  # the hyperparameter is ``on``, so ignore any mixture in its prior
+            (parameter,) = prior.hyperpriors
+            prior = prior.with_parameter(parameter, prior.hyperpriors[parameter].pieces[0].prior)
+        for weight, piece, _ in prior.pieces:
+            conditional = Conditional(self.model, self.other, {self.other: piece})
+            parts.append((weight, conditional, conditional.at({self.on: self.values})))
+        return parts
+
+    @cached_property
+    @quietly
+    def _log_masses(self) -> Array:
+        return np.array([np.log(weight) + rows.log_totals for weight, _, rows in self._parts])
+
+    @property
+    def log_likelihood(self) -> Array:
+        return log_sum_exp(self._log_masses, axis=0)
+
+    @quietly
+    def chance(self, integrand: Integrand, within: Range) -> Array:
+        """Return the probability that an expression in the two unknowns lies in this range."""
+        sides, breakpoints = partial(integrand.sides, within), integrand.breakpoints(within[:2])
+        chances = [
+            row_means(
+                rows.as_rows(DEPTHS[1]), partial(self._points, part), sides, breakpoints, True
+            )[0]
+            for _, part, rows in self._parts
+        ]
+        return np.nansum(np.exp(self._log_masses - self.log_likelihood) * chances, 0).clip(0, 1)
+
+    def _points(self, conditional: Conditional, row: Indices, z: Array) -> Points:
+        return {
+            self.on: self.values.at_index(row),
+            self.other: constrain(z, *conditional.support)[0],
+        }

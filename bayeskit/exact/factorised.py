@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from bayeskit.exact.conditional import INNER
-from bayeskit.exact.lazy_density import LazyDensity
-from bayeskit.exact.normals import as_rows
-from bayeskit.exact.pair import Pair
+from bayeskit.exact.lazy_density import table_of
 from bayeskit.model.likelihood import Points
-from bayeskit.numerics import Array, Indices, Interval, breaks, quietly
+from bayeskit.numerics import REAL, Array, Indices, Interval, log_sum_exp, quietly
+from bayeskit.numerics.integration import Breakpoint, Refinement, cells, integral
 from bayeskit.numerics.point import Point, constrain
 from bayeskit.numerics.quadrature import Panels
-from bayeskit.numerics.rows import Rows, divide, gauss
+from bayeskit.numerics.rows import Normals, Rows, gauss
 from bayeskit.priors import Prior
 
 type Function = Callable[[Points], Array]
+type Breakpoints = Sequence[Breakpoint[Points]]
+
+_REFINEMENT = Refinement(parts=4, rounds=14, most_cells=400, reach=0.99999)
+_MOST_CACHED = 8  # sets of conditionals
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,79 +30,98 @@ class Factorised:
 
     outer: str
     panels: Panels
+    depth: float
     inner: str = ""
-    support: Interval = (0.0, 1.0)  # of the inner one
-    given: Callable[[Array], Rows] | None = None  # a row for each unconstrained outer value
+    support: Interval = REAL  # of the inner one
+    given: Callable[[Point], Rows | Normals] | None = None  # a row for each outer value
+    _cached: dict[bytes, Rows] = field(default_factory=dict, init=False)
 
     @staticmethod
-    def of_independent(distributions: dict[str, Prior], depth: float) -> Factorised:
-        """Tabulate one or two independent distributions, to ``depth`` nats below their peaks."""
-        (outer, panels), *rest = (
-            (name, _table(part, depth)) for name, part in distributions.items()
-        )
+    def of_independent(distributions: Mapping[str, Prior], depth: float) -> Factorised:
+        """Tabulate one or two independent distributions."""
+        outer, *rest = ((name, table_of(part, depth)) for name, part in distributions.items())
         if not rest:
-            return Factorised(outer, panels)
+            return Factorised(*outer, depth)
         ((inner, table),) = rest
         return Factorised(
-            outer, panels, inner, table.support, lambda z: table.rows.repeated(len(z))
+            *outer, depth, inner, table.support, lambda at: table.rows.repeated(len(at.x))
         )
 
-    @staticmethod
-    def of_pair(pair: Pair, depth: float) -> Factorised:
-        inner, outer, precision = pair.inner, pair.outer, INNER._replace(depth=depth)
+    @cached_property
+    def outer_nodes(self) -> Point:
+        """The outer number at its panels' Gauss-Legendre nodes."""
+        return self._outer(self.panels.rows.nodes[0].ravel())
 
-        @lru_cache(maxsize=8)  # each call costs many likelihoods, and most integrals start alike
-        def given(z: bytes) -> Rows:
-            at = constrain(np.frombuffer(z), *outer.support)[0]
-            return as_rows(inner.at({outer.name: at}, precision), precision)
+    @cached_property
+    def log_weights(self) -> Array:
+        """The log weights of the outer nodes. The weights add up to 1."""
+        logs = self.panels.rows.nodes[1].ravel()
+        return logs - log_sum_exp(logs)
 
-        panels = pair.marginals[outer.name].table(depth)
-        return Factorised(
-            outer.name, panels, inner.name, inner.support, lambda z: given(z.tobytes())
-        )
+    @cached_property
+    def conditionals(self) -> Rows | Normals:
+        """The inner number's unconstrained density at each of the outer nodes."""
+        assert self.given
+        return self.given(self.outer_nodes)
 
-    def _points(self, outer: Point, z: Array) -> Points:
-        return {self.outer: outer, self.inner: constrain(z, *self.support)[0]}
+    def cut(self, parts: Indices | int) -> Factorised:
+        """Return the distribution with each outer panel divided into ``parts``."""
+        if np.max(parts) == 1:
+            return self
+        return replace(self, panels=replace(self.panels, rows=self.panels.rows.cut(parts)))
 
-    def _at(self, z: Array) -> Point:
+    def points(self, outer: Point, z: Array) -> Points:
+        """Pair values of the outer number with unconstrained values of the inner one."""
+        inner = {self.inner: constrain(z, *self.support)[0]} if self.given else {}
+        return {self.outer: outer, **inner}
+
+    def _outer(self, z: Array) -> Point:
         return constrain(z, *self.panels.support)[0]
 
+    def _rows_at(self, z: Array) -> Rows:
+        """Return the conditionals at these outer values, which most integrals start from."""
+        assert self.given
+        key, cached = z.tobytes(), self._cached
+        rows = cached[key] = cached.pop(key, None) or self.given(self._outer(z)).as_rows(self.depth)
+        if len(cached) > _MOST_CACHED:
+            cached.pop(next(iter(cached)), None)
+        return rows
+
     @quietly
-    def mean(self, function: Function, switches: Sequence[Function], stepped: bool) -> Array:
+    def nodes(self, order: int) -> tuple[Points, Array]:
+        """Return points and weights, from the Gauss rule of this order on every panel."""
+        _, z, weights = self.panels.rows.flat_nodes(order)
+        if not self.given:
+            return {self.outer: self._outer(z)}, weights
+        row, inner, shares = self._rows_at(z).flat_nodes(order)
+        return self.points(self._outer(z[row]), inner), np.nan_to_num(weights[row] * shares)
+
+    @quietly
+    def mean(self, function: Function, breakpoints: Breakpoints, stepped: bool) -> Array:
         """Return the expectation of each row of ``function``.
 
-        The function must be smooth except where one of ``switches`` changes sign. If ``stepped``,
-        it is constant between those places.
+        It must be smooth between the breakpoints or, if ``stepped``, constant between them.
         """
 
-        def of_outer(of_points: Function) -> Callable[[Array], Array]:
-            # A switch that needs the inner number is then NaN, and cuts nothing.
-            return lambda z: of_points(self._points(self._at(z), np.full(z.shape, np.nan)))
+        def outer_only(z: Array) -> Points:
+            # A breakpoint that needs the inner number is then NaN, and cuts nothing.
+            return self.points(self._outer(z), np.full(z.shape, np.nan))
 
-        def as_switch(of_points: Function) -> breaks.Switch:
-            return lambda _, z: of_outer(of_points)(z)
-
-        def inner_mean(z: Array) -> Array:
-            assert self.given
-            outer = self._at(z)
+        def conditional_mean(z: Array) -> Array:
+            if not self.given:
+                return function(outer_only(z))
+            outer = self._outer(z)
 
             def points(row: Indices, inner: Array) -> Points:
-                return self._points(outer.at_index(row), inner)
+                return self.points(outer.at_index(row), inner)
 
-            return row_means(self.given(z), points, function, switches, stepped)
+            return row_means(self._rows_at(z), points, function, breakpoints, stepped)
 
-        rows = self.panels.rows
-        start = breaks.cells(rows, list(map(as_switch, switches)))
-        return breaks.integrate(rows, start, inner_mean if self.given else of_outer(function))
-
-    @quietly
-    def grid(self, parts: int) -> tuple[Points, Array]:
-        """Return a coarse grid: the midpoints and masses of the panels, each cut into parts."""
-        _, z, masses = _middles(self.panels.rows, parts if self.given else 8 * parts + 1)
-        if not self.given:
-            return self._points(self._at(z), z), masses
-        row, inner, shares = _middles(self.given(z), parts)
-        return self._points(self._at(z[row]), inner), np.nan_to_num(masses[row] * shares)
+        rows, density = self.panels.rows, self.panels.log_height
+        _, left, right = cells(
+            breakpoints, lambda _, z: outer_only(z), rows.row, rows.left, rows.right
+        )
+        return integral(conditional_mean, left, right, _REFINEMENT, 1e-8, log_density=density).value
 
 
 @quietly
@@ -108,35 +129,19 @@ def row_means(
     rows: Rows,
     points: Callable[[Indices, Array], Points],
     function: Function,
-    switches: Sequence[Function],
+    breakpoints: Breakpoints,
     stepped: bool,
 ) -> Array:
     """Return expectations as `Factorised.mean` does, with a column for each density in ``rows``."""
-
-    def in_rows(of_points: Function) -> breaks.Switch:
-        return lambda row, z: of_points(points(np.broadcast_to(row, z.shape), z))
-
-    panel, left, right = breaks.cells(rows, list(map(in_rows, switches)))
+    panel, left, right = cells(breakpoints, points, rows.row, rows.left, rows.right)
     row = rows.row[panel]
     if stepped:
         masses = rows.masses[panel]
         cut = (left != rows.left[panel]) | (right != rows.right[panel])
         masses[cut] = rows.mass(panel[cut], left[cut], right[cut])
-        terms = in_rows(function)(row, left / 2 + right / 2) * masses
+        terms = function(points(row, left / 2 + right / 2)) * masses
     else:
         nodes, weights = gauss(left, right)
         weights = weights * np.exp(rows.within(panel[:, None], nodes))
-        terms = (in_rows(function)(row[:, None], nodes) * weights).sum(-1)
+        terms = (function(points(row[:, None], nodes)) * weights).sum(-1)
     return np.array([np.bincount(row, np.nan_to_num(term), len(rows.first)) for term in terms])
-
-
-def _table(distribution: Prior, depth: float) -> Panels:
-    if isinstance(distribution, LazyDensity):
-        return distribution.table(depth)
-    return distribution.panels.trimmed(np.exp(-depth))
-
-
-def _middles(rows: Rows, parts: int) -> tuple[Indices, Array, Array]:
-    """Return each part's row, midpoint and mass, a little off centre so that no two grids tie."""
-    panel, left, right = divide(rows.left, rows.right, parts)
-    return rows.row[panel], 0.501 * left + 0.499 * right, rows.mass(panel, left, right)

@@ -1,25 +1,42 @@
-"""The posterior of two unknowns that depend on each other."""
+"""The posterior of two unknowns that depend on each other, as an integral of integrals."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import numpy as np
 
-from bayeskit.exact.lazy_density import mixed
-from bayeskit.exact.pair import Pair
+from bayeskit.errors import InferenceError
+from bayeskit.exact.conditional import INNER, ROW_COST, Conditional
+from bayeskit.exact.factorised import Factorised
+from bayeskit.exact.lazy_density import DEPTH, LazyDensity, mixed
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points, Rng
-from bayeskit.model.parts import (
-    Tractable,
+from bayeskit.model.parts import Tractable
+from bayeskit.numerics import (
+    REAL,
+    Array,
+    Indices,
+    in_chunks,
+    inside,
+    log_sum_exp,
+    quietly,
+    shares,
 )
-from bayeskit.numerics import Array, log_sum_exp, quietly, shares
-from bayeskit.numerics.point import Point
+from bayeskit.numerics.point import Point, constrain, unconstrained
+from bayeskit.numerics.quadrature import FARTHEST, Panels, tabulate
+from bayeskit.numerics.rows import ORDER, TO_SERIES, WEIGHTS, Normals, Rows
 from bayeskit.priors import Prior
 from bayeskit.priors.family import combinations
 
+OUTER = INNER._replace(steepest=13, loosest=1e-3, budget=1500)
+_ROUGHLY = INNER._replace(tolerance=np.inf, loosest=np.inf, budget=25)
+_MOST_CONDITIONALS = 12  # searched for modes, to start the marginal's table
+_NEGLIGIBLE = 14.0  # nats
+_MARGINAL = INNER._replace(loosest=1e-3, budget=100)
+_LEAST_MODE = 1e-7  # a mode with a smaller share of the mass is ignored
 _ROWS = 300  # conditionals that a typical posterior takes
 _PER_ROW = 50  # likelihoods in each
 
@@ -87,16 +104,175 @@ class Joint:
     def nodes(self, parts: int = 1) -> tuple[Points, Array]:
         """Return quadrature points and weights for the mean of a smooth function of the unknowns.
 
-        A function that varies faster than the posterior needs each panel cut into more ``parts``.
+        A function that varies faster than the posterior needs ``parts`` times the usual nodes.
         """
-        by_pair, weights = [], np.empty(0)
-        for pair, share in zip(self.pairs, self.shares, strict=True):
-            pair_points, log_weights = pair.nodes(parts)
-            by_pair.append(pair_points)
-            weights = np.append(weights, share * np.exp(log_weights))
-        held, points = np.flatnonzero(weights > 1e-18), _joined(by_pair)
+        by_pair = [pair.factorised().nodes(parts * ORDER) for pair in self.pairs]
+        weights = np.concatenate(
+            [w * nodes[1] for w, nodes in zip(self.shares, by_pair, strict=True)]
+        )
+        held, points = np.flatnonzero(weights > 1e-18), _joined([at for at, _ in by_pair])
         return {name: point.at_index(held) for name, point in points.items()}, weights[held]
 
 
 def _joined(parts: list[Points]) -> Points:
     return {name: Point(*np.hstack([part[name] for part in parts])) for name in parts[0]}
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """The posterior of two unknowns, with the first integrated out at each value of the second.
+
+    So a location is the inner unknown, and its scale or its hyperparameter is the outer one.
+    """
+
+    model: Model
+    _factorised: dict[float, Factorised] = field(default_factory=dict)
+
+    @cached_property
+    def inner(self) -> Conditional:
+        return Conditional(self.model, next(iter(self.model.unknowns)), self.model.unknowns)
+
+    @cached_property
+    def outer(self) -> Conditional:
+        return Conditional(self.model, list(self.model.unknowns)[1], self.model.unknowns)
+
+    @cached_property
+    def log_evidence(self) -> float:
+        return self.marginals[self.outer.name].table().log_total
+
+    @cached_property
+    def marginals(self) -> dict[str, LazyDensity]:
+        inner, outer = self.inner, self.outer
+        return {inner.name: self._marginal(inner, outer), outer.name: self._marginal(outer, inner)}
+
+    def _marginal(self, target: Conditional, other: Conditional) -> LazyDensity:
+        def directly(at: Point) -> Array:
+            return _log_marginal(target, other, at, []) - self.log_evidence
+
+        def table(depth: float) -> Panels:
+            if target is self.inner and depth == DEPTH:
+                usual = self.factorised()
+                if rows := _summed_conditionals(usual) or _summed_conditionals(usual.cut(3)):
+                    return Panels(target.support, rows)
+            return _tabulated(target, other, depth)
+
+        return LazyDensity(table, directly, target.support, partial(self.model.order, target.name))
+
+    def factorised(self, depth: float = DEPTH) -> Factorised:
+        inner, outer = self.inner, self.outer
+
+        def given(at: Point) -> Rows | Normals:
+            return inner.at({outer.name: at}, INNER._replace(depth=depth))
+
+        if depth not in self._factorised:
+            panels = self.marginals[outer.name].table(depth)
+            found = Factorised(outer.name, panels, depth, inner.name, inner.support, given)
+            self._factorised[depth] = found
+        return self._factorised[depth]
+
+    @cached_property
+    @quietly
+    def modes(self) -> Points:
+        """Both unknowns' values at every mode that has a share of the mass."""
+        usual = self.factorised()
+        row, start, summit, mass = usual.conditionals.basins
+        heights = usual.panels.rows.values.ravel()[row] + np.log(mass)
+        # Each basin climbs to the one beside it, at the node before or after, if that is higher.
+        higher = np.arange(len(row))
+        for step in (-1, 1):
+            beside = np.clip(row + step, 0, row[-1])
+            found = np.searchsorted(row + 1j * start, beside + 1j * summit, "right") - 1
+            found = np.maximum(found, np.searchsorted(row, beside))
+            higher = np.where(heights[found] > heights[higher], found, higher)
+        while (higher != higher[higher]).any():
+            higher = higher[higher]
+        totals = np.bincount(higher, np.nan_to_num(np.exp(usual.log_weights[row]) * mass))
+        tops = np.flatnonzero(totals > _LEAST_MODE)
+        return usual.points(usual.outer_nodes.at_index(row[tops]), summit[tops])
+
+    def draw(self, rng: Rng, size: int) -> Points:
+        """Draw the outer unknown from its marginal, then the inner one from its conditional."""
+
+        def inner(levels: Array, *outer: Array) -> Array:
+            rows = self.inner.at({self.outer.name: Point(*outer)})
+            return rows.quantile(np.arange(len(levels)), levels)
+
+        usual = self.factorised()
+        z = usual.panels.rows.quantile(np.zeros(size, np.intp), rng.random(size))
+        outer = constrain(z, *self.outer.support)[0]
+        return usual.points(outer, in_chunks(inner, ROW_COST, rng.random(size), *outer))
+
+
+@quietly
+def _tabulated(target: Conditional, other: Conditional, depth: float) -> Panels:
+    """Tabulate the marginal of ``target``, with ``other`` integrated out at each of its values."""
+    near, marks = target.landmarks, np.unique(inside(other.landmarks, other.support))
+    if marks.size:
+        # Where prior and data conflict, each has a mode. The conditionals show both.
+        marks = marks[:: -(-len(marks) // _MOST_CONDITIONALS)]
+        modes = target.at({other.name: Point.at(marks)}, _ROUGHLY).basins.summit
+        near = np.r_[near, constrain(modes, *target.support)[0].x]
+    precision = OUTER if depth == DEPTH else OUTER._replace(depth=depth, steepest=INNER.steepest)
+    unconverged = [-np.inf]
+    marginal = partial(_log_marginal, target, other, unconverged=unconverged)
+    panels = Panels.of(marginal, target.support, near, precision)
+
+    heights, reach = panels.rows.values, FARTHEST / 1e3 if target.support == REAL else 300
+    overflows = np.abs(panels.edges[[0, -1]]) > reach
+    overflows &= heights[[0, -1], [0, -1]] + np.log(reach) > -_NEGLIGIBLE
+    rough = max(unconverged) - panels.log_total > heights.max() - _NEGLIGIBLE
+    if overflows.any() or rough or not panels.rows.converged.all():
+        why = "reaches past the range of floating point" if overflows.any() else "is too rough"
+        raise InferenceError(
+            f"The exact posterior of {target.name} cannot be computed: it {why}. "
+            f"Give {target.name} a prior with lighter tails."
+        )
+    return panels
+
+
+def _log_marginal(
+    target: Conditional, other: Conditional, at: Point, unconverged: list[float]
+) -> Array:
+    """Return the log marginal density of ``target``, unnormalised.
+
+    If an integral fails to converge, its height on the unconstrained scale joins ``unconverged``.
+    """
+
+    def evaluate(*columns: Array) -> Array:
+        rows, support = other.at({target.name: (point := Point(*columns))}), target.support
+        if not rows.converged.all():
+            heights = rows.log_totals + constrain(unconstrained(point, *support), *support)[1]
+            unconverged.append(heights[~rows.converged].max())
+        return rows.log_totals
+
+    return in_chunks(evaluate, ROW_COST, *at)
+
+
+@quietly
+def _summed_conditionals(posterior: Factorised) -> Rows | None:
+    """Return the inner marginal as a weighted sum of conditionals, with no more likelihoods.
+
+    It is None if the conditionals lie too far apart for their width, as along a thin ridge.
+    """
+    conditionals, log_weights = posterior.conditionals, posterior.log_weights
+
+    def log_terms(z: Array) -> Array:
+        every = np.arange(len(log_weights))
+        return np.fmax(conditionals.log_density(every, z[..., None]) + log_weights, -np.inf)
+
+    def curve(_: Indices, z: Array) -> Array:
+        return in_chunks(lambda z: log_sum_exp(log_terms(z)), len(log_weights), z)
+
+    basins = conditionals.basins
+    rows = tabulate(curve, basins.summit[None, basins.row % ORDER == ORDER // 2], _MARGINAL)
+    if not (rows.converged.all() and abs(rows.log_totals[0]) < 1e-6):
+        return None
+    # The error of Gauss's rule comes from the Legendre terms of twice its order. Extrapolate
+    # their size from how fast the lower terms decay.
+    terms = log_terms(rows.nodes[0][:, 1::3])
+    parts = np.exp(terms - log_sum_exp(terms)[..., None]).reshape(*terms.shape[:2], -1, ORDER)
+    series = np.abs(parts / WEIGHTS @ TO_SERIES)
+    middle, last = series[..., 6:8].sum(-1), series[..., -2:].sum(-1)
+    errors = np.nansum(last * np.minimum(last / middle, 1) ** 2, -1)
+    masses = np.exp(rows.values[:, 1::3]) * (rows.right - rows.left)[:, None]
+    return None if (errors * np.sqrt(np.minimum(masses, 1)) > 1e-5).any() else rows

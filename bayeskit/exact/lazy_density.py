@@ -154,3 +154,10 @@ class _LazyMixture(_TailsOnDemand, Mixture):
 
 def mixed(weights: Array, parts: Sequence[LazyDensity]) -> Prior:
     return parts[0] if len(parts) == 1 else _LazyMixture(list(parts), weights)
+
+
+def table_of(distribution: Prior, depth: float) -> Panels:
+    """Return any distribution's table, leaving out about exp(-depth) of its mass."""
+    if isinstance(distribution, LazyDensity):
+        return distribution.table(depth)
+    return distribution.panels.trimmed(np.exp(-depth))

@@ -12,10 +12,9 @@ import numpy as np
 from bayeskit.errors import InferenceError
 from bayeskit.exact import hyperposterior
 from bayeskit.exact.effects import Effects
-from bayeskit.exact.independent import Elements, Independent
+from bayeskit.exact.independent import Elements, Independent, Tilted
 from bayeskit.exact.joint import Joint
 from bayeskit.exact.lazy_density import LazyDensity
-from bayeskit.exact.tilted import Tilted
 from bayeskit.expressions import Expression
 from bayeskit.model import Model
 from bayeskit.model.branches import gathered_points, posterior_shares

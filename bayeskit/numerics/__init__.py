@@ -3,9 +3,9 @@
 Densities are integrated on the unconstrained scale (`point`), cut into panels: intervals on each of
 which the log density is a polynomial.
 
-- `quadrature` has `Panels`, one tabulated density, and is the usual way in.
-- `rows` holds many such densities, a row of panels each, and `adaptive` chooses their panels.
-- `breaks` integrates functions with jumps and kinks against them.
+- `quadrature` tabulates densities. Its `Panels` holds one, and is the usual way in.
+- `rows` holds many such densities, a row of panels each.
+- `integration` integrates any other function, which may have jumps and kinks.
 - `roots`, `maxima` and `interpolation` work on functions of one variable.
 - `arrays` has the shared types and log arithmetic, and `blas` limits threads.
 """

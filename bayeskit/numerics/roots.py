@@ -12,28 +12,38 @@ from numpy.typing import NDArray
 from bayeskit.numerics.arrays import Array, Floats, Indices, Mask, quietly
 
 _UNIT_SPACING = 1.5 * 2.0**52  # the floats around this one are the whole numbers
+_TOLERANCES = {"xatol": 1e-9, "fatol": 0.0}  # relative to the first bracket
 _NEARLY_LINEAR = 5.0  # nats across a bracket, below which interpolation beats bisection
 _SIGNIFICAND_AND_EXPONENT = np.iinfo(np.int64).max
 
 type _Ranks = NDArray[np.int64]
 
 
+@quietly
 def roots_between(function: Callable[[Indices, Array], Array], low: Array, high: Array) -> Array:
-    """Return where ``function(index, x)`` changes sign, within each finite bracket."""
-    from scipy.optimize.elementwise import find_root
+    """Find where ``function(index, x)`` changes sign, within each finite bracket.
+
+    A row of the result holds the root between the ends of a far narrower bracket.
+    """
+
+    def place(share: Array, index: Indices) -> Array:
+        return (low[index] * (1 - share) + high[index] * share).clip(low[index], high[index])
 
     def signed(share: Array, index: Indices) -> Array:
-        values = function(index, low[index] * (1 - share) + high[index] * share)
+        values = function(index, place(share, index))
         # Zero and NaN count as negative, so that a level stretch is not taken for the root.
         return np.where(values > 0, values, np.fmin(values, -1e-300)).clip(-1e300, 1e300)
 
-    if not low.size:
-        return low
-    tolerances = {"xatol": 1e-13, "fatol": 0.0}
-    found = find_root(signed, (0.0, 1.0), args=(np.arange(len(low)),), tolerances=tolerances)
-    # Rounding may hide the change of sign, where the root is on an end.
-    share = np.where(found.success, found.x, np.argmin(np.abs(found.f_bracket), axis=0))
-    return low * (1 - share) + high * share
+    roots, index = np.column_stack([low, low, low]), np.flatnonzero(low < high)
+    if index.size:
+        from scipy.optimize.elementwise import find_root
+
+        found = find_root(signed, (0.0, 1.0), args=(index,), tolerances=_TOLERANCES)
+        (start, end), (at_start, at_end) = found.bracket, np.abs(found.f_bracket)
+        # A secant step doubles the digits, or picks an end if rounding hid the change of sign.
+        root = start + (end - start) * at_start / (at_start + at_end)
+        roots[index] = place(np.array([start, root, end]), index).T
+    return roots
 
 
 def first_true(test: Callable[[Array], Mask], false_at: Floats, true_at: Floats) -> Array:

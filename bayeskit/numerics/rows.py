@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre, polynomial
+from scipy.special import ndtri
 
-from bayeskit.numerics.arrays import LOG_SQRT_2PI, Array, Indices, Mask, quietly
+from bayeskit.numerics.arrays import LOG_SQRT_2PI, Array, Floats, Indices, Mask, quietly
 
 ORDER = 16
 _gauss_rule = cache(legendre.leggauss)
@@ -46,6 +47,15 @@ class Rows:
         """Each panel's Gauss-Legendre nodes and log weights. A row's weights add up to 1."""
         z, weights = gauss(self.left, self.right)
         return z, np.log(weights) + self.values
+
+    def flat_nodes(self, order: int) -> tuple[Indices, Array, Array]:
+        """Return the row, place and weight of each node in the Gauss rule of another order."""
+        z, weights = gauss(self.left, self.right, order)
+        weights = weights * np.exp(self.within(np.arange(len(z))[:, None], z))
+        return np.repeat(self.row, order), z.ravel(), weights.ravel()
+
+    def as_rows(self, depth: float) -> Rows:
+        return self
 
     def repeated(self, count: int) -> Rows:
         """Return ``count`` copies of a single row."""
@@ -152,6 +162,48 @@ class Rows:
         return Basins(row[starts], z[starts], z[summits], masses)
 
 
+@dataclass(frozen=True, eq=False)
+class Normals:
+    """A normal density for each row, which stands in for `Rows` where there is a formula."""
+
+    mean: Array
+    sd: Array
+    log_totals: Array
+
+    def log_density(self, row: Indices, z: Array) -> Array:
+        return log_normal(z, self.mean[row], self.sd[row])
+
+    def quantile(self, row: Indices, q: Array) -> Array:
+        return self.mean[row] + self.sd[row] * ndtri(q)
+
+    @property
+    def converged(self) -> Mask:
+        return np.ones(len(self.mean), bool)
+
+    @property
+    def widths(self) -> Array:
+        return self.sd
+
+    @property
+    def basins(self) -> Basins:
+        count = len(self.mean)
+        return Basins(np.arange(count), np.full(count, -1e300), self.mean, np.ones(count))
+
+    def as_rows(self, depth: float) -> Rows:
+        """Return the densities on panels that leave out less than exp(-depth) of their mass."""
+        scores = np.sqrt(2 * np.linspace(0, depth + 3, int(depth // 25) + 2))
+        scores, count = np.r_[-scores[:0:-1], scores], len(self.mean)
+        mean = np.nan_to_num(self.mean).clip(-1e150, 1e150)
+        sd = np.fmax(self.sd, 1e3 * np.spacing(np.abs(mean))).clip(1e-150, 1e150)
+        edges, row = mean[:, None] + np.outer(sd, scores), np.arange(count).repeat(len(scores) - 1)
+        left, right = edges[:, :-1].ravel(), edges[:, 1:].ravel()
+        standard = log_normal(gauss(scores[:-1], scores[1:])[0], 0, 1)
+        # Far from 0, rounding changes the panels' widths, but must not change their masses.
+        stretch = (right - left) / np.tile(np.diff(scores), count)
+        values = np.tile(standard, (count, 1)) - np.log(stretch)[:, None]
+        return Rows(row, left, right, values, self.log_totals, self.converged)
+
+
 class Basins(NamedTuple):
     """The intervals from one local minimum to the next, in order. Each has one mode, its summit."""
 
@@ -159,6 +211,10 @@ class Basins(NamedTuple):
     start: Array
     summit: Array
     mass: Array
+
+
+def log_normal(x: Floats, mean: Floats, sd: Floats) -> Array:
+    return -np.square((x - mean) / sd) / 2 - (np.log(sd) + LOG_SQRT_2PI)
 
 
 def gauss(left: Array, right: Array, order: int = ORDER) -> tuple[Array, Array]:

@@ -3,31 +3,27 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
-from numpy.polynomial import chebyshev
 
 from bayeskit.errors import InputError
 from bayeskit.factories.parts.two_arms import Arm
 from bayeskit.model import Model
 from bayeskit.model.experiment import Experiment
 from bayeskit.numerics import Array, Interval, Mask, inside, log_sum_exp
+from bayeskit.numerics.integration import Refinement, refine
 from bayeskit.numerics.point import Point, constrain, unconstrain
-from bayeskit.numerics.rows import ORDER, gauss_between
+from bayeskit.numerics.rows import gauss_between
 from bayeskit.priors import Prior
 
-_REFERENCE_FRACTIONS = (
-    1 - np.cos(np.linspace(0, np.pi, 41))
-) / 2  # densest at the ends, as counts need
-# Chebyshev points that reach a panel's ends, where a peak could otherwise hide.
-_PROBES = -np.cos(np.linspace(0, np.pi, ORDER)) * (1 - 1e-9)
-_LAST_TERMS = np.linalg.inv(chebyshev.chebvander(_PROBES, ORDER - 1))[-2:]
+# Fractions of a window, densest at the ends, as counts need.
+_REFERENCES = (1 - np.cos(np.linspace(0, np.pi, 41))) / 2
+_REFINEMENT = Refinement(parts=2, rounds=80, most_cells=np.inf, reach=1 - 1e-9)
 _OUTER_DISTANCES = 4.0 ** np.arange(1, 16)
-_TOLERANCE = 1e-7  # of a series' last terms, which leaves integrals good to about 1e-11
+_TOLERANCE = 1e-7  # of a polynomial's misfit, which leaves integrals good to about 1e-11
 _ROUGH = 1e-5
 _DEPTH, _DEPTH_WITH_BELIEFS = 32.0, 100.0  # nats below a posterior's peak
-_ROUNDS = 80
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,52 +47,44 @@ class ArmGrid:
         """
         for outcome in window:
             try:
-                Model(
-                    likelihood.with_statistic(outcome), {"theta": prior}
-                ).require_proper_posterior()
+                alone = Model(likelihood.with_statistic(outcome), {"theta": prior})
+                alone.require_proper_posterior()
             except InputError as error:
                 raise InputError(
                     f"An outcome of {outcome:g} would have no answer. {error}"
                 ) from None
         edges = _first_edges(experiment, prior, window)
         grid = ArmGrid(likelihood, experiment, prior, window, edges)
-        for _ in range(_ROUNDS):
-            rough, needed = grid._inspect(has_beliefs)
-            first, last = np.flatnonzero(needed)[[0, -1]]
-            middles = (grid.edges[:-1] + grid.edges[1:])[rough] / 2
-            if not rough.any():
-                return replace(grid, edges=grid.edges[first : last + 2])
-            grid = replace(grid, edges=np.union1d(grid.edges, middles))
-        return grid
+        rough = partial(_is_rough, has_beliefs=has_beliefs)
+        left, right, measures, _ = refine(grid._measure, rough, edges[:-1], edges[1:], _REFINEMENT)
+        needed = _depths(measures[0], has_beliefs)[1].any(0)
+        edges = np.union1d(left, right)
+        kept = (left[needed].min() <= edges) & (edges <= right[needed].max())
+        return replace(grid, edges=edges[kept])
 
     @cached_property
     def reference_outcomes(self) -> Array:
         """Outcomes across the window, close enough together that their posteriors overlap."""
-        outcomes = self.window[0] + np.ptp(self.window) * _REFERENCE_FRACTIONS
+        outcomes = self.window[0] + np.ptp(self.window) * _REFERENCES
         return np.unique(outcomes.round() if self.experiment.whole else outcomes)
 
-    def _inspect(self, has_beliefs: bool) -> tuple[Mask, Mask]:
-        """Return masks of the panels that need halving, and of those with non-negligible mass."""
-        halves = np.diff(self.edges) / 2
-        # The axes are probe, outcome and panel, since NumPy is slow to reduce a short last axis.
-        z = self.edges[:-1] + halves * (1 + _PROBES[:, None, None])
+    def _measure(self, z: Array, widths: Array) -> Array:
+        """Return each panel's rough log mass and its misfit, in a row for each posterior.
+
+        Each prior component has its own rows, or one's peak could hide under another's slope.
+        """
         at, log_jacobian = constrain(z, *self.prior.support)
-        log_likelihoods = self._log_likelihoods(self.reference_outcomes[:, None], at) + log_jacobian
-        rough, needed = np.zeros((2, len(halves)), bool)
-        # Check each prior component separately, or one's peak could hide under another's slope.
-        for _, piece, _ in self.prior.pieces:
-            logs = np.fmax(log_likelihoods + _log_density(piece, at), -1e300)
-            tops = logs.max(0)
-            heights = np.exp(np.maximum(logs - tops, -200))  # underflow is slow
-            errors = np.abs(np.tensordot(_LAST_TERMS, heights, 1)).sum(0)
-            depths = -(tops + np.log(halves))
-            depths -= depths.min(1, keepdims=True)
-            held = depths < (_DEPTH_WITH_BELIEFS if has_beliefs else _DEPTH)
-            allowed = np.minimum(_TOLERANCE * np.exp(depths), _ROUGH if has_beliefs else np.inf)
-            noise = (errors < _ROUGH) & (tops - logs.min(0) < 0.5)
-            rough |= (held & (errors > allowed) & ~noise).any(0)
-            needed |= held.any(0)
-        return rough & (halves > 1e4 * np.spacing(np.abs(z).max((0, 1)))), needed
+        outcomes = self.reference_outcomes[:, None, None]
+        log_likelihoods = self._log_likelihoods(outcomes, at) + log_jacobian
+        logs = np.concatenate(
+            [log_likelihoods + _log_density(part, at) for _, part, _ in self.prior.pieces]
+        )
+        tops = (logs := np.fmax(logs, -1e300)).max(1)
+        heights = np.exp(np.maximum(logs - tops[:, None], -200))  # underflow is slow
+        errors = _REFINEMENT.misfit(heights)
+        noise = (errors < _ROUGH) & (tops - logs.min(1) < 0.5)
+        divisible = widths > 2e4 * np.spacing(np.abs(z).max(0))
+        return np.array([tops + np.log(widths), np.where(divisible & ~noise, errors, 0)])
 
     def _log_likelihoods(self, outcomes: Array, at: Point) -> Array:
         likelihoods = self.likelihood.with_statistic(outcomes)  # type: ignore[arg-type]
@@ -111,9 +99,11 @@ class ArmGrid:
         apart = np.minimum(gaps, np.diff(places, prepend=-np.inf)) > 1e-11 * (right - left)
         return replace(self, edges=np.union1d(self.edges, places[apart]))
 
-    def steps(self, count: int) -> Array:
-        """Return the edges that result from cutting each panel into ``count`` equal parts."""
-        return np.unique(np.linspace(self.edges[:-1], self.edges[1:], count + 1))
+    def divided(self, parts: int) -> ArmGrid:
+        """Return the grid with each panel cut into equal parts."""
+        return replace(
+            self, edges=np.unique(np.linspace(self.edges[:-1], self.edges[1:], parts + 1))
+        )
 
     def at(self, z: Array) -> Point:
         return constrain(z, *self.prior.support)[0]
@@ -143,6 +133,18 @@ class ArmGrid:
         if self.experiment.whole:
             return self._table[(outcomes - self.window[0]).astype(np.intp)]
         return self._posteriors(outcomes)
+
+
+def _depths(log_masses: Array, has_beliefs: bool) -> tuple[Array, Mask]:
+    """Return how far each panel's log mass is below its row's greatest, and whether it counts."""
+    depths = log_masses.max(1, keepdims=True) - log_masses
+    return depths, depths < (_DEPTH_WITH_BELIEFS if has_beliefs else _DEPTH)
+
+
+def _is_rough(measures: Array, has_beliefs: bool) -> Mask:
+    depths, held = _depths(measures[0], has_beliefs)
+    allowed = np.minimum(_TOLERANCE * np.exp(depths), _ROUGH if has_beliefs else np.inf)
+    return (held & (measures[1] > allowed)).any(0)
 
 
 def _log_density(prior: Prior, at: Point) -> Array:

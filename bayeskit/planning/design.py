@@ -12,10 +12,10 @@ from bayeskit import arguments, progress
 from bayeskit.claims.claims import Claim
 from bayeskit.decisions.outcomes import true_values
 from bayeskit.errors import InputError, located
+from bayeskit.exact.expressions import Integrand
 from bayeskit.formatting import Displayed, TextRows, percent
 from bayeskit.model import Model
 from bayeskit.numerics import POSITIVE, Array, first_true, inside, quietly, significant
-from bayeskit.planning import integrands
 from bayeskit.planning.historical import historical_priors, other_borrowing
 from bayeskit.planning.plan import Plan
 from bayeskit.priors import Point
@@ -296,7 +296,8 @@ class Scenarios:
     def effects(self, control: Array, varied: Array) -> Array:
         """Return the quantity when the treatment, or a single arm's theta, is ``varied``."""
         points = dict(zip(self.plan.names[::-1], map(Point.at, (varied, control)), strict=False))
-        return integrands.value_at(self.plan.model, self.quantity, points)
+        model = self.plan.model
+        return Integrand(model, model.names.expression(self.quantity))(points)
 
     def varied(self, control: Array, effect: Array | float) -> Array:
         """Return the treatment's value that gives each effect, or NaN if none does."""

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
-from numpy.polynomial import legendre
 
 from bayeskit.claims.claims import Claim
 from bayeskit.decisions.outcomes import with_marginal_prior
@@ -17,12 +16,11 @@ from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.model.experiment import Experiment
 from bayeskit.numerics import Array, Interval
+from bayeskit.numerics.integration import Refinement, integral
 from bayeskit.numerics.rows import gauss_between
-from bayeskit.planning import integrands
 from bayeskit.planning.arm_grid import ArmGrid
-from bayeskit.planning.integrands import ClaimIntegrand, TwoArmIntegrand
 from bayeskit.planning.outcomes import Outcomes, Runs, union, within_runs
-from bayeskit.planning.tile import Tile
+from bayeskit.planning.tile import ClaimIntegrand, Tile, TwoArmIntegrand, belief_density, mean_of
 from bayeskit.priors import Prior, Uniform
 
 _SPAN = 64  # standard errors in a window
@@ -30,8 +28,7 @@ _COUNTS = (256, 2048)  # the least and the most whole outcomes in one
 _MOST_TILES = 2000
 _NEGLIGIBLE = 1e-13  # the chance of a tile that is left out
 _TOLERANCE = 1e-8  # of a panel of a continuous outcome
-_ENDS_AND_NODES = -np.cos(np.linspace(0, np.pi, 13))
-_CLENSHAW_CURTIS = 2 * np.linalg.inv(legendre.legvander(_ENDS_AND_NODES, 12))[0]
+_REFINEMENT = Refinement(parts=2, rounds=40, most_cells=1000, reach=1)
 
 type Pair[T] = tuple[T, T]  # (control, treatment)
 
@@ -87,7 +84,7 @@ class Trial:
 
     @cached_property
     def belief(self) -> TwoArmIntegrand | None:
-        return integrands.beliefs(self.model)
+        return belief_density(self.model)
 
     def _grid(self, arm: int, window: Interval) -> ArmGrid:
         if (arm, window) not in self._grids:
@@ -135,9 +132,11 @@ class Trial:
             terms = partial(_claim_densities, tile, parts, truth)
             low, high = tile.control.window
             if self.experiments[0].whole:
-                total = total + terms(np.arange(low, high + 1)).sum(0)
+                total = total + terms(np.arange(low, high + 1)).sum(1)
             else:
-                total = total + _integral(terms, low, high)
+                edges = np.linspace(low, high, 17)
+                found = integral(terms, edges[:-1], edges[1:], _REFINEMENT, atol=_TOLERANCE)
+                total = total + found.value
         return total
 
     def posterior_nodes(
@@ -151,7 +150,7 @@ class Trial:
         grids = []
         for index, (arm, guide) in enumerate(zip(self.arms, guides, strict=True)):
             grid = ArmGrid.of(arm, guide, self.prior(index), (arm.statistic,) * 2, has_beliefs=True)
-            grids.append(replace(grid, edges=grid.steps(subdivisions)))
+            grids.append(grid.divided(subdivisions))
         tile = Tile.of(grids[0], grids[1], self.belief, [])
         if tile.belief_kernel is None or tile.off_grid().any():
             raise _pulled_too_far()
@@ -166,7 +165,7 @@ class Trial:
     def average(self, quantity: str, truth: Pair[Outcomes]) -> Array:
         """Return a quantity's posterior mean, averaged over the outcomes under each truth."""
         total = np.zeros(1)
-        for tile in self._tiles(truth, [integrands.mean_of(self.model, quantity)]):
+        for tile in self._tiles(truth, [mean_of(self.model, quantity)]):
             (x, control), (y, treatment) = map(
                 _outcome_nodes, (tile.control, tile.treatment), truth
             )
@@ -177,34 +176,12 @@ class Trial:
 def _claim_densities(
     tile: Tile, parts: Sequence[ClaimIntegrand], truth: Pair[Outcomes], controls: Array
 ) -> Array:
-    """Return, by control outcome and truth, its density times the claim's chance given it."""
+    """Return, by truth and control outcome, its density times the claim's chance given it."""
     row, low, high = tile.runs(controls, parts)
     each = within_runs(truth[1], low, high)
     chances = np.zeros((len(controls), each.shape[1]))
     np.add.at(chances, row, each)
-    return truth[0].density(controls) * chances
-
-
-def _integral(function: Callable[[Array], Array], low: float, high: float) -> Array:
-    """Integrate each column by adaptive Clenshaw-Curtis quadrature, which closes in on any jump."""
-
-    def panels(left: Array, width: float) -> Array:
-        values = function((left[:, None] + width * (1 + _ENDS_AND_NODES) / 2).ravel())
-        return width / 2 * (_CLENSHAW_CURTIS @ values.reshape(len(left), len(_ENDS_AND_NODES), -1))
-
-    width = (high - low) / 16
-    left = low + width * np.arange(16)
-    wholes, total = panels(left, width), np.zeros(1)
-    while True:
-        width /= 2
-        left = np.c_[left, left + width].ravel()
-        halves = panels(left, width)
-        errors = np.abs(halves[::2] + halves[1::2] - wholes).max(1)
-        rough = np.repeat((errors > _TOLERANCE) & (len(left) < 1000), 2)
-        total = total + halves[~rough].sum(0)
-        if not rough.any():
-            return total
-        left, wholes = left[rough], halves[rough]
+    return (truth[0].density(controls) * chances).T
 
 
 def _outcome_nodes(grid: ArmGrid, truth: Outcomes) -> tuple[Array, Array]:
@@ -240,19 +217,11 @@ def _too_wide() -> InputError:
 
 
 def _check_within_grid(tile: Tile, truth: Pair[Outcomes]) -> None:
-    control, treatment = (
-        np.abs(
-            np.diff(
-                outcomes.tail(
-                    np.r_[
-                        grid.reference_outcomes[0] - grid.experiment.whole, grid.reference_outcomes
-                    ]
-                ),
-                axis=0,
-            )
-        )
-        for outcomes, grid in zip(truth, (tile.control, tile.treatment), strict=True)
-    )
+    def chances(outcomes: Outcomes, grid: ArmGrid) -> Array:
+        ends = np.r_[grid.window[0] - grid.experiment.whole, grid.reference_outcomes]
+        return np.abs(np.diff(outcomes.tail(ends), axis=0))
+
+    control, treatment = map(chances, truth, (tile.control, tile.treatment))
     if (control * (tile.off_grid() @ treatment)).sum(0).max() > 1e-6:
         raise _pulled_too_far()
 

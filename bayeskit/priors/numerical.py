@@ -10,9 +10,8 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from bayeskit.numerics import Array, Floats, Interval, in_chunks, log_sum_exp, quietly
-from bayeskit.numerics.adaptive import Precision
 from bayeskit.numerics.point import Point
-from bayeskit.numerics.quadrature import FULL, Panels
+from bayeskit.numerics.quadrature import FULL, Panels, Precision
 from bayeskit.priors.base import Given, Prior
 
 SOUND_DEPTH = 85  # nats below its peak, down to which `log_average` leaves out nothing

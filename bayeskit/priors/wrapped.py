@@ -12,9 +12,8 @@ import numpy as np
 
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, first_true, inside, quietly
-from bayeskit.numerics.adaptive import Precision
 from bayeskit.numerics.point import Point
-from bayeskit.numerics.quadrature import FULL, Panels
+from bayeskit.numerics.quadrature import FULL, Panels, Precision
 from bayeskit.priors.base import Given, Prior, spell
 
 if TYPE_CHECKING:

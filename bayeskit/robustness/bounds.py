@@ -14,10 +14,8 @@ from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.claims.events import Event
 from bayeskit.errors import InputError, NotApplicableError, unknown_name
-from bayeskit.exact.factorised import Function
-from bayeskit.exact.given import Given
-from bayeskit.exact.integrand import Integrand
-from bayeskit.exact.pair import OUTER
+from bayeskit.exact.expressions import ConditionalPosterior, Integrand
+from bayeskit.exact.joint import OUTER
 from bayeskit.formatting import Displayed, listed, percent
 from bayeskit.model.model import Model, require_model
 from bayeskit.numerics import (
@@ -27,7 +25,6 @@ from bayeskit.numerics import (
     Array,
     Indices,
     Interval,
-    breaks,
     first_true,
     inside,
     log_sum_exp,
@@ -35,9 +32,8 @@ from bayeskit.numerics import (
     quietly,
     shares,
 )
-from bayeskit.numerics.adaptive import Precision
 from bayeskit.numerics.point import constrain, unconstrain
-from bayeskit.numerics.quadrature import COARSE, FULL, Panels
+from bayeskit.numerics.quadrature import COARSE, FULL, Panels, Precision
 from bayeskit.priors import Normal, Point, Prior
 from bayeskit.robustness.words import SYMBOLS, Words
 
@@ -286,7 +282,7 @@ class Profile:
         if not rest.size:
             grid = _outwards(marks, ends, np.geomspace(1e-12, 1e150 if ends == REAL else 300, 200))
             if event.quantity != on:
-                grid = np.union1d(grid, _changes(integrand, event, on, grid))
+                grid = np.union1d(grid, integrand.changes(on, event.range, grid))
             return Profile(log_likelihood, happens, grid, _flips(happens, grid))
         for value in marks.tolist():
             _require_proper(model, on, value)
@@ -297,7 +293,7 @@ class Profile:
             else np.geomspace(0.1, 60, 14)
         )
         grid = _outwards(marks, ends, ladder)
-        jumps = event.ends if event.quantity == on else _changes(integrand, event, on, grid)
+        jumps = event.ends if event.quantity == on else integrand.changes(on, event.range, grid)
         integrals = _Integrals(integrand, on, next(iter(rest.unknowns)), event, ends)
         return Profile(
             lambda at: integrals(at.x)[0],
@@ -343,18 +339,6 @@ def _require_proper(model: Model, on: str, value: float) -> None:
         ) from None
 
 
-def _changes(integrand: Integrand, event: Event, on: str, grid: Array) -> Array:
-    """Return points around each value of ``on`` that can switch the event by itself."""
-
-    def alone(switch: Function, x: Array) -> Array:
-        unknown = dict.fromkeys(integrand.model.unknowns, Point.at(np.full(x.shape, np.nan)))
-        return switch(unknown | {on: Point.at(x)})
-
-    return breaks.roots(
-        [partial(alone, switch) for switch in integrand.switches(event.range)], grid
-    )
-
-
 def _flips(happens: Callable[[Array], Array], grid: Array) -> Array:
     """Return the first value, from either side, of each interval in which the event happens."""
     seen = happens(grid) > 0
@@ -386,13 +370,14 @@ class _Integrals:
         new = sorted(set(places) - self.seen.keys())
         for start in range(0, len(new), _AT_ONCE):
             some = new[start : start + _AT_ONCE]
-            given = Given(self.integrand.model, self.on, self.other, Point.at(np.array(some)))
+            given = ConditionalPosterior(
+                self.integrand.model, self.on, self.other, Point.at(np.array(some))
+            )
             self.seen |= zip(some, np.c_[given.log_likelihood, self._chance(given)], strict=True)
             progress.reached(len(self.seen) / (len(self.seen) + 1000))
         return np.transpose([self.seen[place] for place in places]).reshape(2, *np.shape(x))
 
-    def _chance(self, given: Given) -> Array:
-        event = self.event
-        if event.quantity in (self.on, self.other):
-            return given.between(event.lower, event.upper)
-        return given.chance(self.integrand, event.range)
+    def _chance(self, given: ConditionalPosterior) -> Array:
+        if self.event.quantity == self.on:  # the chance is then 0 or 1, and needs no integral
+            return np.full(given.values.x.shape, np.nan)
+        return given.chance(self.integrand, self.event.range)
