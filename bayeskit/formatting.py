@@ -1,11 +1,12 @@
 """Numbers, lists and tables as text. A number gets only the digits that its error supports."""
 
+from __future__ import annotations
+
 import math
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from html import escape
-
-type TextRows = list[list[str]]  # a table for the terminal or a report, with its header first
 
 # The columns of a posterior's summary, and their headings when the interval holds 95%.
 SUMMARY_COLUMNS = ("mean", "sd", "median", "lower", "upper")
@@ -125,19 +126,52 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
-def text_table(rows: Sequence[Sequence[str]]) -> str:
-    """Return the rows as aligned columns of text."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+@dataclass(frozen=True)
+class Table:
+    """Rows of plain text under a header, which a terminal, a notebook and a report each lay out.
 
+    A table without rows is false, and is not shown.
 
-def html_table(rows: Sequence[Sequence[str]]) -> str:
-    """Return the rows as an HTML table, with the first as its header."""
-    lines = (
-        "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row)
-        for row, tag in zip(rows, ["th", *["td"] * (len(rows) - 1)], strict=True)
-    )
-    return f"<table><tr>{'</tr><tr>'.join(lines)}</tr></table>"
+    >>> print(Table(["prior", "claim", "why"], [["flat", "holds", ""]]).without_blanks().as_text())
+    prior  claim
+    flat   holds
+    """
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    @staticmethod
+    def of_columns(columns: Iterable[Iterable[str]]) -> Table:
+        """Return the table of columns that each start with their heading."""
+        header, *rows = zip(*columns, strict=True)
+        return Table(header, rows)
+
+    @property
+    def columns(self) -> list[tuple[str, ...]]:
+        """The columns, each with its heading first."""
+        return list(zip(self.header, *self.rows, strict=True))
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
+
+    def without(self, *headings: str) -> Table:
+        return Table.of_columns(column for column in self.columns if column[0] not in headings)
+
+    def without_blanks(self) -> Table:
+        """Return the table without the columns that have nothing under their heading."""
+        return self and Table.of_columns(column for column in self.columns if any(column[1:]))
+
+    def as_text(self) -> str:
+        widths = [max(map(len, column)) for column in self.columns]
+        lines = ("  ".join(map(str.ljust, row, widths)) for row in [self.header, *self.rows])
+        return "\n".join(line.rstrip() for line in lines)
+
+    def as_html(self) -> str:
+        def line(cells: Sequence[str], tag: str) -> str:
+            return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+        body = "".join(line(row, "td") for row in self.rows)
+        return f"<table>{line(self.header, 'th')}{body}</table>"
 
 
 def html_block(html: str) -> str:
@@ -148,16 +182,14 @@ def html_block(html: str) -> str:
 class Displayed:
     """Shows a result's sentences and tables alike in a terminal and in a notebook."""
 
-    def _blocks(self) -> Sequence[str | Sequence[Sequence[str]]]:
+    def _blocks(self) -> Sequence[str | Table]:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return "\n\n".join(b if isinstance(b, str) else text_table(b) for b in self._blocks() if b)
+        blocks = filter(None, self._blocks())
+        return "\n\n".join(b.as_text() if isinstance(b, Table) else b for b in blocks)
 
     def _repr_html_(self) -> str:
-        blocks = (
-            f"<p>{escape(b)}</p>" if isinstance(b, str) else html_table(b)
-            for b in self._blocks()
-            if b
-        )
-        return html_block("".join(blocks))
+        blocks = filter(None, self._blocks())
+        parts = (b.as_html() if isinstance(b, Table) else f"<p>{escape(b)}</p>" for b in blocks)
+        return html_block("".join(parts))

@@ -1,4 +1,4 @@
-"""A comparison's tables and cautions as text. The first row of a table is its header."""
+"""A comparison's tables and sentences, which the terminal and reports share."""
 
 from __future__ import annotations
 
@@ -11,8 +11,7 @@ from bayeskit.claims.estimate import Estimate
 from bayeskit.compare.findings import Findings
 from bayeskit.compare.movement import MAX_SHIFT, MAX_WIDTH_RATIO, SHIFT_ERROR, WIDTH_ERROR
 from bayeskit.compare.verdict import Verdict, outcome
-from bayeskit.fitting import summary
-from bayeskit.formatting import SUMMARY_HEADINGS, TextRows, capitalised, listed, readable, rounded
+from bayeskit.formatting import SUMMARY_HEADINGS, Table, capitalised, listed, readable, rounded
 from bayeskit.robustness.alternatives import BASELINE, Alternative
 from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
 from bayeskit.robustness.words import Words
@@ -25,28 +24,24 @@ _MOST_NAMED, _MOST_DECIDING = 4, 3
 type Estimates = Mapping[str, Estimate]  # by prior
 
 
-def priors(alternatives: Mapping[str, Alternative]) -> TextRows:
-    rows = ([name, readable(other.text)] for name, other in alternatives.items())
-    return [["name", "prior"], *rows]
+def priors(alternatives: Mapping[str, Alternative]) -> Table:
+    rows = [[name, readable(other.text)] for name, other in alternatives.items()]
+    return Table(["name", "prior"], rows)
 
 
-def quantities(tables: Mapping[str, pd.DataFrame]) -> TextRows:
-    rows = [["quantity", "prior", *SUMMARY_HEADINGS, "shift", "width"]]
-    for quantity, table in tables.items():
-        for _, row in table.iterrows():
-            rows.append([quantity, row["prior"], *summary.printed(row), *shift_and_width(row)])
-    return rows
-
-
-def shift_and_width(row: pd.Series) -> list[str]:
-    """Return a row's movement as text, or blanks if it has nothing to be compared with."""
-    compared = row["prior"] != BASELINE and not math.isnan(row["shift"])
-    return printed_movement(row) if compared else ["", ""]
+def quantities(rows_of: Mapping[str, pd.DataFrame], words: Words) -> Table:
+    """Return each quantity's estimate under each prior, and how far that is from the baseline's."""
+    rows = [
+        [words[name].heading, words.prior(row["prior"]), *words.summary(name, row), *_movement(row)]
+        for name, table in rows_of.items()
+        for _, row in table.iterrows()
+    ]
+    return Table(["quantity", "prior", *SUMMARY_HEADINGS, "shift", "width"], rows)
 
 
 def claims(
     claim: Claim, estimates: Estimates, parts: Mapping[Claim, Estimates], words: Words
-) -> TextRows:
+) -> Table:
     columns = [["prior", *map(words.prior, estimates)]]
     for part, by_prior in parts.items():
         columns.append(
@@ -56,7 +51,7 @@ def claims(
             ["Monte Carlo error", *(estimate.error_text for estimate in by_prior.values())]
         )
     outcomes = (outcome(claim, estimate).value for estimate in estimates.values())
-    return [list(row) for row in zip(*columns, ["claim", *outcomes], strict=True)]
+    return Table.of_columns([*columns, ["claim", *outcomes]])
 
 
 def cautions(findings: Findings, words: Words) -> Iterator[str]:
@@ -90,17 +85,15 @@ def scale_of_views(findings: Findings, words: Words) -> Iterator[str]:
         )
 
 
-def predictive_scores(table: pd.DataFrame | None) -> TextRows:
-    """Return the leave-one-out table as rows of text, with the header first."""
-    if table is None:
-        return []
-    rows = [["model", "leave-one-out score", "difference", "its error", "reliable"]]
-    for name, row in table.dropna(subset="elpd").iterrows():
+def predictive_scores(table: pd.DataFrame | None) -> Table:
+    """Return the leave-one-out scores, if there are any."""
+    rows = []
+    for name, row in () if table is None else table.dropna(subset="elpd").iterrows():
         gaps = [f"{row['elpd_diff']:+z.1f}", f"{row['dse']:.1f}"] if row["dse"] > 0 else ["", ""]
         gaps = ["not comparable", ""] if math.isnan(row["elpd_diff"]) else gaps
         reliable = "yes" if row["pareto_k"] <= MAX_PARETO_K else "no"
         rows.append([str(name), f"{row['elpd']:.1f}", *gaps, reliable])
-    return rows if rows[1:] else []
+    return Table(["model", "leave-one-out score", "difference", "its error", "reliable"], rows)
 
 
 def claim_in_words(
@@ -220,8 +213,10 @@ def movement_in_words(most: Mapping[str, Any], words: Words) -> str:
     )
 
 
-def printed_movement(row: pd.Series) -> list[str]:
+def _movement(row: pd.Series) -> list[str]:
     """Return a row's shift and width ratio as text, to the decimals that its noise supports."""
+    if row["prior"] == BASELINE or math.isnan(row["shift"]):
+        return ["", ""]
     shift, width, noise = row["shift"], row["width_ratio"], row["noise"]
     error = noise * math.hypot(SHIFT_ERROR * max(width, 1), WIDTH_ERROR * shift) if noise else 0
     text = rounded(shift, max(error, 0.01))

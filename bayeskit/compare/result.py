@@ -419,7 +419,7 @@ class Sensitivity(Displayed):
     def _blocks(self) -> list[Any]:
         failures = [f"{name}: {reason}" for name, reason in self.failures.items()]
         shown = self.quantities[: max(1, _MOST_ROWS // len(self.fits))]
-        estimates = printing.quantities({name: self.rows_of(name) for name in shown})
+        estimates = printing.quantities({name: self.rows_of(name) for name in shown}, SYMBOLS)
         claims = self.claim and printing.claims(self.claim, self.estimates, self.parts, SYMBOLS)
         printed = (
             printing.priors(self.alternatives),

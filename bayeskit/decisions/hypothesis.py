@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 from scipy.special import expit, logit
 
@@ -16,7 +15,7 @@ from bayeskit.claims.prior_mass import has_proper_prior
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
 from bayeskit.fitting.result import require_fit
-from bayeskit.formatting import Displayed
+from bayeskit.formatting import Displayed, Table
 from bayeskit.numerics import UNIT, inside
 
 _DERIVED_NULL_NOTE = (
@@ -96,7 +95,7 @@ class HypothesisTest(Displayed):
             f"so it is cheaper to {'reject' if self.reject else 'keep'} it.{doubt}"
         )
 
-    def _blocks(self) -> list[Any]:
+    def _blocks(self) -> list[str | Table]:
         if self.factor is None:
             return [self.sentence, "Bayes factors are undefined under an improper prior."]
         factors = {"BF10, against the null": self.factor, "BF01, for it": self.factor.reciprocal()}
@@ -104,7 +103,7 @@ class HypothesisTest(Displayed):
         before = f"{self.prior_null:.3g}"
         before = Estimate(self.prior_null).text() if before == "1" else before
         prior = ["prior probability of the null", before, ""]
-        return [self.sentence, [["", "value", "error"], *rows, prior], self.note]
+        return [self.sentence, Table(["", "value", "error"], [*rows, prior]), self.note]
 
 
 def hypothesis_test(

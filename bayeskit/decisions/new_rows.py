@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
-from bayeskit.formatting import SUMMARY_COLUMNS, SUMMARY_HEADINGS, Displayed, TextRows, rounded
+from bayeskit.formatting import SUMMARY_COLUMNS, SUMMARY_HEADINGS, Displayed, Table, rounded
 from bayeskit.model.at import HasPredictors
 from bayeskit.numerics import quietly
 from bayeskit.posterior import Posterior
@@ -47,7 +47,7 @@ class Predictions(Displayed):
         rows = [(row.mean(), row.sd(), row.median(), *row.interval(prob)) for row in self]
         return pd.DataFrame(rows, self.index, list(SUMMARY_COLUMNS))
 
-    def _blocks(self) -> list[str | TextRows]:
+    def _blocks(self) -> list[str | Table]:
         shown = Predictions(self.posteriors[:_MOST_SHOWN], self.index[:_MOST_SHOWN]).summary()
         steps = np.fmax(shown["upper"] - shown["lower"], shown["sd"]) / 100
         rows = [
@@ -55,8 +55,8 @@ class Predictions(Displayed):
             for (label, row), step in zip(shown.iterrows(), steps, strict=True)
         ]
         rest = len(self) - len(rows)
-        header = ["", *SUMMARY_HEADINGS]
-        return [[header, *rows], f"{rest:,} more are in .summary()." if rest else ""]
+        table = Table(["", *SUMMARY_HEADINGS], rows)
+        return [table, f"{rest:,} more are in .summary()." if rest else ""]
 
 
 @quietly

@@ -82,6 +82,12 @@ class Replicated(Displayed):
         return above if self.one_sided else min(2 * above, 2 * below, 1.0)
 
     @property
+    def observed_text(self) -> str:
+        """The observed value, rounded to a small part of the replicates' spread."""
+        spread = float(np.ptp(np.quantile(self.posterior, [0.25, 0.75])))
+        return rounded(self.observed, 1 if float(self.observed).is_integer() else spread / 20)
+
+    @property
     def tail_text(self) -> str:
         bound = (1 if self.one_sided else 2) / len(self.posterior)  # what one replicate would give
         error = max(math.sqrt(self.tail * bound * (1 - self.tail / 2)), bound)

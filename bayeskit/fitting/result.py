@@ -15,7 +15,7 @@ from bayeskit.errors import InputError
 from bayeskit.exact import Exact, expressions
 from bayeskit.fitting import summary, trace
 from bayeskit.fitting.quantities import Quantities
-from bayeskit.formatting import SUMMARY_HEADINGS, Displayed, readable
+from bayeskit.formatting import SUMMARY_HEADINGS, Displayed, Table, readable
 from bayeskit.model import Model
 from bayeskit.model.joint_prior import belief_mass
 from bayeskit.model.lookup import element_names, locate, may_tie, variable_names
@@ -315,7 +315,7 @@ class Fit(Displayed):
         labels = pd.Index(map(str, mixture.components), name="component")
         return pd.DataFrame({"prior": prior, "posterior": posterior}, labels)
 
-    def _blocks(self) -> list[Any]:
+    def _blocks(self) -> list[str | Table]:
         table = self.statistics()
         rows = [
             [name, *summary.printed(row)] for name, row in table.head(summary.MOST_SHOWN).iterrows()
@@ -324,10 +324,9 @@ class Fit(Displayed):
             f"{len(table) - len(rows):,} more are in .summary()." if len(table) > len(rows) else ""
         )
         priors = (f"{name} ~ {readable(str(prior))}" for name, prior in self.model.priors.items())
-        header = ["", *SUMMARY_HEADINGS]
         return [
             "; ".join([*priors, *(belief.listing for belief in self.model.beliefs)]),
-            [header, *rows],
+            Table(["", *SUMMARY_HEADINGS], rows),
             rest,
             f"{self.diagnostics.sentence} Seed {self.seed}.",
             *self.diagnostics.notes,

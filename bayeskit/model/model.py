@@ -12,7 +12,7 @@ import numpy as np
 
 from bayeskit.blueprint import Blueprint
 from bayeskit.errors import InputError, NotApplicableError, located, refuse_trace, unknown_name
-from bayeskit.formatting import Displayed, TextRows, listed, readable
+from bayeskit.formatting import Displayed, Table, listed, readable
 from bayeskit.model import tails
 from bayeskit.model.beliefs import Belief, Factor, Folded, check, fold
 from bayeskit.model.blueprint import blueprint_of
@@ -425,14 +425,14 @@ class Model(Unknowns, Displayed):
         """Return the model and its data in words, with any rows that were left out."""
         return f"{self.likelihood.describe()} {self.left_out}".rstrip()
 
-    def _blocks(self) -> list[str | TextRows]:
+    def _blocks(self) -> list[str | Table]:
         rows = [[name, _described(name, slot)] for name, slot in self.slots.items()]
         rows += [[name, readable(str(prior))] for name, prior in self.joint_priors.items()]
         rows += [
             [b.quantity, f"{'' if b.correction else 'belief: '}{b.prior}"] for b in self.beliefs
         ]
         named = "; ".join(f"{name} = {definition}" for name, definition in self.definitions.items())
-        return [self.describe(), [["parameter", "prior"], *rows], named]
+        return [self.describe(), Table(["parameter", "prior"], rows), named]
 
 
 def _described(name: str, slot: Prior | float) -> str:

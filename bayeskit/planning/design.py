@@ -13,7 +13,7 @@ from bayeskit.claims.claims import Claim
 from bayeskit.decisions.outcomes import true_values
 from bayeskit.errors import InputError, located
 from bayeskit.exact.expressions import Integrand
-from bayeskit.formatting import Displayed, TextRows, percent
+from bayeskit.formatting import Displayed, Table, percent
 from bayeskit.model import Model
 from bayeskit.numerics import POSITIVE, Array, first_true, inside, quietly, significant
 from bayeskit.planning.historical import historical_priors, other_borrowing
@@ -103,24 +103,21 @@ class Design(Displayed):
         return f"{said}."
 
     @property
-    def rows(self) -> TextRows:
-        """A table of the type I errors, with its header first."""
+    def error_table(self) -> Table:
+        """The type I error under each prior, as it is printed."""
         usual = self.as_expected
-        if self.expected is None:
-            return [
-                ["prior", "type I error"],
-                *([name, percent(chance)] for name, chance in usual.items()),
-            ]
-        coverage = self.errors.groupby("prior")["coverage"].min()
-        header = ["prior", "type I error, as expected", "at worst", "least coverage"]
-        columns = usual, self.worst["chance"], coverage
-        return [
-            header,
-            *([name, *(percent(column[name]) for column in columns)] for name in usual.index),
-        ]
+        columns = {"type I error": usual}
+        if self.expected is not None:
+            columns = {
+                "type I error, as expected": usual,
+                "at worst": self.worst["chance"],
+                "least coverage": self.errors.groupby("prior")["coverage"].min(),
+            }
+        rows = [[name, *(percent(c[name]) for c in columns.values())] for name in usual.index]
+        return Table(["prior", *columns], rows)
 
-    def _blocks(self) -> list[str | TextRows]:
-        return [self.sentence, self.rows]
+    def _blocks(self) -> list[str | Table]:
+        return [self.sentence, self.error_table]
 
 
 def checked_design(design: object, model: Model) -> Design:

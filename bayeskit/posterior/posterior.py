@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from bayeskit import arguments, priors
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.formatting import SUMMARY_HEADINGS, Displayed, TextRows, as_bound, resolution, rounded
+from bayeskit.formatting import SUMMARY_HEADINGS, Displayed, Table, as_bound, resolution, rounded
 from bayeskit.numerics import REAL, Array, Floats, Interval, quietly
 from bayeskit.posterior.approximation import approximate
 from bayeskit.posterior.atoms import Mixed, shape_of, shape_of_density
@@ -286,7 +286,7 @@ class Posterior(Displayed):
             return approximate(partial(rough_quantile, shape.prior), self.support, source.ess)
         return approximate(source.quantile, self.support, source.ess)
 
-    def _blocks(self) -> list[TextRows]:
+    def _blocks(self) -> list[Table]:
         low, high = self.interval()
         median, spread, mcse = self.median(), self.spread() or self.sd(), self.mcse()
 
@@ -299,7 +299,7 @@ class Posterior(Displayed):
 
         moments = [text(self.mean(), mcse), text(self.sd(), self.sd_mcse())]
         places = [place(value) for value in (median, low, high)]
-        return [[["", *SUMMARY_HEADINGS], [self.name, *moments, *places]]]
+        return [Table(["", *SUMMARY_HEADINGS], [[self.name, *moments, *places]])]
 
 
 def sd_error(sd: Floats, kurtosis: Floats, ess: float) -> Floats:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from bayeskit.formatting import TextRows
+from bayeskit.formatting import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,11 +21,11 @@ class Code(NamedTuple):
     language: str = "text"
 
 
-type Block = str | TextRows | Picture | Code
+type Block = str | Table | Picture | Code
 
 
 class Section(NamedTuple):
-    """One section of a report, below the first screen. Empty blocks are left out.
+    """One section of a report, below the first screen. `compose` drops its empty blocks.
 
     ``lead`` is the finding in a sentence or two, and shows while the rest is folded away. A
     ``caution`` is a finding that should change the reader's mind, and goes on the first screen.
@@ -38,12 +38,16 @@ class Section(NamedTuple):
 
 
 class Quoted(NamedTuple):
+    """An estimate, as the first screen quotes it."""
+
     name: str
     median: str
     interval: str
 
 
 class Opening(NamedTuple):
+    """The first screen, for a reader who will go no further."""
+
     claim: str
     estimates: list[Quoted]
     tone: str  # the verdict's name, for its colour
@@ -51,5 +55,13 @@ class Opening(NamedTuple):
     grounds: str
     dissent: list[str]
     picture: Picture | None
-    table: TextRows | None = None
+    table: Table | None = None
     note: str = ""  # under the table
+
+
+class Report(NamedTuple):
+    """A whole report, ready to be laid out in any format."""
+
+    title: str
+    opening: Opening
+    sections: Sequence[Section]

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -18,6 +19,7 @@ from bayeskit.claims.events import Event
 from bayeskit.compare.views import View
 from bayeskit.errors import InputError, located, unknown_name
 from bayeskit.formatting import (
+    SUMMARY_COLUMNS,
     UNDEFINED,
     listed,
     readable,
@@ -105,6 +107,9 @@ class Labels(Words):
         name = self[quantity].name
         bare = name == quantity or not name[0].islower() or name.startswith(("the ", "a ", "an "))
         return name if bare else f"the {name}"
+
+    def summary(self, quantity: str, row: Any) -> list[str]:
+        return self[quantity].cells(row, SUMMARY_COLUMNS)
 
     def distributed(self, quantity: str, prior: str) -> str:
         each = templates(quantity, prior).items()

@@ -10,13 +10,8 @@ from urllib.parse import quote
 
 import jinja2
 
-from bayeskit.compare.result import Sensitivity
-from bayeskit.planning.design import Design
-from bayeskit.reporting.blocks import Code, Picture
+from bayeskit.reporting.blocks import Code, Picture, Report
 from bayeskit.reporting.figures import canvas
-from bayeskit.reporting.labels import Labels
-from bayeskit.reporting.sections import planning, sections
-from bayeskit.reporting.sections.opening import opening
 
 # Only what Markdown could act on is escaped, so that the file also reads well as plain text.
 _INLINE = re.compile(r"[\\`*|$#]|\](?=[(\[:])|~(?! )|(?<! )~|_(?![^\W_])|(?<![^\W_])_")
@@ -25,16 +20,14 @@ _LINE_START = re.compile(r"^(?:(\d+)(?=[.)](?: |$))|(?=[-+=>]))")
 FIGURE_FILE = re.compile(r"figure-[0-9a-f]{12}\.svg")
 
 
-def html(result: Sensitivity | Design, title: str, labels: Labels) -> str:
+def html(report: Report) -> str:
     def embedded(svg: bytes) -> str:
         return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
 
-    return _page("report.html", result, title, labels, embedded)
+    return _page("report.html", report, embedded)
 
 
-def markdown(
-    result: Sensitivity | Design, title: str, labels: Labels, folder: str
-) -> tuple[str, dict[str, bytes]]:
+def markdown(report: Report, folder: str) -> tuple[str, dict[str, bytes]]:
     """Return the text, and the figures that it expects in ``folder``, named by their hashes."""
     files = {}
 
@@ -42,16 +35,10 @@ def markdown(
         files[name := f"figure-{hashlib.sha256(svg).hexdigest()[:12]}.svg"] = svg
         return quote(f"{folder}/{name}")
 
-    return _page("report.md", result, title, labels, linked), files
+    return _page("report.md", report, linked), files
 
 
-def _page(
-    template: str,
-    result: Sensitivity | Design,
-    title: str,
-    labels: Labels,
-    address: Callable[[bytes], str],
-) -> str:
+def _page(template: str, report: Report, address: Callable[[bytes], str]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("bayeskit.reporting"),
         autoescape=jinja2.select_autoescape(["html"]),
@@ -64,12 +51,7 @@ def _page(
     environment.tests["numeric"] = re.compile(r"[-+]?[\d.][\d.,e+-]*$").match
     environment.filters |= {"inline": _inline, "paragraph": _paragraph, "fenced": _fenced}
     environment.filters["address"] = lambda picture: address(canvas.svg(picture.draw()))
-    if isinstance(result, Design):
-        first, rest = planning.design_report(result, labels)
-    else:
-        first, rest = opening(result, labels), sections(result, labels)
-    rest = [section._replace(blocks=list(filter(None, section.blocks))) for section in rest]
-    return environment.get_template(template).render(title=title, opening=first, sections=rest)
+    return environment.get_template(template).render(report._asdict())
 
 
 def _inline(text: str) -> str:

@@ -78,16 +78,16 @@ def checked_path(path: str | PathLike[str]) -> Path:
 
 
 def _html(target: Path, result: Sensitivity | Design, title: str, labels: Labels) -> None:
-    from bayeskit.reporting import pages  # loads matplotlib
+    from bayeskit.reporting import pages, sections  # they load matplotlib
 
-    write_atomically(target, pages.html(result, title, labels).encode())
+    write_atomically(target, pages.html(sections.compose(result, title, labels)).encode())
 
 
 def _markdown(target: Path, result: Sensitivity | Design, title: str, labels: Labels) -> None:
-    from bayeskit.reporting import pages
+    from bayeskit.reporting import pages, sections
 
     folder = target.with_name(f"{target.stem}_figures")
-    text, figures = pages.markdown(result, title, labels, folder.name)
+    text, figures = pages.markdown(sections.compose(result, title, labels), folder.name)
     write_with_figures(target, text.encode(), folder, figures, pages.FIGURE_FILE)
 
 

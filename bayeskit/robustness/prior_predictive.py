@@ -15,7 +15,7 @@ from bayeskit.decisions.predictive_checks import summaries_under_prior
 from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.factories.from_pymc import as_model
 from bayeskit.fitting.methods import choose_seed
-from bayeskit.formatting import Displayed, TextRows, rounded
+from bayeskit.formatting import Displayed, Table, rounded
 from bayeskit.model import Model
 from bayeskit.numerics import Array, quietly
 from bayeskit.robustness.alternatives import BASELINE, named
@@ -93,19 +93,19 @@ class PriorPredictive(Displayed):
         columns = ["summary", "prior", "observed", "median", "lower", "upper"]
         return pd.DataFrame(rows, columns=columns)
 
-    def _blocks(self) -> list[str | TextRows]:
+    def _blocks(self) -> list[str | Table]:
         failures = (f"{name}: {reason}" for name, reason in self.failures.items())
         return [expected_rows(self.expected, SYMBOLS), *failures, f"Seed {self.seed}."]
 
 
-def expected_rows(expected: Mapping[str, Mapping[str, Expected]], words: Words) -> TextRows:
+def expected_rows(expected: Mapping[str, Mapping[str, Expected]], words: Words) -> Table:
     """Return the table of what each prior expects of each summary of the data."""
     rows = [
         [summary, words.prior(prior), *cell.texts]
         for summary, by_prior in expected.items()
         for prior, cell in by_prior.items()
     ]
-    return [["summary", "prior", "seen", "median", "2.5%", "97.5%"], *rows]
+    return Table(["summary", "prior", "seen", "median", "2.5%", "97.5%"], rows)
 
 
 def prior_predictive(

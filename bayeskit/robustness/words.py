@@ -70,6 +70,10 @@ class Words:
         """Return the name to print for an alternative prior."""
         return name
 
+    def summary(self, quantity: str, row: Any) -> list[str]:
+        """Format a quantity's mean, sd, median and 95% interval, for a row of a table."""
+        return summary.printed(row)
+
     def distributed(self, quantity: str, prior: str) -> str:
         return f"{quantity} ~ {prior}"
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeGuard
+from typing import Any, ClassVar, Self, TypeGuard
 
 import numpy as np
 from scipy.special import betaln, expit
@@ -19,10 +19,6 @@ from bayeskit.numerics import UNIT, Array, Floats, Interval
 from bayeskit.priors import Beta, Point, Power, Prior
 from bayeskit.priors.beta_gamma import log_chances_of_result
 from bayeskit.variable import Data, Observed, Variable
-
-if TYPE_CHECKING:
-    pass
-
 
 RATE = Variable(UNIT, closed=True)
 CHANCE = Variable(UNIT, closed=True, null=0.5)  # a rate for which 0.5, as by guessing, is no effect

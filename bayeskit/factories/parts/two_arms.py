@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -26,9 +25,6 @@ from bayeskit.model.parts import Predicting, Separable, Sufficient, Tractable
 from bayeskit.numerics import Array, Floats, Interval
 from bayeskit.priors import Prior
 from bayeskit.variable import Axes
-
-if TYPE_CHECKING:
-    pass
 
 ARMS = ("control", "treatment")
 

@@ -14,7 +14,7 @@ from bayeskit.fitting import Fit
 from bayeskit.model.lookup import locate
 from bayeskit.numerics import Array
 from bayeskit.reporting.figures import canvas
-from bayeskit.reporting.figures.canvas import BLUE, COLOURS, GREY, INK, label, stacked, styled
+from bayeskit.reporting.figures.canvas import BLUE, COLOURS, INK, label, stacked, styled
 from bayeskit.reporting.labels import NO_LABELS, Labels
 from bayeskit.robustness.prior_predictive import Expected
 
@@ -35,14 +35,13 @@ def _grid(count: int, height: float) -> tuple[Figure, list[Axes]]:
 
 
 @styled
-def predictive(checks: Sequence[Replicated], before: bool = False) -> Figure:
-    """Draw the first few summaries' posterior predictive histograms; if ``before``, the prior's."""
+def predictive(checks: Sequence[Replicated]) -> Figure:
+    """Draw the first few summaries' posterior predictive histograms."""
     checks = checks[:MOST_PANELS]
     figure, panels = _grid(len(checks), 1.7)
     for axes, check in zip(panels, checks, strict=True):
-        values = check.prior if before and check.prior is not None else check.posterior
-        counts, edges = np.histogram(values, _bins(values, check.observed))
-        axes.stairs(counts, edges, fill=True, color=GREY if before else BLUE, alpha=0.7)
+        counts, edges = np.histogram(check.posterior, _bins(check.posterior, check.observed))
+        axes.stairs(counts, edges, fill=True, color=BLUE, alpha=0.7)
         axes.axvline(check.observed, color=INK)
         axes.set_xlabel(label(check.label, 34))
         axes.locator_params(axis="x", nbins=4)

@@ -1,4 +1,4 @@
-"""The sections below a report's first screen, which cover Kruschke's (2021) reporting guidelines.
+"""What a report says: its `opening`, then sections that cover Kruschke's (2021) guidelines.
 
 Each function in `ORDER` takes the result and the labels, and yields a `Section` if it has anything
 to say. To add a section, write such a function and list it there.
@@ -7,11 +7,13 @@ to say. To add a section, write such a function and list it there.
 from __future__ import annotations
 
 from bayeskit.compare.result import Sensitivity
-from bayeskit.reporting.blocks import Section
+from bayeskit.planning.design import Design
+from bayeskit.reporting.blocks import Report
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.sections import (
     comparison,
     groups,
+    opening,
     planning,
     posterior,
     setting,
@@ -44,5 +46,12 @@ ORDER = (
 )
 
 
-def sections(result: Sensitivity, labels: Labels) -> list[Section]:
-    return [section for part in ORDER for section in part(result, labels)]
+def compose(result: Sensitivity | Design, title: str, labels: Labels) -> Report:
+    """Return the report on a result, in no format yet."""
+    if isinstance(result, Design):
+        first, rest = planning.design_report(result, labels)
+    else:
+        first = opening.opening(result, labels)
+        rest = [section for part in ORDER for section in part(result, labels)]
+    rest = [section._replace(blocks=list(filter(None, section.blocks))) for section in rest]
+    return Report(title, first, rest)

@@ -11,12 +11,9 @@ from typing import TYPE_CHECKING
 
 from bayeskit.claims.bayes_factor import evidence_in_words, from_even_odds
 from bayeskit.compare import printing
-from bayeskit.compare.printing import printed_movement, shift_and_width
 from bayeskit.compare.result import Sensitivity
 from bayeskit.formatting import (
-    SUMMARY_COLUMNS,
-    SUMMARY_HEADINGS,
-    TextRows,
+    Table,
     counted,
     few,
     listed,
@@ -49,11 +46,11 @@ def results(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         return
     claim = result.claim
     blocks: list[Block] = [
-        short_table(result, labels) if claim or views(result) else [],
+        short_table(result, labels) if claim or views(result) else "",
         *_strength_of_evidence(result, labels),
         *_map(result, labels),
         f"In the model's symbols, the claim is {claim}." if claim else "",
-        printing.claims(claim, result.estimates, result.parts, labels) if claim else [],
+        printing.claims(claim, result.estimates, result.parts, labels) if claim else "",
         *(f"{labels.prior(n)} could not be fitted. {why}" for n, why in result.failures.items()),
         "Below, shift is how far the median moves, in halves of the baseline's central 68% "
         "interval, and width compares those intervals.",
@@ -81,24 +78,18 @@ def results(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     yield Section(heading, result.reasons(labels), blocks, caution)
 
 
-def _under_each_prior(result: Sensitivity, quantity: str, labels: Labels) -> TextRows:
-    label = labels[quantity]
-    rows = [[f"{label.heading} under", *SUMMARY_HEADINGS, "shift", "width"]]
-    for _, row in result.rows_of(quantity).iterrows():
-        rows.append(
-            [labels.prior(row["prior"]), *label.cells(row, SUMMARY_COLUMNS), *shift_and_width(row)]
-        )
-    return rows
+def _under_each_prior(result: Sensitivity, quantity: str, labels: Labels) -> Table:
+    table = printing.quantities({quantity: result.rows_of(quantity)}, labels).without("quantity")
+    return replace(table, header=[f"{labels[quantity].heading} under", *table.header[1:]])
 
 
-def _largest_moves(result: Sensitivity, labels: Labels) -> TextRows:
-    rows = [["quantity", "prior", "median", "2.5%", "97.5%", "shift", "width"]]
+def _largest_moves(result: Sensitivity, labels: Labels) -> Table:
     most = result.movements.drop_duplicates("parameter").head(MOST_QUANTITIES)
+    rows_of = {}
     for quantity, prior in zip(most["parameter"], most["prior"], strict=True):
-        label, row = labels[quantity], result.rows_of(quantity).set_index("prior").loc[prior]
-        cells = [*label.cells(row, SUMMARY_COLUMNS[2:]), *printed_movement(row)]
-        rows.append([label.heading, labels.prior(prior), *cells])
-    return rows
+        rows = result.rows_of(quantity)
+        rows_of[quantity] = rows[rows["prior"] == prior]
+    return printing.quantities(rows_of, labels).without("mean", "sd")
 
 
 def _strength_of_evidence(result: Sensitivity, labels: Labels) -> Iterator[str]:
@@ -180,12 +171,12 @@ def ranking(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     yield Section("Which prior matters most?", lead, [rows])
 
 
-def _ranking_table(result: Sensitivity, priors: pd.Series, labels: Labels) -> TextRows:
-    rows = [["quantity", "its most telling prior", *(part.subject for part in result.parts)]]
+def _ranking_table(result: Sensitivity, priors: pd.Series, labels: Labels) -> Table:
+    rows = []
     for parameter, prior in priors.items():
         value = [by_prior[prior].text(part.threshold) for part, by_prior in result.parts.items()]
         rows.append([labels[parameter].name, labels.prior(prior), *value])
-    return rows
+    return Table(["quantity", "its most telling prior", *(p.subject for p in result.parts)], rows)
 
 
 def sweeps(result: Sensitivity, labels: Labels) -> Iterator[Section]:
@@ -244,7 +235,7 @@ def scaling(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     yield Section(heading, lead, blocks, caution)
 
 
-def _scaling_table(table: pd.DataFrame, labels: Labels) -> TextRows:
+def _scaling_table(table: pd.DataFrame, labels: Labels) -> Table:
     """Return the power-scaling table, with each distance rounded to about a 15th of itself.
 
     Its relative error is about 2 / √ESS, and the ESS is 1,000 or more.
@@ -260,4 +251,4 @@ def _scaling_table(table: pd.DataFrame, labels: Labels) -> TextRows:
         ]
         for name, row in table.iterrows()
     ]
-    return [["quantity", "prior", "likelihood", "Pareto k", "reading"], *rows]
+    return Table(["quantity", "prior", "likelihood", "Pareto k", "reading"], rows)

@@ -17,14 +17,13 @@ from bayeskit.compare.leave_one_out import NO_ANSWER
 from bayeskit.compare.result import Sensitivity
 from bayeskit.compare.verdict import Verdict, outcome
 from bayeskit.fitting import Fit
-from bayeskit.formatting import TextRows, few, listed
+from bayeskit.formatting import SUMMARY_HEADINGS, Table, few, listed
 from bayeskit.model import Model
 from bayeskit.model.parts import (
     Grouped,
     PoolingStudies,
     SeparableArray,
 )
-from bayeskit.numerics import Array
 from bayeskit.reporting.blocks import Block, Picture, Section
 from bayeskit.reporting.figures import intervals
 from bayeskit.reporting.figures.intervals import (
@@ -38,9 +37,7 @@ from bayeskit.reporting.figures.intervals import (
 )
 from bayeskit.reporting.focus import MOST_ROWS, shown_groups
 from bayeskit.reporting.labels import Labels
-from bayeskit.reporting.sections.posterior import (
-    statistics,
-)
+from bayeskit.reporting.sections.setting import by_group
 from bayeskit.robustness.alternatives import BASELINE
 from bayeskit.robustness.words import Label
 
@@ -58,20 +55,20 @@ def groups(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         lead = "Under the baseline, a group is drawn towards the common mean, the more if noisy."
         if count > MOST_ROWS:
             lead += f" These {MOST_ROWS} of {count:,} run evenly from lowest to highest."
-        draw, label = partial(intervals.shrinkage, fit, labels), labels["theta"]
-        rows = [(name, label, row) for name, row in shown_groups(fit).iterrows()]
+        draw, shown = partial(intervals.shrinkage, fit, labels), shown_groups(fit).iterrows()
+        rows = [[name, *labels.summary("theta", row)] for name, row in shown]
         blocks: list[Block] = [
             Picture("Each group before and after pooling.", draw),
-            statistics(f"{label.heading}, by group", rows),
+            Table([f"{labels['theta'].heading}, by group", *SUMMARY_HEADINGS], rows),
         ]
         yield Section("The groups", lead, blocks)
 
 
 def arms(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     if isinstance(result.baseline.model.likelihood, SeparableArray):
-        lead, rows = _ranked(result.baseline, labels)
+        lead, table = _ranked(result.baseline, labels)
         caution = _uneven_split(result.baseline.model)
-        blocks: list[Block] = [rows, "Rates and lifts are medians."]
+        blocks: list[Block] = [table, "Rates and lifts are medians."]
         yield Section("Which arm is best?", f"{lead} {caution}".strip(), blocks, caution)
 
 
@@ -92,7 +89,7 @@ def _uneven_split(model: Model) -> str:
     )
 
 
-def _ranked(fit: Fit, labels: Labels) -> tuple[str, TextRows]:
+def _ranked(fit: Fit, labels: Labels) -> tuple[str, Table]:
     """Return a sentence on the arm of least expected loss, and the arms' table in that order."""
     model, table = fit.model, fit.statistics()
     arms, data = model.variable("theta").axes["arm"], model.data
@@ -128,7 +125,7 @@ def _ranked(fit: Fit, labels: Labels) -> tuple[str, TextRows]:
         f"chance of being best is {chance}.{some}"
     )
     header = ["arm", "successes", "rate", *["lift"] * has_lift, "chance of being best"]
-    return lead, [[*header, "expected loss"], *rows]
+    return lead, Table([*header, "expected loss"], rows)
 
 
 def studies(result: Sensitivity, labels: Labels) -> Iterator[Section]:
@@ -143,7 +140,7 @@ def studies(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         caption += " Unlike the pooled effect, the studies' rows rest on a normal approximation."
     picture = Picture(caption, partial(forest, fit, labels))
     lead = _pooled_in_words(fit, effect_label(fit, pooled, labels)) + pooled.remarks
-    yield Section("The studies", lead, [picture, _data_rows(fit, pooled)])
+    yield Section("The studies", lead, [picture, _given_data(fit.model, pooled)])
 
 
 def left_out(result: Sensitivity, labels: Labels) -> Iterator[Section]:
@@ -168,19 +165,13 @@ def _pooled_in_words(fit: Fit, effect: Label) -> str:
     )
 
 
-def _data_rows(fit: Fit, studies: PoolingStudies) -> TextRows:
+def _given_data(model: Model, studies: PoolingStudies) -> Table:
     """Return the data as given: of every study, or of those in the forest plot if many."""
-    columns = dict[str, Array]()
-    for name, values in fit.model.data.items():
-        if isinstance(values, np.ndarray):
-            headings = [name] if values.ndim == 1 else [f"{name}, control", f"{name}, treatment"]
-            columns |= zip(headings, np.atleast_2d(values), strict=True)
-    shown = list(range(len(next(iter(columns.values())))))
-    labels = fit.model.data["groups"] or shown
-    if len(shown) > MOST_STUDIES:
-        shown = [row for study in shown_studies(studies) for row in studies.given_rows[study]]
-    rows = [[str(labels[i]), *(f"{column[i]:.7g}" for column in columns.values())] for i in shown]
-    return [["study", *columns], *rows]
+    count = max(np.shape(x)[-1] for x in model.data.values() if isinstance(x, np.ndarray))
+    if count <= MOST_STUDIES:
+        return by_group(model, "study", range(count))
+    shown = [row for study in shown_studies(studies) for row in studies.given_rows[study]]
+    return by_group(model, "study", shown)
 
 
 def _left_out_in_words(result: Sensitivity, table: pd.DataFrame) -> str:
@@ -214,14 +205,15 @@ def _either(names: pd.Index) -> str:
     return names[0] if len(names) == 1 else f"any one of {few(names, 5)}"
 
 
-def _left_out_rows(result: Sensitivity, table: pd.DataFrame, effect: Label) -> TextRows:
+def _left_out_rows(result: Sensitivity, table: pd.DataFrame, effect: Label) -> Table:
     claim, ratio = result.claim, is_ratio(result.baseline)
-    rows = [["without", f"pooled {effect.heading}", *([claim.subject, "claim"] if claim else [])]]
+    header = ["without", f"pooled {effect.heading}", *([claim.subject, "claim"] if claim else [])]
+    rows = []
     for name, row in table.iterrows():
         pooled = row[["median", "lower", "upper"]].to_numpy(float)
         cells = [name, "" if math.isnan(pooled[0]) else interval_text(pooled, ratio, effect)]
         rows.append(cells + ([_value(claim, row), row["outcome"]] if claim else []))
-    return rows
+    return Table(header, rows)
 
 
 def _value(claim: Claim, row: pd.Series) -> str:

@@ -12,7 +12,7 @@ from bayeskit.claims.claims import Claim
 from bayeskit.compare.printing import scale_of_views, what_is_established
 from bayeskit.compare.result import Sensitivity
 from bayeskit.compare.verdict import Verdict, most_telling, outcome
-from bayeskit.formatting import TextRows, capitalised, counted, listed
+from bayeskit.formatting import Table, capitalised, counted, listed
 from bayeskit.reporting.blocks import Opening, Picture, Quoted
 from bayeskit.reporting.figures import densities, intervals, maps
 from bayeskit.reporting.focus import (
@@ -164,7 +164,7 @@ def _movement_picture(result: Sensitivity, labels: Labels) -> Picture | None:
     return Picture(f"The estimate of {labels.phrase(name)} under {which}. {_GLOSS}", draw)
 
 
-def short_table(result: Sensitivity, labels: Labels) -> TextRows:
+def short_table(result: Sensitivity, labels: Labels) -> Table:
     summary = result.summary()
     quantity = summary["quantity"].iloc[0]
     label, statistics = labels[quantity], result.rows_of(quantity).set_index("prior")
@@ -197,7 +197,7 @@ def short_table(result: Sensitivity, labels: Labels) -> TextRows:
         columns.append([measure, *(labels.value(part, estimates[name]) for name in names)])
     if claim := result.claim:
         columns.append(["claim", *(outcome(claim, result.estimates[n]).value for n in names)])
-    return [list(row) for row in zip(*columns, strict=True)]
+    return Table.of_columns(columns)
 
 
 def map_picture(result: Sensitivity, labels: Labels) -> Picture | None:

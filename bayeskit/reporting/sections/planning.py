@@ -5,21 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-import numpy as np
-
 from bayeskit.compare.result import Sensitivity
 from bayeskit.fitting import Fit
-from bayeskit.formatting import TextRows, counted, listed, percent, readable
+from bayeskit.formatting import counted, listed, percent, readable
 from bayeskit.model import Model
 from bayeskit.planning.design import Design
 from bayeskit.planning.historical import Historical, historical_priors
 from bayeskit.reporting.blocks import Block, Code, Opening, Picture, Section
 from bayeskit.reporting.figures import curves
-from bayeskit.reporting.focus import MOST_ROWS
 from bayeskit.reporting.labels import Labels, short
 from bayeskit.reporting.recipe import design_program
 from bayeskit.reporting.sections.opening import stated
-from bayeskit.reporting.sections.setting import stated_priors, written_out
+from bayeskit.reporting.sections.setting import by_group, stated_priors, written_out
 from bayeskit.robustness.alternatives import BASELINE, Alternative
 
 _INFLATED = 2  # times the type I error that is expected, and over 10%, is worth a caution
@@ -40,7 +37,7 @@ def _history(
         for name, prior in historical_priors(alternative.model).items():
             if not any(map(prior.hierarchy.has_data_of, seen)):
                 seen.append(prior.hierarchy)
-                blocks: list[Block] = [_trials(prior.hierarchy), _assumed(prior)]
+                blocks: list[Block] = [by_group(prior.hierarchy, "trial"), _assumed(prior)]
                 if fit and title == BASELINE and 0 < prior.robust < 1:
                     share = percent(fit.component_weights(name)["posterior"].iloc[-1])
                     blocks.append(f"After the new data, the vague share is {share}.")
@@ -55,17 +52,6 @@ def _predicted(title: str, name: str, prior: Historical, labels: Labels) -> str:
         f"{labels.phrase(name)} comes from {counted(count, 'earlier trial')}. They predict "
         f"{label.amount(middle)} for a new one (95% interval: {label.span(low, high)})."
     )
-
-
-def _trials(hierarchy: Model) -> TextRows:
-    data = {
-        name: column for name, column in hierarchy.data.items() if isinstance(column, np.ndarray)
-    }
-    (names,) = hierarchy.variable("theta").axes.values()
-    if len(names) > MOST_ROWS:
-        return []
-    rows = zip(names, *data.values(), strict=True)
-    return [["trial", *data], *([str(name), *map("{:,.6g}".format, row)] for name, *row in rows)]
 
 
 def _assumed(prior: Historical) -> str:
@@ -106,7 +92,7 @@ def _design(plan: Design, labels: Labels, pictures: list[Picture]) -> Section:
         f"A type I error is to make {labels.claim(plan.claim)} when "
         f"{labels.phrase(plan.quantity)} is truly {nulls}. Every chance is summed over all "
         "possible outcomes, with nothing simulated.",
-        plan.rows,
+        plan.error_table,
         *pictures,
     ]
     if plan.expected is not None:

@@ -4,20 +4,16 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from bayeskit.compare.result import Sensitivity
-from bayeskit.decisions.predictive_checks import Replicated
 from bayeskit.decisions.residuals import ALONG_ROWS
 from bayeskit.fitting import Fit
 from bayeskit.formatting import (
-    SUMMARY_COLUMNS,
     SUMMARY_HEADINGS,
-    TextRows,
+    Table,
     few,
     percent,
     rounded,
@@ -31,7 +27,6 @@ from bayeskit.reporting.focus import (
     overflow_note,
 )
 from bayeskit.reporting.labels import Labels
-from bayeskit.robustness.words import Label
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,7 +41,7 @@ def estimates(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     lead = "Each quantity under the baseline prior. All intervals are equal-tailed, and hold 95%."
     borrowed = historical_priors(fit.model)  # their components mean nothing one by one
     blocks: list[Block] = [
-        _estimates_table(table, labels),
+        _summaries(table, labels),
         overflow_note(len(table)),
         *(_weights(fit, name, labels) for name in fit.mixtures if name not in borrowed),
     ]
@@ -59,28 +54,21 @@ def estimates(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     yield Section("The estimates", lead, blocks, _notes(result, labels))
 
 
-def statistics(heading: str, rows: Iterable[tuple[str, Label, Any]]) -> TextRows:
-    """Return a table of summaries, from each row's name, label and statistics."""
-    body = [[name, *label.cells(row, SUMMARY_COLUMNS)] for name, label, row in rows]
-    return [[heading, *SUMMARY_HEADINGS], *body] if body else []
+def _summaries(statistics: pd.DataFrame, labels: Labels) -> Table:
+    shown = statistics.head(MOST_QUANTITIES).iterrows()
+    rows = [[labels[name].heading, *labels.summary(name, row)] for name, row in shown]
+    return Table(["quantity", *SUMMARY_HEADINGS], rows)
 
 
-def _estimates_table(table: pd.DataFrame, labels: Labels) -> TextRows:
-    rows = table.head(MOST_QUANTITIES).iterrows()
-    return statistics("quantity", ((labels[name].heading, labels[name], row) for name, row in rows))
-
-
-def _weights(fit: Fit, name: str, labels: Labels) -> TextRows:
+def _weights(fit: Fit, name: str, labels: Labels) -> Table:
     table = fit.component_weights(name)
     ess = math.inf if fit.exact else fit.diagnostics.ess_bulk  # it counts the weights' own error
     rows = [
         [part, f"{before:.3f}", rounded(after, max(math.sqrt(after * (1 - after) / ess), 1e-3))]
         for part, (before, after) in table.clip(0, 1).iterrows()
     ]
-    return [
-        [f"component of the prior on {labels.phrase(name)}", "weight before", "weight after"],
-        *rows,
-    ]
+    component = f"component of the prior on {labels.phrase(name)}"
+    return Table([component, "weight before", "weight after"], rows)
 
 
 def _point_masses(fit: Fit, labels: Labels) -> Iterator[str]:
@@ -123,16 +111,10 @@ def predictions(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     # The figure has room for a few: first what misfits, then what could have.
     shown = sorted(checks, key=lambda check: (not check.unusual, check.fitted, check.tail))
     caption = "Posterior predictive check: data simulated from the fit. The line is what was seen."
-    rows = [[check.label, _seen(check), check.tail_text, check.reading] for check in checks]
+    rows = [[c.label, c.observed_text, c.tail_text, c.reading] for c in checks]
     blocks: list[Block] = [
         Picture(caption, partial(diagnostics.predictive, shown)),
-        [["summary", "seen", "posterior tail probability", "reading"], *rows],
+        Table(["summary", "seen", "posterior tail probability", "reading"], rows),
         "The readings allow for the number of summaries." * (len(checks) > 1),
     ]
     yield Section(heading, lead, blocks, caution)
-
-
-def _seen(check: Replicated) -> str:
-    whole = float(check.observed).is_integer()
-    spread = float(np.ptp(np.quantile(check.posterior, [0.25, 0.75])))
-    return rounded(check.observed, 1 if whole else spread / 20)

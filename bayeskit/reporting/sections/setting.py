@@ -18,7 +18,7 @@ from bayeskit.compare.views import View
 from bayeskit.factories.parts.two_arms import ARMS, LabelledArms
 from bayeskit.formatting import (
     UNDEFINED,
-    TextRows,
+    Table,
     counted,
     few,
     listed,
@@ -30,6 +30,7 @@ from bayeskit.model.parts import (
     PoolingStudies,
     SeparableArray,
 )
+from bayeskit.numerics import Array
 from bayeskit.priors.base import explain, spell
 from bayeskit.reporting.blocks import Block, Code, Picture, Section
 from bayeskit.reporting.figures import diagnostics
@@ -59,7 +60,7 @@ def model(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         written_out(baseline),
         known and f"The baseline takes as known: {known}.",
         *(f"{name} stands for {text}." for name, text in baseline.definitions.items()),
-        glossary and [["in the model", "in this report"], *glossary],
+        Table(["in the model", "in this report"], glossary),
         _data(baseline),
     ]
     yield Section("The model and the data", baseline.describe(), blocks)
@@ -93,33 +94,45 @@ def _equations(model: Model) -> Sequence[str]:
     ]
 
 
-def _data(model: Model) -> TextRows:
+def _data(model: Model) -> Block:
     """Return the data as a table, if they are columns and short enough to print."""
     likelihood = model.likelihood
     if isinstance(likelihood, PoolingStudies | SeparableArray):  # they have sections of their own
-        return []
-    columns = {
-        name: [f"{value:.12g}" for value in values]
-        for name, values in _columns(model)
-        if isinstance(values, np.ndarray) and values.ndim == 1 and 0 < len(values) <= MOST_ROWS
-    }
-    if isinstance(likelihood, Grouped) and columns:
-        columns = {"group": list(map(str, model.variable("theta").axes["group"]))} | columns
-        return [list(columns), *map(list, zip(*columns.values(), strict=True))]
-    rows = [[name, ", ".join(values)] for name, values in columns.items()]
+        return ""
+    if isinstance(likelihood, Grouped):
+        return by_group(model, "group")
+    columns = {name: values for name, values in _columns(model) if 0 < len(values) <= MOST_ROWS}
+    rows = [[name, ", ".join(map("{:.12g}".format, values))] for name, values in columns.items()]
     order = ", ".join(ARMS) if isinstance(likelihood, LabelledArms) else "values"
     if arms := model.data.get("arms"):
         order = ", ".join(map("{} ({})".format, ARMS, arms))
     order = order if columns.keys() <= model.data.keys() else "values"
-    return [["data", order], *rows] if rows else []
+    return Table(["data", order], rows)
 
 
-def _columns(model: Model) -> Iterator[tuple[str, object]]:
+def by_group(model: Model, heading: str, shown: Sequence[int] | None = None) -> Table:
+    """Return a hierarchy's data by row: the ``shown`` rows, or else all if they are few."""
+    columns = dict(_columns(model))
+    count = max(map(len, columns.values()), default=0)
+    if shown is None:
+        shown = range(count if count <= MOST_ROWS else 0)
+    names = model.data.get("groups") or range(count)
+
+    def text(value: float) -> str:
+        return f"{value:.7g}" if abs(value) < 1e7 else f"{value:.12g}"
+
+    rows = [[str(names[i]), *(text(column[i]) for column in columns.values())] for i in shown]
+    return Table([heading, *columns], rows)
+
+
+def _columns(model: Model) -> Iterator[tuple[str, Array]]:
+    """Yield each column of numbers in the data, with a pair of columns split by arm."""
     for name, values in model.data.items():
-        if isinstance(values, tuple) and len(values) == len(ARMS):
-            yield from zip([f"{name}, {arm}" for arm in ARMS], values, strict=True)
-        else:
+        if isinstance(values, np.ndarray) and values.ndim == 1:
             yield name, values
+        elif isinstance(values, tuple | np.ndarray) and np.iterable(values):
+            arms = zip(ARMS, values, strict=False)
+            yield from ((f"{name}, {arm}", x) for arm, x in arms if isinstance(x, np.ndarray))
 
 
 def priors(result: Sensitivity, labels: Labels) -> Iterator[Section]:
@@ -144,7 +157,7 @@ def stated_priors(
     return Section("The priors", lead, blocks)
 
 
-def _baseline_priors(model: Model, labels: Labels) -> TextRows:
+def _baseline_priors(model: Model, labels: Labels) -> Table:
     rows = [
         [labels[name].name, readable(explain(prior, name)), str(prior.origin or "")]
         for name, prior in model.priors.items()
@@ -152,32 +165,25 @@ def _baseline_priors(model: Model, labels: Labels) -> TextRows:
     for belief in model.beliefs:
         text = readable(belief.listing.replace(f"{belief.quantity} ~ ", "", 1))
         rows.append([labels[belief.quantity].name, text, _REPLACES * bool(belief.correction)])
-    return _with_reasons(["quantity", "baseline prior"], rows)
+    return Table(["quantity", "baseline prior", "reason"], rows).without_blanks()
 
 
 def _alternative_priors(
-    every: Mapping[str, Alternative], views: Mapping[str, View], labels: Labels
-) -> TextRows:
+    every: Mapping[str, Alternative], viewed: Mapping[str, View], labels: Labels
+) -> Table:
     rows = []
     for name, alternative in every.items():
         if name == BASELINE:
             continue
         text, why = readable(_changes(alternative, every[BASELINE].model)), alternative.why
-        if view := views.get(name):
+        if view := viewed.get(name):
             text += (
                 f". That is {labels.phrase(view.effect.quantity)} {centre_and_span(view, labels)}."
             )
             why = view.reason(labels)
         reason = " ".join([why, *_origins(alternative.priors, labels)]).strip()
         rows.append([labels.prior(name), text, reason])
-    return _with_reasons(["alternative", "prior"], rows)
-
-
-def _with_reasons(header: list[str], rows: TextRows) -> TextRows:
-    """Return the table with its last column headed "reason", or without it if it is empty."""
-    if not any(row[-1] for row in rows):
-        return [header, *(row[:-1] for row in rows)] if rows else []
-    return [[*header, "reason"], *rows]
+    return Table(["alternative", "prior", "reason"], rows).without_blanks()
 
 
 def _changes(alternative: Alternative, baseline_model: Model) -> str:
@@ -211,17 +217,14 @@ def prior_predictions(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         seen, _, low, high = expected.texts
         lead = f"For “{summary}”, the baseline expects {low} to {high}, and the data have {seen}."
     caption = "Prior predictive check: data simulated from the prior. The line is what was seen."
-    blocks: list[Block] = []
-    if result.expectations:
-        found = dict(islice(found.items(), _MOST_COMPARED))
-        if len(result.expectations) < len(result.alternatives) - 1:
-            caption += " It shows only the most telling priors that can be simulated from."
-        blocks = [Picture(caption, partial(diagnostics.expectations, found, labels))]
-    elif checks:
-        draw = partial(diagnostics.predictive, checks, before=True)
-        blocks = [Picture(caption, draw)]
-    table = expected_rows(by_summary({BASELINE: stated}) | found, labels)
-    yield Section("What does the prior expect of the data?", lead, blocks and [*blocks, table])
+    if 0 < len(result.expectations) < len(result.alternatives) - 1:
+        caption += " It shows only the most telling priors that can be simulated from."
+    found = dict(islice(found.items(), _MOST_COMPARED))
+    blocks: list[Block] = [
+        Picture(caption, partial(diagnostics.expectations, found, labels)),
+        expected_rows(by_summary({BASELINE: stated}) | found, labels),
+    ]
+    yield Section("What does the prior expect of the data?", lead, blocks if found else [])
 
 
 def weight(result: Sensitivity, labels: Labels) -> Iterator[Section]:
@@ -242,12 +245,12 @@ def weight(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         "prior_sample_size": "worth (ELIR)",
         "prior_probability": f"{claim and claim.subject} before any data",
     }
-    if len((rows := _by_prior(result, headings, labels))[0]) > 1:
+    if len((table := _by_prior(result, headings, labels)).header) > 1:
         undefined = (
             "A measure is undefined where a prior is improper, has a jump or a spike, is on a "
             "derived quantity, or shares the data with other unknowns."
         )
-        blocks: list[Block] = [rows, undefined * any(UNDEFINED in row for row in rows)]
+        blocks: list[Block] = [table, undefined * any(UNDEFINED in row for row in table.rows)]
         said = " ".join(lead) or "A prior's worth is the size of a sample that would say as much."
         yield Section("How much does the prior assume?", said, blocks, caution)
 
@@ -277,7 +280,7 @@ def conflict(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     )
 
 
-def _by_prior(result: Sensitivity, headings: dict[str, str], labels: Labels) -> TextRows:
+def _by_prior(result: Sensitivity, headings: dict[str, str], labels: Labels) -> Table:
     """Return the columns of `Sensitivity.priors` that ``headings`` names, where they exist."""
     table = result.priors
     columns = {
@@ -298,4 +301,4 @@ def _by_prior(result: Sensitivity, headings: dict[str, str], labels: Labels) -> 
     ]
     if len(rows) > 2 and all(row[1:] == rows[0][1:] for row in rows):
         rows = [[f"each of the {len(rows)}", *rows[0][1:]]]
-    return [["prior", *columns.values()], *rows]
+    return Table(["prior", *columns.values()], rows)

@@ -9,7 +9,7 @@ from bayeskit.compare.checks import FIT_ERRORS, PRIOR_ERRORS
 from bayeskit.compare.result import Sensitivity
 from bayeskit.fitting import Fit
 from bayeskit.formatting import (
-    TextRows,
+    Table,
     counted,
 )
 from bayeskit.reporting.blocks import Block, Code, Picture, Section
@@ -22,6 +22,7 @@ from bayeskit.reporting.focus import (
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.recipe import digest, program
 from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
+from bayeskit.sampling.diagnostics import Diagnostics
 
 _HEADING = "Can the numbers be trusted?"
 _SAMPLING = (
@@ -47,18 +48,18 @@ def sampling(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     if not any(fit.diagnostics.draws for fit in result.fits.values()):
         yield Section(_HEADING, "Every posterior was computed exactly, without sampling.")
         return
-    fit, rows = result.baseline, _sampling_table(result, labels)
+    fit, table = result.baseline, _sampling_table(result, labels)
     lead = (
         "Every NUTS run passed its checks: R-hat at most 1.01, and bulk and tail effective "
         "sample sizes (ESS) of 1,000 or more."
     )
-    blocks: list[Block] = [rows]
-    if "Pareto k" in rows[0]:
+    blocks: list[Block] = [table]
+    if "Pareto k" in table.header:
         blocks.append(
             "A reweighted fit reuses the baseline's draws. It must pass the same checks, with a "
             f"Pareto k of at most {MAX_PARETO_K}."
         )
-    if rows[0][-1] == "gap to exact":
+    if "gap to exact" in table.header:
         blocks.append(
             "Where there is an exact posterior, the numbers above come from it and NUTS agrees; "
             "the gap is in standard errors."
@@ -82,34 +83,36 @@ def sampling(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     yield Section(_HEADING, lead, blocks)
 
 
-def _sampling_table(result: Sensitivity, labels: Labels) -> TextRows:
+def _sampling_table(result: Sensitivity, labels: Labels) -> Table:
     """Return each fit's sampler diagnostics, without the columns that are empty."""
-    rows = [{"prior": labels.prior(name)} | _checks(fit) for name, fit in result.fits.items()]
-    header = [column for column in _SAMPLING if any(column in row for row in rows)]
-    return [header, *([row.get(column, "") for column in header] for row in rows)]
+    rows = [
+        {"prior": labels.prior(name)} | _sampling_cells(fit.diagnostics)
+        for name, fit in result.fits.items()
+    ]
+    cells = [[row.get(column, "") for column in _SAMPLING] for row in rows]
+    return Table(_SAMPLING, cells).without_blanks()
 
 
-def _checks(fit: Fit) -> dict[str, str]:
-    diagnostics = fit.diagnostics
-    if not diagnostics.draws:
+def _sampling_cells(found: Diagnostics) -> dict[str, str]:
+    if not found.draws:
         return {"method": "exact"}
     cells = {
-        "draws": f"{diagnostics.draws:,}",
-        "R-hat": f"{diagnostics.r_hat:.3f}",
-        "ESS": f"{min(diagnostics.ess_bulk, diagnostics.ess_tail):,.0f}",
+        "draws": f"{found.draws:,}",
+        "R-hat": f"{found.r_hat:.3f}",
+        "ESS": f"{min(found.ess_bulk, found.ess_tail):,.0f}",
     }
-    if diagnostics.disagreement is not None:
-        cells["gap to exact"] = f"{diagnostics.disagreement:.1f}"
-    if diagnostics.pareto_k is not None:
-        return cells | {"method": "reweighted", "Pareto k": f"{diagnostics.pareto_k:z.2f}"}
+    if found.disagreement is not None:
+        cells["gap to exact"] = f"{found.disagreement:.1f}"
+    if found.pareto_k is not None:
+        return cells | {"method": "reweighted", "Pareto k": f"{found.pareto_k:z.2f}"}
     return cells | {
         "method": "NUTS",
-        "divergences": f"{diagnostics.divergences:,}",
-        "tree depth": str(diagnostics.tree_depth),
+        "divergences": f"{found.divergences:,}",
+        "tree depth": str(found.tree_depth),
     }
 
 
-def _mixing_table(fit: Fit, slowest: Sequence[str], labels: Labels) -> TextRows:
+def _mixing_table(fit: Fit, slowest: Sequence[str], labels: Labels) -> Table:
     kept = set(slowest[:MOST_QUANTITIES])
     rows = [
         [
@@ -121,7 +124,7 @@ def _mixing_table(fit: Fit, slowest: Sequence[str], labels: Labels) -> TextRows:
         for name, chains in fit.mixing.items()
         if name in kept
     ]
-    return [["quantity, under the baseline", "R-hat", "bulk ESS", "tail ESS"], *rows]
+    return Table(["quantity, under the baseline", "R-hat", "bulk ESS", "tail ESS"], rows)
 
 
 def recipe(result: Sensitivity, labels: Labels) -> Iterator[Section]:

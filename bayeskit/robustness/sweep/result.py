@@ -13,6 +13,7 @@ from bayeskit.formatting import (
     SUMMARY_COLUMNS,
     SUMMARY_HEADINGS,
     Displayed,
+    Table,
     compared,
     counted,
     listed,
@@ -163,9 +164,9 @@ class Sweep(Displayed):
         spreads = (self.table["upper"] - self.table["lower"]) / 4
         return np.vectorize(resolution)(spreads, spreads / np.sqrt(self.table["ess"]))
 
-    def _blocks(self) -> list[Any]:
+    def _blocks(self) -> list[str | Table]:
         steps = self._steps()
-        rows = [[*self.axes, *SUMMARY_HEADINGS]]
+        rows = []
         shown = np.unique(np.linspace(0, len(self.table) - 1, _MOST_SHOWN).round().astype(int))
         for index in shown:
             row = self.table.iloc[index]
@@ -174,14 +175,14 @@ class Sweep(Displayed):
             if self.claim:
                 value = compared(row["value"], row["mcse"], self.claim.threshold)
                 rows[-1].append(row.get("value_bound") or value)
-        rows[0] += [self.claim.subject] if self.claim else []
+        header = [*self.axes, *SUMMARY_HEADINGS, *([self.claim.subject] if self.claim else [])]
         how = (
             f"Reweighted from {counted(self.anchors, 'NUTS fit')}; seed {self.seed}."
             if self.anchors
             else "Computed exactly."
         )
         rest = f" All {len(self.table):,} rows are in .table." * (len(shown) < len(self.table))
-        return [self.sentence, rows, how + rest]
+        return [self.sentence, Table(header, rows), how + rest]
 
 
 def _span(axis: str, low: float, high: float) -> str:
