@@ -1,8 +1,8 @@
 """Arithmetic on a model's quantities, written as text. It is parsed, and never run as Python.
 
 The way in is `Expression.of`, in `expression`, which binds text to a model's variables. `syntax`
-parses the text, and `operations` evaluates each node in NumPy or PyTensor. `propagation` follows
-ranges and tails through a tree, by the arithmetic in `spans`.
+parses the text, and says what each operation computes in NumPy or PyTensor. `spans` follows ranges
+and tails through those operations.
 """
 
 from bayeskit.expressions.expression import Expression, Reference

@@ -13,8 +13,7 @@ import numpy as np
 
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.expressions import syntax
-from bayeskit.expressions.propagation import propagate
-from bayeskit.expressions.spans import Span
+from bayeskit.expressions.spans import Span, propagate
 from bayeskit.expressions.syntax import (
     CONDITIONS,
     ELEMENTWISE,

@@ -1,18 +1,21 @@
 """Interval arithmetic that also tracks how fast the probability thins out towards each end.
 
 Every rule errs towards a wider range and heavier tails, so the moments that it finds do exist.
+`apply` is the way in to the rules, for an expression's tree and for a PyTensor graph alike.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial, reduce
 from math import inf, isinf
 from typing import NamedTuple
 
 import numpy as np
 
-from bayeskit.numerics import Array, Interval, quietly
+from bayeskit.expressions.syntax import CONDITIONS, Node
+from bayeskit.numerics import REAL, Array, Interval, Mask, first_true, quietly, within
+from bayeskit.numerics.tails import tail_shape
 from bayeskit.priors import Prior
 from bayeskit.priors.mixture import split
 
@@ -35,6 +38,10 @@ class Tail(NamedTuple):
         if self.shape != 1:
             return inf if self.shape > 1 else 0.0
         return round(_inverse(self.scale), 3)  # so that rounding decides no borderline case
+
+    def light(self) -> Tail:
+        """Return a tail with the same end that is as light as a normal's."""
+        return Tail(self.end, inf, 2.0)
 
 
 class Span(NamedTuple):
@@ -62,6 +69,13 @@ class Span(NamedTuple):
         """Whether the quantity can be both negative and positive."""
         return self.below.end > 0 and self.above.end > 0
 
+    def light(self) -> Span:
+        """Return the same range, with tails as light as a normal's."""
+        return Span(self.below.light(), self.above.light())
+
+
+ONE, ANYTHING = Span.between(1, 1), Span.between(*REAL)
+
 
 @lru_cache(maxsize=256)
 @quietly
@@ -81,22 +95,10 @@ def of_slot(slot: Prior | float, limits: Interval) -> Span:
     return Span(tail(-1, max(lower, limits[0])), tail(1, min(upper, limits[1])))
 
 
-@quietly
 def far_tail(log_density: Callable[[Array], Array], edge: float) -> Tail:
-    """Return a tail with all moments, by fitting -(x / scale)**shape to a log density.
-
-    The fit is made far beyond ``edge``, which marks the end of the bulk of the distribution.
-    """
-    far = 1e8 * edge * np.array([1, 10])
-    depths = -log_density(far)
-    shape = round(float(np.nan_to_num(np.log10(depths[1] / depths[0]), posinf=0)), 2)
-    scale = float(f"{abs(far[1]) / depths[1] ** (1 / shape):.5g}") if shape > 0.5 else 0.0
-    return Tail(inf, inf, shape, scale)
-
-
-def light(tail: Tail) -> Tail:
-    """Return a tail with the same end that is as light as a normal's."""
-    return Tail(tail.end, inf, 2.0)
+    """Return a tail with all moments, measured far beyond the ``edge`` of a distribution's bulk."""
+    shape, scale = tail_shape(log_density, 1e8 * edge)
+    return Tail(inf, inf, shape, float(f"{scale:.5g}"))
 
 
 def _inverse(x: float) -> float:
@@ -214,6 +216,9 @@ def exp(x: Span) -> Span:
 
 @quietly
 def log(x: Span) -> Span:
+    if not any(x.range):
+        return ANYTHING
+
     def tail(source: Tail, sign: int) -> Tail:
         end = sign * float(np.log(abs(source.end)))
         if end == inf and source.order > 0:
@@ -224,13 +229,106 @@ def log(x: Span) -> Span:
     return Span(tail(below, -1), tail(above, 1))
 
 
+def subtract(x: Span, y: Span) -> Span:
+    return add(x, negative(y))
+
+
+def _raised(x: Span, y: Span) -> Span:
+    if y.range[0] == y.range[1]:
+        return power(x, y.range[0])
+    size = exp(multiply(log(x), y))
+    return union(size, negative(size)) if x.range[0] < 0 else size  # a whole power keeps the sign
+
+
+def _softplus(x: Span) -> Span:
+    above = add(maximum(x, Span.between(0, 0)), Span.between(0, 1)).above
+    return Span(Tail(0.0, exp(x).below.order), above)
+
+
+_RULES: Mapping[str, Callable[..., Span]] = {
+    **dict.fromkeys(CONDITIONS, lambda *_: Span.between(0, 1)),
+    "+": lambda *terms: reduce(add, terms),
+    "-": subtract,
+    "*": multiply,
+    "/": lambda x, y, independent: multiply(x, reciprocal(y), independent),
+    "**": _raised,
+    "abs": absolute,
+    "broadcast": union,
+    "clip": lambda x, low, high: minimum(maximum(x, low), high),
+    "exp": exp,
+    "expit": lambda x: reciprocal(add(ONE, exp(negative(x)))),
+    "expm1": lambda x: subtract(exp(x), ONE),
+    "join": union,
+    "log": log,
+    "log1p": lambda x: log(add(x, ONE)),
+    "logit": lambda x: subtract(log(x), log(subtract(ONE, x))),
+    "max": maximum,
+    "min": minimum,
+    "negative": negative,
+    "reciprocal": reciprocal,
+    "softplus": _softplus,
+    "sqrt": partial(power, exponent=0.5),
+    "square": partial(power, exponent=2),
+    "tan": lambda _: reciprocal(Span.between(-1, 1)),
+}
+
+
 @quietly
-def sigmoid(x: Span) -> Span:
-    return reciprocal(add(Span.between(1, 1), exp(negative(x))))
+def apply(operation: str, *operands: Span, independent: bool = False) -> Span:
+    """Return the span of an operation's result. Only products and quotients use independence."""
+    rule = _RULES[operation]
+    return _finite(rule(*operands, independent) if operation in ("*", "/") else rule(*operands))
 
 
-def softplus(x: Span) -> Span:
-    return Span(Tail(0.0, exp(x).below.order), add(maximum(x, _ZERO), Span.between(0, 1)).above)
+def _finite(span: Span) -> Span:
+    """Return the span, or the whole line if overflow has put all of it at an infinity."""
+    lower, upper = span.range
+    return span if lower < inf and upper > -inf else ANYTHING
 
 
-_ZERO = Span.between(0, 0)
+def propagate(tree: Node, leaf: Callable[[str], Span], assume_light_tails: bool = False) -> Span:
+    """Return the span of an expression, where ``leaf`` gives the span of each variable.
+
+    Its tails are the heaviest that it could have or, with ``assume_light_tails``, the lightest.
+    """
+    if tree.operation == "number":
+        return Span.between(tree.number, tree.number)
+    if tree.operation == "name":
+        return _finite(leaf(tree.name))
+    operands = [propagate(operand, leaf, assume_light_tails) for operand in tree.operands]
+    if tree.operation == "reduce":
+        count = Span.between(tree.number, tree.number)
+        return apply("*", operands[0], count) if tree.name == "sum" else operands[0]
+    if tree.operation == "*" and tree.operands[0] == tree.operands[1]:
+        return apply("square", operands[0])
+    found = apply(tree.operation, *operands, independent=assume_light_tails)
+    if tree.operation == "/" and assume_light_tails and not operands[1].signed:
+        # In a share such as a / (a + b), the two sides grow and vanish together.
+        top, bottom = ({n.name for n in side.walk() if n.name} for side in tree.operands)
+        return found.light() if top & bottom else found
+    return found
+
+
+# Gives the span of a named variable, when the one unknown lies within an interval.
+type Leaf = Callable[[Interval, str], Span]
+
+
+@quietly
+def preimage(tree: Node, target: Interval, limits: Interval, leaf: Leaf) -> Interval:
+    """Narrow an unknown's limits, keeping every value at which the tree can lie in ``target``."""
+
+    def reach(start: float, stop: float) -> Interval:
+        return propagate(tree, partial(leaf, (min(start, stop), max(start, stop)))).range
+
+    def edge(start: float, stop: float) -> float:
+        def hits(x: Array) -> Mask:
+            lower, upper = reach(start, float(x))
+            return np.asarray(lower <= target[1] and upper >= target[0])
+
+        found = float(first_true(hits, start, stop)) + 0.0  # never -0
+        return start if found == np.nextafter(start, stop) else found
+
+    if within(reach(*limits), target):
+        return limits
+    lower = edge(*limits)
+    return lower, edge(limits[1], lower)

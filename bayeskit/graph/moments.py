@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import partial
 from math import inf
 
 import numpy as np
@@ -14,7 +14,7 @@ from pytensor.graph.basic import equal_computations
 from pytensor.graph.traversal import ancestors
 
 from bayeskit.expressions import spans
-from bayeskit.expressions.spans import Span, Tail, light, of_slot
+from bayeskit.expressions.spans import ANYTHING, ONE, Span, Tail, of_slot
 from bayeskit.graph import dependencies
 from bayeskit.graph.distributions import (
     LOCATION_SCALE,
@@ -29,7 +29,7 @@ from bayeskit.numerics import REAL, Interval
 from bayeskit.priors import Prior
 from bayeskit.variable import Slots
 
-_ONE, _ANY_LENGTH = Span.between(1, 1), Span.between(1, 1e6)
+_ANY_LENGTH = Span.between(1, 1e6)
 _NORMAL, _LAPLACE = Tail(inf, inf, 2, 2**0.5), Tail(inf, inf, 1, 1)
 # The positive families whose last parameter is a scale, and their tails at a scale of 1.
 _SCALED = {"ExponentialRV": _LAPLACE, "GammaRV": _LAPLACE, "HalfNormalRV": _NORMAL}
@@ -40,29 +40,15 @@ _REARRANGING = {
     *("DimShuffle", "ExtractDiag", "Identity", "Max", "Min", "Repeat", "Reshape", "SortOp"),
     *("SpecifyShape", "Subtensor", "ViewOp"),
 }
-_RULES: dict[str, Callable[..., Span]] = {
-    **dict.fromkeys(("Join", "MakeVector"), spans.union),
-    **dict.fromkeys(("Maximum", "ScalarMaximum"), spans.maximum),
-    **dict.fromkeys(("Minimum", "ScalarMinimum"), spans.minimum),
-    "Abs": spans.absolute,
-    "Add": lambda *terms: reduce(spans.add, terms),
-    "Clip": lambda x, low, high: spans.minimum(spans.maximum(x, low), high),
-    "Exp": spans.exp,
-    "Expm1": lambda x: spans.add(spans.exp(x), spans.negative(_ONE)),
-    "Log": spans.log,
-    "Log1p": lambda x: spans.log(spans.add(x, _ONE)),
-    "Neg": spans.negative,
-    "Pow": lambda x, y: spans.exp(spans.multiply(spans.log(x), y)),
-    "Reciprocal": spans.reciprocal,
-    "Second": lambda _, x: x,
-    "Sigmoid": spans.sigmoid,
-    "Softplus": spans.softplus,
-    "Sqr": partial(spans.power, exponent=2),
-    "Sqrt": partial(spans.power, exponent=0.5),
-    "Sub": lambda x, y: spans.add(x, spans.negative(y)),
-    "Switch": lambda _, x, y: spans.union(x, y),
-    "Tan": lambda _: spans.reciprocal(Span.between(-1, 1)),
+# PyTensor's operations, under the names that `spans.apply` has for them.
+_OPERATIONS = {
+    **{name: name.lower() for name in ("Abs", "Clip", "Exp", "Expm1", "Log", "Log1p")},
+    **{name: name.lower() for name in ("Join", "Reciprocal", "Softplus", "Sqrt", "Tan")},
+    **{"Add": "+", "Sub": "-", "Neg": "negative", "Pow": "**", "Sqr": "square"},
+    **{"Maximum": "max", "ScalarMaximum": "max", "Minimum": "min", "ScalarMinimum": "min"},
+    **{"MakeVector": "join", "Sigmoid": "expit"},
 }
+_CHOOSING = {"Second", "Switch"}  # their result is made of their inputs after the first
 _BOUNDED = dict.fromkeys(("Cos", "Erf", "Sign", "Sin", "Tanh"), (-1.0, 1.0)) | {
     "ArcTan": (-math.pi / 2, math.pi / 2),
     "Erfc": (0.0, 2.0),
@@ -103,11 +89,11 @@ def bounds(
         for sign, tail in zip((-1, 1), prior(parameter), strict=True):
             added = decay(parameter, sign * tail.end)
             thinned = tail._replace(order=max(tail.order + added, 0))
-            tails.append(light(tail) if assume_light_tails and added == inf else thinned)
+            tails.append(tail.light() if assume_light_tails and added == inf else thinned)
         return Span(*tails)
 
     def lightest(parameter: str) -> Span:
-        return Span(*map(light, prior(parameter)))
+        return prior(parameter).light()
 
     # A bounded likelihood keeps every moment of the prior. Probing is slow, so it comes last.
     if (least := order(prior, independent=True)) > 2:
@@ -129,7 +115,7 @@ def prior_span(snapshot: Snapshot, slots: Slots, limits: Mapping[str, Interval],
     try:
         return propagation.span(snapshot.model[name])
     except RecursionError:
-        return Span.between(*REAL)
+        return ANYTHING
 
 
 @dataclass
@@ -157,9 +143,7 @@ class _Propagation:
                 self.memo[variable] = spans.union(*map(self.leaf, names))
             else:
                 found = self._computed(variable)
-                self.memo[variable] = (
-                    Span(*map(light, found)) if self._may_be_identified(variable) else found
-                )
+                self.memo[variable] = found.light() if self._may_be_identified(variable) else found
         return self.memo[variable]
 
     def _scope(self, variable: Variable) -> set[str]:
@@ -176,7 +160,7 @@ class _Propagation:
 
     def _unknown(self, limits: Interval = REAL) -> Span:
         span = Span.between(*limits)
-        return Span(*map(light, span)) if self.assume_light_tails else span
+        return span.light() if self.assume_light_tails else span
 
     def _computed(self, variable: Variable) -> Span:
         model = self.snapshot.model
@@ -207,8 +191,10 @@ class _Propagation:
         if name == "CumOp" and variable.owner.op.mode == "add":
             each = self.span(inputs[0])
             return spans.union(each, _total(each, inputs[0].type.shape))
-        if name in _RULES:
-            return _RULES[name](*map(self.span, inputs))
+        if name in _CHOOSING:
+            return spans.union(*map(self.span, inputs[1:]))
+        if name in _OPERATIONS:
+            return spans.apply(_OPERATIONS[name], *map(self.span, inputs))
         numbers = (self.span(operand) for operand in inputs if hasattr(operand.type, "dtype"))
         most = min((span.moments for span in numbers), default=inf)
         return (
@@ -222,22 +208,21 @@ class _Propagation:
 
     def _product(self, factors: list[Variable]) -> Span:
         if len(factors) == 2 and factors[0] is factors[1]:
-            return spans.power(self.span(factors[0]), 2)
+            return spans.apply("square", self.span(factors[0]))
         product = self.span(factors[0])
         for count, factor in enumerate(factors[1:], 1):
-            product = spans.multiply(
-                product, self.span(factor), self._are_independent(factors[:count], factor)
-            )
+            independent = self._are_independent(factors[:count], factor)
+            product = spans.apply("*", product, self.span(factor), independent=independent)
         return product
 
     def _quotient(self, top: Variable, bottom: Variable) -> Span:
-        inverse = spans.reciprocal(self.span(bottom))
-        ratio = spans.multiply(self.span(top), inverse, self._are_independent([top], bottom))
+        independent = self._are_independent([top], bottom)
+        ratio = spans.apply("/", self.span(top), self.span(bottom), independent=independent)
         terms = list(_terms(bottom))
         is_share = all(self.span(term).below.end <= 0 for term in terms) and all(
             any(equal_computations([part], [term]) for term in terms) for part in _terms(top)
         )
-        return spans.minimum(ratio, _ONE) if is_share else ratio
+        return spans.minimum(ratio, ONE) if is_share else ratio
 
     def _least_shape(self, rv: Variable) -> float:
         """Return the least value of a gamma's shape or a t's degrees of freedom, or else 1."""
@@ -265,7 +250,7 @@ class _Propagation:
 
 def _of_values(values: np.ndarray) -> Span:
     finite = values[np.isfinite(values)].astype(float)
-    return Span.between(float(finite.min()), float(finite.max())) if finite.size else _ONE
+    return Span.between(float(finite.min()), float(finite.max())) if finite.size else ONE
 
 
 def _total(each: Span, lengths: Collection[int | None]) -> Span:

@@ -8,7 +8,7 @@ capped by what location and scale models allow.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,14 +21,15 @@ from bayeskit.graph.snapshot import Snapshot
 from bayeskit.graph.tensors import graph_work
 from bayeskit.numerics import POSITIVE, REAL, Array, Indices, Interval, Mask, quietly
 from bayeskit.numerics.point import constrain, unconstrain
+from bayeskit.numerics.tails import tail_power
 from bayeskit.priors import Prior
 from bayeskit.variable import Slots
 
 _INDEX_WITH_SD = 2.0  # above this tail index, a prior gives a mean and an sd whatever the data
 _PROBED, _PROBED_IF_IMPROPER = 32, 2000  # elements of an array
-_DECADES = 10.0 ** np.arange(41)
+_OUTWARDS, _INWARDS = range(41), range(0, -41, -1)  # decades
 _SHARES = np.array([1e-6, 0.01, 0.3, 0.7, 0.99])
-_STEPS = np.r_[4, 8, 16, 32, _DECADES[2:13:2]]  # of a group's effect, on its unconstrained scale
+_STEPS = np.r_[4, 8, 16, 32, np.logspace(2, 12, 6)]  # on a group's unconstrained scale
 _ENOUGH_GROUPS, _MOST_GROUPS = 8, 400
 
 
@@ -122,12 +123,12 @@ class Probe:
         if key not in self._powers:
             start, columns, powers = self.snapshot.start(name).ravel(), self._columns(name), []
             for element in np.unique(np.linspace(0, len(start) - 1, most).astype(int)):
+                along = partial(self._log_densities, known, columns[[element]])
                 if np.isinf(end):
-                    path = start[element] + np.sign(end) * (abs(start[element]) or 1) * _DECADES
+                    path = start[element], np.sign(end) * (abs(start[element]) or 1), _OUTWARDS
                 else:
-                    path = end + (start[element] - end) / _DECADES
-                    path = path[np.abs(path - end) > 1e-12 * abs(end)]
-                powers.append(_power(self._log_densities(known, columns[[element]], path)))
+                    path = end, start[element] - end, _INWARDS
+                powers.append(round(tail_power(along, *path), 1))
             self._powers[key] = min(powers)
         return self._powers[key]
 
@@ -160,19 +161,6 @@ class Probe:
         log_densities = total.reshape(-1, len(_STEPS))
         finite = (row[np.isfinite(row)] for row in log_densities)
         return np.reshape([len(row) < 2 or row[-1] < row[-2] - 0.5 for row in finite], (-1, 2))
-
-
-@quietly
-def _power(log_densities: Array) -> float:
-    """Return the power of a tail from its log density at each decade.
-
-    It is the first slope that settles, since rounding spoils those farther out.
-    """
-    slopes = -np.diff(log_densities) / np.log(10)
-    changes = np.abs(np.diff(slopes))
-    settled = (changes[1:] < 0.01) & (changes[1:] < changes[:-1]) & (slopes[2:] > -0.01)
-    power = slopes[2:][settled][0] if settled.any() else slopes[-1]
-    return round(float(power), 1) if power < 1e12 else np.inf
 
 
 def decay(probe: Probe, limits: Mapping[str, Interval], slots: Slots, name: str) -> Interval:

@@ -15,8 +15,7 @@ import numpy as np
 
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.expressions import Expression, Reference
-from bayeskit.expressions.propagation import Leaf, preimage
-from bayeskit.expressions.spans import Span
+from bayeskit.expressions.spans import Leaf, Span, preimage
 from bayeskit.expressions.syntax import Node, spline_at
 from bayeskit.model.unknowns import Unknowns
 from bayeskit.numerics import (
@@ -31,6 +30,7 @@ from bayeskit.numerics import (
     shares,
 )
 from bayeskit.numerics.quadrature import COARSE, FULL
+from bayeskit.numerics.tails import tail_power
 from bayeskit.priors import Mixture, Point, Prior, prior
 from bayeskit.priors.numerical import CostlyQuantiles, Tabulated
 
@@ -187,18 +187,12 @@ def _product(factors: Sequence[Factor], known: Mapping[str, float], x: Array) ->
     return sum((factor.along(known, x) for factor in factors), np.zeros(np.shape(x)))
 
 
-@quietly
-def added_order(factors: Sequence[Factor], known: Mapping[str, float], end: float) -> float:
-    """Return what beliefs on one quantity add to its `Prior.order` at one end of its range.
-
-    That is the slope of their log density against log x, measured very near the end.
-    """
+def _added_order(log_factor: LogFactor, end: float) -> float:
+    """Return what beliefs add to a `Prior.order` at 0, at 1 or at an infinity."""
     if np.isinf(end):
-        places = np.sign(end) * np.array([1e100, 1e101])
-    else:
-        places = end * (1 - np.array([1e-9, 1e-10])) if end else np.array([1e-100, 1e-101])
-    near, nearer = _product(factors, known, places)
-    return np.inf if nearer == -np.inf else round(float(near - nearer) / np.log(10), 3)
+        return round(tail_power(log_factor, 0.0, np.sign(end), (100, 101)), 3)
+    path = (-1.0, (-9, -10)) if end else (1.0, (-100, -101))
+    return round(tail_power(log_factor, end, *path), 3)
 
 
 def tilted(
@@ -219,13 +213,14 @@ def tilted(
         support = factor.allowed(support, leaf) if factor.sole_reference(known) else support
     if support[0] >= support[1]:
         return distribution, -np.inf
-    order = partial(_order, distribution, factors, known, support)
+    log_factor = partial(_product, factors, known)
+    order = partial(_order, distribution, log_factor, support)
     if min(map(order, support)) <= 0:
         return None, np.inf
     near = np.concatenate(
         [density.landmarks for density in (distribution, *(f.prior for f in factors))]
     )
-    kernel = partial(_kernel, distribution, partial(_product, factors, known), support)
+    kernel = partial(_kernel, distribution, log_factor, support)
     # A density that is itself an integral turns to rounding noise near a bound.
     precision = COARSE if isinstance(distribution, CostlyQuantiles) else FULL
     result = Tabulated(kernel, support, inside(near, support), order, precision)
@@ -254,17 +249,11 @@ def _kernel(distribution: Prior, factor: LogFactor, support: Interval, at: Point
     return distribution.log_density(at) + factor(inside(at.x, support))
 
 
-def _order(
-    distribution: Prior,
-    factors: Sequence[Factor],
-    known: Mapping[str, float],
-    support: Interval,
-    end: float,
-) -> float:
+def _order(distribution: Prior, factor: LogFactor, support: Interval, end: float) -> float:
     if not support[0] <= end <= support[1]:
         return np.inf
-    added = added_order(factors, known, end) if end in (0, 1, np.inf, -np.inf) else 0
-    return distribution.order(end) + (added if end in support else 0)
+    is_probed = end in support and end in (0, 1, np.inf, -np.inf)
+    return distribution.order(end) + (_added_order(factor, end) if is_probed else 0)
 
 
 class Folded(NamedTuple):

@@ -19,8 +19,7 @@ from scipy.special import ndtr
 from bayeskit.errors import InputError
 from bayeskit.expressions import Expression, Reference
 from bayeskit.expressions.expression import evaluate
-from bayeskit.expressions.propagation import propagate
-from bayeskit.expressions.spans import Span
+from bayeskit.expressions.spans import Span, propagate
 from bayeskit.expressions.syntax import CONDITIONS, Node, parse
 from bayeskit.model.parts import (
     Tractable,

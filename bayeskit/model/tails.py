@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from bayeskit.expressions import spans
 from bayeskit.expressions.expression import Expression
-from bayeskit.expressions.propagation import propagate
-from bayeskit.expressions.spans import Span, Tail
+from bayeskit.expressions.spans import Span, Tail, propagate
 from bayeskit.numerics import Array, Interval
 from bayeskit.priors import Point
 
@@ -60,7 +59,7 @@ def _posterior_span(model: Model, assume_light_tails: bool, name: str) -> Span:
         if prior.end == inf and order < inf:
             return Tail(inf, order)
         if assume_light_tails:
-            return spans.light(prior)
+            return prior.light()
         return prior._replace(order=inf) if prior.end == inf else prior
 
     return Span(*map(tail, span_before_data(model, name)))
@@ -82,4 +81,4 @@ def _posterior_tail(model: Model, assume_light_tails: bool, name: str, side: int
         return spans.far_tail(log_density, sign * max(1, *map(abs, marks)))
     tail = spans.of_slot(prior, limits)[side]._replace(order=inf)
     unmeasured = prior.hyperpriors or model.decay(name)[side] == inf
-    return spans.light(tail) if assume_light_tails and unmeasured else tail
+    return tail.light() if assume_light_tails and unmeasured else tail

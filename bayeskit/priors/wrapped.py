@@ -14,6 +14,7 @@ from bayeskit.errors import InferenceError, InputError
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, first_true, inside, quietly
 from bayeskit.numerics.point import Point
 from bayeskit.numerics.quadrature import FULL, Panels, Precision
+from bayeskit.numerics.tails import tail_power
 from bayeskit.priors.base import Given, Prior, spell
 
 if TYPE_CHECKING:
@@ -217,11 +218,10 @@ class PyMCPrior(Prior):
             return 1.0 if lower < end < upper else np.inf
         low, middle, high = self.quantile([0.1, 0.5, 0.9])
         if math.isinf(end):
-            places, jacobian = middle + np.sign(end) * (high - low) * np.array([1e5, 1e6]), -1
+            order = tail_power(self._kernel, middle, np.sign(end) * (high - low), (5, 6)) - 1
         else:
-            places, jacobian = end + (middle - end) * np.array([1e-7, 1e-8]), 1
-        order = jacobian - np.diff(self._kernel(places))[0] / np.log(10)
-        return round(float(order), 3) if order < 1000 else np.inf
+            order = tail_power(self._kernel, end, middle - end, (-7, -8)) + 1
+        return round(order, 3) if order < 1000 else np.inf
 
     def widened(self, factor: float) -> Prior:
         if not isinstance(self.source, ByName):

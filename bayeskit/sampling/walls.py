@@ -14,8 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeskit.errors import InputError
-from bayeskit.expressions.propagation import propagate
-from bayeskit.expressions.spans import Span
+from bayeskit.expressions.spans import Span, propagate
 from bayeskit.expressions.syntax import Node
 from bayeskit.model.beliefs import Factor
 from bayeskit.model.draws import Draws, values_of

@@ -6,6 +6,7 @@ A "decay" is what the likelihood adds to a prior's tail order: see `Likelihood.d
 import numpy as np
 
 from bayeskit.numerics import Interval
+from bayeskit.numerics.tails import tail_shape
 from bayeskit.priors import Prior
 
 
@@ -38,8 +39,10 @@ def normal_tail_scale(slot: Prior | float) -> float:
         return 0.0
     if slot.hyperpriors or np.isfinite(slot.order(np.inf)):
         return np.inf
-    near, far = (x / np.sqrt(-2 * slot.logpdf(x)) for x in (1e20, 1e40))
-    return float(f"{far:.10g}") if far <= 1.01 * near else np.inf
+    shape, scale = tail_shape(slot.logpdf, 1e20)
+    if shape > 2 or slot.logpdf(1e21) == -np.inf:
+        return 0.0
+    return float(f"{scale / np.sqrt(2):.10g}") if shape == 2 else np.inf
 
 
 def unidentified(name: str, reason: str) -> str:
