@@ -209,11 +209,6 @@ def distribution_name(op: Any) -> str:
     return getattr(op, "_print_name", [type(op).__name__.removesuffix("RV")])[0]
 
 
-def dim_lengths(model_fgraph: Any) -> list[Any]:
-    """Return the variables that hold the dimensions' lengths in ``fgraph_from_model``'s graph."""
-    return list(model_fgraph._dim_lengths.values())
-
-
 def bambi_without_weights(model: Any, values: Array) -> Any:
     """Return an unbuilt copy of a weighted Bambi model, with ``values`` as a plain response."""
     plain = copy.copy(model)

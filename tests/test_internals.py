@@ -13,13 +13,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from nutpie.compiled_pyfunc import from_pyfunc
 from pymc.distributions import transforms
-from pymc.model.fgraph import fgraph_from_model
 from scipy import stats
 
 from bayeskit import internals
 from bayeskit.compile_cache import CheckedFiles
-from bayeskit.factories.regression.weighting import weight_rows
-from bayeskit.graph.numba_op import NumbaOp
+from bayeskit.factories.regression.bambi_model import weight_rows
+from bayeskit.graph.machine_code import NumbaOp
 from bayeskit.internals import MachineCode
 from bayeskit.sampling import kernel, nuts
 from bayeskit.sampling.compiled import CompiledDensity
@@ -102,13 +101,6 @@ def test_a_scipy_distribution_gives_its_parameters_and_what_it_wraps():
     normal = stats.Normal(mu=1, sigma=2)
     assert internals.scipy_parts(normal) == (None, {"mu": 1, "sigma": 2})
     assert type(internals.scipy_parts(stats.exp(normal))[0]) is type(normal)
-
-
-def test_a_models_graph_gives_the_lengths_of_its_dimensions():
-    with pm.Model(coords={"site": list("abc")}) as model:
-        pm.Normal("effect", dims="site")
-    [length] = internals.dim_lengths(fgraph_from_model(model)[0])
-    assert length.get_value() == 3
 
 
 def test_a_bambi_model_loses_its_weights_only_in_the_copy():

@@ -68,8 +68,7 @@ def predict_rows(fit: Fit, data: object) -> Predictions | pd.DataFrame:
             "data= needs the fit of a model that bk.regression made. A saved result does not keep "
             "that model, so fit it again."
         )
-    from bayeskit.factories.regression.likelihood import Regression
-    from bayeskit.factories.regression.simulation import Simulation, new_rows
+    from bayeskit.factories.regression.likelihood import Regression, Simulation, new_rows
 
     regression = cast(Regression, model.likelihood)
     design, draws = regression.design, regression.values(model, fit.quantities.draws)

@@ -38,21 +38,23 @@ def from_pymc(pm_model: Any, potentials: Mapping[str, str] | None = None) -> Mod
     if not (is_bambi or _is_model_of("pymc", pm_model)):
         raise InputError(f"pm_model={pm_model!r:.60} must be a pm.Model or a bambi.Model.")
 
-    from bayeskit.factories.regression.bambi_model import from_bambi, summary_of
-    from bayeskit.factories.regression.links import unclipped
-    from bayeskit.graph.censoring import complete_limits
     from bayeskit.graph.copying import frozen
-    from bayeskit.graph.potentials import roles
-    from bayeskit.graph.snapshot import Snapshot
+    from bayeskit.graph.snapshot import Snapshot, potential_roles
     from bayeskit.model.user_model import UserModel
 
     with exclusive():
         if is_bambi:
-            model, aliases = from_bambi(pm_model)
+            from bayeskit.factories.regression.bambi_model import from_bambi, summary_of
+
+            (model, aliases), summary = from_bambi(pm_model), summary_of(pm_model)
         else:
-            model, aliases = complete_limits(unclipped(frozen(pm_model))), {}
-        snapshot = Snapshot(model, aliases, roles(model, {} if potentials is None else potentials))
-    summary = summary_of(pm_model) if is_bambi else ""
+            model, aliases, summary = frozen(pm_model), {}, ""
+            if sys.modules.get("bambi"):  # it may be the PyMC model inside one of Bambi's
+                from bayeskit.factories.regression.bambi_model import unclipped
+
+                model = unclipped(model)
+        roles = potential_roles(model, {} if potentials is None else potentials)
+        snapshot = Snapshot(model, aliases, roles)
     return Model.of(UserModel(snapshot, summary=summary), **snapshot.priors)
 
 

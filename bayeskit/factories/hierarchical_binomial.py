@@ -32,7 +32,7 @@ class LogitHierarchy(RateHierarchy, IntegratedGroups):
     def build(given: Given) -> PyMCModel:
         import pymc as pm
 
-        from bayeskit.graph.effects import normal_effects
+        from bayeskit.graph.declarations import normal_effects
 
         with pm.Model(coords=given.coords, model=None) as model:
             mu, tau = given.parameter("mu"), given.parameter("tau")

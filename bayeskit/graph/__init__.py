@@ -1,18 +1,25 @@
-"""Builds a model's PyMC graph, evaluates it and compiles it. Importing this package loads PyMC.
+"""All that touches PyTensor: building, reading and compiling a ``pm.Model``. It loads PyMC.
 
-The way in is `graph_of`, which returns the `ModelGraph` that all models of one structure share.
-
-model_graph     `ModelGraph`: log densities, Deterministics and simulated data at arrays of draws
-declarations    `Given`, through which a likelihood puts its priors and data into a ``pm.Model``
-effects         Non-centred group effects for the prebuilt hierarchies
-coordinates     The centred and non-centred parameterisations, and the log density in each
-approximation   The normal approximations by which those coordinates are standardised
-machine_code    Compiling a log density, with a cache on disk
-forward         Prior draws of latent variables that respect their transforms
-equations       A model written out as text
-distributions   Reading a random variable's location and scale
-tensors         Substituting in, rewriting and evaluating PyTensor graphs
-numba_op        Numba functions as PyTensor operations
+Building: `graph_of` takes a `Blueprint` to the `ModelGraph` that all models of one structure share.
+    declarations   `Given`, through which a likelihood puts its priors and data into a ``pm.Model``
+    model_graph    `ModelGraph`: log densities, Deterministics and simulated data at arrays of draws
+    coordinates    The centred and non-centred parameterisations, and the log density in each
+    approximation  The normal approximations by which those coordinates are standardised
+    forward        Prior draws of latent variables that respect their transforms
+    machine_code   Compiling a log density, with a cache on disk
+Reading a user's model
+    copying        The one way to copy a ``pm.Model``, with substitutions
+    snapshot       `Snapshot`: a copy's variables, priors, shapes, labels and Potentials
+    layers         Which variables are group effects, and which are their scales
+    dependencies   Which unknowns each variable depends on
+    swaps          Changes of prior that need the model rewritten
+    template       The model with its numbers as inputs, so that similar models share a compile
+    tails          How far the data thin a parameter's tails
+    moments        Which moments a Deterministic has
+For both
+    equations      A model written out as text
+    distributions  A random variable's location, scale and range
+    tensors        Substituting in, rewriting and evaluating graphs
 """
 
 from bayeskit.compile_cache import import_pytensor

@@ -1,38 +1,66 @@
-"""Copies of a PyMC model that share nothing with it."""
+"""Copies of a PyMC model. `frozen` copies a user's, and `replay` repeats that with substitutions.
+
+PyMC's ``clone_model`` and ``do`` would not serve: they refuse initial values, reorder the
+variables, and share the user's arrays.
+"""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
-from pymc.logprob.transforms import CircularTransform
-from pymc.model.fgraph import fgraph_from_model, model_from_fgraph
-from pymc.model.transform.optimization import freeze_dims_and_data
+from pymc.distributions.transforms import Interval
+from pymc.logprob.transforms import CircularTransform, Transform
 from pytensor.compile import SharedVariable
-from pytensor.graph import Constant, graph_replace
-from pytensor.graph.rewriting.basic import out2in
+from pytensor.compile.ops import ViewOp, view_op
+from pytensor.graph import Constant, FunctionGraph, Variable, graph_replace
+from pytensor.graph.rewriting.basic import node_rewriter, out2in
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors, graph_inputs
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.rewriting.basic import constant_folding
+from scipy import stats
 
 from bayeskit.errors import InputError
 from bayeskit.formatting import listed
-from bayeskit.graph.tensors import PyMCModel, Tensor, evaluated, graph_work, substituted
-from bayeskit.internals import default_transform, dim_lengths
-from bayeskit.numerics import Array
-from bayeskit.process import silenced
+from bayeskit.graph.declarations import Given
+from bayeskit.graph.distributions import is_random, kind
+from bayeskit.graph.tensors import (
+    PyMCModel,
+    Tensor,
+    evaluated,
+    graph_work,
+    like,
+    retyped,
+    rewritten,
+    substituted,
+)
+from bayeskit.internals import default_transform
+from bayeskit.numerics import Array, Mask
 
-# PyMC warns against using a GP object with a copy, which nobody else can reach here.
-_GP_WARNING = "Detected variables likely created by GP"
+
+def variables_of(model: PyMCModel) -> list[Tensor]:
+    """Return a model's named variables other than its data."""
+    return [*model.free_RVs, *model.deterministics, *model.observed_RVs, *model.potentials]
 
 
+def observed_data(model: PyMCModel) -> dict[str, Array]:
+    """Return the values of each observed variable, or refuse those that NUTS cannot use."""
+    values = [model.rvs_to_values[rv] for rv in model.observed_RVs]
+    if is_random(*values):
+        raise InputError("The model draws minibatches, which NUTS cannot use. Pass all the data.")
+    names = [rv.name for rv in model.observed_RVs]
+    data = dict(zip(names, map(np.array, evaluated(*_lowered(values))), strict=True))
+    for name, array in data.items():
+        if not np.isfinite(array).all():
+            raise InputError(f"The data of {name} hold NaN or infinite values. Drop or fill them.")
+    return data
+
+
+@graph_work()
 def frozen(model: PyMCModel) -> PyMCModel:
-    """Return a copy with constant data and dimensions, keeping only numeric initial values."""
+    """Return a copy that shares nothing with the model, and has constant data and dimensions."""
     if model.parent is not None:
         raise InputError(f"{model.name!r} is nested in another model. Pass the outermost one.")
     if not model.free_RVs:
@@ -42,171 +70,176 @@ def frozen(model: PyMCModel) -> PyMCModel:
             f"The model has discrete unknowns, which NUTS cannot sample: {listed(discrete)}. Sum "
             "them out, as pm.Mixture does for labels, or drop rows whose counts are missing."
         )
-    starts = {
-        rv.name: np.array(value)
-        for rv, value in model.rvs_to_initial_values.items()
-        if value is not None and not isinstance(value, str | pytensor.graph.Variable)
-    }
-    with silenced(_GP_WARNING):
-        result = _in_order(
-            clone(_with_default_transforms(_lowered(freeze_dims_and_data(clone(model))))), model
-        )
-    for name, value in starts.items():
-        result.set_initval(result[name], value)
-    return result
-
-
-def _with_default_transforms(model: PyMCModel) -> PyMCModel:
-    """Switch default transforms back on. The posterior is the same, and NUTS meets no bound."""
-    untransformed = (rv for rv in model.free_RVs if model.rvs_to_transforms[rv] is None)
-    changes = {
-        rv: default for rv in untransformed if (default := default_transform(rv)) is not None
-    }
-    change = pm.model.transform.conditioning.change_value_transforms
-    return change(model, changes) if changes else model
-
-
-def _lowered(model: PyMCModel) -> PyMCModel:
-    """Convert a model written with ``pymc.dims`` to one of plain tensors."""
-    variables = [*model.basic_RVs, *model.deterministics, *model.potentials]
-    if all(isinstance(variable, pt.TensorVariable) for variable in variables):
-        return model
-
-    def plain(variable: Tensor) -> Tensor:
-        return pt.as_tensor(variable, allow_xtensor_conversion=True)
-
-    data = [plain(model.rvs_to_values[rv]) for rv in model.observed_RVs]
-    graphs = rewrite_graph([*map(plain, variables), *data], include=("lower_xtensor",))
-    streams = {
-        variable: pt.random.shared_rng(seed=None)
-        for variable in ancestors(graphs)
-        if variable.owner and type(variable.owner.op).__name__ == "XRNGToRNG"
-    }
-    graphs = graph_replace(graphs, streams) if streams else graphs
-    graphs = rewrite_graph(graphs, include=(), custom_rewrite=out2in(constant_folding))
-    observed = dict(zip(model.observed_RVs, evaluated(*graphs[len(variables) :]), strict=True))
+    data, named = observed_data(model), [*variables_of(model), *model.data_vars]
+    graphs = retyped(named, {variable: _detached(variable) for variable in graph_inputs(named)})
+    graphs = _lowered(rewritten(graphs, _without_view))
     with pm.Model(model=None) as result:
-        _add_coords(model)
-        for old, new in zip(variables, graphs, strict=False):
-            dims = model.named_vars_to_dims.get(old.name)
-            if old not in model.basic_RVs:
-                _declare_like(model, old, new)
-                continue
-            result.register_rv(new, old.name, observed=observed.get(old), dims=dims)
-            transforms = model.rvs_to_transforms[old], result.rvs_to_transforms[result[old.name]]
-            if len({getattr(transform, "name", None) for transform in transforms}) > 1:
-                raise InputError(f"Cannot read {old.name}'s transform. Write it without pymc.dims.")
-    return result
+        register(model, dict(zip(named, graphs, strict=True)), data)
+    return _complete_limits(result)
 
 
-def _declare_like(source: PyMCModel, old: Any, new: Any) -> None:
-    declare = pm.Potential if old in source.potentials else pm.Deterministic
-    declare(old.name, new, dims=source.named_vars_to_dims.get(old.name))
+def replay(source: PyMCModel, values: Mapping[str, Tensor], data: Mapping[str, Tensor]) -> None:
+    """Add a model's variables to the current one, with ``values`` in place of those so named."""
+    inputs = graph_inputs(variables_of(source))
+    streams = {rng: _detached(rng) for rng in inputs if isinstance(rng.type, RandomType)}
+    _replay(source, streams | {source[name]: value for name, value in values.items()}, data)
 
 
-def _add_coords(source: PyMCModel) -> None:
+def rebuilt(
+    source: PyMCModel, given: Given, data: Mapping[str, Tensor], numbers: Collection[str] = ()
+) -> PyMCModel:
+    """Return a copy with the priors and known values that ``given`` has, and these ``numbers``."""
+    with pm.Model(coords=given.coords, model=None) as model:
+        free = (rv.name for rv in source.free_RVs)
+        values = {name: given.parameter(name) for name in free if given.has_parameter(name)}
+        values |= {name: given.data(name) for name in numbers}
+        replay(
+            source, values, data or {rv.name: given.observed(rv.name) for rv in source.observed_RVs}
+        )
+    return model
+
+
+def without(source: PyMCModel, potentials: Collection[str]) -> PyMCModel:
+    """Return a copy without these Potentials."""
+    with pm.Model(model=None) as model:
+        replay(source, {}, observed_data(source))
+    for name in potentials:
+        model.potentials.remove(model.named_vars.pop(name))
+        model.named_vars_to_dims.pop(name, None)
+    return model
+
+
+def rewired(source: PyMCModel, name: str, declare: Callable[[Tensor], Tensor]) -> PyMCModel:
+    """Return a copy with one unknown declared anew by ``declare``, which gets the old variable."""
+    data = observed_data(source)
+    with pm.Model(model=None) as both:
+        replay(source, {}, data)
+        places = {rv: place for place, rv in enumerate(both.free_RVs)}
+        old = both.named_vars.pop(name)
+        both.named_vars_to_dims.pop(name, None)
+        new = declare(old)
+    both.free_RVs.sort(key=lambda rv: places.get(rv, places[old]))
+    with pm.Model(model=None) as model:
+        _replay(both, {old: new}, data)
+    return model
+
+
+def _replay(source: PyMCModel, swaps: Mapping[Tensor, Tensor], data: Mapping[str, Tensor]) -> None:
+    kept = [variable for variable in variables_of(source) if variable not in swaps]
+    register(source, dict(zip(kept, substituted(kept, swaps), strict=True)), data)
+
+
+def register(
+    source: PyMCModel, copies: Mapping[Tensor, Tensor], data: Mapping[str, Tensor]
+) -> None:
+    """Add each variable's copy to the current model, in the role that it has in ``source``."""
     target = pm.modelcontext(None)
     for dim, labels in source.coords.items():
         if dim not in target.coords:
-            target.add_coord(dim, labels, length=int(evaluated(source.dim_lengths[dim])[0]))
-
-
-@contextmanager
-def _starts_set_aside(model: PyMCModel) -> Iterator[None]:
-    starts = model.rvs_to_initial_values
-    with graph_work():
-        kept = dict(starts)
-        starts.update(dict.fromkeys(kept))
-        try:
-            yield
-        finally:
-            starts.update(kept)
-
-
-def clone(model: PyMCModel) -> PyMCModel:
-    """Return a copy that shares no arrays and has no initial values, which PyMC cannot copy."""
-    with silenced(_GP_WARNING):
-        with _starts_set_aside(model):
-            graph, _ = fgraph_from_model(model)
-        named = {v for v in graph.inputs if v.name in model.named_vars}
-        named |= set(dim_lengths(graph))
-        arrays = [(v, _detached(v)) for v in graph_inputs(graph.outputs) if v not in named]
-        graph.replace_all([pair for pair in arrays if pair[1] is not None], import_missing=True)
-        result = model_from_fgraph(graph, mutate_fgraph=True)
-        # The circular transform is periodic, so NUTS could wander from period to period.
-        circle = pm.distributions.transforms.Interval(-np.pi, np.pi)
-        changes = {
-            rv: circle
-            for rv, transform in result.rvs_to_transforms.items()
-            if isinstance(transform, CircularTransform)
-        }
-        change = pm.model.transform.conditioning.change_value_transforms
-        return _in_order(change(result, changes) if changes else result, model)
-
-
-def _in_order(result: PyMCModel, model: PyMCModel) -> PyMCModel:
-    """Sort a copy's variables as they were declared, since PyMC's copying reorders them."""
-    order = {v.name: place for place, v in enumerate(model.basic_RVs + model.deterministics)}
-    for variables in (result.free_RVs, result.observed_RVs, result.deterministics):
-        variables.sort(key=lambda variable: order[variable.name])
-    return result
-
-
-def _detached(variable: Tensor) -> Any:
-    if isinstance(variable, SharedVariable) and not isinstance(variable.type, RandomType):
-        return variable.type.make_constant(variable.get_value())
-    if isinstance(variable, Constant) and np.size(variable.data) > 1:
-        return variable.type.make_constant(copy.deepcopy(variable.data), variable.name)
-    return None
-
-
-def replay(source: PyMCModel, values: Mapping[str, Any], data: Mapping[str, Any]) -> None:
-    """Add a model's variables to the current one, with ``values`` in place of some unknowns."""
-    copied = with_starts(source)
-    swaps = {copied[name]: value for name, value in values.items()}
-    _register(copied, swaps, data)
-
-
-def rewired(
-    source: pm.Model, name: str, declare: Callable[[Tensor], Tensor], data: Mapping[str, Array]
-) -> pm.Model:
-    """Return a copy with one unknown declared anew by ``declare``, which gets the old variable."""
-    copied = with_starts(source)
-    old, declared = copied.named_vars.pop(name), list(copied.free_RVs)
-    copied.named_vars_to_dims.pop(name, None)
-    with copied:
-        new = declare(old)
-    places = {rv: place for place, rv in enumerate(declared)}
-    copied.free_RVs.sort(key=lambda rv: places.get(rv, places[old]))
-    with pm.Model(model=None) as result:
-        _register(copied, {old: new}, data)
-    return result
-
-
-def with_starts(source: pm.Model) -> pm.Model:
-    """Return a `clone` that keeps the initial values."""
-    copied = clone(source)
-    for rv, start in source.rvs_to_initial_values.items():
-        copied.rvs_to_initial_values[copied[rv.name]] = start
-    return copied
-
-
-def _register(source: pm.Model, swaps: Mapping[Tensor, Tensor], data: Mapping[str, Array]) -> None:
-    every = (*source.basic_RVs, *source.deterministics, *source.potentials)
-    kept = [variable for variable in every if variable not in swaps]
-    redeclare(source, dict(zip(kept, substituted(kept, swaps), strict=True)), data)
-
-
-def redeclare(source: pm.Model, remade: Mapping[Tensor, Tensor], data: Mapping[str, Array]) -> None:
-    """Add each remade variable to the current model, in the role that it has in ``source``."""
-    target = pm.modelcontext(None)
-    _add_coords(source)
-    for old, new in remade.items():
+            [length] = evaluated(source.dim_lengths[dim])
+            target.add_coord(dim, labels, length=pt.constant(int(length), dtype="int64"))
+    taken = {copies.get(rv) for rv in source.basic_RVs}
+    for old, new in copies.items():
         name, dims = old.name, source.named_vars_to_dims.get(old.name)
         if old in source.free_RVs:
-            transform, start = source.rvs_to_transforms[old], source.rvs_to_initial_values.get(old)
+            start, transform = source.rvs_to_initial_values.get(old), _transform(source, old, new)
+            start = None if isinstance(start, str | Variable | None) else np.array(start)
             target.register_rv(new, name, dims=dims, default_transform=transform, initval=start)
         elif old in source.observed_RVs:
             target.register_rv(new, name, observed=data[name], dims=dims)
         else:
-            _declare_like(source, old, new)
+            if old not in source.data_vars:
+                new = view_op(new) if new in taken or not new.owner else new
+                (target.potentials if old in source.potentials else target.deterministics).append(
+                    new
+                )
+            new.name = name
+            target.add_named_variable(new, dims)
+            taken.add(new)
+
+
+def _transform(source: PyMCModel, old: Tensor, new: Tensor) -> Transform | None:
+    """Return a copy's transform. The default stands in for none, so that NUTS meets no bound."""
+    chosen = source.rvs_to_transforms[old]
+    if chosen is None or not isinstance(old, pt.TensorVariable):
+        default = default_transform(new)
+        if chosen is not None and chosen.name != getattr(default, "name", None):
+            raise InputError(f"Cannot read {old.name}'s transform. Write it without pymc.dims.")
+        chosen = default
+    # The circular transform is periodic, so NUTS could wander from period to period.
+    return Interval(-np.pi, np.pi) if isinstance(chosen, CircularTransform) else chosen
+
+
+def _detached(variable: Tensor) -> Tensor:
+    """Return a graph's input with a copy of its value. Data become a constant."""
+    if isinstance(variable.type, RandomType):
+        return copy.deepcopy(variable)
+    if isinstance(variable, SharedVariable):
+        return variable.type.make_constant(variable.get_value(), variable.name)
+    if isinstance(variable, Constant) and (variable.name or np.size(variable.data) > 1):
+        return variable.type.make_constant(copy.deepcopy(variable.data), variable.name)
+    return variable
+
+
+@node_rewriter([ViewOp])  # type: ignore[untyped-decorator]
+def _without_view(_graph: object, node: Tensor) -> list[Tensor]:
+    """Drop the operation that ``pm.Deterministic`` adds, so that no reader need look past it."""
+    return [node.inputs[0]]
+
+
+def _lowered(graphs: Sequence[Tensor]) -> Sequence[Tensor]:
+    """Convert graphs that were written with ``pymc.dims`` to those of plain tensors."""
+    if not any(hasattr(graph.type, "dims") for graph in graphs):
+        return graphs
+    graphs = [pt.as_tensor(graph, allow_xtensor_conversion=True) for graph in graphs]
+    graphs = rewrite_graph(graphs, include=("lower_xtensor",))
+    streams = {
+        variable: pt.random.shared_rng(seed=None)
+        for variable in ancestors(graphs)
+        if variable.owner and kind(variable) == "XRNGToRNG"
+    }
+    graphs = graph_replace(graphs, streams) if streams else graphs
+    return rewrite_graph(graphs, include=(), custom_rewrite=out2in(constant_folding))
+
+
+def _complete_limits(model: PyMCModel) -> PyMCModel:
+    """Give a censored variable's uncensored rows limits too, in place.
+
+    The likelihood needs none, but in replicates those rows would run past the end of the study.
+    """
+    for rv in model.observed_RVs:
+        if kind(rv) != "CensoredRV":
+            continue
+        distribution, *limits = rv.owner.inputs[:3]
+        if is_random(*limits, model.rvs_to_values[rv]):
+            continue
+        values, lower, upper = evaluated(model.rvs_to_values[rv], *limits)
+        for place, sign, limit in ((1, -1.0, lower), (2, 1.0, upper)):
+            if limit.shape != values.shape:
+                continue
+            censored = limit == values
+            if censored.any() and np.isinf(limit[~censored]).all():
+                is_count = distribution.dtype.startswith("int")
+                flipped = sign * values.ravel().astype(limit.dtype)
+                drawn = sign * _upper_limits(flipped, censored.ravel(), is_count)
+                new = like(limits[place - 1], drawn.reshape(values.shape))
+                graph = FunctionGraph(outputs=[rv], clone=False)
+                graph.change_node_input(rv.owner, place, new, import_missing=True)
+    return model
+
+
+def _upper_limits(values: Array, censored: Mask, is_count: bool) -> Array:
+    """Draw each uncensored row's limit from those at or beyond its value.
+
+    The limits' distribution is the Kaplan-Meier estimate, with censoring as the event. So if a
+    study ended at one time, every row gets that time.
+    """
+    # An uncensored row was seen to end before any limit that it ties with.
+    just_before = np.nextafter(values, -np.inf)
+    sample = stats.CensoredData(uncensored=values[censored], right=just_before[~censored])
+    curve = stats.ecdf(sample).sf
+    # The seed is fixed, since the same data must always give the same model.
+    levels = curve.evaluate(just_before) * np.random.default_rng(0).random(len(values))
+    drawn = np.append(curve.quantiles, np.inf)[np.searchsorted(-curve.probabilities, -levels)]
+    beyond = values + 1 if is_count else np.nextafter(values, np.inf)
+    return np.where(censored, values, np.maximum(drawn, beyond))

@@ -9,8 +9,7 @@ from pytensor.graph import Apply, Variable
 from pytensor.graph.traversal import ancestors, walk
 
 from bayeskit.errors import InputError
-from bayeskit.graph.constraints import log_mass
-from bayeskit.graph.distributions import is_random, kind
+from bayeskit.graph.distributions import is_random, kind, log_mass
 from bayeskit.graph.snapshot import Snapshot
 from bayeskit.graph.tensors import evaluated, like
 from bayeskit.structure import Structure

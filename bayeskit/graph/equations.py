@@ -16,7 +16,7 @@ import pytensor.tensor as pt
 from pytensor.graph import Constant
 from pytensor.graph.traversal import ancestors, walk
 
-from bayeskit.graph.layers import operation
+from bayeskit.graph.distributions import operation
 from bayeskit.graph.tensors import PyMCModel
 from bayeskit.internals import distribution_name
 from bayeskit.priors.tensors import Tensor, evaluated, kind, parameters

@@ -5,14 +5,15 @@ from typing import Any
 
 from pytensor.graph import FunctionGraph
 from pytensor.graph.traversal import ancestors
-from pytensor.tensor.elemwise import Elemwise
 
 from bayeskit.graph.distributions import (
     LOCATION_SCALE,
     is_random,
     kind,
     location_and_scale,
+    operation,
     parameters,
+    unknowns_in,
 )
 from bayeskit.graph.tensors import PyMCModel, Tensor, evaluated
 from bayeskit.numerics import REAL, Interval
@@ -24,11 +25,6 @@ _REARRANGING = {
 }
 _PRODUCTS = {"Mul", "Dot"}
 _POSITIVE = {"Exp", "Softplus"}
-
-
-def operation(node: Any) -> str:
-    op = node.op
-    return type(op.scalar_op if isinstance(op, Elemwise) else getattr(op, "core_op", op)).__name__
 
 
 class Layers:
@@ -53,8 +49,7 @@ class Layers:
 
     def sources(self, *graphs: Tensor) -> set[str]:
         """Return the names of the unknowns that these graphs depend on directly."""
-        free = self.model.free_RVs
-        return {v.name for v in ancestors(graphs, blockers=free) if v in free}
+        return {rv.name for rv in unknowns_in(self.model, graphs)}
 
     def is_dependent_prior(self, name: str) -> bool:
         """Whether a prior depends only on parameters of the likelihood, as b ~ Normal(0, sigma).

@@ -2,7 +2,7 @@
 
 Rewriting a graph takes most of a short analysis, so the cache is keyed by a digest of the graph
 before any rewrite. A graph that holds a user's Python code is not cached, since that code may have
-changed.
+changed. `NumbaOp` lets a graph call one of our Numba functions.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from __future__ import annotations
 import hashlib
 import io
 import pickle
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -19,14 +19,16 @@ from typing import Any
 
 import pytensor
 import pytensor.tensor as pt
-from pytensor.gradient import NullTypeGradError
-from pytensor.graph import Variable
+from pytensor.gradient import NullTypeGradError, grad_undefined
+from pytensor.graph import Apply, Op, Variable
 from pytensor.graph.fg import AbstractFunctionGraph
 
+from bayeskit import internals
 from bayeskit.compile_cache import CheckedFiles, package_digest
 from bayeskit.errors import InputError
 from bayeskit.graph.tensors import Tensor, flattened, stabilised
 from bayeskit.internals import MachineCode
+from bayeskit.numerics import Array
 
 _LIBRARIES = ("pytensor", "pymc", "numpy", "scipy")
 # A change to any of these can change the compiled code.
@@ -99,3 +101,32 @@ class _GraphPickler(pickle.Pickler):
             if package not in (*_LIBRARIES, "builtins"):
                 raise pickle.PicklingError(value)
         return NotImplemented
+
+
+class NumbaOp(Op):  # type: ignore[misc]
+    """An operation that calls ``function`` on arrays, for a new array of the given shape."""
+
+    __props__ = ("function", "shape")
+
+    def __init__(self, function: Callable[..., Array], shape: tuple[int, ...]) -> None:
+        self.function, self.shape = function, shape
+
+    def make_node(self, *inputs: Tensor) -> Apply:
+        output = pt.tensor(dtype="float64", shape=self.shape)
+        return Apply(self, [pt.as_tensor(value) for value in inputs], [output])
+
+    def perform(self, node: Apply, inputs: Sequence[Array], outputs: list[list[Array]]) -> None:
+        outputs[0][0] = self.function(*inputs)
+
+
+class ValueAndGradient(NumbaOp):
+    """An operation whose output is a value, followed by its gradient in the first input."""
+
+    def pullback(
+        self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], cotangents: Sequence[Tensor]
+    ) -> list[Tensor]:
+        data = [grad_undefined(self, index, inputs[index]) for index in range(1, len(inputs))]
+        return [cotangents[0][0] * outputs[0][1:], *data]
+
+
+internals.register_numba_op(NumbaOp)

@@ -3,32 +3,31 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob import conditional_logp
-from pymc.pytensorf import reseed_rngs
 from pytensor.graph.traversal import ancestors
 
 from bayeskit.blueprint import Blueprint
-from bayeskit.errors import InputError
+from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.graph.approximation import Approximation
 from bayeskit.graph.coordinates import Coordinates
 from bayeskit.graph.declarations import Given
-from bayeskit.graph.distributions import is_random, parameters
+from bayeskit.graph.distributions import is_random, parameters, unknowns_in
+from bayeskit.graph.forward import PriorSampler
 from bayeskit.graph.tensors import (
     Batched,
     PyMCModel,
+    RandomFunction,
     Tensor,
-    data_inputs,
     evaluated,
     graph_work,
-    random_function,
     saturates,
     stabilised,
     substituted,
@@ -42,18 +41,13 @@ _graphs: OrderedDict[Hashable, ModelGraph] = OrderedDict()
 type Values = Mapping[str, Array]  # of each free variable on its constrained scale, a row a draw
 
 
-@runtime_checkable
-class KeepsGraphs(Protocol):
-    """An object whose ``build`` holds its data, so it caches its graphs and frees them itself."""
-
-    @property
-    def graphs(self) -> OrderedDict[Hashable, ModelGraph]: ...
-
-
 def graph_of(blueprint: Blueprint) -> ModelGraph:
-    """Return the graph of a model's structure, building it only the first time."""
+    """Return the graph of a model's structure, building it only the first time.
+
+    If ``build`` is a method, its object holds data. It then keeps the ``graphs``, and frees them.
+    """
     structure, builder = blueprint.key, getattr(blueprint.build, "__self__", None)
-    graphs = builder.graphs if isinstance(builder, KeepsGraphs) else _graphs
+    graphs = getattr(builder, "graphs", _graphs)
     with graph_work():
         graph = graphs.pop(structure, None) or ModelGraph(blueprint)
         graphs[structure] = graph
@@ -86,8 +80,8 @@ class ModelGraph:
         self.model = self._given.model()
         self.cache: dict[str, Any] = {}  # what other modules compile from this graph
         self._functions: dict[Hashable, Batched] = {}
-        self._simulators: dict[Hashable, tuple[Any, list[Tensor], list[str]]] = {}
-        self.prior_samplers: dict[str, Any] = {}  # those that `forward.draw_latent` has compiled
+        self._simulators: dict[Hashable, RandomFunction] = {}
+        self._priors: dict[str, PriorSampler] = {}
 
     @property
     def free_names(self) -> list[str]:
@@ -231,21 +225,40 @@ class ModelGraph:
 
     def simulate(self, rng: np.random.Generator, values: Values, numbers: Data) -> dict[str, Array]:
         """Simulate data given one value of some free variables, drawing the rest from priors."""
-        model = self.model
-        given = [rv for rv in model.free_RVs if rv.name in values]
+        observed = self.model.observed_RVs
+        given = tuple(rv for rv in self.model.free_RVs if rv.name in values)
         with graph_work():  # the function holds its random state
-            if (key := tuple(given)) not in self._simulators:
-                self._simulators[key] = self._simulator(given, numbers)
-            function, streams, names = self._simulators[key]
-            reseed_rngs(streams, int(rng.integers(2**63)))
-            results = function(
-                *(values[rv.name] for rv in given), *(np.asarray(numbers[n]) for n in names)
-            )
-        return dict(zip((rv.name for rv in model.observed_RVs), results, strict=True))
+            if given not in self._simulators:
+                inputs = {rv: rv.type() for rv in given}
+                outputs = substituted(observed, inputs)
+                self._simulators[given] = RandomFunction([*inputs.values()], outputs, numbers)
+            self._simulators[given].reseed(rng)
+            results = self._simulators[given]([values[rv.name] for rv in given], numbers)
+        return dict(zip((rv.name for rv in observed), results, strict=True))
 
-    def _simulator(self, given: list[Tensor], numbers: Data) -> tuple[Any, list[Tensor], list[str]]:
-        data = [tensor for tensor in data_inputs(self.model.observed_RVs) if tensor.name in numbers]
-        inputs = {tensor: tensor.type() for tensor in (*given, *data)}
-        observed = substituted(self.model.observed_RVs, inputs)
-        function, streams = random_function(list(inputs.values()), observed)
-        return function, streams, [tensor.name for tensor in data]
+    def draw_latent(
+        self,
+        wanted: Collection[str],
+        values: Values,
+        numbers: Data,
+        count: int,
+        rng: np.random.Generator,
+    ) -> dict[str, Array]:
+        """Draw the free variables that ``wanted`` depends on and ``values`` lacks, a row a draw."""
+        model, known = self.model, dict(values)
+
+        def draw_ancestors(variables: list[Tensor]) -> None:
+            for rv in unknowns_in(model, variables):
+                if rv.name not in known:
+                    draw_ancestors(rv.owner.inputs)
+                    if rv.name not in self._priors:
+                        self._priors[rv.name] = PriorSampler(model, rv, numbers)
+                    known[rv.name] = self._priors[rv.name].draw(known, numbers, count, rng)
+
+        try:
+            with graph_work():
+                draw_ancestors([model[name] for name in wanted])
+        except (NotImplementedError, ValueError) as error:
+            reason = str(error).partition("\n")[0]
+            raise NotApplicableError(f"This model's prior cannot be simulated: {reason}") from error
+        return {name: rows for name, rows in known.items() if name not in values}

@@ -21,9 +21,9 @@ from bayeskit.graph.distributions import (
     is_random,
     kind,
     location_and_scale,
+    operation,
     parameters,
 )
-from bayeskit.graph.layers import operation
 from bayeskit.graph.snapshot import Snapshot
 from bayeskit.numerics import REAL, Interval
 from bayeskit.priors import Prior

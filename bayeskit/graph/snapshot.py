@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import OrderedDict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,18 +12,19 @@ import cloudpickle
 import numpy as np
 import pymc as pm
 from pymc.initial_point import make_initial_point_expression
-from pytensor.graph import graph_replace
+from pytensor.graph.traversal import ancestors
 
-from bayeskit.errors import InputError
-from bayeskit.graph import Given, ModelGraph, PyMCModel, constraints
-from bayeskit.graph.constraints import MAX_ELEMENTS
-from bayeskit.graph.copying import replay
-from bayeskit.graph.distributions import is_random, kind
+from bayeskit.errors import InputError, refuse_trace, unknown_name
+from bayeskit.graph import distributions
+from bayeskit.graph.copying import observed_data, rebuilt, without
+from bayeskit.graph.declarations import Given
+from bayeskit.graph.distributions import MAX_ELEMENTS, kind
 from bayeskit.graph.layers import Layers
-from bayeskit.graph.tensors import Tensor, evaluated, like
+from bayeskit.graph.tensors import PyMCModel, Tensor, evaluated, graph_work, substituted
 from bayeskit.numerics import REAL, Array, Interval
 from bayeskit.priors import Flat, Ordered, Prior, Truncated
 from bayeskit.priors.pymc_reading import priors_of, require_density, whole_prior
+from bayeskit.structure import LIKELIHOOD, PRIOR
 from bayeskit.variable import Axes, element_labels
 
 MAX_DERIVED = 10_000  # elements of a Deterministic, past which its draws are not kept
@@ -53,13 +54,13 @@ class Snapshot:
         self, model: PyMCModel, aliases: Mapping[str, str], potentials: Mapping[str, str]
     ) -> None:
         self.model, self.aliases, self.potentials = model, aliases, potentials
-        self._constants: dict[Any, Array] = {}
-        self.memo: dict[Any, Any] = {}  # results that do not depend on the choice of priors
+        self._cache: dict[Hashable, Any] = {}
         ranges = {
-            rv.name: constraints.range_of(rv, model.rvs_to_transforms[rv]) for rv in model.free_RVs
+            rv.name: distributions.range_of(rv, model.rvs_to_transforms[rv])
+            for rv in model.free_RVs
         }
         self.layers = Layers(model, ranges)
-        self.data = _data(model)
+        self.data = observed_data(model)
         starts, unconstrained_starts, shapes = _initial_values(model)
         self.unknowns = {
             name: self._unknown(model[name], ranges[name], starts[name], unconstrained_starts[name])
@@ -84,7 +85,7 @@ class Snapshot:
 
     def __getstate__(self) -> bytes:
         """Use cloudpickle, since pickle refuses a PyMC model, and leave the caches behind."""
-        return cloudpickle.dumps(vars(self) | {"memo": {}, "_constants": {}})
+        return cloudpickle.dumps(vars(self) | {"_cache": {}})
 
     def __setstate__(self, state: bytes) -> None:
         vars(self).update(cloudpickle.loads(state))
@@ -95,18 +96,18 @@ class Snapshot:
         transform = self.model.rvs_to_transforms[rv]
         if not start.size:
             raise InputError(f"{rv.name} has the shape {start.shape}, with no elements. Drop it.")
-        if not constraints.is_elementwise(transform):
+        if not distributions.is_elementwise(transform):
             return Unknown(
                 limits, (), start, unconstrained_start, f"has the {transform.name} transform"
             )
         if "LKJ" in kind(rv):
             return Unknown(limits, (), start, unconstrained_start, "is a correlation matrix")
-        is_uniform = kind(rv) == "UniformRV" and not constraints.truncates_support(rv, transform)
-        if constraints.has_random_bounds(rv, transform) and not is_uniform:
+        is_uniform = kind(rv) == "UniformRV" and not distributions.truncates_support(rv, transform)
+        if distributions.has_random_bounds(rv, transform) and not is_uniform:
             return Unknown(
                 limits, (), start, unconstrained_start, "has bounds that depend on other unknowns"
             )
-        ends = np.broadcast_arrays(*constraints.element_ranges(rv, transform), start)[:2]
+        ends = np.broadcast_arrays(*distributions.element_ranges(rv, transform), start)[:2]
         ranges = tuple(zip(*(end.ravel().tolist() for end in ends), strict=True))
         if len(set(ranges)) == 1:
             ranges = ()
@@ -129,17 +130,23 @@ class Snapshot:
 
     def build(self, given: Given) -> PyMCModel:
         """Rebuild the model with the priors or the known values that ``given`` has."""
-        with pm.Model(coords=given.coords, model=None) as model:
-            swapped = {
-                name: given.parameter(name) for name in self.unknowns if given.has_parameter(name)
-            }
-            replay(self.model, swapped, self.data)
-        return model
+        return rebuilt(self.model, given, self.data)
 
     @property
-    def graphs(self) -> OrderedDict[Hashable, ModelGraph]:
+    def graphs(self) -> OrderedDict[Hashable, object]:
         """Return the cache of the graphs that were made by `build`."""
-        return self.memo.setdefault("graphs", OrderedDict())
+        return self.cached("graphs", OrderedDict)
+
+    def cached[T](self, key: Hashable, make: Callable[[], T]) -> T:
+        """Compute once something that does not depend on the choice of priors."""
+        if key not in self._cache:
+            self._cache[key] = make()
+        return self._cache[key]
+
+    def without_potentials(self, names: Collection[str]) -> Snapshot:
+        kept = {name: role for name, role in self.potentials.items() if name not in names}
+        with graph_work():
+            return Snapshot(without(self.model, names), self.aliases, kept)
 
     def describe_aliases(self) -> list[str]:
         return [
@@ -149,9 +156,7 @@ class Snapshot:
 
     def constant(self, variable: Tensor) -> Array:
         """Return the value of a part of the graph that depends on no unknown."""
-        if variable not in self._constants:
-            [self._constants[variable]] = evaluated(variable)
-        return self._constants[variable]
+        return self.cached(variable, lambda: evaluated(variable)[0])
 
     def constraint(self, parameter: str) -> Interval:
         """Return the interval to which a new prior for the parameter is truncated."""
@@ -171,14 +176,17 @@ class Snapshot:
 
     def prior(self, name: str) -> Prior:
         """Return the prior of a whole top-level variable, whatever its distribution."""
-        if ("prior", name) not in self.memo:
+
+        def read() -> Prior:
             rv, shape = self.model[name], self.unknowns[name].start.shape
             found, transform = whole_prior(rv, shape), self.model.rvs_to_transforms[rv]
-            if constraints.ordering(transform):
-                limits = constraints.ordered_range(rv, transform)
-                found = Ordered(constraints.confined(found, limits))
-            self.memo["prior", name] = found
-        return self.memo["prior", name]
+            if not distributions.ordering(transform):
+                return found
+            return Ordered(
+                distributions.confined(found, distributions.ordered_range(rv, transform))
+            )
+
+        return self.cached(("prior", name), read)
 
     def start(self, parameter: str) -> Array:
         """Return a parameter's initial value, as a number or a flat array."""
@@ -209,13 +217,13 @@ class Snapshot:
 def _within_ranges(priors: tuple[Prior, ...], ranges: tuple[Interval, ...]) -> tuple[Prior, ...]:
     """Truncate priors to ranges. Either tuple has one entry, or one for each element."""
     if len(ranges) == 1:
-        return tuple(constraints.confined(prior, ranges[0]) for prior in priors)
+        return tuple(distributions.confined(prior, ranges[0]) for prior in priors)
     if not priors or len(ranges) > MAX_ELEMENTS:
         return ()
     return tuple(
         Truncated(prior, *limits)
         if isinstance(prior, Flat)
-        else constraints.confined(prior, limits)
+        else distributions.confined(prior, limits)
         for prior, limits in zip(priors * (len(ranges) // len(priors)), ranges, strict=True)
     )
 
@@ -224,17 +232,6 @@ def _plain(label: Any) -> Any:
     if isinstance(label, tuple):  # from a MultiIndex
         return ", ".join(map(str, label))
     return label.item() if isinstance(label, np.number | np.str_) else label
-
-
-def _data(model: PyMCModel) -> dict[str, Array]:
-    values = [model.rvs_to_values[rv] for rv in model.observed_RVs]
-    if is_random(*values):
-        raise InputError("The model draws minibatches, which NUTS cannot use. Pass all the data.")
-    data = dict(zip((rv.name for rv in model.observed_RVs), evaluated(*values), strict=True))
-    for name, array in data.items():
-        if not np.isfinite(array).all():
-            raise InputError(f"The data of {name} hold NaN or infinite values. Drop or fill them.")
-    return data
 
 
 def _initial_values(model: PyMCModel) -> tuple[dict[str, Array], dict[str, Array], dict[str, Any]]:
@@ -248,12 +245,40 @@ def _initial_values(model: PyMCModel) -> tuple[dict[str, Array], dict[str, Array
     )
     unconstrained_starts = evaluated(*starts)
     values = [model.rvs_to_values[rv] for rv in free]
-    swaps = {
-        value: like(value, start) for value, start in zip(values, unconstrained_starts, strict=True)
-    }
+    swaps = dict(zip(values, unconstrained_starts, strict=True))
     graphs = model.replace_rvs_by_values([*free, *model.deterministics])
-    results = evaluated(*graph_replace(graphs, swaps, strict=False))
+    results = evaluated(*substituted(graphs, swaps))
     constrained = {rv.name: result.astype(float) for rv, result in zip(free, results, strict=False)}
     derived = zip(model.deterministics, results[len(free) :], strict=True)
     shapes = {variable.name: result.shape for variable, result in derived}
     return constrained, dict(zip(constrained, unconstrained_starts, strict=True)), shapes
+
+
+def potential_roles(model: pm.Model, declared: object) -> dict[str, str]:
+    """Return each Potential's role: as declared, or else as the model shows it, or else "".
+
+    A Potential is likelihood if it uses an observed variable, or if nothing else can hold data.
+    """
+    refuse_trace(declared)
+    if not isinstance(declared, Mapping):
+        raise InputError(
+            f"potentials={declared!r:.60} must map each Potential's name to "
+            '"prior" or "likelihood", as in {"shrink": "prior"}.'
+        )
+    names = [potential.name for potential in model.potentials]
+    for name, role in declared.items():
+        if not names:
+            raise InputError(
+                f"potentials= names {name!r}, but the model has no Potential. Drop it."
+            )
+        if name not in names:
+            raise unknown_name("Potential", name, names)
+        if not isinstance(role, str) or role not in (PRIOR, LIKELIHOOD):
+            raise InputError(f'potentials[{name!r}]={role!r:.60} must be "prior" or "likelihood".')
+    observed = set(model.observed_RVs)
+    alone = len(names) == 1 and not observed
+    shown = {
+        potential.name: LIKELIHOOD if alone or observed.intersection(ancestors([potential])) else ""
+        for potential in model.potentials
+    }
+    return shown | dict(declared)

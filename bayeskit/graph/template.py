@@ -13,13 +13,13 @@ from functools import lru_cache
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.graph.traversal import ancestors, graph_inputs, toposort
+from pytensor.graph.traversal import ancestors, graph_inputs
 
-from bayeskit.graph import Given, PyMCModel
-from bayeskit.graph.copying import redeclare, replay, with_starts
+from bayeskit.graph.copying import rebuilt, register, variables_of
+from bayeskit.graph.declarations import Given
 from bayeskit.graph.distributions import parameters
 from bayeskit.graph.snapshot import Snapshot
-from bayeskit.graph.tensors import Tensor, flattened, graph_work, stabilised
+from bayeskit.graph.tensors import PyMCModel, Tensor, flattened, graph_work, retyped, stabilised
 from bayeskit.numerics import Array
 
 _LONGEST_SHAPE = 3  # a vector of so few integers may be a shape, whose length must be known
@@ -57,14 +57,7 @@ class Template:
             return template if only is not None or _has_gradient(template) else None
 
     def __call__(self, given: Given) -> PyMCModel:
-        source = self.model
-        with pm.Model(coords=given.coords, model=None) as model:
-            free = (rv.name for rv in source.free_RVs)
-            values = {name: given.parameter(name) for name in free if given.has_parameter(name)}
-            values |= {name: given.data(name) for name in self.numbers}
-            observed = self.data or {rv.name: given.observed(rv.name) for rv in source.observed_RVs}
-            replay(source, values, observed)
-        return model
+        return rebuilt(self.model, given, self.data, self.numbers)
 
 
 @lru_cache(maxsize=16)
@@ -87,8 +80,7 @@ def _has_gradient(template: Template) -> bool:
 def _with_inputs(
     snapshot: Snapshot, only: Collection[str] | None
 ) -> tuple[PyMCModel, dict[str, Array]]:
-    source = with_starts(snapshot.model)
-    variables = [*source.basic_RVs, *source.deterministics, *source.potentials]
+    source, variables = snapshot.model, variables_of(snapshot.model)
     roots = variables if only is None else [source[name] for name in only]
     constants = [tensor for tensor in graph_inputs(roots) if _is_number(tensor)]
     fixed = set(ancestors([size for rv in source.free_RVs for size in _sizes(rv)]))
@@ -109,16 +101,10 @@ def _with_inputs(
                 )
                 if values.ndim == 1 and len(values) <= _LONGEST_SHAPE:
                     new[constant] = pt.specify_shape(new[constant], values.shape)
-        for node in toposort(variables):
-            inputs = [new.get(operand, operand) for operand in node.inputs]
-            remade = node.clone_with_new_inputs(inputs, strict=False)  # so that shapes are free
-            new |= zip(node.outputs, remade.outputs, strict=True)
         observed = snapshot.data
         if only is None:
             observed = {name: data(f"{name}_data", values) for name, values in observed.items()}
-        redeclare(
-            source, {variable: new.get(variable, variable) for variable in variables}, observed
-        )
+        register(source, dict(zip(variables, retyped(variables, new), strict=True)), observed)
     return model, numbers
 
 

@@ -10,7 +10,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
-from pymc.pytensorf import rewrite_pregrad
+from pymc.pytensorf import reseed_rngs, rewrite_pregrad
 from pytensor.compile import SharedVariable
 from pytensor.graph import Constant, FunctionGraph, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
@@ -48,13 +48,26 @@ def substituted(graphs: Sequence[Tensor], swaps: Mapping[Tensor, Tensor]) -> lis
     This is several times quicker than ``graph_replace``, since it copies only the nodes that depend
     on a replaced variable, and each of them once.
     """
-    replaced = {old: like(old, new) for old, new in swaps.items()}
+    replaced = {
+        old: new if getattr(new, "type", None) == old.type else like(old, new)
+        for old, new in swaps.items()
+    }
     for node in toposort(graphs, blockers=swaps):
         if not replaced.keys().isdisjoint(node.inputs):
             copy = node.clone()
             copy.inputs = [replaced.get(operand, operand) for operand in node.inputs]
             for old, new in zip(node.outputs, copy.outputs, strict=True):
                 replaced.setdefault(old, new)
+    return [replaced.get(graph, graph) for graph in graphs]
+
+
+def retyped(graphs: Sequence[Tensor], swaps: Mapping[Tensor, Tensor]) -> list[Tensor]:
+    """Return copies of the graphs with inputs replaced, and every static shape worked out anew."""
+    replaced = dict(swaps)
+    for node in toposort(graphs):
+        inputs = [replaced.get(operand, operand) for operand in node.inputs]
+        copy = node.clone_with_new_inputs(inputs, strict=False)
+        replaced |= zip(node.outputs, copy.outputs, strict=True)
     return [replaced.get(graph, graph) for graph in graphs]
 
 
@@ -133,21 +146,6 @@ def interpreted(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable
     return pytensor.function(list(inputs), list(outputs), mode=INTERPRETED, **options)
 
 
-def random_function(
-    inputs: list[Tensor], outputs: list[Tensor]
-) -> tuple[Callable[..., list[Array]], list[Tensor]]:
-    """Return a function that draws the outputs, and its random generators for reseeding."""
-    function, updates = pm.pytensorf.compile(
-        inputs,
-        outputs,
-        mode="FAST_COMPILE",
-        on_unused_input="ignore",
-        allow_input_downcast=True,
-        return_updates=True,
-    )
-    return function, list(updates)
-
-
 def flattened(graphs: Sequence[Tensor]) -> Hashable:
     """Return a key that is equal for graphs that are the same, node for node."""
     places: dict[Tensor, int] = {}
@@ -202,6 +200,16 @@ def _as_zeros(_graph: object, node: Tensor) -> list[Tensor] | None:
     )
 
 
+def rows_of(variable: Tensor) -> Tensor:
+    """Return a new input that holds many values of a variable, along a leading axis."""
+    return pt.tensor(dtype=variable.dtype, shape=(None, *variable.type.shape))
+
+
+def _slots(graphs: Sequence[Tensor], data: Data) -> dict[Tensor, Tensor]:
+    """Map each ``pm.Data`` that the graphs read, and that ``data`` names, to a new input."""
+    return {tensor: tensor.type() for tensor in data_inputs(graphs) if tensor.name in data}
+
+
 class Batched:
     """Graphs that NumPy evaluates at many values of some inputs at once, on any data.
 
@@ -210,14 +218,9 @@ class Batched:
 
     def __init__(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], data: Data) -> None:
         with interpreting():
-            self.names = [tensor.name for tensor in data_inputs(outputs) if tensor.name in data]
-            slots = {
-                tensor: tensor.type() for tensor in data_inputs(outputs) if tensor.name in data
-            }
-            rows = {
-                tensor: pt.tensor(dtype=tensor.dtype, shape=(None, *tensor.type.shape))
-                for tensor in inputs
-            }
+            slots = _slots(outputs, data)
+            self.names = [tensor.name for tensor in slots]
+            rows = {tensor: rows_of(tensor) for tensor in inputs}
             outputs = substituted(rewritten(outputs, _CHECKS_AS_ZERO_DENSITY, _as_zeros), slots)
             self.ndims = [output.ndim for output in outputs]
             constants = (tensor for tensor in graph_inputs(outputs) if isinstance(tensor, Constant))
@@ -242,3 +245,25 @@ class Batched:
                 ]
             )
         return [np.concatenate(parts) for parts in zip(*chunks, strict=True)]
+
+
+class RandomFunction:
+    """Graphs of random variables that NumPy draws from, given some inputs, on any data."""
+
+    def __init__(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], data: Data) -> None:
+        slots = _slots(outputs, data)
+        self._names = [tensor.name for tensor in slots]
+        self._function, self._updates = pm.pytensorf.compile(
+            [*inputs, *slots.values()],
+            substituted(outputs, slots),
+            mode="FAST_COMPILE",
+            on_unused_input="ignore",
+            allow_input_downcast=True,
+            return_updates=True,
+        )
+
+    def reseed(self, rng: np.random.Generator) -> None:
+        reseed_rngs(list(self._updates), int(rng.integers(2**63)))
+
+    def __call__(self, values: Sequence[Array | int], data: Data) -> list[Array]:
+        return self._function(*values, *(np.asarray(data[name]) for name in self._names))

@@ -73,10 +73,8 @@ def _proposals(model: Model, wanted: Collection[str], count: int, rng: Rng) -> D
     if model.names.computed.keys() & {*wanted, *read}:
         wanted, read = model.latent, []
     if model.latent and (needed := [name for name in (*wanted, *read) if name not in draws]):
-        from bayeskit.graph.forward import draw_latent
-
         values, numbers = free_values(model, model.graph, draws), model.blueprint.numbers
-        for name, rows in draw_latent(model.graph, needed, values, numbers, count, rng).items():
+        for name, rows in model.graph.draw_latent(needed, values, numbers, count, rng).items():
             draws[name] = rows.reshape(count, *[-1] * bool(model.shape(name)))
     return draws
 

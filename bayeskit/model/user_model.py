@@ -12,9 +12,8 @@ from pytensor.graph.traversal import ancestors
 from bayeskit.errors import InputError, located
 from bayeskit.expressions.spans import Span
 from bayeskit.formatting import counted, listed
-from bayeskit.graph import Given, PyMCModel, dependencies, moments, potentials, tails
-from bayeskit.graph.constraints import confined
-from bayeskit.graph.distributions import kind
+from bayeskit.graph import Given, PyMCModel, dependencies, moments, tails
+from bayeskit.graph.distributions import confined, kind
 from bayeskit.graph.equations import written_out
 from bayeskit.graph.snapshot import MAX_DERIVED, Snapshot
 from bayeskit.graph.swaps import Swaps, require_untied
@@ -54,10 +53,7 @@ class UserModel(Likelihood):
 
     def _cached[T](self, topic: str, make: Callable[[], T]) -> T:
         """Compute once something that is the same under any priors on these parameters."""
-        memo, key = self.snapshot.memo, (topic, *self.limits)
-        if key not in memo:
-            memo[key] = make()
-        return memo[key]
+        return self.snapshot.cached((topic, *self.limits), make)
 
     @property
     def _probe(self) -> tails.Probe:
@@ -68,10 +64,7 @@ class UserModel(Likelihood):
         return self._cached("structure", lambda: dependencies.structure(self.snapshot, self.limits))
 
     def without_potentials(self, names: Collection[str]) -> Likelihood:
-        original = self._swaps.original
-        kept = {name: role for name, role in original.potentials.items() if name not in names}
-        model = potentials.without(original.model, names)
-        swaps = replace(self._swaps, original=Snapshot(model, original.aliases, kept))
+        swaps = replace(self._swaps, original=self._swaps.original.without_potentials(names))
         return replace(self, snapshot=swaps.snapshot, swaps=swaps)
 
     # Swapping priors.
@@ -227,10 +220,7 @@ class UserModel(Likelihood):
 
     @property
     def written(self) -> Written:
-        snapshot = self.snapshot
-        if "written" not in snapshot.memo:
-            snapshot.memo["written"] = written_out(snapshot.model)
-        return snapshot.memo["written"]
+        return self.snapshot.cached("written", lambda: written_out(self.snapshot.model))
 
     def describe(self) -> str:
         snapshot = self.snapshot

@@ -55,7 +55,7 @@ class IntegratedGroups(Grouped):
         import pymc as pm
 
         from bayeskit.factories.parts.logit_normal import patched
-        from bayeskit.graph.numba_op import ValueAndGradient
+        from bayeskit.graph.machine_code import ValueAndGradient
 
         with pm.Model(model=None) as model:
             at = pm.math.stack([given.parameter("mu"), given.parameter("tau")])

@@ -15,10 +15,16 @@ from bambi.priors import PriorScaler
 from scipy.special import logsumexp
 
 from bayeskit.errors import InputError
-from bayeskit.factories.regression.families import FAMILIES, BambiModel, Term
+from bayeskit.factories.regression.families import (
+    FAMILIES,
+    BambiModel,
+    Component,
+    Term,
+    link_of,
+    parent_of,
+    response_of,
+)
 from bayeskit.numerics import Array
-
-type Component = Any  # Bambi's object for a parameter that has a formula
 
 _WIDTH = 2.5  # Bambi's priors have this sd, in units of the linear predictor
 _FAR = 3.0  # sds from its centre, past which a prior misses a value
@@ -48,7 +54,7 @@ class _Scaler(PriorScaler):  # type: ignore[misc]
 
 def cover_data(model: BambiModel, weights: Array) -> None:
     """Set the default priors of a model that is not built yet. Those that were given stay."""
-    family, parent = FAMILIES[model.family.name], _parent(model)
+    family, parent = FAMILIES[model.family.name], parent_of(model)
     level, is_location_model = _level(model, weights), _is_location_model(model)
     is_far = abs(level.centre) > _FAR * _WIDTH * _relative_width(model) or level.unit > _WIDTH
     needs_rescaling = bool(
@@ -63,7 +69,7 @@ def cover_data(model: BambiModel, weights: Array) -> None:
     elif needs_rescaling:
         _recentre_priors(parent, level, _relative_width(model))
 
-    spread = level.unit if is_location_model else float(np.std(_response(model)))
+    spread = level.unit if is_location_model else float(np.std(response_of(model)))
     if is_location_model and _baseline(parent) is None:  # the residuals may have to hold the mean
         spread = np.hypot(spread, level.centre)
     for name, power in family.scales.items():
@@ -77,7 +83,7 @@ def cover_data(model: BambiModel, weights: Array) -> None:
 
 def require_cover(model: BambiModel, weights: Array) -> None:
     """Refuse a model whose default priors miss the data by enough to move the estimates."""
-    family, parent = FAMILIES.get(model.family.name), _parent(model)
+    family, parent = FAMILIES.get(model.family.name), parent_of(model)
     if family is None or (family.levels and not family.ordered) or parent.hsgp_terms:
         return
     level, baseline = _level(model, weights), _baseline(parent)
@@ -88,7 +94,7 @@ def require_cover(model: BambiModel, weights: Array) -> None:
             missed.append("threshold")
     else:
         # A count's Fisher information is about its expected number of events.
-        events = max(float(weights @ _response(model)), 1) / weights.sum()
+        events = max(float(weights @ response_of(model)), 1) / weights.sum()
         information = events if family.whole else 1.0
         for term in _default_terms(parent):
             if (prior := _spread_prior(term)) is None or baseline not in (None, term):
@@ -98,9 +104,8 @@ def require_cover(model: BambiModel, weights: Array) -> None:
             needed = level.centre * (weights @ columns) / squares
             score = abs(needed - np.ravel(prior.args.get("mu", 0))) / sd
             noise = level.unit
-            if baseline is None and _is_location_model(
-                model
-            ):  # what slopes miss of the mean is noise too
+            if baseline is None and _is_location_model(model):
+                # What the slopes miss of the mean is noise too.
                 unfitted = np.square(level.centre - columns @ needed)
                 noise = np.sqrt(noise**2 + np.average(unfitted, weights=weights))
             pull = score * noise / np.sqrt(squares * information) / sd
@@ -140,11 +145,11 @@ def _level(model: BambiModel, weights: Array) -> _Level:
     A rate is weighted, since in a table of counts the rare outcome has a row just as the common one
     does.
     """
-    family, link = FAMILIES[model.family.name], _link(model)
-    offset = _offset(_parent(model))
+    family, link = FAMILIES[model.family.name], link_of(model)
+    offset = _offset(parent_of(model))
     if family.levels or family.mean is None:
         return _Level(-offset.mean())
-    y = _response(model)
+    y = response_of(model)
     if family.on_log_scale:
         offset, weights, y = offset[y > 0], weights[y > 0], np.log(y[y > 0])
     total = weights @ np.abs(y) or 0.5
@@ -161,29 +166,15 @@ def _level(model: BambiModel, weights: Array) -> _Level:
     return _Level(centre - offset.mean(), abs(centre))
 
 
-def _response(model: BambiModel) -> Array:
-    """Return the response's values, without any trials or limits."""
-    data = np.asarray(model.response_term.data, float)
-    return data.reshape(len(data), -1)[:, 0]
-
-
-def _parent(model: BambiModel) -> Component:
-    return model.parameters[model.family.likelihood.parent]
-
-
-def _link(model: BambiModel) -> Any:
-    return model.family.link[model.family.likelihood.parent]
-
-
 def _is_location_model(model: BambiModel) -> bool:
     """Whether the response is the linear predictor plus noise, so that both have its units."""
-    return bool(FAMILIES[model.family.name].scales) and _link(model).name == "identity"
+    return bool(FAMILIES[model.family.name].scales) and link_of(model).name == "identity"
 
 
 def _relative_width(model: BambiModel) -> float:
     """Return the share of its usual width that Bambi gives a prior, which is less for a chance."""
     is_binomial = model.family.name in ("bernoulli", "binomial")
-    return 0.6 if is_binomial and _link(model).name in ("logit", "probit") else 1.0
+    return 0.6 if is_binomial and link_of(model).name in ("logit", "probit") else 1.0
 
 
 def _offset(component: Component) -> Array:

@@ -19,18 +19,19 @@ from bayeskit.errors import InputError, unknown_name
 from bayeskit.factories.parts.arms import yes_or_no
 from bayeskit.factories.parts.columns import as_outcomes
 from bayeskit.factories.regression import rows
-from bayeskit.factories.regression.bambi_model import check_supported, describe_groups
+from bayeskit.factories.regression.bambi_model import Weights, check_supported, describe_groups
 from bayeskit.factories.regression.default_priors import cover_data
 from bayeskit.factories.regression.families import (
     FAMILIES,
     BambiModel,
     Family,
-    Term,
     check_limits_allowed,
+    link_of,
+    parent_of,
+    response_of,
+    terms_of,
 )
-from bayeskit.factories.regression.formula import MATHS, PROPORTIONS, Formula
-from bayeskit.factories.regression.syntax import LIMITS
-from bayeskit.factories.regression.weighting import are_counts, describe_weights, scaled_to_kish
+from bayeskit.factories.regression.formula import LIMITS, MATHS, PROPORTIONS, Formula
 from bayeskit.formatting import counted, listed
 from bayeskit.graph.tensors import graph_work
 from bayeskit.internals import marks_censored_response
@@ -149,7 +150,7 @@ class Design:
             _check_names(unscaled, self.priors)
             model = make(priors=_basis_priors(unscaled) | dict(self.priors))
             cover_data(model, self.row_weights)
-            for term in [model.response_term, *_terms(model)]:
+            for term in [model.response_term, *terms_of(model)]:
                 if "/" in term.name:  # which PyMC refuses in a name
                     term.alias = term.name.replace("/", "_")
             model.build()
@@ -204,10 +205,10 @@ class Design:
         noise = [name for name in model.marginal_parameters if name != "psi"]
         if family.whole or not noise or any(name in given_priors for name in noise):
             return
-        parent = model.parameters[model.family.likelihood.parent]
-        y = np.array(model.response_term.data, float).reshape(len(self.table), -1)[:, 0]
+        parent = parent_of(model)
+        y = response_of(model).copy()
         with np.errstate(all="ignore"):
-            eta = model.family.link[parent.name].link(np.log(y) if family.on_log_scale else y)
+            eta = link_of(model).link(np.log(y) if family.on_log_scale else y)
         if not np.isfinite(eta).all():
             return
         eta = eta - sum(term.data for term in parent.offset_terms.values())
@@ -222,7 +223,7 @@ class Design:
             )
 
     @cached_property
-    def _given_weights(self) -> Array:
+    def _weights(self) -> Weights:
         with self.explained():
             text = f"0 + I({self.formula.weights})"
             matrices = _without_globals(_call)(
@@ -238,18 +239,12 @@ class Design:
                 f"The weights {self.formula.weights} are negative in {rows.named_rows(negative)}. "
                 "Correct them."
             )
-        return weights
-
-    @property
-    def _has_counts(self) -> bool:
-        return self.weighting == "counts" if self.weighting else are_counts(self._given_weights)
+        return Weights.of(weights, self.weighting)
 
     @property
     def row_weights(self) -> Array:
         """Return the weight of each row in the likelihood."""
-        if not self.formula.weights:
-            return np.ones(len(self.table))
-        return self._given_weights if self._has_counts else scaled_to_kish(self._given_weights)
+        return self._weights.scaled if self.formula.weights else np.ones(len(self.table))
 
     @property
     def row_sizes(self) -> Array:
@@ -260,8 +255,7 @@ class Design:
         return self.row_weights * (data[:, 1] if self.family.trials else 1)
 
     def describe(self) -> str:
-        family = self.model.family
-        link = family.link[family.likelihood.parent].name
+        link = link_of(self.model).name
         sentences = [
             f"The regression {listed(self.formula.texts)}, with the {self.family_name} family and "
             f"the {link} link, on {counted(len(self.table), 'row')}."
@@ -270,7 +264,7 @@ class Design:
             verb = "was" if self.dropped == 1 else "were"
             sentences.append(f"{counted(self.dropped, 'row')} with missing values {verb} left out.")
         if self.formula.weights:
-            sentences.append(describe_weights(self._given_weights, self._has_counts))
+            sentences.append(self._weights.describe())
         if self.formula.wrapper == "censored":
             codes = self.model.response_term.data[:, 1]
             for side in ("left", "right"):
@@ -348,23 +342,10 @@ def _check_levels(table: pd.DataFrame, formula: Formula, family: Family) -> None
             )
 
 
-def _terms(model: BambiModel) -> list[Term]:
-    return [
-        term
-        for component in model.conditional_parameters.values()
-        for term in component.terms.values()
-    ]
-
-
-def name_of(term: Term) -> str:
-    """Return the name of a term's variable in the PyMC model."""
-    return term.alias or term.name
-
-
 def _check_terms(model: BambiModel, index: pd.Index) -> None:
-    for term in _terms(model):
+    for term in terms_of(model):
         check_finite(term.name, getattr(term, "predictor", term.data), index)
-    names = [model.response_term.name, *model.parameters, *(term.name for term in _terms(model))]
+    names = [model.response_term.name, *model.parameters, *(term.name for term in terms_of(model))]
     for name in (name for name, count in Counter(names).items() if count > 1):
         raise InputError(
             f"{name!r} would name two things among the response, the terms and the "
@@ -383,7 +364,7 @@ def check_finite(term: str, values: Array, index: pd.Index) -> None:
 
 def _check_names(model: BambiModel, priors: Mapping[str, object]) -> None:
     """Refuse a prior for a term that the model lacks, of which Bambi only warns."""
-    terms = model.parameters[model.family.likelihood.parent].terms
+    terms = parent_of(model).terms
     known = [*terms, *model.marginal_parameters, "common", "group_specific"]
     for name in priors:
         if name not in known:
@@ -392,7 +373,7 @@ def _check_names(model: BambiModel, priors: Mapping[str, object]) -> None:
 
 def _basis_priors(model: BambiModel) -> dict[str, object]:
     """Apply Bambi's rule for a slope on the logit to the splines and polynomials that it omits."""
-    link = model.family.link[model.family.likelihood.parent].name
+    link = link_of(model).name
     if model.family.name not in ("bernoulli", "binomial") or link not in ("logit", "probit"):
         return {}
     return {
@@ -404,7 +385,7 @@ def _basis_priors(model: BambiModel) -> dict[str, object]:
 
 def _references(model: BambiModel) -> Iterator[str]:
     """Yield each factor's reference level, which is the one without a coefficient."""
-    for part in (part for term in _terms(model) for part in getattr(term.term, "components", ())):
+    for part in (part for term in terms_of(model) for part in getattr(term.term, "components", ())):
         if part.kind == "categoric":
             for level, coding in zip(part.levels, part.contrast_matrix.matrix, strict=True):
                 if not coding.any():

@@ -1,4 +1,4 @@
-"""Lists the range and the mean of each Bambi family's response, which Bambi does not give."""
+"""The range and the mean of each Bambi family's response, and ways to read a Bambi model."""
 
 from collections.abc import Callable, Mapping
 from math import inf
@@ -8,12 +8,13 @@ import numpy as np
 import pytensor.tensor as pt
 
 from bayeskit.errors import InputError
-from bayeskit.factories.regression.syntax import LIMITS
+from bayeskit.factories.regression.formula import LIMITS
 from bayeskit.formatting import listed
 from bayeskit.graph import Tensor
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, Mask
 
 type BambiModel = Any  # Bambi has no type hints
+type Component = Any  # Bambi's object for a parameter that has a formula
 type Term = Any
 
 
@@ -102,3 +103,29 @@ def check_limits_allowed(family: str, form: str) -> None:
     if form not in FAMILIES[family].limits:
         able = listed(name for name, entry in FAMILIES.items() if form in entry.limits)
         raise InputError(f"A {family} response cannot be {form}. The families that can are {able}.")
+
+
+def parent_of(model: BambiModel) -> Component:
+    """Return the parameter that the main formula is for."""
+    return model.parameters[model.family.likelihood.parent]
+
+
+def link_of(model: BambiModel) -> Any:
+    return model.family.link[model.family.likelihood.parent]
+
+
+def response_of(model: BambiModel) -> Array:
+    """Return the response's values, without any trials or limits."""
+    data = np.asarray(model.response_term.data, float)
+    return data.reshape(len(data), -1)[:, 0]
+
+
+def terms_of(model: BambiModel) -> list[Term]:
+    """Return the terms of all the model's formulas."""
+    components = model.conditional_parameters.values()
+    return [term for component in components for term in component.terms.values()]
+
+
+def name_of(part: Term | Component) -> str:
+    """Return the name of a term's or a parameter's variable in the PyMC model."""
+    return part.alias or part.name

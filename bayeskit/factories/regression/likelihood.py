@@ -1,24 +1,39 @@
-"""A regression as a likelihood: Bambi's PyMC model, with the design that it came from."""
+"""A regression as a likelihood, which is Bambi's PyMC model with its design, and draws from it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
 
+from bayeskit import arguments
+from bayeskit.errors import InputError, NotApplicableError
+from bayeskit.factories.regression import rows
 from bayeskit.factories.regression.bambi_model import pymc_model
-from bayeskit.factories.regression.design import Design, name_of
-from bayeskit.factories.regression.response import MeanResponse
+from bayeskit.factories.regression.design import Design
+from bayeskit.factories.regression.families import (
+    Term,
+    name_of,
+)
+from bayeskit.factories.regression.response import MeanResponse, Response, like_fitted
 from bayeskit.graph import Tensor
 from bayeskit.graph.snapshot import Snapshot
 from bayeskit.graph.tensors import Batched, graph_work, substituted
+from bayeskit.internals import bambi_distribution
 from bayeskit.model.at import Settings
 from bayeskit.model.draws import Draws, leading_shape, values_of
+from bayeskit.model.likelihood import Rng
 from bayeskit.model.model import Model
 from bayeskit.model.user_model import UserModel
 from bayeskit.numerics import REAL, UNIT, Array
 from bayeskit.variable import Variable
+
+MAX_NUMBERS = 50_000_000  # rows times draws
+_AT_ONCE = 1_000_000  # probabilities computed in one batch
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -53,12 +68,11 @@ class Regression(UserModel):
         return means.reshape(*leading_shape(model, draws), *means.shape[1:])
 
     def _mean_function(self, settings: Settings) -> Callable[[Sequence[Array]], list[Array]]:
-        memo, key = self.original.memo, ("mean response", settings)
+        mean, model = MeanResponse(self.design, settings), self.original.model
         with graph_work():
-            if key not in memo:
-                graph = MeanResponse(self.design, settings)(self.original.model.__getitem__)
-                memo[key] = self.function([graph])
-        return memo[key]
+            return self.original.cached(
+                ("mean response", settings), lambda: self.function([mean(model.__getitem__)])
+            )
 
     def function(
         self, graphs: Sequence[Tensor], more: Sequence[Tensor] = ()
@@ -80,3 +94,88 @@ class Regression(UserModel):
             rows = np.broadcast_to(whole[name].reshape(count, -1), (count, unknown.start.size))
             found[name] = rows.reshape(count, *unknown.start.shape)
         return found
+
+
+def new_rows(design: Design, data: object) -> pd.DataFrame:
+    """Read and check the predictors of new rows, and any numbers of trials."""
+    formula = design.formula
+    table = rows.table_of(data, list(dict.fromkeys(formula.predictors + formula.trials)))
+    rows.refuse_missing(table, "Fill them in, or leave those rows out.")
+    return like_fitted(design, table)
+
+
+@dataclass
+class Simulation:
+    """Simulates from a regression's posterior ``draws``, as `Regression.values` returns them."""
+
+    regression: Regression
+    draws: Mapping[str, Array]
+    rng: Rng
+    _new_effects: dict[Tensor, Array] = field(default_factory=dict)
+
+    def responses(self, table: pd.DataFrame) -> Array:
+        """Return draws of the response, shaped (draw, row)."""
+        design, model = self.regression.design, self.regression.original.model
+        shape = len(next(iter(self.draws.values()))), len(table)
+        if shape[0] * shape[1] > MAX_NUMBERS:
+            raise InputError(
+                f"data has {len(table):,} rows, and with this many draws the limit is "
+                f"{MAX_NUMBERS // shape[0]:,}. Predict them a part at a time."
+            )
+        with graph_work():
+            given = Response(design, model.__getitem__, table, self._new_groups).parameters()
+            given["observed"] = np.repeat(_trials(design, table)[:, None], 2, axis=1)
+            family = design.model.family
+            given = getattr(family, "transform_backend_kwargs", dict)(given)
+            del given["observed"]
+            graphs = [pt.as_tensor(parameter) for parameter in given.values()]
+            function = self.regression.function(graphs, list(self._new_effects))
+        values = function([*self.draws.values(), *self._new_effects.values()])
+        columns = (array.reshape(shape[0], -1) for array in values)
+        return self._drawn(family.likelihood, dict(zip(given, columns, strict=True)), shape)
+
+    def chances(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return each level's probability in each row, averaged over the draws."""
+        design, model = self.regression.design, self.regression.original.model
+        with graph_work():
+            graph = Response(design, model.__getitem__, table, self._new_groups).mean()
+            function = self.regression.function([graph], list(self._new_effects))
+        levels = list(map(str, design.model.response_term.levels))
+        inputs = [*self.draws.values(), *self._new_effects.values()]
+        count, step = len(inputs[0]), max(_AT_ONCE // (len(table) * len(levels)), 1)
+        total = np.zeros((len(table), len(levels)))
+        for start in range(0, count, step):
+            [chances] = function([array[start : start + step] for array in inputs])
+            total += chances.sum(0)
+        return pd.DataFrame(total / count, table.index, levels)
+
+    def _new_groups(self, term: Term, count: int) -> Tensor:
+        """Draw the effects of new groups, from each posterior draw's distribution of groups."""
+        if (name := name_of(term)) in self.regression.parameters:
+            raise NotApplicableError(
+                f"The prior on {name} was replaced, so the model no longer says how a new "
+                f"group may differ. Set the prior of {name}_sigma instead."
+            )
+        size, _, *rest = self.draws[name].shape
+
+        def value(key: str, fixed: object) -> object:
+            hyper = self.draws.get(f"{name}_{key}")
+            return fixed if hyper is None else hyper[:, None]
+
+        given = {key: value(key, argument) for key, argument in term.prior.args.items()}
+        effects = pt.tensor(dtype="float64", shape=(count, *rest))
+        self._new_effects[effects] = self._drawn(term.prior, given, (size, count, *rest))
+        return effects
+
+    def _drawn(self, family: Term, given: Mapping[str, object], shape: tuple[int, ...]) -> Array:
+        with graph_work():
+            variable = bambi_distribution(family).dist(**given, shape=shape)
+            return pm.draw(variable, random_seed=self.rng, mode="FAST_COMPILE").astype(float)
+
+
+def _trials(design: Design, table: pd.DataFrame) -> Array:
+    if not design.family.trials:
+        return np.ones(len(table))
+    [response] = design.model.response_term.term.components
+    trials = response.call.args[1].eval(table, response.env)
+    return arguments.counts("trials", np.broadcast_to(trials, len(table))).astype(int)

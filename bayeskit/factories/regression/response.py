@@ -12,9 +12,13 @@ import pytensor.tensor as pt
 from bayeskit import arguments
 from bayeskit.errors import NotApplicableError, unknown_name
 from bayeskit.factories.regression import rows
-from bayeskit.factories.regression.design import Design, check_finite, name_of
-from bayeskit.factories.regression.families import BambiModel, Term
-from bayeskit.factories.regression.links import UNCLIPPED
+from bayeskit.factories.regression.bambi_model import UNCLIPPED
+from bayeskit.factories.regression.design import Design, check_finite
+from bayeskit.factories.regression.families import (
+    BambiModel,
+    Term,
+    name_of,
+)
 from bayeskit.graph import Tensor
 from bayeskit.internals import bambi_inverse_links
 from bayeskit.model.at import Settings

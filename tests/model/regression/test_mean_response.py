@@ -111,7 +111,7 @@ def test_an_ordinal_response_has_a_chance_for_each_level(rows):
     ],
 )
 def test_the_mean_is_that_of_the_response(rows, family):
-    from bayeskit.factories.regression.simulation import Simulation, new_rows
+    from bayeskit.factories.regression.likelihood import Simulation, new_rows
 
     model = bk.regression("n ~ 1", rows, family).with_quantities(m=bk.at())
     found, at = at_any_values(model, "m")

@@ -137,7 +137,7 @@ def test_replicates_are_censored_at_random_if_the_study_was(side):
     ],
 )
 def test_a_fitted_group_is_recognised_whatever_its_type(fitted, new):
-    from bayeskit.factories.regression.simulation import Simulation, new_rows
+    from bayeskit.factories.regression.likelihood import Simulation, new_rows
 
     rows = pd.DataFrame({"site": np.repeat(fitted, 2), "y": np.arange(10.0)})
     regression = bk.regression("y ~ (1|site)", rows).likelihood
