@@ -21,7 +21,7 @@ from bayeskit.compare.comparison import Comparison
 from bayeskit.compare.effect_likelihood import EffectLikelihood, has_weak_prior
 from bayeskit.compare.effects import Effect
 from bayeskit.compare.verdict import Verdict, outcome
-from bayeskit.compare.weakening import Trial, Width, fit_until_vague
+from bayeskit.compare.weakening import GROWTH, Trial, Width, fit_until_vague
 from bayeskit.errors import InputError
 from bayeskit.expressions.syntax import Node, parse
 from bayeskit.fitting import Fit
@@ -201,12 +201,29 @@ def _scaled_by_data(comparison: Comparison, effect: Effect) -> Effect:
     return replace(effect, distance=SKEPTIC_SDS * sd, is_scaled_by_data=True)
 
 
-def _fit_vague(comparison: Comparison, effect: Effect, name: str) -> None:
-    """Fit a normal prior at the centre of doubt, wide enough for the likelihood to dominate it."""
+class _EffectWidth(Width):
+    """The sd of a vague normal prior on an effect's unbounded scale, at its centre of doubt."""
 
-    def offsets(fit: Fit, levels: Array = POINTS) -> Array:
-        quantiles = fit[effect.quantity].quantile(levels)
-        return effect.scale.unbounded(quantiles)[:, None] - effect.centre
+    def __init__(self, effect: Effect, baseline: Fit) -> None:
+        self.effect = effect
+        reach = np.abs(self.points(baseline, np.array([0.01, 0.99]))).max()
+        if effect.scale.range == REAL:
+            super().__init__(VAGUE * reach, GROWTH, is_two_sided=True)
+        else:  # on a log or logit scale, the first sd takes in any order of magnitude
+            super().__init__(VAGUE * max(reach, 1), growth=(), is_two_sided=True)
+
+    def points(self, fit: Fit, levels: Array = POINTS) -> Array:
+        quantiles = fit[self.effect.quantity].quantile(levels)
+        return self.effect.scale.unbounded(quantiles)[:, None] - self.effect.centre
+
+    def revise(self, fit: Fit | None) -> bool:
+        # The likelihood is read by dividing out this prior, so a nearly level one is enough.
+        return not (fit and has_weak_prior(self.effect, fit)) and super().revise(fit)
+
+
+def _fit_vague(comparison: Comparison, effect: Effect, name: str) -> None:
+    """Fit a prior on the effect that is wide enough to show its likelihood."""
+    width = _EffectWidth(effect, comparison.baseline)
 
     def next_trial() -> Trial:
         [width.scale] = significant([width.scale], 1)
@@ -214,11 +231,6 @@ def _fit_vague(comparison: Comparison, effect: Effect, name: str) -> None:
         why = "So wide that the data alone decide the effect."
         return Trial(name, replace(vague, why=why), [width])
 
-    reach = np.abs(offsets(comparison.baseline, np.array([0.01, 0.99]))).max()
-    if effect.scale.range == REAL:
-        width = Width(VAGUE * reach, offsets)
-    else:  # on a log or logit scale, this takes in any order of magnitude
-        width = Width(VAGUE * max(reach, 1), offsets, growth=())
     if name in comparison.alternatives:
         comparison.forget(name)
     fit_until_vague(comparison, next_trial)

@@ -6,6 +6,7 @@ wider one for as long as that prior still confines the posterior.
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -23,29 +24,23 @@ from bayeskit.model.parts import (
 from bayeskit.numerics import UNIT, Array, Mask
 from bayeskit.robustness.alternatives import TOGETHER, Alternative
 
-_GROWTH = (30,) * 3  # the factors by which a vague prior's scale grows, round after round
+GROWTH = (30,) * 3  # the factors by which a vague prior's scale grows, round after round
 _GROWTH_FOR_FEW_GROUPS = (4,) * 5  # any excess width passes into the result
 _CONFINING = 3  # a prior confines the posterior if its scale is under this many times its reach
 _CONFINED_MEDIAN = 0.6  # in scales of a half-normal prior, whose median is 0.67
 
 
-class Width:
-    """The scale of a weak prior, a normal or a half-normal, in the search for a vague one.
+class Width(ABC):
+    """The scale of a weak prior, a normal or a half-normal, in the search for a vague one."""
 
-    ``points`` gives a fit's `posterior_points`, measured from that prior's centre.
-    """
-
-    def __init__(
-        self,
-        scale: float,
-        points: Callable[[Fit], Array],
-        growth: Sequence[float] = _GROWTH,
-        is_two_sided: bool = True,
-    ) -> None:
-        self.scale, self.points, self.growth = scale, points, growth
-        self.is_two_sided = is_two_sided
+    def __init__(self, scale: float, growth: Sequence[float], is_two_sided: bool) -> None:
+        self.scale, self.growth, self.is_two_sided = scale, growth, is_two_sided
         self.rounds = 0
         self.is_capped = False  # whether widening has stopped, as the likelihood never dominates
+
+    @abstractmethod
+    def points(self, fit: Fit) -> Array:
+        """Return the fit's `posterior_points`, measured from this prior's centre."""
 
     def revise(self, fit: Fit | None) -> bool:
         """Change the scale in view of the fit under it, and return whether to fit again.
@@ -90,13 +85,12 @@ class _PriorWidth(Width):
     """The width of one unknown's weakened prior, which falls back on about twice the baseline's."""
 
     def __init__(self, prior: VariedPrior) -> None:
-        super().__init__(
-            prior.first_width,
-            lambda fit: posterior_points(fit, prior.name),
-            _GROWTH_FOR_FEW_GROUPS if prior.has_few_groups else _GROWTH,
-            is_two_sided=prior.limits[0] < 0,
-        )
+        growth = _GROWTH_FOR_FEW_GROUPS if prior.has_few_groups else GROWTH
+        super().__init__(prior.first_width, growth, is_two_sided=prior.limits[0] < 0)
         self.prior = prior
+
+    def points(self, fit: Fit) -> Array:
+        return posterior_points(fit, self.prior.name)
 
     def _confined(self, points: Array) -> Mask:
         if not self.prior.has_few_groups:
