@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from functools import partial
 
 from bayeskit import arguments, progress
 from bayeskit.claims.claims import Claim
+from bayeskit.compare.choosing import add_chosen_priors
 from bayeskit.compare.comparison import Comparison, Fitter, check, settle_movement
 from bayeskit.compare.effects import Stated
-from bayeskit.compare.findings import add_alternatives
 from bayeskit.compare.result import Sensitivity
 from bayeskit.errors import InputError, located
 from bayeskit.fitting import Fit
@@ -73,41 +72,52 @@ def sensitivity(
     'depends on the prior'
     """
     start, parsed_claim = Start.of(model, seed), None if claim is None else Claim.of(claim)
-    model = start.model
+    model, why = start.model, {} if why is None else why
     draws_per_chain = _DRAWS if draws is None else arguments.count("draws", draws, least=1)
     fitter = Fitter(parsed_claim, method, start.seed, int(draws_per_chain))
-    require_usable = partial(check, method=method, claim=parsed_claim)
     require_executor(executor)
-    require_usable(Alternative(model))
+    check(Alternative(model), method, parsed_claim)
     stated = Stated(plausible, null).checked(model)
+
     with progress.job("Comparing priors"):
-        named = {} if priors is None else alternatives.named(model, priors)
-        for name, alternative in named.items():
-            with located(f"The prior {name!r}"):
-                require_usable(alternative)
-        without_potentials = alternatives.without_potentials(model, parsed_claim, named)
-        explain = partial(alternatives.explained, why={} if why is None else why)
+        named = _named_priors(model, priors, fitter)
+        dropped = alternatives.without_potentials(model, parsed_claim, named)
         if named and plausible is None:  # every name is known, so a mistake in why= is refused now
-            explain({BASELINE: Alternative(model), **named, **without_potentials})
+            alternatives.explained({BASELINE: Alternative(model), **named, **dropped}, why)
 
         baseline = fitter.adopt(start.fit) if start.fit else fitter.fit(model)
         baseline = baseline if draws is None else fitter.lengthen(baseline)
         comparison = Comparison(fitter, baseline, executor)
         comparison.record(BASELINE, Alternative(model), fitter.settle(baseline))
+
         # A named prior gets a run of its own, unless the user brought draws to build on.
-        comparison.run(named | without_potentials, reweighting=bool(start.fit or not named))
+        comparison.run(named | dropped, reweighting=bool(start.fit or not named))
         # Without a Potential the posterior may be improper, but a named prior must make sense.
         for name in named:
             if isinstance(error := comparison.attempts[name], InputError):
                 raise error
-        # This adds the three views and, if no priors were named, the automatic ones.
-        findings = add_alternatives(comparison, not named, stated)
+
+        findings = add_chosen_priors(comparison, automatic=not named, stated=stated)
         if len(comparison.alternatives) == 1 and not (findings.gaps or model.priors):
             raise InputError(
                 "This model has no prior to vary automatically. Name some with priors=."
             )
         fits = comparison.fits if parsed_claim else settle_movement(comparison.fits)
-    chosen = explain(comparison.alternatives)
+
     return Sensitivity(
-        chosen, fits, comparison.failures, parsed_claim, comparison.estimates, findings=findings
+        alternatives=alternatives.explained(comparison.alternatives, why),
+        fits=fits,
+        failures=comparison.failures,
+        claim=parsed_claim,
+        estimates=comparison.estimates,
+        findings=findings,
     )
+
+
+def _named_priors(model: Model, priors: object, fitter: Fitter) -> dict[str, Alternative]:
+    """Return the user's priors, refusing before any sampling one that cannot be fitted."""
+    named = {} if priors is None else alternatives.named(model, priors)
+    for name, alternative in named.items():
+        with located(f"The prior {name!r}"):
+            check(alternative, fitter.method, fitter.claim)
+    return named

@@ -15,8 +15,8 @@ Three or more arms                        Exchangeable arms
 A belief                                  Dropped
 ========================================  ====================================================
 
-`influence` and `assumptions` say which row a prior is in, `candidates` builds its alternatives, and
-`weakening` finds how wide a weak prior must be.
+`influence` says which row a prior is in, `candidates` builds its alternatives, and `weakening`
+finds how wide a weak prior must be.
 """
 
 from __future__ import annotations
@@ -25,7 +25,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import suppress
 from dataclasses import replace
 
-from bayeskit.compare.assumptions import assumptions_among, tipping_prior
 from bayeskit.compare.candidates import (
     Candidate,
     VariedPrior,
@@ -37,10 +36,12 @@ from bayeskit.compare.candidates import (
 )
 from bayeskit.compare.comparison import Comparison
 from bayeskit.compare.influence import (
+    assumptions_among,
     influential_priors,
     is_near_threshold,
     moves,
     relevant_priors,
+    tipping_prior,
 )
 from bayeskit.compare.verdict import most_telling
 from bayeskit.compare.weakening import Weakening

@@ -14,18 +14,19 @@ from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.claims.prior_mass import prior_of
 from bayeskit.compare.leave_one_out import leave_one_out
+from bayeskit.compare.verdict import Compared, most_telling
 from bayeskit.decisions.predictive_checks import predictive_check
 from bayeskit.errors import InferenceError, InputError, NotApplicableError
-from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.parts import (
     Separable,
 )
 from bayeskit.planning.prior_size import prior_sample_size
-from bayeskit.robustness.alternatives import BASELINE, Alternative
+from bayeskit.robustness.alternatives import BASELINE
 from bayeskit.robustness.bounds import bounds
 from bayeskit.robustness.conflict import prior_conflict
 from bayeskit.robustness.power_scaling import THRESHOLD, power_scale
+from bayeskit.robustness.prior_predictive import Expected, of_a_few
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,12 +69,11 @@ def of_prior(model: Model, claim: Claim | None) -> dict[str, Any]:
     return found
 
 
-def by_prior(
-    alternatives: Mapping[str, Alternative], claim: Claim | None, of_baseline: dict[str, float]
-) -> pd.DataFrame:
+def by_prior(compared: Compared, of_baseline: dict[str, float]) -> pd.DataFrame:
     """Return a table of each prior's text, its reason and its results from `of_prior`."""
     import pandas as pd
 
+    alternatives, claim = compared.alternatives, compared.claim
     rows = [
         {"priors": other.text, "why": other.why}
         | (of_baseline if name == BASELINE else of_prior(other.model, claim))
@@ -87,10 +87,9 @@ def prior_chance(found: Mapping[str, Any]) -> Estimate:
     return Estimate(found["prior_probability"], float(np.nan_to_num(found.get("prior_mcse", 0.0))))
 
 
-def of_fit(
-    fit: Fit, claim: Claim | None, movements: pd.DataFrame, with_bounds: bool
-) -> dict[str, Any]:
-    """Return the results of the checks that need the posterior."""
+def of_fit(compared: Compared, with_bounds: bool) -> dict[str, Any]:
+    """Return the results of the checks that need the baseline's posterior."""
+    fit, claim, movements = compared.baseline.seedless, compared.claim, compared.movements
     checks: dict[str, Callable[[], Any]] = {
         "power_scale": lambda: power_scale(fit),
         "predictive_check": lambda: predictive_check(fit),
@@ -118,3 +117,12 @@ def _qualify_power_scaling(results: Mapping[str, Any], movements: pd.DataFrame) 
                 f"a nudge moves it little, but “{prior}” does move it"
             )
     return dict(results)
+
+
+def expectations(compared: Compared) -> dict[str, dict[str, Expected]]:
+    """Return what the few most telling alternatives expect of each summary of the data."""
+    names = list(compared.movements["prior"].unique())  # which settles ties in the claim's value
+    if compared.claim:
+        names = most_telling(compared.claim, {n: compared.estimates[n] for n in [BASELINE, *names]})
+    models = {name: compared.fits[name].model for name in names}
+    return of_a_few(models, compared.baseline.seedless.seed)

@@ -1,4 +1,7 @@
-"""How far a change of prior moves the centre and the width of each quantity."""
+"""How far a change of prior moves the centre and the width of each quantity.
+
+Without a claim, the verdict rests on this.
+"""
 
 from __future__ import annotations
 
@@ -8,11 +11,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayeskit import progress
 from bayeskit.claims.estimate import CLOSE
 from bayeskit.fitting import Fit, summary
 from bayeskit.model import Model
 from bayeskit.model.lookup import element_names, variable_names
 from bayeskit.numerics import Array, quietly
+from bayeskit.robustness.alternatives import BASELINE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,13 +36,45 @@ def shared_quantities(model: Model) -> list[str]:
     return [element for name in variables for element in element_names(model, name)]
 
 
-def _centres_and_spreads(fit: Fit, table: pd.DataFrame, exactly: bool = False) -> pd.DataFrame:
-    ess = min(fit.diagnostics.ess_bulk, math.prod(fit.shape))
-    table = table.assign(ess=np.where(table["mcse"] == 0, math.inf, ess))
-    for name in shared_quantities(fit.model) if exactly else ():
-        if exact := fit.exact_posterior(name):
-            table.loc[name, ["median", "spread", "ess"]] = exact.median(), exact.spread(), math.inf
-    return table
+def statistics(fits: Mapping[str, Fit], exactly: bool, groups: bool) -> pd.DataFrame:
+    """Return each quantity's statistics and its movement from the baseline, under each prior."""
+    with progress.job("Summarising"):
+        tables = {}
+        for name, fit in progress.steps(fits.items(), len(fits)):
+            moved = movement(fits[BASELINE], fit, exactly, groups)
+            tables[name] = fit.statistics(groups=groups).join(moved).assign(method=fit.method)
+    return _stacked(tables)
+
+
+def statistics_of_expression(fits: Mapping[str, Fit], expression: str) -> pd.DataFrame:
+    """Return the same for an expression that is none of the model's quantities."""
+    import pandas as pd
+
+    rows, centres = {}, {}
+    for name, fit in fits.items():
+        row = summary.of_one(fit.best(expression), 0.95)
+        rows[name] = pd.DataFrame(row, [expression], summary.COLUMNS)
+        centres[name] = _centres_and_spreads(fit, rows[name])
+    return _stacked({n: rows[n].join(_between(centres[BASELINE], centres[n])) for n in fits})
+
+
+def _stacked(by_prior: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.concat(by_prior, names=["prior", "parameter"]).reset_index()
+
+
+def public(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return rows of `statistics` without the columns that only decide the printed digits."""
+    return rows.drop(columns=[*summary.FOR_PRINTING, "noise"], errors="ignore")
+
+
+def most_moved(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the alternatives' rows of `statistics`, each with its severity, the largest first."""
+    rows = public(rows)
+    rows = rows[(rows["prior"] != BASELINE) & rows["shift"].notna()]
+    rows = rows.assign(severity=severity(rows))
+    return rows.sort_values("severity", ascending=False, kind="stable")
 
 
 def movement(baseline: Fit, fit: Fit, exactly: bool = False, groups: bool = False) -> pd.DataFrame:
@@ -52,17 +89,13 @@ def movement(baseline: Fit, fit: Fit, exactly: bool = False, groups: bool = Fals
     return _between(before.reindex(after.index), after)
 
 
-def expression_rows(fits: Mapping[str, Fit], quantity: str) -> dict[str, pd.DataFrame]:
-    """Return an expression's statistics and movement under each fit, the baseline first."""
-    import pandas as pd
-
-    rows = {
-        name: pd.DataFrame(summary.of_one(fit.best(quantity), 0.95), [quantity], summary.COLUMNS)
-        for name, fit in fits.items()
-    }
-    centres = [_centres_and_spreads(fits[name], row) for name, row in rows.items()]
-    pairs = zip(rows.items(), centres, strict=True)
-    return {name: row.join(_between(centres[0], after)) for (name, row), after in pairs}
+def _centres_and_spreads(fit: Fit, table: pd.DataFrame, exactly: bool = False) -> pd.DataFrame:
+    ess = min(fit.diagnostics.ess_bulk, math.prod(fit.shape))
+    table = table.assign(ess=np.where(table["mcse"] == 0, math.inf, ess))
+    for name in shared_quantities(fit.model) if exactly else ():
+        if exact := fit.exact_posterior(name):
+            table.loc[name, ["median", "spread", "ess"]] = exact.median(), exact.spread(), math.inf
+    return table
 
 
 def _between(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""A comparison's tables and sentences, which the terminal and reports share."""
+"""A comparison as text: the sentences that give its verdict, and its tables."""
 
 from __future__ import annotations
 
@@ -8,95 +8,53 @@ from typing import TYPE_CHECKING, Any
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
-from bayeskit.compare.findings import Findings
 from bayeskit.compare.movement import MAX_SHIFT, MAX_WIDTH_RATIO, SHIFT_ERROR, WIDTH_ERROR
-from bayeskit.compare.verdict import Verdict, outcome
+from bayeskit.compare.skeptic import Skeptic
+from bayeskit.compare.verdict import Compared, Findings, Verdict, outcome
 from bayeskit.formatting import SUMMARY_HEADINGS, Table, capitalised, listed, readable, rounded
-from bayeskit.robustness.alternatives import BASELINE, Alternative
+from bayeskit.robustness.alternatives import BASELINE
 from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
-from bayeskit.robustness.words import Words
+from bayeskit.robustness.words import SYMBOLS, Words
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_MOST_NAMED, _MOST_DECIDING = 4, 3
+_MOST_NAMED, _MOST_DECIDING = 4, 3  # priors in a sentence
+_MOST_ROWS = 30  # of a table in a terminal
 
 type Estimates = Mapping[str, Estimate]  # by prior
 
 
-def priors(alternatives: Mapping[str, Alternative]) -> Table:
-    rows = [[name, readable(other.text)] for name, other in alternatives.items()]
-    return Table(["name", "prior"], rows)
+def headline(compared: Compared) -> str:
+    """Return the verdict as a sentence, which speaks of the model if likelihoods were compared."""
+    verdict, models = compared.verdict, compared.findings.other_models
+    if models and verdict == Verdict.SENSITIVE:
+        moved_by = compared.movements.query("severity > 1")["prior"]
+        if moved_by.isin(models).all():
+            return "The results are sensitive to the model."
+    return verdict.headline_across_models if models else verdict.headline
 
 
-def quantities(rows_of: Mapping[str, pd.DataFrame], words: Words) -> Table:
-    """Return each quantity's estimate under each prior, and how far that is from the baseline's."""
-    rows = [
-        [words[name].heading, words.prior(row["prior"]), *words.summary(name, row), *_movement(row)]
-        for name, table in rows_of.items()
-        for _, row in table.iterrows()
-    ]
-    return Table(["quantity", "prior", *SUMMARY_HEADINGS, "shift", "width"], rows)
+def reasons(compared: Compared, skeptic: Skeptic | None, words: Words) -> Iterator[str]:
+    """Yield the sentences that follow the headline, and say what the verdict rests on."""
+    findings = compared.findings
+    if compared.failures:
+        yield f"No fit could be made under {listed(map(words.prior, compared.failures))}."
+    noun = "model" if findings.other_models else "prior"
+    for part, estimates in compared.parts.items():
+        yield _claim_in_words(part, estimates, findings.automatic, noun, words)
+        yield from what_is_established(part, estimates, words)
+    if not compared.claim and len(compared.movements):
+        yield _movement_in_words(compared.movements.iloc[0], words)
+    if findings.automatic and len(compared.alternatives) == 1 and not findings.gaps:
+        yield "The baseline is already weak, so there was no other prior to try."
+    if skeptic:
+        yield skeptic.in_words(words)
+    yield from cautions(findings, words)
+    yield from scale_of_views(findings, words)
 
 
-def claims(
-    claim: Claim, estimates: Estimates, parts: Mapping[Claim, Estimates], words: Words
-) -> Table:
-    columns = [["prior", *map(words.prior, estimates)]]
-    for part, by_prior in parts.items():
-        columns.append(
-            [part.subject, *(estimate.text(part.threshold) for estimate in by_prior.values())]
-        )
-        columns.append(
-            ["Monte Carlo error", *(estimate.error_text for estimate in by_prior.values())]
-        )
-    outcomes = (outcome(claim, estimate).value for estimate in estimates.values())
-    return Table.of_columns([*columns, ["claim", *outcomes]])
-
-
-def cautions(findings: Findings, words: Words) -> Iterator[str]:
-    """Yield a sentence for each untested prior, each assumption and each Bayes factor's scan."""
-    for name, reason in findings.gaps.items():
-        yield f"The prior on {words.phrase(name)} could not be varied: {reason}."
-    if untested := [words.phrase(name) for name in findings.untested]:
-        yield (
-            f"None of the alternatives changes the prior{'s' * (len(untested) > 1)} on "
-            f"{listed(untested)}, to which the claim is sensitive."
-        )
-    for name, prior in findings.assumptions.items():
-        tip = f" The claim tips when that prior becomes {prior}." * bool(prior)
-        yield f"The data cannot inform {words.phrase(name)}, so its prior is an assumption.{tip}"
-    yield from (scan.in_words(words) for scan in findings.scans)
-
-
-def scale_of_views(findings: Findings, words: Words) -> Iterator[str]:
-    """Yield a sentence if the data set the views' scale, or if a level got no views."""
-    if any(effect.is_scaled_by_data for effect in findings.effects):
-        yield (
-            "The data set the scale of the skeptic, the enthusiast and the pessimist. It is better "
-            "set from the subject, by giving the effect that the study was designed to detect as "
-            "plausible=."
-        )
-    levels = [words.phrase(effect.quantity) for effect in findings.effects if effect.null is None]
-    if findings.automatic and levels:
-        yield (
-            f"The verdict counts no skeptic of {listed(dict.fromkeys(levels))}, as no value of it "
-            "is known to mean no effect; null= names one."
-        )
-
-
-def predictive_scores(table: pd.DataFrame | None) -> Table:
-    """Return the leave-one-out scores, if there are any."""
-    rows = []
-    for name, row in () if table is None else table.dropna(subset="elpd").iterrows():
-        gaps = [f"{row['elpd_diff']:+z.1f}", f"{row['dse']:.1f}"] if row["dse"] > 0 else ["", ""]
-        gaps = ["not comparable", ""] if math.isnan(row["elpd_diff"]) else gaps
-        reliable = "yes" if row["pareto_k"] <= MAX_PARETO_K else "no"
-        rows.append([str(name), f"{row['elpd']:.1f}", *gaps, reliable])
-    return Table(["model", "leave-one-out score", "difference", "its error", "reliable"], rows)
-
-
-def claim_in_words(
+def _claim_in_words(
     claim: Claim, estimates: Mapping[str, Estimate], automatic: bool, noun: str, words: Words
 ) -> str:
     """Return a sentence that gives the claim's value under each prior.
@@ -128,32 +86,6 @@ def claim_in_words(
     if close:
         clauses.append(f"cannot be told from {limit} {close}")
     return f"{capitalised(words.subject(claim))} {'; it '.join(clauses)}."
-
-
-def what_is_established(claim: Claim, estimates: Mapping[str, Estimate], words: Words) -> list[str]:
-    """Return a sentence that tells a claim that lacks support from one that the data refute.
-
-    The opposite is established where its probability reaches the level that the claim sets.
-    """
-    failing = [name for name, e in estimates.items() if outcome(claim, e) == Verdict.FAILS]
-    if not (failing and claim.is_probability) or claim.met_by(0.5):
-        return []
-    refuting = [name for name in failing if claim.met_by(1 - estimates[name].value)]
-    if not refuting:
-        where = "So" if len(failing) == len(estimates) else "Where it fails,"
-        return [f"{where} the claim is not established, which does not show that it is false."]
-    if len(refuting) == len(estimates):
-        return ["The opposite is established under every one."]
-    if BASELINE in refuting:
-        other = next(name for name in estimates if name not in refuting)
-        return [
-            f"The opposite is established under the baseline, but not under “{words.prior(other)}”."
-        ]
-    return [f"Under “{words.prior(refuting[0])}” the opposite is established."]
-
-
-def _verbs(claim: Claim) -> tuple[str, str]:
-    return ("reaches", "falls short of") if claim.at_least else ("stays below", "exceeds")
 
 
 def _deciding_in_words(claim: Claim, estimates: Mapping[str, Estimate], words: Words) -> str:
@@ -192,6 +124,10 @@ def _deciding_in_words(claim: Claim, estimates: Mapping[str, Estimate], words: W
     return f"{opening}. The nearest that another comes is {values(ordered[:1])}."
 
 
+def _verbs(claim: Claim) -> tuple[str, str]:
+    return ("reaches", "falls short of") if claim.at_least else ("stays below", "exceeds")
+
+
 def _one_of_each(names: list[str]) -> list[str]:
     """Return the first name for each of a few parameters. An automatic name begins with one."""
     first: dict[str, str] = {}
@@ -200,7 +136,29 @@ def _one_of_each(names: list[str]) -> list[str]:
     return list(first.values())[:_MOST_DECIDING]
 
 
-def movement_in_words(most: Mapping[str, Any], words: Words) -> str:
+def what_is_established(claim: Claim, estimates: Mapping[str, Estimate], words: Words) -> list[str]:
+    """Return a sentence that tells a claim that lacks support from one that the data refute.
+
+    The opposite is established where its probability reaches the level that the claim sets.
+    """
+    failing = [name for name, e in estimates.items() if outcome(claim, e) == Verdict.FAILS]
+    if not (failing and claim.is_probability) or claim.met_by(0.5):
+        return []
+    refuting = [name for name in failing if claim.met_by(1 - estimates[name].value)]
+    if not refuting:
+        where = "So" if len(failing) == len(estimates) else "Where it fails,"
+        return [f"{where} the claim is not established, which does not show that it is false."]
+    if len(refuting) == len(estimates):
+        return ["The opposite is established under every one."]
+    if BASELINE in refuting:
+        other = next(name for name in estimates if name not in refuting)
+        return [
+            f"The opposite is established under the baseline, but not under “{words.prior(other)}”."
+        ]
+    return [f"Under “{words.prior(refuting[0])}” the opposite is established."]
+
+
+def _movement_in_words(most: Mapping[str, Any], words: Words) -> str:
     """Return a sentence on the largest movement, which is a row of `Sensitivity.movements`."""
     prior, quantity = most["prior"], most["parameter"]
     shift, width_ratio = most["shift"], most["width_ratio"]
@@ -211,6 +169,98 @@ def movement_in_words(most: Mapping[str, Any], words: Words) -> str:
         f"{MAX_SHIFT:g}, or a width outside {1 / MAX_WIDTH_RATIO:g} to {MAX_WIDTH_RATIO:g}, "
         "counts as sensitive."
     )
+
+
+def cautions(findings: Findings, words: Words) -> Iterator[str]:
+    """Yield a sentence for each untested prior, each assumption and each Bayes factor's scan."""
+    for name, reason in findings.gaps.items():
+        yield f"The prior on {words.phrase(name)} could not be varied: {reason}."
+    if untested := [words.phrase(name) for name in findings.untested]:
+        yield (
+            f"None of the alternatives changes the prior{'s' * (len(untested) > 1)} on "
+            f"{listed(untested)}, to which the claim is sensitive."
+        )
+    for name, prior in findings.assumptions.items():
+        tip = f" The claim tips when that prior becomes {prior}." * bool(prior)
+        yield f"The data cannot inform {words.phrase(name)}, so its prior is an assumption.{tip}"
+    yield from (scan.in_words(words) for scan in findings.scans)
+
+
+def scale_of_views(findings: Findings, words: Words) -> Iterator[str]:
+    """Yield a sentence if the data set the views' scale, or if a level got no views."""
+    if any(effect.is_scaled_by_data for effect in findings.effects):
+        yield (
+            "The data set the scale of the skeptic, the enthusiast and the pessimist. It is better "
+            "set from the subject, by giving the effect that the study was designed to detect as "
+            "plausible=."
+        )
+    levels = [words.phrase(effect.quantity) for effect in findings.effects if effect.null is None]
+    if findings.automatic and levels:
+        yield (
+            f"The verdict counts no skeptic of {listed(dict.fromkeys(levels))}, as no value of it "
+            "is known to mean no effect; null= names one."
+        )
+
+
+def notes(compared: Compared) -> list[str]:
+    """Return each note of the fits once, with the prior's name unless the baseline has it too."""
+    prefixes = dict.fromkeys(compared.baseline.diagnostics.notes, "")
+    for name, fit in compared.fits.items():
+        for note in fit.diagnostics.notes:
+            prefixes.setdefault(note, f"Under {name}: ")
+    return [prefix + note for note, prefix in prefixes.items()]
+
+
+# Tables.
+
+
+def for_terminal(compared: Compared) -> list[Table]:
+    """Return the tables of the priors, of a few quantities and of the claim."""
+    priors = [[name, readable(other.text)] for name, other in compared.alternatives.items()]
+    shown = compared.quantities[: max(1, _MOST_ROWS // len(compared.fits))]
+    tables = [
+        Table(["name", "prior"], priors),
+        quantities({name: compared.rows_of(name) for name in shown}, SYMBOLS),
+    ]
+    if compared.claim:
+        tables.append(claims(compared.claim, compared.estimates, compared.parts, SYMBOLS))
+    return tables
+
+
+def quantities(rows_of: Mapping[str, pd.DataFrame], words: Words) -> Table:
+    """Return each quantity's estimate under each prior, and how far that is from the baseline's."""
+    rows = [
+        [words[name].heading, words.prior(row["prior"]), *words.summary(name, row), *_movement(row)]
+        for name, table in rows_of.items()
+        for _, row in table.iterrows()
+    ]
+    return Table(["quantity", "prior", *SUMMARY_HEADINGS, "shift", "width"], rows)
+
+
+def claims(
+    claim: Claim, estimates: Estimates, parts: Mapping[Claim, Estimates], words: Words
+) -> Table:
+    columns = [["prior", *map(words.prior, estimates)]]
+    for part, by_prior in parts.items():
+        columns.append(
+            [part.subject, *(estimate.text(part.threshold) for estimate in by_prior.values())]
+        )
+        columns.append(
+            ["Monte Carlo error", *(estimate.error_text for estimate in by_prior.values())]
+        )
+    outcomes = (outcome(claim, estimate).value for estimate in estimates.values())
+    return Table.of_columns([*columns, ["claim", *outcomes]])
+
+
+def predictive_scores(table: pd.DataFrame | None) -> Table:
+    """Return the leave-one-out scores, if there are any."""
+    rows = []
+    for name, row in () if table is None else table.dropna(subset="elpd").iterrows():
+        gaps = [f"{row['elpd_diff']:+z.1f}", f"{row['dse']:.1f}"] if row["dse"] > 0 else ["", ""]
+        gaps = ["not comparable", ""] if math.isnan(row["elpd_diff"]) else gaps
+        reliable = "yes" if row["pareto_k"] <= MAX_PARETO_K else "no"
+        rows.append([str(name), f"{row['elpd']:.1f}", *gaps, reliable])
+    return Table(["model", "leave-one-out score", "difference", "its error", "reliable"], rows)
 
 
 def _movement(row: pd.Series) -> list[str]:

@@ -13,12 +13,13 @@ from bayeskit.compare.effect_likelihood import (
     prior_on,
 )
 from bayeskit.compare.effects import Effect
+from bayeskit.compare.verdict import Compared
 from bayeskit.compare.views import SKEPTIC_SDS, fits_sharing_likelihood
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
 from bayeskit.model.scales import argument_of
 from bayeskit.numerics import REAL, Array, log_sum_exp, quietly
-from bayeskit.robustness.alternatives import BASELINE, Alternative
+from bayeskit.robustness.alternatives import BASELINE
 from bayeskit.robustness.sweep.result import Sweep
 
 _CENTRES, _SDS = 41, 31
@@ -27,27 +28,21 @@ _LEVELS = np.array([0.5, 0.025, 0.975])
 
 
 def map_of_hardest_effect(
-    likelihoods: Sequence[EffectLikelihood],
-    alternatives: Mapping[str, Alternative],
-    fits: Mapping[str, Fit],
-    effects: Sequence[Effect],
+    compared: Compared, likelihoods: Sequence[EffectLikelihood]
 ) -> Sweep | None:
-    """Return the map of the effect whose views test the claim hardest, or None if there is none.
-
-    ``alternatives`` are in the order of `most_telling`.
-    """
+    """Return the map of the effect whose views test the claim hardest, or None if there is none."""
     if not likelihoods:
         return None
-    baseline = fits[BASELINE]
-    changed = [other.changed for other in alternatives.values() if other.is_view]
+    baseline, alternatives = compared.baseline, compared.alternatives
+    changed = [alternatives[n].changed for n in compared.hardest_first if alternatives[n].is_view]
 
     def rank(likelihood: EffectLikelihood) -> int:
         name = (argument_of(baseline.model, likelihood.effect.quantity),)
         return changed.index(name) if name in changed else len(changed)
 
     hardest = min(likelihoods, key=rank)
-    sharing = fits_sharing_likelihood(hardest.effect, alternatives, fits)
-    return _prior_map(hardest, sharing, baseline, effects)
+    sharing = fits_sharing_likelihood(hardest.effect, alternatives, compared.fits)
+    return _prior_map(hardest, sharing, baseline, compared.findings.effects)
 
 
 def _prior_map(

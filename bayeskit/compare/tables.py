@@ -3,23 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeskit import arguments, progress
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.estimate import CLOSE, Estimate
+from bayeskit import arguments
+from bayeskit.claims.estimate import CLOSE
 from bayeskit.compare import verdict
-from bayeskit.compare.effects import Effect
-from bayeskit.compare.movement import expression_rows, movement, severity
-from bayeskit.compare.verdict import Verdict
+from bayeskit.compare.verdict import Compared, Verdict
 from bayeskit.errors import InputError
-from bayeskit.fitting import Fit
-from bayeskit.fitting.summary import FOR_PRINTING
 from bayeskit.formatting import listed, readable
-from bayeskit.model import Model
 from bayeskit.model.scales import Monotone
 from bayeskit.robustness.alternatives import BASELINE, Alternative
 
@@ -29,47 +23,11 @@ if TYPE_CHECKING:
 _QUADRATURE = 1e-6  # the relative error of an exact value
 
 
-def statistics(fits: Mapping[str, Fit], exactly: bool, groups: bool) -> pd.DataFrame:
-    """Return each quantity's statistics and its movement from the baseline, under each prior."""
-    with progress.job("Summarising"):
-        parts = {}
-        for name, fit in progress.steps(fits.items(), len(fits)):
-            moved = movement(fits[BASELINE], fit, exactly, groups)
-            parts[name] = fit.statistics(groups=groups).join(moved).assign(method=fit.method)
-    return _stacked(parts)
-
-
-def statistics_of_expression(fits: Mapping[str, Fit], expression: str) -> pd.DataFrame:
-    return _stacked(expression_rows(fits, expression))
-
-
-def _stacked(by_prior: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    import pandas as pd
-
-    return pd.concat(by_prior, names=["prior", "parameter"]).reset_index()
-
-
-def public(rows: pd.DataFrame) -> pd.DataFrame:
-    """Return rows of `statistics` without the columns that only decide the printed digits."""
-    return rows.drop(columns=[*FOR_PRINTING, "noise"], errors="ignore")
-
-
-def movements(rows: pd.DataFrame) -> pd.DataFrame:
-    """Return the alternatives' rows of `statistics`, each with its severity, the largest first."""
-    rows = public(rows)
-    rows = rows[(rows["prior"] != BASELINE) & rows["shift"].notna()]
-    rows = rows.assign(severity=severity(rows))
-    return rows.sort_values("severity", ascending=False, kind="stable")
-
-
-def claims(
-    claim: Claim | None,
-    estimates: Mapping[str, Estimate],
-    parts: Mapping[Claim, Mapping[str, Estimate]],
-) -> pd.DataFrame:
+def claims(compared: Compared) -> pd.DataFrame:
     """Return the claim's value and outcome under each prior, and the value of each of its parts."""
     import pandas as pd
 
+    claim, estimates, parts = compared.claim, compared.estimates, compared.parts
     rows = [
         (e.value, e.error, claim.met_by(e.value), claim.settled_by(e), e.bound_text)
         for e in estimates.values()
@@ -82,15 +40,14 @@ def claims(
     return table
 
 
-def summary(
-    quantity: str,
-    rows: pd.DataFrame,
-    alternatives: Mapping[str, Alternative],
-    claim: Claim | None,
-    estimates: Mapping[str, Estimate],
-) -> pd.DataFrame:
-    """Return one quantity's estimate, from its ``rows``, and the claim under each alternative."""
-    names = list(alternatives)
+def summary(compared: Compared) -> pd.DataFrame:
+    """Return the main quantity's estimate, and the claim, under each prior on the shortlist."""
+    claim, estimates, names = compared.claim, compared.estimates, compared.shortlist
+    effects = [effect.written for effect in compared.findings.effects]
+    most_moved = compared.movements["parameter"]
+    quantity = [*compared.claimed, *effects, *most_moved, *compared.quantities][0]
+    alternatives = {name: compared.alternatives[name] for name in names}
+    rows = compared.rows_of(quantity)
     table = rows.set_index("prior")[["median", "lower", "upper"]].reindex(names)
     for name, other in alternatives.items():
         if quantity in other.model.known:
@@ -105,27 +62,23 @@ def summary(
 
 
 def probabilities(
-    fits: Mapping[str, Fit],
-    claim: Claim | None,
-    effects: Sequence[Effect],
-    thresholds: Sequence[float],
-    quantity: str | None,
+    compared: Compared, thresholds: Sequence[float], quantity: str | None
 ) -> pd.DataFrame:
     """Return the probability beyond each threshold, on the claim's side, under each prior."""
     import pandas as pd
 
     limits = arguments.vector("thresholds", thresholds).tolist()
-    quantity, side = _quantity_and_side(fits[BASELINE].model, claim, effects, quantity)
+    quantity, side = _quantity_and_side(compared, quantity)
+    fits = {name: compared.fits[name] for name in compared.shortlist}
     posteriors = [fit.best(quantity) for fit in fits.values()]
     rows = [[float(posterior.prob(**{side: x})) for x in limits] for posterior in posteriors]
     columns = pd.Index(limits, name=f"P({quantity} {'>' if side == 'above' else '<'} threshold)")
     return pd.DataFrame(rows, pd.Index(list(fits), name="prior"), columns)
 
 
-def _quantity_and_side(
-    model: Model, claim: Claim | None, effects: Sequence[Effect], quantity: str | None
-) -> tuple[str, str]:
+def _quantity_and_side(compared: Compared, quantity: str | None) -> tuple[str, str]:
     """Return the quantity to tabulate, and the claim's side of it: "above" or "below"."""
+    model, claim, effects = compared.baseline.model, compared.claim, compared.findings.effects
     if claim:
         sides = []
         for part in (part for part in claim.parts if not part.is_bayes_factor):
@@ -146,28 +99,22 @@ def _quantity_and_side(
     for name, is_above in choices.items():
         claimed = Monotone.of(model, name, through_logs=True)
         if claimed.argument == wanted.argument:
-            return quantity, "above" if is_above == (
-                claimed.direction == wanted.direction
-            ) else "below"
+            rises_with_it = claimed.direction == wanted.direction
+            return quantity, "above" if is_above == rises_with_it else "below"
     raise InputError(f"quantity={quantity!r} must be one that the claim names: {listed(choices)}.")
 
 
-def ranking(
-    alternatives: Mapping[str, Alternative],
-    fits: Collection[str],
-    movements: pd.DataFrame,
-    claim: Claim | None,
-    estimates: Mapping[str, Estimate],
-) -> pd.DataFrame:
+def ranking(compared: Compared) -> pd.DataFrame:
     """Return the parameters, ordered by how much a change of their prior alone matters."""
     import pandas as pd
 
-    moved = movements.groupby("prior")["severity"].max()
+    alternatives, claim, estimates = compared.alternatives, compared.claim, compared.estimates
+    moved = compared.movements.groupby("prior")["severity"].max()
     # An effect's prior and its views go under the name that the views have.
     effects = {a.changed[0]: n.rpartition(": ")[0] for n, a in alternatives.items() if a.is_view}
     is_split = claim and verdict.of_claim(claim, estimates) == Verdict.DEPENDS
     rows = []
-    for name in fits:
+    for name in compared.fits:
         if parameter := _one_changed(alternatives[name]):
             row = {
                 "parameter": effects.get(parameter, parameter),

@@ -1,13 +1,26 @@
-"""The answer to "does my conclusion depend on my prior?", as a word and as a sentence."""
+"""The answer to "does my conclusion depend on my prior?", and the finished fits that give it."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
-from bayeskit.robustness.alternatives import BASELINE
+from bayeskit.compare import movement
+from bayeskit.compare.effects import Effect, Stated
+from bayeskit.compare.scan import Scan
+from bayeskit.fitting import Fit
+from bayeskit.model.lookup import locate, variable_names
+from bayeskit.robustness.alternatives import BASELINE, TOGETHER, Alternative
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_SHOWN = 6  # quantities in a table
 
 
 class Verdict(StrEnum):
@@ -87,3 +100,114 @@ def most_telling(claim: Claim, estimates: Mapping[str, Estimate]) -> list[str]:
         return changes, changes and claim.settled_by(estimate), towards * estimate.value
 
     return sorted((name for name in estimates if name != BASELINE), key=rank, reverse=True)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a comparison learnt besides its fits."""
+
+    automatic: bool = False  # whether bayeskit chose the alternatives
+    scans: tuple[Scan, ...] = ()
+    gaps: Mapping[str, str] = field(default_factory=dict)  # why a prior could not be varied
+    untested: tuple[str, ...] = ()  # priors that influence the claim, but that no named one changes
+    other_models: tuple[str, ...] = ()  # the alternatives that have another likelihood
+    effects: tuple[Effect, ...] = ()  # the claim's quantities; empty in files from 0.2.0
+    stated: Stated = field(default_factory=Stated)
+    # Each prior that the data cannot inform, with the one at which the claim tips, if any.
+    assumptions: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Compared:
+    """A finished comparison. Everything is keyed by the prior's name, the baseline first."""
+
+    alternatives: Mapping[str, Alternative]
+    fits: Mapping[str, Fit]
+    failures: Mapping[str, str]
+    claim: Claim | None
+    estimates: Mapping[str, Estimate]  # of the claim
+    findings: Findings = field(default_factory=Findings)
+    exact_movement: bool = False  # the draws left the verdict in doubt, so exact posteriors decide
+    memo: dict[Any, Any] = field(default_factory=dict)  # costly results
+
+    @property
+    def verdict(self) -> Verdict:
+        """Whether the claim holds under every prior or, without one, whether results move."""
+        if self.claim:
+            found = of_claim(self.claim, self.estimates, self.findings.other_models)
+        else:
+            found = Verdict.SENSITIVE if (self.movements["severity"] > 1).any() else Verdict.ROBUST
+        agree = found in (Verdict.HOLDS, Verdict.FAILS, Verdict.ROBUST)
+        return Verdict.INCOMPLETE if agree and (self.failures or self.findings.gaps) else found
+
+    @property
+    def baseline(self) -> Fit:
+        return self.fits[BASELINE]
+
+    @property
+    def seed(self) -> int:
+        return self.baseline.seed
+
+    @property
+    def hardest_first(self) -> list[str]:
+        """The alternatives by how hard they test the claim or, without one, move the results."""
+        if self.claim:
+            return most_telling(self.claim, self.estimates)
+        return list(self.movements["prior"].unique())
+
+    @property
+    def shortlist(self) -> list[str]:
+        """The baseline, the views, any named priors, the hardest other one, and all weakened."""
+        is_named = not self.findings.automatic
+        others = [name for name in self.fits if name != BASELINE]
+        chosen = {n for n in others if is_named or self.alternatives[n].is_view or n == TOGETHER}
+        chosen.update([name for name in self.hardest_first if name not in chosen][:1])
+        return [BASELINE, *(name for name in others if name in chosen)]
+
+    @cached_property
+    def parts(self) -> Mapping[Claim, Mapping[str, Estimate]]:
+        """Each of the claims that "and" joins, with its value under each prior."""
+        if not self.claim or len(self.claim.parts) == 1:
+            return {self.claim: self.estimates} if self.claim else {}
+        return {
+            part: {name: part.evaluate(fit, exactly=True) for name, fit in self.fits.items()}
+            for part in self.claim.parts
+        }
+
+    @property
+    def claimed(self) -> list[str]:
+        """The unknown quantities that the claim is about."""
+        model = self.baseline.model
+        events = self.claim.comparisons(model) if self.claim else []
+        return list(dict.fromkeys(e.quantity for e in events if e.quantity not in model.known))
+
+    @property
+    def quantities(self) -> list[str]:
+        """The few quantities worth showing: the claim's first, then the most moved."""
+        shared = movement.shared_quantities(self.baseline.model)
+        if len(shared) > _MOST_SHOWN:
+            shared = self.movements["parameter"].tolist() + shared
+        return list(dict.fromkeys(self.claimed + shared))[:_MOST_SHOWN]
+
+    @cached_property
+    def movements(self) -> pd.DataFrame:
+        """The statistics that a verdict without a claim rests on, the most moved first."""
+        return movement.most_moved(self._shared_rows)
+
+    @cached_property
+    def _shared_rows(self) -> pd.DataFrame:
+        return movement.statistics(self.fits, self.exact_movement, groups=False)
+
+    def _all_rows(self) -> pd.DataFrame:
+        return movement.statistics(self.fits, self.exact_movement, groups=True)
+
+    def rows_of(self, quantity: str) -> pd.DataFrame:
+        """Return one quantity's statistics and movement, with a row for each prior."""
+        model = self.baseline.model
+        if locate(model, quantity)[0] not in variable_names(model):
+            if (key := ("rows", quantity)) not in self.memo:
+                self.memo[key] = movement.statistics_of_expression(self.fits, quantity)
+            return self.memo[key]
+        rows = self._shared_rows
+        rows = rows if (rows["parameter"] == quantity).any() else self._all_rows()
+        return rows[rows["parameter"] == quantity]

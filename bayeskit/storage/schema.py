@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.compare.effects import Effect, Stated
-from bayeskit.compare.findings import Findings
 from bayeskit.compare.result import Sensitivity
 from bayeskit.compare.scan import Scan
 from bayeskit.compare.skeptic import Skeptic
+from bayeskit.compare.verdict import Findings
 from bayeskit.decisions.predictive_checks import Replicated
 from bayeskit.fitting import Fit
 from bayeskit.model import Model

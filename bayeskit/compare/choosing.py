@@ -1,0 +1,129 @@
+"""Adding the priors that bayeskit chooses: the views, a Bayes factor's scan, and the search."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
+from types import MappingProxyType
+
+from bayeskit.claims.claims import Claim
+from bayeskit.compare.automatic import vary_other_priors
+from bayeskit.compare.comparison import Comparison, Fitted, Fitter
+from bayeskit.compare.effects import Stated, effects_of
+from bayeskit.compare.influence import influential_priors, relevant_priors
+from bayeskit.compare.scan import Scan, Scanner
+from bayeskit.compare.verdict import Compared, Findings
+from bayeskit.compare.views import try_views
+from bayeskit.errors import InferenceError, InputError, located
+from bayeskit.fitting import Fit
+from bayeskit.formatting import listed
+from bayeskit.model.scales import argument_of
+from bayeskit.robustness.alternatives import BASELINE, without_potentials
+
+
+def add_chosen_priors(
+    comparison: Comparison,
+    automatic: bool,
+    stated: Stated,
+    earlier: Mapping[str, Fit] = MappingProxyType({}),
+) -> Findings:
+    """Add the views and, if ``automatic``, the other priors. Return what was learnt on the way.
+
+    A view that is among the ``earlier`` fits is reused.
+    """
+    claim, model = comparison.claim, comparison.model
+    effects = effects_of(comparison.baseline, claim, stated)
+    effects, gaps = try_views(comparison, effects, automatic, earlier)
+    if not automatic:
+        tried = comparison.alternatives
+        return Findings(
+            effects=tuple(effects),
+            stated=stated,
+            gaps=gaps,
+            untested=_untested(comparison, claim) if claim else (),
+            other_models=tuple(name for name in tried if tried[name].other_likelihood),
+        )
+
+    scans = list(_scan_bayes_factors(comparison))
+    for quantity in (quantity for quantity, scan in scans if not scan):
+        gaps[quantity] = "the Bayes factor could not be computed at other scales"
+    with_views = {argument_of(model, effect.quantity) for effect in effects if effect.distance}
+    unvaried, assumptions = vary_other_priors(comparison, with_views)
+    return Findings(
+        automatic=True,
+        effects=tuple(effects),
+        stated=stated,
+        gaps=gaps | unvaried,
+        scans=tuple(scan for _, scan in scans if scan),
+        assumptions=assumptions,
+    )
+
+
+def _scan_bayes_factors(comparison: Comparison) -> Iterator[tuple[str, Scan | None]]:
+    """Fit other scales of each Bayes factor's prior, and yield its quantity with its scan."""
+    for part in comparison.claim.parts if comparison.claim else ():
+        if part.is_bayes_factor:
+            scanner = Scanner(comparison.source, part)
+            scanned = scanner.alternatives()
+            comparison.run({name: other for name, other in scanned if comparison.accepts(other)})
+            yield scanner.quantity, scanner.scan
+
+
+def _untested(comparison: Comparison, claim: Claim) -> tuple[str, ...]:
+    """Return the priors that influence the claim, but that no alternative changes."""
+    model, changed = comparison.model, set[str]()
+    for other in comparison.alternatives.values():
+        changed.update(
+            name if name in model.unknowns else model.holder(name) for name in other.changed
+        )
+        if other.other_likelihood:
+            changed.update(n for n, p in model.priors.items() if other.model.priors.get(n) != p)
+    # An element stands for its array, and a prior for those nested in it.
+    changed.update([name.partition("[")[0] for name in changed if name not in model.unknowns])
+    unchanged = [
+        name for name in relevant_priors(model, claim) if not {name, model.holder(name)} & changed
+    ]
+    return tuple(influential_priors(comparison.baseline, claim, unchanged))
+
+
+def for_another_claim(
+    earlier: Compared, claim: Claim, given: Stated
+) -> tuple[Comparison, Findings]:
+    """Take up a finished comparison again, and add the priors that another claim calls for."""
+    comparison, before = _resumed(earlier, claim), earlier.findings
+    kept = before.stated.about(comparison.model, claim, list(before.effects))
+    stated = kept.updated(given.checked(comparison.model))
+    return comparison, add_chosen_priors(comparison, before.automatic, stated, earlier.fits)
+
+
+def _resumed(earlier: Compared, claim: Claim) -> Comparison:
+    """Return a finished comparison's fits, evaluated for another claim.
+
+    The views are dropped, and so are automatic priors that do not suit the new claim.
+    """
+    baseline, automatic = earlier.baseline, earlier.findings.automatic
+    model, method = baseline.model, "exact" if baseline.method == "exact" else "nuts"
+    comparison = Comparison(Fitter(claim, method, baseline.seed, baseline.shape[1]), baseline)
+    for name, other in earlier.alternatives.items():
+        is_optional = automatic and name != BASELINE
+        adds_belief = len(other.model.beliefs) > len(model.beliefs) and not other.stated
+        if other.is_view or (is_optional and (adds_belief or not comparison.accepts(other))):
+            continue
+        if name in earlier.failures:
+            comparison.record(name, other, InferenceError(earlier.failures[name]))
+            continue
+        with located(f"The prior {name!r}") if name != BASELINE else nullcontext():
+            claim.check(other.model)
+            other.model.require_reach(other.changed, claim.quantities)
+        fit = earlier.fits[name]
+        comparison.record(name, other, Fitted(fit, claim.evaluate(fit, exactly=True)))
+
+    compared = {other.changed for other in earlier.alternatives.values()}
+    named = {} if automatic else earlier.alternatives
+    for other in without_potentials(model, claim, named).values():
+        if other.changed not in compared:
+            raise InputError(
+                f"{claim} may rest on the Potential {listed(other.changed)}, which these fits all "
+                "keep. Run bk.sensitivity with this claim."
+            )
+    return comparison
