@@ -22,6 +22,7 @@ from bayeskit.model.parts import (
 )
 from bayeskit.numerics import Array, log_sum_exp, quietly
 from bayeskit.process import silenced
+from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -113,6 +114,12 @@ def predictive_scores(fits: Mapping[str, Fit]) -> pd.DataFrame:
         gaps = scores - reference if comparable else np.array([np.nan])
         rows.append([*row, gaps.sum(), gaps.std() * len(gaps) ** 0.5, pareto_k])
     return pd.DataFrame(rows, pd.Index(list(fits), name="prior"), _SCORE_COLUMNS)
+
+
+def clearly_better(scores: pd.DataFrame) -> list[str]:
+    """Return the fits whose score is reliable, and beats the first's by over twice its error."""
+    reliable = scores[scores["pareto_k"] <= MAX_PARETO_K]
+    return list(reliable.index[reliable["elpd_diff"] > 2 * reliable["dse"]])
 
 
 def _on_point_masses(fit: Fit) -> NDArray[np.bool_]:

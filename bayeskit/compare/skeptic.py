@@ -56,6 +56,11 @@ class Skeptic(Displayed):
     replaces: bool = False  # False in files from 0.2.0, where it was added to the baseline's prior
 
     @property
+    def worth_error(self) -> float:
+        """The standard error of ``worth``, taken as at least 5% of it."""
+        return self.worth * (0.5 if math.isnan(self.error) else max(2 * self.error, 0.05))
+
+    @property
     def sentence(self) -> str:
         return self.in_words(SYMBOLS)
 

@@ -7,6 +7,7 @@
   ArviZ `DataTree` from `trace`, with the help of `lazy_array`.
 - `pooling` combines the fits of the branches of a model with point masses.
 - `rerunning` adds draws to a fit, and recommends its sampler setting to similar models.
+- `updating` sets one quantity's prior, likelihood and posterior side by side.
 - `from_trace` makes a fit from draws that the user already has, which `reading_traces` reads.
 """
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from bayeskit.claims.estimate import Estimate
 from bayeskit.compare.result import Sensitivity
 from bayeskit.compare.verdict import most_telling, outcome
 from bayeskit.compare.views import View, views_of
+from bayeskit.decisions.groups import group_statistics
 from bayeskit.factories.parts.two_arms import ARMS
 from bayeskit.fitting import Fit, summary
-from bayeskit.model.lookup import element_names
+from bayeskit.model.parts import PoolingStudies
 from bayeskit.numerics import Array, Indices
 from bayeskit.robustness.alternatives import BASELINE, Alternative
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 _MOST_LISTED = 8
 MOST_ROWS = summary.MOST_SHOWN
-MOST_QUANTITIES = 60
+MOST_QUANTITIES, MOST_STUDIES = 60, 40
 
 
 def as_comparison(fit: Fit) -> Sensitivity:
@@ -89,15 +90,15 @@ def is_shown(data: object) -> bool:
 
 
 def shown_groups(fit: Fit) -> pd.DataFrame:
-    """Return the statistics of those of a hierarchy's groups that a report shows."""
-    likelihood: Any = fit.model.likelihood
-    table = fit.statistics().loc[element_names(fit.model, "theta")]
-    table = table.assign(estimate=likelihood.estimates)
-    table.index = [str(name) for name in fit.model.variable("theta").axes["group"]]
-    return table.iloc[spread_over(table["median"].to_numpy(), MOST_ROWS)]
+    table = group_statistics(fit)
+    return table.iloc[_spread_over(table["median"].to_numpy(), MOST_ROWS)]
 
 
-def spread_over(values: Array, most: int) -> Indices:
+def shown_studies(studies: PoolingStudies) -> Indices:
+    return _spread_over(studies.estimates, MOST_STUDIES)
+
+
+def _spread_over(values: Array, most: int) -> Indices:
     """Return the indices of all values, or of ``most`` evenly spread from lowest to highest."""
     if len(values) <= most:
         return np.arange(len(values))

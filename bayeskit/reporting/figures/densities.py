@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import cycle
 from typing import Any
 
@@ -11,14 +10,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayeskit.exact import Exact
-from bayeskit.exact.independent import Independent
 from bayeskit.fitting import Fit
+from bayeskit.fitting.updating import Updating
 from bayeskit.model import Model
-from bayeskit.model.lookup import unknown_behind
 from bayeskit.numerics import Array, Interval, inside, quietly
 from bayeskit.posterior import Posterior
-from bayeskit.priors import Point, Prior
+from bayeskit.priors import Prior
 from bayeskit.reporting.figures import canvas
 from bayeskit.reporting.figures.canvas import (
     BLUE,
@@ -32,7 +29,7 @@ from bayeskit.reporting.figures.canvas import (
     styled,
 )
 from bayeskit.reporting.labels import NO_LABELS, Labels
-from bayeskit.structure import LIKELIHOOD
+from bayeskit.robustness.words import Label
 
 MOST_PANELS = 6
 _PANEL = 2.3
@@ -52,8 +49,7 @@ def distribution(shown: Posterior, labels: Labels = NO_LABELS) -> Figure:
 @styled
 def distributions(shown: Mapping[str, Posterior], name: str, labels: Labels = NO_LABELS) -> Figure:
     figure, (axes,) = stacked([3.2])
-    overlay(axes, shown, name)
-    canvas.name_axis(axes.xaxis, labels[name])
+    overlay(axes, shown, labels[name])
     legend(axes)
     return figure
 
@@ -61,7 +57,14 @@ def distributions(shown: Mapping[str, Posterior], name: str, labels: Labels = NO
 @styled
 def prior(shown: Prior) -> Figure:
     figure, (axes,) = stacked([3.0])
-    prior_alone(axes, shown)
+    if shown.has_point_mass:
+        _distribution(axes, Posterior.from_prior(shown), prob=0)
+    else:
+        x = _range(shown, [], shown.support)
+        top = _height(x, density := shown.pdf(x) + 0 * x, shown.support)
+        _curve(axes, x, density, top, color=BLUE)
+        _frame(axes, x, top)
+    axes.set_xlabel(label(shown, 70, 1))
     return figure
 
 
@@ -72,15 +75,15 @@ def updating(
     """Draw prior, likelihood and posterior; or the last alone, for a quantity with no prior."""
     figure, panels = stacked([_PANEL if len(names) > 1 else 3.0] * len(names))
     for axes, name in zip(panels, names, strict=True):
-        if fit and not (unknown_behind(model, name) or name in derived_priors(model)):
+        if found := Updating.of(model, name, fit):
+            _updating(axes, found)
+        elif fit:
             _distribution(axes, fit.best(name), prob=0)
-        else:
-            _updating(axes, model, name, fit)
         canvas.name_axis(axes.xaxis, labels[name])
     return figure
 
 
-def window(distribution: Posterior) -> Interval:
+def _window(distribution: Posterior) -> Interval:
     """Return the range worth drawing: nearly all of the mass, but not the whole of a heavy tail."""
     first, low, high, last = distribution.quantile([0.0005, 0.025, 0.975, 0.9995])
     if distribution.atoms:  # they can hold the whole central interval
@@ -89,9 +92,9 @@ def window(distribution: Posterior) -> Interval:
     return max(first - margin / 4, low - margin), min(last + margin / 4, high + margin)
 
 
-def plotting_grid(distributions: Sequence[Posterior], support: Interval, also: Any = ()) -> Array:
+def _plotting_grid(distributions: Sequence[Posterior], support: Interval, also: Any = ()) -> Array:
     """Return where to evaluate the densities: evenly, with more points under any narrow peak."""
-    ends = np.clip([end for each in distributions for end in window(each)] + list(also), *support)
+    ends = np.clip([end for each in distributions for end in _window(each)] + list(also), *support)
     ends = ends[np.abs(ends) < 1e300]
     grid = np.linspace(ends.min(), ends.max(), 240)
     # A quantile can cost a root search over an integral, so only narrow peaks get them.
@@ -108,15 +111,15 @@ def _is_resolved(distribution: Posterior, grid: Array) -> bool:
     return bool(masses.max() < _SMALL_MASS and masses.sum() > 1 - _SMALL_MASS)
 
 
-def height(x: Array, density: Array, support: Interval) -> float:
+def _height(x: Array, density: Array, support: Interval) -> float:
     """Return how tall the axes must be for a curve, leaving out a spike at a bound."""
     margin, finite = _BOUND_MARGIN * np.ptp(x), np.nan_to_num(density, posinf=0)
     away = finite[(x > support[0] + margin) & (x < support[1] - margin)].max(initial=0)
     return min(finite.max(), 1.3 * away) or finite.max() or 1.0
 
 
-def frame(axes: Axes, name: str, x: Array, top: float) -> None:
-    axes.set(xlabel=label(name, 70, 1), ylim=(0, 1.08 * top), yticks=[])
+def _frame(axes: Axes, x: Array, top: float) -> None:
+    axes.set(ylim=(0, 1.08 * top), yticks=[])
     if x[0] < x[-1]:
         axes.set_xlim(x[0], x[-1])
     axes.spines["left"].set_visible(False)
@@ -138,13 +141,13 @@ def _distribution(axes: Axes, shown: Posterior, prob: float = 0.95) -> None:
         _bars(axes, shown)
         return
     sets = shown.hpd(prob) if prob else []
-    x = plotting_grid([shown], shown.support)
+    x = _plotting_grid([shown], shown.support)
     x = np.union1d(x, np.clip(sets, x[0], x[-1]))
-    top = height(x, density := shown.pdf(x), shown.support)
+    top = _height(x, density := shown.pdf(x), shown.support)
     _curve(axes, x, density, top, color=BLUE)
     for place, mass in shown.atoms.items():
         _atom(axes, place, mass, BLUE, f"probability {mass:.2g} at {place:g}")
-    frame(axes, shown.name, x, top)
+    _frame(axes, x, top)
     if not sets:
         if shown.atoms:
             legend(axes)
@@ -168,15 +171,16 @@ def _bars(axes: Axes, shown: Posterior) -> None:
         axes.fill_between(x, chances, step="mid", color=BLUE, lw=0)
     else:
         axes.vlines(x, 0, chances, color=BLUE, linewidth=min(200 / len(x), 6))
-    axes.set(xlabel=label(shown.name, 70, 1), ylabel="probability", ylim=(0, None))
+    axes.set(ylabel="probability", ylim=(0, None))
 
 
-def overlay(axes: Axes, shown: Mapping[str, Posterior], name: str) -> None:
+def overlay(axes: Axes, shown: Mapping[str, Posterior], quantity: Label) -> None:
+    """Draw several distributions of one quantity, each under its name."""
     lowers, uppers = zip(*(each.support for each in shown.values()), strict=True)
     support = min(lowers), max(uppers)
-    x = plotting_grid(list(shown.values()), support)
+    x = _plotting_grid(list(shown.values()), support)
     curves = {key: _density(each, x) for key, each in shown.items()}
-    tops = np.array([height(x, values, support) for values in curves.values()])
+    tops = np.array([_height(x, values, support) for values in curves.values()])
     spiked = np.array(
         [values.max() > top for values, top in zip(curves.values(), tops, strict=True)]
     )
@@ -187,57 +191,26 @@ def overlay(axes: Axes, shown: Mapping[str, Posterior], name: str) -> None:
         _curve(axes, x, values, top, color=colour, linestyle=dashes, gid=str(key))
         for place, mass in _point_masses(shown[key]).items():
             _atom(axes, place, mass, colour)
-    frame(axes, name, x, top)
-
-
-def prior_alone(axes: Axes, prior: Prior) -> None:
-    if prior.has_point_mass:
-        _distribution(axes, Posterior.from_prior(prior, str(prior)), prob=0)
-        return
-    x = _range(prior, None, None, "", prior.support)
-    top = height(x, density := prior.pdf(x) + 0 * x, prior.support)
-    _curve(axes, x, density, top, color=BLUE)
-    frame(axes, str(prior), x, top)
-
-
-def derived_priors(model: Model) -> dict[str, Prior]:
-    """Return the prior that a derived quantity was given last, which no later one has altered."""
-    last = [belief for belief in model.beliefs[-1:] if belief.correction]
-    return {b.quantity: b.prior for b in last if not model.names.expression(b.quantity).axes}
+    _frame(axes, x, top)
+    canvas.name_axis(axes.xaxis, quantity)
 
 
 @quietly
-def _updating(axes: Axes, model: Model, name: str, fit: Fit | None = None) -> None:
+def _updating(axes: Axes, found: Updating) -> None:
     """Draw a quantity's prior, its likelihood and, given a fit, its posterior."""
-    if unknown := unknown_behind(model, name):
-        prior = model.normalised_priors.get(unknown, model.unknowns[unknown])
-        support, undrawn = model.support(unknown), _rest_of_prior(model, unknown)
-    else:
-        prior = derived_priors(model)[name]
-        support, undrawn = prior.support, ""
-    exact = fit.exact if fit else Exact.of(model)
-    posterior = fit.best(name) if fit else None
-    independent = exact.unknowns if exact and unknown else None
-    one_parameter = (
-        independent.marginals[name].model if isinstance(independent, Independent) else None
-    )
-    if list(model.priors) == [name] and model.tractable:
-        one_parameter = replace(model, beliefs=())  # hyperpriors do not touch the likelihood
-    x = _range(prior, posterior, one_parameter, name, support)
+    prior, posterior, support = found.prior, found.posterior, found.support
+    undrawn, normalised = found.rest_of_prior, found.normalised_likelihood()
+    shown = [each for each in (posterior, normalised) if each]
+    x = _range(prior, shown, normalised.support if normalised else support)
 
     before = Posterior.from_prior(prior) if prior.has_point_mass else None
-    curves = {"prior": _density(before, x) if before else prior.pdf(x) + 0 * x}
-    if one_parameter:
-        logs = one_parameter.log_likelihood({name: Point.at(x)}) + 0 * x
-        curves["likelihood (scaled)"] = np.exp(logs - logs.max())
-    elif posterior and not undrawn:  # other unknowns integrated out, where there are draws enough
-        low, high = posterior.interval(0.98)
-        ratio = posterior.pdf(x) / curves["prior"]
-        curves["likelihood (scaled)"] = np.where((low <= x) & (x <= high), ratio, np.nan)
+    curves = {"prior": found.prior_density(x)}
+    if (likelihood := found.likelihood(x)) is not None:
+        curves["likelihood (scaled)"] = likelihood
     if posterior:
         curves["posterior"] = _density(posterior, x)
 
-    tops = {key: height(x, values, support) for key, values in curves.items()}
+    tops = {key: _height(x, values, support) for key, values in curves.items()}
     main = tops["posterior" if posterior else "prior"]
     if "likelihood (scaled)" in curves:
         curves["likelihood (scaled)"] *= 0.8 * main / tops["likelihood (scaled)"]
@@ -251,12 +224,10 @@ def _updating(axes: Axes, model: Model, name: str, fit: Fit | None = None) -> No
         listed = key + caveat * (key == "prior")
         _curve(axes, x, values, top, color=colour, linestyle=dashes, gid=listed)
     pairs = (("prior", before), ("posterior", posterior))
-    stems = [
-        (p, at, key) for key, shown in pairs if shown for at, p in _point_masses(shown).items()
-    ]
+    stems = [(p, at, key) for key, each in pairs if each for at, p in _point_masses(each).items()]
     for mass, place, key in sorted(stems, reverse=True):  # so that a tall one hides no short one
         _atom(axes, place, mass, styles[key][0], f"{key}: probability {mass:.2g} at {place:g}")
-    frame(axes, name, x, top)
+    _frame(axes, x, top)
     legend(axes, columns=2 if undrawn or before else 3)
 
 
@@ -271,35 +242,10 @@ def _point_masses(shown: Posterior) -> dict[float, float]:
     return dict(zip(values.tolist(), shown.pdf(values).tolist(), strict=True))
 
 
-def _rest_of_prior(model: Model, unknown: str) -> str:
-    """Name any belief or Potential that also multiplies this unknown's prior; else return "".
-
-    If there is one, the posterior divided by the prior is not the likelihood.
-    """
-    if model.beliefs and model.folded.rest:
-        replaced = [belief.quantity for belief in model.beliefs if belief.correction]
-        return f"that on {replaced[-1]}" if replaced else "the belief"
-    roles = model.structure.potentials
-    touching = model.structure.touching([model.holder(unknown)])
-    return "the Potential" if any(roles[name] != LIKELIHOOD for name in touching) else ""
-
-
-def _range(
-    prior: Prior,
-    posterior: Posterior | None,
-    one_parameter: Model | None,
-    name: str,
-    support: Interval,
-) -> Array:
-    """Return a grid over the posterior and the likelihood, and the prior unless it dwarfs them."""
-    shown = [posterior] if posterior else []
-    if one_parameter and one_parameter.likelihood.sample_size:
-        flat = one_parameter.with_priors(**{name: "flat"})
-        if min(flat.order(name, end) for end in flat.variable(name).range) > 0:
-            support = flat.support(name)
-            shown.append(Posterior.from_prior(Exact.of(flat).posterior(name)))  # type: ignore[union-attr]
+def _range(prior: Prior, shown: Sequence[Posterior], support: Interval) -> Array:
+    """Return a grid over the distributions, and over the prior unless it dwarfs them."""
     if prior.proper:
         before = Posterior.from_prior(prior)
-        if not shown or np.ptp(window(before)) < 6 * np.ptp([window(each) for each in shown]):
-            shown.append(before)
-    return plotting_grid(shown, support, () if shown else (-3, 3))
+        if not shown or np.ptp(_window(before)) < 6 * np.ptp([_window(each) for each in shown]):
+            shown = [*shown, before]
+    return _plotting_grid(shown, support, () if shown else (-3, 3))

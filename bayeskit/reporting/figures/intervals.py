@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy.special import ndtri
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.compare.result import Sensitivity
 from bayeskit.compare.verdict import outcome
+from bayeskit.decisions.groups import pooled_intervals, study_intervals, study_weights
 from bayeskit.fitting import Fit
 from bayeskit.formatting import rounded
 from bayeskit.model.parts import (
@@ -32,7 +32,7 @@ from bayeskit.reporting.figures.canvas import (
     stacked,
     styled,
 )
-from bayeskit.reporting.focus import shown_groups, spread_over
+from bayeskit.reporting.focus import MOST_STUDIES, shown_groups, shown_studies
 from bayeskit.reporting.labels import NO_LABELS, Labels
 from bayeskit.robustness.words import Label
 
@@ -40,10 +40,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_CURVES = 7
-MOST_ROWS = 40
+_MOST_PRIORS = 40
 _FARTHEST = 1e30  # a Bayes factor beyond it, or beyond its reciprocal, is drawn there
-MOST_STUDIES = 40
-_LEVELS = np.array([0.5, 0.025, 0.975])
 
 
 @styled
@@ -52,7 +50,7 @@ def comparison(
     name: str,
     labels: Labels = NO_LABELS,
     curves: int = MOST_CURVES,
-    rows: int = MOST_ROWS,
+    rows: int = _MOST_PRIORS,
 ) -> Figure:
     """Draw a quantity under each prior, in at most ``curves`` curves and ``rows`` intervals."""
     table = result.rows_of(name).set_index("prior")
@@ -92,8 +90,7 @@ def _overlay(
     axes: Axes, result: Sensitivity, name: str, table: pd.DataFrame, labels: Labels
 ) -> None:
     shown = {labels.prior(key): result.fits[key].best(name) for key in table.index}
-    densities.overlay(axes, shown, name)
-    canvas.name_axis(axes.xaxis, labels[name])
+    densities.overlay(axes, shown, labels[name])
     _thresholds(axes, result, name)
     legend(axes)
 
@@ -174,17 +171,6 @@ def _panel(axes: Axes, part: Claim, estimates: Mapping[str, Estimate], labels: L
     axes.set_xlabel(label(labels.scale(part).name, 44, 3))
 
 
-def shown_studies(studies: PoolingStudies) -> Indices:
-    return spread_over(studies.estimates, MOST_STUDIES)
-
-
-def pooled_rows(fit: Fit) -> Array:
-    """Return the median and 95% interval of mu, and then those of theta_new."""
-    known = fit.model.known
-    mu = np.full(3, known["mu"]) if "mu" in known else fit.best("mu").quantile(_LEVELS)
-    return np.array([mu, fit.best("theta_new").quantile(_LEVELS)])
-
-
 def effect_label(fit: Fit, studies: PoolingStudies, labels: Labels) -> Label:
     """Return the label of the pooled effect, which serves each study's effect too."""
     pooled = "ratio" if is_ratio(fit) else "mu"
@@ -212,12 +198,8 @@ def forest(fit: Fit, labels: Labels) -> Figure:
     studies = fit.model.likelihood
     assert isinstance(studies, PoolingStudies)
     ratio, shown, effect = is_ratio(fit), shown_studies(studies), effect_label(fit, studies, labels)
-    (y, se), groups = studies.group_curves, fit.model.variable("theta").axes["group"]
-    tau = fit.model.known["tau"] if "tau" in fit.model.known else fit.best("tau").median()
-    weights = 1 / (se**2 + tau**2)
-    weights = weights[shown] / weights.sum()
-    intervals, summaries = y[shown, None] + np.outer(se[shown], ndtri(_LEVELS)), pooled_rows(fit)
-    rows = np.vstack([intervals, summaries])
+    groups, weights = fit.model.variable("theta").axes["group"], study_weights(fit, studies)[shown]
+    rows = np.vstack([study_intervals(studies)[shown], pooled_intervals(fit)])
     inestimable = studies.left_out[: MOST_STUDIES - len(shown)]
     names = [*(str(groups[study]) for study in shown), *inestimable, "", "Pooled", "A new study"]
     places = np.r_[: len(shown), len(names) - 2 : len(names)]
@@ -236,8 +218,8 @@ def forest(fit: Fit, labels: Labels) -> Figure:
         name.set_fontweight("bold")
     if ratio:
         canvas.log_scale(axes, "x", most=6)
-    some = f"\n{len(shown)} of {len(y):,} studies, from lowest to highest" * (len(shown) < len(y))
-    canvas.name_axis(axes.xaxis, effect, some, width=40)
+    some = f"\n{len(shown)} of {len(groups):,} studies, from lowest to highest"
+    canvas.name_axis(axes.xaxis, effect, some * (len(shown) < len(groups)), width=40)
 
     texts = [interval_text(row, ratio, effect) for row in rows]
     shares = [*(f"{100 * w:.{1 if weights.max() > 0.01 else 3}f}%" for w in weights), "", ""]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from bayeskit.claims.bayes_factor import evidence_in_words, from_even_odds
 from bayeskit.compare import printing
+from bayeskit.compare.leave_one_out import clearly_better
 from bayeskit.compare.result import Sensitivity
 from bayeskit.formatting import (
     Table,
@@ -32,7 +32,6 @@ from bayeskit.reporting.focus import (
 from bayeskit.reporting.labels import Labels, meaning, templates
 from bayeskit.reporting.sections.opening import map_picture, map_shows_what_decides, short_table
 from bayeskit.robustness import power_scaling
-from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -100,8 +99,7 @@ def _strength_of_evidence(result: Sensitivity, labels: Labels) -> Iterator[str]:
             f"{from_even_odds(bf10).text()}."
         )
     if skeptic := result.quoted_skeptic:
-        relative_error = 0.5 if math.isnan(skeptic.error) else max(2 * skeptic.error, 0.05)
-        worth = rounded(skeptic.worth, skeptic.worth * relative_error)
+        worth = rounded(skeptic.worth, skeptic.worth_error)
         centre = labels[skeptic.quantity].stated(skeptic.threshold)
         yield (
             f"Of the normal priors on {labels.phrase(skeptic.quantity)} that are centred on "
@@ -131,8 +129,7 @@ def _map(result: Sensitivity, labels: Labels) -> Iterator[Block]:
 def other_likelihoods(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     if result.loo is None or not (rows := printing.predictive_scores(result.loo)):
         return
-    table = result.loo[result.loo["pareto_k"] <= MAX_PARETO_K]
-    better = list(table.index[table["elpd_diff"] > 2 * table["dse"]])
+    better = clearly_better(result.loo)
     lead = "No other likelihood clearly predicts the data better than the baseline's."
     if better:
         lead = f"The data are predicted better by {few(better, 3)} than by the baseline's model."

@@ -8,14 +8,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import chdtrc
 
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
-from bayeskit.claims.events import Event
 from bayeskit.compare.leave_one_out import NO_ANSWER
 from bayeskit.compare.result import Sensitivity
 from bayeskit.compare.verdict import Verdict, outcome
+from bayeskit.decisions.groups import is_best, is_split_unevenly, pooled_intervals
 from bayeskit.fitting import Fit
 from bayeskit.formatting import SUMMARY_HEADINGS, Table, few, listed
 from bayeskit.model import Model
@@ -27,15 +26,12 @@ from bayeskit.model.parts import (
 from bayeskit.reporting.blocks import Block, Picture, Section
 from bayeskit.reporting.figures import intervals
 from bayeskit.reporting.figures.intervals import (
-    MOST_STUDIES,
     effect_label,
     forest,
     interval_text,
     is_ratio,
-    pooled_rows,
-    shown_studies,
 )
-from bayeskit.reporting.focus import MOST_ROWS, shown_groups
+from bayeskit.reporting.focus import MOST_ROWS, MOST_STUDIES, shown_groups, shown_studies
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.sections.setting import by_group
 from bayeskit.robustness.alternatives import BASELINE
@@ -43,8 +39,6 @@ from bayeskit.robustness.words import Label
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_UNEVEN_LEVEL = 0.001  # so that one evenly split test in a thousand raises a false alarm
 
 
 def groups(result: Sensitivity, labels: Labels) -> Iterator[Section]:
@@ -74,12 +68,9 @@ def arms(result: Sensitivity, labels: Labels) -> Iterator[Section]:
 
 def _uneven_split(model: Model) -> str:
     """Return a caution if the arms' sizes fail the usual test for a sample ratio mismatch."""
+    if not is_split_unevenly(model):
+        return ""
     arms, sizes = model.data["arm"], model.data["trials"]
-    if not sizes.any():
-        return ""
-    pearson = ((sizes - sizes.mean()) ** 2).sum() / sizes.mean()
-    if chdtrc(len(sizes) - 1, pearson) >= _UNEVEN_LEVEL:
-        return ""
     largest, smallest = sizes.argmax(), sizes.argmin()
     return (
         f"The arms' sizes are further from an even split than chance allows: {arms[largest]} has "
@@ -104,9 +95,7 @@ def _ranked(fit: Fit, labels: Labels) -> tuple[str, Table]:
 
     rows = []
     for index in losses.argsort(kind="stable")[:MOST_ROWS]:
-        arm = arms[index]
-        no_loss = Event(f"loss[{arm}]", -math.inf, 0, f"loss[{arm}] <= 0", closed=(False, True))
-        best = Claim("P", no_loss, ">=", 0.5)
+        best = is_best(arm := arms[index])
         rows.append(
             [
                 str(arm),
@@ -157,7 +146,7 @@ def left_out(result: Sensitivity, labels: Labels) -> Iterator[Section]:
 
 
 def _pooled_in_words(fit: Fit, effect: Label) -> str:
-    pooled, new = (interval_text(row, is_ratio(fit), effect) for row in pooled_rows(fit))
+    pooled, new = (interval_text(row, is_ratio(fit), effect) for row in pooled_intervals(fit))
     return (
         f"Under the baseline, the pooled {effect.heading} is {pooled}, and a new study's is "
         f"predicted to be {new}. Each is a median with its 95% interval. About "

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from bayeskit.compare.result import Sensitivity
 from bayeskit.decisions.residuals import ALONG_ROWS
 from bayeskit.fitting import Fit
+from bayeskit.fitting.updating import derived_priors
 from bayeskit.formatting import (
     SUMMARY_HEADINGS,
     Table,
@@ -47,7 +48,7 @@ def estimates(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     ]
     unknowns = [e for name in fit.model.unknowns for e in element_names(fit.model, name)]
     shown = [name for name in result.quantities if name in unknowns] or unknowns
-    if shown := [*densities.derived_priors(fit.model), *shown]:
+    if shown := [*derived_priors(fit.model), *shown]:
         draw = partial(densities.updating, fit.model, shown[:_MOST_UPDATED], fit, labels)
         blocks.append(Picture("How the data turn the baseline prior into the posterior.", draw))
     lead = " ".join([lead, *_point_masses(fit, labels)])
