@@ -22,7 +22,7 @@ from bayeskit.model.parts import (
 )
 from bayeskit.numerics import Array, log_sum_exp, quietly
 from bayeskit.process import silenced
-from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
+from bayeskit.robustness.reweight.pool import MAX_PARETO_K
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,7 +13,7 @@ from bayeskit.compare.skeptic import Skeptic
 from bayeskit.compare.verdict import Compared, Findings, Verdict, outcome
 from bayeskit.formatting import SUMMARY_HEADINGS, Table, capitalised, listed, readable, rounded
 from bayeskit.robustness.alternatives import BASELINE
-from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
+from bayeskit.robustness.reweight.pool import MAX_PARETO_K
 from bayeskit.robustness.words import SYMBOLS, Words
 
 if TYPE_CHECKING:

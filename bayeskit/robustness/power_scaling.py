@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,8 +16,7 @@ from bayeskit.model import draws as at_draws
 from bayeskit.model.lookup import element_names, variable_names
 from bayeskit.numerics import Array, normal_scores, quietly
 from bayeskit.process import silenced
-from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
-from bayeskit.robustness.reweight.weights import Weights
+from bayeskit.robustness.reweight.pool import MAX_PARETO_K, Pool
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -121,8 +121,9 @@ class _Scaling:
         if _is_constant(log_density):
             return _Scaling()
         centred = log_density - np.median(log_density)
+        pool = Pool.of_one(centred.ravel(), centred.size, centred.size)
         for step in _STEPS:  # the statistic is a slope, so a smaller step measures the same thing
-            k = max(Weights(sign * step * centred).pareto_k for sign in (-1, 1))
+            k = pool.weigh(partial(np.outer, [-step, step])).pareto_k.max()
             if k <= MAX_PARETO_K and step * np.sqrt(np.mean(centred**2)) < 0.2:
                 break
         powers = 1 - step, 1 + step

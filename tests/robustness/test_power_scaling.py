@@ -4,7 +4,7 @@ from arviz_stats.base import array_stats
 from scipy import stats
 
 import bayeskit as bk
-from bayeskit.robustness.reweight.pareto import pareto_k
+from bayeskit.robustness.reweight.pool import pareto_k
 
 Y, SE = [28, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18]
 PRIORSENSE = [

@@ -21,7 +21,7 @@ from bayeskit.reporting.focus import (
 )
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.recipe import digest, program
-from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
+from bayeskit.robustness.reweight.pool import MAX_PARETO_K
 from bayeskit.sampling.diagnostics import Diagnostics
 
 _HEADING = "Can the numbers be trusted?"

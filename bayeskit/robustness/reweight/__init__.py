@@ -1,10 +1,9 @@
 """Importance sampling from draws made under some priors to the posterior under others.
 
-For one new prior, call `engine.refit`. `change` gives the log weights, and `weights` and `pareto`
-check and resample them. `probes` then looks for posterior mass where there are no draws, along
-each changed coordinate's `walk` and its Laplace `marginal`.
+`pool` is the one reweighter. Comparisons, the views, sweeps and power-scaling each give it their
+draws and their priors' log densities, and read its `Weights`.
 
-For the many priors of a sweep, use `pool.Pool`, which combines several fits, the `anchors`.
-`stacks` evaluates the priors together, `histogram` gives quantiles, and `far_points` gives the
-places at which to look for an unseen mode.
+- `change` gives the log density of one new prior over the old, and `stack` those of many priors.
+- `unseen` asks whether posterior mass lies where there are no draws, with the help of a `walk`.
+- `refitting` turns one prior's weights into an ordinary `Fit`. Start at its `refit`.
 """

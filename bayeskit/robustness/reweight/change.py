@@ -14,8 +14,10 @@ from bayeskit.model.draws import log_beliefs, log_terms
 from bayeskit.model.likelihood import Points
 from bayeskit.numerics import Array, Interval, quietly, within
 from bayeskit.priors import Point, Prior
-from bayeskit.robustness.reweight.stacks import log_joint, support_key
+from bayeskit.robustness.reweight.stack import log_joint, support_key
 from bayeskit.variable import element_labels
+
+type Drawn = tuple[Points, Mapping[str, Array]]  # flat draws of the unknowns, and the latent ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,12 +82,12 @@ class Change:
         return _renamed(points, self.before, self.after)
 
     @quietly
-    def log_ratio(self, points: Points, latent: Mapping[str, Array]) -> Array:
-        """Return log(new prior / old prior) at flat arrays of either model's draws.
+    def log_ratio(self, drawn: Drawn) -> Array:
+        """Return log(new prior / old prior) at either model's draws.
 
         Beliefs are not normalised in it.
         """
-        before, after = self.before, self.after
+        before, after, (points, latent) = self.before, self.after, drawn
         old, new = (_renamed(points, self._owner(points), model) for model in (before, after))
         draws = {name: point.x for name, point in new.items()} | dict(latent)
         # Where it can, the old model evaluates them: its graph is built already.

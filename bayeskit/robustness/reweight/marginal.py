@@ -16,7 +16,6 @@ import numpy as np
 
 from bayeskit.numerics import Array, Floats, Mask, quietly
 from bayeskit.robustness.reweight.walk import Stop, Walk
-from bayeskit.robustness.reweight.weights import Weights
 
 type Tilt = Callable[[LaplaceMarginal], Array]  # the log of a change of prior, at each stop
 
@@ -102,12 +101,13 @@ class LaplaceMarginal:
         return bool((fits[lifted] > fits[logs.argmax()] - _NEGLIGIBLE).any())
 
     @quietly
-    def unseen(self, before: Tilt, after: Tilt, weights: Weights) -> Unseen:
+    def unseen(self, before: Tilt, after: Tilt, shares: Array, log_evidence: float) -> Unseen:
         """Return the share of the posterior under ``after`` that lies where there are no draws.
 
-        The draws were made under ``before``, and the weights take them to ``after``.
+        The draws were made under ``before``, and have these ``shares`` under ``after``, whose
+        ``log_evidence`` is relative to theirs.
         """
-        places, shares, even = self.places, weights.shares, 1 / len(self.draws)
+        places, even = self.places, 1 / len(self.draws)
         logs = [stop.log_mass for stop in self.stops]
         heights = self._tilted(logs, after)
         old, new = _log_masses(places, self._tilted(logs, before)), _log_masses(places, heights)
@@ -115,7 +115,7 @@ class LaplaceMarginal:
         # A cell with no draws held about one draw's share at most, whatever Laplace's method says.
         excess = np.fmax(old + corrections - np.log(even), 0)
         # A spike in either prior distorts the correction made under it, so take the larger.
-        corrections = np.fmax(corrections - weights.log_mean, self._corrections(new, shares))
+        corrections = np.fmax(corrections - log_evidence, self._corrections(new, shares))
         masses = np.exp(new + corrections - excess)
         draws = np.clip(self.draws, places[0], places[-1])
         mean = shares @ draws

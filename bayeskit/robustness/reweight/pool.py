@@ -1,208 +1,319 @@
-"""The draws of several anchors, reweighted to other priors.
+"""The pooled draws of one or more fits, and their importance weights under any other prior.
 
-An anchor is a NUTS fit under one prior, and all share a likelihood. So a draw's weight under a new
-prior is that prior's density, over the sum of each anchor's ESS * prior density / evidence.
+The fits share a likelihood, so it cancels. A draw's weight under a new prior is that prior's
+density, over the sum of each fit's ESS * prior density / evidence. A fit is a pool of one.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, reduce
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
-from bayeskit.claims.events import Event
-from bayeskit.model import Model
-from bayeskit.model.likelihood import Points
-from bayeskit.numerics import Array, log_sum_exp, quietly
-from bayeskit.robustness.reweight.anchors import Anchor, Sums, joint_evidence
-from bayeskit.robustness.reweight.histogram import Histogram
-from bayeskit.robustness.reweight.pareto import pareto_k
-from bayeskit.robustness.reweight.stacks import ProductStack, joined
+from bayeskit.numerics import Array, Floats, Indices, log_sum_exp, quietly
+from bayeskit.sampling.evidence import Evidence
 
-_CHUNK = 2**18  # numbers in one matrix of weights
-_MOST_HINTS = 16
-_RULED_OUT = np.log(1e-6)  # the likelihood over the evidence, at which a place holds no mass
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+MAX_PARETO_K = 0.7  # above it, a reweighted estimate cannot be trusted
+BINS, FINE_BINS = 130, 1500  # for smooth priors; for those with spikes or edges
+
+_GOOD_ENOUGH = 0.004  # an error in log evidence that adds nothing to the Monte Carlo error
+_MOST_NUMBERS = 5_000_000  # fits * bins, in solving for the evidences
 _DEEPEST = 1e9  # a log density past which too few digits are left to compare two
-
-type Columns = dict[str, Array]
+_RULED_OUT = np.log(1e-6)  # the likelihood over the evidence, at which a place holds no mass
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
-    names: Sequence[str]  # of the parameters whose priors differ
-    anchors: Sequence[Anchor]
+class Member[P]:
+    """What a pool needs to know of one fit."""
 
-    @property
-    def model(self) -> Model:
-        """The first anchor's model, for whatever all the anchors' models share."""
-        return self.anchors[0].model
+    log_prior: Callable[[P], Floats]  # at some points; factors that all priors share are left out
+    bins: Indices  # each draw's bin, from `into_bins`, or else its own index
+    ess: float
+    evidence: Evidence
 
-    @cached_property
-    def _priors(self) -> ProductStack:
-        return ProductStack.of([anchor.model for anchor in self.anchors], self.names)
 
-    @cached_property
-    def _evidence(self) -> tuple[Array, Array]:
-        return joint_evidence(self.anchors, self._priors)
+class Binned(NamedTuple):
+    """A quantity's mean and variance within each bin of a pool."""
 
-    @cached_property
-    def _points(self) -> Points:
-        return joined([anchor.points for anchor in self.anchors])
+    means: Array
+    variances: Array
 
-    @cached_property
-    def _counts(self) -> Array:
-        return np.concatenate([anchor.counts for anchor in self.anchors])
 
-    @cached_property
-    def _blocks(self) -> list[slice]:
-        """The slice of the pooled bins that belongs to each anchor."""
-        ends = np.cumsum([0, *(len(anchor.counts) for anchor in self.anchors)])
-        return list(map(slice, ends[:-1], ends[1:]))
+class Histogram(NamedTuple):
+    """A quantity's draws, counted in cells."""
 
-    def _log_coverage(self, points: Points) -> Array:
-        """Return the log of the weights' denominator, the anchors' mixture of priors."""
-        offsets = np.log([anchor.ess for anchor in self.anchors]) - self._evidence[0]
-        count, step, parts = len(points[self.names[0]].x), max(_CHUNK // len(offsets), 1), []
-        for start in range(0, count, step):
-            some = np.arange(start, min(start + step, count))
-            part = {name: point.at_index(some) for name, point in points.items()}
-            parts.append(log_sum_exp(self._priors.log_density(part) + offsets[:, None], axis=0))
-        return np.concatenate(parts)
+    edges: Array
+    counts: csr_array  # a row for each cell, and a column for each bin of the pool
 
-    @cached_property
-    def _log_base(self) -> Array:
-        """The log weight of one draw from each bin, before the new prior."""
-        worth = [np.full(len(anchor.counts), anchor.efficiency) for anchor in self.anchors]
-        return np.log(np.concatenate(worth)) - self._log_coverage(self._points)
+
+class Mean(NamedTuple):
+    """A quantity's posterior mean, its Monte Carlo error and its sd, under each prior."""
+
+    value: Array
+    error: Array
+    sd: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Pool[P]:
+    """Draws from fits that differ only in their priors.
+
+    ``points`` has one point for each bin, fit after fit, in whatever form the priors take.
+    """
+
+    points: P
+    members: Sequence[Member[P]]
+
+    @staticmethod
+    def of_one[Q](points: Q, draws: int, ess: float) -> Pool[Q]:
+        """Return one fit's pool, in which priors and evidences are relative to that fit's."""
+        return Pool(points, [Member(lambda _: 0.0, np.arange(draws), ess, Evidence(0.0, 0.0))])
 
     @quietly
-    def reweight(
-        self, models: Sequence[Model], target: str | None, event: Event | None, quantiles: bool
-    ) -> Columns:
-        """Return estimates and errors under each prior, with the target's quantiles if asked."""
-        wanted = {"mean": target, "value": event}
-        sums = {
-            key: [a.sums(feature) for a in self.anchors]
-            for key, feature in wanted.items()
-            if feature
-        }
-        histogram = Histogram.of(self.anchors, target) if quantiles and target else None
-        step, parts = max(_CHUNK // len(self._counts), 1), []
-        for start in range(0, len(models), step):
-            stack = ProductStack.of(models[start : start + step], self.names)
-            weights, log_evidence = self._weights(stack)
-            part = self._estimates(weights, sums, target)
-            part["log_largest_weight"] = self._log_largest_weight(stack, log_evidence)
-            part["unreached"] = stack.unreached(self._priors)
-            part |= histogram.quantiles(weights) if histogram else {}
-            parts.append(part | {"log_evidence": log_evidence})
-        return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
-
-    def _weights(self, stack: ProductStack) -> tuple[Array, Array]:
-        """Return the normalised weight of one draw from each bin, and the log evidence."""
-        weights = stack.log_density(self._points) + self._log_base
-        top = weights.max(1)
-        weights -= top[:, None]
+    def weigh(self, log_priors: Callable[[P], Array]) -> Weights[P]:
+        """Return the weights under some priors, whose log densities have a row for each prior."""
+        logs = np.atleast_2d(log_priors(self.points)) + self.log_base
+        top = logs.max(1, keepdims=True)
+        logs -= top
         # Weights that would be subnormal are slow to work with, and count for nothing.
-        weights = np.exp(np.maximum(weights, -200, out=weights), out=weights)
-        total = weights @ self._counts
-        weights /= total[:, None]
-        return weights, top + np.log(total)
-
-    def _estimates(
-        self, weights: Array, sums: dict[str, list[Sums]], target: str | None
-    ) -> Columns:
-        squares = np.square(weights)
-        efficiency = np.array([anchor.efficiency for anchor in self.anchors])
-        sizes = np.array([len(anchor.labels) for anchor in self.anchors])
-
-        def by_anchor(matrix: Array, each: list[Array]) -> Any:
-            """Sum over each anchor's bins. The result's last two axes are (prior, anchor)."""
-            parts = [
-                matrix[:, block] @ values for block, values in zip(self._blocks, each, strict=True)
-            ]
-            return np.moveaxis(np.array(parts), 0, -1).swapaxes(0, -2)
-
-        def error(totals: Array, squared: Array) -> Array:
-            """Return a weighted sum's error, from each anchor's sum of terms and of squares.
-
-            Draws vary within each anchor, and each anchor's evidence has an error too.
-            """
-            within = ((squared - totals**2 / sizes) / efficiency).sum(1)
-            return np.sqrt(np.maximum(within, 0) + np.vecdot(totals @ self._evidence[1], totals))
-
-        counts = [anchor.counts for anchor in self.anchors]
-        shares, squared = by_anchor(weights, counts), by_anchor(squares, counts)
-        found = {
-            "ess": 1 / (squared / efficiency).sum(1),
-            "pareto_k": pareto_k(weights, self._counts),
-            "log_evidence_error": error(shares, squared),
-        }
-        if target:
-            found["reach"] = shares @ [anchor.reaches[target] for anchor in self.anchors]
-        for key, each in sums.items():
-            centres, powers = np.array([s.centre for s in each]), [s.powers for s in each]
-            (first, second), (first2, second2) = (by_anchor(m, powers) for m in (weights, squares))
-            origin = centres[np.nan_to_num(shares).argmax(1)]
-            mean = origin + (first + shares * (centres - origin[:, None])).sum(1)
-            gap = centres - mean[:, None]
-            variance = (second + gap * (2 * first + gap * shares)).sum(1)
-            found[key], found[f"{key}_sd"] = mean, np.sqrt(np.maximum(variance, 0))
-            found[f"{key}_error"] = error(
-                first + gap * shares, second2 + gap * (2 * first2 + gap * squared)
-            )
-        return found
+        shares = np.exp(np.maximum(logs, -200, out=logs), out=logs)
+        total = shares.sum(1, keepdims=True)
+        shares /= total
+        return Weights(self, log_priors, shares, (top + np.log(total))[:, 0])
 
     @cached_property
-    def _hints(self) -> dict[str, Array]:
-        found, most = {}, _MOST_HINTS // len(self.names) ** 2 or 1
-        for name in self.names:
-            hints = np.sort(self.model.hints(name))
-            if len(hints) > most:
-                hints = hints[np.linspace(0, len(hints) - 1, most).astype(int)]
-            # Every prior needs a probe, though an improper one has no quantiles.
-            found[name] = hints if len(hints) else self._points[name].x.ravel()[:1]
-        return found
+    @quietly
+    def log_base(self) -> Array:
+        """Each bin's log weight under a prior whose density is 1."""
+        logs = np.log(self.bin_ess) - self.log_mixture(self.points)
+        return np.where(np.isfinite(logs), logs, -np.inf)
 
-    def _log_largest_weight(self, stack: ProductStack, log_evidence: Array) -> Array:
-        """Return the largest log weight that one draw would get anywhere that a mode could be.
+    def log_mixture(self, points: P) -> Array:
+        """Return the log of the weights' denominator, which is a mixture of the fits' priors."""
+        terms = (
+            np.ravel(member.log_prior(points)) + np.log(member.ess) - log_evidence
+            for member, log_evidence in zip(self.members, self.evidence[0], strict=True)
+        )
+        return reduce(np.logaddexp, terms)
 
-        No diagnostic of the weights can see a mode that no anchor visited. But such a
-        mode can hold no more than a few times this weight.
+    @cached_property
+    def starts(self) -> Indices:
+        """The index of each fit's first bin."""
+        return np.cumsum([0, *(member.bins.max() + 1 for member in self.members[:-1])])
+
+    @cached_property
+    def _bins(self) -> Indices:
+        pairs = zip(self.starts, self.members, strict=True)
+        return np.concatenate([start + member.bins for start, member in pairs])
+
+    @cached_property
+    def counts(self) -> Array:
+        """The number of draws in each bin."""
+        return np.bincount(self._bins).astype(float)
+
+    @cached_property
+    def bin_ess(self) -> Array:
+        """The number of independent draws that each bin is worth."""
+        return np.concatenate([np.bincount(m.bins) * m.ess / len(m.bins) for m in self.members])
+
+    def binned(self, draws: Sequence[Array]) -> Binned:
+        """Summarise each fit's draws of a quantity, bin by bin."""
+        values = np.concatenate(draws).clip(-1e150, 1e150)
+        means = np.bincount(self._bins, values) / self.counts
+        squares = np.bincount(self._bins, (values - means[self._bins]) ** 2)
+        return Binned(means, squares / self.counts)
+
+    def histogram(self, draws: Sequence[Array]) -> Histogram:
+        """Count each fit's draws of a quantity, in cells that resolve every fit's posterior."""
+        from scipy.sparse import csr_array
+
+        marks = [x[_cuts(x, BINS).clip(max=len(x) - 1)] for x in map(np.sort, draws)]
+        edges = np.sort(np.concatenate(marks))
+        cells = np.searchsorted(edges[1:-1], np.concatenate(draws), "right")
+        shape = len(edges) - 1, len(self.counts)
+        return Histogram(edges, csr_array((np.ones(len(cells)), (cells, self._bins)), shape))
+
+    @cached_property
+    @quietly
+    def evidence(self) -> tuple[Array, Array]:
+        """The fits' log evidences, and the covariance of their errors.
+
+        Each has an estimate already. Where posteriors overlap, the draws also say how the evidences
+        compare (reverse logistic regression, or MBAR), and Newton's method combines the two.
         """
-        rows, probes, heights = stack.probes(self._hints)
-        weights = heights - log_evidence[rows] - self._log_coverage(probes)
-        if self._one_unknown:
-            doubtful = np.flatnonzero(weights > np.log(1e-4))
-            at = {name: point.at_index(doubtful) for name, point in probes.items()}
-            fit = self.model.log_likelihood(at) - log_evidence[rows[doubtful]]
-            weights[doubtful[fit < _RULED_OUT]] = -np.inf
-        largest = np.full(stack.rows, -np.inf)
-        if not self._every_peak_is_probed:
-            far = stack.log_density(self._far_points)
-            far = np.where(np.abs(far) < _DEEPEST, far - self._far_coverage, -np.inf)
-            largest = np.fmax.reduce(far, axis=1) - log_evidence
-        np.fmax.at(largest, rows, weights)
-        return largest
+        members = self.members
+        separate, errors = np.transpose([member.evidence for member in members])
+        if errors.max() <= _GOOD_ENOUGH or len(members) == 1:
+            return separate, np.diag(errors**2)
+        step = -(-len(members) * len(self.counts) // _MOST_NUMBERS)
+        masses = np.minimum(self.bin_ess * step, self.counts)[::step]
+        sizes = np.add.reduceat(masses, -(-self.starts // step))
+        heights = np.array([np.ravel(m.log_prior(self.points))[::step].copy() for m in members])
+        precision, logs = np.maximum(errors, 1e-6) ** -2, separate
+        for _ in range(100):
+            terms = heights + (np.log(sizes) - logs)[:, None]
+            shares = np.nan_to_num(np.exp(terms - log_sum_exp(terms, axis=0)))
+            claimed = shares @ masses
+            curvature = np.diag(claimed + precision) - (shares * masses) @ shares.T
+            move = np.linalg.solve(curvature, claimed - sizes - precision * (logs - separate))
+            logs = logs + move / max(np.abs(move).max(), 1)
+            if np.abs(move).max() < 1e-4:
+                break
+        return logs, np.linalg.inv(curvature)
+
+
+@dataclass(frozen=True, eq=False)
+class Weights[P]:
+    """A pool's weights under some priors. Every result has a row for each prior."""
+
+    pool: Pool[P]
+    log_priors: Callable[[P], Array]
+    shares: Array  # each bin's part of the posterior
+    log_evidence: Array
 
     @cached_property
-    def _one_unknown(self) -> bool:
-        """Whether the likelihood is a formula in the swept parameter alone."""
-        model = self.model
-        tractable = bool(model.tractable) and not model.beliefs
-        return tractable and model.size == len(self.names) == 1
+    def _squares(self) -> Array:
+        return np.square(self.shares)
 
     @cached_property
-    def _every_peak_is_probed(self) -> bool:
-        return self._one_unknown and 0 < len(self.model.hints(self.names[0])) <= _MOST_HINTS
+    def _per_draw(self) -> Array:
+        return self.shares / self.pool.counts
 
     @cached_property
-    def _far_points(self) -> Points:
-        return joined([anchor.far_points for anchor in self.anchors])
+    def ess(self) -> Array:
+        """The effective sample size, which counts the sampler and the weights."""
+        return 1 / (self._squares @ (1 / self.pool.bin_ess))
 
     @cached_property
-    def _far_coverage(self) -> Array:
-        return self._log_coverage(self._far_points)
+    def pareto_k(self) -> Array:
+        return pareto_k(self._per_draw, self.pool.counts)
+
+    @property
+    def log_evidence_error(self) -> Array:
+        return self._error(self.shares, 1 / self.ess)
+
+    def mean(self, quantity: Binned) -> Mean:
+        """Return a quantity's posterior mean, which for an event's indicator is its probability."""
+        means, variances = quantity
+        value = self.shares @ means
+        gaps = means - value[:, None]
+        terms, scale = self.shares * gaps, 1 / self.pool.bin_ess
+        sd = np.sqrt(np.vecdot(terms, gaps) + self.shares @ variances)
+        squares = np.square(terms) @ scale + self._squares @ (variances * scale)
+        return Mean(value, self._error(terms, squares), sd)
+
+    def _error(self, terms: Array, squares: Array) -> Array:
+        """Return the error of a sum over the bins, given its terms and its draws' mean square.
+
+        Draws vary about their own fit's mean, and each fit's evidence has an error too.
+        """
+        pool = self.pool
+        by_fit = np.add.reduceat(terms, pool.starts, axis=1)
+        within = squares - by_fit**2 @ [1 / member.ess for member in pool.members]
+        return np.sqrt(np.maximum(within, 0) + np.vecdot(by_fit @ pool.evidence[1], by_fit))
+
+    def quantiles(self, quantity: Histogram, levels: Sequence[float]) -> list[Array]:
+        """Return a quantity's quantile at each level."""
+        edges, counts = quantity
+        masses = counts @ self._per_draw.T
+        reached, priors, found = masses.cumsum(0), np.arange(len(self.shares)), []
+        for level in levels:
+            cell = (reached >= level).argmax(0)
+            beyond = (reached[cell, priors] - level) / masses[cell, priors]
+            found.append(edges[cell + 1] - beyond * np.diff(edges)[cell])
+        return found
+
+    @quietly
+    def log_unseen(self, probes: P, log_likelihood: Floats = np.inf) -> Array:
+        """Return the log of the most posterior mass that could lie at any probe, without a draw.
+
+        No diagnostic of the weights can see a mode that no fit visited. But the fits expected
+        about one draw there at most, so the mode holds no more than the weight of one draw. That
+        is often far too much: given the probes' ``log_likelihood``, those that it rules out are
+        skipped.
+        """
+        log_priors, log_evidence = np.atleast_2d(self.log_priors(probes)), self.log_evidence
+        counted = np.abs(log_priors) < _DEEPEST
+        counted &= ~(log_likelihood - log_evidence[:, None] < _RULED_OUT)
+        logs = log_priors - self.pool.log_mixture(probes)
+        return np.fmax.reduce(logs, axis=1, where=counted, initial=-np.inf) - log_evidence
+
+
+# Bins. If the priors are on one number, they need evaluating at only one draw in each narrow bin.
+
+
+def into_bins(values: Array, bins: int) -> tuple[Indices, Indices]:
+    """Return each value's bin, and the index of each bin's median, rounding up and down in turn."""
+    order = np.argsort(values)
+    edges = _cuts(values[order], bins)
+    labels, numbers = np.empty(len(values), np.intp), np.arange(len(edges) - 1)
+    labels[order] = np.repeat(numbers, np.diff(edges))
+    return labels, order[(edges[:-1] + edges[1:] - numbers % 2) // 2]
+
+
+def _cuts(ordered: Array, bins: int) -> Indices:
+    """Return bin edges as indices into sorted draws, finest in the tails and at any gap."""
+    size, steps = len(ordered), np.sqrt(np.nan_to_num(np.diff(ordered), posinf=1e300))
+    by_rank = np.round(size * ndtr(np.linspace(-4, 4, bins // 3))).astype(int)
+    # Equal sums of the gaps' square roots make bins that hold fewer draws where they are sparse.
+    stride = np.minimum(steps, np.quantile(steps, 0.999)).sum() / (bins - bins // 3) or 1.0
+    by_length = np.flatnonzero(np.diff(np.minimum(steps / stride, 1).cumsum() // 1, prepend=0)) + 1
+    widest = np.argpartition(steps, -4)[-4:]
+    return np.unique(np.r_[0, by_rank, by_length, widest, widest + 1, size])
+
+
+# Pareto k.
+
+_LEAST_COLUMNS = 64
+_FLAT = 4  # weights have no tail if the largest is under so many times the typical one
+_GRID = 1 - np.sqrt(24 / (np.arange(24) + 0.5))
+_PRIOR_DRAWS, _PRIOR_K = 10, 0.5
+
+
+@quietly
+def pareto_k(weights: Array, counts: Array) -> Array:
+    """Return k for each row of weights, where each column stands for ``counts`` draws.
+
+    It is the shape of a generalised Pareto distribution, fitted to the largest 3 * sqrt(n) of n
+    weights by the method of Zhang and Stephens (2009), with the weak prior that ArviZ uses. It is
+    0 for a flat tail. ArviZ's function takes no counts, which binned draws need.
+    """
+    excess, held = _tail(weights, counts)
+    size = held.sum(1)
+    shares = held / size[:, None]
+    quartile = np.take_along_axis(excess, (shares.cumsum(1) < 0.75).sum(1)[:, None], 1)
+    slopes = 1 / excess[:, :1] + _GRID / (3 * quartile)
+
+    def shape(slope: Array) -> Array:
+        return np.vecdot(np.log1p(-slope[:, None] * excess), shares)
+
+    shapes = np.column_stack([shape(slope) for slope in slopes.T])
+    fits = size[:, None] * (np.log(-slopes / shapes) - shapes - 1)
+    best = shape(np.vecdot(slopes, np.exp(fits - log_sum_exp(fits)[:, None])))
+    k = (size * best + _PRIOR_DRAWS * _PRIOR_K) / (size + _PRIOR_DRAWS)
+    # The shape ignores scale: it can find a heavy tail among weights that are all but equal.
+    largest, typical = weights.max(1), np.square(weights) @ counts / (weights @ counts)
+    flat = (quartile[:, 0] <= 1e-12 * largest) | ((largest < _FLAT * typical) & (k > 0.5))
+    return np.where(flat | ~np.isfinite(k), 0.0, k)
+
+
+def _tail(weights: Array, counts: Array) -> tuple[Array, Array]:
+    """Return the largest weights' excess over the next, descending, and each one's count."""
+    total, width = counts.sum(), len(counts)
+    size = int(min(3 * total**0.5, total / 5))
+    kept = min(max(_LEAST_COLUMNS, int(size * width / total)) + 1, width)
+    columns = np.argpartition(weights, width - kept, axis=1)[:, -kept:]
+    order = np.argsort(-np.take_along_axis(weights, columns, 1), axis=1)
+    columns = np.take_along_axis(columns, order, 1)
+    top, held = np.take_along_axis(weights, columns, 1), counts[columns]
+    within = held.cumsum(1) <= size
+    within[:, -1] = False
+    cutoff = np.take_along_axis(top, within.sum(1)[:, None], 1)
+    return (top - cutoff) * within, held * within

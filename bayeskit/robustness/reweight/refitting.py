@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
+from scipy.special import ndtri
 
-from bayeskit.exact import Exact
-from bayeskit.fitting import Fit, exact_fit, rerunning
+from bayeskit.fitting import Fit, exact_fit, has_exact_posterior, rerunning
 from bayeskit.fitting.methods import fit_from, prepare
 from bayeskit.fitting.rerunning import recommended_setting
 from bayeskit.model import Model
@@ -16,10 +17,15 @@ from bayeskit.model.joint_prior import belief_mass
 from bayeskit.numerics import Array, Indices
 from bayeskit.robustness.reweight.anchors import unnormalised_evidence
 from bayeskit.robustness.reweight.change import Change
-from bayeskit.robustness.reweight.pareto import MAX_PARETO_K
+from bayeskit.robustness.reweight.pool import MAX_PARETO_K
 from bayeskit.robustness.reweight.probes import covers
 from bayeskit.robustness.reweight.weights import Weights, variance_inflation
 from bayeskit.sampling.checking import columns_of, largest_gap, require_replaced_priors_known
+from bayeskit.numerics import Array, Indices, Mask, quietly
+from bayeskit.robustness.reweight.change import Change, Drawn
+from bayeskit.robustness.reweight.pool import MAX_PARETO_K, Pool, Weights
+from bayeskit.robustness.reweight.unseen import covers
+from bayeskit.sampling.checking import columns_of, require_replaced_priors_known
 from bayeskit.sampling.diagnostics import Diagnostics, Mixing
 from bayeskit.sampling.evidence import Evidence
 from bayeskit.sampling.runs import PRIOR, Sample, stream
@@ -28,6 +34,7 @@ _RESAMPLING = 101  # a random stream that no fit uses
 _LEAST_ESS_SHARE = 2 / 3  # of the ESS that a fresh run of NUTS would have
 _USUAL_DRAWS = 4000  # in such a run
 _BLOCK = 64  # quantities whose ranks are held at once
+_TAIL = 0.05  # the probability whose ESS is the tail ESS
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,18 +42,22 @@ class Reweighted(Fit):
     """A fit whose draws are those of ``source``, resampled by importance weights."""
 
     source: Fit = field(kw_only=True)
-    weights: Weights = field(kw_only=True)
+    evidence_ratio: Evidence = field(kw_only=True)  # over the source's, with beliefs unnormalised
 
     @property
     def evidence(self) -> Evidence:
-        if self.exact:
-            return super().evidence
         if "evidence" not in self.memo:
-            before, weights = unnormalised_evidence(self.source), self.weights
+            before, ratio = unnormalised_evidence(self.source), self.evidence_ratio
             mass = belief_mass(self.model, stream(self.seed, PRIOR))
-            error = math.hypot(before.error, weights.log_mean_error, mass.error)
-            self.memo["evidence"] = Evidence(before.log + weights.log_mean - mass.log, error)
+            error = math.hypot(before.error, ratio.error, mass.error)
+            self.memo["evidence"] = Evidence(before.log + ratio.log - mass.log, error)
         return self.memo["evidence"]
+
+
+def unnormalised_evidence(fit: Fit) -> Evidence:
+    """Return the evidence without dividing by the beliefs' prior mass, as the weights need it."""
+    mass = belief_mass(fit.model, stream(fit.seed, PRIOR))
+    return Evidence(fit.evidence.log + mass.log, fit.evidence.error)
 
 
 def refit(baseline: Fit, model: Model) -> Fit:
@@ -58,7 +69,7 @@ def refit(baseline: Fit, model: Model) -> Fit:
 
 
 def method_beside(baseline: Fit, model: Model) -> str:
-    return "exact" if baseline.method == "exact" and Exact.of(model) else "nuts"
+    return "exact" if baseline.method == "exact" and has_exact_posterior(model) else "nuts"
 
 
 def exact_or_reweighted(baseline: Fit, model: Model) -> Fit | None:
@@ -82,14 +93,13 @@ def reweighted(baseline: Fit, model: Model) -> Fit | None:
         return None
     if not (weights := _weights(baseline, change)):
         return None
-    repeats = weights.repeats(stream(baseline.seed, _RESAMPLING))
-    checked = _diagnostics(baseline, weights, repeats)
+    checked = _diagnostics(baseline, weights)
     ess = min(checked.ess_bulk, checked.ess_tail)
     if ess * rerunning.GROWTH < checked.least_ess or not covers(baseline, change, weights):
         return None
     is_thin = checked.ess_bulk < _LEAST_ESS_SHARE * min(baseline.diagnostics.ess_bulk, _USUAL_DRAWS)
     fuller = _from_more_draws(baseline, model) if is_thin or not checked.ok else None
-    return fuller or _resampled(baseline, change, weights, repeats, checked)
+    return fuller or _resampled(baseline, change, weights, checked)
 
 
 def longer(fit: Fit) -> Fit | None:
@@ -103,22 +113,36 @@ def _from_more_draws(source: Fit, model: Model) -> Fit | None:
     change = Change(source.model, model)
     if not (more := longer(source)) or not (weights := _weights(more, change)):
         return None
-    repeats = weights.repeats(stream(more.seed, _RESAMPLING))
-    return _resampled(more, change, weights, repeats, _diagnostics(more, weights, repeats))
+    return _resampled(more, change, weights, _diagnostics(more, weights))
 
 
 def _flat(values: Array) -> Array:
     return values.reshape(-1, *values.shape[2:])
 
 
-def _weights(fit: Fit, change: Change) -> Weights | None:
-    """Return the importance weights, or None if they are undefined or too heavy-tailed."""
+def _pool(fit: Fit) -> Pool[Drawn]:
     points = {name: point.map(_flat) for name, point in fit.sample.points.items()}
-    logs = change.log_ratio(
-        points, {name: _flat(draws) for name, draws in fit.sample.latent.items()}
-    )
-    weights = Weights(logs.reshape(fit.shape))
-    return weights if np.isfinite(logs.max()) and weights.pareto_k < MAX_PARETO_K else None
+    latent = {name: _flat(draws) for name, draws in fit.sample.latent.items()}
+    size, checked = math.prod(fit.shape), fit.diagnostics
+    return Pool.of_one((points, latent), size, min(checked.ess_bulk, checked.ess_tail, size))
+
+
+def _weights(fit: Fit, change: Change) -> Weights[Drawn] | None:
+    """Return the importance weights, or None if they are undefined or too heavy-tailed."""
+    weights = fit.cached(_pool).weigh(change.log_ratio)
+    is_sound = np.isfinite(weights.log_evidence[0]) and weights.pareto_k[0] < MAX_PARETO_K
+    return weights if is_sound else None
+
+
+def _repeats(fit: Fit, weights: Weights[Drawn]) -> Indices:
+    """Return how often systematic resampling takes each draw.
+
+    Repeated in their own order, the draws form chains that linger where the weights are high.
+    So the usual autocorrelation gives errors that count the weights and the resampling too.
+    """
+    size, offset = math.prod(fit.shape), stream(fit.seed, _RESAMPLING).random()
+    reached = np.minimum(np.floor(weights.shares[0].cumsum() * size + offset), size)
+    return np.diff(reached[:-1], prepend=0, append=size).astype(np.intp)
 
 
 def _sort_orders(fit: Fit) -> tuple[list[str], list[Indices]]:
@@ -129,26 +153,57 @@ def _sort_orders(fit: Fit) -> tuple[list[str], list[Indices]]:
     return list(columns), [np.array(rows[at : at + _BLOCK]) for at in range(0, len(rows), _BLOCK)]
 
 
-def _diagnostics(fit: Fit, weights: Weights, repeats: Indices) -> Diagnostics:
+def _diagnostics(fit: Fit, weights: Weights[Drawn]) -> Diagnostics:
     """Return the fit's diagnostics, with each ESS reduced by what the weights cost."""
-    unweighted, size = fit.diagnostics, len(repeats)
+    unweighted, repeats = fit.diagnostics, _repeats(fit, weights)
     names, blocks = fit.cached(_sort_orders)
-    inflation = np.hstack([variance_inflation(repeats, block) for block in blocks]).T
+    inflation = np.hstack([_variance_inflation(repeats, block) for block in blocks]).T
     before = np.array([unweighted.mixing[name][1:] for name in names])
     # Antithetic chains beat independent draws, but not on the variance that weights add.
-    after = 1 / (1 / before + (inflation - 1) / np.minimum(before, size))
+    after = 1 / (1 / before + (inflation - 1) / np.minimum(before, len(repeats)))
     mixing = {
         name: Mixing(unweighted.mixing[name].r_hat, *sizes)
         for name, sizes in zip(names, after.tolist(), strict=True)
     }
-    return replace(unweighted, mixing=mixing, pareto_k=weights.pareto_k, disagreement=None)
+    return replace(
+        unweighted, mixing=mixing, pareto_k=float(weights.pareto_k[0]), disagreement=None
+    )
+
+
+@quietly
+def _variance_inflation(repeats: Indices, order: Indices) -> tuple[Array, Array]:
+    """Return the factors by which repeating draws raises the variance in the bulk and the tails.
+
+    ``order`` has a row for each quantity, which sorts its draws.
+    """
+    size, counts = len(repeats), repeats.astype(np.int32)[order]
+    places = 2 * counts.cumsum(1, dtype=np.int32) - counts  # of each draw's middle, in half draws
+    squares = _squared_scores(size)[places] * counts
+    bulk = np.vecdot(squares, counts) / squares.sum(1)
+
+    def tail(beyond: Mask) -> Array:
+        """An indicator's squared offset takes two values: one in the tail, and one out of it."""
+        inside, extra = _TAIL**2, 1 - 2 * _TAIL
+        held = counts * beyond
+        total = inside * np.square(repeats).sum() + extra * np.vecdot(held, counts, dtype=np.int64)
+        return total / (inside * size + extra * held.sum(1))
+
+    cut = 2 * size * _TAIL
+    return bulk, np.maximum(tail(places < cut), tail(places > 2 * size - cut))
+
+
+@lru_cache(maxsize=2)
+def _squared_scores(size: int) -> Array:
+    return ndtri(np.arange(2 * size + 1).clip(1, 2 * size - 1) / (2 * size)) ** 2
 
 
 def _resampled(
-    source: Fit, change: Change, weights: Weights, repeats: Indices, checked: Diagnostics
+    source: Fit, change: Change, weights: Weights[Drawn], checked: Diagnostics
 ) -> Fit | None:
     model, drawn = change.after, source.sample
-    picks = np.repeat(np.arange(len(repeats)), repeats).reshape(source.shape)
+    picks = np.repeat(np.arange(math.prod(source.shape)), _repeats(source, weights)).reshape(
+        source.shape
+    )
 
     def take(values: Array) -> Array:
         return _flat(values)[picks]
@@ -166,19 +221,18 @@ def _resampled(
         if model.derived.keys() <= arrays.keys():
             derived = {name: take(arrays[name]) for name in arrays.keys() - points.keys()}
             sample = replace(sample, derived=dict(sorted(derived.items())))
-    exact = Exact.at_hand(model)
-    kept = [note for note in checked.notes if note not in source.model.notes]
-    checked = replace(checked, disagreement=largest_gap(exact, sample), notes=(*model.notes, *kept))
     if not checked.ok:
         return None
+    kept = [note for note in checked.notes if note not in source.model.notes]
     return Reweighted(
         model,
         "reweighted",
         source.seed,
         source.shape,
-        checked,
-        exact,
-        sample,
+        replace(checked, notes=(*model.notes, *kept)),
+        drawn=sample,
         source=source,
-        weights=weights,
+        evidence_ratio=Evidence(
+            float(weights.log_evidence[0]), float(weights.log_evidence_error[0])
+        ),
     )

@@ -1,6 +1,6 @@
 """A posterior and a claim along a range of priors.
 
-Start at `analysis.sweep`. `grid` builds the model at each point. The rows come from
-`sampled_route`, from `exact_route`, or for priors with point masses from `branch_route`. `tipping`
-finds where the claim flips, and `result` holds the table and words the finding.
+Start at `analysis.sweep`. `grid` builds the model at each point. `routes` gives the rows, exactly
+or from the pooled draws of a few `anchors`. `tipping` finds where the claim flips, and `result`
+holds the table and words the finding.
 """

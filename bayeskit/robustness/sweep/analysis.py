@@ -18,16 +18,15 @@ from bayeskit.claims.prior_mass import require_proper_prior
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.exact import Exact
 from bayeskit.exact.joint import Joint
-from bayeskit.fitting import Fit, fit
+from bayeskit.fitting import Fit, evidence_of
 from bayeskit.model.model import Model
 from bayeskit.model.replacing import replacing_priors
 from bayeskit.numerics import Array
 from bayeskit.robustness.starting import Start, require_executor
-from bayeskit.robustness.sweep.branch_route import BranchRoute
-from bayeskit.robustness.sweep.exact_route import Estimates, ExactRoute
+from bayeskit.robustness.sweep.anchors import Anchors
 from bayeskit.robustness.sweep.grid import Grid
 from bayeskit.robustness.sweep.result import COLUMNS, Sweep
-from bayeskit.robustness.sweep.sampled_route import SampledRoute
+from bayeskit.robustness.sweep.routes import BranchRoute, Estimates, ExactRoute, SampledRoute
 from bayeskit.robustness.sweep.tipping import Tipping, tipping_points
 
 type Route = ExactRoute | SampledRoute
@@ -99,21 +98,19 @@ def sweep(
     with progress.job("Sweeping"):
         models, exact = grid.models(target, method)
         if any(model.point_masses for model in models):
-            pooling = BranchRoute(start.seed, executor, "exact" if exact else "nuts", least)
-            return _run(grid, models, target, pooling, exact)
+            by_branch = BranchRoute(start.seed, is_exact=exact, draws=least)
+            return _run(grid, models, target, by_branch, exact)
         if method == "nuts":
+            anchors = replace(_anchors(grid, models, target, start), draws=least, executor=executor)
             try:
-                route = replace(
-                    _sampled(grid, models, target, start), draws=least, executor=executor
-                )
-                return _run(grid, models, target, route, exact)
+                return _run(grid, models, target, SampledRoute(anchors), exact)
             except InferenceError:
                 if not exact:
                     raise
         return _run(grid, models, target, ExactRoute(start.seed, executor), exact)
 
 
-def _sampled(grid: Grid, models: Sequence[Model], target: str, start: Start) -> SampledRoute:
+def _anchors(grid: Grid, models: Sequence[Model], target: str, start: Start) -> Anchors:
     stated = ({**model.unknowns, **replacing_priors(model)} for model in models)
     names = [*grid.holders[:1], *grid.derived]  # only a lone prior on one number has bins
     priors = [each[name] for each in stated for name in names if name in each]
@@ -121,7 +118,7 @@ def _sampled(grid: Grid, models: Sequence[Model], target: str, start: Start) -> 
     quantities = {target, *(grid.claim.quantities if grid.claim else ())}
     # The fit's own prior may have spikes or edges.
     anchor = None if start.model.point_masses else start.fit
-    return SampledRoute(
+    return Anchors(
         [*grid.holders, *grid.derived], quantities, start.seed, fine or bool(anchor), anchor
     )
 
@@ -166,7 +163,7 @@ def _tipping(grid: Grid, claim: Claim, route: Route, exact: bool) -> Tipping:
 
 def _exact_where_close(route: SampledRoute, models: Sequence[Model], claim: Claim) -> Estimates:
     """Evaluate the claim exactly, but let draws replace a slow double integral in clear cases."""
-    exactly, first = ExactRoute(route.seed, route.executor).values, Exact.of(models[0])
+    exactly, first = ExactRoute(route.seed, route.anchors.executor).values, Exact.of(models[0])
     if not (first and isinstance(first.unknowns, Joint)):
         return exactly(models, claim)
     values, errors, bounds = found = np.array(route.values(models, claim))
@@ -209,19 +206,16 @@ def _evidence_ratios(grid: Grid, models: Sequence[Model], logs: Array, route: Ro
 
     improper_in_baseline, baseline = improper(grid.model), np.nan
     if set(grid.holders).isdisjoint(improper_in_baseline[0]):
-        sampled = route if isinstance(route, SampledRoute) else None
         with suppress(InputError, InferenceError):
             for holder in grid.holders:
                 grid.model.require_normalised_prior("An evidence ratio", holder)
             for quantity in grid.derived:
                 require_proper_prior(grid.model, quantity, "An evidence ratio")
             grid.model.require_proper_posterior()
-            if grid.model.point_masses:
-                method = "exact" if Exact.at_hand(grid.model) else "nuts"
-                baseline = fit(grid.model, method, route.seed).evidence.log
+            if isinstance(route, SampledRoute) and not grid.model.point_masses:
+                (baseline,), _ = route.evidence([grid.model])
             else:
-                sampled = sampled or SampledRoute(grid.holders, set(), route.seed, fine=True)
-                (baseline,), _ = sampled.evidence([grid.model])
+                baseline = evidence_of(grid.model, route.seed).log
     if not all(name in grid.model.slots and name in models[0].slots for name in grid.holders):
         logs = logs - [_log_prior_mass(grid, model) for model in models]
         baseline -= _log_prior_mass(grid, grid.model)

@@ -3,8 +3,8 @@ import pytest
 from scipy import optimize, stats
 
 import bayeskit as bk
-from bayeskit.robustness.reweight import anchors
-from bayeskit.robustness.sweep import sampled_route
+from bayeskit.robustness.reweight.pool import BINS, into_bins
+from bayeskit.robustness.sweep import anchors
 
 Y = np.array([28, 8, -3, 7, -1, 1, 18, 12.0])
 SE = np.array([15, 10, 16, 11, 9, 11, 10, 18.0])
@@ -199,7 +199,7 @@ def test_the_same_seed_gives_the_same_numbers():
 
 
 def test_too_many_anchors_end_in_the_exact_answer_or_an_error(monkeypatch):
-    monkeypatch.setattr(sampled_route, "MAX_ANCHORS", 1)
+    monkeypatch.setattr(anchors, "MAX_ANCHORS", 1)
     result = bk.sweep(PATTIES, "Beta(a, 1)", {"a": [1, 1000]}, seed=1)
     assert result.method == "exact"
     assert result.table["mean"].tolist() == pytest.approx([14 / 18, 1013 / 1017])
@@ -209,7 +209,8 @@ def test_too_many_anchors_end_in_the_exact_answer_or_an_error(monkeypatch):
 
 def test_no_bin_spans_the_gap_between_two_modes():
     draws = np.sort(np.random.default_rng(1).normal(np.repeat([0, 1e6], [3333, 667])))
-    assert 3333 in anchors.cuts(draws, anchors.BINS)
+    bins, _ = into_bins(draws, BINS)
+    assert bins[3332] != bins[3333]
 
 
 def test_with_two_unknowns_the_tipping_point_is_exact():
