@@ -5,7 +5,7 @@ It is the effect's posterior divided by its prior, so fits that differ only in t
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,6 +26,7 @@ from bayeskit.numerics import (
     REAL,
     Array,
     Floats,
+    Indices,
     Mask,
     first_true,
     inside,
@@ -37,13 +38,14 @@ from bayeskit.numerics.rows import gauss_between
 from bayeskit.posterior.density import Density
 from bayeskit.posterior.draws import effective_size
 from bayeskit.priors.numerical import cheaply
+from bayeskit.robustness.reweight.pool import FINE_BINS, Binned, Member, Pool, into_bins
+from bayeskit.sampling.evidence import Evidence
 
 # The data contradict a prior whose marginal likelihood is under this share of a wider prior's.
 CONTRADICTED = 1 / 3
 _WEAK = 1.5  # the most that a weak prior's log density varies across its posterior
 _FEWEST_DRAWS, _FEWEST_NODES = 100, 4  # the least effective number for a reliable estimate
 _MOST_UNSEEN = 0.01  # of the mass, that could lie at a prior's centre where no draw is
-_MOST_DRAWS = 8000  # taken from one fit
 _ORDER = 6  # nodes in a panel
 _FARTHEST = 30.0  # on a log or logit scale, past which a density loses its digits
 
@@ -61,17 +63,16 @@ class UnderNormalPriors(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class EffectLikelihood:
-    """Quadrature nodes, or pooled draws, in ascending order on the effect's unbounded scale."""
+    """Quadrature nodes, or the bins of a pool of draws, on the effect's unbounded scale."""
 
     effect: Effect
-    places: Array  # the effect's value at each node or draw
+    places: Array  # the effect's value at each node or bin
     log_weights: Array  # as under a flat prior
-    outcomes: Array  # the numbers whose mean is the claim's value
+    outcomes: Binned  # the numbers whose mean is the claim's value
     is_proper: bool  # whether a flat prior would give a proper posterior
     spread: float  # half the central 68% interval of the first fit that it came from
     midpoints: Array | None = None  # of the interval that each node's weight covers
-    efficiency: Floats = np.inf  # the ESS per draw
-    log_coverage: Callable[[Array], Array] | None = None  # the pooled priors' density
+    pool: Pool[Array] | None = None  # None for nodes
 
     @staticmethod
     def of(effect: Effect, fits: Iterable[Fit], edges: Floats = ()) -> EffectLikelihood | None:  # type: ignore[assignment]
@@ -81,42 +82,51 @@ class EffectLikelihood:
         """
         sources = sorted(_sources(effect, fits), key=lambda source: source.prior_variation)
         for source in sources:
-            if found := _by_quadrature(effect, source, edges):
+            if found := _exactly(effect, source, edges):
                 return found
         return _from_draws(effect, sources) if sources else None
 
     @property
     def is_exact(self) -> bool:
-        return self.log_coverage is None
+        return self.pool is None
 
     @quietly
     def under(self, centres: Floats, sds: Floats) -> UnderNormalPriors:
         """Return the claim under the normal prior with each centre and sd."""
         centres, sds = (np.ravel(x)[:, None] for x in np.broadcast_arrays(centres, sds))
-        logs = self.log_weights - ((self.places - centres) / sds) ** 2 / 2
-        peaks = logs.max(1, keepdims=True)
-        weights = np.exp(np.maximum(logs - peaks, -200))
-        totals = weights.sum(1, keepdims=True)
-        weights /= totals
-        log_totals = (peaks + np.log(totals))[:, 0]
-        value = weights @ self.outcomes
-        squares = weights**2 / (1 if self.is_exact else self.efficiency)
-        ess = 1 / squares.sum(1)
-        if self.log_coverage is None:
-            error, is_reliable = np.zeros(len(value)), ess >= _FEWEST_NODES
-        else:
-            error = np.sqrt(np.sum(squares * (self.outcomes - value[:, None]) ** 2, axis=1))
-            is_beyond = (centres[:, 0] < self.places[0]) | (centres[:, 0] > self.places[-1])
-            unseen = np.exp(-self.log_coverage(centres[:, 0]) - log_totals) * is_beyond
-            is_reliable = (ess >= _FEWEST_DRAWS) & ~(unseen > _MOST_UNSEEN)
-        log_evidence = log_totals - np.log(sds[:, 0]) - LOG_SQRT_2PI
-        return UnderNormalPriors(weights, log_evidence, value, error, ess, is_reliable)
+        log_scales = np.log(sds) + LOG_SQRT_2PI
+
+        def log_priors(places: Array) -> Array:
+            return -(((places - centres) / sds) ** 2) / 2 - log_scales
+
+        if not self.pool:
+            logs = self.log_weights + log_priors(self.places)
+            log_evidence = log_sum_exp(logs)
+            masses = np.exp(np.maximum(logs - log_evidence[:, None], -200))
+            value, nodes = masses @ self.outcomes.means, 1 / np.vecdot(masses, masses)
+            no_error = np.zeros(len(value))
+            return UnderNormalPriors(
+                masses, log_evidence, value, no_error, nodes, nodes >= _FEWEST_NODES
+            )
+        weights = self.pool.weigh(log_priors)
+        value, error, _ = weights.mean(self.outcomes)
+        is_reliable = weights.ess >= _FEWEST_DRAWS
+        if (beyond := centres[(centres < self.places.min()) | (centres > self.places.max())]).size:
+            is_reliable &= weights.log_unseen(np.unique(beyond)) <= np.log(_MOST_UNSEEN)
+        return UnderNormalPriors(
+            weights.shares, weights.log_evidence, value, error, weights.ess, is_reliable
+        )
+
+    @cached_property
+    def _ascending(self) -> Indices:
+        return np.argsort(self.places)
 
     def quantiles(self, weights: Array, levels: Array) -> Array:
+        """Return the effect's quantiles, given the weight of each place."""
+        places = self.places if self.midpoints is None else self.midpoints
+        places, weights = places[self._ascending], weights[self._ascending]
         scores = ndtri((weights.cumsum() - weights / 2).clip(1e-12, 1 - 1e-12))
-        return np.interp(
-            ndtri(levels), scores, self.places if self.midpoints is None else self.midpoints
-        )
+        return np.interp(ndtri(levels), scores, places)
 
     @cached_property
     def flat_posterior(self) -> tuple[float, float]:
@@ -218,6 +228,21 @@ def _chains(fit: Fit, effect: Effect) -> Array:
 # Exactly.
 
 
+def _exactly(effect: Effect, source: _Source, edges: Floats) -> EffectLikelihood | None:
+    """Return `_by_quadrature`, which a fit works out once for the views and the skeptic."""
+    if np.size(edges):
+        return _by_quadrature(effect, source, edges)
+    known, key = source.fit.cached(_likelihoods), (effect.quantity, effect.claim, effect.centre)
+    if key not in known:
+        known[key] = _by_quadrature(effect, source, edges)
+    found = known[key]
+    return found and replace(found, effect=effect)
+
+
+def _likelihoods(fit: Fit) -> dict[Hashable, EffectLikelihood | None]:
+    return {}
+
+
 @quietly
 def _by_quadrature(effect: Effect, source: _Source, edges: Floats) -> EffectLikelihood | None:
     """Return the likelihood at Gauss-Legendre nodes, or None if it has no exact density."""
@@ -250,7 +275,7 @@ def _by_quadrature(effect: Effect, source: _Source, edges: Floats) -> EffectLike
             effect,
             places[kept],
             (heights + np.log(widths))[kept],
-            outcomes_at(places[kept]),
+            Binned(outcomes_at(places[kept]), np.zeros(kept.sum())),
             is_proper=bool(heights[kept][[0, -1]].max() < heights[kept].max() - 5),
             spread=found.spread if found else spread,
             midpoints=midpoints[kept],
@@ -317,53 +342,34 @@ def _jumps(effect: Effect, outcomes: Callable[[Array], Array], cuts: Array) -> A
 
 @quietly
 def _from_draws(effect: Effect, sources: Sequence[_Source]) -> EffectLikelihood:
-    """Pool the draws of the weakest prior with those of each other fit that overlaps them.
-
-    A draw's weight is 1 over the sum of each fit's effective size * prior density / evidence.
-    """
-    members: list[tuple[Induced, float]] = []
-    parts: list[Array] = []
-    found: EffectLikelihood | None = None
-    for fit, prior, prior_variation in sources:
-        log_evidence = 0.0
-        if found:
-            logs = found.log_weights + prior.log_density(found.places)
-            overlap = 1 / np.sum(shares(logs) ** 2 / found.efficiency)
-            if fit.method == "reweighted" or not overlap > _FEWEST_DRAWS:  # it has no new draws
+    """Pool the draws of the weakest prior with those of each other fit that overlaps them."""
+    pool, outcomes = Pool[Array](np.empty(0), []), []
+    for fit, prior, _ in sources:
+        evidence = Evidence(0.0, 0.0)
+        if pool.members:
+            if fit.method == "reweighted":  # it has no new draws
                 continue
-            log_evidence = float(log_sum_exp(logs))
-        part = _draws_and_outcomes(fit.seedless, effect)
-        parts.append(part)
-        members.append((prior, np.log(part[2].sum()) - log_evidence))
-
-        def log_coverage(z: Array, members: Sequence[tuple[Induced, float]] = (*members,)) -> Array:
-            return log_sum_exp(np.array([p.log_density(z) + size for p, size in members]), axis=0)
-
-        pooled = np.hstack(parts)
-        places, outcomes, efficiency = pooled[:, np.argsort(pooled[0])]
-        log_weights = np.log(efficiency) - log_coverage(places)
-        log_weights[~np.isfinite(log_weights)] = -np.inf
-        if not found:
-            spread = float(np.ptp(np.quantile(places, SD_LEVELS))) / 2
-            found = EffectLikelihood(
-                effect, places, log_weights, outcomes, prior_variation < _WEAK, spread
-            )
-        found = replace(
-            found,
-            places=places,
-            log_weights=log_weights,
-            outcomes=outcomes,
-            efficiency=efficiency,
-            log_coverage=log_coverage,
+            weights = pool.weigh(prior.log_density)
+            if not weights.ess[0] > _FEWEST_DRAWS:
+                continue
+            evidence = Evidence(weights.log_evidence[0], 1.0)  # a guess, which the pool improves
+        chains = effect.scale.unbounded(_chains(fit, effect))
+        bins, middles = into_bins(chains.ravel(), FINE_BINS)
+        ess = min(effective_size(chains, "bulk"), chains.size)
+        pool = Pool(
+            np.r_[pool.points, chains.ravel()[middles]],
+            [*pool.members, Member(prior.log_density, bins, ess, evidence)],
         )
-    assert found
-    return found
-
-
-def _draws_and_outcomes(fit: Fit, effect: Effect) -> Array:
-    """Return three rows: the effect's draws, the claim's outcomes, and the ESS per draw."""
-    step = -(-fit.shape[0] * fit.shape[1] // _MOST_DRAWS)
-    chains = effect.scale.unbounded(_chains(fit, effect))[:, ::step]
-    outcomes = effect.claim.feature(fit)[:, ::step] if effect.claim else np.zeros(chains.shape)
-    ess = min(effective_size(chains, "bulk"), chains.size)
-    return np.array([chains.ravel(), outcomes.ravel(), np.full(chains.size, ess / chains.size)])
+        feature = effect.claim.feature(fit.seedless) if effect.claim else np.zeros(chains.shape)
+        outcomes.append(feature.ravel())
+    weakest = sources[0]
+    ends = np.quantile(effect.scale.unbounded(_chains(weakest.fit, effect)), SD_LEVELS)
+    return EffectLikelihood(
+        effect,
+        pool.points,
+        pool.log_base,
+        pool.binned(outcomes),
+        is_proper=weakest.prior_variation < _WEAK,
+        spread=float(np.ptp(ends)) / 2,
+        pool=pool,
+    )
