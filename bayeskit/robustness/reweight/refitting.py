@@ -15,12 +15,9 @@ from bayeskit.fitting.rerunning import recommended_setting
 from bayeskit.model import Model
 from bayeskit.model.joint_prior import belief_mass
 from bayeskit.numerics import Array, Indices, Mask, quietly
-from bayeskit.robustness.reweight.anchors import unnormalised_evidence
 from bayeskit.robustness.reweight.change import Change, Drawn
 from bayeskit.robustness.reweight.pool import MAX_PARETO_K, Pool, Weights
-from bayeskit.robustness.reweight.probes import covers
 from bayeskit.robustness.reweight.unseen import covers
-from bayeskit.robustness.reweight.weights import Weights
 from bayeskit.sampling.checking import columns_of, require_replaced_priors_known
 from bayeskit.sampling.diagnostics import Diagnostics, Mixing
 from bayeskit.sampling.evidence import Evidence
