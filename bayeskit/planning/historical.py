@@ -13,7 +13,7 @@ from bayeskit.formatting import counted
 from bayeskit.model import Model
 from bayeskit.model.model import require_model
 from bayeskit.numerics import UNIT, within
-from bayeskit.posterior.conjugate_mixture import conjugate_mixture
+from bayeskit.posterior.mixtures import close_mixture
 from bayeskit.priors import Beta, Mixture, Normal, Origin, Prior
 from bayeskit.priors.base import spell, with_origin
 
@@ -127,7 +127,7 @@ def _borrowed(hierarchy: Model) -> Mixture:
             "The distribution of a new group could not be computed. Give the spread between "
             "groups a prior with lighter tails, such as a HalfNormal."
         )
-    mixture, misfit = conjugate_mixture(new)
+    mixture, misfit = close_mixture(new)
     note = f"Its probabilities differ from the exact ones by at most {misfit:.1g}."
     return with_origin(mixture, Origin(("Predicted from earlier trials",), misfit, note))
 

@@ -14,11 +14,11 @@ from bayeskit import arguments, priors
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.formatting import SUMMARY_HEADINGS, Displayed, Table, as_bound, resolution, rounded
 from bayeskit.numerics import REAL, Array, Floats, Interval, quietly
-from bayeskit.posterior.approximation import approximate
 from bayeskit.posterior.atoms import Mixed, shape_of, shape_of_density
 from bayeskit.posterior.density import Density
 from bayeskit.posterior.discrete import Discrete
 from bayeskit.posterior.draws import Draws
+from bayeskit.posterior.mixtures import short_mixture
 from bayeskit.posterior.pushforward import Pushforward
 from bayeskit.posterior.ranges import Range
 from bayeskit.priors.base import has_text
@@ -283,8 +283,8 @@ class Posterior(Displayed):
                 "continuous prior. Fit the model to all the data instead."
             )
         if isinstance(shape := self._shape, Density):
-            return approximate(partial(rough_quantile, shape.prior), self.support, source.ess)
-        return approximate(source.quantile, self.support, source.ess)
+            return short_mixture(partial(rough_quantile, shape.prior), self.support, source.ess)
+        return short_mixture(source.quantile, self.support, source.ess)
 
     def _blocks(self) -> list[Table]:
         low, high = self.interval()
