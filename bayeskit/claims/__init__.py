@@ -5,7 +5,6 @@ Start at `claims.Claim`: ``Claim.of(text)`` parses one, and ``evaluate(fit)`` gi
 - `claims`: a probability, a mean or a Bayes factor, compared with a threshold.
 - `events`: the statement inside a claim, such as ``theta > 0.6``.
 - `estimate`: a computed number with its Monte Carlo error.
-- `means`: posterior means, and their errors under heavy tails.
 - `bayes_factor`: Bayes factors, and their strength in words.
 - `prior_mass`: a quantity's distribution before the data.
 """

@@ -13,14 +13,14 @@ import numpy as np
 from bayeskit.claims.bayes_factor import bayes_factor, check_testable
 from bayeskit.claims.estimate import CLOSE, TIE, Estimate
 from bayeskit.claims.events import NUMBER, Event, plain
-from bayeskit.claims.means import mean_of, no_mean
 from bayeskit.errors import InputError
 from bayeskit.expressions.syntax import UNSIGNED, read_number, require_text
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.lookup import locate
-from bayeskit.numerics import Array, Floats, Mask, inside
-from bayeskit.posterior.draws import LEAST_ERROR
+from bayeskit.numerics import Array, Floats, Mask, inside, quietly
+from bayeskit.posterior import Posterior
+from bayeskit.posterior.draws import LEAST_ERROR, Draws
 
 _MEASURE = "P|E|BF10|BF01"
 _CLAIM = re.compile(rf"({_MEASURE}) ?\((.+)\) ?(>=?|<=?) ?({NUMBER})", re.IGNORECASE)
@@ -32,6 +32,9 @@ _JOINING = re.compile(
 _RELATIONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
 _EXAMPLES = '"P(theta > 0.6) >= 0.95", "E(theta) < 0.2" or "BF10(theta = 0.5) >= 3"'
 _ROUNDING = 1e-7  # of an exact value, relative to its claim's `unit`
+_MEAN_ROUNDING = 1e-9  # of an exact mean, relative to the quantity's spread
+_OVERFLOWED = 1e150
+_WITHOUT_VARIANCE = 4.0  # the draws' own sd then understates the error by up to this factor
 
 
 @dataclass(frozen=True)
@@ -238,3 +241,50 @@ def _parse_single_claim(given: str) -> Claim:
     if threshold <= 0:
         raise InputError(f"The threshold in {text!r} must be positive.")
     return claim
+
+
+def no_mean(quantity: str) -> InputError:
+    return InputError(
+        f"E({quantity}) does not exist, or cannot be measured: the posterior's tails are too "
+        "heavy, as when a denominator can be near 0. Make the claim about a probability, such as "
+        f"P({quantity} > 1), or give the quantity lighter tails."
+    )
+
+
+@quietly
+def mean_of(posterior: Posterior, fit: Fit) -> Estimate:
+    """Return a posterior mean with its Monte Carlo error, refusing one that does not exist."""
+    mean, source = posterior.mean(), posterior.source
+    if not abs(mean) < _OVERFLOWED:
+        raise no_mean(posterior.name)
+    if not isinstance(source, Draws):
+        # Rounding must not give a sign to a mean of 0.
+        is_rounding = abs(mean) < _MEAN_ROUNDING and abs(mean) < _MEAN_ROUNDING * posterior.spread()
+        return Estimate(0.0 if is_rounding else mean)
+    mcse, deviation = source.sd() / source.ess**0.5, reach(source.chains, fit, posterior.name)
+    ess = min(source.ess, fit.diagnostics.ess_bulk)
+    return Estimate(mean, float(mean_error(mcse, source.moments, deviation, ess)))
+
+
+def mean_error(mcse: Floats, moments: Floats, deviation: Floats, ess: Floats) -> Array:
+    """Return the usual MCSE of a mean, raised for heavy tails and for values that no draw reached.
+
+    ``moments`` is the order below which moments exist, and ``deviation`` comes from `reach`.
+    """
+    error = mcse * np.where(moments > 2, 1, _WITHOUT_VARIANCE)
+    # A rarely incurred loss shows in few draws or none, and then their sd understates the error.
+    return np.maximum(error, LEAST_ERROR * deviation / ess)
+
+
+def reach(draws: Array, fit: Fit, quantity: str) -> float:
+    """Return the draws' largest distance from their median, or a guess if they are all equal."""
+    return float(np.abs(draws - np.median(draws)).max()) or _scale(fit, quantity)
+
+
+def _scale(fit: Fit, quantity: str) -> float:
+    """Guess how far a quantity could move, when it is the same in every draw."""
+    model = fit.model
+    if np.isfinite(width := np.ptp(model.support(quantity))):
+        return float(width)
+    names = (name for name in model.names.sources(quantity) if name in fit.quantities.arrays)
+    return max([1.0, *(float(np.ptp(fit.quantities.arrays[name])) for name in names)])

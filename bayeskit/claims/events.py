@@ -22,9 +22,7 @@ from bayeskit.expressions.syntax import (
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.lookup import locate, may_tie
-from bayeskit.numerics import REAL
 from bayeskit.posterior import Posterior
-from bayeskit.posterior.draws import Draws
 from bayeskit.posterior.ranges import Range
 from bayeskit.priors.mixture import split
 
@@ -108,12 +106,7 @@ class Event:
         """Return the quantity's posterior. With ``exactly``, prefer the exact one to draws."""
         if self.quantity in fit.model.known:
             return Posterior.from_weights([fit.model.known[self.quantity]], [1], self.quantity)
-        posterior = (fit.exact_posterior(self.quantity) if exactly else None) or fit[self.quantity]
-        source = posterior.source
-        if isinstance(source, Draws) and source.support != REAL and self.may_tie(fit.model):
-            # Its draws on an end of the support are really there, not rounded onto it.
-            return Posterior(replace(source, support=REAL), self.quantity)
-        return posterior
+        return (fit.exact_posterior(self.quantity) if exactly else None) or fit[self.quantity]
 
     def _variable(self, model: Model) -> str:
         return self.quantity if self.quantity in model.known else locate(model, self.quantity)[0]

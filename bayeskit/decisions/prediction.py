@@ -1,16 +1,15 @@
-"""The distribution of data not yet seen."""
+"""The distribution of data not yet seen: a further experiment, or a regression's new rows."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, cast, overload
 
 import numpy as np
 
 from bayeskit import arguments
-from bayeskit.decisions.new_rows import Predictions, predict_rows
 from bayeskit.decisions.outcomes import (
     around,
     outcome_range,
@@ -22,6 +21,7 @@ from bayeskit.exact import Exact
 from bayeskit.exact.joint import Joint
 from bayeskit.fitting import Fit
 from bayeskit.fitting.result import require_fit
+from bayeskit.formatting import SUMMARY_COLUMNS, SUMMARY_HEADINGS, Displayed, Table, rounded
 from bayeskit.model import Model
 from bayeskit.model.at import HasPredictors
 from bayeskit.model.experiment import OUTLINE, Experiment
@@ -40,6 +40,7 @@ from bayeskit.posterior.density import Density
 from bayeskit.posterior.discrete import Discrete
 from bayeskit.posterior.draws import Draws, effective_size
 from bayeskit.priors import Prior
+from bayeskit.process import exclusive
 from bayeskit.sampling.runs import PREDICTING, stream
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ _FLOOR = 1e-24  # added to a probability, it keeps the log smooth where quadratu
 _MOST_PARTS = 4
 _OCTILES = np.arange(1, 8) / 8
 _SIMULATIONS = 40_000
+_MOST_SHOWN = 20  # rows of a regression's predictions
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +69,41 @@ class _Counts(Discrete):
     @property
     def support(self) -> Interval:
         return self.range
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictions(Displayed):
+    """The response in each new row. Index it by position to get a `Posterior`."""
+
+    posteriors: tuple[Posterior, ...]
+    index: pd.Index
+
+    def __len__(self) -> int:
+        return len(self.posteriors)
+
+    def __getitem__(self, position: int) -> Posterior:
+        return self.posteriors[position]
+
+    def __iter__(self) -> Iterator[Posterior]:
+        return iter(self.posteriors)
+
+    def summary(self, prob: float = 0.95) -> pd.DataFrame:
+        """Return a table indexed like the data, with an equal-tailed interval for each row."""
+        import pandas as pd
+
+        rows = [(row.mean(), row.sd(), row.median(), *row.interval(prob)) for row in self]
+        return pd.DataFrame(rows, self.index, list(SUMMARY_COLUMNS))
+
+    def _blocks(self) -> list[str | Table]:
+        shown = Predictions(self.posteriors[:_MOST_SHOWN], self.index[:_MOST_SHOWN]).summary()
+        steps = np.fmax(shown["upper"] - shown["lower"], shown["sd"]) / 100
+        rows = [
+            [str(label), *(rounded(number, step) for number in row)]
+            for (label, row), step in zip(shown.iterrows(), steps, strict=True)
+        ]
+        rest = len(self) - len(rows)
+        table = Table(["", *SUMMARY_HEADINGS], rows)
+        return [table, f"{rest:,} more are in .summary()." if rest else ""]
 
 
 @overload
@@ -106,7 +143,7 @@ def predict(
         return _next_outcome(fit, n, on)
     if data is None or n is not None or on is not None:
         raise InputError("A regression predicts for rows alone, as in bk.predict(fit, data=rows).")
-    return predict_rows(require_fit(fit), data)
+    return _predict_rows(require_fit(fit), data)
 
 
 @quietly
@@ -313,3 +350,38 @@ def _from_draws(fit: Fit, on: str, size: float) -> _Counts | Draws:
 def _support(experiment: Experiment, theta: Array | float) -> Interval:
     low, high = experiment.sampling(theta).support()
     return float(np.nanmin(low)), float(np.nanmax(high))
+
+
+@quietly
+@exclusive()
+def _predict_rows(fit: Fit, data: object) -> Predictions | pd.DataFrame:
+    model = fit.model
+    if not isinstance(model.likelihood, HasPredictors):
+        raise InputError(
+            "data= needs the fit of a model that bk.regression made. A saved result does not keep "
+            "that model, so fit it again."
+        )
+    from bayeskit.factories.regression.likelihood import Regression, Simulation, new_rows
+
+    regression = cast(Regression, model.likelihood)
+    design, draws = regression.design, regression.values(model, fit.quantities.draws)
+    simulation = Simulation(regression, draws, stream(fit.seed, PREDICTING))
+    table = new_rows(design, data)
+    if design.family.levels:
+        return simulation.chances(table)
+    responses = simulation.responses(table)
+
+    family, name = design.family, design.formula.response[0]
+    moments = np.inf
+    if np.isinf(family.range).any() and not family.trials:
+        moments = min(map(model.moments, model.unknowns), default=np.inf)
+    if family.tail_order in draws:
+        moments = min(moments, draws[family.tail_order].min())
+    posteriors = (
+        Posterior(
+            Draws(row_draws.reshape(fit.shape), family.range, moments, family.whole),
+            f"{name} in row {label}",
+        )
+        for label, row_draws in zip(table.index, responses.T, strict=True)
+    )
+    return Predictions(tuple(posteriors), table.index)

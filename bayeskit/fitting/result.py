@@ -22,7 +22,6 @@ from bayeskit.model.lookup import element_names, locate, may_tie, variable_names
 from bayeskit.model.scales import respelled
 from bayeskit.numerics import REAL, log_sum_exp
 from bayeskit.posterior import Posterior
-from bayeskit.posterior.atoms import PooledDraws
 from bayeskit.posterior.density import Density
 from bayeskit.posterior.draws import Draws
 from bayeskit.sampling import evidence, retries
@@ -106,15 +105,9 @@ class Fit(Displayed):
             support,
             self.quantities.moments(variable),
             atoms=support != REAL and may_tie(self.model, variable),
+            # The draws cannot show the error in the weights of a model's branches.
+            most_ess=self.diagnostics.ess_bulk if self.model.point_masses else math.inf,
         )
-        if self.model.point_masses:  # the draws cannot show the error in the branches' weights
-            draws = PooledDraws(
-                draws.chains,
-                support,
-                draws.moments,
-                atoms=draws.atoms,
-                most_ess=self.diagnostics.ess_bulk,
-            )
         return Posterior(draws, quantity, exact.source if exact else None)  # type: ignore[arg-type]
 
     def exact_posterior(self, quantity: str) -> Posterior | None:

@@ -6,7 +6,7 @@ which the log density is a polynomial.
 - `quadrature` tabulates densities. Its `Panels` holds one, and is the usual way in.
 - `rows` holds many such densities, a row of panels each.
 - `integration` integrates any other function, which may have jumps and kinks.
-- `roots`, `maxima` and `interpolation` work on functions of one variable.
+- `roots`, `maxima`, `level_sets` and `interpolation` work on functions of one variable.
 - `tails` measures how fast a log density falls far out.
 - `arrays` has the shared types and log arithmetic, and `blas` limits threads.
 """

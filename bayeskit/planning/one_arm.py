@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import logit
 
 from bayeskit.claims.claims import Claim
-from bayeskit.decisions.level_sets import level_set
 from bayeskit.decisions.outcomes import around, fit_at, require_experiment, with_marginal_prior
 from bayeskit.model import Model
 from bayeskit.model.experiment import Experiment
@@ -14,6 +13,7 @@ from bayeskit.model.parts import (
     Predicting,
 )
 from bayeskit.numerics import Array
+from bayeskit.numerics.level_sets import level_set
 from bayeskit.planning.outcomes import AtValues, Outcomes, Runs, intersection
 
 _SCORES = np.arange(-9.0, 10, 3)

@@ -10,11 +10,11 @@ from functools import cache, lru_cache
 import numpy as np
 
 from bayeskit import arguments, progress
-from bayeskit.decisions.level_sets import level_set
 from bayeskit.errors import InputError
 from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.numerics import Array, quietly
+from bayeskit.numerics.level_sets import level_set
 from bayeskit.planning.outcomes import Outcomes, Runs, intersection, union, within_runs
 from bayeskit.planning.plan import Plan, Truth
 from bayeskit.priors import Prior

@@ -5,11 +5,10 @@ methods:
 
 - `density`: a distribution with a known density.
 - `pushforward`: a function of other quantities, known by integrating over them.
-- `draws`: MCMC draws, whose density is estimated in `smoothing`.
-- `discrete`: a list of values and weights.
+- `draws`: MCMC draws.
+- `discrete`: a list of values and weights. It also sets point masses apart from a density.
 
-`atoms` sets point masses apart from a density, and `ranges` has the intervals that events ask
-about. `approximation` and `conjugate_mixture` turn a posterior into a prior.
+`ranges` has the intervals that events ask about, and `mixtures` turns a posterior into a prior.
 """
 
 from bayeskit.posterior.posterior import Posterior

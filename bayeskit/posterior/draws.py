@@ -1,15 +1,22 @@
-"""A distribution known by draws from it."""
+"""A distribution known by draws from it.
+
+Its density is estimated from the gaps between the draws. Working on ranks rather than values makes
+that hold for heavy tails and at bounds, where a kernel density estimate fails. The draws are first
+cut into hills at valleys too deep to be noise. Within a hill, the log density is nearly straight in
+the logit of the rank at both ends, so that is the scale on which it is smoothed.
+"""
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit, logit
 
 from bayeskit.numerics import REAL, Array, Floats, Interval, inside, quietly
-from bayeskit.posterior import smoothing
 from bayeskit.posterior.ranges import Range
 
 # A probability's error is never below the weight of this many effective draws. Three such
@@ -42,10 +49,12 @@ class Draws:
     moments: float = np.inf
     whole: bool = False  # the values are whole numbers
     atoms: bool = False  # single values, such as an end of the support, may have mass
+    most_ess: float = np.inf  # if pooled from several fits, the cap set by their weights' error
 
     @cached_property
     def ess(self) -> float:
-        return effective_size(self.chains) if self.moments > 2 else self._bulk_ess
+        ess = effective_size(self.chains) if self.moments > 2 else self._bulk_ess
+        return min(ess, self.most_ess)
 
     @cached_property
     def _bulk_ess(self) -> float:
@@ -80,7 +89,8 @@ class Draws:
         if np.ptp(hits):
             # Chains that missed a tail's rare long visits show no autocorrelation in it, so its
             # ESS is highest just when its share is most wrong. The bulk's rests on all the draws.
-            return share_error(hits.mean(), min(effective_size(hits), self._bulk_ess))
+            ess = min(effective_size(hits), self._bulk_ess, self.most_ess)
+            return share_error(hits.mean(), ess)
         may_tie = self.whole or self.atoms or within.lower == within.upper
         if not (may_tie or within.splits(self.support)):
             return 0.0
@@ -103,8 +113,8 @@ class Draws:
         ess = min(self._bulk_ess, len(ordered))
         # Draws handed over in sorted order are not a chain that failed to mix.
         share = max(ess / len(ordered), 0.25)
-        hills = smoothing.hills(ordered, share * len(ordered))
-        heights = np.concatenate([smoothing.log_density(ordered[hill], share) for hill in hills])
+        hills = _hills(ordered, share * len(ordered))
+        heights = np.concatenate([_log_density(ordered[hill], share) for hill in hills])
         return ordered, hills, heights - np.log(len(ordered))
 
     @quietly
@@ -115,7 +125,7 @@ class Draws:
             ordered, heights = np.r_[self._edge(0), ordered[1:-1], self._edge(-1)], heights.copy()
             for end, inward in ((0, heights), (-1, heights[::-1])):
                 if ordered[end] in self.support:
-                    smoothing.hold_level(inward)
+                    _hold_level(inward)
         for hill in hills:
             density = density + np.interp(x, ordered[hill], np.exp(heights[hill]), left=0, right=0)
         return np.where(x == np.round(x), density, 0) if self.whole else density
@@ -123,7 +133,7 @@ class Draws:
     def _edge(self, index: int) -> float:
         if self.whole:
             return float(self._ordered[index])
-        return smoothing.snapped(self._ordered[index], self._ordered, self.support)
+        return _snapped(self._ordered[index], self._ordered, self.support)
 
     def mode(self) -> float:
         return self._edge(int(np.argmax(self._shape[2])))
@@ -149,3 +159,84 @@ class Draws:
         expected = (ordered[first] - ordered[last]) * draws_per_unit
         same = self._ordered[first] - self._ordered[last] <= self.whole
         return bool(same or (first == last + 1 and expected < 15))
+
+
+def _hills(ordered: Array, ess: float) -> list[slice]:
+    """Cut sorted draws where the density dips well below its level on both sides."""
+    size = len(ordered)
+    cuts: list[int] = []
+    # Narrow windows find small distant clusters; wide ones find shallow valleys.
+    for width in sorted({max(int(size**power), 8) for power in (0.4, 0.55, 0.7)}):
+        noise = np.sqrt(max(size / ess, 1) / width)
+        # The more windows there are, the further apart chance puts the highest and the lowest.
+        depth = noise * max(7, 2 + 2 * np.sqrt(2 * np.log(max(size / width, 1))))
+        bounds = [0, *sorted(cuts), size]
+        for start, stop in itertools.pairwise(bounds):
+            cuts += [start + cut for cut in _valleys(ordered[start:stop], width, depth)]
+    return [slice(*pair) for pair in itertools.pairwise([0, *sorted(cuts), size])]
+
+
+def _valleys(ordered: Array, width: int, depth: float) -> list[int]:
+    if len(ordered) <= 2 * width + 2:
+        return []
+    heights = -np.log(_spans(ordered[:-width], ordered[width:]))
+    from_left, from_right = np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])
+    shoulders = np.minimum(from_left, from_right[::-1])
+    lowest = int(np.argmax(shoulders - heights))
+    if shoulders[lowest] - heights[lowest] < depth:
+        return []
+    cut = lowest + 1 + int(np.argmax(np.diff(ordered[lowest : lowest + width + 1])))
+    right = _valleys(ordered[cut:], width, depth)
+    return [*_valleys(ordered[:cut], width, depth), cut, *(cut + inner for inner in right)]
+
+
+def _spans(low: Array, high: Array) -> Array:
+    return np.maximum(high - low, np.spacing(np.abs(low)))
+
+
+def _log_density(hill: Array, ess_share: float) -> Array:
+    """Return the log of the draws per unit at each sorted draw of one hill, made unimodal."""
+    size = len(hill)
+    if size < 30:
+        return np.full(size, np.log(size) - np.log(_spans(hill[:1], hill[-1:])[0]))
+    reach = np.log(size / 4)
+    marks = np.linspace(-reach, reach, 80)
+    edges = np.unique([0, *(expit(marks) * (size - 1) // 4 * 4), size - 1]).astype(int)
+    counts = np.diff(edges)
+    heights = np.log(counts - 0.5) - np.log(_spans(hill[edges[:-1]], hill[edges[1:]]))
+    centres = logit((edges[:-1] + edges[1:] + 1) / 2 / size)
+    knots = np.linspace(-np.log(2 * size), np.log(2 * size), 201)
+    bandwidth = 3.0 * (size * ess_share) ** -0.15 * np.hypot(1, knots / 3)
+    # Local quadratic regression at every knot at once.
+    offsets = (centres - knots[:, None]) / bandwidth[:, None]
+    design = offsets[..., None] ** np.arange(3)
+    weighted = np.swapaxes(design * (counts * np.exp(-(offsets**2) / 2))[..., None], 1, 2)
+    gram = weighted @ design + np.diag([0, 0, 20])
+    smooth = np.linalg.solve(gram, weighted @ heights[:, None])[:, 0, 0]
+    trusted = np.abs(knots) < max(reach - 2.5, 1)  # too few draws lie beyond to place a peak
+    top = np.flatnonzero(trusted)[np.argmax(smooth[trusted])]
+    rising = np.minimum.accumulate(smooth[top::-1])[::-1]
+    smooth = np.concatenate([rising[:-1], np.minimum.accumulate(smooth[top:])])
+    # A peak at the edge of the trusted range is one on the bound.
+    peak = knots[top] if trusted[top - 1] and trusted[top + 1] else np.sign(knots[top]) * 50
+    ranks = logit((np.arange(size) + 0.5) / size)
+    return np.interp(ranks, knots, smooth) - 1e-9 * np.abs(ranks - peak)
+
+
+def _hold_level(heights: Array) -> None:
+    """Keep a density that is level near its first draws from sagging over those few, in place."""
+    rim = len(heights) // 100
+    if heights[rim] > heights[5 * rim] - 0.25:
+        heights[:rim] = np.maximum(heights[:rim], heights[rim])
+
+
+def _snapped(value: float, ordered: Array, support: Interval) -> float:
+    """Return the support's bound if ``value`` is the last draw and close to it, else ``value``."""
+    inner = min(10, len(ordered) - 1)
+    for bound, last, near in (
+        (support[0], ordered[0], ordered[inner]),
+        (support[1], ordered[-1], ordered[-1 - inner]),
+    ):
+        if value == last and abs(last - bound) <= 1.5 * abs(near - last):
+            return bound
+    return float(value)

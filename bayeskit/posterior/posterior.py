@@ -14,9 +14,8 @@ from bayeskit import arguments, priors
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.formatting import SUMMARY_HEADINGS, Displayed, Table, as_bound, resolution, rounded
 from bayeskit.numerics import REAL, Array, Floats, Interval, quietly
-from bayeskit.posterior.atoms import Mixed, shape_of, shape_of_density
 from bayeskit.posterior.density import Density
-from bayeskit.posterior.discrete import Discrete
+from bayeskit.posterior.discrete import Discrete, Mixed, shape_of, shape_of_density
 from bayeskit.posterior.draws import Draws
 from bayeskit.posterior.mixtures import short_mixture
 from bayeskit.posterior.pushforward import Pushforward
@@ -90,7 +89,11 @@ class Posterior(Displayed):
             raise InputError(f"draws has {flat.size} values; give at least 2.")
         if flat.min() < support[0] or flat.max() > support[1]:
             raise InputError(f"Some draws lie outside support={support}.")
-        return Posterior(counted_or_drawn(np.array(chains), support), name)
+        values, counts = np.unique(flat, return_counts=True)
+        if len(values) <= min(flat.size / 2, _FEW_VALUES):
+            return Posterior(Discrete.of(values, counts.astype(float), flat.size), name)
+        whole = bool(np.all(values % 1 == 0) and np.abs(values).max() < 2**50)
+        return Posterior(Draws(np.array(chains), support, whole=whole), name)
 
     @staticmethod
     def from_weights(values: Any, weights: Any, name: str = "x") -> Posterior:
@@ -315,16 +318,6 @@ def quantile_error(distance: float, spread: float, mcse: float) -> float:
     """
     reach = min(abs(float(distance)) / (1.96 * float(spread)), 1e100) if spread > 0 else 0
     return float(mcse) * float(max(1.25, 2.7 * reach**2))  # plain floats overflow without a warning
-
-
-def counted_or_drawn(chains: Array, support: Interval, moments: float = np.inf) -> Draws | Discrete:
-    """Return the draws as a table of counts if a few values repeat, and otherwise as draws."""
-    values, counts = np.unique(chains, return_counts=True)
-    repeats = len(values) <= chains.size / 2
-    if repeats and len(values) <= _FEW_VALUES:
-        return Discrete.of(values, counts.astype(float), chains.size, moments)
-    whole = bool(np.all(values % 1 == 0) and np.abs(values).max() < 2**50)
-    return Draws(chains, support, moments, whole)
 
 
 def _elementwise(function: Callable[[float], float]) -> Callable[[Array], Array]:

@@ -12,9 +12,8 @@ from scipy.special import ndtr, ndtri
 
 from bayeskit.numerics import LOG_SQRT_2PI, UNIT, Array, Floats, Interval, crossing, inside, quietly
 from bayeskit.numerics.point import Point, constrain, unconstrain
-from bayeskit.posterior.atoms import Mixed, support_of_rest
 from bayeskit.posterior.density import Density
-from bayeskit.posterior.discrete import Discrete
+from bayeskit.posterior.discrete import Discrete, Mixed, support_of_rest
 from bayeskit.posterior.ranges import Range
 from bayeskit.priors import Prior
 from bayeskit.priors.base import Given

@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from scipy.special import ndtr
 
-from bayeskit.decisions.level_sets import level_set
 from bayeskit.decisions.outcomes import (
     around,
     bulk,
@@ -28,6 +27,7 @@ from bayeskit.model.parts import (
     Sufficient,
 )
 from bayeskit.numerics import POSITIVE, UNIT, Array, inside, quietly
+from bayeskit.numerics.level_sets import level_set
 from bayeskit.priors import Prior
 
 _TIE = 1e-7  # difference in log probability that is only rounding

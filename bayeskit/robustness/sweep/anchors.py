@@ -13,8 +13,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayeskit import progress
+from bayeskit.claims.claims import reach
 from bayeskit.claims.events import Event
-from bayeskit.claims.means import reach
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.fitting import Fit
 from bayeskit.fitting.methods import fit_from

@@ -13,10 +13,9 @@ import numpy as np
 
 from bayeskit import progress
 from bayeskit.claims.bayes_factor import prior_odds
-from bayeskit.claims.claims import AllOf, Claim
+from bayeskit.claims.claims import AllOf, Claim, mean_error, no_mean
 from bayeskit.claims.estimate import CLOSE, Estimate
 from bayeskit.claims.events import Event
-from bayeskit.claims.means import mean_error, no_mean
 from bayeskit.errors import InferenceError, NotApplicableError
 from bayeskit.exact import Exact
 from bayeskit.fitting import Fit, fit, has_exact_posterior, pooling
