@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from bayeskit import arguments
 from bayeskit.errors import InferenceError, InputError
@@ -29,6 +28,8 @@ class Historical(Mixture):
     robust: float
     sigma: float | None  # of one observation, as it was stated
     noise: float | None = field(compare=False)  # that sd, in the model given this prior
+    # The borrowed part under each setting tried so far. Copies share it, as a sweep repeats them.
+    variants: dict[Model, Mixture] = field(compare=False)
 
     def __init__(
         self,
@@ -37,9 +38,10 @@ class Historical(Mixture):
         robust: float,
         sigma: float | None = None,
         noise: float | None = None,
+        variants: dict[Model, Mixture] | None = None,
     ) -> None:
         vars(self).update(hierarchy=hierarchy, borrowed=borrowed, robust=robust)
-        vars(self).update(sigma=sigma, noise=noise)
+        vars(self).update(sigma=sigma, noise=noise, variants=variants or {hierarchy: borrowed})
         weights = [(1 - robust) * weight for weight in borrowed.weights]
         super().__init__([*borrowed.components, self._vague()], [*weights, robust])
         object.__setattr__(self, "origin", borrowed.origin)
@@ -60,17 +62,17 @@ class Historical(Mixture):
         return {**self.hierarchy.slots, "robust": self.robust}
 
     def with_setting(self, name: str, value: object) -> Historical:
-        if name != "robust":
-            return historical_prior(
-                self.hierarchy.with_priors(**{name: value}), self.robust, self.sigma
-            )
-        robust = arguments.probability("robust", value, ends=True)
-        return Historical(self.hierarchy, self.borrowed, robust, self.sigma, self.noise)
+        hierarchy, robust, variants = self.hierarchy, self.robust, self.variants
+        if name == "robust":
+            robust = arguments.probability("robust", value, ends=True)
+        elif (hierarchy := hierarchy.with_priors(**{name: value})) not in variants:
+            variants[hierarchy] = _borrowed(hierarchy)
+        return Historical(hierarchy, variants[hierarchy], robust, self.sigma, self.noise, variants)
 
     def for_noise(self, sd: float | None) -> Historical:
         if sd == self.noise:
             return self
-        return Historical(self.hierarchy, self.borrowed, self.robust, self.sigma, sd)
+        return Historical(self.hierarchy, self.borrowed, self.robust, self.sigma, sd, self.variants)
 
 
 def historical_prior(
@@ -111,7 +113,6 @@ def historical_prior(
     return Historical(hierarchy, _borrowed(hierarchy), share, sigma)
 
 
-@lru_cache(maxsize=256)
 def _borrowed(hierarchy: Model) -> Mixture:
     """Approximate a new group's predictive distribution by a conjugate mixture."""
     hierarchy.require_no_beliefs("A historical prior")
