@@ -159,8 +159,7 @@ def _with_ties_broken(points: Points) -> Points:
     first, second = points.values()
     if not (tied := np.abs(first.x - second.x) <= np.spacing(first.x)).any():
         return points
-    higher = (first.log > second.log) | (first.log1m < second.log1m)
-    lower = (first.log < second.log) | (first.log1m > second.log1m)
+    higher, lower = first.exceeds(second), second.exceeds(first)
     inwards = 3 * np.spacing(first.x) * np.where(first.x > 0.5, -1, 1)
     # Whichever is the farther from the nearer bound moves still farther from it.
     moves = np.where(inwards > 0, [higher, lower], [lower, higher]) & tied

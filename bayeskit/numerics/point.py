@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, log_expit
 
-from bayeskit.numerics.arrays import Array, Floats, Indices, quietly
+from bayeskit.numerics.arrays import Array, Floats, Indices, Mask, quietly
 
 LOG_ZERO = -1e300  # finite, so that 0 * log(0) is 0
 
@@ -30,6 +30,10 @@ class Point(NamedTuple):
     @property
     def log_odds(self) -> Array:
         return self.log - self.log1m
+
+    def exceeds(self, other: Point) -> Mask:
+        """Compare by the logs, which still differ where two rates round to the same float."""
+        return (self.log > other.log) | (self.log1m < other.log1m)
 
     def map(self, function: Callable[[Array], Array]) -> Point:
         """Apply one indexing or reshaping function to the value and to both logs."""

@@ -69,6 +69,22 @@ def test_claims_on_two_arms_are_exact(result, subject, expected):
     assert (row["value"], row["mcse"]) == (pytest.approx(expected, rel=1e-6), 0)
 
 
+@pytest.mark.parametrize("successes", [0, 10])
+@pytest.mark.parametrize("quantity", ["treatment - control", "log(ratio)", "2 * difference"])
+def test_rates_that_round_onto_a_bound_keep_their_order(quantity, successes):
+    model = bk.two_proportions((successes,) * 2, (10, 10), "Beta(0.01, 0.01)", "Beta(0.02, 0.02)")
+    # Each arm's distance from the bound. Below 1e-300, one cdf goes as the square of the other.
+    control, treatment = stats.beta(0.01, 10.01), stats.beta(0.02, 10.02)
+    rounded = control.cdf(1e-300)
+
+    def nearer(level):
+        return treatment.cdf(control.ppf(level))
+
+    treatment_nearer = integrate.quad(nearer, rounded, 1)[0] + rounded * treatment.cdf(1e-300) / 3
+    expected = treatment_nearer if successes else 1 - treatment_nearer
+    assert exactly(model)[quantity].prob(above=0) == pytest.approx(expected, abs=1e-6)
+
+
 def test_an_atom_has_its_exact_mass(result):
     loss = result.baseline["max(control, treatment) - treatment"]
     assert loss.atoms == pytest.approx({0: B_IS_BETTER})

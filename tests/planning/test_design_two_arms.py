@@ -100,7 +100,8 @@ def test_a_tie_is_settled_by_the_claim():
     assert chances(model, "P(difference > 0) >= 0.95", 0.5, 0.5) == pytest.approx(1 / 16)
     assert chances(model, "P(difference > 0) > 0.95", 0.5, 0.5) == 0
     spiked = bk.two_proportions((0, 0), (9, 9), "Beta(0.001, 0.001)", "Beta(0.001, 0.001)")
-    assert_allclose(chances(spiked, "P(difference > 0) > 0.49", [0, 1], [0, 1]), 1)
+    for better in ("difference > 0", "ratio > 1"):
+        assert_allclose(chances(spiked, f"P({better}) > 0.49", [0, 1], [0, 1]), 1)
 
 
 def test_large_arms():

@@ -41,7 +41,12 @@ class ArmContrast(NamedTuple):
     @quietly
     def between(self, control: Point, treatment: Point) -> Array:
         gap = self.link(treatment) - self.link(control)
-        return np.exp(np.minimum(gap, 700)) if self.ratio else gap
+        if not self.ratio:
+            return gap
+        ratio = np.exp(np.minimum(gap, 700))
+        # A ratio that rounds to 1 must still show which arm is the higher.
+        side = 1.0 * treatment.exceeds(control) - control.exceeds(treatment)
+        return np.where(ratio == 1, 1 + side * np.spacing(1.0), ratio)
 
     def moved(self, rate: Point, gap: Array) -> Point:
         """Shift a rate by ``gap`` on the link scale. Logs past a bound become `LOG_ZERO`."""
