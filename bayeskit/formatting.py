@@ -17,6 +17,8 @@ _TINY, _NEARLY_ONE = 1e-300, 0.999999  # past these, a probability's digits are 
 # A name, with any labels in its brackets, is matched only so that its digits are passed over.
 _NAME_OR_NUMBER = re.compile(r"[^\W\d]\w*(?:\[[^\]]*\])?|(\d+\.?\d*)(e[-+]?\d+)?")
 _MOST_WRITTEN = 6  # significant digits: a number with more came from a computer
+_NUMERAL = re.compile(r"[-+]?[\d.][\d.,e+-]*")
+_LONGEST_PHRASE = 30  # characters: a longer cell is prose
 
 
 def rounded(value: float, error: float) -> str:
@@ -167,11 +169,19 @@ class Table:
         return "\n".join(line.rstrip() for line in lines)
 
     def as_html(self) -> str:
-        def line(cells: Sequence[str], tag: str) -> str:
-            return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+        """Return the table with its text escaped, for a notebook or a report."""
+        header = "".join(f"<th>{escape(heading)}</th>" for heading in self.header)
+        rows = (f"<tr>{''.join(map(_html_cell, row))}</tr>" for row in self.rows)
+        return "\n".join(["<table>", f"<thead><tr>{header}</tr></thead>", *rows, "</table>"])
 
-        body = "".join(line(row, "td") for row in self.rows)
-        return f"<table>{line(self.header, 'th')}{body}</table>"
+
+def _html_cell(text: str) -> str:
+    """Return a cell, with the class by which a report's style sheet decides how it may wrap."""
+    if _NUMERAL.fullmatch(text):
+        return f'<td class="number">{text}</td>'
+    if len(text) > _LONGEST_PHRASE:
+        return f'<td class="prose">{escape(text)}</td>'
+    return f"<td>{escape(text)}</td>"
 
 
 def html_block(html: str) -> str:

@@ -1,4 +1,4 @@
-"""A report as HTML or Markdown. Users' text is escaped here, and nowhere else."""
+"""A report as HTML or Markdown. Users' text is escaped only as it is laid out."""
 
 from __future__ import annotations
 
@@ -48,7 +48,6 @@ def _page(template: str, report: Report, address: Callable[[bytes], str]) -> str
     )
     environment.tests["picture"] = lambda block: isinstance(block, Picture)
     environment.tests["code"] = lambda block: isinstance(block, Code)
-    environment.tests["numeric"] = re.compile(r"[-+]?[\d.][\d.,e+-]*$").match
     environment.filters |= {"inline": _inline, "paragraph": _paragraph, "fenced": _fenced}
     environment.filters["address"] = lambda picture: address(canvas.svg(picture.draw()))
     return environment.get_template(template).render(report._asdict())
