@@ -30,6 +30,8 @@ _TAIL = 0.025  # outside the interval, on each side
 _POINTS = 61
 _DRIFT = 7  # standard deviations of the gap between the control's estimate and its prior
 _REACH = 5  # standard errors of the effect, by when the power is near 1
+_INFLATED, _TOLERABLE = 2, 0.1  # a factor on the type I error, and a level of it
+_USUAL_POWER = 0.8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,6 +76,19 @@ class Design(Displayed):
         rows = self.errors
         rows = rows if self.expected is None else rows[rows["control"] == self.expected]
         return rows.groupby("prior", sort=False)["chance"].max()
+
+    @property
+    def is_inflated_by_drift(self) -> bool:
+        """Whether drift can more than double the baseline's type I error, and take it past 10%."""
+        limit = max(_INFLATED * self.as_expected[BASELINE], _TOLERABLE)
+        return bool(self.worst.loc[BASELINE, "chance"] > limit)
+
+    @property
+    def quoted_power(self) -> pd.Series:
+        """The baseline's row of `power` that only just reaches 80%, or else its highest."""
+        rows = self.power[self.power["prior"] == BASELINE].sort_values("chance")
+        enough = rows[rows["chance"] >= _USUAL_POWER]
+        return enough.iloc[0] if len(enough) else rows.iloc[-1]
 
     @property
     def sentence(self) -> str:

@@ -19,10 +19,6 @@ from bayeskit.reporting.sections.opening import stated
 from bayeskit.reporting.sections.setting import by_group, stated_priors, written_out
 from bayeskit.robustness.alternatives import BASELINE, Alternative
 
-_INFLATED = 2  # times the type I error that is expected, and over 10%, is worth a caution
-_TOLERABLE = 0.1
-_USUAL_POWER = 0.8
-
 
 def history(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     return _history(result.alternatives, labels, result.baseline)
@@ -102,10 +98,9 @@ def _design(plan: Design, labels: Labels, pictures: list[Picture]) -> Section:
         )
         blocks.append(Picture(caption, partial(curves.estimates, plan, labels)))
     worst = plan.worst.loc[BASELINE, "chance"]
-    inflated = worst > max(_INFLATED * plan.as_expected[BASELINE], _TOLERABLE)
     caution = f"If the control drifts, the chance of a false claim can reach {percent(worst)}."
     heading = "What does each prior do to the design?"
-    return Section(heading, plan.in_words(labels), blocks, caution * bool(inflated))
+    return Section(heading, plan.in_words(labels), blocks, caution * plan.is_inflated_by_drift)
 
 
 def _sizes(plan: Design) -> str:
@@ -118,9 +113,7 @@ def _sizes(plan: Design) -> str:
 
 def _power(plan: Design, labels: Labels) -> str:
     """State the power at the mildest effect where it reaches 80%, or else where it is highest."""
-    rows = plan.power[plan.power["prior"] == BASELINE].sort_values("chance")
-    enough = rows[rows["chance"] >= _USUAL_POWER]
-    row = enough.iloc[0] if len(enough) else rows.iloc[-1]
+    row = plan.quoted_power
     return (
         f"If {labels.phrase(plan.quantity)} is truly {labels[plan.quantity].roughly(row['effect'])}"
         f", the chance of making the claim is {percent(row['chance'])} under the baseline."
