@@ -75,8 +75,7 @@ from .priors import (
     robustify,
 )
 from .priors.mixture import Point
-from .reporting.plots import plot
-from .reporting.reports import report
+from .reporting import plot, report
 from .robustness.bounds import Bounds, bounds
 from .robustness.conflict import prior_conflict
 from .robustness.power_scaling import power_scale
@@ -84,7 +83,7 @@ from .robustness.prior_predictive import prior_predictive
 from .robustness.sweep.analysis import sweep
 from .robustness.sweep.result import Sweep
 from .storage import load, save
-from .study.study_file import run_study
+from .study import run_study
 
 __version__: str
 

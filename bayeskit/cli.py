@@ -26,8 +26,8 @@ def _examples() -> dict[str, Path]:
 def _report(study: Path, output: Path | None) -> None:
     # Imported here, so that --help answers at once.
     from bayeskit.planning.design import Design
-    from bayeskit.reporting.reports import checked_path, report
-    from bayeskit.study.study_file import run_study
+    from bayeskit.reporting import checked_path, report
+    from bayeskit.study import run_study
 
     target = checked_path(output or f"{study.stem}.html")
     result = run_study(study)

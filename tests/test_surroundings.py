@@ -74,7 +74,7 @@ def test_a_full_disk_is_explained(result, tmp_path, monkeypatch):
 
 def test_the_command_refuses_a_read_only_report_before_it_runs(tmp_path, monkeypatch, capsys):
     (path := tmp_path / "report.html").touch(0o444)
-    monkeypatch.setattr("bayeskit.study.study_file.run_study", None)
+    monkeypatch.setattr("bayeskit.study.run_study", None)
     assert cli.main(["report", str(ROOT / "models/coin_bias.toml"), "-o", str(path)]) == 1
     assert "read-only" in capsys.readouterr().err
 

@@ -1,10 +1,17 @@
 """Reports and figures. This package draws and words results, and computes none.
 
-There are two ways in: `reports.report` writes a file, and `plots.plot` returns a figure.
+There are two ways in: `report` writes a file, and `plot` returns a figure.
 
-- `sections` writes a report as `blocks`: sentences, tables, pictures and code, in no format yet.
-  `pages` lays them out as HTML or Markdown. `export` writes the numbers as JSON instead.
-- `figures` draws.
+- `sections` writes a report as sentences, tables, pictures and code, in no format yet. `document`
+  defines those parts, and lays them out as HTML or Markdown. `export` writes the numbers as JSON.
+- `figures` draws. It loads matplotlib, so it is imported only when there is something to draw.
 - `labels` puts quantities, claims and priors in the reader's words, and `focus` picks out what is
-  shown. `recipe` writes the program that reproduces a result.
+  shown. `recipe` writes the program or the study file that reproduces a result.
 """
+
+from bayeskit.reporting.labels import Labels
+from bayeskit.reporting.plots import plot
+from bayeskit.reporting.recipe import study_text
+from bayeskit.reporting.reports import checked_path, report
+
+__all__ = ["Labels", "checked_path", "plot", "report", "study_text"]

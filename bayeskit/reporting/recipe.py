@@ -1,10 +1,13 @@
-"""The program that gives a result again, and a digest of its data."""
+"""How to get a result again: its program or its study file, and a digest of its data."""
 
 from __future__ import annotations
 
 import hashlib
+import json
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import PureWindowsPath
+from typing import Any
 
 import numpy as np
 
@@ -221,3 +224,55 @@ def _wrapped(start: str, items: list[str], end: str, depth: int) -> str:
         return line
     indent = "    " * depth
     return "".join([start, *(f"\n{indent}    {item}," for item in items), f"\n{indent}{end}"])
+
+
+def study_text(study: Mapping[str, object], seed: int) -> str:
+    """Return the study as TOML, with a comment in place of each column that is withheld."""
+    withheld: list[str] = []
+    shown = _without_long_columns(study, (), withheld)
+    settings = {key: value for key, value in shown.items() if not isinstance(value, dict | list)}
+    lines = list(_toml_lines(settings | {"seed": seed}))
+    for name, value in shown.items():
+        if isinstance(value, dict):
+            lines += ["", f"[{name}]", *_toml_lines(value)]
+        for table in value if isinstance(value, list) else ():
+            lines += ["", f"[[{name}]]", *_toml_lines(table)]
+    comments = [f"# {name} = the values, not shown here" for name in withheld]
+    return "\n".join([*lines, *[""] * bool(comments), *comments])
+
+
+def _without_long_columns(value: Any, path: tuple[str, ...], withheld: list[str]) -> Any:
+    """Copy a value without the long columns of any ``data`` table, which join ``withheld``."""
+    if isinstance(value, list):
+        return [_without_long_columns(item, path, withheld) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {}
+    for key, item in value.items():
+        if "data" in path and isinstance(item, list) and not is_shown(item):
+            withheld.append(".".join(map(_toml_key, (*path, key))))
+        else:
+            kept[key] = _without_long_columns(item, (*path, key), withheld)
+    return kept
+
+
+def _toml_lines(table: Mapping[str, object]) -> Iterator[str]:
+    return (_toml_line(key, value) for key, value in table.items())
+
+
+def _toml_line(key: str, value: object) -> str:
+    if key == "file":  # Its folders are private. A Windows path may have either separator.
+        value = PureWindowsPath(str(value)).name
+    return f"{_toml_key(key)} = {_toml_value(value)}"
+
+
+def _toml_key(key: str) -> str:
+    return key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _toml_value(key)
+
+
+def _toml_value(value: object) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_toml_lines(value))} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml_value, value))}]"
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str | bool) else str(value)

@@ -78,17 +78,17 @@ def checked_path(path: str | PathLike[str]) -> Path:
 
 
 def _html(target: Path, result: Sensitivity | Design, title: str, labels: Labels) -> None:
-    from bayeskit.reporting import pages, sections  # they load matplotlib
+    from bayeskit.reporting import document, sections  # they load matplotlib
 
-    write_atomically(target, pages.html(sections.compose(result, title, labels)).encode())
+    write_atomically(target, document.html(sections.compose(result, title, labels)).encode())
 
 
 def _markdown(target: Path, result: Sensitivity | Design, title: str, labels: Labels) -> None:
-    from bayeskit.reporting import pages, sections
+    from bayeskit.reporting import document, sections
 
     folder = target.with_name(f"{target.stem}_figures")
-    text, figures = pages.markdown(sections.compose(result, title, labels), folder.name)
-    write_with_figures(target, text.encode(), folder, figures, pages.FIGURE_FILE)
+    text, figures = document.markdown(sections.compose(result, title, labels), folder.name)
+    write_with_figures(target, text.encode(), folder, figures, document.FIGURE_FILE)
 
 
 def _json(target: Path, result: Sensitivity | Design, title: str, labels: Labels) -> None:

@@ -1,14 +1,13 @@
-"""Study files: a whole analysis, stated in TOML, and the transcript that its report quotes."""
+"""Reading and running a study file, which states a whole analysis in TOML."""
 
 from __future__ import annotations
 
-import json
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,8 +26,7 @@ from bayeskit.model.at import At, at
 from bayeskit.planning.design import Design, design
 from bayeskit.planning.historical import historical_prior
 from bayeskit.priors import Prior, elicit
-from bayeskit.reporting.focus import is_shown
-from bayeskit.reporting.labels import Labels
+from bayeskit.reporting import Labels, study_text
 from bayeskit.robustness.alternatives import BASELINE
 from bayeskit.robustness.bounds import bounds
 from bayeskit.robustness.sweep.analysis import sweep
@@ -165,9 +163,15 @@ def _run(study: _Table, folder: Path) -> Sensitivity | Design:
 
     result = sensitivity(model, others, claim, why, **shared, **stated._asdict())
     sweeps = tuple(sweep(model, **plan, **shared) for plan in plans)
-    title, quoted = study.get("title", ""), transcript(study, result.seed)
-    result = replace(result, design=planned)
-    return replace(result, title=title, labels=labels, study=quoted, sweeps=sweeps, bounds=worst)
+    return replace(
+        result,
+        title=study.get("title", ""),
+        labels=labels,
+        study=study_text(study, result.seed),
+        sweeps=sweeps,
+        bounds=worst,
+        design=planned,
+    )
 
 
 def _quantity(given: Any) -> str | At:
@@ -254,55 +258,3 @@ def _model(factory: str, given: Any, priors: _Table, folder: Path) -> Model:
     with located("[data]"):
         data = _table(given, keys)
     return model_of(factory, data, priors, folder)
-
-
-def transcript(study: Mapping[str, object], seed: int) -> str:
-    """Return the study as TOML, with a comment in place of each column that is withheld."""
-    withheld: list[str] = []
-    shown = _without_long_columns(study, (), withheld)
-    settings = {key: value for key, value in shown.items() if not isinstance(value, dict | list)}
-    lines = list(_lines(settings | {"seed": seed}))
-    for name, value in shown.items():
-        if isinstance(value, dict):
-            lines += ["", f"[{name}]", *_lines(value)]
-        for table in value if isinstance(value, list) else ():
-            lines += ["", f"[[{name}]]", *_lines(table)]
-    comments = [f"# {name} = the values, not shown here" for name in withheld]
-    return "\n".join([*lines, *[""] * bool(comments), *comments])
-
-
-def _without_long_columns(value: Any, path: tuple[str, ...], withheld: list[str]) -> Any:
-    """Copy a value without the long columns of any ``data`` table, which join ``withheld``."""
-    if isinstance(value, list):
-        return [_without_long_columns(item, path, withheld) for item in value]
-    if not isinstance(value, dict):
-        return value
-    kept = {}
-    for key, item in value.items():
-        if "data" in path and isinstance(item, list) and not is_shown(item):
-            withheld.append(".".join(map(_key, (*path, key))))
-        else:
-            kept[key] = _without_long_columns(item, (*path, key), withheld)
-    return kept
-
-
-def _lines(table: Mapping[str, object]) -> Iterator[str]:
-    return (_line(key, value) for key, value in table.items())
-
-
-def _line(key: str, value: object) -> str:
-    if key == "file":  # a Windows path may have either separator
-        value = PureWindowsPath(str(value)).name
-    return f"{_key(key)} = {_value(value)}"
-
-
-def _key(key: str) -> str:
-    return key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _value(key)
-
-
-def _value(value: object) -> str:
-    if isinstance(value, dict):
-        return f"{{ {', '.join(_lines(value))} }}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_value, value))}]"
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, str | bool) else str(value)

@@ -7,5 +7,5 @@
 - `diagnostics`: predictive checks and rank plots.
 
 A new figure is `canvas.styled`, and starts from `canvas.stacked`. A section shows it as a
-`blocks.Picture`, and `plots.plot` hands it to a user.
+`document.Picture`, and `plots.plot` hands it to a user.
 """

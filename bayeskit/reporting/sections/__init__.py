@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from bayeskit.compare.result import Sensitivity
 from bayeskit.planning.design import Design
-from bayeskit.reporting.blocks import Report
+from bayeskit.reporting.document import Report
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.sections import (
     comparison,

@@ -19,7 +19,7 @@ from bayeskit.formatting import (
     listed,
     rounded,
 )
-from bayeskit.reporting.blocks import Block, Picture, Section
+from bayeskit.reporting.document import Block, Picture, Section
 from bayeskit.reporting.figures import curves, intervals
 from bayeskit.reporting.focus import (
     MOST_QUANTITIES,

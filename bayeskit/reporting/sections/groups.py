@@ -23,7 +23,7 @@ from bayeskit.model.parts import (
     PoolingStudies,
     SeparableArray,
 )
-from bayeskit.reporting.blocks import Block, Picture, Section
+from bayeskit.reporting.document import Block, Picture, Section
 from bayeskit.reporting.figures import intervals
 from bayeskit.reporting.figures.intervals import (
     effect_label,

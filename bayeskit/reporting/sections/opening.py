@@ -13,7 +13,7 @@ from bayeskit.compare.printing import scale_of_views, what_is_established
 from bayeskit.compare.result import Sensitivity
 from bayeskit.compare.verdict import Verdict, most_telling, outcome
 from bayeskit.formatting import Table, capitalised, counted, listed
-from bayeskit.reporting.blocks import Opening, Picture, Quoted
+from bayeskit.reporting.document import Opening, Picture, Quoted
 from bayeskit.reporting.figures import densities, intervals, maps
 from bayeskit.reporting.focus import (
     against_null,

@@ -11,7 +11,7 @@ from bayeskit.formatting import counted, listed, percent, readable
 from bayeskit.model import Model
 from bayeskit.planning.design import Design
 from bayeskit.planning.historical import Historical, historical_priors
-from bayeskit.reporting.blocks import Block, Code, Opening, Picture, Section
+from bayeskit.reporting.document import Block, Code, Opening, Picture, Section
 from bayeskit.reporting.figures import curves
 from bayeskit.reporting.labels import Labels, short
 from bayeskit.reporting.recipe import design_program

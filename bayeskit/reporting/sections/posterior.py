@@ -21,7 +21,7 @@ from bayeskit.formatting import (
 )
 from bayeskit.model.lookup import element_names
 from bayeskit.planning.historical import historical_priors
-from bayeskit.reporting.blocks import Block, Picture, Section
+from bayeskit.reporting.document import Block, Picture, Section
 from bayeskit.reporting.figures import densities, diagnostics
 from bayeskit.reporting.focus import (
     MOST_QUANTITIES,

@@ -32,7 +32,7 @@ from bayeskit.model.parts import (
 )
 from bayeskit.numerics import Array
 from bayeskit.priors.base import explain, spell
-from bayeskit.reporting.blocks import Block, Code, Picture, Section
+from bayeskit.reporting.document import Block, Code, Picture, Section
 from bayeskit.reporting.figures import diagnostics
 from bayeskit.reporting.focus import (
     MOST_ROWS,

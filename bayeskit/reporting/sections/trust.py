@@ -12,7 +12,7 @@ from bayeskit.formatting import (
     Table,
     counted,
 )
-from bayeskit.reporting.blocks import Block, Code, Picture, Section
+from bayeskit.reporting.document import Block, Code, Picture, Section
 from bayeskit.reporting.figures import diagnostics
 from bayeskit.reporting.figures.diagnostics import MOST_PANELS
 from bayeskit.reporting.focus import (

@@ -1,16 +1,21 @@
-"""A report as HTML or Markdown. Users' text is escaped only as it is laid out."""
+"""What a report is made of, and how that is laid out as HTML or Markdown.
+
+All text in a `Report` is plain. It is escaped only as it is laid out.
+"""
 
 from __future__ import annotations
 
 import base64
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 from urllib.parse import quote
 
 import jinja2
+from matplotlib.figure import Figure
 
-from bayeskit.reporting.blocks import Code, Picture, Report
+from bayeskit.formatting import Table
 from bayeskit.reporting.figures import canvas
 
 # Only what Markdown could act on is escaped, so that the file also reads well as plain text.
@@ -20,7 +25,65 @@ _LINE_START = re.compile(r"^(?:(\d+)(?=[.)](?: |$))|(?=[-+=>]))")
 FIGURE_FILE = re.compile(r"figure-[0-9a-f]{12}\.svg")
 
 
+class Picture(NamedTuple):
+    caption: str
+    draw: Callable[[], Figure]
+
+
+class Code(NamedTuple):
+    text: str
+    language: str = "text"
+
+
+type Block = str | Table | Picture | Code
+
+
+class Section(NamedTuple):
+    """One section of a report, below the first screen. `compose` drops its empty blocks.
+
+    ``lead`` is the finding in a sentence or two, and shows while the rest is folded away. A
+    ``caution`` is a finding that should change the reader's mind, and goes on the first screen.
+    """
+
+    heading: str
+    lead: str
+    blocks: Sequence[Block] = ()
+    caution: str = ""
+
+
+class Quoted(NamedTuple):
+    """An estimate, as the first screen quotes it."""
+
+    name: str
+    median: str
+    interval: str
+
+
+class Opening(NamedTuple):
+    """The first screen, for a reader who will go no further."""
+
+    claim: str
+    estimates: list[Quoted]
+    tone: str  # the verdict's name, for its colour
+    headline: str
+    grounds: str
+    dissent: list[str]
+    picture: Picture | None
+    table: Table | None = None
+    note: str = ""  # under the table
+
+
+class Report(NamedTuple):
+    """A whole report, ready to be laid out in any format."""
+
+    title: str
+    opening: Opening
+    sections: Sequence[Section]
+
+
 def html(report: Report) -> str:
+    """Return the report as one page, with its figures inside it."""
+
     def embedded(svg: bytes) -> str:
         return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
 
@@ -39,6 +102,7 @@ def markdown(report: Report, folder: str) -> tuple[str, dict[str, bytes]]:
 
 
 def _page(template: str, report: Report, address: Callable[[bytes], str]) -> str:
+    """Fill in a template. ``address`` turns a figure's SVG into the URL that the page links to."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("bayeskit.reporting"),
         autoescape=jinja2.select_autoescape(["html"]),
@@ -54,11 +118,13 @@ def _page(template: str, report: Report, address: Callable[[bytes], str]) -> str
 
 
 def _inline(text: str) -> str:
+    """Return text on one line, escaped for Markdown."""
     text = _INLINE.sub(r"\\\g<0>", " ".join(text.split()))
     return _MARKUP.sub(lambda match: {"<": "&lt;", "&": "&amp;"}[match[0]], text)
 
 
 def _paragraph(text: str) -> str:
+    """Return text escaped for Markdown, so that its start is not taken for a list or a quote."""
     return _LINE_START.sub(r"\g<0>\\", _inline(text))
 
 
