@@ -1,6 +1,8 @@
-"""Checks that turn users' arguments into plain floats, or say what is wrong with them."""
+"""Reading users' arguments as plain numbers and labels, or saying what is wrong with them."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Mapping, Set
 from decimal import Decimal
 from numbers import Real
@@ -12,6 +14,8 @@ from bayeskit.errors import InputError
 from bayeskit.numerics import Array
 
 MAX_COUNT = 1e12  # beyond it, rounding in a log likelihood rivals the data's signal
+_YES = re.compile(r"1(?:\.0*)?|y|yes|t|true", re.IGNORECASE)
+_NO = re.compile(r"0(?:\.0*)?|n|no|f|false", re.IGNORECASE)
 
 
 def is_number(value: object) -> bool:
@@ -130,3 +134,16 @@ def successes_and_trials(successes: Any, trials: Any) -> tuple[Array, Array]:
     paired(successes=successes, trials=trials)
     each_at_most("successes", hits, "trials", totals)
     return hits, totals
+
+
+def yes_or_no(value: object) -> bool | None:
+    """Read TRUE or FALSE, yes or no, 1 or 0, in any spelling. Return None for anything else."""
+    text = str(value).strip()
+    if _YES.fullmatch(text):
+        return True
+    return False if _NO.fullmatch(text) else None
+
+
+def plain_spelling(label: str) -> str:
+    """Return a label without its case, spacing, character width and final full stops."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".") or label

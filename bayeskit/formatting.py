@@ -128,6 +128,10 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
+def was_or_were(count: float) -> str:
+    return "was" if count == 1 else "were"
+
+
 @dataclass(frozen=True)
 class Table:
     """Rows of plain text under a header, which a terminal, a notebook and a report each lay out.

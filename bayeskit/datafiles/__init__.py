@@ -1,6 +1,6 @@
 """Read named columns from CSV, TSV, xlsx, SPSS and Stata files as people really save them.
 
-`columns.read_columns` is the way in. It takes these steps:
+`read_columns` is the way in for users, and `Request` for study files. Both take these steps:
 
 1. `delimited`, `workbook` or `stats_packages` turns the file into a `table` of text cells.
 2. `selection` keeps the rows asked for, `numerals` reads the numbers, and `missing` finds the gaps.
@@ -9,6 +9,19 @@
 A study file knows what a row stands for, so it also has `repeats` refuse people who count twice.
 """
 
-from bayeskit.datafiles.columns import read_columns
+from bayeskit.datafiles.columns import FileOptions, Request, read_columns
+from bayeskit.datafiles.missing import describe_missing_code, find_missing_code, is_missing
+from bayeskit.datafiles.selection import KeptRows, missing_codes
+from bayeskit.datafiles.table import RawTable
 
-__all__ = ["read_columns"]
+__all__ = [
+    "FileOptions",
+    "KeptRows",
+    "RawTable",
+    "Request",
+    "describe_missing_code",
+    "find_missing_code",
+    "is_missing",
+    "missing_codes",
+    "read_columns",
+]

@@ -112,10 +112,17 @@ def read_columns(
     """
     options = FileOptions(sheet, decimal, encoding, where or {}, missing, bool(totals))
     ids = [id] if id else []
-    request = Request(
-        options, numbers, labels, factors, either, ids, gaps or dropna, counts, estimates
-    )
-    table, rows = request.read(path)
+    table, rows = Request(
+        options,
+        numbers=numbers,
+        labels=labels,
+        factors=factors,
+        either=either,
+        ids=ids,
+        gaps=gaps or dropna,
+        counts=counts,
+        estimates=estimates,
+    ).read(path)
     frame = rows.frame.dropna() if dropna else rows.frame
     with located(table.source):
         frame = one_row_each(frame, ids) if ids else frame
@@ -174,7 +181,7 @@ class Request:
         whole = self._table(path)
         position = whole.header.positions
         table = selection.rows_where(whole, conditions) if conditions else whole
-        codes = selection.codes_of(
+        codes = selection.missing_codes(
             self.options.missing, [*self.numbers, *self.factors, *self.either]
         )
         as_written = table

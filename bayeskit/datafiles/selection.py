@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
 import pandas as pd
 
+from bayeskit.arguments import plain_spelling, yes_or_no
 from bayeskit.datafiles.missing import is_missing
 from bayeskit.datafiles.table import RawTable, simplified
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.formatting import counted, listed
+from bayeskit.formatting import counted, listed, was_or_were
 
 _PLAIN_NUMBER = re.compile(r"-?\d+(?:[.,](?!\d{3}$)\d*)?(?:e[-+]?\d+)?")  # 1,000 has two readings.
-_TRUTH = {True: ("true", "t", "yes", "y", "1"), False: ("false", "f", "no", "n", "0")}
 _GENOTYPE_LENGTH = 2  # AA, Aa and aa differ on purpose.
 
 
@@ -42,19 +41,19 @@ class KeptRows:
         count = len(self.frame.loc[is_mixed, list(ids)].drop_duplicates())
         return self._kept(
             self.frame[~is_mixed],
-            f"{counted(count, 'unit')} ({listed(ids)}) in more than one {arm} {_was(count)} left "
-            f"out, with {counted(is_mixed.sum(), 'row')}.",
+            f"{counted(count, 'unit')} ({listed(ids)}) in more than one {arm} "
+            f"{was_or_were(count)} left out, with {counted(is_mixed.sum(), 'row')}.",
         )
 
     def complete(self) -> KeptRows:
         count = self.frame.isna().any(axis=1).sum()
-        note = f"{counted(count, 'row')} with missing values {_was(count)} left out."
+        note = f"{counted(count, 'row')} with missing values {was_or_were(count)} left out."
         return self._kept(self.frame.dropna(), note)
 
     def in_separate_samples(self, columns: Sequence[str]) -> KeptRows:
         """Note the missing values of columns whose rows are not pairs. No row is dropped here."""
         count = self.frame[list(columns)].isna().sum().sum()
-        note = f"{counted(count, 'missing value')} {_was(count)} left out."
+        note = f"{counted(count, 'missing value')} {was_or_were(count)} left out."
         return replace(self, notes=(*self.notes, note)) if count else self
 
     def once_each(self, ids: Sequence[str], outcome: str | None = None) -> KeptRows:
@@ -69,17 +68,13 @@ class KeptRows:
         return self._kept(
             frame,
             f"Each {listed(ids)} counts once{rule}, so {counted(count, 'repeated row')} "
-            f"{_was(count)} left out.",
+            f"{was_or_were(count)} left out.",
         )
 
     def _kept(self, frame: pd.DataFrame, note: str) -> KeptRows:
         if frame.empty:
             raise InputError(f"No rows are left. {note} Check the columns named under [data].")
         return KeptRows(frame, (*self.notes, note)) if len(frame) < len(self.frame) else self
-
-
-def _was(count: int) -> str:
-    return "was" if count == 1 else "were"
 
 
 def one_row_each(frame: pd.DataFrame, ids: Sequence[str]) -> pd.DataFrame:
@@ -114,7 +109,7 @@ def conditions_of(where: object) -> dict[str, list[object]]:
     return {name: as_values(f"where.{name}", values) for name, values in where.items()}
 
 
-def codes_of(missing: object, columns: Sequence[str]) -> dict[str, list[object] | None]:
+def missing_codes(missing: object, columns: Sequence[str]) -> dict[str, list[object] | None]:
     """Return each column's missing codes, or None where nothing is declared."""
     if not isinstance(missing, Mapping):
         return dict.fromkeys(columns, None if missing is None else as_values("missing", missing))
@@ -162,8 +157,9 @@ def holding(table: RawTable, column: int, values: Sequence[object]) -> pd.Series
 
 
 def _spellings(value: object, texts: list[str]) -> Sequence[str]:
+    """Return those of a column's distinct texts that spell the value."""
     if isinstance(value, bool):
-        return [text for text in texts if text.casefold() in _TRUTH[value]]
+        return [text for text in texts if yes_or_no(text) is value]
     wanted = str(value).strip()
     if isinstance(value, str) and len(wanted) <= _GENOTYPE_LENGTH and wanted in texts:
         return [wanted]
@@ -174,9 +170,4 @@ def _spellings(value: object, texts: list[str]) -> Sequence[str]:
         number = float(wanted.replace(",", "."))
         numerals = filter(_PLAIN_NUMBER.fullmatch, texts)
         return [text for text in numerals if float(text.replace(",", ".")) == number]
-    return [text for text in texts if _wording(text) == _wording(wanted)]
-
-
-def _wording(text: str) -> str:
-    """Ignore case, spacing and a final full stop, so that no slip of typing loses a row."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".") or text
+    return [text for text in texts if plain_spelling(text) == plain_spelling(wanted)]

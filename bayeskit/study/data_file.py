@@ -11,10 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayeskit.datafiles import repeats
-from bayeskit.datafiles.columns import FileOptions, Request
-from bayeskit.datafiles.selection import KeptRows
-from bayeskit.datafiles.table import RawTable
+from bayeskit.datafiles import FileOptions, KeptRows, RawTable, Request, repeats
 from bayeskit.errors import InputError, located
 from bayeskit.factories.parts.arms import ArmColumn
 from bayeskit.factories.parts.columns import as_outcomes, is_success, refuse_two_spellings

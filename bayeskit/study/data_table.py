@@ -10,11 +10,9 @@ from typing import Any, get_args
 import pandas as pd
 
 from bayeskit import arguments
-from bayeskit.datafiles.columns import FileOptions
-from bayeskit.datafiles.missing import describe_missing_code, find_missing_code
-from bayeskit.datafiles.selection import codes_of
+from bayeskit.datafiles import FileOptions, describe_missing_code, find_missing_code, missing_codes
 from bayeskit.errors import InputError, located
-from bayeskit.formatting import counted
+from bayeskit.formatting import counted, was_or_were
 from bayeskit.model.model import Model
 from bayeskit.registry import parameters_of
 from bayeskit.study import by_arm, standard_errors
@@ -125,7 +123,7 @@ def _without_missing(
         return dict(data), ""
 
     columns = {}
-    for key, codes in codes_of(options.missing, list(samples)).items():
+    for key, codes in missing_codes(options.missing, list(samples)).items():
         column = pd.Series(samples[key], dtype=float)
         columns[key] = column = column.mask(column.isin(codes or ()))
         if codes != [] and (place := find_missing_code(column)) is not None:
@@ -142,7 +140,7 @@ def _without_missing(
     else:
         count, noun = sum(column.isna().sum() for column in columns.values()), "missing value"
     kept = {key: column.dropna().tolist() for key, column in columns.items()}
-    note = f"{counted(count, noun)} {'was' if count == 1 else 'were'} left out." if count else ""
+    note = f"{counted(count, noun)} {was_or_were(count)} left out." if count else ""
     return {**data, **({"y": list(kept.values())} if "y[0]" in kept else kept)}, note
 
 

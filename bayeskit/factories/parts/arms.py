@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from bayeskit.arguments import yes_or_no
 from bayeskit.errors import InputError, unknown_name
 
 _CONTROL = "controls?|ctrl|placebo|sham|untreated"
 _TREATMENT = "treatment|treated"
 _FILLER = r"\b(?:group|arm|variant|is|[a-z]|\d+)\b"  # as in "A (control)" or "is_treated"
-_YES, _NO = r"1(?:\.0*)?|y|yes|t|true", r"0(?:\.0*)?|n|no|f|false"
+
 _NUMERAL = r"[\W\d]*\d(?:e?[\W\d]+)?"  # also a percentage, a price or a date
 _ARM_TITLE = "arm|group|variant|condition|dose|treat|treatment|trt"
 
@@ -48,7 +49,7 @@ class ArmColumn:
         """The row named as the control, or the other row if one is named as the treatment."""
         if self._is_flag:
             scores = [
-                _control_score(self.title) * (1 if _matches(_YES, value) else -1)
+                _control_score(self.title) * (1 if yes_or_no(value) else -1)
                 for value in self.values
             ]
         else:
@@ -65,7 +66,7 @@ class ArmColumn:
 
     @property
     def _is_flag(self) -> bool:
-        return all(any(_matches(side, value) for value in self.values) for side in (_YES, _NO))
+        return {True, False} <= set(map(yes_or_no, self.values))
 
 
 def control_first(arms: Any, **pairs: Any) -> tuple[slice, tuple[str, ...] | None]:
@@ -97,11 +98,6 @@ def control_first(arms: Any, **pairs: Any) -> tuple[slice, tuple[str, ...] | Non
             )
     order = slice(None, None, -1 if control else 1)
     return order, tuple(column.labels[order])
-
-
-def yes_or_no(value: object) -> bool | None:
-    """Read TRUE or FALSE, yes or no, 1 or 0, in any spelling. Return None for anything else."""
-    return True if _matches(_YES, str(value)) else False if _matches(_NO, str(value)) else None
 
 
 def _control_score(label: str) -> int:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayeskit.arguments import plain_spelling, yes_or_no
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.factories.parts.arms import yes_or_no
 from bayeskit.formatting import listed
 from bayeskit.numerics import Array
 
@@ -57,7 +56,7 @@ def refuse_two_spellings(name: str, column: pd.Series) -> None:
     if len(labels) == len(column):  # each row is its own group anyway
         return
     for label in labels:
-        plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
+        plain = plain_spelling(label)
         if (other := seen.setdefault(plain, label)) != label and not _GENOTYPE.fullmatch(plain):
             raise InputError(
                 f"Column {name!r} has {other!r} in row {(column == other).idxmax()} and {label!r} "
