@@ -74,6 +74,13 @@ def compared(value: float, error: float, threshold: float) -> str:
     return rounded(value, min(step, gap) if gap > max(3 * error, 1e-9) else step)
 
 
+def three_digits(value: float) -> str:
+    """Return a number to three significant digits, or with every digit of its whole part."""
+    if math.isnan(value):
+        return UNDEFINED
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
+
+
 def percent(share: float) -> str:
     """Return a share as a percentage of two or three digits, never rounded to 0% or 100%."""
     if 0 < share < 1e-4:

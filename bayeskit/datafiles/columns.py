@@ -186,7 +186,7 @@ class Request:
         )
         as_written = table
         for name in filter(codes.get, codes):
-            is_code = selection.holding(table, position[name], codes[name] or ())
+            is_code = selection.rows_with_values(table, position[name], codes[name] or ())
             table = table.emptied(is_code, position[name])
 
         numbers = [*self.numbers, *(n for n in self.either if holds_numbers(table, position[n]))]
@@ -223,6 +223,7 @@ class Request:
             )
 
     def _table(self, path: Path) -> RawTable:
+        """Return the file's cells, by the reader that its first bytes call for."""
         try:
             content = path.read_bytes()
         except OSError as error:

@@ -31,6 +31,7 @@ type Blocks = dict[int, pd.DataFrame]  # the rows of each length, indexed by row
 def read_delimited(
     source: str, content: bytes, numbers: Sequence[str], labels: Sequence[str], encoding: str | None
 ) -> RawTable:
+    """Return the cells under the header that has the requested ``numbers`` and ``labels``."""
     text, names = _decode(source, content, encoding), [*numbers, *labels]
     top = next(TOP.finditer(text))[0]
     delimiter, rows = _delimiter_and_rows(top, names)
@@ -57,7 +58,7 @@ def read_delimited(
             table = replace(table, header=header.shifted())
         elif may_have_row_names(block, columns):
             padding_is_safe = starts_with_labels(block, [header.positions[name] for name in labels])
-    return _joined(table, blocks, padding_is_safe)
+    return _joined_blocks(table, blocks, padding_is_safe)
 
 
 def _decode(source: str, content: bytes, encoding: str | None) -> str:
@@ -146,6 +147,7 @@ def _split(text: str, delimiter: str, length: int) -> Blocks:
 
 
 def _check_quotes(table: RawTable, blocks: Blocks, newline: str) -> None:
+    """Refuse a cell that holds whole rows, which is the sign of a quotation mark left open."""
     width = len(table.header.cells)
     for column, cells in (item for block in blocks.values() for item in block.items()):
         for row, cell in cells[cells.str.contains(newline, regex=False)].items():
@@ -155,7 +157,7 @@ def _check_quotes(table: RawTable, blocks: Blocks, newline: str) -> None:
                 raise table.error(row, column, f"{problem}. Close it or remove it.")
 
 
-def _joined(table: RawTable, blocks: Blocks, padding_is_safe: bool) -> RawTable:
+def _joined_blocks(table: RawTable, blocks: Blocks, padding_is_safe: bool) -> RawTable:
     """Put the rows back in order, if each has a cell under every title and none beyond."""
     width, delimiter = len(table.header.cells), str(table.delimiter)
     for length, block in sorted(blocks.items(), key=lambda item: item[1].index[0]):
@@ -181,19 +183,25 @@ def _joined(table: RawTable, blocks: Blocks, padding_is_safe: bool) -> RawTable:
 
 def may_have_row_names(cells: pd.DataFrame, numbers: Sequence[int]) -> bool:
     """Return whether the first column could be names, with the numbers one column further right."""
-    return _hold_numbers(cells, numbers, 1) and cells[0].is_unique and not _are_fractions(cells[0])
+    return (
+        _each_has_a_number(cells, numbers, 1) and cells[0].is_unique and not _has_decimals(cells[0])
+    )
 
 
 def starts_with_labels(cells: pd.DataFrame, labels: Sequence[int]) -> bool:
     """Return whether the first column is requested labels, and the second has decimal numbers."""
-    return 0 in labels and not _hold_numbers(cells, [0], 0) and _are_fractions(cells[1])
+    return 0 in labels and not _each_has_a_number(cells, [0], 0) and _has_decimals(cells[1])
 
 
 def has_row_names(cells: pd.DataFrame, numbers: Sequence[int], quoted: bool) -> bool:
     """Return whether rows that are a cell longer than the header plainly start with a row name."""
     if cells.iloc[:, -1].isna().all() or not may_have_row_names(cells, numbers):
         return False
-    return quoted or not _hold_numbers(cells, numbers, 0) or (0 in numbers and _counts_rows(cells))
+    return (
+        quoted
+        or not _each_has_a_number(cells, numbers, 0)
+        or (0 in numbers and _starts_with_row_numbers(cells))
+    )
 
 
 def refuse_slipped_header(table: RawTable, numbers: Sequence[int]) -> None:
@@ -203,7 +211,7 @@ def refuse_slipped_header(table: RawTable, numbers: Sequence[int]) -> None:
         last in cells
         and table.header.title(0)
         and (cells[last] != "").any()
-        and _counts_rows(cells)
+        and _starts_with_row_numbers(cells)
         and may_have_row_names(cells, numbers)
     ):
         raise table.error(
@@ -214,13 +222,14 @@ def refuse_slipped_header(table: RawTable, numbers: Sequence[int]) -> None:
         )
 
 
-def _hold_numbers(cells: pd.DataFrame, columns: Sequence[int], shift: int) -> bool:
+def _each_has_a_number(cells: pd.DataFrame, columns: Sequence[int], shift: int) -> bool:
+    """Return whether each column, taken ``shift`` places to the right, holds some number."""
     return all(cells[i + shift].str.fullmatch(NUMBER_LIKE.pattern).any() for i in columns)
 
 
-def _are_fractions(cells: pd.Series) -> bool:
+def _has_decimals(cells: pd.Series) -> bool:
     return cells.str.fullmatch(r"\s*[-+]?\d*[.,]\d+\s*").any()
 
 
-def _counts_rows(cells: pd.DataFrame) -> bool:
+def _starts_with_row_numbers(cells: pd.DataFrame) -> bool:
     return len(cells) > 1 and all(cell == str(i) for i, cell in enumerate(cells[0], 1))

@@ -85,6 +85,7 @@ def _is_in_proportion(counts: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def _is_far(code: float, rest: np.ndarray, least_gap: float) -> bool:
+    """Return whether a code is implausible beside the rest. The gap is in their sds."""
     # Small numbers such as 99 are often real, so it takes more values to show that one is not.
     if len(rest) < (5 if -10 < code < 100 else 2):
         return False

@@ -20,7 +20,9 @@ def settle_decimal_mark(table: RawTable, columns: list[int]) -> str:
     """Find the mark from a value that has one reading only, such as 0,5 or 1,234.5."""
     for cells in (table.cells.head(SAMPLE_ROWS), table.cells):
         marked = {column: _with_marks(cells[column]) for column in columns}
-        votes = {mark: sum(_proves(x, mark).sum() for x in marked.values()) for mark in OTHER_MARK}
+        votes = {
+            mark: sum(_fits_only(x, mark).sum() for x in marked.values()) for mark in OTHER_MARK
+        }
         if any(votes.values()):
             return max(votes, key=votes.__getitem__)
 
@@ -66,7 +68,7 @@ def read_numbers(table: RawTable, column: int, mark: str) -> pd.Series:
     values = _to_floats(digits.str.replace(f"[{OTHER_MARK[mark]}{SPACERS}]", "", regex=True), mark)
     unreadable = text[~np.isfinite(values)]
     if len(unreadable := unreadable[~is_missing(unreadable)]):
-        raise table.error(unreadable.index[0], column, _diagnose(unreadable.head(1), mark))
+        raise table.error(unreadable.index[0], column, _why_unreadable(unreadable.head(1), mark))
     return values
 
 
@@ -80,6 +82,7 @@ def _tidied(cells: pd.Series) -> pd.Series:
 
 
 def _with_marks(cells: pd.Series) -> pd.Series:
+    """Return the cells that contain a full stop or a comma."""
     return _tidied(cells[cells.str.contains("[.,]")])
 
 
@@ -94,7 +97,8 @@ def _is_number(text: pd.Series, mark: str) -> pd.Series:
     )
 
 
-def _proves(text: pd.Series, mark: str) -> pd.Series:
+def _fits_only(text: pd.Series, mark: str) -> pd.Series:
+    """Return which texts are numbers with this decimal mark, and not with the other."""
     return _is_number(text, mark) & ~_is_number(text, OTHER_MARK[mark])
 
 
@@ -113,11 +117,11 @@ def _mark_of_other_columns(table: RawTable) -> str | None:
     for column in table.unrequested:
         text = _tidied(table.cells[column])
         text = text[~is_missing(text)]
-        marks |= {m for m in OTHER_MARK if _is_number(text, m).all() and _proves(text, m).any()}
+        marks |= {m for m in OTHER_MARK if _is_number(text, m).all() and _fits_only(text, m).any()}
     return marks.pop() if len(marks) == 1 else None
 
 
-def _diagnose(cell: pd.Series, mark: str) -> str:
+def _why_unreadable(cell: pd.Series, mark: str) -> str:
     value = cell.iloc[0]
     if value.lower().lstrip("+-") in ("inf", "infinity", "∞") or _is_number(cell, mark).all():
         return f"{value!r} is not finite. Correct it or delete the row."

@@ -78,7 +78,7 @@ def refuse_named_analyses(table: RawTable) -> None:
     """Refuse several values in a column that is called the outcome, the endpoint or the metric."""
     for column, _ in _categories(table):
         if _ANALYSIS_TITLE.fullmatch(simplified(table.header.title(column))):
-            raise _several(table, column, "would be pooled")
+            raise _several_analyses_error(table, column, "would be pooled")
 
 
 def refuse_recounted_people(table: RawTable, sizes: pd.DataFrame, arms: pd.Series | None) -> None:
@@ -93,7 +93,9 @@ def refuse_recounted_people(table: RawTable, sizes: pd.DataFrame, arms: pd.Serie
             if len(block) < 1000 and block[list(sizes)].stack().nunique() > 1
         ]
         if len(blocks) == labels.nunique() and len(set(blocks)) == 1:
-            raise _several(table, column, "have the same sizes, so they count the same people")
+            raise _several_analyses_error(
+                table, column, "have the same sizes, so they count the same people"
+            )
 
 
 def refuse_repeated_studies(
@@ -120,7 +122,9 @@ def refuse_repeated_studies(
             has_one_size = bool(sizes.size) and len(sizes.loc[rows.index].drop_duplicates()) == 1
             if pairs & seen or (pairs and has_one_size):
                 study = separate[rows.index[0]]
-                raise _several(table, column, f"each list {study!r}, which would count twice")
+                raise _several_analyses_error(
+                    table, column, f"each list {study!r}, which would count twice"
+                )
             seen |= pairs
     if named is not None and is_arm.any():
         raise table.error(
@@ -156,7 +160,7 @@ def _is_numeric(cells: pd.Series) -> bool:
     return cells.head(1000).str.fullmatch(f"(?:{NUMBER_LIKE.pattern})?").all()
 
 
-def _several(table: RawTable, column: int, reason: str) -> InputError:
+def _several_analyses_error(table: RawTable, column: int, reason: str) -> InputError:
     title = table.header.title(column)
     levels = [level for level in table.cells[column].str.strip().unique() if level]
     key = title if re.fullmatch(r"[\w-]+", title, re.ASCII) else f'"{title}"'

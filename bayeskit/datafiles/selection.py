@@ -37,6 +37,7 @@ class KeptRows:
         return KeptRows(frame, (note,) if len(frame) < in_file else ())
 
     def in_one_arm(self, ids: Sequence[str], arm: str) -> KeptRows:
+        """Leave out every unit that appears in more than one arm."""
         is_mixed = self.frame.groupby(list(ids), observed=True)[arm].transform("nunique") > 1
         count = len(self.frame.loc[is_mixed, list(ids)].drop_duplicates())
         return self._kept(
@@ -46,6 +47,7 @@ class KeptRows:
         )
 
     def complete(self) -> KeptRows:
+        """Leave out the rows that have a missing value."""
         count = self.frame.isna().any(axis=1).sum()
         note = f"{counted(count, 'row')} with missing values {was_or_were(count)} left out."
         return self._kept(self.frame.dropna(), note)
@@ -128,7 +130,7 @@ def rows_where(table: RawTable, conditions: Mapping[str, list[object]]) -> RawTa
         cells = table.cells[column].str.strip()
         present = cells[~is_missing(cells)]
         for value in values:
-            if not holding(table, column, [value]).any():
+            if not rows_with_values(table, column, [value]).any():
                 raise InputError(
                     f"{table.source}, where: {unknown_name(name, value, present.unique())}"
                 )
@@ -139,13 +141,13 @@ def rows_where(table: RawTable, conditions: Mapping[str, list[object]]) -> RawTa
                 "the label is written only in the first row of each block, so where cannot tell "
                 "which rows have it. Fill it in on every row.",
             )
-        keep &= holding(table, column, values)
+        keep &= rows_with_values(table, column, values)
     if not keep.any():
         raise InputError(f"{table.source}: no row meets every condition under where. Drop one.")
     return table.with_rows(keep)
 
 
-def holding(table: RawTable, column: int, values: Sequence[object]) -> pd.Series:
+def rows_with_values(table: RawTable, column: int, values: Sequence[object]) -> pd.Series:
     """Return which rows hold one of the values, either as shown or as stored."""
     found = pd.Series(False, table.cells.index)
     for cells in [table.cells] if table.stored is None else [table.cells, table.stored]:

@@ -59,6 +59,7 @@ def header_score(row: Sequence[str], names: Sequence[str]) -> tuple[int, int, in
 
 
 def find_header(source: str, rows: list[list[str]], names: Sequence[str]) -> Header:
+    """Return the row that best matches the names, and refuse it unless it has them all."""
     if not any(re.search(r"\w", cell) for row in rows for cell in row):
         raise InputError(f"{source} is empty. It needs a header row with the data below it.")
     index = max(range(len(rows)), key=lambda i: header_score(rows[i], names))
@@ -116,6 +117,8 @@ class RawTable:
         return replace(self, cells=self.cells.loc[rows], stored=stored)
 
     def emptied(self, rows: pd.Series, column: int) -> RawTable:
+        """Return the table with these rows of one column made blank."""
+
         def blank(cells: pd.DataFrame) -> pd.DataFrame:
             cells = cells.copy(deep=False)
             cells[column] = cells[column].mask(rows, "")
@@ -129,6 +132,7 @@ class RawTable:
 
 
 def filled_rows(cells: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that have anything but spaces in some cell."""
     empty = cells
     for column in cells:
         texts = empty[column]

@@ -45,7 +45,7 @@ _LEAST_SPREAD = 0.5  # of studies' log standard errors: a few alike rows do not 
 
 def refuse_named_totals(table: RawTable, chosen: Sequence[int]) -> None:
     """Refuse a row called Total, unless that is one category among others, or was ``chosen``."""
-    for column, cells in _edges(table).items():
+    for column, cells in _outer_word_cells(table).items():
         named = cells[cells.str.fullmatch(SUMMARY_NAME, case=False)]
         if named.empty or column in chosen:
             continue
@@ -76,7 +76,7 @@ def refuse_average_row(table: RawTable, numbers: pd.DataFrame) -> None:
             )
 
 
-def _edges(table: RawTable) -> dict[int, pd.Series]:
+def _outer_word_cells(table: RawTable) -> dict[int, pd.Series]:
     """Return the top and bottom cells of each column that has words."""
     cells = table.cells
     if len(cells) > 2 * EDGE_ROWS:
@@ -99,7 +99,7 @@ def refuse_summed_totals(table: RawTable, numbers: pd.DataFrame, counts: Sequenc
     matches = find_sums(values, labels if counts else labels.iloc[:, :0])
     for match in islice((match for match in matches if match.chance(values) < 1), _MOST_MATCHES):
         is_of_all = len(match.parts) == len(values) - 1
-        if not (counts or is_of_all or _is_hinted(labels.iloc[match.row]).any()):
+        if not (counts or is_of_all or _has_summary_word(labels.iloc[match.row]).any()):
             continue
         odds = _odds_of_total(labels, match.row, match.parts)
         # A study may equal the next, and small whole numbers, as in 1, 2, 3, add up by chance.
@@ -125,7 +125,7 @@ def _odds_of_total(labels: pd.DataFrame, row: int, parts: Indices) -> float:
         signs = [
             (cells == "", 100 if len(parts) > 1 else 30),
             (cells.str.contains("sub-?total", case=False), 100),
-            (_is_hinted(cells), 30),
+            (_has_summary_word(cells), 30),
             (~cells.str.contains(STUDY_NAME) & (cells != ""), 30),
         ]
         for has_sign, weight in signs:
@@ -142,7 +142,8 @@ def _named_rows(rows: pd.Index) -> str:
     return f"rows {', '.join(map(str, rows[:6]))}{', ...' * (len(rows) > 6)}"
 
 
-def _is_hinted(cells: pd.Series) -> pd.Series:
+def _has_summary_word(cells: pd.Series) -> pd.Series:
+    """Return which cells have a word such as total, all or combined."""
     return cells.astype(TEXT).str.contains(SUMMARY_HINT, case=False)
 
 
@@ -151,14 +152,14 @@ class Sum(NamedTuple):
 
     row: int
     parts: Indices
-    place: int
-    tries: float = 1  # near misses for each match
+    place: int  # _EVERY_OTHER_ROW, _NEXT_TO_IT or _ELSEWHERE
+    tries: float = 1  # how many runs came near to a row, for each that matched one
 
     def chance(self, values: Array) -> float:
         """Return roughly how often real data would give such a match."""
         # Round numbers match easily, and a second column of equal sizes is no more evidence.
         columns = np.unique(values[[self.row, *self.parts]], axis=1)
-        steps = np.array([_step(column) for column in columns.T])
+        steps = np.array([_common_unit(column) for column in columns.T])
         steps += 2 * np.abs(columns[0] - columns[1:].sum(axis=0))  # a match but for rounding
         possible = 1 + 2 * _NEAR * np.abs(columns[0]) / steps
         parts = int(np.count_nonzero(columns[1:].any(axis=1)))
@@ -169,7 +170,7 @@ class Sum(NamedTuple):
 
 def find_sums(values: Array, labels: pd.DataFrame) -> list[Sum]:
     """Return each row that equals a run of rows, in the table or among rows with one label."""
-    found, near_misses, rounding = [], np.zeros(3), _rounding(values)
+    found, near_misses, rounding = [], np.zeros(3), _rounding_allowance(values)
     for block in _blocks(labels):
         rows, starts, stops, places = _runs(len(block))
         if len(block) < len(values):
@@ -224,7 +225,7 @@ def _runs(size: int) -> Indices:
     return np.hstack(runs)
 
 
-def _step(column: Array) -> float:
+def _common_unit(column: Array) -> float:
     """Return the unit in which the numbers were chosen: 50 for 100 and 250, 24 for 24 and 48."""
     scale = 10.0 ** (11 - np.ceil(np.log10(np.abs(column).max() or 1)))
     whole = np.abs(column * scale).round().astype(np.int64)
@@ -233,12 +234,12 @@ def _step(column: Array) -> float:
     return (step if step in whole else np.gcd(step, 10**12)) / scale or 1.0
 
 
-def _rounding(values: Array) -> Array:
+def _rounding_allowance(values: Array) -> Array:
     """Return how far a total may be off: for a fraction beside counts, by its last digit."""
     is_whole = ~(values % 1).any(axis=0)
     if is_whole.all() or not is_whole.any():
         return np.zeros(values.shape[1])
-    digits = [10 ** np.floor(np.log10(_step(column)) + 1e-9) for column in values.T]
+    digits = [10 ** np.floor(np.log10(_common_unit(column)) + 1e-9) for column in values.T]
     return np.where(is_whole, 0, digits)
 
 
@@ -258,7 +259,7 @@ def refuse_pooled_rows(table: RawTable, estimates: pd.DataFrame) -> None:
 
 
 def _pooled_rows(table: RawTable, values: Array) -> Iterator[int]:
-    for cells in _edges(table).values():
+    for cells in _outer_word_cells(table).values():
         hinted = cells.index[cells.str.contains(POOLED_HINT, case=False)]
         rows = table.cells.index.get_indexer(hinted)
         if 0 < len(rows) <= len(values) / 2 and _all_pool(values, rows):
@@ -290,7 +291,7 @@ def _pooled_rows(table: RawTable, values: Array) -> Iterator[int]:
 
 def _odds_of_study(table: RawTable, row: int) -> float:
     """Return the factor by which a row's name suggests a real study, if the others are alike."""
-    for cells in _edges(table).values():
+    for cells in _outer_word_cells(table).values():
         if cells.is_unique and not cells.str.fullmatch(NUMBER_LIKE.pattern).any():
             fits = cells.str.contains(STUDY_NAME)
             if fits.drop(row_number := table.cells.index[row]).all():
@@ -318,7 +319,7 @@ def resembles_pooled(row: Array, studies: Array) -> bool:
     if len(studies) < 2:
         return False
     estimate, error = row
-    means, errors, _ = _poolings(*studies.T)
+    means, errors, _ = _pooled_estimates(*studies.T)
     slack = _last_digit(row) / 2
     near = np.abs(estimate - means) <= errors / 2 + slack
     return bool((near & (np.abs(error - errors) <= errors / 4 + slack)).any())
@@ -332,7 +333,7 @@ def chance_of_match(row: Array, studies: Array) -> float:
     error = row[1]
     if len(studies) < 2 or error - _last_digit(row) > _largest_pooled_error(*studies.T):
         return 1.0
-    means, errors, tau2 = _poolings(*studies.T)
+    means, errors, tau2 = _pooled_estimates(*studies.T)
     # Trailing zeros get lost, so the row's other cell and each whole column show the rounding.
     units = np.maximum(
         _last_digit(row), [_last_digit(column) for column in np.vstack([studies, row]).T]
@@ -355,7 +356,7 @@ def _largest_pooled_error(y: Array, se: Array) -> float:
 
 
 @quietly
-def _poolings(y: Array, se: Array) -> tuple[Array, Array, Array]:
+def _pooled_estimates(y: Array, se: Array) -> tuple[Array, Array, Array]:
     """Return the pooled means, their standard errors and tau², by each method in common use.
 
     These are the fixed effect, DerSimonian-Laird, REML, ML and Paule-Mandel. The means and errors

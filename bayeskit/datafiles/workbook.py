@@ -27,6 +27,7 @@ type Sheet = list[tuple[Any, ...]]
 
 
 def read_workbook(file: str, content: bytes, names: Sequence[str], sheet: str | None) -> RawTable:
+    """Return the cells of the named sheet, or else of the one that has the columns."""
     tops = _load(file, content, max_row=SEARCHED_ROWS)
     title = _named_sheet(file, tops, sheet) if sheet else _sheet_with(file, tops, names)
     source = f"{file}, sheet {title!r}"

@@ -14,7 +14,7 @@ from bayeskit.compare.views import View
 from bayeskit.model import Model
 from bayeskit.planning.design import Design
 from bayeskit.planning.historical import historical_priors
-from bayeskit.reporting.focus import compares, is_shown, views
+from bayeskit.reporting.focus import is_comparison, may_be_printed, views
 from bayeskit.reporting.labels import CENTRAL
 from bayeskit.reporting.recipe import digest
 
@@ -40,6 +40,7 @@ _SWEEP = (
 
 
 def exported(result: Sensitivity | Design) -> dict[str, Any]:
+    """Return every number of a result, under the keys of the JSON report."""
     if isinstance(result, Design):
         return {"design": _design(result), "earlier_trials": _earlier_trials(result.model)}
     model, checks = result.baseline.model, dict(result.checks)
@@ -68,7 +69,7 @@ def exported(result: Sensitivity | Design) -> dict[str, Any]:
     }
     content |= {"design": _design(result.design)} if result.design else {}
     content |= {"earlier_trials": trials} if (trials := _earlier_trials(model)) else {}
-    if not compares(result):
+    if not is_comparison(result):
         content = {key: entry for key, entry in content.items() if key not in _OF_COMPARISONS}
     return content
 
@@ -94,7 +95,7 @@ def _earlier_trials(model: Model) -> dict[str, Any]:
     """Return the data behind each historical prior, with None for a column that is withheld."""
     return {
         name: {
-            column: np.asarray(values).tolist() if is_shown(values) else None
+            column: np.asarray(values).tolist() if may_be_printed(values) else None
             for column, values in prior.hierarchy.data.items()
         }
         for name, prior in historical_priors(model).items()
@@ -102,6 +103,7 @@ def _earlier_trials(model: Model) -> dict[str, Any]:
 
 
 def _fields(source: object, names: str) -> dict[str, Any]:
+    """Return the attributes that ``names`` lists, separated by spaces."""
     return {name: getattr(source, name) for name in names.split()}
 
 

@@ -32,7 +32,8 @@ def as_comparison(fit: Fit) -> Sensitivity:
     return Sensitivity({BASELINE: Alternative(fit.model)}, {BASELINE: fit}, {}, None, {})
 
 
-def compares(result: Sensitivity) -> bool:
+def is_comparison(result: Sensitivity) -> bool:
+    """Return whether there is an alternative or a claim, and so more to report than one fit."""
     return len(result.alternatives) > 1 or bool(result.claim)
 
 
@@ -57,7 +58,7 @@ def sole_effect(result: Sensitivity) -> str:
     return quantities.pop() if is_plain and not is_taken else ""
 
 
-def against_null(result: Sensitivity) -> dict[Claim, Estimate]:
+def bayes_factors_against_null(result: Sensitivity) -> dict[Claim, Estimate]:
     """Return the baseline's BF10 for each part of the claim that is a Bayes factor."""
     return {
         part: by_prior[BASELINE] if part.measure == "BF10" else by_prior[BASELINE].reciprocal()
@@ -67,6 +68,7 @@ def against_null(result: Sensitivity) -> dict[Claim, Estimate]:
 
 
 def views(result: Sensitivity) -> dict[str, View]:
+    """Return the skeptics, enthusiasts and pessimists that the result compared, by name."""
     effects = result.findings.effects
     every = (named for effect in effects for named in views_of(effect, effects).items())
     tried = {name for name, alternative in result.alternatives.items() if alternative.is_view}
@@ -81,20 +83,22 @@ def shortlist(result: Sensitivity) -> list[str]:
     return [name for name in names if name == BASELINE or name in kept]
 
 
-def is_shown(data: object) -> bool:
+def may_be_printed(data: object) -> bool:
     """Return whether a report may print these data: a value, or a short column or one per arm."""
     if not (isinstance(data, list | tuple | np.ndarray) and np.iterable(data)):
         return not isinstance(data, Mapping)
     flat = all(map(np.isscalar, data[:MOST_ROWS]))
-    return len(data) <= (MOST_ROWS if flat else len(ARMS)) and all(map(is_shown, data))
+    return len(data) <= (MOST_ROWS if flat else len(ARMS)) and all(map(may_be_printed, data))
 
 
 def shown_groups(fit: Fit) -> pd.DataFrame:
+    """Return the statistics of a hierarchy's groups, or of an even spread of them if many."""
     table = group_statistics(fit)
     return table.iloc[_spread_over(table["median"].to_numpy(), MOST_ROWS)]
 
 
 def shown_studies(studies: PoolingStudies) -> Indices:
+    """Return the indices of the studies that a forest plot has room for."""
     return _spread_over(studies.estimates, MOST_STUDIES)
 
 

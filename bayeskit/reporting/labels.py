@@ -18,13 +18,7 @@ from bayeskit.claims.estimate import Estimate
 from bayeskit.claims.events import Event
 from bayeskit.compare.views import View
 from bayeskit.errors import InputError, located, unknown_name
-from bayeskit.formatting import (
-    SUMMARY_COLUMNS,
-    UNDEFINED,
-    listed,
-    readable,
-    rounded,
-)
+from bayeskit.formatting import SUMMARY_COLUMNS, listed, readable, rounded
 from bayeskit.model import Model
 from bayeskit.model.lookup import locate
 from bayeskit.model.scales import Scale
@@ -112,7 +106,7 @@ class Labels(Words):
         return self[quantity].cells(row, SUMMARY_COLUMNS)
 
     def distributed(self, quantity: str, prior: str) -> str:
-        each = templates(quantity, prior).items()
+        each = swept_priors(quantity, prior).items()
         return listed(f"the prior {text} on {self.phrase(name)}" for name, text in each)
 
     def claim(self, claim: Claim) -> str:
@@ -240,7 +234,7 @@ def _printed(label: Label, scale: Scale, places: Array, neighbour: float) -> lis
     return list(map(rounded, values * label.factor, steps * label.factor))
 
 
-def formula(alternative: Alternative, labels: Labels) -> str:
+def labelled_priors(alternative: Alternative, labels: Labels) -> str:
     """Return an alternative's priors as text, with the user's labels, unless that is too long."""
     text = alternative.text
     if len(readable(text)) > _LONGEST_PRIOR:
@@ -252,7 +246,7 @@ def formula(alternative: Alternative, labels: Labels) -> str:
     )
 
 
-def templates(on: str, template: str) -> dict[str, str]:
+def swept_priors(on: str, template: str) -> dict[str, str]:
     """Return each swept parameter's prior template, by the parameter's name.
 
     A sweep of several parameters holds both ``on`` and ``template`` as text such as "(a, b)".
@@ -263,6 +257,7 @@ def templates(on: str, template: str) -> dict[str, str]:
 
 
 def _items(text: str) -> Iterator[str]:
+    """Yield the items of a text such as "(a, f(b, c))", split at its outermost commas."""
     depth, start = 0, 1
     for place, sign in enumerate(text):
         depth += (sign in "([") - (sign in ")]")
@@ -271,7 +266,7 @@ def _items(text: str) -> Iterator[str]:
             start = place + 1
 
 
-def meaning(sweep: Sweep, axis: str) -> str:
+def role_of_axis(sweep: Sweep, axis: str) -> str:
     """Return an axis's role, such as "the scale of the HalfNormal"; "" if it has no plain one."""
     try:
         tree = ast.parse(sweep.template.strip(), mode="eval")
@@ -281,6 +276,8 @@ def meaning(sweep: Sweep, axis: str) -> str:
 
 
 def _parts(node: ast.AST, axis: str) -> Iterator[str]:
+    """Yield the roles that an axis plays in one node of a prior's template."""
+
     def is_axis(other: ast.AST) -> bool:
         return isinstance(other, ast.Name) and other.id == axis
 
@@ -301,10 +298,3 @@ def _word(kind: type, name: str) -> str:
         dict(zip(kind.__match_args__, kind.roles, strict=True)) if issubclass(kind, Family) else {}
     )
     return _PARAMETERS.get(name) or (_ROLES[roles[name]].format(name) if name in roles else name)
-
-
-def short(value: float) -> str:
-    """Return a number to three significant digits, or with every digit of its whole part."""
-    if math.isnan(value):
-        return UNDEFINED
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"

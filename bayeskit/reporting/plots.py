@@ -11,10 +11,7 @@ from bayeskit.errors import InputError, unknown_name
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.lookup import locate
-from bayeskit.model.parts import (
-    Grouped,
-    PoolingStudies,
-)
+from bayeskit.model.parts import Grouped, PoolingStudies
 from bayeskit.planning.design import Design
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Prior, prior

@@ -18,8 +18,8 @@ from bayeskit.planning.design import Design
 from bayeskit.planning.historical import Historical
 from bayeskit.priors import Prior
 from bayeskit.registry import FACTORIES, arguments_for
-from bayeskit.reporting.focus import compares, is_shown
-from bayeskit.reporting.labels import templates
+from bayeskit.reporting.focus import is_comparison, may_be_printed
+from bayeskit.reporting.labels import swept_priors
 from bayeskit.robustness.alternatives import BASELINE, Alternative
 from bayeskit.robustness.sweep.result import Sweep
 
@@ -57,7 +57,7 @@ def program(result: Sensitivity) -> str:
     }
     options |= {"draws": fit.least_draws} if fit.least_draws != 1000 else {}
     start, chains = _Source("model"), {"chains": fit.shape[0]} if fit.shape[0] != 4 else {}
-    if not compares(result):
+    if not is_comparison(result):
         return _with_imports([*lines, _call("result = bk.fit", start, **options, **chains)])
     automatic = result.findings.automatic
     # Named priors are spared NUTS only if a fit is given in place of a model.
@@ -131,7 +131,9 @@ def _model(variable: str, model: Model) -> Iterator[str]:
 def _shown_data(model: Model, prefix: str = "") -> dict[str, object]:
     """Return the model's data, with a variable's name in place of each long column."""
     data = model.data.items()
-    return {name: values if is_shown(values) else _Source(prefix + name) for name, values in data}
+    return {
+        name: values if may_be_printed(values) else _Source(prefix + name) for name, values in data
+    }
 
 
 def _swaps(alternative: Alternative, baseline: Model) -> object:
@@ -160,7 +162,7 @@ def _sweep(sweep: Sweep, baseline: Model) -> Iterator[str]:
     over = {axis: _axis(sweep.table[axis].unique()) for axis in sweep.axes}
     options = {"target": sweep.target, "claim": sweep.claim and str(sweep.claim)}
     options |= {"method": sweep.method} | ({"seed": _Source(sweep.seed)} if sweep.anchors else {})
-    priors = templates(sweep.on, sweep.template)
+    priors = swept_priors(sweep.on, sweep.template)
     yield _call("sweep = bk.sweep", _Source(variable), priors, over, **options)
     yield "result = result.with_sweep(sweep)"
 
@@ -180,6 +182,7 @@ def _design(design: Design) -> Iterator[str]:
 
 
 def _axis(values: np.ndarray) -> object:
+    """Return a grid's values, as a call of linspace or geomspace if one gives them."""
     ends = float(values[0]), float(values[-1]), len(values)
     for name in ["linspace", "geomspace"][: 1 + bool(values.min() > 0)]:
         if len(values) > 5 and np.allclose(getattr(np, name)(*ends), values, rtol=1e-12, atol=0):
@@ -188,6 +191,7 @@ def _axis(values: np.ndarray) -> object:
 
 
 def _call(function: str, /, *values: object, **options: object) -> str:
+    """Return the source of a call, on several lines if it is long."""
     named = [f"{key}={_python(value, 1)}" for key, value in options.items() if key.isidentifier()]
     others = {key: value for key, value in options.items() if not key.isidentifier()}
     items = [*(_python(value, 1) for value in values), *named]
@@ -195,6 +199,7 @@ def _call(function: str, /, *values: object, **options: object) -> str:
 
 
 def _python(value: object, depth: int) -> str:
+    """Return the source of a value, to be indented by ``depth`` levels."""
     match value:
         case Historical(hierarchy=hierarchy):
             given, _ = arguments_for(
@@ -249,7 +254,7 @@ def _without_long_columns(value: Any, path: tuple[str, ...], withheld: list[str]
         return value
     kept = {}
     for key, item in value.items():
-        if "data" in path and isinstance(item, list) and not is_shown(item):
+        if "data" in path and isinstance(item, list) and not may_be_printed(item):
             withheld.append(".".join(map(_toml_key, (*path, key))))
         else:
             kept[key] = _without_long_columns(item, (*path, key), withheld)

@@ -14,7 +14,7 @@ from bayeskit.files import as_path, check_writable, write_atomically, write_with
 from bayeskit.fitting import Fit
 from bayeskit.planning.design import Design
 from bayeskit.reporting.export import as_json, exported
-from bayeskit.reporting.focus import as_comparison, compares, sole_effect
+from bayeskit.reporting.focus import as_comparison, is_comparison, sole_effect
 from bayeskit.reporting.labels import Labels
 
 
@@ -57,7 +57,7 @@ def report(
         )
     if isinstance(result, Design):
         model, asked = result.model, "What does the prior do to the design?"
-    elif compares(result):
+    elif is_comparison(result):
         model, asked = result.baseline.model, "Does the conclusion depend on the prior?"
     else:
         model, asked = result.baseline.model, "What do the data say?"
@@ -70,6 +70,7 @@ def report(
 
 
 def checked_path(path: str | PathLike[str]) -> Path:
+    """Return the path, unless its suffix is no report format or it cannot be written."""
     target = as_path(path)
     if target.suffix.lower() not in _WRITERS:
         raise unknown_name("report format", target.suffix, _WRITERS)

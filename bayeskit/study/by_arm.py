@@ -21,7 +21,7 @@ type ArgumentNames = Collection[str]  # those that a factory accepts
 _ADDITIVE = {"successes", "trials", "events", "exposure"}
 
 
-def keys(accepted: ArgumentNames) -> list[str]:
+def extra_keys(accepted: ArgumentNames) -> list[str]:
     """Return the keys about people and arms that [data] may have beside the factory's."""
     arm = ["arm", "control"] if _has_two_arms(accepted) else []
     takes_outcomes = "successes" in accepted or (arm and "y" in accepted)
@@ -33,7 +33,7 @@ def _has_two_arms(accepted: ArgumentNames) -> bool:
     return "arms" in accepted or "paired" in accepted
 
 
-def applies(accepted: ArgumentNames, columns: Mapping[str, object], rows: int) -> bool:
+def is_needed(accepted: ArgumentNames, columns: Mapping[str, object], rows: int) -> bool:
     """Return whether the rows must be gathered by arm or group before the factory gets them."""
     if not all(isinstance(column, str) for column in columns.values()):
         return False
@@ -53,8 +53,8 @@ def arguments_of(
     rows = pd.DataFrame({key: frame[name] for key, name in columns.items()}, copy=False)
     data, arm = dict(inline), columns.get("arm")
     if "outcome" in rows:
-        for key in (columns.keys() - {"outcome", "arm", "groups"}) | (data.keys() & _ADDITIVE):
-            raise InputError(f"outcome has a row for each person, so leave out {key}.")
+        if surplus := (columns.keys() - {"outcome", "arm", "groups"}) | (data.keys() & _ADDITIVE):
+            raise InputError(f"outcome has a row for each person, so leave out {min(surplus)}.")
         if _has_two_arms(accepted) and not arm:
             raise InputError('Name the column that has each person\'s arm, as in arm = "group".')
         if "successes" in accepted:

@@ -42,6 +42,7 @@ class DataFile:
     success: object  # the outcome that counts as one, or None if the column is yes or no
 
     def regression(self) -> Model:
+        """Return the model of a formula, which itself names the columns."""
         if "data" in self.inline or "formula" not in self.inline:
             raise InputError('[data]: With a file, give formula = "y ~ x" and no data.')
         formula, family = self.inline["formula"], self.inline.get("family")
@@ -56,14 +57,15 @@ class DataFile:
             return replace(build(self.factory, data, self.priors), left_out=" ".join(rows.notes))
 
     def model(self) -> Model:
+        """Return the model of any other factory. An error in the data names its row in the file."""
         table, rows = self._read()
         frame = rows.frame
         self._refuse_double_counting(table, frame)
         with located(str(self.file)):
-            for name in self._names(*LABELS):
+            for name in self._columns_for(*LABELS):
                 refuse_two_spellings(name, frame[name].dropna())
             try:
-                rows = self._usable(rows)
+                rows = self._rows_that_count(rows)
                 frame = rows.frame
                 return replace(self._from_rows(table, frame), left_out=" ".join(rows.notes))
             except InputError as error:
@@ -72,7 +74,7 @@ class DataFile:
                     message += ' For other words, name the one to count, as in success = "cured".'
                 raise InputError(message) from None
 
-    def _names(self, *keys: str) -> list[str]:
+    def _columns_for(self, *keys: str) -> list[str]:
         """Return the columns that are given for any of these arguments."""
         given = [value for key, value in self.columns.items() if key in keys]
         names = [name for value in given for name in ([value] if isinstance(value, str) else value)]
@@ -86,7 +88,7 @@ class DataFile:
     @property
     def _has_people(self) -> bool:
         """Whether a row is one person, and not a study or a count of people."""
-        return not self._names(*_COUNTS, "se", "variance", "interval", "mean")
+        return not self._columns_for(*_COUNTS, "se", "variance", "interval", "mean")
 
     @property
     def _is_yes_or_no(self) -> bool:
@@ -103,11 +105,11 @@ class DataFile:
         return has_separate_samples(parameters_of(self.factory), self.columns | self.inline)
 
     def _read(self) -> tuple[RawTable, KeptRows]:
-        labels = [] if "outcome" in self.columns else self._names("groups")
-        factors = [name for name in self._names(*LABELS) if name not in labels]
+        labels = [] if "outcome" in self.columns else self._columns_for("groups")
+        factors = [name for name in self._columns_for(*LABELS) if name not in labels]
         may_be_words = "outcome" in self.columns and "trials" in parameters_of(self.factory)
-        outcomes = self._names("outcome") if may_be_words else []
-        numbers = self._names(*self.columns.keys() - {*LABELS, *["outcome"] * may_be_words})
+        outcomes = self._columns_for("outcome") if may_be_words else []
+        numbers = self._columns_for(*self.columns.keys() - {*LABELS, *["outcome"] * may_be_words})
         estimates = None
         if standard_errors.are_given(self.columns):
             estimates = partial(standard_errors.estimates, self.columns, self.inline)
@@ -119,7 +121,7 @@ class DataFile:
             either=outcomes if self.success is None else [],
             ids=[name for name in self.options.ids if name not in (*labels, *factors)],
             gaps=self.options.dropna,
-            counts=self._names(*self._count_keys),
+            counts=self._columns_for(*self._count_keys),
             estimates=estimates,
         ).read(self.file)
 
@@ -131,8 +133,8 @@ class DataFile:
                 repeats.refuse_named_analyses(table)
             return
         repeats.refuse_named_analyses(table)
-        sizes = frame[self._names(*_SIZES)]
-        labels = next((frame[name] for name in self._names(*LABELS)), None)
+        sizes = frame[self._columns_for(*_SIZES)]
+        labels = next((frame[name] for name in self._columns_for(*LABELS)), None)
         if "groups" in parameters_of(self.factory):
             pairs = [self.columns.get(key) for key in ("events", "trials", "mean", "sd", "n")]
             controls = frame[[pair[0] for pair in pairs if isinstance(pair, list)]]
@@ -140,17 +142,17 @@ class DataFile:
         else:
             repeats.refuse_recounted_people(table, sizes, labels)
 
-    def _usable(self, rows: KeptRows) -> KeptRows:
+    def _rows_that_count(self, rows: KeptRows) -> KeptRows:
         """Return the rows that count, with any yes-or-no outcome as 1 or 0."""
         ids = self.options.ids
-        for arm in self._names(*LABELS) if ids else ():
+        for arm in self._columns_for(*LABELS) if ids else ():
             rows = rows.in_one_arm(ids, arm)
         if self._has_separate_samples:
             rows = rows.once_each(ids) if ids else rows
-            return rows.in_separate_samples(self._names(*self.columns))
+            return rows.in_separate_samples(self._columns_for(*self.columns))
         rows, outcome = rows.complete(), None
         if self._is_yes_or_no:
-            (outcome,) = self._names("outcome")
+            (outcome,) = self._columns_for("outcome")
             name, column = f"Column {outcome!r}", rows.frame[outcome]
             if self.success is not None:
                 rows.frame[outcome] = is_success(name, column, self.success)
@@ -159,17 +161,20 @@ class DataFile:
         return rows.once_each(ids, outcome) if ids else rows
 
     def _from_rows(self, table: RawTable, frame: pd.DataFrame) -> Model:
-        accepted, frame = parameters_of(self.factory), frame[self._names(*self.columns)]
-        if by_arm.applies(accepted, self.columns, len(frame)):
+        """Return the model, with the rows gathered by arm, passed as columns, or added up."""
+        accepted, frame = parameters_of(self.factory), frame[self._columns_for(*self.columns)]
+        if by_arm.is_needed(accepted, self.columns, len(frame)):
             used = [table.header.positions[name] for name in frame]
             others = [
                 ArmColumn(table.header.title(column), cells.str.strip().tolist())
                 for column, cells in table.cells.loc[frame.index[:2]].drop(columns=used).items()
             ]
             data = by_arm.arguments_of(accepted, frame, self.columns, self.inline, others)
-            return standard_errors.built(self.factory, data, self.priors)
+            return standard_errors.build_model(self.factory, data, self.priors)
         if all(accepted[key].annotation is Any for key in self.columns.keys() & accepted.keys()):
-            return self._using({name: column.dropna().values for name, column in frame.items()})
+            return self._model_with(
+                {name: column.dropna().values for name, column in frame.items()}
+            )
         # An argument that takes one count takes the total of its column.
         counts = {key for key, parameter in accepted.items() if parameter.annotation is int}
         if len(frame) > 1 and set(self.columns) != counts:
@@ -179,15 +184,16 @@ class DataFile:
             )
         for row, values in frame.drop_duplicates().iterrows():  # a total can hide a bad row
             with located(f"row {row}"):
-                self._using(values)
-        return self._using(frame.sum())
+                self._model_with(values)
+        return self._model_with(frame.sum())
 
-    def _using(self, values: Mapping[str, object]) -> Model:
+    def _model_with(self, values: Mapping[str, object]) -> Model:
+        """Return the model in which each named column is replaced by its entry in ``values``."""
         read = {
             key: values[named] if isinstance(named, str) else tuple(values[name] for name in named)
             for key, named in self.columns.items()
         }
-        return standard_errors.built(self.factory, self.inline | read, self.priors)
+        return standard_errors.build_model(self.factory, self.inline | read, self.priors)
 
     def _with_row_number(self, message: str, frame: pd.DataFrame) -> str:
         """Return a factory's message with the file's row number in place of an index from 0."""
@@ -239,7 +245,7 @@ def read_formula_columns(
             )
         is_level = named.level is not None and name in named.response
         if not column.cat.ordered:  # Value labels keep the order of their codes.
-            frame[name] = (column if is_level else _decoded(column)).astype(object)
+            frame[name] = (column if is_level else _typed_levels(column)).astype(object)
         elif name in named.response and not (is_level or family in _TAKE_LABELS):
             codes = table.as_stored.cells[table.header.positions[name]]
             frame[name] = pd.to_numeric(codes, errors="coerce").where(column.notna())
@@ -249,7 +255,7 @@ def read_formula_columns(
         return (rows.complete() if options.dropna else rows).once_each(options.ids)
 
 
-def _decoded(column: pd.Series) -> pd.Series:
+def _typed_levels(column: pd.Series) -> pd.Series:
     """Convert TRUE and FALSE to booleans, and numerals to numbers unless, like 007, they change."""
     levels = column.cat.categories
     if levels.str.lower().isin(["true", "false"]).all():

@@ -16,11 +16,7 @@ from bayeskit.formatting import counted, was_or_were
 from bayeskit.model.model import Model
 from bayeskit.registry import parameters_of
 from bayeskit.study import by_arm, standard_errors
-from bayeskit.study.data_file import (
-    LABELS,
-    DataFile,
-    has_separate_samples,
-)
+from bayeskit.study.data_file import LABELS, DataFile, has_separate_samples
 
 _FILE_OPTIONS = [option.name for option in fields(FileOptions)]
 # For each argument that gives a size, the one that would give the outcome.
@@ -36,20 +32,21 @@ _OUTCOMES = {
 def data_keys(factory: str) -> list[str]:
     """Return the keys that [data] may have: the factory's arguments, and their stand-ins."""
     accepted = parameters_of(factory)
-    others = [*by_arm.keys(accepted), *standard_errors.keys(accepted)]
+    others = [*by_arm.extra_keys(accepted), *standard_errors.extra_keys(accepted)]
     return list(dict.fromkeys([*accepted, *others, "file", *_FILE_OPTIONS]))
 
 
 def model_of(
     factory: str, given: Mapping[str, Any], priors: Mapping[str, object], folder: Path
 ) -> Model:
+    """Return the model of a [data] table. A file that it names is looked for in ``folder``."""
     data, accepted = dict(given), parameters_of(factory)
     file, success = data.pop("file", None), data.pop("success", None)
     keys = [key for key in _FILE_OPTIONS if file is not None or key not in accepted]
     options = {key: data.pop(key) for key in keys if key in data}
     with located("[data]"):
         if isinstance(data.get("arms"), str) and "arm" not in data:
-            data["arm"] = data.pop("arms")
+            data["arm"] = data.pop("arms")  # One text cannot be two labels, so it names a column.
         is_column = isinstance(data.get("arm"), str) and file is not None
         if "arm" in data and "arm" not in accepted and ("arms" in data or not is_column):
             raise InputError(
@@ -61,10 +58,11 @@ def model_of(
         }
         if "rows" in data:  # it is given inline, and the other arguments name its columns
             columns = {}
-        for key in columns if file is None else ():
+        if file is None and columns:
+            key = next(iter(columns))
             raise InputError(f'{key} is text, which needs file = "...". Numbers take no quotes.')
-        for key in sorted(options.keys() - {"missing", "dropna"}) if file is None else ():
-            raise InputError(f'{key} says how to read a file, so it needs file = "...".')
+        if file is None and (unused := options.keys() - {"missing", "dropna"}):
+            raise InputError(f'{min(unused)} says how to read a file, so it needs file = "...".')
         file_options = FileOptions(**options)
         if file is not None and "formula" not in accepted and set(columns) <= {"arm"}:
             first = next(key for key in accepted if key not in ("rows", "arm"))
@@ -77,7 +75,7 @@ def model_of(
     if file is None:
         with located("[data]"):
             inline, left_out = _without_missing(accepted, inline, file_options)
-        return replace(standard_errors.built(factory, inline, priors), left_out=left_out)
+        return replace(standard_errors.build_model(factory, inline, priors), left_out=left_out)
     path = folder / Path(file).expanduser()
     source = DataFile(factory, inline, priors, path, columns, file_options, success)
     return source.regression() if "formula" in accepted else source.model()

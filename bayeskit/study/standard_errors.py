@@ -20,15 +20,17 @@ _SPREADS = ("se", "variance", "interval")
 _RATIOS = ("OR", "RR", "HR")
 
 
-def keys(accepted: Collection[str]) -> list[str]:
+def extra_keys(accepted: Collection[str]) -> list[str]:
+    """Return the keys that [data] may have in place of the factory's ``se``."""
     return ["variance", "interval", "level"] if "se" in accepted else []
 
 
-def built(factory: str, data: Mapping[str, Any], priors: Mapping[str, object]) -> Model:
+def build_model(factory: str, data: Mapping[str, Any], priors: Mapping[str, object]) -> Model:
     """Return the factory's model, from data that may state their errors in any of these ways."""
     accepted = parameters_of(factory)
     data = _with_errors(accepted, data)
-    for key in sorted(data.keys() - accepted.keys()):
+    if unused := data.keys() - accepted.keys():
+        key = min(unused)
         raise InputError(f'{key} needs a file with a row for each person, and outcome = "column".')
     return build(factory, data, priors)
 
@@ -36,7 +38,7 @@ def built(factory: str, data: Mapping[str, Any], priors: Mapping[str, object]) -
 def _with_errors(accepted: Collection[str], given: Mapping[str, Any]) -> dict[str, Any]:
     """Return the data with ``se`` in place of a variance or an interval that the factory lacks."""
     data = dict(given)
-    if not data.keys() & set(keys(accepted)) - set(accepted):
+    if not data.keys() & set(extra_keys(accepted)) - set(accepted):
         return data
     if len(data.keys() & _SPREADS) != 1 or ("level" in data and "interval" not in data):
         raise InputError("Give one of se, variance and interval. Only an interval has a level.")

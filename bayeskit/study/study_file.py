@@ -90,7 +90,10 @@ def _refuse_windows_path(text: str) -> None:
         )
 
 
-def _table(value: Any, keys: Iterable[str] | None = None, required: Iterable[str] = ()) -> _Table:
+def _checked_table(
+    value: Any, keys: Iterable[str] | None = None, required: Iterable[str] = ()
+) -> _Table:
+    """Return a copy of a TOML table that has only these ``keys``, and all the ``required``."""
     if not isinstance(value, dict):
         raise InputError(f"Expected a table of key = value lines, not {value!r:.60}.")
     for key in value:
@@ -106,7 +109,8 @@ def _table(value: Any, keys: Iterable[str] | None = None, required: Iterable[str
     return dict(value)
 
 
-def _each(study: _Table, key: str) -> list[Any]:
+def _entries(study: _Table, key: str) -> list[Any]:
+    """Return the tables of an array such as [[sweeps]], or none if it is absent."""
     if not isinstance(items := study.get(key, []), list):
         raise InputError(f"Start each of the {key} with [[{key}]], in double brackets.")
     return items
@@ -114,16 +118,16 @@ def _each(study: _Table, key: str) -> list[Any]:
 
 def _run(study: _Table, folder: Path) -> Sensitivity | Design:
     tables = "data", "quantities", "priors", "alternatives", "sweeps", "bounds", "design", "labels"
-    _table(study, [*_SETTINGS, *tables], ["model"])
+    _checked_table(study, [*_SETTINGS, *tables], ["model"])
     with located("[priors]"):
-        priors, reason = _priors(_table(study.get("priors", {})), folder)
+        priors, reason = _priors(_checked_table(study.get("priors", {})), folder)
     data = study.get("data", {})
-    awaited = placeholder_outcomes(study["model"], data) if "design" in study else {}
+    placeholders = placeholder_outcomes(study["model"], data) if "design" in study else {}
     with located("[quantities]"):
-        named = _table(study.get("quantities", {}))
+        named = _checked_table(study.get("quantities", {}))
     # A prior on one of the file's quantities has to wait until that is defined.
     later = {key: priors.pop(key) for key in list(priors) if named.keys() & re.findall(r"\w+", key)}
-    model = _model(study["model"], data | awaited if awaited else data, priors, folder)
+    model = _model(study["model"], data | placeholders if placeholders else data, priors, folder)
     with located("[quantities]"):
         model = model.with_quantities(**{name: _quantity(given) for name, given in named.items()})
     with located("[priors]"):
@@ -133,9 +137,9 @@ def _run(study: _Table, folder: Path) -> Sensitivity | Design:
         Labels.of(labels := study.get("labels", {}), model)
 
     others, why = {}, {BASELINE: reason}
-    for number, entry in enumerate(_each(study, "alternatives"), 1):
+    for number, entry in enumerate(_entries(study, "alternatives"), 1):
         with located(f"alternative {number}"):
-            entry = _table(entry, required=["name"])
+            entry = _checked_table(entry, required=["name"])
             if (name := entry.pop("name")) in others:
                 raise InputError(f"The name {name!r} is already taken.")
             others[name], why[name] = _priors(entry, folder)
@@ -147,29 +151,29 @@ def _run(study: _Table, folder: Path) -> Sensitivity | Design:
     if "design" in study:
         with located("[design]"):
             planned = _design(study["design"], model, claim, others, why)
-        if awaited:
+        if placeholders:
             return replace(planned, title=study.get("title", ""), labels=labels)
     shared: _Table = {"method": study.get("method", "nuts"), "seed": choose_seed(study.get("seed"))}
-    plans = []
-    for number, entry in enumerate(_each(study, "sweeps"), 1):
+    sweep_plans = []
+    for number, entry in enumerate(_entries(study, "sweeps"), 1):
         with located(f"sweep {number}"):
-            plans.append(_sweep(entry, model, claim, shared["method"]))
-    worst = None
+            sweep_plans.append(_sweep_arguments(entry, model, claim, shared["method"]))
+    worst_case = None
     if "bounds" in study:
         with located("[bounds]"):
             needed = [] if claim else ["claim"]
-            options = _table(study["bounds"], ["contamination", "on", "claim"], needed)
-            worst = bounds(model, options.pop("claim", claim), **options)
+            options = _checked_table(study["bounds"], ["contamination", "on", "claim"], needed)
+            worst_case = bounds(model, options.pop("claim", claim), **options)
 
     result = sensitivity(model, others, claim, why, **shared, **stated._asdict())
-    sweeps = tuple(sweep(model, **plan, **shared) for plan in plans)
+    sweeps = tuple(sweep(model, **plan, **shared) for plan in sweep_plans)
     return replace(
         result,
         title=study.get("title", ""),
         labels=labels,
         study=study_text(study, result.seed),
         sweeps=sweeps,
-        bounds=worst,
+        bounds=worst_case,
         design=planned,
     )
 
@@ -178,20 +182,24 @@ def _quantity(given: Any) -> str | At:
     """Return an expression as it is, or the mean response for ``{ at = { dose = 3 } }``."""
     if not isinstance(given, dict):
         return given
-    if not isinstance(settings := _table(given, ["at"], ["at"])["at"], dict):
+    if not isinstance(settings := _checked_table(given, ["at"], ["at"])["at"], dict):
         raise InputError(f"at = {settings!r:.60} must set columns, as in at = {{ dose = 3 }}.")
     return at(**settings)
 
 
 def _design(given: Any, model: Model, claim: Any, others: _Table, why: dict[str, str]) -> Design:
-    options = _table(given, ["control", "expected", "effect", "claim"], [] if claim else ["claim"])
+    options = _checked_table(
+        given, ["control", "expected", "effect", "claim"], [] if claim else ["claim"]
+    )
     claim = options.pop("claim", claim)
     return design(
-        model, claim, others, why, **{key: _axis(values) for key, values in options.items()}
+        model, claim, others, why, **{key: _grid_values(values) for key, values in options.items()}
     )
 
 
 def _priors(table: _Table, folder: Path) -> tuple[_Table, str]:
+    """Return a table's priors by parameter, and the reason that it gives for them."""
+
     def read(given: Any) -> Any:
         if not isinstance(given, dict):
             return given
@@ -211,9 +219,11 @@ def _historical(given: _Table, folder: Path) -> Prior:
 
 
 def _elicited(statements: _Table) -> Prior:
-    given = _table(statements, ["family", "mode", "mean", "median", "sd", "cdf"], ["family"])
+    given = _checked_table(
+        statements, ["family", "mode", "mean", "median", "sd", "cdf"], ["family"]
+    )
     if "cdf" in given:
-        given["cdf"] = dict(_cdf(_table(given["cdf"])))
+        given["cdf"] = dict(_cdf(_checked_table(given["cdf"])))
     return elicit(given.pop("family"), **given)
 
 
@@ -229,21 +239,24 @@ def _cdf(table: _Table, whole_part: str = "") -> Iterator[tuple[float, Any]]:
             raise InputError(f"The cdf key {key!r} must be a number, as in 0.25 = 0.95.") from None
 
 
-def _sweep(entry: Any, model: Model, claim: Any, method: str) -> _Table:
+def _sweep_arguments(entry: Any, model: Model, claim: Any, method: str) -> _Table:
     """Return one sweep's arguments, checked now so that no sampling is wasted on a mistake."""
-    given = _table(entry, ["prior", "over", "on", "target", "claim"], ["prior", "over"])
+    given = _checked_table(entry, ["prior", "over", "on", "target", "claim"], ["prior", "over"])
     plan = {"claim": claim} | given
-    plan["over"] = {axis: _axis(values) for axis, values in _table(given["over"]).items()}
+    plan["over"] = {
+        axis: _grid_values(values) for axis, values in _checked_table(given["over"]).items()
+    }
     parsed = None if plan["claim"] is None else Claim.of(plan["claim"])
     grid = Grid.of(model, plan["prior"], plan["over"], plan.get("on"), parsed)
     grid.models(plan.get("target", grid.default_target), method)
     return plan
 
 
-def _axis(values: Any) -> Any:
+def _grid_values(values: Any) -> Any:
+    """Return values as they are, or spaced as in ``{ from = 1, to = 50, log = true }``."""
     if not isinstance(values, dict):
         return values
-    span = _table(values, ["from", "to", "points", "log"], ["from", "to"])
+    span = _checked_table(values, ["from", "to", "points", "log"], ["from", "to"])
     points = int(arguments.count("points", span.get("points", 50), least=2))
     if points > MAX_POINTS:
         raise InputError(f"points={points:,} is past the limit of {MAX_POINTS:,}.")
@@ -256,5 +269,5 @@ def _axis(values: Any) -> Any:
 def _model(factory: str, given: Any, priors: _Table, folder: Path) -> Model:
     keys = data_keys(factory)
     with located("[data]"):
-        data = _table(given, keys)
+        data = _checked_table(given, keys)
     return model_of(factory, data, priors, folder)

@@ -258,3 +258,9 @@ def test_the_end_of_a_long_file_counts(read):
         read(top + "Total;5\n")
     with pytest.raises(InputError, match="row 40002, column 'g': a quotation mark"):
         read(top + '"B;1\n' + "A;1.234\n" * 300_000)
+
+
+@pytest.mark.parametrize(("wanted", "kept"), [(True, [1, 2, 3]), (False, [4, 5, 6])])
+def test_where_takes_every_spelling_of_yes_and_no(read, wanted, kept):
+    content = "cured,y\n1,1\n1.0,2\nYes,3\n0,4\n0.0,5\nFALSE,6\n"
+    assert read(content, where={"cured": wanted})["y"].tolist() == kept

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from bayeskit import arguments
+from bayeskit.arguments import yes_or_no
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.factories.parts.arms import yes_or_no
 from bayeskit.numerics import Array, Indices
 
 MAX_ARMS = 1000

@@ -15,8 +15,8 @@ import formulae
 import numpy as np
 import pandas as pd
 
+from bayeskit.arguments import yes_or_no
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.factories.parts.arms import yes_or_no
 from bayeskit.factories.parts.columns import as_outcomes
 from bayeskit.factories.regression import rows
 from bayeskit.factories.regression.bambi_model import Weights, check_supported, describe_groups

@@ -23,7 +23,7 @@ from bayeskit.reporting.figures.canvas import (
     stacked,
     styled,
 )
-from bayeskit.reporting.labels import NO_LABELS, Labels, meaning
+from bayeskit.reporting.labels import NO_LABELS, Labels, role_of_axis
 from bayeskit.robustness.alternatives import BASELINE
 from bayeskit.robustness.bounds import Bounds
 from bayeskit.robustness.sweep.result import Sweep
@@ -48,6 +48,7 @@ def sweep(result: Sweep, labels: Labels = NO_LABELS) -> Figure:
 
 
 def _moving(result: Sweep) -> list[str]:
+    """Return the sweep's axes that take more than one value."""
     return [axis for axis in result.axes if result.table[axis].nunique() > 1]
 
 
@@ -70,7 +71,7 @@ def _geometric(values: Any) -> bool:
 
 
 def _axis_label(result: Sweep, axis: str, labels: Labels, width: int) -> str:
-    said = meaning(result, axis)
+    said = role_of_axis(result, axis)
     return label(
         f"{axis}: {said}"
         if said
@@ -137,6 +138,7 @@ def _map(result: Sweep, labels: Labels) -> Figure:
 
 @styled
 def bounds(result: Bounds, labels: Labels = NO_LABELS) -> Figure:
+    """Draw the range of the claim's value as a growing share of the prior is replaced."""
     figure, (axes,) = stacked([2.8])
     reach = min(2 * max(result.contamination, result.breakdown, 0.05), 1)
     shown = result.shares <= reach

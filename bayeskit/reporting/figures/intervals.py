@@ -16,9 +16,7 @@ from bayeskit.compare.verdict import outcome
 from bayeskit.decisions.groups import pooled_intervals, study_intervals, study_weights
 from bayeskit.fitting import Fit
 from bayeskit.formatting import rounded
-from bayeskit.model.parts import (
-    PoolingStudies,
-)
+from bayeskit.model.parts import PoolingStudies
 from bayeskit.numerics import Array, Indices, quietly
 from bayeskit.reporting.figures import canvas, densities
 from bayeskit.reporting.figures.canvas import (
@@ -134,6 +132,7 @@ def shrinkage(fit: Fit, labels: Labels = NO_LABELS) -> Figure:
 
 @styled
 def against_threshold(result: Sensitivity, priors: Sequence[str], labels: Labels) -> Figure:
+    """Draw the claim's value under each prior, beside the threshold that it must reach."""
     names = [labels.prior(name) for name in priors]
     figure, panels = stacked([canvas.rows_height(names) + 0.2] * len(result.parts))
     for axes, (part, estimates) in zip(panels, result.parts.items(), strict=True):

@@ -12,24 +12,18 @@ from bayeskit.claims.bayes_factor import evidence_in_words, from_even_odds
 from bayeskit.compare import printing
 from bayeskit.compare.leave_one_out import clearly_better
 from bayeskit.compare.result import Sensitivity
-from bayeskit.formatting import (
-    Table,
-    counted,
-    few,
-    listed,
-    rounded,
-)
+from bayeskit.formatting import Table, counted, few, listed, rounded
 from bayeskit.reporting.document import Block, Picture, Section
 from bayeskit.reporting.figures import curves, intervals
 from bayeskit.reporting.focus import (
     MOST_QUANTITIES,
-    against_null,
-    compares,
+    bayes_factors_against_null,
     dissenters,
+    is_comparison,
     overflow_note,
     views,
 )
-from bayeskit.reporting.labels import Labels, meaning, templates
+from bayeskit.reporting.labels import Labels, role_of_axis, swept_priors
 from bayeskit.reporting.sections.opening import map_picture, map_shows_what_decides, short_table
 from bayeskit.robustness import power_scaling
 
@@ -41,7 +35,7 @@ _QUOTED_PRIOR = re.compile("(?<=“).*(?=”)")
 
 
 def results(result: Sensitivity, labels: Labels) -> Iterator[Section]:
-    if not compares(result):
+    if not is_comparison(result):
         return
     claim = result.claim
     blocks: list[Block] = [
@@ -92,7 +86,7 @@ def _largest_moves(result: Sensitivity, labels: Labels) -> Table:
 
 
 def _strength_of_evidence(result: Sensitivity, labels: Labels) -> Iterator[str]:
-    for part, bf10 in against_null(result).items():
+    for part, bf10 in bayes_factors_against_null(result).items():
         yield (
             f"Under the baseline, the data give {evidence_in_words(bf10, 'the null')}. From even "
             f"odds, the probability that {labels.event(part.event)} becomes "
@@ -146,7 +140,7 @@ def other_likelihoods(result: Sensitivity, labels: Labels) -> Iterator[Section]:
 
 
 def ranking(result: Sensitivity, labels: Labels) -> Iterator[Section]:
-    if not (compares(result) and len(table := result.ranking) > 1):
+    if not (is_comparison(result) and len(table := result.ranking) > 1):
         return
     viewed = views(result)  # a view is counted under its effect's parameter, which may be a log
     table.index = [
@@ -188,9 +182,9 @@ def sweeps(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         if curves.shows_evidence(sweep):
             how += " The higher a prior's evidence, the better it predicted the data."
         picture = Picture(how, partial(curves.sweep, sweep, labels))
-        varied = listed(map(labels.phrase, templates(sweep.on, sweep.template)))
+        varied = listed(map(labels.phrase, swept_priors(sweep.on, sweep.template)))
         heading = f"How far can the prior on {varied} move?"
-        axes = [f"{axis} is {said}" for axis in sweep.axes if (said := meaning(sweep, axis))]
+        axes = [f"{axis} is {said}" for axis in sweep.axes if (said := role_of_axis(sweep, axis))]
         lead = sweep.in_words(labels) + f" Here {listed(axes)}." * bool(axes)
         yield Section(heading, lead, [picture], lead * sweep.flips)
 
@@ -228,7 +222,7 @@ def scaling(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         overflow_note(len(table)),
     ]
     # Where priors were compared, the verdict says more than a nudge can.
-    caution = lead if moved and not compares(result) else ""
+    caution = lead if moved and not is_comparison(result) else ""
     yield Section(heading, lead, blocks, caution)
 
 

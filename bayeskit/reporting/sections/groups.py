@@ -18,19 +18,10 @@ from bayeskit.decisions.groups import is_best, is_split_unevenly, pooled_interva
 from bayeskit.fitting import Fit
 from bayeskit.formatting import SUMMARY_HEADINGS, Table, few, listed
 from bayeskit.model import Model
-from bayeskit.model.parts import (
-    Grouped,
-    PoolingStudies,
-    SeparableArray,
-)
+from bayeskit.model.parts import Grouped, PoolingStudies, SeparableArray
 from bayeskit.reporting.document import Block, Picture, Section
 from bayeskit.reporting.figures import intervals
-from bayeskit.reporting.figures.intervals import (
-    effect_label,
-    forest,
-    interval_text,
-    is_ratio,
-)
+from bayeskit.reporting.figures.intervals import effect_label, forest, interval_text, is_ratio
 from bayeskit.reporting.focus import MOST_ROWS, MOST_STUDIES, shown_groups, shown_studies
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.sections.setting import by_group

@@ -16,13 +16,13 @@ from bayeskit.formatting import Table, capitalised, counted, listed
 from bayeskit.reporting.document import Opening, Picture, Quoted
 from bayeskit.reporting.figures import densities, intervals, maps
 from bayeskit.reporting.focus import (
-    against_null,
-    compares,
+    bayes_factors_against_null,
     dissenters,
+    is_comparison,
     shortlist,
     views,
 )
-from bayeskit.reporting.labels import Labels, centre_and_span, formula
+from bayeskit.reporting.labels import Labels, centre_and_span, labelled_priors
 from bayeskit.robustness.alternatives import BASELINE
 
 _MOST_ESTIMATES, _MOST_DISSENTERS, _MOST_PRIORS = 4, 2, 12
@@ -33,7 +33,7 @@ _LEAST_ANSWERED = 0.25  # of a map that is worth showing
 def opening(result: Sensitivity, labels: Labels) -> Opening:
     names = _quoted(result, labels)
     estimates = [_estimate(result, labels, name, BASELINE) for name in names]
-    if not compares(result):
+    if not is_comparison(result):
         draw = partial(
             densities.updating, result.baseline.model, names[:1], result.baseline, labels
         )
@@ -87,13 +87,14 @@ def _estimate(result: Sensitivity, labels: Labels, name: str, prior: str) -> Quo
 
 
 def _grounds(result: Sensitivity, claim: Claim, labels: Labels) -> Iterator[str]:
+    """Yield the sentences that give the numbers behind the verdict."""
     values = {part: estimates[BASELINE] for part, estimates in result.parts.items()}
     said = (f"{labels.subject(p)} is {labels.value(p, value)}" for p, value in values.items())
     baseline = "model" if result.verdict == Verdict.DEPENDS_ON_MODEL else "prior"
     others, verb = dissenters(result), outcome(claim, result.estimates[BASELINE]).verb
     conclusion = f", so the claim {verb}" if others else ""
     yield f"Under the baseline {baseline}, {', and '.join(said)}{conclusion}."
-    for bf10 in against_null(result).values():
+    for bf10 in bayes_factors_against_null(result).values():
         yield f"The data give {evidence_in_words(bf10, 'that hypothesis')}."
     for name in others[:1]:
         found = f"{'it is' if len(values) == 1 else 'they are'} {_values(result, name, labels)}"
@@ -110,6 +111,7 @@ def _values(result: Sensitivity, prior: str, labels: Labels) -> str:
 
 
 def _dissent(result: Sensitivity, claim: Claim, labels: Labels) -> Iterator[str]:
+    """Yield the sentences that answer "Who would disagree?"."""
     others, viewed = dissenters(result), views(result)
     for name in others[:_MOST_DISSENTERS]:
         alternative, who = result.alternatives[name], labels.prior(name)
@@ -118,7 +120,7 @@ def _dissent(result: Sensitivity, claim: Claim, labels: Labels) -> Iterator[str]
         if name in viewed:
             yield f"The {who} expects {viewed[name].expects(labels)}. Under that prior {found}."
         else:
-            prior = f" ({text})" if (text := formula(alternative, labels)) else ""
+            prior = f" ({text})" if (text := labelled_priors(alternative, labels)) else ""
             yield f"Under “{who}”{prior} {found}. {alternative.why}".strip()
     if rest := len(others[_MOST_DISSENTERS:]):
         yield f"The outcome differs under {counted(rest, 'other prior')} too."
@@ -165,13 +167,14 @@ def _movement_picture(result: Sensitivity, labels: Labels) -> Picture | None:
 
 
 def short_table(result: Sensitivity, labels: Labels) -> Table:
+    """Return a row for each prior on the shortlist: what it says, its estimate and its outcome."""
     summary = result.summary()
     quantity = summary["quantity"].iloc[0]
     label, statistics = labels[quantity], result.rows_of(quantity).set_index("prior")
     viewed, names = views(result), shortlist(result)
 
     def before(name: str) -> str:
-        text = formula(result.alternatives[name], labels) or "see “The priors”"
+        text = labelled_priors(result.alternatives[name], labels) or "see “The priors”"
         if "; " not in text:  # the next column names the quantity
             text = text.removeprefix(f"{label.name}: ").removeprefix(f"{quantity} ~ ")
         if not (view := viewed.get(name)):

@@ -7,13 +7,13 @@ from functools import partial
 
 from bayeskit.compare.result import Sensitivity
 from bayeskit.fitting import Fit
-from bayeskit.formatting import counted, listed, percent, readable
+from bayeskit.formatting import counted, listed, percent, readable, three_digits
 from bayeskit.model import Model
 from bayeskit.planning.design import Design
 from bayeskit.planning.historical import Historical, historical_priors
 from bayeskit.reporting.document import Block, Code, Opening, Picture, Section
 from bayeskit.reporting.figures import curves
-from bayeskit.reporting.labels import Labels, short
+from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.recipe import design_program
 from bayeskit.reporting.sections.opening import stated
 from bayeskit.reporting.sections.setting import by_group, stated_priors, written_out
@@ -42,7 +42,9 @@ def _history(
 
 def _predicted(title: str, name: str, prior: Historical, labels: Labels) -> str:
     label, count = labels[name], prior.hierarchy.likelihood.sample_size
-    low, middle, high = map(short, prior.borrowed.quantile([0.025, 0.5, 0.975]) * label.factor)
+    low, middle, high = map(
+        three_digits, prior.borrowed.quantile([0.025, 0.5, 0.975]) * label.factor
+    )
     return (
         f"Under {'the baseline' if title == BASELINE else labels.prior(title)}, the prior on "
         f"{labels.phrase(name)} comes from {counted(count, 'earlier trial')}. They predict "

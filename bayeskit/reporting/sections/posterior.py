@@ -12,21 +12,12 @@ from bayeskit.compare.result import Sensitivity
 from bayeskit.decisions.residuals import ALONG_ROWS
 from bayeskit.fitting import Fit
 from bayeskit.fitting.updating import derived_priors
-from bayeskit.formatting import (
-    SUMMARY_HEADINGS,
-    Table,
-    few,
-    percent,
-    rounded,
-)
+from bayeskit.formatting import SUMMARY_HEADINGS, Table, few, percent, rounded
 from bayeskit.model.lookup import element_names
 from bayeskit.planning.historical import historical_priors
 from bayeskit.reporting.document import Block, Picture, Section
 from bayeskit.reporting.figures import densities, diagnostics
-from bayeskit.reporting.focus import (
-    MOST_QUANTITIES,
-    overflow_note,
-)
+from bayeskit.reporting.focus import MOST_QUANTITIES, overflow_note
 from bayeskit.reporting.labels import Labels
 
 if TYPE_CHECKING:

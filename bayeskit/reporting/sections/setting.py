@@ -16,29 +16,15 @@ from bayeskit.compare.result import Sensitivity
 from bayeskit.compare.verdict import Verdict, outcome
 from bayeskit.compare.views import View
 from bayeskit.factories.parts.two_arms import ARMS, LabelledArms
-from bayeskit.formatting import (
-    UNDEFINED,
-    Table,
-    counted,
-    few,
-    listed,
-    readable,
-)
+from bayeskit.formatting import UNDEFINED, Table, counted, few, listed, readable, three_digits
 from bayeskit.model import Model
-from bayeskit.model.parts import (
-    Grouped,
-    PoolingStudies,
-    SeparableArray,
-)
+from bayeskit.model.parts import Grouped, PoolingStudies, SeparableArray
 from bayeskit.numerics import Array
 from bayeskit.priors.base import explain, spell
 from bayeskit.reporting.document import Block, Code, Picture, Section
 from bayeskit.reporting.figures import diagnostics
-from bayeskit.reporting.focus import (
-    MOST_ROWS,
-    views,
-)
-from bayeskit.reporting.labels import Labels, centre_and_span, short
+from bayeskit.reporting.focus import MOST_ROWS, views
+from bayeskit.reporting.labels import Labels, centre_and_span
 from bayeskit.robustness.alternatives import BASELINE, Alternative
 from bayeskit.robustness.prior_predictive import Expected, by_summary, expected_rows
 
@@ -232,7 +218,8 @@ def weight(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     if not math.isnan(worth := checks.get("prior_sample_size", math.nan)):
         size = result.baseline.model.likelihood.sample_size
         lead.append(
-            f"The baseline is worth a sample of {short(worth)}, beside the real {short(size)}."
+            f"The baseline is worth a sample of {three_digits(worth)}, "
+            f"beside the real {three_digits(size)}."
         )
     if claim and "prior_probability" in checks:
         chance = prior_chance(checks)
@@ -294,7 +281,7 @@ def _by_prior(result: Sensitivity, headings: dict[str, str], labels: Labels) -> 
     def text(column: str, row: Any) -> str:
         if column == "prior_probability" and result.claim:
             return prior_chance(row).text(result.claim.threshold)
-        return short(row[column])
+        return three_digits(row[column])
 
     rows = [
         [labels.prior(name), *(text(c, row) for c in columns)] for name, row in table.iterrows()

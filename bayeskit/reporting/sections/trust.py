@@ -8,17 +8,11 @@ from functools import partial
 from bayeskit.compare.checks import FIT_ERRORS, PRIOR_ERRORS
 from bayeskit.compare.result import Sensitivity
 from bayeskit.fitting import Fit
-from bayeskit.formatting import (
-    Table,
-    counted,
-)
+from bayeskit.formatting import Table, counted
 from bayeskit.reporting.document import Block, Code, Picture, Section
 from bayeskit.reporting.figures import diagnostics
 from bayeskit.reporting.figures.diagnostics import MOST_PANELS
-from bayeskit.reporting.focus import (
-    MOST_QUANTITIES,
-    compares,
-)
+from bayeskit.reporting.focus import MOST_QUANTITIES, is_comparison
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.recipe import digest, program
 from bayeskit.robustness.reweight.pool import MAX_PARETO_K
@@ -137,6 +131,6 @@ def recipe(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         code,
         "A report on the same data has this same SHA-256 digest of them:",
         Code(digest(result.baseline.model)),
-        f"Software{'' if compares(result) else ' that wrote this report'}: {software}.",
+        f"Software{'' if is_comparison(result) else ' that wrote this report'}: {software}.",
     ]
     yield Section("Reproducing this report", f"{how} Seed {result.seed}.", blocks)
