@@ -6,10 +6,9 @@ import itertools
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any
 
-from bayeskit.numerics import POSITIVE, REAL, Floats, Interval
+from bayeskit.numerics import REAL, Floats, Interval
 from bayeskit.priors import Prior
 
 type Graph = Callable[[Callable[[str], Any]], Any]  # builds a tensor from the model's, by name
@@ -42,17 +41,6 @@ class Variable:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
-
-
-RATIO = Variable(POSITIVE, null=1.0)
-LEVEL = Variable(is_level=True)
-
-
-class Observed(NamedTuple):
-    """The values of one observed variable, and its axes if they have names."""
-
-    values: Floats
-    axes: Axes = MappingProxyType({})
 
 
 def element_labels(name: str, axes: Axes) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.factories.parts.arms import ArmColumn
-from bayeskit.factories.parts.binomial import RATE, log_choose
+from bayeskit.factories.parts.binomial import log_choose
 from bayeskit.factories.parts.contrasts import CONTRASTS, Contrasted
 from bayeskit.factories.parts.tails import unidentified
 from bayeskit.factories.parts.visitors import Counts, counts_by_arm, in_natural_order
@@ -21,9 +21,10 @@ from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailOrder,
 from bayeskit.model.model import Model
 from bayeskit.model.parts import SeparableArray
 from bayeskit.model.transformed import LessOne
+from bayeskit.model.variable import RATE, Observed, Variable
 from bayeskit.numerics import POSITIVE, UNIT, Array, Floats, Interval
 from bayeskit.priors import Beta, Power, Prior
-from bayeskit.variable import Data, Observed, Variable
+from bayeskit.variable import Data
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel
@@ -50,12 +51,6 @@ class ABTest(SeparableArray):
             loss = theta - theta.min() if "lowest_is_best" in given else theta.max() - theta
             pm.Deterministic("loss", loss, dims="arm")
         return model
-
-    @property
-    def equations(self) -> list[str]:
-        lift = [f"lift[arm] = theta[arm] / theta[{self.control}] - 1"] if self.has_control else []
-        loss = "theta[arm] - min(theta)" if self.best == "lowest" else "max(theta) - theta[arm]"
-        return ["successes[arm] ~ Binomial(trials[arm], theta[arm])", *lift, f"loss[arm] = {loss}"]
 
     @staticmethod
     def of(counts: Counts, control: object, best: str) -> ABTest:

@@ -19,10 +19,10 @@ from bayeskit.model.likelihood import Likelihood, Points, Rng, SamplerHints, Slo
 from bayeskit.model.model import Model
 from bayeskit.model.parts import Predicting
 from bayeskit.model.population import CauchyPopulation, Population
+from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
 from bayeskit.priors.base import support_of
-from bayeskit.variable import Observed, Variable
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel, Tensor
@@ -48,10 +48,6 @@ class CauchySample(Predicting):
             theta, scale = given.parameter("theta"), given.parameter("scale")
             pm.Cauchy("y", theta, scale, observed=given.observed("y"))
         return model
-
-    @property
-    def equations(self) -> list[str]:
-        return ["y[i] ~ Cauchy(theta, scale)"]
 
     @property
     def observed(self) -> Mapping[str, Observed]:

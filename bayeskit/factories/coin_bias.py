@@ -12,7 +12,6 @@ from scipy.special import expit
 from bayeskit import arguments
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.factories.parts.binomial import (
-    CHANCE,
     Binomial,
     empirical_logit,
     log_choose,
@@ -22,6 +21,7 @@ from bayeskit.formatting import counted
 from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Likelihood, Rng, Values
 from bayeskit.model.model import Model
+from bayeskit.model.variable import CHANCE
 from bayeskit.numerics import Array
 from bayeskit.priors import Beta, Power, Prior
 from bayeskit.variable import Data, Variable
@@ -44,10 +44,6 @@ class Coin(Binomial):
             theta = given.parameter("theta")
             pm.Binomial("heads", given.count("flips"), theta, observed=given.observed("heads"))
         return model
-
-    @property
-    def equations(self) -> list[str]:
-        return ["heads ~ Binomial(flips, theta)"]
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -75,10 +71,6 @@ class CoinUntilTails(Coin):
             heads = given.observed("heads")
             pm.NegativeBinomial("heads", n=given.data("tails"), p=tail, observed=heads)
         return model
-
-    @property
-    def equations(self) -> list[str]:
-        return ["heads ~ NegativeBinomial(n=tails, p=1 - theta)"]
 
     @property
     def data(self) -> Data:

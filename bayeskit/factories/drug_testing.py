@@ -10,17 +10,18 @@ import numpy as np
 
 from bayeskit import arguments
 from bayeskit.errors import InputError, located
-from bayeskit.factories.parts.binomial import RATE, Binomial, trials_experiment
+from bayeskit.factories.parts.binomial import Binomial, trials_experiment
 from bayeskit.factories.parts.normal import estimate_statistics, from_statistics
 from bayeskit.factories.parts.tails import unidentified
 from bayeskit.factories.proportion import Proportion
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, SamplerHints, Slots, Values
 from bayeskit.model.model import Model
+from bayeskit.model.variable import RATE, Observed, Variable
 from bayeskit.numerics import UNIT, Floats, Interval
 from bayeskit.priors import Arcsine, Beta, Prior
 from bayeskit.priors.beta_gamma import log_chances_of_result
-from bayeskit.variable import Data, Observed, Variable
+from bayeskit.variable import Data
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel, Tensor
@@ -75,13 +76,6 @@ class DrugTest(Binomial):
                     correct = given.observed(f"{name}_correct")
                     pm.Binomial(f"{name}_correct", samples, accuracy, observed=correct)
         return model
-
-    @property
-    def equations(self) -> list[str]:
-        return [
-            "positives ~ Binomial(tested, theta * sensitivity + (1 - theta) * (1 - specificity))",
-            *(f"{name}_correct ~ Binomial({name}_samples, {name})" for name in self.validation),
-        ]
 
     @property
     def arguments(self) -> dict[str, Any]:

@@ -75,14 +75,6 @@ class BetaHierarchy(RateHierarchy):
             pm.Binomial("successes", given.count("trials"), theta, observed=successes, dims="group")
         return model
 
-    @property
-    def equations(self) -> list[str]:
-        return [
-            "theta[group] ~ Beta(mean * concentration, (1 - mean) * concentration)",
-            "successes[group] ~ Binomial(trials[group], theta[group])",
-            "theta_new ~ Beta(mean * concentration, (1 - mean) * concentration)",
-        ]
-
     @staticmethod
     def build_collapsed(given: Given) -> PyMCModel:
         import pymc as pm

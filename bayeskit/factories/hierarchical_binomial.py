@@ -16,8 +16,8 @@ from bayeskit.factories.parts.pooling import centre_hints, spread_hints
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Values
 from bayeskit.model.model import Model
 from bayeskit.model.population import Population
+from bayeskit.model.variable import LEVEL, Variable
 from bayeskit.numerics import UNIT, Array
-from bayeskit.variable import LEVEL, Variable
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel
@@ -41,14 +41,6 @@ class LogitHierarchy(RateHierarchy, IntegratedGroups):
             successes = given.observed("successes")
             pm.Binomial("successes", given.count("trials"), theta, observed=successes, dims="group")
         return model
-
-    @property
-    def equations(self) -> list[str]:
-        return [
-            "theta[group] ~ LogitNormal(mu, tau)",
-            "successes[group] ~ Binomial(trials[group], theta[group])",
-            "theta_new ~ LogitNormal(mu, tau)",
-        ]
 
     @cached_property
     def rows(self) -> Array:

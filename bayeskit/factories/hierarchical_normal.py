@@ -33,10 +33,11 @@ from bayeskit.model.likelihood import (
 )
 from bayeskit.model.model import Model
 from bayeskit.model.population import Population
+from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Indices, Interval
 from bayeskit.priors import Flat, Point, Prior
 from bayeskit.priors.improper import Jeffreys
-from bayeskit.variable import Data, Observed, Variable
+from bayeskit.variable import Data
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel
@@ -62,14 +63,6 @@ class NormalHierarchy(Hierarchy):
             normal_effects("theta_new", mu, tau)
             pm.Normal("y", theta, given.data("se"), observed=given.observed("y"), dims="group")
         return model
-
-    @property
-    def equations(self) -> list[str]:
-        return [
-            "theta[group] ~ Normal(mu, tau)",
-            "y[group] ~ Normal(theta[group], se[group])",
-            "theta_new ~ Normal(mu, tau)",
-        ]
 
     @staticmethod
     def build_collapsed(given: Given) -> PyMCModel:

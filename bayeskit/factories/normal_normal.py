@@ -26,10 +26,11 @@ from bayeskit.model.likelihood import Likelihood, Points, Rng, SamplerHints, Slo
 from bayeskit.model.model import Model
 from bayeskit.model.parts import Sufficient
 from bayeskit.model.population import Population
+from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
 from bayeskit.priors.base import support_of
-from bayeskit.variable import Data, Observed, Variable
+from bayeskit.variable import Data
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel, Tensor
@@ -64,10 +65,6 @@ class NormalSample(Sufficient):
             elif "ties" in given:
                 pm.Potential("equal_values", -given.data("ties") * pm.math.log(sigma))
         return model
-
-    @property
-    def equations(self) -> list[str]:
-        return ["y[i] ~ Normal(theta, sigma)"]
 
     @staticmethod
     def build_collapsed(given: Given) -> PyMCModel:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
-from bayeskit.factories.parts.binomial import CHANCE, Binomial
+from bayeskit.factories.parts.binomial import Binomial
 from bayeskit.formatting import counted
 from bayeskit.model.likelihood import Likelihood
 from bayeskit.model.model import Model
+from bayeskit.model.variable import CHANCE
 from bayeskit.variable import Variable
 
 if TYPE_CHECKING:
@@ -27,10 +28,6 @@ class Patties(Binomial):
             theta, tasters = given.parameter("theta"), given.count("tasters")
             pm.Binomial("correct", tasters, theta, observed=given.observed("correct"))
         return model
-
-    @property
-    def equations(self) -> list[str]:
-        return ["correct ~ Binomial(tasters, theta)"]
 
     def extended(self, correct: int, tasters: int) -> Likelihood:
         return self + self.of(correct, tasters)

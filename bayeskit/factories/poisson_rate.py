@@ -18,9 +18,10 @@ from bayeskit.formatting import counted
 from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
 from bayeskit.model.model import Model
+from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Exponential, Flat, Gamma, Power, Prior
-from bayeskit.variable import Data, Observed, Variable
+from bayeskit.variable import Data
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel
@@ -52,10 +53,6 @@ class Events(Arm):
             expected = given.parameter("theta") * given.data("exposure")
             pm.Poisson("events", expected, observed=given.observed("events"))
         return model
-
-    @property
-    def equations(self) -> list[str]:
-        return ["events ~ Poisson(theta * exposure)"]
 
     @staticmethod
     def of(events: Any, exposure: Any) -> Events:

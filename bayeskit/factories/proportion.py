@@ -24,10 +24,6 @@ class Proportion(Binomial):
             pm.Binomial("successes", trials, theta, observed=given.observed("successes"))
         return model
 
-    @property
-    def equations(self) -> list[str]:
-        return ["successes ~ Binomial(trials, theta)"]
-
     def extended(self, successes: int, trials: int) -> Likelihood:
         return self + self.of(successes, trials)
 

@@ -22,9 +22,10 @@ from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailOrder, Values
 from bayeskit.model.model import Model
 from bayeskit.model.transformed import EXP, Increasing, Transformed
+from bayeskit.model.variable import RATIO, Observed, Variable
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Interval, significant
 from bayeskit.priors import Flat, Prior
-from bayeskit.variable import RATIO, Data, Observed, Variable
+from bayeskit.variable import Data
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel
@@ -46,10 +47,6 @@ class NormalEstimate(Arm):
             theta = given.parameter("theta")
             pm.Normal("estimate", theta, given.data("se"), observed=given.observed("estimate"))
         return model
-
-    @property
-    def equations(self) -> list[str]:
-        return ["estimate ~ Normal(theta, se)"]
 
     @staticmethod
     def of(value: Any, se: Any, interval: Any, ratio: bool, level: Any, n: Any) -> NormalEstimate:
@@ -152,10 +149,6 @@ class LogRatio(NormalEstimate):
         with NormalEstimate.build(given) as model:
             pm.Deterministic("ratio", pm.math.exp(given.parameter("theta")))
         return model
-
-    @property
-    def equations(self) -> list[str]:
-        return [*super().equations, "ratio = exp(theta)"]
 
     @property
     def arguments(self) -> dict[str, Any]:

@@ -16,9 +16,10 @@ from bayeskit.formatting import counted
 from bayeskit.model.likelihood import Likelihood, Points, Rng, SamplerHints, Slots, Values
 from bayeskit.model.model import Model
 from bayeskit.model.parts import Tractable
+from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
-from bayeskit.variable import Data, Observed, Variable
+from bayeskit.variable import Data
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel, Tensor
@@ -60,18 +61,6 @@ class TTest(Tractable):
                 pm.Potential("grand_mean_integral", pm.math.log(width))
             pm.Normal("values", mean, sigma, observed=given.observed("values"))
         return model
-
-    @property
-    def equations(self) -> list[str]:
-        if len(self._samples) == 1:
-            return [
-                f"{'y[i] - x[i]' if self.paired else 'x[i]'} ~ Normal(effect_size * sigma, sigma)"
-            ]
-        return [
-            "level ~ Flat()",
-            "x[i] ~ Normal(level, sigma)",
-            "y[i] ~ Normal(level + effect_size * sigma, sigma)",
-        ]
 
     @staticmethod
     def build_collapsed(given: Given) -> PyMCModel:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from bayeskit import arguments
 from bayeskit.factories.parts.arms import control_first
-from bayeskit.factories.parts.binomial import RATE
 from bayeskit.factories.parts.two_arms import ARMS, TwoArms, require_pair
 from bayeskit.factories.proportion import Proportion
 from bayeskit.model.likelihood import Likelihood, Rng, Values
 from bayeskit.model.model import Model
+from bayeskit.model.variable import RATE, RATIO, Observed, Variable
 from bayeskit.numerics import Array
-from bayeskit.variable import RATIO, Data, Observed, Variable
+from bayeskit.variable import Data
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel
@@ -44,16 +44,6 @@ class TwoProportions(TwoArms):
             ratio = pm.Deterministic("ratio", treatment / control)
             pm.Deterministic("odds_ratio", ratio * (1 - control) / (1 - treatment))
         return model
-
-    @property
-    def equations(self) -> list[str]:
-        return [
-            "successes[control] ~ Binomial(trials[control], control)",
-            "successes[treatment] ~ Binomial(trials[treatment], treatment)",
-            "difference = treatment - control",
-            "ratio = treatment / control",
-            "odds_ratio = ratio * (1 - control) / (1 - treatment)",
-        ]
 
     @staticmethod
     def of(successes: Any, trials: Any, arms: Any = None) -> TwoProportions:

@@ -15,8 +15,9 @@ from bayeskit.factories.poisson_rate import Events
 from bayeskit.formatting import counted
 from bayeskit.model.likelihood import Likelihood, Rng, Values
 from bayeskit.model.model import Model
+from bayeskit.model.variable import RATIO, Observed, Variable
 from bayeskit.numerics import Array
-from bayeskit.variable import RATIO, Data, Observed, Variable
+from bayeskit.variable import Data
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel
@@ -44,15 +45,6 @@ class TwoRates(TwoArms):
             pm.Deterministic("difference", treatment - control)
             pm.Deterministic("ratio", treatment / control)
         return model
-
-    @property
-    def equations(self) -> list[str]:
-        return [
-            "events[control] ~ Poisson(control * exposure[control])",
-            "events[treatment] ~ Poisson(treatment * exposure[treatment])",
-            "difference = treatment - control",
-            "ratio = treatment / control",
-        ]
 
     @staticmethod
     def of(events: Any, exposure: Any, arms: Any = None) -> TwoRates:

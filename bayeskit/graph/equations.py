@@ -110,6 +110,10 @@ def _mixes_elements(step: Tensor) -> bool:
     return kind(step) not in ("Elemwise", "ViewOp") and getattr(step.owner.op, "ndim_supp", 1) > 0
 
 
+def _is_private(variable: Tensor) -> bool:
+    return not variable.owner and (variable.name or "").startswith("_")
+
+
 def _is_stack(variable: Tensor) -> bool:
     """Whether it is a vector made of a few scalars that are no part of a shape."""
     if not variable.owner or kind(variable) != "MakeVector":
@@ -213,7 +217,9 @@ class _Writer:
         if family := _distribution(variable):
             if element is not None and op.ndim_supp:
                 return None
-            texts = [self.operand(value, element, depth).text for value in parameters(variable)]
+            # A name with a leading underscore marks a table that only speeds the density up.
+            shown = (value for value in parameters(variable) if not _is_private(value))
+            texts = [self.operand(value, element, depth).text for value in shown]
             keywords = [*_KEYWORDS.get(kind(variable), ()), *[""] * len(texts)]
             return _Text(f"{family}({', '.join(map(str.__add__, keywords, texts))})")
         if name == "DimShuffle" and list(op.shuffle) != sorted(op.shuffle):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from dataclasses import replace
 
 from bayeskit.blueprint import BeliefForm, Blueprint
 from bayeskit.model.beliefs import Factor, belief_name
@@ -13,9 +13,6 @@ from bayeskit.numerics import REAL, within
 from bayeskit.priors import Prior
 from bayeskit.priors.forms import TruncatedForm, form_of
 from bayeskit.variable import Axes, element_labels
-
-if TYPE_CHECKING:
-    from bayeskit.graph import Given, PyMCModel
 
 
 def blueprint_of(
@@ -29,19 +26,14 @@ def blueprint_of(
     parameters = {**likelihood.parameters, **with_arrays_split(likelihood.parameters, slots)}
     variables = {**likelihood.derived, **parameters}
     hints = likelihood.sampler_hints if sampled else SamplerHints()
-    observed_data = {
-        f"{name}_data": observed.values for name, observed in likelihood.observed.items()
-    }
-    build: Callable[[Given], PyMCModel] = likelihood.build
-    numbers = {**likelihood.data, **observed_data}
     read = {name for factor in factors for name in factor.expression.variables}
     if hints.collapsed and read.isdisjoint(likelihood.derived):
-        build, variables, numbers = hints.collapsed, parameters, {}
-    numbers |= hints.statistics
-    axes = {name: variable.axes for name, variable in variables.items() if variable.axes}
-    labelled = [*axes.values(), *(observed.axes for observed in likelihood.observed.values())]
-    coords = {dim: labels for dims in labelled for dim, labels in dims.items()}
-    blueprint = Blueprint(build, axes, numbers, coords)
+        variables = parameters
+        blueprint = replace(likelihood.blueprint(variables), build=hints.collapsed, numbers={})
+    else:
+        blueprint = likelihood.blueprint(variables)
+    blueprint.numbers |= hints.statistics
+    axes = blueprint.axes
     by_element = {name for name in axes if _has_every_element(name, axes[name], slots)}
     for name, variable in variables.items():
         if name in slots and variable.element_of not in by_element:

@@ -5,20 +5,24 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayeskit.blueprint import Blueprint
 from bayeskit.errors import InputError
 from bayeskit.expressions.spans import Span
 from bayeskit.model.elements import by_element, element_arrays
+from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import Array, Floats, Interval
 from bayeskit.priors import Point, Prior
 from bayeskit.structure import Structure, Written
-from bayeskit.variable import Data, Observed, Variable
+from bayeskit.variable import Data
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel, Tensor
+    from bayeskit.graph.reading import Reading
 
 type Slots = Mapping[str, Prior | float]  # each parameter's prior, or its known value
 type Points = Mapping[str, Point]  # an array's elements are flattened along the last axis
@@ -47,6 +51,7 @@ class Likelihood(ABC):
     """Data, and how they depend on the parameters. Subclasses are frozen dataclasses.
 
     A model defines the first four members. Every other has a default, which it may override.
+    Its tails, moments, equations and derived quantities are read from its graph.
     The subclasses in `parts` add an exact posterior, groups and future experiments.
     """
 
@@ -126,7 +131,7 @@ class Likelihood(ABC):
     @property
     def structure(self) -> Structure:
         """Its Potentials, constraints and joint priors, and which unknowns reach the data."""
-        return Structure()
+        return Structure(potentials=self.reading.snapshot.potentials)
 
     def without_potentials(self, names: Collection[str]) -> Likelihood:
         """Return it without these Potentials of its `structure`."""
@@ -144,10 +149,24 @@ class Likelihood(ABC):
 
     # What its graph shows.
 
+    def blueprint(self, variables: Mapping[str, Variable]) -> Blueprint:
+        """Return a blueprint that has the data and these variables' labels, but no priors yet."""
+        axes = {name: variable.axes for name, variable in variables.items() if variable.axes}
+        labelled = [*axes.values(), *(observed.axes for observed in self.observed.values())]
+        coords = {dim: labels for dims in labelled for dim, labels in dims.items()}
+        observed = {f"{name}_data": each.values for name, each in self.observed.items()}
+        return Blueprint(self.build, axes, {**self.data, **observed}, coords)
+
+    @cached_property
+    def reading(self) -> Reading:
+        from bayeskit.graph.reading import Reading
+
+        return Reading.of_likelihood(self.blueprint(self.parameters), self.parameters)
+
     @property
     def derived(self) -> Mapping[str, Variable]:
         """The model's other variables that a fit reports."""
-        return {}
+        return self.reading.derived
 
     def decay(self, name: str, slots: Slots) -> Interval:
         """Return what the data add to `Prior.order` at each end of a parameter's range.
@@ -155,32 +174,27 @@ class Likelihood(ABC):
         The other unknowns are integrated out. This decides whether the posterior is proper,
         and which moments it has.
         """
-        return 0.0, 0.0
+        return self.reading.decay(name, slots)
 
     def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
         """Return bounds on the order below which a derived quantity's moments are finite.
 
         Where the bounds differ, the tails of the draws decide.
         """
-        return np.inf if np.isfinite(self.derived[name].range).all() else 0.0, np.inf
+        return self.reading.moment_bounds(name, slots)
 
     def span(self, name: str, slots: Slots) -> Span:
         """Return the range of a derived quantity, and its tails under the prior."""
-        return Span.between(*self.derived[name].range)
+        return self.reading.span(name, slots)
 
     def may_have_atoms(self, name: str) -> bool:
         """Whether a derived quantity may have mass at single values."""
-        return False
+        return self.reading.may_have_atoms(name)
 
     @property
     def written(self) -> Written | None:
-        """The model as text, if its factory and its data do not define it."""
-        return None
-
-    @property
-    def equations(self) -> Sequence[str]:
-        """Its lines in a report, where they can be plainer than those read from its graph."""
-        return ()
+        """The model as text, with a digest of its predictors."""
+        return self.reading.written
 
     # Help for the sampler.
 

@@ -11,16 +11,24 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
+import numpy as np
+
+from bayeskit.expressions.spans import Span
 from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailOrder, Values
 from bayeskit.model.population import Population
 from bayeskit.model.transformed import Increasing
-from bayeskit.numerics import Array, Floats, Indices
+from bayeskit.numerics import Array, Floats, Indices, Interval
 from bayeskit.priors import Point, Prior
+from bayeskit.structure import Structure
+from bayeskit.variable import Variable
 
 
 class Tractable(Likelihood):
-    """A likelihood that is also written in NumPy."""
+    """A likelihood that is also written in NumPy.
+
+    It states its tails and its derived quantities, so that an exact fit need not build its graph.
+    """
 
     normal_in_location: ClassVar[bool] = False  # whether it, and each group, has a `normal_curve`
 
@@ -31,6 +39,30 @@ class Tractable(Likelihood):
     @abstractmethod
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
         """Return the likelihood of new data, simulated with the same design at these values."""
+
+    @abstractmethod
+    def decay(self, name: str, slots: Slots) -> Interval: ...
+
+    @property
+    def derived(self) -> Mapping[str, Variable]:
+        return {}
+
+    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
+        return np.inf if np.isfinite(self.derived[name].range).all() else 0.0, np.inf
+
+    def span(self, name: str, slots: Slots) -> Span:
+        return Span.between(*self.derived[name].range)
+
+    def may_have_atoms(self, name: str) -> bool:
+        return False
+
+    @property
+    def structure(self) -> Structure:
+        return Structure()
+
+    @property
+    def written(self) -> None:
+        """Nothing is kept, since its factory and its data define it."""
 
     @property
     def cost(self) -> int:
@@ -51,6 +83,11 @@ class Tractable(Likelihood):
 
     def derived_exactly(self, posteriors: Slots) -> dict[str, Prior]:
         """Return the derived quantities' distributions, given independent parameters."""
+        return {}
+
+    @property
+    def contrasts(self) -> Mapping[str, tuple[str, str, str]]:
+        """Map each difference or ratio of two parameters to its formula, as ("a", "-", "b")."""
         return {}
 
     @property

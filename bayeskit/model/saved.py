@@ -9,10 +9,10 @@ from typing import NoReturn
 from bayeskit.errors import NotApplicableError
 from bayeskit.expressions.spans import Span
 from bayeskit.model.likelihood import Likelihood, Slots, TailOrder
+from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import REAL, Interval
 from bayeskit.priors import Prior
 from bayeskit.structure import Structure, Written
-from bayeskit.variable import Observed, Variable
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

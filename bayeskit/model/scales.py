@@ -135,7 +135,6 @@ class Scale:
 
 _ARGUMENT = Node("name", name="")
 _ONE = Node("number", number=1.0)
-_CONTRAST = re.compile(r"(\w+) = (\w+) ([-/]) (\w+)")
 _NOT_INVERTIBLE = {"min", "max", "reduce", *CONDITIONS}
 _PROBES = np.linspace(-30, 30, 601)  # on the unbounded scale; for a real quantity, of its asinh
 _LARGEST_LOG = 300.0
@@ -243,12 +242,12 @@ def respelled(model: Model, quantity: str, through_logs: bool) -> str:
     """
     likelihood, expression = model.likelihood, model.names.expression(quantity)
     swaps = {}
-    for line in likelihood.equations:
-        if match := _CONTRAST.fullmatch(line):
-            name, first, second = (Node("name", name=match[key]) for key in (1, 2, 4))
-            swaps[Node(match[3], (first, second))] = name
-            opposite = Node("negative", (name,)) if match[3] == "-" else Node("/", (_ONE, name))
-            swaps[Node(match[3], (second, first))] = opposite
+    contrasts = likelihood.contrasts if isinstance(likelihood, Tractable) else {}
+    for contrast, (left, sign, right) in contrasts.items():
+        name, first, second = (Node("name", name=each) for each in (contrast, left, right))
+        swaps[Node(sign, (first, second))] = name
+        opposite = Node("negative", (name,)) if sign == "-" else Node("/", (_ONE, name))
+        swaps[Node(sign, (second, first))] = opposite
     if through_logs and isinstance(likelihood, Tractable):
         logs = ((n, log) for n, (log, function) in likelihood.transforms.items() if function is EXP)
         swaps |= {Node("name", name=n): Node("exp", (Node("name", name=log),)) for n, log in logs}

@@ -261,8 +261,6 @@ class Unknowns:
         return self.likelihood.moment_bounds(name, self.slots_by_array, order)
 
     def require_proper_posterior(self) -> None:
-        if type(self.likelihood).decay is Likelihood.decay:
-            self.require_proper_priors("A posterior of a model that says nothing of its tails")
         for name, prior in self.scalar_priors.items():
             for end in self._range(name):
                 if self.order(name, end) <= 0:

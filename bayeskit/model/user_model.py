@@ -5,25 +5,23 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-
-from pytensor.graph.traversal import ancestors
+from functools import cached_property
 
 from bayeskit.errors import InputError, located
-from bayeskit.expressions.spans import Span
 from bayeskit.formatting import counted, listed
-from bayeskit.graph import Given, PyMCModel, dependencies, moments, tails
-from bayeskit.graph.distributions import confined, kind
-from bayeskit.graph.equations import written_out
+from bayeskit.graph import Given, PyMCModel
+from bayeskit.graph.distributions import confined
+from bayeskit.graph.reading import Reading
 from bayeskit.graph.snapshot import MAX_DERIVED, Snapshot
 from bayeskit.graph.swaps import Swaps, require_untied
-from bayeskit.model.likelihood import Likelihood, Slots, TailOrder
+from bayeskit.model.likelihood import Likelihood, Slots
+from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import Interval, within
 from bayeskit.priors import Flat, Prior
 from bayeskit.priors.base import number_or_prior
 from bayeskit.priors.text import asks_for_jeffreys
-from bayeskit.structure import Structure, Written
-from bayeskit.variable import Data, Observed, Variable
+from bayeskit.structure import Structure
+from bayeskit.variable import Data
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,17 +49,13 @@ class UserModel(Likelihood):
     def portable(self) -> Likelihood:
         return replace(self, swaps=replace(self._swaps, portable=True))
 
-    def _cached[T](self, topic: str, make: Callable[[], T]) -> T:
-        """Compute once something that is the same under any priors on these parameters."""
-        return self.snapshot.cached((topic, *self.limits), make)
-
-    @property
-    def _probe(self) -> tails.Probe:
-        return self._cached("probe", lambda: tails.Probe(self.snapshot, list(self.limits)))
+    @cached_property
+    def reading(self) -> Reading:
+        return Reading(self.snapshot, self.limits)
 
     @property
     def structure(self) -> Structure:
-        return self._cached("structure", lambda: dependencies.structure(self.snapshot, self.limits))
+        return self.reading.structure
 
     def without_potentials(self, names: Collection[str]) -> Likelihood:
         swaps = replace(self._swaps, original=self._swaps.original.without_potentials(names))
@@ -108,13 +102,13 @@ class UserModel(Likelihood):
         snapshot, given = self.snapshot, self._swaps.joint
         return {
             name: given[name] if name in given else snapshot.prior(name)
-            for name in self._probe.latent
+            for name in self.reading.probe.latent
             if name in given or name not in snapshot.layers.groups
         }
 
     @property
     def dependent_priors(self) -> list[str]:
-        layers, latent = self.snapshot.layers, self._probe.latent
+        layers, latent = self.snapshot.layers, self.reading.probe.latent
         return [name for name in latent if layers.is_dependent_prior(name)]
 
     def _widened_range(self, name: str, slot: Prior | float) -> Interval:
@@ -130,7 +124,7 @@ class UserModel(Likelihood):
             wanted = (wanted[0] if limits[0] else 0.0), (wanted[1] if limits[1] else 0.0)
         wider = min(limits[0], wanted[0]), max(limits[1], wanted[1])
         sides = (wider[0], limits[1]), (limits[0], wider[1])
-        lower, upper = (self._probe.defined_over(name, side) for side in sides)
+        lower, upper = (self.reading.probe.defined_over(name, side) for side in sides)
         return (wider if lower else limits)[0], (wider if upper else limits)[1]
 
     def check(self, slots: Slots) -> None:
@@ -146,7 +140,7 @@ class UserModel(Likelihood):
 
     @cached_property
     def parameters(self) -> Mapping[str, Variable]:
-        scales, latent = self.snapshot.layers.scales, self._probe.latent
+        scales, latent = self.snapshot.layers.scales, self.reading.probe.latent
 
         def group_count(name: str) -> int:
             groups = self.snapshot.unknowns.get(scales.get(self.snapshot.variable_of(name), ""))
@@ -163,64 +157,15 @@ class UserModel(Likelihood):
             for name, limits in self.limits.items()
         }
 
-    @cached_property
-    def derived(self) -> Mapping[str, Variable]:
-        snapshot, arrays = self.snapshot, {}
-        for array in dict.fromkeys(filter(None, map(snapshot.array_of.get, self.limits))):
-            lowers, uppers = zip(*map(self.limits.get, snapshot.elements(array)), strict=True)
-            arrays[array] = Variable((min(lowers), max(uppers)), snapshot.axes[array])
-        return arrays | self._cached("derived", self._latent_and_deterministic)
-
-    def _latent_and_deterministic(self) -> dict[str, Variable]:
-        snapshot, found = self.snapshot, {}
-        layers = snapshot.layers
-        for name in self._probe.latent:
-            axes = snapshot.axes.get(name, {})
-            found[name] = Variable(
-                snapshot.unknowns[name].range,
-                axes,
-                group_level=name in layers.groups and bool(axes or not layers.parents[name]),
-                latent=True,
-                improper="Flat" in kind(snapshot.model[name]),
-            )
-        lengths = {len(values) for values in snapshot.data.values() if values.ndim}
-        for name in snapshot.deterministics:
-            deterministic = Variable(axes=snapshot.axes.get(name, {}))
-            ancestor_names = {variable.name for variable in ancestors([snapshot.model[name]])}
-            per_group_or_row = bool(
-                ancestor_names & layers.groups or lengths.intersection(deterministic.shape)
-            )
-            found[name] = replace(
-                deterministic, group_level=per_group_or_row and bool(deterministic.axes)
-            )
-        return found
-
     @property
     def observed(self) -> Mapping[str, Observed]:
         snapshot = self.snapshot
-        return self._cached(
+        return snapshot.cached(
             "observed",
             lambda: {
                 n: Observed(x, snapshot.axes_of(n, x.shape)) for n, x in snapshot.data.items()
             },
         )
-
-    def decay(self, name: str, slots: Slots) -> Interval:
-        return tails.decay(self._probe, self.limits, slots, name)
-
-    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
-        tail_index = partial(tails.likelihood_tail_index, self._probe, self.limits, slots)
-        return moments.bounds(self.snapshot, slots, self.limits, name, tail_index)
-
-    def span(self, name: str, slots: Slots) -> Span:
-        return moments.prior_span(self.snapshot, slots, self.limits, name)
-
-    def may_have_atoms(self, name: str) -> bool:
-        return dependencies.may_have_atoms(self.snapshot.model, name)
-
-    @property
-    def written(self) -> Written:
-        return self.snapshot.cached("written", lambda: written_out(self.snapshot.model))
 
     def describe(self) -> str:
         snapshot = self.snapshot
@@ -231,7 +176,7 @@ class UserModel(Likelihood):
         ]
         if self.summary:
             sentences.append(self.summary)
-        if lower := [name for name in self._probe.latent if name not in self.joint_priors]:
+        if lower := [name for name in self.reading.probe.latent if name not in self.joint_priors]:
             sentences.append(f"It keeps its own priors for {listed(lower)}.")
         sentences += snapshot.describe_aliases()
         if snapshot.left_out:

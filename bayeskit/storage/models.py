@@ -22,12 +22,13 @@ from bayeskit.model.beliefs import Belief
 from bayeskit.model.likelihood import Slots
 from bayeskit.model.named import Definitions
 from bayeskit.model.saved import SavedModel
+from bayeskit.model.variable import Observed, Variable
 from bayeskit.priors import JointPrior, Origin, Prior, prior
 from bayeskit.priors.base import with_origin
 from bayeskit.priors.text import reads_back
 from bayeskit.registry import build
 from bayeskit.structure import Structure, Written
-from bayeskit.variable import Axes, Observed, Variable
+from bayeskit.variable import Axes
 
 
 def make_prior(text: str, origin: Origin | None) -> Prior:

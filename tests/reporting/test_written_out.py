@@ -40,7 +40,8 @@ def test_no_factory_is_missed():
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.factory)
 def test_each_quantity_has_a_line_and_each_parameter_is_used(model):
-    sides = [re.split(" [~=] ", line, maxsplit=1) for line in written_out(model).text.splitlines()]
+    lines = written_out(model).text.splitlines()
+    sides = [re.split(" [~=] |: ", line, maxsplit=1) for line in lines]
     defined = {left.partition("[")[0] for left, _ in sides}
     used = {name for _, right in sides for name in re.findall(r"\w+", right)}
     assert {*model.priors, *model.likelihood.derived} <= defined

@@ -22,9 +22,10 @@ from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailOrder,
 from bayeskit.model.model import Model
 from bayeskit.model.parts import PoolingStudies
 from bayeskit.model.transformed import EXP, Increasing, share_of_variance
+from bayeskit.model.variable import RATIO, Observed, Variable
 from bayeskit.numerics import UNIT, Array, Indices, Interval
 from bayeskit.priors import Point
-from bayeskit.variable import RATIO, Data, Observed, Variable
+from bayeskit.variable import Data
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel, Tensor
@@ -44,10 +45,6 @@ class MetaAnalysis(NormalHierarchy, PoolingStudies):
         with NormalHierarchy.build(given) as model:
             _declare_i2(given)
         return model
-
-    @property
-    def equations(self) -> list[str]:
-        return [*super().equations, "I2 = tau ** 2 / (tau ** 2 + a typical study's se ** 2)"]
 
     @staticmethod
     def of_studies(given: Studies) -> MetaAnalysis:
@@ -193,10 +190,6 @@ class RatioMetaAnalysis(MetaAnalysis):
         return model
 
     @property
-    def equations(self) -> list[str]:
-        return [*super().equations, "ratio = exp(mu)", "ratio_new = exp(theta_new)"]
-
-    @property
     def transforms(self) -> Mapping[str, tuple[str, Increasing]]:
         return {"ratio": ("mu", EXP), "ratio_new": ("theta_new", EXP), **super().transforms}
 
@@ -217,7 +210,7 @@ class ConditionalMetaAnalysis(IntegratedGroups, RatioMetaAnalysis):
             pm.CustomDist(
                 "treated_events",
                 normal_effects("theta", mu, tau, dims="group"),
-                *map(given.data, ("events", "trials", "likelihoods")),
+                *map(given.data, ("events", "trials", "_likelihoods")),
                 signature="(),(arm),(arm),(column)->()",
                 logp=tables.logp,
                 random=tables.random,
@@ -231,21 +224,13 @@ class ConditionalMetaAnalysis(IntegratedGroups, RatioMetaAnalysis):
         return model
 
     @property
-    def equations(self) -> list[str]:
-        table = (
-            "treated_events[group] ~ NoncentralHypergeometric(the table's margins, "
-            "odds ratio = exp(theta[group]))"
-        )
-        return [table if line.startswith("y[") else line for line in super().equations]
-
-    @property
     def observed(self) -> Mapping[str, Observed]:
         return {"treated_events": Observed(self.studies.data["events"][1], self.axes)}
 
     @property
     def data(self) -> Data:
         counts = {name: pair.T for name, pair in self.studies.data.items()}
-        return {**counts, "likelihoods": self.rows, "typical_variance": self.typical_variance}
+        return {**counts, "_likelihoods": self.rows, "typical_variance": self.typical_variance}
 
     @cached_property
     def rows(self) -> Array:

@@ -15,13 +15,11 @@ from bayeskit.factories.parts.tails import unidentified
 from bayeskit.factories.parts.two_arms import Arm
 from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Points, Rng, Slots, Values
-from bayeskit.numerics import UNIT, Array, Floats, Interval
+from bayeskit.model.variable import RATE, Observed, Variable
+from bayeskit.numerics import Array, Floats, Interval
 from bayeskit.priors import Beta, Point, Power, Prior
 from bayeskit.priors.beta_gamma import log_chances_of_result
-from bayeskit.variable import Data, Observed, Variable
-
-RATE = Variable(UNIT, closed=True)
-CHANCE = Variable(UNIT, closed=True, null=0.5)  # a rate for which 0.5, as by guessing, is no effect
+from bayeskit.variable import Data
 
 
 def log_choose[T: (float, Array)](successes: T, failures: T) -> T:

@@ -18,9 +18,10 @@ from bayeskit.formatting import counted
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Rng, Slots, Values
 from bayeskit.model.parts import Grouped, Predicting
+from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import POSITIVE, Array, Indices
 from bayeskit.priors import Point, Prior
-from bayeskit.variable import Axes, Data, Observed, Variable
+from bayeskit.variable import Axes, Data
 
 type Labels = tuple[str, ...] | None  # None numbers the groups from 0
 

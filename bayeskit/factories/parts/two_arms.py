@@ -63,6 +63,13 @@ class LabelledArms(Tractable):
         return {"arm": self.arms or ARMS}
 
     @property
+    def contrasts(self) -> Mapping[str, tuple[str, str, str]]:
+        signs = {"difference": "-", "ratio": "/"}
+        return {
+            name: ("treatment", signs[name], "control") for name in signs if name in self.derived
+        }
+
+    @property
     def labels(self) -> dict[str, tuple[str, ...]]:
         """The factory's ``arms`` argument, if labels were given."""
         return {"arms": self.arms} if self.arms else {}

@@ -24,9 +24,10 @@ from bayeskit.model.likelihood import (
     Values,
 )
 from bayeskit.model.parts import Predicting
+from bayeskit.model.variable import LEVEL, Observed, Variable
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
-from bayeskit.variable import LEVEL, Data, Observed, Variable
+from bayeskit.variable import Data
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel, Tensor
@@ -117,15 +118,6 @@ class TwoSamples(LabelledArms):
     def sample_size(self) -> float:
         return float(self.column("n").sum())
 
-    def equations_with(self, noise: str) -> list[str]:
-        """Return the model's equations. ``noise`` is a template for an arm's centre and scale."""
-        pooled = "sigma" if self.equal_sigma else "sqrt(({} ** 2 + {} ** 2) / 2)".format(*SCALES)
-        return [
-            *(f"y[{arm}, i] ~ {noise.format(arm, self.scales[arm])}" for arm in ARMS),
-            "difference = treatment - control",
-            f"effect_size = difference / {pooled}",
-        ]
-
     def describe_samples(self) -> str:
         control, treatment = (
             f"{sample.n:,.0f} with mean {centre_text(sample.mean, sample.sd or 0, sample.n)}"
@@ -196,10 +188,6 @@ class NormalSamples(TwoSamples, Predicting):
                 pm.Gamma("sum_of_squares", (n - 1) / 2, 0.5 / sigmas**2, observed=seen, dims="arm")
             add_contrasts(means, sigmas)
         return model
-
-    @property
-    def equations(self) -> list[str]:
-        return self.equations_with("Normal({}, {})")
 
     @staticmethod
     def build_collapsed(given: Given) -> PyMCModel:

@@ -36,10 +36,6 @@ class StudentSamples(TwoSamples):
             add_contrasts(means, sigmas)
         return model
 
-    @property
-    def equations(self) -> list[str]:
-        return self.equations_with("StudentT(nu, {}, {})")
-
     @cached_property
     def parameters(self) -> Mapping[str, Variable]:
         return {**super().parameters, "nu": Variable(POSITIVE)}

@@ -61,10 +61,8 @@ def written_out(model: Model) -> Block:
 
 
 def _equations(model: Model) -> Sequence[str]:
-    if (likelihood := model.likelihood).equations:
-        return likelihood.equations
-    if likelihood.written:
-        lines = likelihood.written.lines
+    if written := model.likelihood.written:
+        lines = written.lines
     else:
         from bayeskit.graph import equations
 

@@ -16,7 +16,7 @@ from bayeskit.errors import NotApplicableError
 from bayeskit.factories.from_pymc import portable
 from bayeskit.model.joint_prior import prior_draws
 from bayeskit.model.likelihood import Likelihood
-from bayeskit.variable import Observed, Variable
+from bayeskit.model.variable import Observed, Variable
 
 
 def assert_mean(posterior, expected):
