@@ -17,9 +17,7 @@ from bayeskit.exact.lazy_density import DEPTH, DEPTHS, LazyDensity
 from bayeskit.factories.parts.normal import combine_normals
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
-from bayeskit.model.parts import (
-    Grouped,
-)
+from bayeskit.model.parts import Grouped, Tractable
 from bayeskit.model.population import Population
 from bayeskit.numerics import (
     LOG_SQRT_2PI,
@@ -85,8 +83,9 @@ class Effects:
     @cached_property
     def _normal(self) -> bool:
         """Whether every effect is normal, given the spread."""
+        likelihood = self.model.likelihood  # a new draw needs no groups, as in a prediction
         conjugate = all(isinstance(hyper.centre, Normals) for hyper in self._hypers_to(DEPTH))
-        return conjugate and self._groups.normal_in_location
+        return conjugate and isinstance(likelihood, Tractable) and likelihood.normal_in_location
 
     @quietly
     def _distribution(self, groups: Indices | None, moments: float) -> LazyDensity:
