@@ -1,4 +1,9 @@
-"""Differences and ratios of two independent arms, and their exact distributions."""
+"""Differences and ratios of two independent arms, and their exact distributions.
+
+A contrast can be solved for either arm, so its density and its tails are single integrals, taken in
+logs. That is what a prior on a contrast needs: the density that it replaces, far into the tails.
+Any other function of the arms is a double integral, in `bayeskit.exact.expressions`.
+"""
 
 from __future__ import annotations
 
@@ -40,6 +45,7 @@ class ArmContrast(NamedTuple):
 
     @quietly
     def between(self, control: Point, treatment: Point) -> Array:
+        """Return the difference or the ratio of these values."""
         gap = self.link(treatment) - self.link(control)
         if not self.ratio:
             return gap
@@ -83,8 +89,8 @@ class Contrasted(Prior):
     control: Prior
     treatment: Prior
     arms: Interval  # the range of each arm's parameter
-    range: Interval
-    tail_order: float
+    range: Interval  # of the contrast
+    tail_order: float  # its moments are finite below this order
 
     @property
     def support(self) -> Interval:
@@ -95,7 +101,11 @@ class Contrasted(Prior):
         return CONTRASTS[self.name]
 
     def _gap(self, value: Array) -> Array:
+        """Return the gap between the arms on the link scale, given the contrast's value."""
         return np.log(value) if self._contrast.ratio else value
+
+    def _value(self, gap: Array) -> Array:
+        return np.exp(gap) if self._contrast.ratio else gap
 
     def _log_distances(self, rate: Point) -> list[Array]:
         """Return the log distance of a rate from each finite bound of an arm's range."""
@@ -187,13 +197,13 @@ class Contrasted(Prior):
     def _tail_quantile(self, q: Array, upper: bool) -> Array:
         start, end = self.support[:: -1 if upper else 1]
         scores = np.add.outer([-_BRACKET, _BRACKET], ndtri(q)) * (-1 if upper else 1)
-        near, far = guesses = self._guess(scores)
+        near, far = guesses = self._approximate_quantiles(scores)
         less, more = self._tail(guesses, upper)
         bracket = np.where(less < q, near, start), np.where(more > q, far, end)
         return crossing(lambda x: np.log(self._tail(x, upper) / q), *bracket)
 
     @quietly
-    def _guess(self, scores: Array) -> Array:
+    def _approximate_quantiles(self, scores: Array) -> Array:
         """Approximate the quantiles at these normal scores, adding the arms' spreads in squares."""
 
         def linked(arm: Prior, scores: Array) -> tuple[Array, Array]:
@@ -203,22 +213,16 @@ class Contrasted(Prior):
         control, down = linked(self.control, -scores)
         treatment, up = linked(self.treatment, scores)
         gap = treatment - control + np.sign(scores) * np.hypot(down, up)
-        return inside(np.nan_to_num(np.exp(gap) if self._contrast.ratio else gap), self.support)
+        return inside(np.nan_to_num(self._value(gap)), self.support)
 
+    @quietly
     def rough_quantile(self, q: Array) -> Array:
+        """Interpolate many quantiles between a few exact ones, each of which takes a search."""
         from scipy.interpolate import PchipInterpolator
 
-        levels = ndtr(np.linspace(-4, 4, 81))
-        control, treatment = (
-            Point.at(arm.quantile(levels)) for arm in (self.control, self.treatment)
-        )
-        pairs = self._contrast.between(control.map(lambda v: v[:, None]), treatment)
-        weights = np.outer(*[np.gradient(levels)] * 2)
-        knots = np.array(np.quantile(pairs, levels, weights=weights, method="inverted_cdf"))
-        scores, first = np.unique(ndtri(self.cdf(knots).clip(1e-9, 1 - 1e-9)), return_index=True)
-        if len(scores) < len(levels) / 2:
-            return self.quantile(q)
-        return PchipInterpolator(scores, np.sort(knots[first]))(ndtri(q).clip(*scores[[0, -1]]))
+        scores = np.linspace(-4, 4, 65)
+        gaps = self._gap(inside(self.quantile(ndtr(scores)), self.support))
+        return self._value(PchipInterpolator(scores, gaps)(ndtri(q).clip(-4, 4)))
 
     @property
     def tabulated(self) -> Tabulated:
@@ -259,5 +263,8 @@ def _tabulated(*fields: Any) -> Tabulated:
         overflows = contrast._contrast.ratio & (np.abs(at.log) > 700)
         return np.where(overflows, -np.inf, contrast.log_density(at))
 
-    near, precision = contrast._guess(np.linspace(-4, 4, 9)), COARSE._replace(depth=SOUND_DEPTH)
+    near, precision = (
+        contrast._approximate_quantiles(np.linspace(-4, 4, 9)),
+        COARSE._replace(depth=SOUND_DEPTH),
+    )
     return Interpolating(kernel, contrast.range, near, contrast.order, precision)
