@@ -10,14 +10,14 @@ import numpy as np
 
 from bayeskit.claims.estimate import CLOSE, Estimate
 from bayeskit.claims.events import Event
-from bayeskit.claims.prior_mass import prior_of, require_proper_prior
+from bayeskit.claims.prior_mass import prior_of
 from bayeskit.errors import InferenceError, InputError, located
 from bayeskit.exact import expressions
 from bayeskit.fitting import Fit, evidence_of, has_exact_posterior
 from bayeskit.fitting.pooling import likelihood_at
 from bayeskit.model import Model
-from bayeskit.model.joint_prior import exact_prior
 from bayeskit.model.lookup import locate
+from bayeskit.model.quantity_prior import exact_prior, require_proper_prior
 from bayeskit.numerics import quietly
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.pushforward import Pushforward

@@ -18,8 +18,8 @@ from bayeskit.compare.effects import Effect
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
-from bayeskit.model.induced import Induced, induced_prior
 from bayeskit.model.lookup import locate
+from bayeskit.model.quantity_prior import Induced, induced_prior
 from bayeskit.model.scales import SD_LEVELS, Monotone, argument_of
 from bayeskit.numerics import (
     LOG_SQRT_2PI,

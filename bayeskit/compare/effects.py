@@ -21,8 +21,7 @@ from bayeskit.fitting import Fit
 from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.model.draws import values_of
-from bayeskit.model.lookup import element_names, locate
-from bayeskit.model.replacing import may_have_atoms
+from bayeskit.model.lookup import element_names, locate, may_have_atoms
 from bayeskit.model.saved import SavedModel
 from bayeskit.model.scales import Monotone, Scale, argument_of, no_effect
 from bayeskit.numerics import Array, quietly

@@ -19,9 +19,9 @@ from bayeskit.expressions import Expression, Reference
 from bayeskit.expressions.expression import element, evaluate
 from bayeskit.expressions.syntax import COMPARISONS, Node
 from bayeskit.model import Model
-from bayeskit.model.joint_prior import exact_prior
 from bayeskit.model.likelihood import Points
 from bayeskit.model.lookup import HUGE, defined, locate, may_tie, undefined
+from bayeskit.model.quantity_prior import exact_prior
 from bayeskit.numerics import Array, Indices, inside, log_sum_exp, quietly
 from bayeskit.numerics.integration import Breakpoint, crossings
 from bayeskit.numerics.point import Point, constrain

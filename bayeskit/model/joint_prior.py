@@ -29,13 +29,17 @@ _FEWEST = 200  # accepted, or effective, draws
 _MASS_ERROR = 0.005  # relative
 
 
-def with_proper_priors(model: Model, scale: float = 1.0) -> Model:
+def with_proper_priors(model: Model, widened: str = "") -> Model:
     """Return the model with a Cauchy prior for each improper one, so that it can be drawn from.
 
-    The draws are valid only for quantities that do not depend on the improper priors.
+    The draws are valid only for quantities that do not depend on the improper priors. The
+    parameter ``widened`` gets a far wider prior than the others.
     """
     improper = (name for name, prior in model.normalised_priors.items() if not prior.proper)
-    swaps = {name: Truncated(Cauchy(0, scale), *model.support(name)) for name in improper}
+    swaps = {
+        name: Truncated(Cauchy(0, 1e4 if name == widened else 1), *model.support(name))
+        for name in improper
+    }
     return replace(model, slots={**model.slots, **swaps}) if swaps else model
 
 
@@ -135,24 +139,19 @@ def believed_quantity(model: Model) -> str:
     return targets.pop() if len(targets) == 1 else ""
 
 
-def exact_prior(model: Model, variable: str) -> Prior | None:
-    """Return the prior of an unknown or a derived quantity, or None if it would need draws."""
-    if model.folded.rest:
-        return _tilted_prior(model)[0] if variable == believed_quantity(model) else None
-    return _under_folded(model, variable)
-
-
-def _under_folded(model: Model, variable: str) -> Prior | None:
+def folded_prior(model: Model, variable: str) -> Prior | None:
+    """Return a variable's exact prior, if it has one, leaving out the `unfolded` beliefs."""
     priors = model.folded.priors
     if prior := priors.get(variable) or model.unknowns.get(variable):
         return prior
     return model.derived_exactly({**model.known, **priors}).get(variable)
 
 
-def _tilted_prior(model: Model) -> tuple[Prior | None, float]:
+def believed_prior(model: Model) -> tuple[Prior | None, float]:
+    """Return the exact prior of the `believed_quantity`, if any, and the beliefs' log mass."""
     if "tilted prior" not in model.memo:
         quantity = believed_quantity(model)
-        base = None if quantity in model.unknowns else _under_folded(model, quantity)
+        base = None if quantity in model.unknowns else folded_prior(model, quantity)
         found = base and tilted(base, unfolded(model), model.known, model.support(quantity))
         model.memo["tilted prior"] = found or (None, np.nan)
     return model.memo["tilted prior"]  # type: ignore[return-value]
@@ -184,7 +183,7 @@ def belief_mass(model: Model, rng: Rng) -> Mass:
     for factor in unfolded(model):
         for name in factor.expression.variables:
             model.structure.require_normalised(what, model.holder(name))
-    if math.isfinite(log := _tilted_prior(model)[1]):
+    if math.isfinite(log := believed_prior(model)[1]):
         return Mass(folded.log_mass + log)
     seen = np.empty(0)
     batches = _weighted_batches(model, lambda size: _proposals(model, (), size, rng))

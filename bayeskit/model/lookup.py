@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.expressions import Expression
-from bayeskit.model.model import Model
+from bayeskit.expressions import Expression, Reference
 from bayeskit.numerics import Array
 from bayeskit.variable import element_labels
+
+if TYPE_CHECKING:
+    from bayeskit.model.model import Model
 
 HUGE = 1e300  # stands for a value that has overflowed
 
@@ -62,27 +67,41 @@ def unknown_behind(model: Model, quantity: str) -> str:
     return variable if variable in model.unknowns else ""
 
 
-def may_tie(model: Model, variable: str) -> bool:
-    """Whether a variable can have mass on a single value."""
-    likelihood = model.likelihood
-    if formula := model.names.formula(variable):
-        inputs = [name for name in formula.variables if name not in model.known]
-        is_constant = not inputs or len(set(model.support(variable))) == 1
-        return (
-            formula.has_flat_region or is_constant or any(may_tie(model, name) for name in inputs)
-        )
-    if variable in model.known or variable in model.point_masses:
+def variables_read(model: Model, expression: Expression) -> dict[Reference, str]:
+    """Name the variable behind each of an expression's references, leaving out the known ones.
+
+    An element with a prior of its own counts as a variable.
+    """
+    labels = {reference: expression.label(reference) for reference in expression.references}
+    names = {ref: label if label in model.slots else ref.variable for ref, label in labels.items()}
+    return {reference: name for reference, name in names.items() if name not in model.known}
+
+
+def may_have_atoms(model: Model, quantity: str) -> bool:
+    """Whether a quantity can have mass on a single value under continuous priors, as a loss can."""
+    expression = model.names.expression(quantity)
+    derived = _deterministic(model, expression.variables)
+    return expression.has_flat_region or any(map(model.likelihood.may_have_atoms, derived))
+
+
+def may_tie(model: Model, quantity: str) -> bool:
+    """Whether it can under the model's actual priors, with their point masses and known values."""
+    read = {*variables_read(model, model.names.expression(quantity)).values()}
+    if not read or len(set(model.support(quantity))) == 1 or may_have_atoms(model, quantity):
         return True
-    if model.point_masses and variable not in (*model.unknowns, *model.latent):
+    continuous = {*model.unknowns, *model.latent} - {*model.point_masses}
+    if model.point_masses and not read <= continuous:
         return True
-    arrays = {parameter.element_of for parameter in model.parameters.values()}
-    if variable in (*model.unknowns, *arrays, *model.latent, *model.names.computed):
-        return False
     # A rate of 0 or 1, or a spread or a slope of 0, can make a derived quantity constant.
     degenerate = (x in (0, *model.variable(name).range) for name, x in model.known.items())
-    if not model.size or any(degenerate):
-        return True
-    return likelihood.may_have_atoms(variable)
+    return bool(_deterministic(model, read)) and (not model.size or any(degenerate))
+
+
+def _deterministic(model: Model, names: Iterable[str]) -> list[str]:
+    """Return those of these variables that the likelihood computes from its unknowns."""
+    arrays = {parameter.element_of for parameter in model.parameters.values()}
+    derived = (name for name in names if name in model.derived and name not in arrays)
+    return [name for name in derived if not model.derived[name].latent]
 
 
 def defined(expression: Expression, values: Array, shape: tuple[int, ...]) -> Array:

@@ -14,12 +14,11 @@ import numpy as np
 
 from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.model.beliefs import Belief, Correction
-from bayeskit.model.draws import values_of
-from bayeskit.model.induced import induced_prior, knots_about
-from bayeskit.model.joint_prior import prior_draws
+from bayeskit.model.lookup import may_have_atoms
 from bayeskit.model.parts import (
     SeparableArray,
 )
+from bayeskit.model.quantity_prior import induced_prior, knots_about, simulated
 from bayeskit.model.scales import Monotone, Scale, argument_of, respelled
 from bayeskit.numerics import Array, quietly
 from bayeskit.priors import Cauchy, Flat, Mixture, Prior, Truncated, Uniform
@@ -67,15 +66,6 @@ def replacing_priors(model: Model) -> dict[str, Prior]:
     return {belief.quantity: belief.prior for belief in model.beliefs if belief.correction}
 
 
-def may_have_atoms(model: Model, quantity: str) -> bool:
-    """Whether a quantity can have mass on a single value under continuous priors, as a loss can."""
-    expression, likelihood = model.names.expression(quantity), model.likelihood
-    derived = (expression.variables.keys() & model.derived.keys()) - {*model.latent}
-    if any(map(likelihood.may_have_atoms, derived)):
-        return True
-    return expression.has_flat_region
-
-
 def without_beliefs_about(
     model: Model, quantities: Collection[str], only_replacing: bool = False
 ) -> Model:
@@ -104,10 +94,10 @@ def _determine_each_other(model: Model, first: str, second: str) -> bool:
         expressions = [plain.names.expression(quantity) for quantity in (first, second)]
         if any(expression.axes for expression in expressions):
             return False
-        read = {name for expression in expressions for name in expression.variables}
-        values = values_of(plain, read, prior_draws(plain, read, 200, np.random.default_rng(0)))
-        x, y = (expression.at(values) for expression in expressions)
-    except (InputError, KeyError):  # one is a hyperparameter, or a group that is integrated out
+        variables = {name for expression in expressions for name in expression.variables}
+        read = simulated(plain, variables, 200, np.random.default_rng(0))
+        x, y = (expression.evaluate(read) for expression in expressions)
+    except InputError:  # one is a hyperparameter
         return False
     steps = np.diff(y[np.lexsort((y, x))])[np.diff(np.sort(x)) > 0]
     fewer, more = sorted([np.sum(steps < 0), np.sum(steps > 0)])

@@ -14,12 +14,12 @@ import numpy as np
 from bayeskit import arguments, progress
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
-from bayeskit.claims.prior_mass import require_proper_prior
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.exact import Exact
 from bayeskit.exact.joint import Joint
 from bayeskit.fitting import Fit, evidence_of
 from bayeskit.model.model import Model
+from bayeskit.model.quantity_prior import require_proper_prior
 from bayeskit.model.replacing import replacing_priors
 from bayeskit.numerics import Array
 from bayeskit.robustness.starting import Start, require_executor

@@ -1,25 +1,39 @@
-"""The prior that a model's other priors induce on a quantity, on its unbounded scale."""
+"""The prior of any quantity, which follows from the model's joint prior.
+
+`exact_prior` gives it where a formula or an integral does, and `simulated` gives draws of it.
+`induced_prior` turns either into a density on the quantity's unbounded scale, to divide by.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bayeskit.errors import NotApplicableError
+from bayeskit.expressions import Expression, Reference
 from bayeskit.formatting import listed
-from bayeskit.model.draws import values_of
-from bayeskit.model.joint_prior import exact_prior, prior_draws, unfolded, with_proper_priors
+from bayeskit.model.draws import derive, values_of
+from bayeskit.model.joint_prior import (
+    believed_prior,
+    believed_quantity,
+    folded_prior,
+    prior_draws,
+    unfolded,
+    with_proper_priors,
+)
+from bayeskit.model.likelihood import Rng
+from bayeskit.model.lookup import variables_read
 from bayeskit.model.parts import (
     SeparableArray,
 )
 from bayeskit.model.scales import SD_LEVELS, Scale
 from bayeskit.numerics import POSITIVE, REAL, Array, Interval, quietly, within
-from bayeskit.priors import Gamma, Normal, Prior
+from bayeskit.priors import Gamma, Normal, Point, Prior
 from bayeskit.priors.numerical import SOUND_DEPTH
 from bayeskit.variable import element_labels
 
@@ -32,6 +46,109 @@ _KNOTS = 200  # an even number, so that none lies on a spike at the centre
 _BINS, _TAIL_DRAWS = 48, 25
 _MOST_TERMS = 300  # in a sum of normal parameters
 _NORMAL_REACH = 6  # sds, past which the error in a fitted normal's sd would matter
+
+
+def exact_prior(model: Model, quantity: str) -> Prior | None:
+    """Return the prior of a variable or of an element, or None if it would need draws."""
+    if model.folded.rest:
+        return believed_prior(model)[0] if quantity == believed_quantity(model) else None
+    if model.names.formula(quantity):
+        return None
+    if stated := _stated_prior(model, quantity):
+        return stated
+    [(name, place)], likelihood = model.names.expression(quantity).references, model.likelihood
+    if place is None:
+        return folded_prior(model, name)
+    if isinstance(likelihood, SeparableArray) and not (model.beliefs or model.point_masses):
+        [(array, variable)] = likelihood.parameters.items()
+        priors = [_stated_prior(model, label) for label in element_labels(array, variable.axes)]
+        if all(prior and not prior.hyperpriors for prior in priors):
+            return likelihood.element_exactly(name, place, priors)  # type: ignore[arg-type]
+    return None
+
+
+def _stated_prior(model: Model, quantity: str) -> Prior | None:
+    """Return the prior stated for an unknown or its element, unless a belief alters it."""
+    if model.folded.rest or model.names.formula(quantity):
+        return None
+    priors, [(name, _)] = model.normalised_priors, model.names.expression(quantity).references
+    return priors.get(quantity) or priors.get(name) or model.unknowns.get(quantity)
+
+
+def simulated(
+    model: Model, variables: Collection[str], count: int, rng: Rng
+) -> Callable[[Reference], Array]:
+    """Draw from the joint prior, and return a function that reads these variables or a parameter.
+
+    It suits `Expression.evaluate`. Under a narrow belief there may be fewer than ``count`` draws.
+    """
+    parameters = prior_draws(model, variables, count, rng)
+    # A mixture or a truncation keeps no draws of its hyperparameters, for an array to share.
+    is_derived = not set(variables) <= {*model.unknowns, *model.known}
+    for name in model.unknowns.keys() - parameters.keys():
+        holder = model.holder(name)
+        if name in variables or (model.shape(holder) and (is_derived or holder in variables)):
+            raise NotApplicableError(
+                f"The prior of {listed(variables)} is not known, as it rests on hyperparameters "
+                "inside a mixture or a truncation. Give those as numbers."
+            )
+    draws = values_of(model, variables, parameters)
+
+    def new_group(name: str) -> Array:
+        points = {parameter: Point.at(values) for parameter, values in parameters.items()}
+        return derive(model, rng, points, {})[f"{name}_new"]
+
+    @cache
+    def read(reference: Reference) -> Array:
+        name, place = reference
+        if name in draws:
+            return draws[name] if place is None else draws[name][..., place]
+        # Groups that are integrated out have no draws. Before the data, each is like a new one.
+        if place is not None:
+            return new_group(name)
+        return np.stack([new_group(name) for _ in range(model.variable(name).size)], -1)
+
+    return read
+
+
+def has_proper_prior(model: Model, quantity: str) -> bool:
+    """Whether every improper prior is on a parameter that the quantity does not depend on."""
+    if model.proper or quantity in model.known:
+        return True
+    expression = model.names.expression(quantity)
+    is_derived = not {*variables_read(model, expression).values()} <= model.unknowns.keys()
+    if model.folded.rest or (is_derived and model.latent):  # these may tie it to any parameter
+        return False
+    return not any(_improper_sources(model, expression))
+
+
+def require_proper_prior(model: Model, quantity: str, what: str) -> None:
+    if not has_proper_prior(model, quantity):
+        model.require_proper_priors(what)
+
+
+def _improper_sources(model: Model, expression: Expression) -> Iterator[str]:
+    """Find the parameters with improper priors that an expression depends on.
+
+    A derived variable depends on those whose width changes its draws.
+    """
+    read = variables_read(model, expression)
+    derived = [reference for reference, name in read.items() if name not in model.unknowns]
+    plain = replace(model, beliefs=())
+
+    @cache
+    @quietly
+    def drawn(widened: str) -> Array:
+        variables = {reference.variable for reference in derived}
+        proper = with_proper_priors(plain, widened)
+        values = map(simulated(proper, variables, 100, np.random.default_rng(0)), derived)
+        return np.concatenate(list(values), axis=None)
+
+    def moves_derived(name: str) -> bool:
+        return bool(derived) and not np.array_equal(drawn(""), drawn(name), equal_nan=True)
+
+    improper = (name for name, prior in model.normalised_priors.items() if not prior.proper)
+    return (name for name in improper if name in read.values() or moves_derived(name))
 
 
 class Induced(NamedTuple):
@@ -71,54 +188,28 @@ def _induced_prior(model: Model, quantity: str, scale: Scale) -> Induced:
             return _of_distribution(belief.prior, scale)
         if about.tree == model.names.expression(scale.linked(model, name)).tree:
             return _of_distribution(belief.prior, Scale())
-    if stated := _stated_prior(model, quantity):
+    if (stated := _stated_prior(model, quantity)) and not stated.hyperpriors:
         return _of_distribution(stated, scale)
     model.require_normalised_prior(f"A prior on {quantity}", quantity)
+    if stated:  # its density would cost an integral over its hyperpriors
+        return _of_draws(scale.unbounded(stated.sample(_MOST_DRAWS, np.random.default_rng(0))))
     scope = model.structure.scope(*model.names.sources(quantity))
     if any(model.variable(name).improper for name in scope.intersection(model.latent)):
         return _FLAT
-    sources = model.names.expression(quantity).variables
-    if model.groups and any(v.group_level for v in sources.values()):
-        model = model.sampling_groups()
-    if improper_names := _improper_sources(model, quantity):
-        if not (proper := _proper_limit(model, improper_names, scale)):
-            _require_left_improper(model, quantity, improper_names)
+    expression = model.names.expression(quantity)
+    if improper := list(_improper_sources(model, expression)):
+        if not (proper := _proper_limit(model, improper, scale)):
+            _require_left_improper(model, quantity, improper)
             return _FLAT
         model = proper
     model = with_proper_priors(model)
-    if exact := _exact_prior(model, quantity):
+    if exact := exact_prior(model, quantity):
         return _interpolated(_of_distribution(exact, scale), scale)
-    if scale.range == REAL and (normal := _sum_of_normals(model, quantity)):
+    if scale.range == REAL and (normal := _sum_of_normals(model, expression)):
         return _of_distribution(normal, scale)
-    return _of_draws(scale.unbounded(_simulated(model, quantity, _draw_count(model, quantity))))
-
-
-def _stated_prior(model: Model, quantity: str) -> Prior | None:
-    """Return the prior stated for a parameter or its element, unless something else alters it."""
-    if model.folded.rest:
-        return None
-    priors = model.normalised_priors
-    [reference, *others] = model.names.expression(quantity).references
-    if others or model.names.formula(quantity):
-        return None
-    prior = priors.get(quantity) or priors.get(reference.variable) or model.unknowns.get(quantity)
-    return prior if prior and not prior.hyperpriors else None
-
-
-def _exact_prior(model: Model, quantity: str) -> Prior | None:
-    if model.names.formula(quantity) or quantity in model.unknowns:
-        return None
-    [(name, place)] = model.names.expression(quantity).references
-    likelihood = model.likelihood
-    if place is None:
-        return exact_prior(model, name)
-    if isinstance(likelihood, SeparableArray) and not model.beliefs:
-        [(array, variable)] = likelihood.parameters.items()
-        labels = element_labels(array, variable.axes)
-        priors = [model.unknowns.get(label) or model.unknowns.get(array) for label in labels]
-        if all(prior and not prior.hyperpriors for prior in priors):
-            return likelihood.element_exactly(name, place, priors)  # type: ignore[arg-type]
-    return None
+    count = _draw_count(model, expression)
+    read = simulated(model, expression.variables, count, np.random.default_rng(0))
+    return _of_draws(scale.unbounded(np.ravel(expression.evaluate(read))))
 
 
 def _of_distribution(prior: Prior, scale: Scale) -> Induced:
@@ -144,7 +235,7 @@ def _interpolated(exact: Induced, scale: Scale) -> Induced:
     return exact._replace(log_density=lambda z: np.fmax(spline(z), -np.inf))
 
 
-def _sum_of_normals(model: Model, quantity: str) -> Normal | None:
+def _sum_of_normals(model: Model, expression: Expression) -> Normal | None:
     """Return the exact prior of a quantity that is linear in independent normal parameters."""
     priors = {
         name: prior
@@ -154,10 +245,10 @@ def _sum_of_normals(model: Model, quantity: str) -> Normal | None:
     size = sum(model.variable(name).size for name in priors)
     if model.folded.rest or not 0 < size <= _MOST_TERMS:
         return None
-    expression, count = model.names.expression(quantity), 2 * size + 1000
-    draws = prior_draws(model, expression.variables, count, np.random.default_rng(0))
-    values = np.ravel(expression.at(values_of(model, expression.variables, draws)))
-    scores = ((draws[name] - prior.mean()) / prior.sd() for name, prior in priors.items())
+    count = 2 * size + 1000
+    read = simulated(model, expression.variables, count, np.random.default_rng(0))
+    values = np.ravel(expression.evaluate(read))
+    scores = ((read(Reference(name)) - prior.mean()) / prior.sd() for name, prior in priors.items())
     design = np.column_stack([np.ones(count), *scores])
     if not np.isfinite(values).all():
         return None
@@ -167,32 +258,14 @@ def _sum_of_normals(model: Model, quantity: str) -> Normal | None:
     return Normal(float(weights[0]), sd) if is_linear and np.ptp(values) else None
 
 
-# Improper priors.
-
-
-def _improper_sources(model: Model, quantity: str) -> list[str]:
-    """Return the parameters with improper priors whose width changes the quantity's draws."""
-    improper = [name for name, prior in model.normalised_priors.items() if not prior.proper]
-    if not improper:
-        return []
-    narrow, wide = (with_proper_priors(replace(model, beliefs=()), width) for width in (1.0, 1e4))
-    usual = _simulated(narrow, quantity, 100)
-
-    def matters(name: str) -> bool:
-        widened = replace(narrow, slots={**narrow.slots, name: wide.slots[name]})
-        return not np.array_equal(usual, _simulated(widened, quantity, 100), equal_nan=True)
-
-    return list(filter(matters, improper))
-
-
 def _require_left_improper(model: Model, quantity: str, improper: Collection[str]) -> None:
     """Refuse if priors on other derived quantities may have made this one's prior proper."""
-    others = [factor.expression.text for factor in unfolded(model) if factor.correction]
+    others = [factor.expression for factor in unfolded(model) if factor.correction]
     improper = [name for name in improper if model.support(name) != POSITIVE] or improper
     if {name for other in others for name in _improper_sources(model, other)} >= {*improper}:
         raise NotApplicableError(
-            f"{quantity} and {listed(others)} rest on the same improper priors, so what the prior "
-            f"on one says of the other cannot be worked out. Keep one of them, or give "
+            f"{quantity} and {listed(map(str, others))} rest on the same improper priors, so what "
+            "the prior on one says of the other cannot be worked out. Keep one of them, or give "
             f"{listed(improper)} proper priors."
         )
 
@@ -218,19 +291,13 @@ def _proper_limit(model: Model, improper: Collection[str], scale: Scale) -> Mode
     return replace(model, slots=slots)
 
 
-# Simulation.
-
-
-def _draw_count(model: Model, quantity: str) -> int:
-    is_over_rows = model.names.computed.keys() & model.names.expression(quantity).variables
+def _draw_count(model: Model, expression: Expression) -> int:
+    is_over_rows = model.names.computed.keys() & expression.variables
     cost = model.size + (model.likelihood.sample_size if is_over_rows else 0)
+    if model.groups:
+        whole = (name for name, place in expression.references if place is None)
+        cost += sum(model.variable(name).size for name in whole)
     return int(np.clip(_MOST_NUMBERS / max(cost, 1), _FEWEST_DRAWS, _MOST_DRAWS))
-
-
-def _simulated(model: Model, quantity: str, count: int) -> Array:
-    expression = model.names.expression(quantity)
-    draws = prior_draws(model, expression.variables, count, np.random.default_rng(0))
-    return np.ravel(expression.at(values_of(model, expression.variables, draws)))
 
 
 def _of_draws(draws: Array) -> Induced:
