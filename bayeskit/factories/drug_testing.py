@@ -194,7 +194,7 @@ class DrugTest(Binomial):
     @staticmethod
     def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
         """Approximate theta given the accuracies, by inverting the share of positives."""
-        from bayeskit.graph.approximation import Approximation
+        from bayeskit.graph.coordinates import Approximation
 
         if not (found := from_statistics(given, "share")):
             return {}

@@ -18,16 +18,15 @@ from bayeskit.fitting.result import Fit
 from bayeskit.model import Model
 from bayeskit.model.draws import Draws
 from bayeskit.numerics import Array, quietly
+from bayeskit.numerics.climbing import finite
 from bayeskit.posterior.draws import effective_size
-from bayeskit.sampling.checking import columns_of, diagnose
-from bayeskit.sampling.diagnostics import MAX_DISAGREEMENT
-from bayeskit.sampling.find_modes import finite
-from bayeskit.sampling.modes.climbing import leads_to
+from bayeskit.sampling.diagnostics import MAX_DISAGREEMENT, columns_of, diagnose
+from bayeskit.sampling.modes.lines import leads_to
 from bayeskit.sampling.modes.symmetry import Symmetry
 from bayeskit.sampling.preconditioner import Preconditioner
 from bayeskit.sampling.regions import Region, components
 from bayeskit.sampling.runs import Run, Sample
-from bayeskit.sampling.unconstrain import coordinates_of, whole_target
+from bayeskit.sampling.target import coordinates_of, whole_target
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -16,8 +16,7 @@ from bayeskit.fitting.result import USUAL_SHAPE, Fit
 from bayeskit.formatting import listed
 from bayeskit.model.model import Model, require_model
 from bayeskit.sampling import retries
-from bayeskit.sampling.checking import bound_advice, require_replaced_priors_known
-from bayeskit.sampling.diagnostics import Diagnostics
+from bayeskit.sampling.diagnostics import Diagnostics, bound_advice, require_replaced_priors_known
 from bayeskit.sampling.evidence import Evidence
 from bayeskit.sampling.runs import SAMPLING, most_draws, stream
 from bayeskit.sampling.target import Target

@@ -14,7 +14,7 @@ from bayeskit.model.draws import Draws, derive, free_values
 from bayeskit.numerics import Array, quietly
 from bayeskit.priors import Point
 from bayeskit.sampling.runs import Sample
-from bayeskit.sampling.unconstrain import forward_transforms
+from bayeskit.sampling.target import forward_transforms
 from bayeskit.variable import element_labels
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from bayeskit.fitting.methods import fit_from
 from bayeskit.fitting.result import Fit
 from bayeskit.sampling import nuts, retries
 from bayeskit.sampling.centring import assess_levels
-from bayeskit.sampling.checking import diagnose
+from bayeskit.sampling.diagnostics import diagnose
 from bayeskit.sampling.retries import USUAL, Setting
 from bayeskit.sampling.runs import (
     MAX_ADDED_DRAWS,

@@ -16,8 +16,7 @@ from pytensor.graph.traversal import ancestors
 
 from bayeskit.blueprint import Blueprint
 from bayeskit.errors import InputError, NotApplicableError
-from bayeskit.graph.approximation import Approximation
-from bayeskit.graph.coordinates import Coordinates
+from bayeskit.graph.coordinates import Approximation, Coordinates
 from bayeskit.graph.declarations import Given
 from bayeskit.graph.distributions import is_random, parameters, unknowns_in
 from bayeskit.graph.forward import PriorSampler

@@ -31,7 +31,7 @@ from bayeskit.numerics.arrays import (
     significant,
     within,
 )
-from bayeskit.numerics.maxima import maximise, peaks
+from bayeskit.numerics.climbing import maximise, peaks
 from bayeskit.numerics.roots import crossing, first_count, first_true, roots_between
 
 __all__ = [

@@ -20,13 +20,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeskit.numerics import Array, Indices, quietly
-from bayeskit.sampling.modes.climbing import MOST_DENSE, Density
+from bayeskit.numerics.climbing import Density, curvature
 from bayeskit.sampling.preconditioner import Preconditioner
 from bayeskit.sampling.target import Target
 
 _LOG_SCALE_OFFSETS = np.arange(-12.0, 10, 3)  # at which the groups' precisions are measured
 _NUDGE = 1e-6  # the finite-difference step in a group's coordinate
-_BATCHES = 31  # in which the groups of a large model are nudged together
 _MOST_ELEMENTS = 25  # of an array of scales, unless it has one for each group
 _CONFOUNDED = 8.0  # a group's precision from the data with the others held, over with them free
 
@@ -141,18 +140,13 @@ def _fit_precision_curve(precisions: Array) -> _PrecisionCurve:
 def _precisions(density: Density, z: Array, groups: Indices) -> tuple[Array, Array]:
     """Return each group's conditional precision, given the other groups, and its marginal one.
 
-    Past `MOST_DENSE` groups, they are nudged in batches and taken not to interact.
+    In a large model the groups are taken not to interact, so the two are the same.
     """
-    dense = len(groups) <= MOST_DENSE
-    batches = np.arange(len(groups)) % (MOST_DENSE if dense else _BATCHES)
-    rows = np.tile(z, (2 + int(batches.max()), 1))
-    rows[batches, groups] += _NUDGE
-    slopes = density(rows)[1][:, groups]
-    curvature = (slopes[-1] - slopes[:-1]) / _NUDGE
-    held = curvature[batches, np.arange(len(groups))]
-    if not (dense and np.isfinite(curvature).all()):
+    bends = curvature(density, z, _NUDGE * np.isin(np.arange(len(z)), groups)) / _NUDGE**2
+    held = bends.diagonal() if bends.ndim == 2 else bends
+    if bends.ndim == 1 or not np.isfinite(bends).all():
         return held, held
-    values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
+    values, vectors = np.linalg.eigh(bends)
     return held, 1 / (vectors**2 @ (1 / np.abs(values)))
 
 

@@ -1,17 +1,28 @@
-"""Convergence diagnostics, and the limits within which draws can be trusted."""
+"""Check a sample's convergence, allowing for pooled runs and for symmetric modes."""
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bayeskit.formatting import Displayed, counted
-from bayeskit.numerics import Array, normal_scores, quietly
+from bayeskit.errors import InferenceError
+from bayeskit.exact import Exact
+from bayeskit.formatting import Displayed, counted, listed
+from bayeskit.model import Model
+from bayeskit.model.draws import values_of
+from bayeskit.model.lookup import element_names
+from bayeskit.numerics import REAL, Array, Interval, normal_scores, quietly
 from bayeskit.posterior.draws import effective_size
-from bayeskit.priors import Prior
+from bayeskit.posterior.ranges import Range
+from bayeskit.priors import Point, Prior
+from bayeskit.sampling.modes.boxes import LEAST_SHELF
+from bayeskit.sampling.modes.symmetry import Symmetry
+from bayeskit.sampling.runs import Sample
+from bayeskit.sampling.walls import wall_advice
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,6 +31,9 @@ MAX_R_HAT = 1.01
 MIN_ESS = 1000
 DIVERGENCE_ALLOWANCE = 1e-3
 MAX_DISAGREEMENT = 4.5  # Monte Carlo standard errors
+_LEAST_RUN_WEIGHT = 1e-3  # a run with a smaller share cannot move a summary
+_MOST_EXTRAPOLATED = 0.05  # of the draws
+_DRAWS_PER_SHELF = 3  # with none there, the Monte Carlo errors would ignore the shelf
 _LEVELS = np.array([0.025, 0.16, 0.5, 0.84, 0.975])
 
 
@@ -165,3 +179,143 @@ class Diagnostics(Displayed):
 
     def _blocks(self) -> list[str]:
         return [self.sentence, *self.notes]
+
+
+def diagnose(model: Model, exact: Exact | None, drawn: Sample) -> Diagnostics:
+    stats = drawn.stats
+    checked = Diagnostics(
+        mixing=_mixing(model, drawn),
+        draws=stats["diverging"].size,
+        divergences=int(stats["diverging"].sum()),
+        tree_depth=int(stats["tree_depth"].max()),
+        max_depth_hits=int(stats["reached_max_treedepth"].sum()),
+        runs=len(drawn.runs),
+        disagreement=largest_gap(exact, drawn),
+        notes=tuple(model.notes),
+        # One divergence may be the only sign of a funnel that no chain could enter.
+        allowance=0 if drawn.runs[0].region.target.may_funnel else DIVERGENCE_ALLOWANCE,
+    )
+    return _with_symmetry(checked, drawn)
+
+
+def largest_gap(exact: Exact | None, drawn: Sample) -> float | None:
+    """Return the largest gap between the draws and the exact posterior, in standard errors."""
+    pairs = exact.beside(drawn.points) if exact else ()
+    return max(itertools.starmap(disagreement, pairs), default=None)
+
+
+def bound_advice(model: Model, drawn: Sample) -> str:
+    """Return advice on a belief whose bound the draws run into, or "" if there is none."""
+    return wall_advice(
+        model, {**{name: point.x for name, point in drawn.points.items()}, **drawn.latent}
+    )
+
+
+def require_replaced_priors_known(model: Model, drawn: Sample) -> None:
+    """Refuse draws that lie where the density of a replaced prior is only an extrapolation."""
+    draws = {**{name: point.x for name, point in drawn.points.items()}, **drawn.latent}
+    for expression, _, correction, axis in model.factors:
+        if correction and axis and correction.known != REAL:
+            places = axis.at(values_of(model, axis.variables, draws))
+            if np.mean(~Range(*correction.known).contains(places)) > _MOST_EXTRAPOLATED:
+                raise InferenceError(
+                    f"The posterior of {expression} lies far in a tail of what the other priors "
+                    "say of it, too far for that to be taken out. Weaken those priors, or put "
+                    "this one on a parameter."
+                )
+
+
+def columns_of(model: Model, drawn: Sample) -> dict[str, Array]:
+    """Return the (chain, draw) array of each sampled element, by its name."""
+    arrays = {
+        name: _without_ties(point, model.support(name)) for name, point in drawn.points.items()
+    }
+    found: dict[str, Array] = {}
+    for name, values in (arrays | dict(drawn.latent)).items():
+        columns = np.moveaxis(values.reshape(*values.shape[:2], -1), -1, 0)
+        # A constraint can fix some elements, as on a correlation matrix's diagonal.
+        moving = np.ptp(columns, axis=(1, 2)) > 1e-13 * np.abs(columns).max(axis=(1, 2))
+        checked = moving if name in drawn.latent and moving.any() else np.ones_like(moving)
+        pairs = zip(element_names(model, name), columns, strict=True)
+        found |= itertools.compress(pairs, checked)
+    return found
+
+
+def _mixing(model: Model, drawn: Sample) -> dict[str, Mixing]:
+    mixing = {name: Mixing.of(chains) for name, chains in columns_of(model, drawn).items()}
+    if len(drawn.runs) == 1:
+        return mixing
+    within, ceiling = _r_hat_within_runs(drawn), np.nan_to_num(drawn.weight_ess)
+    tail = MIN_ESS * _fewest_on_a_shelf(drawn) / _DRAWS_PER_SHELF
+    return {
+        name: Mixing(
+            max(pooled.r_hat, within), min(pooled.ess_bulk, ceiling), min(pooled.ess_tail, tail)
+        )
+        for name, pooled in mixing.items()
+    }
+
+
+def _fewest_on_a_shelf(drawn: Sample) -> float:
+    """Return the number of pooled draws that the lightest shelf is expected to get."""
+    shelves = drawn.weights[[run.region.shelf for run in drawn.runs]]
+    return float(shelves[shelves > LEAST_SHELF].min(initial=np.inf) * drawn.stats["lp"].size)
+
+
+def _r_hat_within_runs(drawn: Sample) -> float:
+    """Return the runs' average R-hat, since pooling at random would hide chains that disagree.
+
+    R-hat squared is a ratio of variances, so each run adds to it by its share of the draws.
+    """
+    matters = drawn.weights > _LEAST_RUN_WEIGHT
+    worst = [
+        max(map(r_hat, np.moveaxis(run.draws, -1, 0)))
+        for run in itertools.compress(drawn.runs, matters)
+    ]
+    return float(np.sqrt(np.average(np.square(worst), weights=drawn.weights[matters])))
+
+
+def _without_ties(point: Point, support: Interval) -> Array:
+    """Return the draws, or their logs or logits if rounding onto a bound has tied them."""
+    if point.x.min() > support[0] and point.x.max() < support[1]:
+        return point.x
+    if support[1] == 1 and support[0] >= 0:
+        return point.log_odds
+    return point.log if support[0] == 0 else point.x
+
+
+def _with_symmetry(checked: Diagnostics, drawn: Sample) -> Diagnostics:
+    """Add a note on any symmetry, and require the draws to pass under a single labelling too.
+
+    The draws are given their labels at random, which would hide slow mixing.
+    """
+    run = drawn.runs[np.argmax(drawn.weights)]
+    if len(run.region.symmetry) == 1:
+        return checked
+    mixing = checked.mixing
+    if run.region.domain:
+        r_hats, bulks, _ = zip(*map(Mixing.of, np.moveaxis(run.coordinates, -1, 0)), strict=True)
+        r_hat, ess = max(r_hats), min(bulks) / drawn.weights.max()
+        mixing = {
+            name: Mixing(
+                max(relabelled.r_hat, r_hat), min(relabelled.ess_bulk, ess), relabelled.ess_tail
+            )
+            for name, relabelled in mixing.items()
+        }
+    return replace(
+        checked, mixing=mixing, notes=(*checked.notes, _symmetry_note(run.region.symmetry))
+    )
+
+
+def _symmetry_note(symmetry: Symmetry) -> str:
+    names = listed(symmetry.names)
+    covered = f"The draws cover all {len(symmetry):,} arrangements equally"
+    if symmetry.exchanges:
+        return (
+            f"The labels of {names} can be exchanged without changing the posterior. {covered}, "
+            "so a summary of one label averages over them all. To tell them apart, order them in "
+            "the model, as with transform=pm.distributions.transforms.ordered."
+        )
+    return (
+        f"Signs in {names} can be flipped without changing the posterior. {covered}. "
+        "To settle a sign, give it a positive prior."
+    )

@@ -12,10 +12,9 @@ from scipy.special import ndtr
 
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.numerics import POSITIVE, Array, Indices
+from bayeskit.numerics.climbing import Density, Mode, find_peak, finite
 from bayeskit.priors import Prior
-from bayeskit.sampling.modes.ceilings import capped, hidden_share, marginal_peak
-from bayeskit.sampling.modes.climbing import Density, Mode
-from bayeskit.sampling.modes.conditional import conditional_peak
+from bayeskit.sampling.modes.boxes import Part, marginal_peak, spike_share
 from bayeskit.sampling.modes.search import (
     MAX_MISSED_MASS,
     SCORES,
@@ -36,6 +35,8 @@ _MOST_STARTS = 4000
 _DATA_LEVELS = np.linspace(0, 1, 33)
 _FUNNEL_DEPTH = 12.0  # a scale whose log has fallen this far is sliding down a funnel
 _VAGUE_QUARTILE_RATIO = 1000.0  # a prior whose quartiles differ by this factor is vague
+_SOFTNESS = 0.5  # the sd of the penalty above a ceiling, in the log of a scale
+_POOLED_DIP = 10.0  # nats; enough to cross the flat stretch where groups are pooled
 _LATENT_SPREAD = 2.0  # widens the search along a coordinate whose prior has no quantiles
 
 
@@ -49,19 +50,6 @@ def find_target_modes(target: Target, peaks: Mapping[str, Array]) -> tuple[Targe
     # A centred hierarchy has no mode: its density grows without bound down the funnel.
     target = target.parameterised(centred=False)
     return target, _search(target)
-
-
-def finite(density: Density, floor: Array | None = None) -> Density:
-    """Return the density, made -inf below ``floor`` and where it or its gradient is not finite."""
-
-    def guarded(z: Array) -> tuple[Any, Array]:
-        height, slope = density(z)
-        usable = np.isfinite(height + np.vecdot(slope, slope))
-        if floor is not None:
-            usable &= (z >= floor).all(-1)
-        return np.where(usable, height, -np.inf)[()], slope
-
-    return guarded
 
 
 def _hinted_starts(target: Target, peaks: Mapping[str, Array]) -> Array:
@@ -84,9 +72,7 @@ def _search(target: Target) -> Modes:
     initial = np.nan_to_num(target.initial_point())
     density: Density = target.density()
     if len(scales := _vague_scales(target)):
-        initial = marginal_peak(finite(density), initial, scales)
-        _refuse_hidden_spikes(target, initial, scales)
-        density = capped(density, scales, initial[scales])
+        initial, density = _with_capped_scales(target, initial, scales)
     space = _search_space(target, initial)
     starts = np.array([space.quantiles[len(SCORES) // 2], initial])
     if target.group_level:
@@ -95,7 +81,7 @@ def _search(target: Target) -> Modes:
     try:
         found = find_modes(density, starts, space)
     except TooRugged as error:
-        name = next(name for name, columns in space.variables.items() if error.args[0] in columns)
+        name = target.name_at(error.args[0])
         raise InferenceError(
             f"The posterior has more modes along {name} than the search can tell apart. "
             f"Narrow the prior of {name} to the values that you think possible."
@@ -136,22 +122,39 @@ def _vague_scales(target: Target) -> Indices:
     return np.flatnonzero(chosen)
 
 
-def _refuse_hidden_spikes(target: Target, peak: Array, scales: Indices) -> None:
+def _with_capped_scales(target: Target, start: Array, scales: Indices) -> tuple[Array, Density]:
+    """Return where these group scales' marginal density peaks, and a density penalised above that.
+
+    Under a vague prior, a non-centred density goes on rising as the scale grows and the groups'
+    coordinates shrink. A climb would report a new mode wherever it stopped, far from the mass.
+    """
+    density = finite(target.density())
+    rough = Mode(start, density(start)[0], np.full(target.size, 2.0))
+    peak = marginal_peak(density, Part.unbounded(rough), scales, scales, _POOLED_DIP)
+    _refuse_hidden_spikes(target, peak, scales)
+
+    def capped(z: Array) -> tuple[Any, Array]:
+        height, slope = density(z)
+        excess = np.zeros(z.shape)
+        excess[..., scales] = np.maximum(z[..., scales] - peak.z[scales], 0) / _SOFTNESS
+        return height - np.vecdot(excess, excess) / 2, slope - excess / _SOFTNESS
+
+    return peak.z, capped
+
+
+def _refuse_hidden_spikes(target: Target, peak: Mode, scales: Indices) -> None:
     """Raise if a prior's spike at zero holds posterior mass too thinly spread for NUTS to find."""
-    density, positions = finite(target.density()), np.arange(target.size)
-    for name, columns in target.slices.items():
-        for axis in np.intersect1d(positions[columns], scales).tolist():
-            prior = target.unknowns[name]
-            spiked = prior.support[0] == 0 and 0 < (order := prior.order(0)) < 1
-            if (
-                spiked
-                and (share := hidden_share(density, peak, scales, axis, order)) > MAX_MISSED_MASS
-            ):
-                raise InferenceError(
-                    f"{name} ~ {prior} has so sharp a spike at zero that about {share:.1%} of the "
-                    "posterior stays there, against the data and out of the reach of NUTS. "
-                    f"Give {name} a prior without one, such as a HalfNormal or a HalfCauchy."
-                )
+    density = finite(target.density())
+    for column in scales:
+        prior = target.unknowns[name := target.name_at(column)]
+        if not (prior.support[0] == 0 and 0 < (order := prior.order(0)) < 1):
+            continue
+        if (share := spike_share(density, peak, column, scales, order)) > MAX_MISSED_MASS:
+            raise InferenceError(
+                f"{name} ~ {prior} has so sharp a spike at zero that about {share:.1%} of the "
+                "posterior stays there, against the data and out of the reach of NUTS. "
+                f"Give {name} a prior without one, such as a HalfNormal or a HalfCauchy."
+            )
 
 
 def _search_space(target: Target, start: Array) -> Space:
@@ -180,8 +183,8 @@ def _latent_spread(target: Target, start: Array) -> tuple[Array, Array]:
         proper = name not in model.joint_priors or model.joint_priors[name].proper
         if proper and target.graph.coordinates.is_unscaled(name):
             density, columns = finite(target.prior_density(name)), target.slices[name]
-            first = Mode(start, density(start)[0], np.ones(target.size))
-            peak = conditional_peak(density, first, np.arange(target.size)[columns])
+            others = np.delete(np.arange(target.size), columns)
+            peak = find_peak(density, start, np.ones(target.size), others)
             centre[columns], sds[columns] = peak.z[columns], peak.widths[columns]
     return centre, sds
 

@@ -7,10 +7,10 @@ import math
 import numpy as np
 
 from bayeskit.numerics import Array
+from bayeskit.numerics.climbing import MOST_DENSE, Mode, ascend, find_peak, finite, is_peak
 from bayeskit.sampling.centring import PartialCentring
-from bayeskit.sampling.find_modes import finite, funnel_floor
+from bayeskit.sampling.find_modes import funnel_floor
 from bayeskit.sampling.modes.boxes import Part
-from bayeskit.sampling.modes.climbing import MOST_DENSE, Mode, ascend, is_peak, settle
 from bayeskit.sampling.preconditioner import Preconditioner, box_cox, uncentred
 from bayeskit.sampling.table_layout import AXES, FAR, LEFT, RIGHT
 from bayeskit.sampling.target import Target
@@ -53,7 +53,7 @@ def _partly_centred_mode(target: Target, part: Part, centring: PartialCentring) 
     if all(partly_centred) and not (target.may_funnel or part.shelf):
         floor = funnel_floor(target, z[None])
         density = finite(target.density(centring.preconditioner), floor)
-        peak = settle(density, ascend(density, z, sds))
+        peak = find_peak(density, ascend(density, z, sds).z, sds)
         if is_peak(density, peak, floor) and part.holds(peak.z):
             return peak if _is_worth_rotating(peak) else peak._replace(axes=peak.widths)
     return Mode(z, mode.height, sds)

@@ -18,11 +18,12 @@ from bayeskit.errors import InferenceError
 from bayeskit.model import Model
 from bayeskit.numerics import Array, Indices, quietly, shares
 from bayeskit.numerics.blas import one_blas_thread
+from bayeskit.numerics.climbing import Density, Mode, find_peak, finite, is_peak
 from bayeskit.sampling import nuts
-from bayeskit.sampling.find_modes import SYMMETRY_ADVICE, find_target_modes, finite
+from bayeskit.sampling.find_modes import SYMMETRY_ADVICE, find_target_modes
 from bayeskit.sampling.fit_preconditioner import fit_preconditioner
 from bayeskit.sampling.modes.boxes import Part, partition, scale_like_columns, split_off_shelves
-from bayeskit.sampling.modes.climbing import Density, Mode, is_peak, leads_to, settle
+from bayeskit.sampling.modes.lines import leads_to
 from bayeskit.sampling.modes.search import MAX_MISSED_MASS, Modes
 from bayeskit.sampling.modes.symmetry import FundamentalDomain, Symmetry
 from bayeskit.sampling.preconditioner import Preconditioner
@@ -106,9 +107,9 @@ class Component:
         if len(self.symmetry) > 1 and self.single_run:  # a profile would only meet the images
             columns = columns[np.ptp(self.symmetry.images(self.modes[0].z), axis=0)[columns] == 0]
         boxes = partition(density, self.modes)
-        weights = self.share * shares([mode.log_mass for mode, _ in boxes])
-        for (mode, box), weight in zip(boxes, weights, strict=True):
-            found += split_off_shelves(density, Part(mode, box), weight, columns, held)
+        weights = self.share * shares([part.mode.log_mass for part in boxes])
+        for part, weight in zip(boxes, weights, strict=True):
+            found += split_off_shelves(density, part, weight, columns, held)
             if len(found) > MAX_MODES:
                 raise InferenceError(
                     "The likelihood levels off along too many unknowns, whose wide priors then "
@@ -142,7 +143,7 @@ class Component:
         if component is self:
             parts = self.parts
         else:
-            parts = [Part(*boxed) for boxed in partition(finite(target.density()), component.modes)]
+            parts = partition(finite(target.density()), component.modes)
         return [
             Region(target, fit_preconditioner(target, part), symmetry, shelf=part.shelf)
             for part in parts
@@ -173,7 +174,7 @@ class Component:
 
         def polished(mode: Mode) -> Mode:
             """Return the mode's peak in the new coordinates, or the mode itself if it has none."""
-            peak = settle(density, mode)
+            peak = find_peak(density, mode.z, mode.axes)
             moved = np.linalg.norm((peak.z - mode.z) / mode.widths)
             gaps = [np.linalg.norm((o.z - mode.z) / mode.widths) for o in carried if o is not mode]
             is_same_mode = 3 * moved < min(gaps, default=np.inf)

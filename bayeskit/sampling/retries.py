@@ -12,8 +12,7 @@ from bayeskit.exact import Exact
 from bayeskit.model import Model
 from bayeskit.sampling import nuts
 from bayeskit.sampling.centring import LevelAssessment, assess_levels
-from bayeskit.sampling.checking import bound_advice, diagnose
-from bayeskit.sampling.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics
+from bayeskit.sampling.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics, bound_advice, diagnose
 from bayeskit.sampling.regions import Component, Region, components
 from bayeskit.sampling.runs import MAX_NUMBERS, Sample, joined, sample_regions
 from bayeskit.sampling.target import Target

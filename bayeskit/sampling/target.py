@@ -14,6 +14,7 @@ from bayeskit.blueprint import Blueprint
 from bayeskit.errors import InputError
 from bayeskit.model import Model
 from bayeskit.model.blueprint import blueprint_of
+from bayeskit.model.draws import Draws, free_values
 from bayeskit.model.likelihood import Points, Slots
 from bayeskit.numerics import Array, Floats, Indices, quietly
 from bayeskit.numerics.point import constrain, unconstrain
@@ -24,7 +25,7 @@ from bayeskit.sampling.walls import bounded_priors
 from bayeskit.variable import Data, element_labels
 
 if TYPE_CHECKING:
-    from bayeskit.graph import ModelGraph
+    from bayeskit.graph import ModelGraph, PyMCModel, Tensor
     from bayeskit.sampling.compiled import CompiledDensity
 
 _DEPTH = 3  # passes, since a non-centred coordinate depends on the variables above it
@@ -95,6 +96,10 @@ class Target:
         """Where each of the PyMC model's free variables lies in ``z``."""
         return self.graph.coordinates.slices
 
+    def name_at(self, column: int) -> str:
+        """Return the name of the free variable that has this column in ``z``."""
+        return next(name for name, columns in self.slices.items() if column < columns.stop)
+
     @cached_property
     def centred(self) -> bool:
         return self.switched != self.graph.coordinates.prefer_centred
@@ -162,7 +167,7 @@ class Target:
 
     def density_without_prior(self, column: int) -> CompiledDensity:
         """Return the density in ``z``, less the top-level prior on one column, if it has one."""
-        name = next(name for name, columns in self.slices.items() if column < columns.stop)
+        name = self.name_at(column)
         return self._some_terms(lambda prior_of: prior_of != name)
 
     def prior_density(self, name: str) -> CompiledDensity:
@@ -270,3 +275,43 @@ class Target:
             if given.all():
                 break
         return z
+
+
+def whole_target(model: Model) -> Target:
+    """Return one target for the whole model, with its mixture priors not split into components.
+
+    It is centred, so that each unknown has its own coordinate, unless the model is hierarchical.
+    """
+    target = Target(model, model.scalar_priors, 0.0, {})
+    # A centred hierarchy has no mode: its density grows without bound down the funnel.
+    return target.parameterised(centred=not target.group_level)
+
+
+def coordinates_of(target: Target, draws: Draws) -> Array:
+    """Return the draws in the target's coordinates, shaped (chain, draw, coordinate)."""
+    from bayeskit.graph.tensors import Batched, graph_work
+
+    graph = target.graph
+    with graph_work():
+        if "unconstrain" not in graph.cache:
+            inputs, transformed = forward_transforms(graph.model)
+            graph.cache["unconstrain"] = Batched(inputs, list(transformed.values()), target.numbers)
+    values = free_values(target.model, graph, draws)
+    parts = graph.cache["unconstrain"]([values[name] for name in graph.free_names], target.numbers)
+    z = target.from_centred(np.hstack([part.reshape(len(part), -1) for part in parts]))
+    return z.reshape(*next(iter(draws.values())).shape[:2], -1)
+
+
+def forward_transforms(pm_model: PyMCModel) -> tuple[list[Tensor], Mapping[Tensor, Tensor]]:
+    """Return an input for each free variable, and each value variable in terms of those inputs."""
+    from bayeskit.graph.tensors import substituted
+
+    inputs = {rv: rv.type() for rv in pm_model.free_RVs}
+    graphs = [
+        transform.forward(constrained, *rv.owner.inputs)
+        if (transform := pm_model.rvs_to_transforms[rv])
+        else constrained
+        for rv, constrained in inputs.items()
+    ]
+    values = [pm_model.rvs_to_values[rv] for rv in inputs]
+    return list(inputs.values()), dict(zip(values, substituted(graphs, inputs), strict=True))

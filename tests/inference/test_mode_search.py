@@ -7,9 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 
+from bayeskit.numerics.climbing import curvature, find_peak, profile
 from bayeskit.sampling.modes.boxes import partition
-from bayeskit.sampling.modes.climbing import Mode
-from bayeskit.sampling.modes.conditional import conditional_peak
 from bayeskit.sampling.modes.search import SCORES, Space, find_modes
 
 
@@ -65,8 +64,8 @@ def test_modes_that_differ_in_every_coordinate_get_their_masses_and_a_box_each()
     assert_allclose(softmax([mode.log_mass for mode in found.modes]), weights, rtol=0.02)
     boxes = partition(density, found.modes)
     for z in rng.normal(0, 8, (200, 5)):
-        assert sum(((low < z) & (z < high)).all() for _, (low, high) in boxes) == 1
-    assert all(((low < mode.z) & (mode.z < high)).all() for mode, (low, high) in boxes)
+        assert sum(((low < z) & (z < high)).all() for _, (low, high), _ in boxes) == 1
+    assert all(((low < mode.z) & (mode.z < high)).all() for mode, (low, high), _ in boxes)
 
 
 def test_a_level_ridge_is_one_mode():
@@ -104,14 +103,48 @@ def test_a_mode_far_beyond_the_prior_is_found(far):
     assert search(density, 1, spread=1).modes[0].z[0] == pytest.approx(far, rel=0.02)
 
 
-@pytest.mark.parametrize("axes", [np.ones(3), np.eye(3)], ids=["ascent", "Newton"])
+@pytest.mark.parametrize("axes", [np.ones(3), np.eye(3)], ids=["sds", "matrix"])
 @pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
 def test_a_conditional_peak_is_found_from_axes_of_any_length(axes, scale):
     covariance = scale**2 * np.array([[1, 0.8, 0.5], [0.8, 1, 0.7], [0.5, 0.7, 1]])
     precision = np.linalg.inv(covariance)
     density = at_rows(lambda z: (-z @ precision @ z / 2, -precision @ z))
     z = scale * np.array([30.0, -5, 0])
-    peak = conditional_peak(density, Mode(z, density(z)[0], axes), np.array([1, 2]))
+    peak = find_peak(density, z, axes, held=np.array([0]))
     assert_allclose(peak.z / scale, [30, 24, 15], atol=0.1)
     volume = -np.linalg.slogdet(precision[1:, 1:])[1] / 2
     assert peak.log_mass == pytest.approx(-(30**2) / 2 + volume, abs=0.02)
+
+
+@pytest.mark.parametrize("size", [3, 400])
+def test_the_widths_of_a_skewed_peak_are_found_in_a_small_model_and_a_large_one(size):
+    """Each coordinate is the log of a Gamma variable, in its own unit."""
+    shapes, units = np.linspace(5, 50, size), np.geomspace(1e-3, 1e3, size)
+
+    def density(z):
+        x = z / units
+        return (shapes * x - np.exp(x)).sum(-1), (shapes - np.exp(x)) / units
+
+    peak = find_peak(density, np.zeros(size), np.ones(size))
+    assert_allclose(peak.z / units, np.log(shapes), atol=0.05)
+    assert_allclose(peak.widths / units, shapes**-0.5, rtol=0.05)
+
+
+def test_curvature_is_measured_from_one_side_beside_a_bound():
+    precision = np.array([[2.0, 1], [1, 3]])
+    density = at_rows(lambda z: (-z @ precision @ z / 2 if z[0] >= 0 else -np.inf, -precision @ z))
+    assert_allclose(curvature(density, np.zeros(2), np.full(2, 0.1)), precision / 100)
+
+
+def test_a_profile_traces_the_marginal_density_of_a_funnel():
+    """A standard normal, and given it, a normal whose mean and log sd are both that value."""
+
+    def density(z):
+        score = (z[1] - z[0]) * np.exp(-z[0])
+        pull = score * np.exp(-z[0])
+        return -z[0] - (z[0] ** 2 + score**2) / 2, np.array([score**2 + pull - z[0] - 1, -pull])
+
+    offsets, held = np.array([-1.0, -2, -4, -8]), np.array([0])
+    top = find_peak(at_rows(density), np.array([0.0, 1]), np.ones(2), held)
+    logs = [stop.log_mass for stop in profile(at_rows(density), top, 0, offsets)]
+    assert_allclose(logs, -(offsets**2) / 2, atol=0.01)

@@ -9,7 +9,7 @@ from inference.oracles import assert_evidence, assert_mean, sampled
 from scipy import stats
 
 import bayeskit as bk
-from bayeskit.sampling.checking import diagnose
+from bayeskit.sampling.diagnostics import diagnose
 from calibration import lost_modes, multimodal
 
 

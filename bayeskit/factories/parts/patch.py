@@ -10,6 +10,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from bayeskit.numerics import Array, quietly
+from bayeskit.numerics.climbing import ascend
 
 NO_PATCH = np.zeros(4)  # an empty box
 
@@ -26,15 +27,13 @@ def patch(function: _Function, start: Array, step: float) -> Array:
 
     The search for the peak begins at ``start``, and ``step`` is a rough standard error.
     """
-    from scipy.optimize import minimize
 
-    def depth(scaled: Array) -> tuple[float, Array]:
-        value, *slopes = function(*(step * scaled))
-        return -value, -step * np.array(slopes)
+    def density(z: Array) -> tuple[float, Array]:  # the likelihood is even in tau
+        value, in_mu, in_tau = function(z[0], max(abs(z[1]), step / 1000))
+        return value, np.array([in_mu, np.sign(z[1]) * in_tau])
 
-    limits = [(None, None), (1e-3, None)]
-    found = minimize(depth, start / step, jac=True, bounds=limits, options={"maxfun": 60})
-    peak, floor = step * found.x, -found.fun - _DROP
+    (mu, tau), height, _ = ascend(density, start, np.full(2, step), iterations=30)
+    peak, floor = np.array([mu, abs(tau)]), height - _DROP
 
     def reach(direction: Array) -> float:
         for distance in step * 1.4 ** np.arange(3, 16):

@@ -18,8 +18,12 @@ from bayeskit.numerics import Array, Indices, Mask, quietly
 from bayeskit.robustness.reweight.change import Change, Drawn
 from bayeskit.robustness.reweight.pool import MAX_PARETO_K, Pool, Weights
 from bayeskit.robustness.reweight.unseen import covers
-from bayeskit.sampling.checking import columns_of, require_replaced_priors_known
-from bayeskit.sampling.diagnostics import Diagnostics, Mixing
+from bayeskit.sampling.diagnostics import (
+    Diagnostics,
+    Mixing,
+    columns_of,
+    require_replaced_priors_known,
+)
 from bayeskit.sampling.evidence import Evidence
 from bayeskit.sampling.runs import PRIOR, Sample, stream
 

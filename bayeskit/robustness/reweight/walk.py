@@ -8,12 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeskit.numerics import Array, Indices, quietly
+from bayeskit.numerics import Array, quietly
+from bayeskit.numerics.climbing import (
+    MOST_DENSE,
+    Density,
+    Mode,
+    ascend,
+    find_peak,
+    finite,
+    is_at_floor,
+)
 from bayeskit.sampling.centring import PartialCentring
-from bayeskit.sampling.find_modes import at_the_data, finite, funnel_floor
+from bayeskit.sampling.find_modes import at_the_data, funnel_floor
 from bayeskit.sampling.modes import lines
-from bayeskit.sampling.modes.climbing import MOST_DENSE, Density, Mode, ascend, is_at_floor, settle
-from bayeskit.sampling.modes.conditional import conditional_peak
 from bayeskit.sampling.target import Target
 
 _LEVELS = np.array([0, 0.02, 0.5, 0.98, 1])
@@ -59,7 +66,8 @@ class UnconstrainedDraws:
         z, floor = self.finite_rows[0], funnel_floor(self.target, self.finite_rows)
         density = finite(self.target.density(self.centring.preconditioner), floor)
         factors = self.centring.factors(z)
-        end = settle(density, ascend(density, z * factors, self.sds * factors))
+        end = ascend(density, z * factors, self.sds * factors)
+        end = find_peak(density, end.z, end.axes)
         return not is_at_floor(end.z, floor)
 
     @cached_property
@@ -85,17 +93,12 @@ class Walk:
         """The target's density, less the prior on the walked coordinate."""
         return finite(self.draws.target.density_without_prior(self.column))
 
-    @cached_property
-    def _others(self) -> Indices:
-        return np.delete(np.arange(self.draws.target.size), self.column)
-
     def stop(self, place: float, starts: list[Array], axes: Array) -> Stop:
         """Return the stop at this place, by climbing from the highest of ``starts``."""
         rows = np.array(starts)
         rows[:, self.column] = place
         heights = self._density(rows)[0]
-        start = Mode(rows[heights.argmax()], heights.max(), axes)
-        peak = conditional_peak(self._density, start, self._others)
+        peak = find_peak(self._density, rows[heights.argmax()], axes, np.array([self.column]))
         return Stop(place, peak, peak.log_mass)
 
     def coordinates(self, stops: tuple[Stop, ...]) -> Array:

@@ -10,6 +10,8 @@ To find one, each coordinate is stepped outwards while the others are optimised,
 marginal density p by Laplace's method. The tail's length at x is the Mills ratio, P(X > x) / p(x).
 That never grows outwards under a log-concave density, and it grows in proportion to x under a power
 law. Where a shelf begins, it leaps.
+
+A prior's spike at zero makes a shelf too long to sample, so `spike_share` only weighs it.
 """
 
 from __future__ import annotations
@@ -17,11 +19,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import exprel
+from scipy.special import expit, exprel
 
 from bayeskit.numerics import Array, Indices, log_sum_exp
-from bayeskit.sampling.modes.climbing import MOST_DENSE, Density, Mode, is_jagged, valley
-from bayeskit.sampling.modes.conditional import conditional_peak
+from bayeskit.numerics.climbing import Density, Mode, curvature, find_peak, is_jagged, profile
+from bayeskit.sampling.modes.lines import valley
 from bayeskit.sampling.modes.search import MAX_MISSED_MASS
 
 _MARGIN = 3.0  # sds between a mode and a cut, where the gap allows it
@@ -30,24 +32,39 @@ LEAST_SHELF = 5e-5  # share of the mass; a lighter shelf gets too few draws even
 _COARSE_DISTANCES: Array = 8 * 4.0 ** np.arange(12)  # sds from the peak
 _FINE_DISTANCES = np.power(1.5, np.arange(45), dtype=float)  # sds from the peak
 _MAX_DROP = 20.0  # nats below the peak, where a profile ends
-_MOST_STEPS = 40  # that a scale takes up its marginal density
+_MOST_STRIDES, _MOST_HALVINGS = 40, 20  # in the search for a scale's marginal peak
 _NUDGE = 1e-6  # the finite-difference step in a group's coordinate
 _MIN_LENGTH_RATIO = 3.0  # the tail's length where a shelf begins, over that at the peak
 _MIN_EXCESS_LENGTH = 0.5  # that length over the distance from the peak, less a power law's ratio
 _MIN_VARIANCE_SHARE = 0.05  # the share of the variance that makes a light shelf matter
+_FAR_BELOW = 12.0  # how far below the peak a spike is sought, in the log of a scale
+_MIN_BARRIER = 3.0  # nats; NUTS often gets past a smaller drop
 
 
-def partition(
-    density: Density, modes: list[Mode], box: Array | None = None
-) -> list[tuple[Mode, Array]]:
-    """Return each mode with its box: a row of lower bounds and a row of upper bounds.
+class Part(NamedTuple):
+    """A part of the space that one run explores."""
+
+    mode: Mode  # on a shelf, a typical point with the shelf's spread
+    box: Array  # a row of lower bounds, and one of upper
+    shelf: bool = False
+
+    @staticmethod
+    def unbounded(mode: Mode) -> Part:
+        return Part(mode, np.outer([-np.inf, np.inf], np.ones(len(mode.z))))
+
+    def holds(self, z: Array) -> bool:
+        return bool(((self.box[0] < z) & (z < self.box[1])).all())
+
+
+def partition(density: Density, modes: list[Mode], box: Array | None = None) -> list[Part]:
+    """Return a part for each mode, which together fill the ``box``, or else the whole space.
 
     The space is cut recursively, each time across one coordinate at a valley between two modes.
     """
     if box is None:
-        box = np.outer([-np.inf, np.inf], np.ones(len(modes[0].z)))
+        box = Part.unbounded(modes[0]).box
     if len(modes) == 1:
-        return [(modes[0], box)]
+        return [Part(modes[0], box)]
     axis, below, above = _clearest_gap(modes)
     ends = np.array([below.z[axis], above.z[axis]])
     widths = np.array([below.widths[axis], above.widths[axis]])
@@ -73,17 +90,6 @@ def _clearest_gap(modes: list[Mode]) -> tuple[int, Mode, Mode]:
     return int(axis), modes[order[gap, axis]], modes[order[gap + 1, axis]]
 
 
-class Part(NamedTuple):
-    """A part of the space that one run explores."""
-
-    mode: Mode  # on a shelf, a typical point with the shelf's spread
-    box: Array  # a row of lower bounds, and one of upper
-    shelf: bool = False
-
-    def holds(self, z: Array) -> bool:
-        return bool(((self.box[0] < z) & (z < self.box[1])).all())
-
-
 def split_off_shelves(
     density: Density, part: Part, share: float, columns: Indices, held: Indices
 ) -> list[Part]:
@@ -94,12 +100,11 @@ def split_off_shelves(
     """
     if share < LEAST_SHELF or not len(columns):
         return [part]
-    peak, shelves = _marginal_peak(density, part, columns, held), []
+    peak, shelves = marginal_peak(density, part, np.intersect1d(columns, held), held), []
     for number, column in enumerate(columns):
         if column not in held and _falls_like_a_normal(density, peak, column, held):
             continue
-        profiler = _Profiler(density, part, peak, column, held)
-        for sign, cut, middle, mass in profiler.shelves(share):
+        for sign, cut, middle, mass in _shelves(density, part, share, peak, column, held):
             inner, outer = part.box.copy(), part.box.copy()
             inner[int(sign > 0), column] = outer[int(sign < 0), column] = cut
             part, shelf = part._replace(box=inner), Part(middle, outer, shelf=True)
@@ -111,47 +116,65 @@ def split_off_shelves(
 
 def scale_like_columns(density: Density, mode: Mode, columns: Indices, groups: Indices) -> Indices:
     """Return the columns that change the groups' precision, as the log of a group scale does."""
-    rows = np.tile(mode.z, (len(columns) + 1, 1))
-    rows[np.arange(len(columns)), columns] -= mode.widths[columns]
-    nudged = rows.copy()
-    nudged[:, groups] += _NUDGE
-    precisions = np.abs(density(rows)[1] - density(nudged)[1])[:, groups]
-    log_volumes = -np.log(precisions).sum(1) / 2
-    return columns[np.abs(log_volumes[:-1] - log_volumes[-1]) > 1]
+    steps = _NUDGE * np.isin(np.arange(len(mode.z)), groups)
+
+    def log_volume(z: Array) -> float:
+        bends = curvature(density, z, steps)
+        return -np.log(np.abs(bends.diagonal() if bends.ndim == 2 else bends)).sum() / 2
+
+    lowered = np.tile(mode.z, (len(columns), 1))
+    lowered[np.arange(len(columns)), columns] -= mode.widths[columns]
+    return columns[np.abs(np.array([*map(log_volume, lowered)]) - log_volume(mode.z)) > 1]
 
 
-def _marginal_peak(density: Density, part: Part, columns: Indices, held: Indices) -> Mode:
-    """Return the peak after moving each held column to the top of its marginal density.
+def marginal_peak(
+    density: Density, part: Part, scales: Indices, held: Indices, dip: float = 0.0
+) -> Mode:
+    """Return the peak once each of the ``scales`` is at the top of its marginal density.
 
-    The sd of that marginal density becomes the column's axis.
+    They are among the ``held`` coordinates, which the others are optimised for. A scale is followed
+    until its log density has fallen by ``dip``, and its last stride becomes its axis.
     """
-    peak = part.mode
     if not len(held):
-        return peak
-    free, sds = np.delete(np.arange(len(peak.z)), held), peak.widths.copy()
-    peak = _peak_over_free(density, peak, free, dense=len(sds) <= MOST_DENSE)
-    for column in np.intersect1d(columns, held):
-        step = sds[column] / 2 * (np.arange(len(sds)) == column)
-        for _ in range(_MOST_STEPS):
-            starts = (Mode(z, density(z)[0], peak.axes) for z in (peak.z - step, peak.z + step))
-            beside = [conditional_peak(density, start, free) for start in starts]
-            gains = [end.log_mass - peak.log_mass if part.holds(end.z) else 0 for end in beside]
-            if max(gains) > 0:
-                peak = beside[np.argmax(gains)]
-            elif sum(gains) < -2:  # a step of one sd loses half a nat on each side
-                step /= 2
-            else:
+        return part.mode
+    peak, sds = find_peak(density, part.mode.z, part.mode.axes, held), part.mode.widths.copy()
+
+    def stops(column: int, stride: float) -> list[Mode]:
+        found, best = [], peak.log_mass
+        for stop in profile(density, peak, column, stride * np.arange(1, _MOST_STRIDES + 1), held):
+            if not (part.holds(stop.z) and np.isfinite(stop.log_mass)):
                 break
-        sds[column] = step[column]
+            found.append(stop)
+            if stop.log_mass <= best - dip:
+                break
+            best = max(best, stop.log_mass)
+        return found
+
+    for column in scales:
+        for _ in range(_MOST_HALVINGS):
+            sds[column] /= 2
+            line = [*stops(column, -sds[column])[::-1], peak, *stops(column, sds[column])]
+            logs = np.array([stop.log_mass for stop in line])
+            peak = line[top := int(logs.argmax())]
+            # A stride of one sd loses half a nat on each side.
+            if not (logs[top] - logs[max(top - 1, 0) : top + 2]).sum() > 2:
+                break
     axes = peak.axes.copy()
     axes[(held,) * axes.ndim] = sds[held]
     return peak._replace(axes=axes)
 
 
-def _peak_over_free(density: Density, start: Mode, free: Indices, dense: bool) -> Mode:
-    sds = np.ones(len(start.z))
-    sds[free] = start.widths[free]
-    return conditional_peak(density, start._replace(axes=np.diag(sds) if dense else sds), free)
+def spike_share(density: Density, peak: Mode, column: int, held: Indices, order: float) -> float:
+    """Estimate the share of the mass at scales far below the peak, where NUTS would seldom stray.
+
+    There the groups are pooled and the data no longer see the scale. So the density of its log
+    follows the prior's, which is proportional to scale ** order.
+    """
+    top = find_peak(density, peak.z, peak.axes, held)
+    [low] = profile(density, top, column, [-_FAR_BELOW], held)
+    drop = top.log_mass - low.log_mass
+    step_down = drop - order * _FAR_BELOW  # what the data alone take off
+    return float(expit(-drop - np.log(order))) if step_down > _MIN_BARRIER else 0.0
 
 
 def _ridge(peak: Mode, column: int) -> Array:
@@ -191,6 +214,11 @@ class _HalfProfile(NamedTuple):
         tops = np.exp(np.maximum(self.logs[:-1], self.logs[1:]))
         return tops * np.diff(self.distances) * exprel(-np.abs(np.diff(self.logs)))
 
+    def may_hide_a_shelf(self, share: float) -> bool:
+        """Return whether an upper bound on the mass past the first stop allows for a shelf."""
+        most = np.exp(self.logs[1:]) * 2 * self.distances[1:]
+        return len(most) == 0 or bool(share * most.sum() > LEAST_SHELF)
+
     def shelf_start(self) -> int | None:
         """Return the index of the stop at which a shelf begins, or None if there is no shelf."""
         if len(self.logs) < 4:
@@ -203,67 +231,47 @@ class _HalfProfile(NamedTuple):
         )
         return int(candidates[excess[candidates].argmax()]) if len(candidates) else None
 
+    def shelf_mode(self, start: int, column: int) -> Mode:
+        """Return a shelf's median stop, with an axis that reaches back to where it begins."""
+        masses = self.masses[start:]
+        median = start + max(int(np.searchsorted(masses.cumsum(), masses.sum() / 2)), 1)
+        before, middle = self.stops[median - 1 : median + 1]
+        along, axes = middle.z - before.z, middle.axes.copy()
+        along *= (middle.z[column] - self.stops[start].z[column]) / along[column]
+        axes[column] = along if axes.ndim == 2 else abs(along[column])
+        return middle._replace(axes=axes)
 
-class _Profiler:
-    """Traces the marginal density of one coordinate, as far as the part's box allows."""
 
-    def __init__(self, density: Density, part: Part, peak: Mode, column: int, held: Indices):
-        self.density, self.part, self.column = density, part, column
-        self.step = _ridge(peak, column)
-        self.free = np.delete(np.arange(len(peak.z)), np.append(held, column))
-        self.peak = _peak_over_free(density, peak, self.free, dense=peak.axes.ndim == 2)
+def _shelves(
+    density: Density, part: Part, share: float, peak: Mode, column: int, held: Indices
+) -> list[tuple[int, float, Mode, float]]:
+    """Return the side, cut, typical point and share of the mass of each shelf along a column."""
+    ridge = _ridge(peak, column)
+    top, sd = find_peak(density, peak.z, peak.axes, np.append(held, column)), ridge[column]
 
-    def shelves(self, share: float) -> list[tuple[int, float, Mode, float]]:
-        """Return the side, cut, typical point and share of the mass of each shelf that matters."""
-        scouted = (self._half_profile(sign, _COARSE_DISTANCES) for sign in (-1, 1))
-        if not any(self._may_hide_a_shelf(side, share) for side in scouted):
-            return []
-        sides, found = {sign: self._half_profile(sign, _FINE_DISTANCES) for sign in (-1, 1)}, []
-        total = sum(side.masses.sum() for side in sides.values())
-        for sign, side in sides.items():
-            if (start := side.shelf_start()) is None:
-                continue
-            masses, distances = side.masses[start:], side.distances[start:]
-            mass = float(share * masses.sum() / total)
-            variance = share * masses @ (distances[:-1] * distances[1:]) / total
-            if mass > MAX_MISSED_MASS or (mass > LEAST_SHELF and variance > _MIN_VARIANCE_SHARE):
-                median = start + int(np.searchsorted(masses.cumsum(), masses.sum() / 2))
-                cut = side.stops[start].z[self.column]
-                found.append((sign, cut, self._shelf_mode(side, max(median, start + 1), cut), mass))
-        return found
-
-    @staticmethod
-    def _may_hide_a_shelf(side: _HalfProfile, share: float) -> bool:
-        """Return whether an upper bound on the mass past the first stop allows for a shelf."""
-        most = np.exp(side.logs[1:]) * 2 * side.distances[1:]
-        return len(most) == 0 or bool(share * most.sum() > LEAST_SHELF)
-
-    def _half_profile(self, sign: int, strides: Array) -> _HalfProfile:
-        stops, distances, drift = [self.peak], [0.0], sign * self.step
-        for distance in strides:
-            last, stride = stops[-1], distance - distances[-1]
-            # The others keep drifting, as on a ridge, or have come to rest, as on a shelf.
-            starts = np.array([last.z + stride * drift, last.z])
-            starts[1, self.column] = starts[0, self.column]
-            heights = self.density(starts)[0]
-            start = Mode(starts[heights.argmax()], heights.max(), last.axes)
-            stop = conditional_peak(self.density, start, self.free)
-            if not (self.part.holds(stop.z) and np.isfinite(stop.log_mass)):
-                break
-            if is_jagged(self.density, stop.z):
+    def half_profile(sign: int, distances: Array) -> _HalfProfile:
+        stops = [top]
+        for stop in profile(density, top, column, sign * sd * distances, held, ridge / sd):
+            if not (part.holds(stop.z) and np.isfinite(stop.log_mass)) or is_jagged(
+                density, stop.z
+            ):
                 break
             stops.append(stop)
-            distances.append(distance)
-            drift = (stop.z - last.z) / stride
-            if stop.log_mass < self.peak.log_mass - _MAX_DROP:
+            if stop.log_mass < top.log_mass - _MAX_DROP:
                 break
-        logs = np.array([stop.log_mass for stop in stops]) - self.peak.log_mass
-        return _HalfProfile(np.array(distances), logs, stops)
+        logs = np.array([stop.log_mass for stop in stops]) - top.log_mass
+        return _HalfProfile(np.r_[0, distances][: len(stops)], logs, stops)
 
-    def _shelf_mode(self, side: _HalfProfile, index: int, cut: float) -> Mode:
-        """Return a stop on a shelf, with an axis that reaches back to where the shelf begins."""
-        before, middle = side.stops[index - 1 : index + 1]
-        along, axes = middle.z - before.z, middle.axes.copy()
-        along *= (middle.z[self.column] - cut) / along[self.column]
-        axes[self.column] = along if axes.ndim == 2 else abs(along[self.column])
-        return middle._replace(axes=axes)
+    if not any(half_profile(sign, _COARSE_DISTANCES).may_hide_a_shelf(share) for sign in (-1, 1)):
+        return []
+    sides, found = {sign: half_profile(sign, _FINE_DISTANCES) for sign in (-1, 1)}, []
+    total = sum(side.masses.sum() for side in sides.values())
+    for sign, side in sides.items():
+        if (start := side.shelf_start()) is None:
+            continue
+        masses, distances = side.masses[start:], side.distances[start:]
+        mass = float(share * masses.sum() / total)
+        variance = share * masses @ (distances[:-1] * distances[1:]) / total
+        if mass > MAX_MISSED_MASS or (mass > LEAST_SHELF and variance > _MIN_VARIANCE_SHARE):
+            found.append((sign, side.stops[start].z[column], side.shelf_mode(start, column), mass))
+    return found

@@ -1,14 +1,17 @@
-"""Scan the log density along one coordinate, as finely as its ripples require."""
+"""Read the log density along lines, for the valleys between two peaks and for further peaks."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from bayeskit.numerics import Array, Indices
-from bayeskit.sampling.modes.climbing import Density, Mode
+from bayeskit.numerics.climbing import Density, Mode, ascend
 
+_MIN_VALLEY_DEPTH = 0.7  # nats; a shallower dip does not hold NUTS back
+_LINE_FRACTIONS = np.union1d(expit(np.linspace(-24, 24, 25)), np.linspace(0.1, 0.9, 9))
 MOST_POINTS = 40_000  # on one line
 _HALVINGS = 12
 _CHUNK = 2**20  # numbers in the points that are evaluated together
@@ -16,6 +19,32 @@ _NEGLIGIBLE_DROP = 50.0  # nats below the line's highest point
 # Distances from the mode in sds. They are dense where outlying data could make a second mode.
 _OUTLYING = np.geomspace(4, 100, 41)
 _AROUND = np.r_[np.sinh(np.linspace(-12, 12, 33)), _OUTLYING, -_OUTLYING]
+
+
+def valley(density: Density, first: Array, second: Array) -> tuple[Array, float]:
+    """Return the lowest point on the line between two others, and its log density."""
+    line = first + _LINE_FRACTIONS[:, None] * (second - first)
+    heights = density(line)[0]
+    return line[heights.argmin()], heights.min()
+
+
+def are_joined(density: Density, first: Mode, second: Mode, bends: int = 4) -> bool:
+    """Return whether a path with no valley joins two modes, straight or along a level ridge."""
+    level = min(first.height, second.height) - _MIN_VALLEY_DEPTH
+    if valley(density, first.z, second.z)[1] > level:
+        return True
+    if not bends or abs(first.height - second.height) > _MIN_VALLEY_DEPTH:
+        return False
+    middle = ascend(density, (first.z + second.z) / 2, np.minimum(first.widths, second.widths))
+    return middle.height > level and all(
+        are_joined(density, end, middle, bends - 1) for end in (first, second)
+    )
+
+
+def leads_to(density: Density, start: Array, mode: Mode) -> bool:
+    """Return whether an ascent from ``start`` ends at this mode."""
+    end = ascend(density, start, mode.axes)
+    return end.height > mode.height - _MIN_VALLEY_DEPTH and are_joined(density, end, mode)
 
 
 class Line(NamedTuple):

@@ -20,16 +20,8 @@ from scipy.special import ndtr, ndtri
 
 from bayeskit.numerics import Array, Indices, quietly, shares
 from bayeskit.numerics.blas import one_blas_thread
+from bayeskit.numerics.climbing import Density, Mode, ascend, find_peak, is_peak
 from bayeskit.sampling.modes import lines
-from bayeskit.sampling.modes.climbing import (
-    Density,
-    Mode,
-    are_joined,
-    ascend,
-    axes_holding_fixed,
-    is_peak,
-    settle,
-)
 from bayeskit.sampling.modes.symmetry import Symmetry, find_symmetry
 
 SCORES = np.linspace(-5, 5, 21)  # the normal scores at which the prior's quantiles are given
@@ -126,14 +118,14 @@ class _Catalogue:
             return None
         if (known := self._known_index(end)) is not None:
             return known
-        mode = settle(self.density, end)
+        mode = find_peak(self.density, end.z, end.axes)
         return self.add(mode) if is_peak(self.density, mode, self.floor) else None
 
     def add(self, mode: Mode) -> int:
         """Return the mode's index, adding it unless it is joined to a known one."""
         for index, z in self._neighbours(mode):
             other = self.modes[index]
-            if are_joined(self.density, mode._replace(z=z), other):
+            if lines.are_joined(self.density, mode._replace(z=z), other):
                 if mode.height > other.height + 0.01:
                     self.modes[index], self.log_masses[index] = mode, mode.log_mass
                 return index
@@ -258,11 +250,9 @@ class _Search:
         if found.modes:
             z[held] = found.heaviest.z[held]
         if pinned is not None:
-            z = ascend(
-                self.density, z, axes_holding_fixed(axes, np.append(held, pinned)), iterations=15
-            ).z
+            z = ascend(self.density, z, axes, np.append(held, pinned), iterations=15).z
         if len(held):
-            z = ascend(self.density, z, axes_holding_fixed(axes, held)).z
+            z = ascend(self.density, z, axes, held).z
         return found.climb(z)
 
     def _pinned_climbs(self, coordinates: Indices) -> list[int | None]:
