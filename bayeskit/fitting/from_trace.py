@@ -23,10 +23,11 @@ from bayeskit.posterior.draws import effective_size
 from bayeskit.sampling.diagnostics import MAX_DISAGREEMENT, columns_of, diagnose
 from bayeskit.sampling.modes.lines import leads_to
 from bayeskit.sampling.modes.symmetry import Symmetry
+from bayeskit.sampling.parameterisation import whole_target
 from bayeskit.sampling.preconditioner import Preconditioner
 from bayeskit.sampling.regions import Region, components
 from bayeskit.sampling.runs import Run, Sample
-from bayeskit.sampling.target import coordinates_of, whole_target
+from bayeskit.sampling.target import coordinates_of
 
 if TYPE_CHECKING:
     import xarray as xr

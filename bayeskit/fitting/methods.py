@@ -19,7 +19,7 @@ from bayeskit.sampling import retries
 from bayeskit.sampling.diagnostics import Diagnostics, bound_advice, require_replaced_priors_known
 from bayeskit.sampling.evidence import Evidence
 from bayeskit.sampling.runs import SAMPLING, most_draws, stream
-from bayeskit.sampling.target import Target
+from bayeskit.sampling.target import component_targets
 
 METHODS = ("nuts", "exact")
 MAX_CHAINS = 256
@@ -87,7 +87,7 @@ def prepare(model: Model, method: str) -> Exact | None:
     if exact and (method == "exact" or exact.affordable):
         return exact
     for sampled in [branch.model for branch in model.branches] or [model]:
-        Target.components(sampled)  # refuses too many mixture components
+        component_targets(sampled)  # refuses too many mixture components
     return None
 
 

@@ -12,8 +12,8 @@ from bayeskit.errors import InferenceError
 from bayeskit.fitting.methods import fit_from
 from bayeskit.fitting.result import Fit
 from bayeskit.sampling import nuts, retries
-from bayeskit.sampling.centring import assess_levels
 from bayeskit.sampling.diagnostics import diagnose
+from bayeskit.sampling.parameterisation import Parameterisation, favoured
 from bayeskit.sampling.retries import USUAL, Setting
 from bayeskit.sampling.runs import (
     MAX_ADDED_DRAWS,
@@ -36,9 +36,10 @@ def recommended_setting(fit: Fit) -> Setting:
 def _setting_from_draws(fit: Fit) -> Setting:
     run, accept = fit.sample.runs[0], fit.diagnostics.target_accept
     # Do not reuse a target_accept below 0.8, nor the NaN that a user's trace has for it.
-    used = Setting(accept, run.region.target.switched) if accept >= USUAL.target_accept else USUAL
-    levels = assess_levels(run.region.target, run.coordinates).well_informed
-    return Setting(used.target_accept, False, levels) if levels else used
+    reusable, target = accept >= USUAL.target_accept, run.region.target
+    switched = reusable and Parameterisation.of(target).switched
+    parameterisation = favoured(target, run.coordinates, switched)
+    return Setting(accept if reusable else USUAL.target_accept, parameterisation)
 
 
 def most_per_chain(fit: Fit) -> int:

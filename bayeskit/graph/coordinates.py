@@ -3,7 +3,7 @@
 In the non-centred parameterisation each variable is standardised: its coordinate is
 (value - location) / scale, by a normal approximation to its distribution given its parents and, if
 possible, the data. In the centred one, the coordinates are PyMC's unconstrained values. One graph
-holds both, and the input ``centred`` switches between them.
+holds both, and the input ``centred`` switches between them. `sampling.parameterisation` chooses.
 """
 
 from __future__ import annotations
@@ -222,7 +222,8 @@ class Coordinates:
         """Whether the two parameterisations differ at all."""
         return bool(self._approximations or self.involution)
 
-    def _has_heavy_tailed_prior(self, name: str) -> bool:
+    def has_heavy_tailed_prior(self, name: str) -> bool:
+        """Whether a variable has a Cauchy, Laplace or Student t prior with known parameters."""
         variable = self.model[name]
         return kind(variable) in _HEAVY_TAILED and not is_random(*parameters(variable))
 
@@ -236,20 +237,8 @@ class Coordinates:
         return [
             name
             for name, likelihood in self.likelihoods.items()
-            if self._has_heavy_tailed_prior(name) and not is_random(pt.as_tensor(likelihood.scale))
+            if self.has_heavy_tailed_prior(name) and not is_random(pt.as_tensor(likelihood.scale))
         ]
-
-    @cached_property
-    def prefer_centred(self) -> bool:
-        """Whether to sample in the centred parameterisation first.
-
-        No one normal approximation suits both a heavy-tailed prior's peak and data that conflict
-        with it.
-        """
-        return any(
-            self._has_heavy_tailed_prior(n) and self.depends_on_unknowns(n)
-            for n in self.likelihoods
-        )
 
     def depends_on_unknowns(self, name: str) -> bool:
         """Whether the two parameterisations differ by more than a shift and a scale."""

@@ -1,4 +1,4 @@
-"""Decide how far to centre a hierarchy, by measuring how its groups' precision depends on scale.
+"""Centre a hierarchy partly, by measuring how its groups' precision depends on scale.
 
 A group's non-centred coordinate has the precision 1 + (scale / standard error)². So as the scale
 grows, the density narrows to a curved ridge, which is slow to sample and slow to climb.
@@ -6,8 +6,6 @@ grows, the density narrows to a curved ridge, which is slow to sample and slow t
 `PartialCentring`, fitted before sampling, multiplies the coordinate by the root of that precision.
 It is then centred under a large scale and non-centred under a small one. Under a slab, as in a
 regularised horseshoe, the precision levels off.
-
-`assess_levels`, given draws, says which levels to centre fully and which must not be centred.
 """
 
 from __future__ import annotations
@@ -28,10 +26,6 @@ _LOG_SCALE_OFFSETS = np.arange(-12.0, 10, 3)  # at which the groups' precisions 
 _NUDGE = 1e-6  # the finite-difference step in a group's coordinate
 _MOST_ELEMENTS = 25  # of an array of scales, unless it has one for each group
 _CONFOUNDED = 8.0  # a group's precision from the data with the others held, over with them free
-
-_DRAWS, _STEP = 400, 1e-3
-_DOMINANT = 3.0  # a typical group's precision, given all else, over that of its prior alone
-_FUNNEL_RATIO = 5.0  # a level's median scale over its least, past which it has a funnel
 
 
 class _PrecisionCurve(NamedTuple):
@@ -148,37 +142,3 @@ def _precisions(density: Density, z: Array, groups: Indices) -> tuple[Array, Arr
         return held, held
     values, vectors = np.linalg.eigh(bends)
     return held, 1 / (vectors**2 @ (1 / np.abs(values)))
-
-
-class LevelAssessment(NamedTuple):
-    """The names of a hierarchy's levels that are better centred, and that must not be."""
-
-    well_informed: frozenset[str] = frozenset()  # the data outweigh the prior at every draw
-    has_funnel: frozenset[str] = frozenset()  # if centred, NUTS may miss their small scales
-
-
-@quietly
-def assess_levels(target: Target, draws: Array) -> LevelAssessment:
-    """Judge each level of a hierarchy from ``draws`` in the target's coordinates."""
-    sampled, target = target, replace(target, kept_centred=frozenset())
-    coordinates = target.graph.coordinates
-    levels = [name for name in target.group_level if coordinates.depends_on_unknowns(name)]
-    if not (levels and target.model.latent):
-        return LevelAssessment()
-    values = sampled.to_centred(draws.reshape(-1, target.size))
-    centred, noncentred = target.parameterised(centred=True), target.parameterised(centred=False)
-    density, z, rng = centred.density(), noncentred.from_centred(values), np.random.default_rng(0)
-    thinned = slice(None, None, max(len(z) // _DRAWS, 1))
-    slopes, informed, has_funnel = density(values[thinned])[1], set(), set()
-    for name in levels:
-        place, nudged, moved = target.slices[name], z.copy(), values.copy()
-        nudged[:, place] += _STEP * rng.choice([-1, 1], z[:, place].shape)
-        moved[:, place] = noncentred.to_centred(nudged)[:, place]
-        steps = (moved - values)[:, place]
-        scales = np.median(np.abs(steps), axis=1)
-        precisions = (slopes - density(moved[thinned])[1])[:, place] * steps[thinned] / _STEP**2
-        if np.median(scales) > _FUNNEL_RATIO * scales.min():
-            has_funnel.add(name)
-        elif np.median(precisions, axis=1).min() > _DOMINANT:
-            informed.add(name)
-    return LevelAssessment(frozenset(informed), frozenset(has_funnel))

@@ -21,6 +21,7 @@ from bayeskit.posterior.ranges import Range
 from bayeskit.priors import Point, Prior
 from bayeskit.sampling.modes.boxes import LEAST_SHELF
 from bayeskit.sampling.modes.symmetry import Symmetry
+from bayeskit.sampling.parameterisation import may_funnel
 from bayeskit.sampling.runs import Sample
 from bayeskit.sampling.walls import wall_advice
 
@@ -193,7 +194,7 @@ def diagnose(model: Model, exact: Exact | None, drawn: Sample) -> Diagnostics:
         disagreement=largest_gap(exact, drawn),
         notes=tuple(model.notes),
         # One divergence may be the only sign of a funnel that no chain could enter.
-        allowance=0 if drawn.runs[0].region.target.may_funnel else DIVERGENCE_ALLOWANCE,
+        allowance=0 if may_funnel(drawn.runs[0].region.target) else DIVERGENCE_ALLOWANCE,
     )
     return _with_symmetry(checked, drawn)
 

@@ -40,16 +40,11 @@ _POOLED_DIP = 10.0  # nats; enough to cross the flat stretch where groups are po
 _LATENT_SPREAD = 2.0  # widens the search along a coordinate whose prior has no quantiles
 
 
-def find_target_modes(target: Target, peaks: Mapping[str, Array]) -> tuple[Target, Modes]:
-    """Return the target in the parameterisation that was searched, and its modes.
-
-    ``peaks`` are the modes of the exact posterior, if there is one.
-    """
+def find_target_modes(target: Target, peaks: Mapping[str, Array]) -> Modes:
+    """Return the target's modes. ``peaks`` are those of the exact posterior, if there is one."""
     if target.model.has_hints:
-        return target, find_modes(finite(target.density()), _hinted_starts(target, peaks))
-    # A centred hierarchy has no mode: its density grows without bound down the funnel.
-    target = target.parameterised(centred=False)
-    return target, _search(target)
+        return find_modes(finite(target.density()), _hinted_starts(target, peaks))
+    return _search(target)
 
 
 def _hinted_starts(target: Target, peaks: Mapping[str, Array]) -> Array:

@@ -7,10 +7,11 @@ import math
 import numpy as np
 
 from bayeskit.numerics import Array
-from bayeskit.numerics.climbing import MOST_DENSE, Mode, ascend, find_peak, finite, is_peak
+from bayeskit.numerics.climbing import Mode, ascend, find_peak, finite, is_peak
 from bayeskit.sampling.centring import PartialCentring
 from bayeskit.sampling.find_modes import funnel_floor
 from bayeskit.sampling.modes.boxes import Part
+from bayeskit.sampling.parameterisation import may_funnel, partial_centring
 from bayeskit.sampling.preconditioner import Preconditioner, box_cox, uncentred
 from bayeskit.sampling.table_layout import AXES, FAR, LEFT, RIGHT
 from bayeskit.sampling.target import Target
@@ -23,21 +24,14 @@ _POWERS = np.linspace(0.1, 2.5, 25)
 
 def fit_preconditioner(target: Target, part: Part) -> Preconditioner:
     """Return a map from the sampler's coordinates, where the part is nearly standard normal."""
-    mode, box, _ = part
-    whitening = _whitened_in_box(mode, box)
-    groups_are_free = all(np.isinf(box[:, level]).all() for level in target.levels)
-    if target.group_level and target.size <= MOST_DENSE and groups_are_free:
-        centring = PartialCentring.of(target, mode.z)
-        # Confounded groups would be left with a funnel, which NUTS can pass over unnoticed.
-        if len(centring.groups) and not centring.confounded:
-            whitening = centring.after(
-                _whitened_in_box(_partly_centred_mode(target, part, centring), box)
-            )
-    return (
-        _curved(target, whitening)
-        if whitening.is_rotated and target.size <= _MOST_CURVED
-        else whitening
-    )
+    if centring := partial_centring(target, part):
+        mode = _partly_centred_mode(target, part, centring)
+        whitening = centring.after(_whitened_in_box(mode, part.box))
+    else:
+        whitening = _whitened_in_box(part.mode, part.box)
+    if whitening.is_rotated and target.size <= _MOST_CURVED:
+        return _curved(target, whitening)
+    return whitening
 
 
 def _partly_centred_mode(target: Target, part: Part, centring: PartialCentring) -> Mode:
@@ -50,7 +44,7 @@ def _partly_centred_mode(target: Target, part: Part, centring: PartialCentring) 
     z, sds = mode.z * centring.factors(mode.z), mode.widths.copy()
     sds[centring.groups] = 1
     partly_centred = (np.isin(level, centring.groups).any() for level in target.levels)
-    if all(partly_centred) and not (target.may_funnel or part.shelf):
+    if all(partly_centred) and not (may_funnel(target) or part.shelf):
         floor = funnel_floor(target, z[None])
         density = finite(target.density(centring.preconditioner), floor)
         peak = find_peak(density, ascend(density, z, sds).z, sds)

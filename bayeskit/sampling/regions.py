@@ -26,8 +26,9 @@ from bayeskit.sampling.modes.boxes import Part, partition, scale_like_columns, s
 from bayeskit.sampling.modes.lines import leads_to
 from bayeskit.sampling.modes.search import MAX_MISSED_MASS, Modes
 from bayeskit.sampling.modes.symmetry import FundamentalDomain, Symmetry
+from bayeskit.sampling.parameterisation import Parameterisation, for_search
 from bayeskit.sampling.preconditioner import Preconditioner
-from bayeskit.sampling.target import Target
+from bayeskit.sampling.target import Target, component_targets
 
 if TYPE_CHECKING:
     from bayeskit.sampling.compiled import CompiledDensity
@@ -124,16 +125,12 @@ class Component:
 
     @quietly
     @one_blas_thread()
-    def regions(self, switched: bool, kept_centred: frozenset[str] = frozenset()) -> list[Region]:
-        """Return the regions to sample, in the parameterisation that the arguments describe."""
-        same = switched == self.target.switched and not kept_centred
-        other = replace(self.target, switched=switched, kept_centred=kept_centred)
+    def regions(self, parameterisation: Parameterisation) -> list[Region]:
+        """Return the regions to sample, in this parameterisation if the modes carry over to it."""
+        other = parameterisation.applied_to(self.target)
         # A shelf's bounds hold only in the coordinates in which it was found.
-        component = (
-            self
-            if same or (not self.single_run and self.has_shelves)
-            else self._reparameterised(other)
-        )
+        stays = other is self.target or (not self.single_run and self.has_shelves)
+        component = self if stays else self._reparameterised(other)
         target, symmetry = component.target, component.symmetry
         if component.single_run:
             [mode] = component.modes
@@ -190,7 +187,8 @@ def components(model: Model, peaks: Mapping[str, Array]) -> list[Component]:
 
     ``peaks`` are the modes of the exact posterior, if there is one.
     """
-    located = [find_target_modes(target, peaks) for target in Target.components(model)]
+    targets = map(for_search, component_targets(model))
+    located = [(target, find_target_modes(target, peaks)) for target in targets]
     offsets = [target.log_weight + math.log(len(found.symmetry)) for target, found in located]
     pairs = list(zip(located, offsets, strict=True))
     masses = [offset + mode.log_mass for (_, found), offset in pairs for mode in found.modes]
@@ -265,7 +263,7 @@ def _heaviest(modes: list[Mode], rest: float) -> list[Mode]:
 
 def _pilot_draws(component: Component) -> Array:
     """Return the draws of a short run that is not confined to a box."""
-    [region] = component.regions(component.target.switched)
+    [region] = component.regions(Parameterisation.of(component.target))
     return region.place(region.sample(_PILOT, seed=0)[0])
 
 

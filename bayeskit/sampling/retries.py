@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,11 +11,10 @@ from typing import NamedTuple
 from bayeskit.exact import Exact
 from bayeskit.model import Model
 from bayeskit.sampling import nuts
-from bayeskit.sampling.centring import LevelAssessment, assess_levels
 from bayeskit.sampling.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics, bound_advice, diagnose
+from bayeskit.sampling.parameterisation import Parameterisation, alternatives, can_switch
 from bayeskit.sampling.regions import Component, Region, components
 from bayeskit.sampling.runs import MAX_NUMBERS, Sample, joined, sample_regions
-from bayeskit.sampling.target import Target
 
 _MOST_DRAWS = 128_000  # over all chains, unless more were asked for
 _MOST_STEPS = 3_000_000  # gradients in one attempt, unless more draws were asked for
@@ -29,17 +28,12 @@ class Setting(NamedTuple):
     """The choices that a retry may change: target acceptance and parameterisation."""
 
     target_accept: float
-    switched: bool  # to the other parameterisation
-    kept_centred: frozenset[str] = frozenset()  # levels of a hierarchy that is not switched
-
-    def flipped(self) -> Setting:
-        """Return the other parameterisation, which is non-centred if levels were kept centred."""
-        return Setting(self.target_accept, not (self.switched or self.kept_centred))
+    parameterisation: Parameterisation = Parameterisation()
 
 
-USUAL = Setting(0.8, False)
+USUAL = Setting(0.8)
 _HIGHER_ACCEPTS = 0.95, 0.99  # target acceptances, each tried in both parameterisations
-_ONE_UNKNOWN = Setting(0.65, False)  # gives half as many effective draws again as USUAL
+_ONE_UNKNOWN = Setting(0.65)  # gives half as many effective draws again as USUAL
 
 
 @dataclass(frozen=True)
@@ -130,7 +124,7 @@ class _Retries:
     best: Attempt = field(init=False)
     attempts: int = 0
     settings_exhausted: bool = False  # none was free of divergences, so the best is being used
-    regions: dict[Hashable, list[Region]] = field(default_factory=dict)  # by parameterisation
+    regions: dict[Parameterisation, list[Region]] = field(default_factory=dict)
     multimodal_steps: float = 0.0
 
     @property
@@ -160,65 +154,50 @@ class _Retries:
     def begin(self, start: Setting) -> Attempt:
         """Make the first attempt, and list the settings to retry with.
 
-        If it mixes slowly, the other parameterisation may be tried at once, and the better attempt
-        is returned.
+        If it mixes slowly, other coordinates may be tried at once, and the better attempt is
+        returned.
         """
-        target = Target.components(self.model)[0]
-        coordinates = target.graph.coordinates
-        switchable = coordinates.differ and (
-            not target.group_level or any(map(coordinates.depends_on_unknowns, target.slices))
-        )
-        start = start if switchable else Setting(start.target_accept, False)
-        first = self.attempt(
-            AttemptPlan(_ONE_UNKNOWN if target.size == 1 and start == USUAL else start, self.draws)
-        )
-        run, levels = first.sample.runs[0], LevelAssessment()
-        if switchable and not first.clean:
-            levels = assess_levels(run.region.target, run.coordinates)
-        flips_to_centred = not (run.region.target.centred or start.kept_centred)
-        chosen, try_both = first, switchable and not (levels.has_funnel and flips_to_centred)
-        # With many runs, trying it would cost as much as the doubled draws that are sure to serve.
-        enough = MIN_ESS / 2 if first.diagnostics.runs >= MANY_RUNS else MIN_ESS
-        other_may_be_better = target.group_level or (
-            coordinates.prefer_centred and coordinates.heavy_tailed_priors
-        )
-        if other_may_be_better and switchable and first.ess < enough:
-            chosen, try_both = self._compare_parameterisations(
-                first, levels.well_informed, try_both
-            )
-        settings = [chosen.setting, chosen.setting.flipped()] if try_both else [chosen.setting]
-        higher = [accept for accept in _HIGHER_ACCEPTS if accept >= start.target_accept]
+        target = self._components[0].target
+        if not (switchable := can_switch(target)):
+            start = Setting(start.target_accept)
+        setting = _ONE_UNKNOWN if target.size == 1 and start == USUAL else start
+        chosen, may_flip = self.attempt(AttemptPlan(setting, self.draws)), False
+        if switchable and not chosen.clean:
+            chosen, may_flip = self._compare_parameterisations(chosen)
+        used = chosen.setting.parameterisation
         candidates = [
-            setting._replace(target_accept=accept) for accept in higher for setting in settings
+            Setting(accept, parameterisation)
+            for accept in _HIGHER_ACCEPTS
+            if accept >= start.target_accept
+            for parameterisation in ([used, used.flipped()] if may_flip else [used])
         ]
         self.untried = [setting for setting in candidates if setting != chosen.setting]
         self.best = chosen
         return chosen
 
-    def _compare_parameterisations(
-        self, first: Attempt, informed: frozenset[str], try_both: bool
-    ) -> tuple[Attempt, bool]:
-        """Try other coordinates. Return the better attempt, and whether retries should use both.
+    def _compare_parameterisations(self, first: Attempt) -> tuple[Attempt, bool]:
+        """Try any coordinates that may mix faster than those of a slow first attempt.
 
-        Groups with plenty of data each mix far better centred. A variable whose prior the data
-        overrule mixes better non-centred.
+        Return the better attempt, and whether retries should also flip its parameterisation.
         """
-        if self.out_of_budget or first.setting.kept_centred:
-            return first, True
-        if informed and not first.setting.switched:
-            centred = first.setting._replace(kept_centred=informed)
-            other = self.attempt(AttemptPlan(centred, self.draws))
-            return (other, True) if other.efficiency > first.efficiency else (first, try_both)
-        if not try_both:
-            return first, False
-        other = self.attempt(AttemptPlan(first.setting.flipped(), self.draws))
+        run = first.sample.runs[0]
+        may_flip, faster = alternatives(
+            first.setting.parameterisation, run.region.target, run.coordinates
+        )
+        # With many runs, trying it would cost as much as the doubled draws that are sure to serve.
+        enough = MIN_ESS / 2 if first.diagnostics.runs >= MANY_RUNS else MIN_ESS
+        if faster is None or first.ess >= enough or self.out_of_budget:
+            return first, may_flip
+        other = self.attempt(AttemptPlan(Setting(first.setting.target_accept, faster), self.draws))
+        if faster.kept_centred:
+            return (other, True) if other.efficiency > first.efficiency else (first, may_flip)
         if not other.diverged and other.ess > 2 * first.ess:
             return other, True
         return first, other.ess >= first.ess / 2
 
     def attempt(self, plan: AttemptPlan, longer_warm_up: bool = False) -> Attempt:
         (setting, draws, kept), model, chains = plan, self.model, self.chains
-        regions = self._regions(setting)
+        regions = self._regions(setting.parameterisation)
         tune = max(region.tune for region in regions) * (2 if longer_warm_up else 1)
         fresh = draws - (kept.stats["diverging"].shape[1] if kept else 0)
         settings = nuts.Settings(fresh, chains, tune, setting.target_accept)
@@ -238,12 +217,14 @@ class _Retries:
         self.attempts += 1
         return attempt
 
-    def _regions(self, setting: Setting) -> list[Region]:
-        if (key := setting[1:]) not in self.regions:
-            self.regions[key] = [
-                region for component in self._components for region in component.regions(*key)
+    def _regions(self, parameterisation: Parameterisation) -> list[Region]:
+        if parameterisation not in self.regions:
+            self.regions[parameterisation] = [
+                region
+                for component in self._components
+                for region in component.regions(parameterisation)
             ]
-        return self.regions[key]
+        return self.regions[parameterisation]
 
     @cached_property
     def _components(self) -> list[Component]:

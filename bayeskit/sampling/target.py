@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -35,33 +35,15 @@ _DEPTH = 3  # passes, since a non-centred coordinate depends on the variables ab
 class Target:
     """A log density in unconstrained coordinates, with maps to and from the variables' values.
 
-    ``z`` is a row of those coordinates, or an array of rows. See `model.graph.coordinates`.
+    ``z`` is a row of those coordinates, or an array of rows. See `graph.coordinates`.
     """
 
     model: Model
     priors: Mapping[str, Prior]  # an array under a mixture has an entry for each element
-    log_weight: float
-    indicators: Mapping[str, tuple[Prior, int]]
-    switched: bool = False  # from the parameterisation that is likelier to suit it
-    kept_centred: frozenset[str] = frozenset()  # in either parameterisation
-
-    @staticmethod
-    def components(model: Model) -> list[Target]:
-        """Return a target for each way to take one component from every mixture prior.
-
-        This does not import PyMC.
-        """
-        priors: dict[str, Prior] = {}
-        bounded = bounded_priors(model)
-        for name, prior in bounded.priors.items():
-            axes, mixed = model.variable(name).axes, len(prior.pieces) > 1
-            if axes and mixed and prior.hyperpriors:
-                raise InputError(f"The array {name} takes a mixture or hyperpriors, but not both.")
-            priors |= dict.fromkeys(element_labels(name, axes) if mixed else [name], prior)
-        return [
-            Target(model, parts, math.log(weight) + bounded.log_mass, indicators)
-            for weight, parts, indicators in combinations(priors)
-        ]
+    log_weight: float = 0.0  # of this component, under the prior
+    indicators: Mapping[str, tuple[Prior, int]] = field(default_factory=dict)
+    centred: bool = False
+    kept_centred: frozenset[str] = frozenset()  # variables that are centred in any case
 
     def __getstate__(self) -> dict[str, object]:
         """Leave out the graph and the compiled code, which cannot be pickled."""
@@ -100,12 +82,11 @@ class Target:
         """Return the name of the free variable that has this column in ``z``."""
         return next(name for name, columns in self.slices.items() if column < columns.stop)
 
-    @cached_property
-    def centred(self) -> bool:
-        return self.switched != self.graph.coordinates.prefer_centred
-
-    def parameterised(self, centred: bool) -> Target:
-        return self if centred == self.centred else replace(self, switched=not self.switched)
+    def parameterised(self, centred: bool, kept_centred: frozenset[str] = frozenset()) -> Target:
+        """Return the target in other coordinates, or itself if they are the same."""
+        if (centred, kept_centred) == (self.centred, self.kept_centred):
+            return self
+        return replace(self, centred=centred, kept_centred=kept_centred)
 
     @cached_property
     def unknowns(self) -> dict[str, Prior]:
@@ -139,16 +120,6 @@ class Target:
         for name, columns in self.slices.items():
             chosen[columns] = self.model.variable(name).group_scale
         return np.flatnonzero(chosen)
-
-    @property
-    def may_funnel(self) -> bool:
-        """Whether some latent variable is sampled centred on unknowns above it."""
-        graph = self.graph
-        return any(
-            self.centred or not graph.coordinates.is_standardised(name)
-            for name in self.model.latent
-            if not graph.is_top_level(name)
-        )
 
     # The density.
 
@@ -243,7 +214,7 @@ class Target:
         points = self._points(centred)
         for name in model.scalar_priors.keys() - points.keys():
             parts = [points[label] for label in element_labels(name, model.variable(name).axes)]
-            points[name] = Point(*(np.stack(field, -1) for field in zip(*parts, strict=True)))
+            points[name] = Point(*(np.stack(part, -1) for part in zip(*parts, strict=True)))
         rows = centred.reshape(-1, self.size)
         found = self.graph.constrained(model.latent, rows, self.numbers)
         latent = {
@@ -277,14 +248,22 @@ class Target:
         return z
 
 
-def whole_target(model: Model) -> Target:
-    """Return one target for the whole model, with its mixture priors not split into components.
+def component_targets(model: Model) -> list[Target]:
+    """Return a target for each way to take one component from every mixture prior.
 
-    It is centred, so that each unknown has its own coordinate, unless the model is hierarchical.
+    This does not import PyMC.
     """
-    target = Target(model, model.scalar_priors, 0.0, {})
-    # A centred hierarchy has no mode: its density grows without bound down the funnel.
-    return target.parameterised(centred=not target.group_level)
+    priors: dict[str, Prior] = {}
+    bounded = bounded_priors(model)
+    for name, prior in bounded.priors.items():
+        axes, mixed = model.variable(name).axes, len(prior.pieces) > 1
+        if axes and mixed and prior.hyperpriors:
+            raise InputError(f"The array {name} takes a mixture or hyperpriors, but not both.")
+        priors |= dict.fromkeys(element_labels(name, axes) if mixed else [name], prior)
+    return [
+        Target(model, parts, math.log(weight) + bounded.log_mass, indicators)
+        for weight, parts, indicators in combinations(priors)
+    ]
 
 
 def coordinates_of(target: Target, draws: Draws) -> Array:

@@ -13,8 +13,9 @@ import bayeskit as bk
 from bayeskit.graph import new_pymc_model
 from bayeskit.model.blueprint import blueprint_of
 from bayeskit.priors import Point
+from bayeskit.sampling.parameterisation import Parameterisation
 from bayeskit.sampling.regions import components
-from bayeskit.sampling.target import Target
+from bayeskit.sampling.target import component_targets
 
 OTHER_PRIORS = [
     bk.coin_bias(6, 4, "0.3*Beta(20, 80) + 0.7*Uniform(0.2, 0.9)"),
@@ -81,7 +82,7 @@ def test_pymc_has_numpys_density(model):
 def test_the_density_that_nuts_samples_is_pymcs(example):
     """In PyMC's own coordinates, where the groups of a hierarchy are integrated out."""
     model, _ = EXAMPLES[example]
-    (target,) = Target.components(model)
+    (target,) = component_targets(model)
     built = new_pymc_model(blueprint_of(model.likelihood, model.slots, sampled=True))
     theirs = interpreted(built, built.logp())
     names = [built.rvs_to_values[built[name]].name for name in target.slices]
@@ -108,7 +109,7 @@ def test_the_density_that_nuts_samples_is_pymcs(example):
 @pytest.mark.parametrize("model", [bk.cauchy_location([-5, 5]), EXAMPLES["drug_testing"][0]])
 def test_a_preconditioner_keeps_the_density_and_its_gradient(model):
     [component] = components(model, {})
-    for region in component.regions(switched=False):
+    for region in component.regions(Parameterisation()):
         place, size = region.preconditioner.place, region.preconditioner.size
         steps = 1e-5 * np.eye(size)
         for u in np.random.default_rng(0).normal(0, 2, (5, size)):

@@ -36,7 +36,7 @@ def exact_means(row_prior):
 
 def test_only_the_cells_are_centred_and_the_posterior_is_right(model):
     baseline = bk.fit(model, seed=1)
-    assert recommended_setting(baseline).kept_centred == {"cells"}
+    assert recommended_setting(baseline).parameterisation.kept_centred == {"cells"}
     far = bk.sensitivity(baseline, {"far": {"row_sd": "Gamma(50, 8)"}}).fits["far"]
     assert far.sample.runs[0].region.target.kept_centred == {"cells"}
     for fit, prior in (baseline, stats.halfnorm(scale=3)), (far, stats.gamma(50, scale=1 / 8)):

@@ -14,7 +14,7 @@ from scipy import stats
 
 import bayeskit as bk
 from bayeskit.graph.machine_code import digest
-from bayeskit.sampling.target import Target
+from bayeskit.sampling.target import component_targets
 
 
 def line(x, y, link=lambda mean: mean):
@@ -25,7 +25,7 @@ def line(x, y, link=lambda mean: mean):
 
 
 def target_of(model):
-    [target] = Target.components(model)
+    [target] = component_targets(model)
     return target
 
 

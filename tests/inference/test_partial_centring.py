@@ -10,8 +10,8 @@ from scipy.optimize import approx_fprime
 
 import bayeskit as bk
 from bayeskit.robustness.reweight.refitting import refit, reweighted
-from bayeskit.sampling.centring import PartialCentring, assess_levels
-from bayeskit.sampling.target import whole_target
+from bayeskit.sampling.centring import PartialCentring
+from bayeskit.sampling.parameterisation import assess_levels, whole_target
 
 LOG_SCALES, LOG_NOISES = np.linspace(-11, 8, 150), np.linspace(-9, 2.5, 200)
 LEVELS = [0.02, 0.5, 0.98]

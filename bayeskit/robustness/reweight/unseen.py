@@ -28,7 +28,8 @@ from bayeskit.robustness.reweight.marginal import LaplaceMarginal, Tilt, no_tilt
 from bayeskit.robustness.reweight.pool import Weights
 from bayeskit.robustness.reweight.stack import TYPICAL_LEVELS, PriorStack, filled, joined
 from bayeskit.robustness.reweight.walk import UnconstrainedDraws, Walk
-from bayeskit.sampling.target import Target, coordinates_of, whole_target
+from bayeskit.sampling.parameterisation import whole_target
+from bayeskit.sampling.target import Target, coordinates_of
 
 # A run of NUTS that just passes its checks leaves about half of this beyond its draws.
 MAX_UNSEEN = 4e-3
