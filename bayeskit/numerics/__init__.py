@@ -6,7 +6,8 @@ which the log density is a polynomial.
 - `quadrature` tabulates densities. Its `Panels` holds one, and is the usual way in.
 - `rows` holds many such densities, a row of panels each.
 - `integration` integrates any other function, which may have jumps and kinks.
-- `roots`, `maxima`, `level_sets` and `interpolation` work on functions of one variable.
+- `roots`, `level_sets` and `interpolation` work on functions of one variable.
+- `climbing` finds peaks, and the curvature there.
 - `tails` measures how fast a log density falls far out.
 - `arrays` has the shared types and log arithmetic, and `blas` limits threads.
 """

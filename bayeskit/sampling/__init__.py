@@ -3,14 +3,16 @@
 `retries.sample` is the way in. It returns a `runs.Sample` with its `diagnostics.Diagnostics`.
 In the order of the work:
 
-- `target` is the model's log density in unconstrained coordinates. `compiled` and `kernel` turn it
-  into machine code, and `unconstrain` carries existing draws into its coordinates.
+- `target` is the model's log density in unconstrained coordinates, within the `walls` that its
+  beliefs set. `compiled` and `kernel` turn it into machine code.
+- `parameterisation` makes every choice between centred and non-centred coordinates, and `centring`
+  measures the ones in between.
 - `find_modes` sets up the search that `modes` carries out.
 - `regions` divides the posterior into regions that one run each can explore.
 - `fit_preconditioner` gives each region a `preconditioner`, under which it is nearly a standard
-  normal. `table_layout` says how that is stored, and `centring` how far to centre a hierarchy.
+  normal. `table_layout` says how that is stored.
 - `nuts` makes one run. `runs` pools the runs, weighted by their `evidence`.
-- `checking` computes the `diagnostics` of the pooled draws, and `retries` acts on a failure.
+- `diagnostics` checks the pooled draws, and `retries` acts on a failure.
 
 Throughout, ``z`` is a point in a target's coordinates and ``u`` one in the sampler's, which the
 preconditioner maps to ``z``. A "height" is a log density, and a "slope" is its gradient.
