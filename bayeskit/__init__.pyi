@@ -35,7 +35,7 @@ from .fitting.from_trace import from_trace
 from .model import Model
 from .model.at import at
 from .planning.chances import chance_of_claim, operating_characteristics
-from .planning.design import Design, design
+from .planning.error_rates import Design, design
 from .planning.historical import historical_prior
 from .planning.prior_size import prior_sample_size
 from .planning.sizing import sample_size

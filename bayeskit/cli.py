@@ -25,7 +25,7 @@ def _examples() -> dict[str, Path]:
 
 def _report(study: Path, output: Path | None) -> None:
     # Imported here, so that --help answers at once.
-    from bayeskit.planning.design import Design
+    from bayeskit.planning import Design
     from bayeskit.reporting import checked_path, report
     from bayeskit.study import run_study
 

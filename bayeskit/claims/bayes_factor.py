@@ -12,7 +12,7 @@ from bayeskit.claims.estimate import CLOSE, Estimate
 from bayeskit.claims.events import Event
 from bayeskit.claims.prior_mass import prior_of
 from bayeskit.errors import InferenceError, InputError, located
-from bayeskit.exact import expressions
+from bayeskit.exact import expression_prior
 from bayeskit.fitting import Fit, evidence_of, has_exact_posterior
 from bayeskit.fitting.pooling import likelihood_at
 from bayeskit.model import Model
@@ -171,7 +171,7 @@ def _prior_density(model: Model, null: Event) -> float:
 
 def _exact_prior(model: Model, quantity: str) -> Prior | Pushforward | None:
     if model.names.formula(locate(model, quantity)[0]):
-        return expressions.of_prior(model, quantity)
+        return expression_prior(model, quantity)
     return None if quantity in model.unknowns else exact_prior(model, quantity)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from bayeskit.errors import NotApplicableError
-from bayeskit.exact import expressions
+from bayeskit.exact import expression_prior
 from bayeskit.expressions import Expression
 from bayeskit.formatting import listed
 from bayeskit.model import Model
@@ -38,7 +38,7 @@ def prior_of(model: Model, quantity: str) -> Posterior:
         )
 
     if model.names.formula(variable) or variable in model.names.computed:
-        if pushforward := expressions.of_prior(model, quantity):
+        if pushforward := expression_prior(model, quantity):
             return Posterior(pushforward, quantity)
     elif prior := exact_prior(model, quantity):
         return Posterior.from_prior(prior)

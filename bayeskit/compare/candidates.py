@@ -24,7 +24,7 @@ from bayeskit.model.parts import (
 )
 from bayeskit.model.scales import SD_LEVELS, Scale, argument_of
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, quietly, significant, within
-from bayeskit.planning.historical import Historical, historical_priors, other_borrowing
+from bayeskit.planning import Historical, historical_priors, other_borrowing
 from bayeskit.priors import JointPrior, Prior
 from bayeskit.priors.family import LOCATION, Family
 from bayeskit.priors.joint import vague_joint

@@ -21,7 +21,7 @@ from bayeskit.model import Model
 from bayeskit.model.parts import (
     Separable,
 )
-from bayeskit.planning.prior_size import prior_sample_size
+from bayeskit.planning import prior_sample_size
 from bayeskit.robustness.alternatives import BASELINE
 from bayeskit.robustness.bounds import bounds
 from bayeskit.robustness.conflict import prior_conflict

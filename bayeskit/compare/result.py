@@ -27,7 +27,7 @@ from bayeskit.compare.verdict import Compared
 from bayeskit.compare.views import shared_likelihood
 from bayeskit.errors import InputError
 from bayeskit.formatting import Displayed
-from bayeskit.planning.design import Design, checked_design
+from bayeskit.planning import Design, checked_design
 from bayeskit.robustness.alternatives import BASELINE
 from bayeskit.robustness.bounds import Bounds
 from bayeskit.robustness.prior_predictive import Expected

@@ -17,8 +17,7 @@ from bayeskit.decisions.outcomes import (
     sampling_at,
 )
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.exact import Exact
-from bayeskit.exact.joint import Joint
+from bayeskit.exact import Exact, Joint
 from bayeskit.fitting import Fit
 from bayeskit.fitting.result import require_fit
 from bayeskit.formatting import SUMMARY_COLUMNS, SUMMARY_HEADINGS, Displayed, Table, rounded

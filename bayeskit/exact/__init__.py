@@ -7,7 +7,7 @@ The way in is `Exact`, in `posterior`. There are four ideas:
 - `joint`: two dependent unknowns. The inner one is integrated out of its `conditional` at each
   value of the outer one.
 - `effects`: a hierarchy's group effects, averaged over the `hyperposterior`.
-- `expressions`: any function of one or two unknowns.
+- `expressions`: any function of one or two unknowns. Its `Integrand` serves designs and bounds too.
 
 The last three all integrate over a `factorised` distribution, p(outer) p(inner | outer).
 
@@ -15,6 +15,24 @@ A table is a density tabulated for quadrature. Its depth is how far its tails re
 about exp(-depth) of the mass. `lazy_density` makes a deeper table only when one is needed.
 """
 
-from bayeskit.exact.posterior import Exact
+from bayeskit.exact.expressions import (
+    ConditionalPosterior,
+    Integrand,
+    expression_posterior,
+    expression_prior,
+)
+from bayeskit.exact.independent import Independent
+from bayeskit.exact.joint import OUTER_PRECISION, Joint
+from bayeskit.exact.posterior import Branches, Exact
 
-__all__ = ["Exact"]
+__all__ = [
+    "OUTER_PRECISION",
+    "Branches",
+    "ConditionalPosterior",
+    "Exact",
+    "Independent",
+    "Integrand",
+    "Joint",
+    "expression_posterior",
+    "expression_prior",
+]

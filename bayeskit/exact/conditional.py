@@ -18,7 +18,7 @@ from bayeskit.numerics.quadrature import Precision, tabulate
 from bayeskit.numerics.rows import Normals, Rows, log_normal
 from bayeskit.priors import Flat, Normal, Prior
 
-INNER = Precision(depth=25, steepest=25, tolerance=1e-6, loosest=1e-2, budget=3000)
+INNER_PRECISION = Precision(depth=25, steepest=25, tolerance=1e-6, loosest=1e-2, budget=3000)
 SCORES = np.array([-7.5, 0, 7.5])  # a normal's peak, and where it has fallen by the usual depth
 ROW_COST = 256  # for `in_chunks`: about how many numbers one row needs at a time
 _LEAST_SCALE = 1e-11  # relative to its location
@@ -58,7 +58,7 @@ class Conditional:
         return np.r_[bulk, self.model.hints(self.model.holder(self.name))]
 
     @quietly
-    def at(self, given: Points, precision: Precision = INNER) -> Rows | Normals:
+    def at(self, given: Points, precision: Precision = INNER_PRECISION) -> Rows | Normals:
         """Return this unknown's unconstrained density at each value of the other, a row each."""
         seeds = self._seeds(given)
         if curve := self._normal_curve(given):

@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri
 
 from bayeskit import progress
 from bayeskit.errors import InferenceError
-from bayeskit.exact.conditional import INNER, SCORES
+from bayeskit.exact.conditional import INNER_PRECISION, SCORES
 from bayeskit.exact.hyperposterior import Hyperposterior, PopulationAverage
 from bayeskit.exact.lazy_density import DEPTH, DEPTHS, LazyDensity
 from bayeskit.factories.parts.normal import combine_normals
@@ -35,7 +35,7 @@ from bayeskit.numerics.point import Point, constrain, unconstrained
 from bayeskit.numerics.quadrature import Curves, Panels, tabulate
 from bayeskit.numerics.rows import ORDER, TO_SERIES, Normals, Rows, log_normal
 
-_PRECISION = INNER._replace(loosest=1e-3, budget=600)
+_PRECISION = INNER_PRECISION._replace(loosest=1e-3, budget=600)
 _MOST_LOST = 1e-5  # of the mass; more shows that something was not resolved
 _GROUPS_AT_ONCE = 128
 _MAX_LOG_ODDS = 750.0  # log odds past which a float cannot tell a rate from 0

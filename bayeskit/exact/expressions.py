@@ -183,7 +183,9 @@ def _rough_where(node: Node) -> Iterator[Node]:
         yield Node("-", (operands[0], Node("number", number=1.0)))
 
 
-def of_posterior(exact: Exact, quantity: str, moments: Callable[[], float]) -> Pushforward | None:
+def expression_posterior(
+    exact: Exact, quantity: str, moments: Callable[[], float]
+) -> Pushforward | None:
     """Return an expression's exact posterior, whose moments exist below order ``moments()``.
 
     It is None if the expression depends on more than two numbers, or on one with no exact
@@ -196,7 +198,7 @@ def of_posterior(exact: Exact, quantity: str, moments: Callable[[], float]) -> P
     return found[expression]
 
 
-def of_prior(model: Model, quantity: str) -> Pushforward | None:
+def expression_prior(model: Model, quantity: str) -> Pushforward | None:
     """Return an expression's exact prior, if any, for probabilities and density but not moments."""
     integrand = Integrand(model, model.names.expression(quantity))
     names = integrand.unknowns

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayeskit.errors import InferenceError
-from bayeskit.exact.conditional import INNER, ROW_COST, Conditional
+from bayeskit.exact.conditional import INNER_PRECISION, ROW_COST, Conditional
 from bayeskit.exact.factorised import Factorised
 from bayeskit.exact.lazy_density import DEPTH, LazyDensity, mixed
 from bayeskit.model import Model
@@ -31,11 +31,11 @@ from bayeskit.numerics.rows import ORDER, TO_SERIES, WEIGHTS, Normals, Rows
 from bayeskit.priors import Prior
 from bayeskit.priors.family import combinations
 
-OUTER = INNER._replace(steepest=13, loosest=1e-3, budget=1500)
-_ROUGHLY = INNER._replace(tolerance=np.inf, loosest=np.inf, budget=25)
+OUTER_PRECISION = INNER_PRECISION._replace(steepest=13, loosest=1e-3, budget=1500)
+_ROUGHLY = INNER_PRECISION._replace(tolerance=np.inf, loosest=np.inf, budget=25)
 _MOST_CONDITIONALS = 12  # searched for modes, to start the marginal's table
 _NEGLIGIBLE = 14.0  # nats
-_MARGINAL = INNER._replace(loosest=1e-3, budget=100)
+_MARGINAL = INNER_PRECISION._replace(loosest=1e-3, budget=100)
 _LEAST_MODE = 1e-7  # a mode with a smaller share of the mass is ignored
 _ROWS = 300  # conditionals that a typical posterior takes
 _PER_ROW = 50  # likelihoods in each
@@ -162,7 +162,7 @@ class Pair:
         inner, outer = self.inner, self.outer
 
         def given(at: Point) -> Rows | Normals:
-            return inner.at({outer.name: at}, INNER._replace(depth=depth))
+            return inner.at({outer.name: at}, INNER_PRECISION._replace(depth=depth))
 
         if depth not in self._factorised:
             panels = self.marginals[outer.name].table(depth)
@@ -212,7 +212,11 @@ def _tabulated(target: Conditional, other: Conditional, depth: float) -> Panels:
         marks = marks[:: -(-len(marks) // _MOST_CONDITIONALS)]
         modes = target.at({other.name: Point.at(marks)}, _ROUGHLY).basins.summit
         near = np.r_[near, constrain(modes, *target.support)[0].x]
-    precision = OUTER if depth == DEPTH else OUTER._replace(depth=depth, steepest=INNER.steepest)
+    precision = (
+        OUTER_PRECISION
+        if depth == DEPTH
+        else OUTER_PRECISION._replace(depth=depth, steepest=INNER_PRECISION.steepest)
+    )
     unconverged = [-np.inf]
     marginal = partial(_log_marginal, target, other, unconverged=unconverged)
     panels = Panels.of(marginal, target.support, near, precision)

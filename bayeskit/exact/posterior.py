@@ -19,11 +19,7 @@ from bayeskit.expressions import Expression
 from bayeskit.model import Model
 from bayeskit.model.branches import gathered_points, posterior_shares
 from bayeskit.model.likelihood import Points, Rng
-from bayeskit.model.parts import (
-    Grouped,
-    Separable,
-    Tractable,
-)
+from bayeskit.model.parts import Grouped, Separable, Tractable
 from bayeskit.model.population import Population
 from bayeskit.model.transformed import Transformed
 from bayeskit.numerics import Array, log_sum_exp
@@ -43,7 +39,7 @@ class Exact:
     model: Model
     unknowns: Independent | Joint | Tilted | Elements | Branches
     _effects: dict[int | None, Prior | None] = field(default_factory=dict)  # by group
-    # The posteriors of expressions, which `expressions.of_posterior` caches here.
+    # The posteriors of expressions, which `expression_posterior` caches here.
     pushforwards: dict[Expression, Pushforward | None] = field(default_factory=dict, repr=False)
 
     def __getstate__(self) -> dict[str, object]:

@@ -7,8 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeskit.exact import Exact
-from bayeskit.exact.posterior import Branches
+from bayeskit.exact import Branches, Exact
 from bayeskit.fitting.result import Fit
 from bayeskit.model import Model
 from bayeskit.model.branches import gathered, gathered_points, posterior_shares

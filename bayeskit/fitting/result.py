@@ -12,7 +12,7 @@ import numpy as np
 
 from bayeskit import arguments, progress
 from bayeskit.errors import InputError
-from bayeskit.exact import Exact, expressions
+from bayeskit.exact import Exact, expression_posterior
 from bayeskit.fitting import summary, trace
 from bayeskit.fitting.quantities import Quantities
 from bayeskit.formatting import SUMMARY_HEADINGS, Displayed, Table, readable
@@ -121,7 +121,7 @@ class Fit(Displayed):
             text = respelled(self.model, quantity, through_logs=False)
             variable, index = locate(self.model, text)
         if self.model.names.formula(variable):
-            found = expressions.of_posterior(self.exact, text, partial(self._moments, variable))
+            found = expression_posterior(self.exact, text, partial(self._moments, variable))
             return Posterior(found, quantity) if found else None
         if variable in self.model.names.computed:
             return None

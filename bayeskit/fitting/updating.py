@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeskit.exact import Exact
-from bayeskit.exact.independent import Independent
+from bayeskit.exact import Exact, Independent
 from bayeskit.fitting.result import Fit
 from bayeskit.model import Model
 from bayeskit.model.lookup import unknown_behind

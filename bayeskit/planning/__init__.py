@@ -5,11 +5,35 @@ Start at `plan.Plan`, which finds the outcomes that make a claim and adds up the
 
 - `chances`, `sizing`: `operating_characteristics`, `chance_of_claim` and `sample_size`, each built
   on a `Plan`.
+- `error_rates`: `design`, which gives the type I error and the power under each of several priors.
 - `outcomes`: sets of outcomes, and their chances under true values or a prior.
-- `one_arm`: the sum for a model with one unknown.
 - `two_arms`: the sum for two arms, one `tile` of outcomes at a time. `arm_grid` has each arm's
   quadrature nodes.
-- `design`: those error rates under each of several priors.
 - `prior_size`: how many observations a prior is worth.
 - `historical`: `historical_prior`, a meta-analytic-predictive prior.
 """
+
+from bayeskit.planning.chances import chance_of_claim, operating_characteristics
+from bayeskit.planning.error_rates import Design, checked_design, design
+from bayeskit.planning.historical import (
+    Historical,
+    historical_prior,
+    historical_priors,
+    other_borrowing,
+)
+from bayeskit.planning.prior_size import prior_sample_size
+from bayeskit.planning.sizing import sample_size
+
+__all__ = [
+    "Design",
+    "Historical",
+    "chance_of_claim",
+    "checked_design",
+    "design",
+    "historical_prior",
+    "historical_priors",
+    "operating_characteristics",
+    "other_borrowing",
+    "prior_sample_size",
+    "sample_size",
+]

@@ -19,7 +19,7 @@ from bayeskit.model.experiment import Experiment
 from bayeskit.numerics import Array, Floats, quietly
 from bayeskit.planning.outcomes import AtValues, Completed, MixedOutcomes, Outcomes, UnderPrior
 from bayeskit.planning.plan import Plan
-from bayeskit.planning.two_arms import Trial
+from bayeskit.planning.two_arms import TwoArmTrial
 from bayeskit.priors import Prior
 
 if TYPE_CHECKING:
@@ -159,7 +159,9 @@ def _posteriors(plan: Plan) -> list[Prior]:
     return [exact.marginals["theta"] for model in models if (exact := Exact.of(model))]
 
 
-def _joint_outcomes(trial: Trial, remaining: Sequence[Experiment], more: Array) -> list[Outcomes]:
+def _joint_outcomes(
+    trial: TwoArmTrial, remaining: Sequence[Experiment], more: Array
+) -> list[Outcomes]:
     """Return the arms' future outcomes when beliefs make their posteriors dependent.
 
     Each treatment node serves as one truth, paired with the control's posterior given that node.

@@ -1,4 +1,8 @@
-"""A design of one arm or two, behind one interface."""
+"""The outcomes at which a planned study makes its claim, and their chance.
+
+With one arm, the model is fitted at a few outcomes, and those at which the claim flips are found
+by bisection. Two arms have too many pairs of outcomes for that, and go to `TwoArmTrial`.
+"""
 
 from __future__ import annotations
 
@@ -7,21 +11,31 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.special import logit
 
 from bayeskit.claims.claims import Claim
-from bayeskit.decisions.outcomes import require_experiment, true_values
+from bayeskit.decisions.outcomes import (
+    around,
+    fit_at,
+    require_experiment,
+    true_values,
+    with_marginal_prior,
+)
 from bayeskit.errors import InputError, located
 from bayeskit.factories.parts.two_arms import ARMS
 from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.model import require_model
-from bayeskit.model.parts import Sufficient
+from bayeskit.model.parts import Predicting, Sufficient
 from bayeskit.numerics import Array
-from bayeskit.planning import one_arm
-from bayeskit.planning.outcomes import Outcomes, Runs, outcomes_of
-from bayeskit.planning.two_arms import Trial, has_two_arms
+from bayeskit.numerics.level_sets import level_set
+from bayeskit.planning.outcomes import AtValues, Outcomes, Runs, intersection, outcomes_of
+from bayeskit.planning.two_arms import TwoArmTrial, has_two_arms
 from bayeskit.priors import Prior
+
+_SCORES = np.arange(-9.0, 10, 3)
+_FINE = 65  # further outcomes at which to try a claim that may flip many times
 
 type Truth = Array | Prior
 
@@ -32,7 +46,7 @@ class Plan:
 
     model: Model
     claim: Claim
-    trial: Trial | None  # for two arms
+    trial: TwoArmTrial | None  # for two arms
 
     @staticmethod
     def of(model: Model, claim: object, what: str, size: float | None = None) -> Plan:
@@ -40,9 +54,9 @@ class Plan:
         stated = Claim.of(claim)
         require_model(model).require_no_point_mass(what)
         if has_two_arms(model):
-            plan = Plan(model, stated, Trial.of(model, what))
+            plan = Plan(model, stated, TwoArmTrial.of(model, what))
         else:
-            plan = Plan(one_arm.simplified(model), stated, None)
+            plan = Plan(_with_one_prior(model), stated, None)
             require_experiment(plan.model, what, size)
             if size:
                 require_experiment(plan.with_sizes([size]).model, what)
@@ -110,12 +124,79 @@ class Plan:
         """Return the counts that make the claim, among those that are likely under these truths."""
         if self.trial:
             return self.trial.claimed(self.claim, (outcomes[0], outcomes[1]))
-        return one_arm.claimed(self.model, self.claim, outcomes[0])
+        return _one_arm_claimed(self.model, self.claim, outcomes[0])
 
     def chance(self, outcomes: Sequence[Outcomes]) -> Array:
         """Return the chance of making the claim under each truth."""
         if self.trial:
             found = self.trial.chance(self.claim, (outcomes[0], outcomes[1]))
         else:
-            found = one_arm.chance(self.model, self.claim, outcomes[0])
+            found = _one_arm_chance(self.model, self.claim, outcomes[0])
         return np.clip(found, 0, 1)
+
+
+def _with_one_prior(model: Model) -> Model:
+    """Return the model with any hyperparameters and beliefs absorbed into theta's prior."""
+    if list(model.priors) != ["theta"] or not isinstance(model.likelihood, Predicting):
+        return model
+    model = with_marginal_prior(model)
+    if not model.beliefs or model.folded.rest:
+        return model
+    return model.with_beliefs_folded()
+
+
+def _one_arm_claimed(model: Model, claim: Claim, truth: Outcomes) -> Runs:
+    """Return the outcomes that make the claim, among those that are likely under the truths."""
+    experiment = require_experiment(model, "A design")
+    grid = _outcome_grid(experiment, truth)
+    return intersection(
+        [_runs_of_part(model, part, grid, experiment.whole) for part in claim.parts]
+    )
+
+
+def _one_arm_chance(model: Model, claim: Claim, truth: Outcomes) -> Array:
+    """Return the chance of making the claim under each truth."""
+    _, low, high = _one_arm_claimed(model, claim, truth)
+    below = truth.tail(low)
+    # The nearer tail keeps the digits of a small chance.
+    upper = truth.tail(low, upper=True) - truth.tail(high, upper=True)
+    return np.where(below > 0.5, upper, truth.tail(high) - below).sum(0)
+
+
+def _runs_of_part(model: Model, claim: Claim, grid: Array, whole: bool) -> Runs:
+    """Return the outcomes that make a claim of one part.
+
+    These families are totally positive, so under any prior a claim about an interval or a point of
+    theta flips at most twice. A coarse grid therefore shows the one extremum that could hide a run.
+    """
+    if claim.event.quantity not in model.variables:
+        fine = np.linspace(grid[0], grid[-1], _FINE)
+        grid = np.union1d(grid, fine.round() if whole else fine)
+    scale = logit if claim.is_probability else np.log if claim.is_bayes_factor else np.positive
+    level = float(scale(claim.threshold))
+
+    def height(outcomes: Array) -> Array:
+        values = np.array([claim.evaluate(fit_at(model, x)).value for x in outcomes.tolist()])
+        # The claim itself settles a value that rounds onto its threshold.
+        side = np.where(claim.met_by(values) == claim.at_least, 1, -1)
+        if claim.is_probability:  # nearer to 1, rounding would show false extrema
+            values = np.minimum(values, 1 - 1e-12)
+        return side * np.clip(np.abs(scale(values) - level), 1e-300, 1e300)
+
+    found = level_set(height, 0.0, np.greater if claim.at_least else np.less, grid, whole)
+    return Runs(np.zeros(len(found), np.intp), *np.reshape(found, (-1, 2)).T)
+
+
+def _outcome_grid(experiment: Experiment, truth: Outcomes) -> Array:
+    """Return a coarse grid of outcomes that spans the truths' sampling distributions."""
+    ranges = truth.ranges
+    if not isinstance(truth, AtValues):
+        outcomes = np.linspace(ranges.min(), ranges.max(), 9)
+        return np.unique(outcomes.round() if experiment.whole else outcomes)
+    outcomes = around(experiment, truth.values, _SCORES)
+    gaps = np.broadcast_to(2 * experiment.sampling(truth.values[:, None]).std(), outcomes.shape)
+    kept = [-np.inf]
+    for outcome, gap in sorted(zip(outcomes.flat, gaps.flat, strict=True)):
+        if outcome - kept[-1] > gap:
+            kept.append(outcome)
+    return np.append(kept[1:], outcomes.max())

@@ -20,7 +20,7 @@ from bayeskit.claims.bayes_factor import prior_odds
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.prior_mass import prior_of
 from bayeskit.errors import NotApplicableError
-from bayeskit.exact.expressions import Integrand
+from bayeskit.exact import Integrand
 from bayeskit.expressions.syntax import spline_at
 from bayeskit.factories.parts.two_arms import ARMS
 from bayeskit.model import Model

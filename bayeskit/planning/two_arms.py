@@ -30,7 +30,7 @@ _NEGLIGIBLE = 1e-13  # the chance of a tile that is left out
 _TOLERANCE = 1e-8  # of a panel of a continuous outcome
 _REFINEMENT = Refinement(parts=2, rounds=40, most_cells=1000, reach=1)
 
-type Pair[T] = tuple[T, T]  # (control, treatment)
+type PerArm[T] = tuple[T, T]  # (control, treatment)
 
 
 def has_two_arms(model: Model) -> bool:
@@ -38,33 +38,33 @@ def has_two_arms(model: Model) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class TwoArmTrial:
     """A model of two arms, at sizes that need not be its own."""
 
     model: Model
-    arms: Pair[Arm]
+    arms: PerArm[Arm]
     _grids: dict[tuple[int, Interval], ArmGrid] = field(default_factory=dict, init=False)
 
     @staticmethod
-    def of(model: Model, what: str) -> Trial:
+    def of(model: Model, what: str) -> TwoArmTrial:
         if not isinstance(likelihood := model.likelihood, TwoArms):
             others = listed(name for name in model.slots if name not in ARMS)
             raise NotApplicableError(
                 f"{what} needs normal noise of a known size in each arm, but this model has "
                 f"{others}. Give sigma as a number, and leave out nu."
             )
-        return Trial(model, (likelihood.alone("control"), likelihood.alone("treatment")))
+        return TwoArmTrial(model, (likelihood.alone("control"), likelihood.alone("treatment")))
 
     @property
-    def sizes(self) -> Pair[float]:
+    def sizes(self) -> PerArm[float]:
         return self.arms[0].sample_size, self.arms[1].sample_size
 
-    def with_sizes(self, sizes: Sequence[float]) -> Trial:
+    def with_sizes(self, sizes: Sequence[float]) -> TwoArmTrial:
         control, treatment = (arm.with_size(n) for arm, n in zip(self.arms, sizes, strict=True))
         return replace(self, arms=(control, treatment))
 
     @cached_property
-    def experiments(self) -> Pair[Experiment]:
+    def experiments(self) -> PerArm[Experiment]:
         control, treatment = (arm.observed_experiment({}) for arm in self.arms)
         if not (control and treatment):
             raise NotApplicableError("A design takes its size from the model: give each arm one.")
@@ -94,7 +94,9 @@ class Trial:
             )
         return self._grids[arm, window]
 
-    def _tiles(self, truth: Pair[Outcomes], functions: Sequence[TwoArmIntegrand]) -> Iterator[Tile]:
+    def _tiles(
+        self, truth: PerArm[Outcomes], functions: Sequence[TwoArmIntegrand]
+    ) -> Iterator[Tile]:
         windows = list(map(_windows, self.experiments, truth))
         masses = [
             np.abs(outcomes.tail(highs) - outcomes.tail(lows - experiment.whole))
@@ -115,7 +117,7 @@ class Trial:
                 _check_within_grid(tile, truth)
             yield tile
 
-    def claimed(self, claim: Claim, truth: Pair[Outcomes]) -> Runs:
+    def claimed(self, claim: Claim, truth: PerArm[Outcomes]) -> Runs:
         """Return the likely counts that make the claim. Each row is the control's count itself."""
         parts = [ClaimIntegrand.of(self.model, part) for part in claim.parts]
         found = []
@@ -124,7 +126,7 @@ class Trial:
             found.append(tile.runs(np.arange(low, high + 1), parts).moved(low, 0))
         return union(found)
 
-    def chance(self, claim: Claim, truth: Pair[Outcomes]) -> Array:
+    def chance(self, claim: Claim, truth: PerArm[Outcomes]) -> Array:
         """Return the chance of making the claim under each truth."""
         parts = [ClaimIntegrand.of(self.model, part) for part in claim.parts]
         total = np.zeros(1)
@@ -162,7 +164,7 @@ class Trial:
         )
         return control.at(control.nodes).x, treatment.at(treatment.nodes).x, weights / weights.sum()
 
-    def average(self, quantity: str, truth: Pair[Outcomes]) -> Array:
+    def average(self, quantity: str, truth: PerArm[Outcomes]) -> Array:
         """Return a quantity's posterior mean, averaged over the outcomes under each truth."""
         total = np.zeros(1)
         for tile in self._tiles(truth, [mean_of(self.model, quantity)]):
@@ -174,7 +176,7 @@ class Trial:
 
 
 def _claim_densities(
-    tile: Tile, parts: Sequence[ClaimIntegrand], truth: Pair[Outcomes], controls: Array
+    tile: Tile, parts: Sequence[ClaimIntegrand], truth: PerArm[Outcomes], controls: Array
 ) -> Array:
     """Return, by truth and control outcome, its density times the claim's chance given it."""
     row, low, high = tile.runs(controls, parts)
@@ -216,7 +218,7 @@ def _too_wide() -> InputError:
     )
 
 
-def _check_within_grid(tile: Tile, truth: Pair[Outcomes]) -> None:
+def _check_within_grid(tile: Tile, truth: PerArm[Outcomes]) -> None:
     def chances(outcomes: Outcomes, grid: ArmGrid) -> Array:
         ends = np.r_[grid.window[0] - grid.experiment.whole, grid.reference_outcomes]
         return np.abs(np.diff(outcomes.tail(ends), axis=0))

@@ -12,8 +12,7 @@ import numpy as np
 from bayeskit.compare.result import Sensitivity
 from bayeskit.compare.views import View
 from bayeskit.model import Model
-from bayeskit.planning.design import Design
-from bayeskit.planning.historical import historical_priors
+from bayeskit.planning import Design, historical_priors
 from bayeskit.reporting.focus import is_comparison, may_be_printed, views
 from bayeskit.reporting.labels import CENTRAL
 from bayeskit.reporting.recipe import digest

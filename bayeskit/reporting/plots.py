@@ -12,7 +12,7 @@ from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.lookup import locate
 from bayeskit.model.parts import Grouped, PoolingStudies
-from bayeskit.planning.design import Design
+from bayeskit.planning import Design
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Prior, prior
 from bayeskit.reporting.focus import sole_effect

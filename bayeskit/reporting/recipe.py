@@ -14,8 +14,7 @@ import numpy as np
 from bayeskit.compare.result import Sensitivity
 from bayeskit.model import Model
 from bayeskit.model.at import At
-from bayeskit.planning.design import Design
-from bayeskit.planning.historical import Historical
+from bayeskit.planning import Design, Historical
 from bayeskit.priors import Prior
 from bayeskit.registry import FACTORIES, arguments_for
 from bayeskit.reporting.focus import is_comparison, may_be_printed

@@ -12,7 +12,7 @@ from bayeskit.compare.result import Sensitivity
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.files import as_path, check_writable, write_atomically, write_with_figures
 from bayeskit.fitting import Fit
-from bayeskit.planning.design import Design
+from bayeskit.planning import Design
 from bayeskit.reporting.export import as_json, exported
 from bayeskit.reporting.focus import as_comparison, is_comparison, sole_effect
 from bayeskit.reporting.labels import Labels

@@ -14,8 +14,7 @@ from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.claims.events import Event
 from bayeskit.errors import InputError, NotApplicableError, unknown_name
-from bayeskit.exact.expressions import ConditionalPosterior, Integrand
-from bayeskit.exact.joint import OUTER
+from bayeskit.exact import OUTER_PRECISION, ConditionalPosterior, Integrand
 from bayeskit.formatting import Displayed, listed, percent
 from bayeskit.model.model import Model, require_model
 from bayeskit.numerics import (
@@ -40,7 +39,7 @@ from bayeskit.robustness.words import SYMBOLS, Words
 _SHARES = np.linspace(0, 1, 101)
 _MOST_CLIMBED = 64
 _AT_ONCE = 500
-_INTEGRATED = OUTER._replace(steepest=6)  # fine enough to integrate the chance too
+_INTEGRATED = OUTER_PRECISION._replace(steepest=6)  # fine enough to integrate the chance too
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -16,7 +16,7 @@ from bayeskit.compare.result import Sensitivity
 from bayeskit.errors import InputError
 from bayeskit.files import as_path, check_writable, write_atomically
 from bayeskit.fitting import Fit, trace
-from bayeskit.planning.design import Design
+from bayeskit.planning import Design
 from bayeskit.robustness.sweep.result import Sweep
 from bayeskit.storage import container, format_1
 from bayeskit.storage.fits import restore_groups

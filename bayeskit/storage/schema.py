@@ -23,8 +23,7 @@ from bayeskit.model import Model
 from bayeskit.model.at import At
 from bayeskit.model.beliefs import Belief, Correction
 from bayeskit.model.scales import Scale
-from bayeskit.planning.design import Design
-from bayeskit.planning.historical import Historical
+from bayeskit.planning import Design, Historical
 from bayeskit.priors import Mixture, Origin, Point, Prior, Truncated
 from bayeskit.priors.joint import Unnamed
 from bayeskit.priors.text import reads_back

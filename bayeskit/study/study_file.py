@@ -23,8 +23,7 @@ from bayeskit.fitting.methods import choose_seed
 from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.model.at import At, at
-from bayeskit.planning.design import Design, design
-from bayeskit.planning.historical import historical_prior
+from bayeskit.planning import Design, design, historical_prior
 from bayeskit.priors import Prior, elicit
 from bayeskit.reporting import Labels, study_text
 from bayeskit.robustness.alternatives import BASELINE

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayeskit.planning.design import Design
+from bayeskit.planning import Design
 from bayeskit.reporting.figures import canvas, maps
 from bayeskit.reporting.figures.canvas import (
     BLUE,

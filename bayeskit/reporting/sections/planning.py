@@ -9,8 +9,7 @@ from bayeskit.compare.result import Sensitivity
 from bayeskit.fitting import Fit
 from bayeskit.formatting import counted, listed, percent, readable, three_digits
 from bayeskit.model import Model
-from bayeskit.planning.design import Design
-from bayeskit.planning.historical import Historical, historical_priors
+from bayeskit.planning import Design, Historical, historical_priors
 from bayeskit.reporting.document import Block, Code, Opening, Picture, Section
 from bayeskit.reporting.figures import curves
 from bayeskit.reporting.labels import Labels

@@ -14,7 +14,7 @@ from bayeskit.fitting import Fit
 from bayeskit.fitting.updating import derived_priors
 from bayeskit.formatting import SUMMARY_HEADINGS, Table, few, percent, rounded
 from bayeskit.model.lookup import element_names
-from bayeskit.planning.historical import historical_priors
+from bayeskit.planning import historical_priors
 from bayeskit.reporting.document import Block, Picture, Section
 from bayeskit.reporting.figures import densities, diagnostics
 from bayeskit.reporting.focus import MOST_QUANTITIES, overflow_note

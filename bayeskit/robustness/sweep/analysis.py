@@ -15,8 +15,7 @@ from bayeskit import arguments, progress
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.errors import InferenceError, InputError
-from bayeskit.exact import Exact
-from bayeskit.exact.joint import Joint
+from bayeskit.exact import Exact, Joint
 from bayeskit.fitting import Fit, evidence_of
 from bayeskit.model.model import Model
 from bayeskit.model.quantity_prior import require_proper_prior

@@ -12,7 +12,7 @@ from bayeskit import arguments, progress
 from bayeskit.claims.claims import Claim
 from bayeskit.decisions.outcomes import true_values
 from bayeskit.errors import InputError, located
-from bayeskit.exact.expressions import Integrand
+from bayeskit.exact import Integrand
 from bayeskit.formatting import Displayed, Table, percent
 from bayeskit.model import Model
 from bayeskit.numerics import POSITIVE, Array, first_true, inside, quietly, significant
