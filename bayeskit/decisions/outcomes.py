@@ -22,7 +22,7 @@ from bayeskit.model.parts import (
 )
 from bayeskit.numerics import REAL, Array, Floats, Interval, inside, quietly
 from bayeskit.priors import Point, Prior
-from bayeskit.priors.base import Given
+from bayeskit.priors.base import Hyperparameters
 from bayeskit.priors.mixture import mix
 from bayeskit.priors.numerical import Compound, Tabulated
 
@@ -187,14 +187,14 @@ class _CountPredictive(Compound):
 
     formula: Any = None
 
-    def log_density(self, at: Point, given: Given | None = None) -> Array:
+    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
         return self.formula.logpmf(at.x)
 
 
 class _MeasurementPredictive(Compound):
     """The distribution of theta plus noise. Where rounding hides the noise, it is theta's."""
 
-    def log_density(self, at: Point, given: Given | None = None) -> Array:
+    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
         widths = np.ptp(self.breaks(np.asarray(at.x)[..., None]), axis=-1)
         lost = widths < _UNRESOLVED * np.abs(at.x)
         return np.where(lost, self.over.logpdf(at.x), super().log_density(at))

@@ -12,7 +12,7 @@ import numpy as np
 from bayeskit.numerics import Array, Interval, first_true, quietly
 from bayeskit.numerics.quadrature import Panels
 from bayeskit.priors import Mixture, Point, Prior
-from bayeskit.priors.base import Given
+from bayeskit.priors.base import Hyperparameters
 
 DEPTH = 25.0  # nats, which is enough for a tail of 1e-6
 DEPTHS = (DEPTH, 90.0, 750.0)
@@ -99,7 +99,7 @@ class LazyDensity(_TailsOnDemand):
         return self.table().trimmed(trusted(DEPTH))
 
     @quietly
-    def log_density(self, at: Point, given: Given | None = None) -> Array:
+    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
         at = Point(*np.broadcast_arrays(*at))
         values = np.array(self._bulk.log_density(at))
         beyond = (values == -np.inf) & (self.range[0] <= at.x) & (at.x <= self.range[1])

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayeskit.numerics import Array, Interval, log_sum_exp, quietly
 from bayeskit.priors import Point, Prior
-from bayeskit.priors.base import Given
+from bayeskit.priors.base import Hyperparameters
 from bayeskit.priors.numerical import cheaply
 
 
@@ -58,7 +58,7 @@ class Transformed(Prior):
         return lower, np.inf if upper > 1e300 else upper
 
     @quietly
-    def log_density(self, at: Point, given: Given | None = None) -> Array:
+    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
         return self.base.logpdf(self.function.inverse(at)) + self.function.log_slope(at)
 
     @quietly

@@ -16,7 +16,7 @@ from bayeskit.posterior.density import Density
 from bayeskit.posterior.discrete import Discrete, Mixed, support_of_rest
 from bayeskit.posterior.ranges import Range
 from bayeskit.priors import Prior
-from bayeskit.priors.base import Given
+from bayeskit.priors.base import Hyperparameters
 
 if TYPE_CHECKING:
     from scipy.interpolate import PPoly
@@ -213,7 +213,7 @@ class Interpolated(Prior):
         return self._spline(held) + slope * (z - held), slope
 
     @quietly
-    def log_density(self, at: Point, given: Given | None = None) -> Array:
+    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
         z = unconstrain(at.x, *self.range)
         score, slope = self._score(z)
         return np.log(slope) - score**2 / 2 - LOG_SQRT_2PI - constrain(z, *self.range)[1]

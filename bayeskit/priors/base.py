@@ -34,7 +34,7 @@ NAMED: dict[str, type[Prior]] = {}  # what prior text may call
 _WIDTH, _HEIGHT, _POINTS = 240, 48, 120  # of the sketch in a notebook
 _LANDMARK_TAILS = ndtr(-np.array([0, 0.5, 1, 1.5, 2, 3, 4, 5.5, 7.5]))
 
-type Given = Mapping[str, Floats]  # values of a prior's hyperparameters
+type Hyperparameters = Mapping[str, Floats]  # values of a prior's hyperparameters
 type Uniforms = Callable[[], Array]  # each call gives fresh, independent uniforms
 
 
@@ -72,7 +72,7 @@ class Prior(ABC):
     def support(self) -> Interval: ...
 
     @abstractmethod
-    def log_density(self, at: Point, given: Given | None = None) -> Array:
+    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
         """Return the log density within the support, given the hyperparameters or marginally."""
 
     @abstractmethod
@@ -285,7 +285,7 @@ class Prior(ABC):
         """Return a copy with one of `hyperpriors` replaced."""
         raise KeyError(name)
 
-    def bounds(self, given: Given) -> tuple[Floats, Floats]:
+    def bounds(self, given: Hyperparameters) -> tuple[Floats, Floats]:
         """Return the support, given the values of the hyperparameters."""
         return self.support
 

@@ -12,7 +12,7 @@ from scipy import special
 from bayeskit.errors import InputError
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Floats, Interval
 from bayeskit.numerics.point import Point
-from bayeskit.priors.base import Given, Prior, named, support_of
+from bayeskit.priors.base import Hyperparameters, Prior, named, support_of
 from bayeskit.priors.family import (
     LOCATION,
     NO_MOMENTS,
@@ -170,11 +170,11 @@ class Uniform(Family):
     def support(self) -> Interval:
         return support_of(self.lower)[0], support_of(self.upper)[1]
 
-    def bounds(self, given: Given) -> tuple[Floats, Floats]:
+    def bounds(self, given: Hyperparameters) -> tuple[Floats, Floats]:
         lower, upper = self.values(given)
         return lower, upper
 
-    def log_density(self, at: Point, given: Given | None = None) -> Array:
+    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
         if given or not self.hyperpriors:  # within the support by contract
             lower, upper = self.values(given)
             return -np.log(upper - lower)

@@ -26,7 +26,15 @@ from bayeskit.numerics import (
     within,
 )
 from bayeskit.numerics.point import Point
-from bayeskit.priors.base import Given, Piece, Prior, Uniforms, check_depth, number_or_prior, spell
+from bayeskit.priors.base import (
+    Hyperparameters,
+    Piece,
+    Prior,
+    Uniforms,
+    check_depth,
+    number_or_prior,
+    spell,
+)
 
 _NODES = 4096  # of the Sobol sequence that averages over hyperpriors
 _WIDEST_SCORE = 7.0  # in standard deviations of a normal: as far out as quantiles reach
@@ -111,11 +119,11 @@ class Family(Prior):
     def with_parameter(self, name: str, value: Prior | float) -> Family:
         return type(self)(**self.parameters | {name: value})
 
-    def values(self, given: Given | None) -> list[Floats]:
+    def values(self, given: Hyperparameters | None) -> list[Floats]:
         """The parameters in order, with any ``given`` in place of their hyperpriors."""
         return list(({**self.parameters, **given} if given else self.parameters).values())
 
-    def log_density(self, at: Point, given: Given | None = None) -> Array:
+    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
         if self.hyperpriors and not given:
             return self._marginal.log_density(at)
         return self.log_density_of(at, *self.values(given))

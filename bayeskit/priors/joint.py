@@ -14,7 +14,7 @@ from bayeskit import arguments
 from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.numerics import POSITIVE, Array, Interval, within
 from bayeskit.numerics.point import Point
-from bayeskit.priors.base import Given, Prior, check_depth, named, spell
+from bayeskit.priors.base import Hyperparameters, Prior, check_depth, named, spell
 from bayeskit.priors.base import prior as as_prior
 from bayeskit.priors.family import Family
 from bayeskit.priors.location_scale import HalfNormal
@@ -53,7 +53,7 @@ class JointPrior(Prior):
     def support(self) -> Interval:
         self._refuse()
 
-    def log_density(self, at: Point, given: Given | None = None) -> Array:
+    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
         self._refuse()
 
     def order(self, end: float) -> float:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from bayeskit import arguments
 from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.numerics import UNIT, Array, Floats, Interval, first_true, point, within
-from bayeskit.priors.base import Given, Piece, Prior, Uniforms, check_depth, named, spell
+from bayeskit.priors.base import Hyperparameters, Piece, Prior, Uniforms, check_depth, named, spell
 from bayeskit.priors.base import prior as as_prior
 from bayeskit.priors.beta_gamma import Beta
 from bayeskit.priors.family import MAX_PIECES
@@ -45,7 +45,7 @@ class Point(Prior):
     def support(self) -> Interval:
         return self.value, self.value
 
-    def log_density(self, at: point.Point, given: Given | None = None) -> Array:
+    def log_density(self, at: point.Point, given: Hyperparameters | None = None) -> Array:
         raise no_density(self)
 
     def order(self, end: float) -> float:
@@ -162,11 +162,11 @@ class Mixture(Prior):
     def _with(self, index: int, part: Prior, weights: ArrayLike) -> Mixture:
         return Mixture([*self.components[:index], part, *self.components[index + 1 :]], weights)
 
-    def _given(self, index: int, given: Given | None) -> Given:
+    def _given(self, index: int, given: Hyperparameters | None) -> Hyperparameters:
         pairs = ((name.partition("_"), value) for name, value in (given or {}).items())
         return {inner: value for (owner, _, inner), value in pairs if owner == str(index)}
 
-    def log_density(self, at: point.Point, given: Given | None = None) -> Array:
+    def log_density(self, at: point.Point, given: Hyperparameters | None = None) -> Array:
         if self.has_point_mass:
             raise no_density(self)
         terms = []
@@ -256,7 +256,7 @@ class Mixture(Prior):
         index = next(iter(self._active))
         return index, self.components[index]
 
-    def bounds(self, given: Given) -> tuple[Floats, Floats]:
+    def bounds(self, given: Hyperparameters) -> tuple[Floats, Floats]:
         index, part = self._only
         return part.bounds(self._given(index, given)) if len(self._active) == 1 else self.support
 

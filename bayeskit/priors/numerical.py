@@ -12,7 +12,7 @@ import numpy as np
 from bayeskit.numerics import Array, Floats, Interval, in_chunks, log_sum_exp, quietly
 from bayeskit.numerics.point import Point
 from bayeskit.numerics.quadrature import FULL, Panels, Precision
-from bayeskit.priors.base import Given, Prior
+from bayeskit.priors.base import Hyperparameters, Prior
 
 SOUND_DEPTH = 85  # nats below its peak, down to which `log_average` leaves out nothing
 
@@ -35,7 +35,7 @@ class Tabulated(Prior):
     def panels(self) -> Panels:
         return Panels.of(self.kernel, self.range, self.near, self.precision)
 
-    def log_density(self, at: Point, given: Given | None = None) -> Array:
+    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
         return self.kernel(at) - self.panels.log_total
 
     def order(self, end: float) -> float:
@@ -56,7 +56,7 @@ class Tabulated(Prior):
 class Interpolating(Tabulated):
     """A tabulated distribution whose density is interpolated from its table, and 0 beyond it."""
 
-    def log_density(self, at: Point, given: Given | None = None) -> Array:
+    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
         return self.panels.log_density(at)
 
 
@@ -97,7 +97,7 @@ class Compound(Prior):
     def support(self) -> Interval:
         return self.range
 
-    def log_density(self, at: Point, given: Given | None = None) -> Array:
+    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
         return log_average(self.over, self.log_pdf_given, self.breaks, at.x)
 
     def _tail(self, x: Array, upper: bool) -> Array:

@@ -15,7 +15,7 @@ from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, first_true,
 from bayeskit.numerics.point import Point
 from bayeskit.numerics.quadrature import FULL, Panels, Precision
 from bayeskit.numerics.tails import tail_power
-from bayeskit.priors.base import Given, Prior, spell
+from bayeskit.priors.base import Hyperparameters, Prior, spell
 
 if TYPE_CHECKING:
     from bayeskit.priors.tensors import Tensor
@@ -201,7 +201,7 @@ class PyMCPrior(Prior):
         """The log normalising constant, which a ``CustomDist`` may leave out of its density."""
         return 0.0 if isinstance(self.source, ByName) else self.panels.log_total
 
-    def log_density(self, at: Point, given: Given | None = None) -> Array:
+    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
         return self._kernel_at(at) - self.log_total
 
     def _tail(self, x: Array, upper: bool) -> Array:

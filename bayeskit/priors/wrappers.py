@@ -13,7 +13,7 @@ from bayeskit import arguments
 from bayeskit.errors import InputError
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval, elementwise, within
 from bayeskit.numerics.point import Point
-from bayeskit.priors.base import Given, Piece, Prior, check_depth, named, spell
+from bayeskit.priors.base import Hyperparameters, Piece, Prior, check_depth, named, spell
 from bayeskit.priors.base import prior as as_prior
 from bayeskit.priors.beta_gamma import Uniform
 from bayeskit.priors.family import Family
@@ -108,11 +108,11 @@ class Truncated(_Wrapper):
     def _kept(self) -> float:
         return self._base.mass(*self.support) if self._base.proper else 1.0
 
-    def bounds(self, given: Given) -> tuple[Floats, Floats]:
+    def bounds(self, given: Hyperparameters) -> tuple[Floats, Floats]:
         lower, upper = self.prior.bounds(given)
         return np.maximum(lower, self.lower), np.minimum(upper, self.upper)
 
-    def log_density(self, at: Point, given: Given | None = None) -> Array:
+    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
         return self._base.log_density(at, given) - np.log(self._kept)
 
     def _tail(self, x: Array, upper: bool) -> Array:
@@ -190,11 +190,11 @@ class OnVariance(_Wrapper):
     def proper(self) -> bool:
         return self.prior.proper
 
-    def bounds(self, given: Given) -> tuple[Floats, Floats]:
+    def bounds(self, given: Hyperparameters) -> tuple[Floats, Floats]:
         lower, upper = self.prior.bounds(given)
         return np.sqrt(np.maximum(lower, 0.0)), np.sqrt(upper)
 
-    def log_density(self, at: Point, given: Given | None = None) -> Array:
+    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
         variance = Point(np.square(at.x), 2 * at.log, at.log1m + np.log1p(at.x))
         return self.prior.log_density(variance, given) + at.log + np.log(2)
 

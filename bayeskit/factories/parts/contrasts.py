@@ -29,7 +29,7 @@ from bayeskit.numerics import (
 from bayeskit.numerics.point import LOG_ZERO, constrain
 from bayeskit.numerics.quadrature import COARSE
 from bayeskit.priors import Point, Prior
-from bayeskit.priors.base import Given
+from bayeskit.priors.base import Hyperparameters
 from bayeskit.priors.numerical import SOUND_DEPTH, Interpolating, Tabulated, log_average
 
 _BRACKET = 0.15  # in normal scores, on each side of a guess at a quantile
@@ -127,7 +127,7 @@ class Contrasted(Prior):
         return log_average(over, term, lambda gap: moved(outline, -gap), gap)
 
     @quietly
-    def log_density(self, at: Point, given: Given | None = None) -> Array:
+    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
         gap = self._gap(inside(at.x, self.support))
         # A spike at a bound is resolved only by integrating over its own arm. So if treatment has
         # one, the integral is shared, each arm taking the part where it is the nearer to a bound.
