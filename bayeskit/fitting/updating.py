@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bayeskit.description import LIKELIHOOD
 from bayeskit.exact import Exact, Independent
 from bayeskit.fitting.result import Fit
 from bayeskit.model import Model
@@ -13,7 +14,6 @@ from bayeskit.model.lookup import unknown_behind
 from bayeskit.numerics import Array, Interval, quietly
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Point, Prior
-from bayeskit.structure import LIKELIHOOD
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from pymc.distributions import transforms
 from pymc.logprob.transforms import LogOddsTransform, LogTransform
 from pytensor.graph.traversal import ancestors
 
-from bayeskit.blueprint import Blueprint
+from bayeskit.description import Blueprint
 from bayeskit.errors import InputError
 from bayeskit.graph.declarations import Truncation
 from bayeskit.graph.distributions import (

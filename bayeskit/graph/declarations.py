@@ -13,7 +13,7 @@ from pymc.distributions.shape_utils import change_dist_size, rv_size_is_none
 from pytensor.compile import SharedVariable
 from scipy.special import expit
 
-from bayeskit.blueprint import Blueprint
+from bayeskit.description import Blueprint
 from bayeskit.expressions.syntax import spline_at
 from bayeskit.graph.tensors import PyMCModel, Tensor, log_add
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array

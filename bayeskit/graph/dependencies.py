@@ -8,11 +8,11 @@ import pytensor.tensor as pt
 from pytensor.graph import Apply, Variable
 from pytensor.graph.traversal import ancestors, walk
 
+from bayeskit.description import Structure
 from bayeskit.errors import InputError
 from bayeskit.graph.distributions import is_random, kind, log_mass
 from bayeskit.graph.snapshot import Snapshot
 from bayeskit.graph.tensors import evaluated, like
-from bayeskit.structure import Structure
 
 SHAPES = {"Shape", "Shape_i"}  # operations that ignore their input's values
 _INDEXING = {"AdvancedSubtensor", "AdvancedSubtensor1", "Subtensor"}

@@ -16,11 +16,11 @@ import pytensor.tensor as pt
 from pytensor.graph import Constant
 from pytensor.graph.traversal import ancestors, walk
 
+from bayeskit.description import Written
 from bayeskit.graph.distributions import operation
 from bayeskit.graph.tensors import PyMCModel
 from bayeskit.internals import distribution_name
 from bayeskit.priors.tensors import Tensor, evaluated, kind, parameters
-from bayeskit.structure import Written
 
 _SUM, _PRODUCT, _POWER, _ATOM = 1, 2, 3, 4  # operator precedence
 _INFIX = {

@@ -14,7 +14,7 @@ from pymc.initial_point import make_initial_point_expression
 from pymc.logprob import conditional_logp
 from pytensor.graph.traversal import ancestors
 
-from bayeskit.blueprint import Blueprint
+from bayeskit.description import Blueprint
 from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.graph.coordinates import Approximation, Coordinates
 from bayeskit.graph.declarations import Given

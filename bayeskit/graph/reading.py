@@ -9,7 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 from pytensor.graph.traversal import ancestors
 
-from bayeskit.blueprint import Blueprint
+from bayeskit.description import LIKELIHOOD, Blueprint, Structure, Written
 from bayeskit.expressions.spans import Span
 from bayeskit.graph import dependencies, moments, tails
 from bayeskit.graph.copying import frozen
@@ -20,7 +20,6 @@ from bayeskit.graph.snapshot import Snapshot
 from bayeskit.graph.tensors import graph_work
 from bayeskit.numerics import Interval
 from bayeskit.priors import Normal, Prior, Uniform
-from bayeskit.structure import LIKELIHOOD, Structure, Written
 from bayeskit.variable import Slots, Variable
 
 

@@ -14,6 +14,7 @@ import pymc as pm
 from pymc.initial_point import make_initial_point_expression
 from pytensor.graph.traversal import ancestors
 
+from bayeskit.description import LIKELIHOOD, PRIOR
 from bayeskit.errors import InputError, refuse_trace, unknown_name
 from bayeskit.graph import distributions
 from bayeskit.graph.copying import observed_data, rebuilt, without
@@ -24,7 +25,6 @@ from bayeskit.graph.tensors import PyMCModel, Tensor, evaluated, graph_work, sub
 from bayeskit.numerics import REAL, Array, Interval
 from bayeskit.priors import Flat, Ordered, Prior, Truncated
 from bayeskit.priors.pymc_reading import priors_of, require_density, whole_prior
-from bayeskit.structure import LIKELIHOOD, PRIOR
 from bayeskit.variable import Axes, element_labels
 
 MAX_DERIVED = 10_000  # elements of a Deterministic, past which its draws are not kept

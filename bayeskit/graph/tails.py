@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pymc as pm
 
-from bayeskit.blueprint import Blueprint
+from bayeskit.description import Blueprint
 from bayeskit.graph import Given, ModelGraph, PyMCModel
 from bayeskit.graph.copying import replay
 from bayeskit.graph.snapshot import Snapshot

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayeskit.description import PRIOR
 from bayeskit.errors import NotApplicableError
 from bayeskit.model.beliefs import Factor, belief_name
 from bayeskit.model.likelihood import Points, Rng
 from bayeskit.numerics import Array, quietly
 from bayeskit.priors import Point
-from bayeskit.structure import PRIOR
 from bayeskit.variable import element_labels
 
 if TYPE_CHECKING:

@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeskit.blueprint import Blueprint
+from bayeskit.description import Blueprint, Structure, Written
 from bayeskit.errors import InputError
 from bayeskit.expressions.spans import Span
 from bayeskit.model.elements import by_element, element_arrays
 from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import Array, Floats, Interval
 from bayeskit.priors import Point, Prior
-from bayeskit.structure import Structure, Written
 from bayeskit.variable import Data
 
 if TYPE_CHECKING:

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeskit.blueprint import Blueprint
+from bayeskit.description import Blueprint
 from bayeskit.errors import InputError, NotApplicableError, located, refuse_trace, unknown_name
 from bayeskit.formatting import Displayed, Table, listed, readable
 from bayeskit.model import tails
 from bayeskit.model.beliefs import Belief, Factor, Folded, check, fold
-from bayeskit.model.blueprint import blueprint_of
 from bayeskit.model.branches import Branch, branches_of
 from bayeskit.model.likelihood import Likelihood
 from bayeskit.model.named import Computed, Definitions, Names
@@ -28,6 +27,7 @@ from bayeskit.model.replacing import (
 )
 from bayeskit.model.resolving import resolve_all
 from bayeskit.model.saved import SavedModel
+from bayeskit.model.to_blueprint import blueprint_of
 from bayeskit.model.unknowns import Unknowns
 from bayeskit.numerics import Interval
 from bayeskit.priors import Flat, Prior

@@ -13,6 +13,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from bayeskit.description import Structure
 from bayeskit.expressions.spans import Span
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailOrder, Values
@@ -20,7 +21,6 @@ from bayeskit.model.population import Population
 from bayeskit.model.transformed import Increasing
 from bayeskit.numerics import Array, Floats, Indices, Interval
 from bayeskit.priors import Point, Prior
-from bayeskit.structure import Structure
 from bayeskit.variable import Variable
 
 

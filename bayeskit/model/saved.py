@@ -6,13 +6,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import NoReturn
 
+from bayeskit.description import Structure, Written
 from bayeskit.errors import NotApplicableError
 from bayeskit.expressions.spans import Span
 from bayeskit.model.likelihood import Likelihood, Slots, TailOrder
 from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import REAL, Interval
 from bayeskit.priors import Prior
-from bayeskit.structure import Structure, Written
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

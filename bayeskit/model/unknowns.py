@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayeskit.description import Structure
 from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.formatting import listed
 from bayeskit.model.elements import by_array, split_arrays, with_arrays_split
@@ -17,7 +18,6 @@ from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots
 from bayeskit.model.parts import Grouped, Tractable
 from bayeskit.numerics import REAL, Array, Interval, in_chunks, quietly, within
 from bayeskit.priors import Point, Prior
-from bayeskit.structure import Structure
 from bayeskit.variable import Variable
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from bayeskit.description import Structure
 from bayeskit.errors import InputError, located
 from bayeskit.formatting import counted, listed
 from bayeskit.graph import Given, PyMCModel
@@ -20,7 +21,6 @@ from bayeskit.numerics import Interval, within
 from bayeskit.priors import Flat, Prior
 from bayeskit.priors.base import number_or_prior
 from bayeskit.priors.text import asks_for_jeffreys
-from bayeskit.structure import Structure
 from bayeskit.variable import Data
 
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeskit.blueprint import Blueprint
+from bayeskit.description import Blueprint
 from bayeskit.errors import InputError
 from bayeskit.model import Model
-from bayeskit.model.blueprint import blueprint_of
 from bayeskit.model.draws import Draws, free_values
 from bayeskit.model.likelihood import Points, Slots
+from bayeskit.model.to_blueprint import blueprint_of
 from bayeskit.numerics import Array, Floats, Indices, quietly
 from bayeskit.numerics.point import constrain, unconstrain
 from bayeskit.priors import Point, Prior

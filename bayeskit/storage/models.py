@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from bayeskit.description import Structure, Written
 from bayeskit.errors import InputError
 from bayeskit.expressions.spans import Span, Tail
 from bayeskit.model import Model
@@ -27,7 +28,6 @@ from bayeskit.priors import JointPrior, Origin, Prior, prior
 from bayeskit.priors.base import with_origin
 from bayeskit.priors.text import reads_back
 from bayeskit.registry import build
-from bayeskit.structure import Structure, Written
 from bayeskit.variable import Axes
 
 

@@ -18,6 +18,7 @@ from bayeskit.compare.scan import Scan
 from bayeskit.compare.skeptic import Skeptic
 from bayeskit.compare.verdict import Findings
 from bayeskit.decisions.predictive_checks import Replicated
+from bayeskit.description import Structure
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.at import At
@@ -34,7 +35,6 @@ from bayeskit.robustness.sweep.result import Sweep
 from bayeskit.sampling.diagnostics import Diagnostics, Mixing
 from bayeskit.sampling.evidence import Evidence
 from bayeskit.storage import fits, models
-from bayeskit.structure import Structure
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,7 +11,7 @@ from scipy.special import expit, logsumexp
 
 import bayeskit as bk
 from bayeskit.graph import new_pymc_model
-from bayeskit.model.blueprint import blueprint_of
+from bayeskit.model.to_blueprint import blueprint_of
 from bayeskit.priors import Point
 from bayeskit.sampling.parameterisation import Parameterisation
 from bayeskit.sampling.regions import components

@@ -1,11 +1,11 @@
-"""Takes a likelihood and its priors apart into a `Blueprint`."""
+"""Turns a likelihood, its priors and any beliefs into the `Blueprint` that `graph` builds."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bayeskit.blueprint import BeliefForm, Blueprint
+from bayeskit.description import BeliefForm, Blueprint
 from bayeskit.model.beliefs import Factor, belief_name
 from bayeskit.model.elements import with_arrays_split
 from bayeskit.model.likelihood import Likelihood, SamplerHints, Slots

@@ -1,4 +1,8 @@
-"""A model taken apart into its structure, which is compiled, and its numbers, which are not."""
+"""`Blueprint`: all that is needed to build a model's ``pm.Model``, with the numbers kept apart.
+
+The data and the priors' parameters become ``pm.Data``, so models that differ only in those numbers
+share one graph, and one compiled function.
+"""
 
 from __future__ import annotations
 
@@ -24,20 +28,22 @@ class DeclaredPrior(NamedTuple):
     form: Form
     numbers: tuple[str, ...]
     hyperparameters: tuple[str, ...]
-    prior: Prior | None  # to draw from, where that takes no hyperparameters
+    prior: Prior | None  # the prior to draw from, if it is proper and has no hyperpriors
 
 
 class BeliefForm(NamedTuple):
+    """How a belief about a derived quantity is declared in PyMC, as a Potential."""
+
     expression: Expression
     form: Form
     numbers: tuple[str, ...]
-    graphs: tuple[Graph | None, ...]  # of each of the expression's variables
-    axis: Expression | None  # of its correction, whose spline is among the blueprint's numbers
+    graphs: tuple[Graph | None, ...]  # builds each variable that the PyMC model lacks
+    axis: Expression | None  # the argument of the spline that corrects it, if it has one
 
 
 @dataclass
 class Blueprint:
-    """Everything that `Given` hands to a likelihood's ``build``. Making one loads no PyMC."""
+    """Everything that `Given` hands to a likelihood's ``build``."""
 
     build: Callable[..., Any]  # from a `Given` to a ``pm.Model``
     axes: dict[str, Axes]  # of each array

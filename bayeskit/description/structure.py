@@ -1,4 +1,4 @@
-"""Which unknowns each part of a user's model rests on, and what follows for its priors."""
+"""What is read from a model's graph and saved with a result: its dependencies and equations."""
 
 from __future__ import annotations
 
@@ -9,14 +9,17 @@ from typing import NamedTuple
 from bayeskit.errors import NotApplicableError
 from bayeskit.formatting import listed
 
-PRIOR, LIKELIHOOD = "prior", "likelihood"  # what a Potential can be
+PRIOR, LIKELIHOOD = "prior", "likelihood"  # the roles that a Potential can have
 
 type Scope = Sequence[str]  # the unknowns that something depends on, directly or through priors
 
 
 @dataclass(frozen=True)
 class Structure:
-    """The dependencies in a user's model. A prebuilt model's structure is empty."""
+    """Which unknowns each variable depends on, and which factors of the prior have unknown mass.
+
+    A prebuilt model lists only its Potentials, so each of its priors is taken to reach the data.
+    """
 
     scopes: Mapping[str, Scope] = field(default_factory=dict)  # of each named variable
     observed: Sequence[str] = ()
