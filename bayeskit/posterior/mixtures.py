@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import logit, ndtr, ndtri, softmax
+from scipy.special import logit, ndtr, ndtri, rel_entr, softmax
 
 from bayeskit.errors import InputError
 from bayeskit.numerics import (
@@ -54,29 +54,44 @@ _FEWEST_TRIES, _MOST_TRIES = 25, 150
 def short_mixture(quantile: Callable[[Array], Array], support: Interval, ess: float) -> Prior:
     """Return a mixture of up to five components, with no more than ``ess`` draws could show.
 
-    The likelihood of 1,000 evenly spaced quantiles chooses among the fits. Unlike their errors in
-    probability, it rules out a fit that leaves a small mode without density.
+    The KL divergence chooses among the fits. Unlike their errors in probability, it rules out a fit
+    that leaves a small mode without density.
     """
-    x = inside(quantile(_LEVELS), support)
+    x = inside(np.sort(quantile(_LEVELS)), support)
     if np.ptp(x) == 0:
         raise InputError("All the mass lies on one value, so no prior fits. Use the number itself.")
     fitter = _Fitter(x[_MATCHED], ndtri(_LEVELS[_MATCHED]), support)
     # The BIC penalty per draw for a component's three parameters, so that noise is not fitted.
     penalty = max(1.5 * np.log(ess) / ess if np.isfinite(ess) else 0, 1.5e-4)
 
-    def score(prior: Prior) -> float:
-        return float(prior.logpdf(x).mean()) - penalty * len(prior.pieces)
+    def loss(prior: Prior) -> float:
+        return _errors(prior, x)[1] + penalty * len(prior.pieces)
 
     fits: list[Prior] = []
     for count in range(1, _MOST_IN_SHORT + 1):
         starts = [*fitter.starts(count), fitter.start_at_gaps(count)]
         fits += [fitter.rounded(fitter.refined(start, patient=True)[1]) for start in starts]
-        best = max(fits, key=score)
-        misfit = float(np.abs(best.cdf(x) - _LEVELS).max())
+        best = min(fits, key=loss)
+        misfit, _ = _errors(best, x)
         if misfit < 0.001 or (len(best.pieces) < count and misfit < 2 / np.sqrt(ess)):
             break
     note = f"Its probabilities differ from the posterior's by at most {misfit:.2g}."
     return with_origin(best, Origin(("Fitted to a posterior",), misfit, note))
+
+
+def _errors(prior: Prior, x: Array) -> tuple[float, float]:
+    """Compare a prior with ``x``, the quantiles at `_LEVELS`.
+
+    Return its largest error in the cdf, and its KL divergence on the bins between the quantiles.
+    A likelihood of the quantiles themselves would reward a spike on any one of them.
+    """
+    values, first, counts = np.unique(x, return_index=True, return_counts=True)
+    fitted = prior.cdf(values)
+    # Beside a bound, many quantiles can round to one float, at which any of their levels is right.
+    levels = fitted.clip(_LEVELS[first], _LEVELS[first + counts - 1])
+    masses, fitted_masses = np.diff([levels, fitted], prepend=0, append=1)
+    divergence = rel_entr(masses, fitted_masses.clip(1e-300)).sum()
+    return float(np.abs(fitted - levels).max()), float(divergence)
 
 
 @quietly
@@ -147,7 +162,7 @@ class _Fitter:
         for values, masses in groups:
             centre = np.average(values, weights=masses)
             width = np.sqrt(np.average((values - centre) ** 2, weights=masses))
-            rows.append([np.log(masses.sum()), centre, np.log(width or 0.02)])
+            rows.append([np.log(masses.sum()), centre, np.log(width if np.ptp(values) else 0.02)])
         return np.transpose(rows)
 
     def _natural(self, centres: Array, log_widths: Array) -> tuple[Array, Array]:
