@@ -18,6 +18,7 @@ from bayeskit.fitting.pooling import likelihood_at
 from bayeskit.model import Model
 from bayeskit.model.lookup import locate
 from bayeskit.model.quantity_prior import exact_prior, require_proper_prior
+from bayeskit.model.requirements import require_normalised_prior
 from bayeskit.numerics import quietly
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.pushforward import Pushforward
@@ -38,7 +39,7 @@ def check_testable(model: Model, null: Event) -> None:
     An improper prior on another parameter is allowed: it is in both hypotheses, so its constant
     cancels.
     """
-    model.require_normalised_prior("A Bayes factor", null.quantity)
+    require_normalised_prior(model, "A Bayes factor", null.quantity)
     require_proper_prior(model, null.quantity, "A Bayes factor")
     if not null.is_sharp(model):
         prior_odds(model, null)

@@ -12,6 +12,7 @@ from bayeskit.model import Model
 from bayeskit.model.joint_prior import with_proper_priors
 from bayeskit.model.lookup import defined, locate, may_tie
 from bayeskit.model.quantity_prior import exact_prior, require_proper_prior, simulated
+from bayeskit.model.requirements import require_normalised_prior
 from bayeskit.numerics import REAL, Array, quietly
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.draws import Draws
@@ -29,7 +30,7 @@ def prior_of(model: Model, quantity: str) -> Posterior:
     """Return a quantity's prior, beliefs included: exact where possible, else simulated."""
     what, (variable, _) = f"The prior of {quantity}", locate(model, quantity)
     expression = model.names.expression(quantity)
-    model.require_normalised_prior(what, quantity)
+    require_normalised_prior(model, what, quantity)
     require_proper_prior(model, quantity, what)
     hyperparameters = expression.variables.keys() & (model.unknowns.keys() - model.slots.keys())
     if hyperparameters and any(map(tilts_hyperpriors, model.scalar_priors.values())):

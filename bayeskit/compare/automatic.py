@@ -48,11 +48,13 @@ from bayeskit.compare.weakening import Weakening
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.model import Model
 from bayeskit.model.beliefs import Belief
+from bayeskit.model.lookup import main_parameter
 from bayeskit.model.parts import (
     Separable,
     SeparableArray,
 )
 from bayeskit.model.replacing import with_beliefs, without_beliefs_about
+from bayeskit.model.resolving import believing
 from bayeskit.numerics import UNIT, quietly
 from bayeskit.robustness.alternatives import TOGETHER, Alternative, without_potentials
 from bayeskit.robustness.conflict import prior_conflict
@@ -287,7 +289,7 @@ def _exchangeable_arms(comparison: Comparison) -> Iterator[tuple[str, Mapping[st
     has_many_arms = isinstance(arms, SeparableArray) and len(arms.elements) > 2
     if has_many_arms and not any(part.is_bayes_factor for part in parts):
         why = "The arms are alike: their logits are normal, with a HalfNormal(0.5) spread."
-        yield f"{model.main}: exchangeable", {model.main: _EXCHANGEABLE}, why
+        yield f"{main_parameter(model)}: exchangeable", {main_parameter(model): _EXCHANGEABLE}, why
 
 
 def _without_each_belief(model: Model) -> dict[str, Alternative]:
@@ -308,7 +310,7 @@ def _without_beliefs_and_potentials(comparison: Comparison) -> Alternative:
     beliefs = [_belief_name(b) for b in model.beliefs if _without_belief_name(b) in fits]
     dropped = tuple(dict.fromkeys(beliefs))
     if dropped:
-        model = model.believing(())
+        model = believing(model, ())
     with suppress(InputError):
         potentials = without_potentials(model, comparison.claim, {})
         for name, other in list(potentials.items())[-1:]:  # the last one drops every Potential

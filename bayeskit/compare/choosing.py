@@ -17,6 +17,7 @@ from bayeskit.compare.views import try_views
 from bayeskit.errors import InferenceError, InputError, located
 from bayeskit.fitting import Fit
 from bayeskit.formatting import listed
+from bayeskit.model.requirements import require_reach
 from bayeskit.model.scales import argument_of
 from bayeskit.robustness.alternatives import BASELINE, without_potentials
 
@@ -114,7 +115,7 @@ def _resumed(earlier: Compared, claim: Claim) -> Comparison:
             continue
         with located(f"The prior {name!r}") if name != BASELINE else nullcontext():
             claim.check(other.model)
-            other.model.require_reach(other.changed, claim.quantities)
+            require_reach(other.model, other.changed, claim.quantities)
         fit = earlier.fits[name]
         comparison.record(name, other, Fitted(fit, claim.evaluate(fit, exactly=True)))
 

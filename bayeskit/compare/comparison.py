@@ -17,6 +17,7 @@ from bayeskit.fitting import Fit
 from bayeskit.fitting.methods import fit_from, prepare
 from bayeskit.fitting.rerunning import lengthened, most_per_chain, recommended_setting
 from bayeskit.model import Model
+from bayeskit.model.requirements import require_reach
 from bayeskit.process import result_of
 from bayeskit.robustness.alternatives import BASELINE, Alternative
 from bayeskit.robustness.reweight.refitting import exact_or_reweighted, longer, method_beside
@@ -115,7 +116,7 @@ def check(alternative: Alternative, method: str, claim: Claim | None) -> None:
     prepare(model, method)
     if claim:
         claim.check(model)
-    model.require_reach(alternative.changed, claim.quantities if claim else [])
+    require_reach(model, alternative.changed, claim.quantities if claim else [])
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ from bayeskit.fitting import Fit
 from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.model.draws import values_of
-from bayeskit.model.lookup import element_names, locate, may_have_atoms
+from bayeskit.model.lookup import element_names, locate, main_parameter, may_have_atoms
 from bayeskit.model.saved import SavedModel
 from bayeskit.model.scales import Monotone, Scale, argument_of, no_effect
 from bayeskit.numerics import Array, quietly
@@ -141,7 +141,7 @@ def _named_effects(model: Model, stated: Stated) -> list[str]:
             f"plausible={{{effects[-1]!r}: {stated.plausible:g}}}. The choices are "
             f"{listed(effects)}."
         )
-    return effects or [model.main]
+    return effects or [main_parameter(model)]
 
 
 def _of_part(fit: Fit, model: Model, part: Claim) -> Iterator[Effect]:

@@ -20,6 +20,7 @@ from bayeskit.model.parts import (
     Separable,
     Sufficient,
 )
+from bayeskit.model.requirements import require_no_beliefs, require_no_point_mass
 from bayeskit.numerics import REAL, Array, Floats, Interval, inside, quietly
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.base import Hyperparameters
@@ -51,8 +52,8 @@ def summed_up(model: Model) -> Sufficient:
 def require_experiment(model: Model, what: str, size: float | None = None) -> Experiment:
     """Return the model's experiment, refusing a model with any unknown besides theta."""
     likelihood = require_model(model).likelihood
-    model.require_no_beliefs(what)
-    model.require_no_point_mass(what)
+    require_no_beliefs(model, what)
+    require_no_point_mass(model, what)
     prebuilt = isinstance(likelihood, Predicting)
     if not prebuilt or list(model.priors) != ["theta"]:
         unknown = listed(model.priors) or "nothing"
@@ -76,7 +77,7 @@ def require_experiment(model: Model, what: str, size: float | None = None) -> Ex
 def focused(model: Model, on: str | None) -> Model:
     """Return the model or, if its arms are independent, a model of the arm ``on`` alone."""
     likelihood = require_model(model).likelihood
-    model.require_no_beliefs("A check of one parameter's prior")
+    require_no_beliefs(model, "A check of one parameter's prior")
     if not isinstance(likelihood, Separable):
         if on not in (None, "theta"):
             raise InputError(f"on={on!r:.60} is only for a model of separate arms. Leave it out.")

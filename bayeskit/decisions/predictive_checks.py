@@ -25,6 +25,7 @@ from bayeskit.model.likelihood import Likelihood, Rng
 from bayeskit.model.parts import (
     Grouped,
 )
+from bayeskit.model.requirements import require_proper_priors
 from bayeskit.numerics import Array, quietly
 from bayeskit.sampling.runs import PREDICTING, stream
 from bayeskit.variable import Axes, element_labels
@@ -166,7 +167,7 @@ def predictive_check(fit: Fit) -> list[Replicated]:
 @quietly
 def summaries_under_prior(model: Model, rng: Rng) -> dict[str, tuple[float, Array]]:
     """Return, by label, each summary's observed value and its prior predictive values."""
-    model.require_proper_priors("What a prior expects of the data")
+    require_proper_priors(model, "What a prior expects of the data")
     observed, draws = _observed(model), _draws_from_prior(model, _replicate_count(model), rng)
     fresh = (_simulated(model, rng, draw) for draw in draws)
     example = next(fresh)

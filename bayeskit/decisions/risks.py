@@ -25,6 +25,7 @@ from bayeskit.errors import InputError
 from bayeskit.formatting import UNDEFINED, Displayed
 from bayeskit.model import Model
 from bayeskit.model.experiment import Experiment
+from bayeskit.model.requirements import require_proper_priors
 from bayeskit.numerics import Array, Floats, in_chunks, maximise, quietly, shares
 from bayeskit.numerics.interpolation import Interpolant
 from bayeskit.posterior import Posterior
@@ -183,7 +184,7 @@ class Risk(Displayed):
     @quietly
     def bayes(self) -> float:
         """The frequentist risk averaged over the prior, which must be proper."""
-        self.model.require_proper_priors("The Bayes risk")
+        require_proper_priors(self.model, "The Bayes risk")
         rule, prior = self._rule, self.model.priors["theta"]
         experiment = rule.experiment
         limits = bulk(prior)[[0, -1]]

@@ -12,6 +12,7 @@ from bayeskit.factories.parts.normal import combine_normals
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
 from bayeskit.model.parts import Tractable
+from bayeskit.model.tails import likelihood_tail_index
 from bayeskit.numerics import LOG_SQRT_2PI, REAL, Array, Indices, Interval, quietly
 from bayeskit.numerics.point import Point, constrain, unconstrain
 from bayeskit.numerics.quadrature import Precision, tabulate
@@ -133,7 +134,7 @@ class Conditional:
         for name in (name for name in others if model.support(name)[0] == 0):
             parameter = name.removeprefix(f"{first}_")
             nested = parameter in governed.hyperpriors
-            if ends == REAL and (nested or not model.decay(name)[0]):
+            if ends == REAL and (nested or not likelihood_tail_index(model, name)[0]):
                 places = (
                     _at_median_hyperparameters(governed).median() if nested else model.hints(first)
                 )

@@ -19,6 +19,7 @@ from bayeskit.expressions import Expression, Reference
 from bayeskit.expressions.expression import element, evaluate
 from bayeskit.expressions.syntax import COMPARISONS, Node
 from bayeskit.model import Model
+from bayeskit.model.draws import derive
 from bayeskit.model.likelihood import Points
 from bayeskit.model.lookup import HUGE, defined, locate, may_tie, undefined
 from bayeskit.model.quantity_prior import exact_prior
@@ -96,7 +97,7 @@ class Integrand:
     def _derived(self, points: Points, seed: int = 0) -> dict[str, Array]:
         shape = _shape(points)
         known = {name: Point.at(np.full(shape, x)) for name, x in self.model.known.items()}
-        return self.model.derive(np.random.default_rng(seed), known | dict(points))
+        return derive(self.model, np.random.default_rng(seed), known | dict(points), {})
 
     def __call__(self, points: Points, tree: Node | None = None) -> Array:
         """Evaluate the expression, or its subtree ``tree``."""

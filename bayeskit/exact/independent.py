@@ -21,6 +21,7 @@ from bayeskit.model.joint_prior import accepted, belief_mass, believed_quantity,
 from bayeskit.model.likelihood import Points, Rng, Slots
 from bayeskit.model.parts import SeparableArray, Tractable
 from bayeskit.model.scales import Scale
+from bayeskit.model.tails import tail_index
 from bayeskit.numerics import Array, inside, log_sum_exp, quietly, shares, within
 from bayeskit.priors import Point, Prior
 from bayeskit.priors.mixture import mix
@@ -49,7 +50,7 @@ class SingleUnknown:
             return found
         model = self.model.with_priors(**{self.name: prior})
         near = np.concatenate([prior.landmarks, model.hints(self.name)])
-        kernel, orders = partial(self._kernel, prior), partial(model.order, self.name)
+        kernel, orders = partial(self._kernel, prior), partial(tail_index, model, self.name)
         return Tabulated(kernel, model.support(self.name), near, orders)
 
     def _kernel(self, prior: Prior, at: Point) -> Array:

@@ -15,6 +15,7 @@ from bayeskit.exact.lazy_density import DEPTH, LazyDensity, mixed
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points, Rng
 from bayeskit.model.parts import Tractable
+from bayeskit.model.tails import tail_index
 from bayeskit.numerics import (
     REAL,
     Array,
@@ -156,7 +157,9 @@ class Pair:
                     return Panels(target.support, rows)
             return _tabulated(target, other, depth)
 
-        return LazyDensity(table, directly, target.support, partial(self.model.order, target.name))
+        return LazyDensity(
+            table, directly, target.support, partial(tail_index, self.model, target.name)
+        )
 
     def factorised(self, depth: float = DEPTH) -> Factorised:
         inner, outer = self.inner, self.outer

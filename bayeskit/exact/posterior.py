@@ -17,15 +17,17 @@ from bayeskit.exact.joint import Joint
 from bayeskit.exact.lazy_density import LazyDensity
 from bayeskit.expressions import Expression
 from bayeskit.model import Model
-from bayeskit.model.branches import gathered_points, posterior_shares
+from bayeskit.model.draws import derive
+from bayeskit.model.joint_prior import with_beliefs_folded
 from bayeskit.model.likelihood import Points, Rng
+from bayeskit.model.model import gathered_points, posterior_shares
 from bayeskit.model.parts import Grouped, Separable, Tractable
 from bayeskit.model.population import Population
-from bayeskit.model.transformed import Transformed
 from bayeskit.numerics import Array, log_sum_exp
 from bayeskit.posterior.pushforward import Pushforward
 from bayeskit.priors import Prior
 from bayeskit.priors.mixture import Point, mix
+from bayeskit.priors.transformed import Transformed
 
 _TEST_DRAWS = 256  # draws that must all be equal, for a derived quantity to count as fixed
 _MOST_CHECKED = 5  # elements of an array
@@ -67,7 +69,7 @@ class Exact:
     @staticmethod
     def _with_beliefs(model: Model) -> Exact | None:
         """Fold beliefs about single unknowns into their priors, and leave the rest to `Tilted`."""
-        exact = Exact.of(model.with_beliefs_folded())
+        exact = Exact.of(with_beliefs_folded(model))
         if not exact or not model.folded.rest:
             return exact
         tilted = (
@@ -246,5 +248,5 @@ def _fixed_value(part: Exact, variable: str) -> Point | None:
         return None
     points = model.complete(part.unknowns.draw(rng, (_TEST_DRAWS,)))
     every = {name: at.map(lambda x: x + np.zeros(_TEST_DRAWS)) for name, at in points.items()}
-    values = model.derive(rng, every).get(variable)
+    values = derive(model, rng, every, {}).get(variable)
     return Point(values[0]) if values is not None and np.ptp(values) == 0 else None

@@ -2,7 +2,7 @@
 
 The way in is `Expression.of`, in `expression`, which binds text to a model's variables. `syntax`
 parses the text, and says what each operation computes in NumPy or PyTensor. `spans` follows ranges
-and tails through those operations.
+and tails through those operations. `names` holds a model's namespace, with any named quantities.
 """
 
 from bayeskit.expressions.expression import Expression, Reference

@@ -20,10 +20,10 @@ from bayeskit.formatting import counted
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailOrder, Values
 from bayeskit.model.model import Model
 from bayeskit.model.parts import SeparableArray
-from bayeskit.model.transformed import LessOne
 from bayeskit.model.variable import RATE, Observed, Variable
 from bayeskit.numerics import POSITIVE, UNIT, Array, Floats, Interval
 from bayeskit.priors import Beta, Power, Prior
+from bayeskit.priors.transformed import LessOne
 from bayeskit.variable import Data
 
 if TYPE_CHECKING:

@@ -21,10 +21,10 @@ from bayeskit.factories.parts.two_arms import Arm
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailOrder, Values
 from bayeskit.model.model import Model
-from bayeskit.model.transformed import EXP, Increasing, Transformed
 from bayeskit.model.variable import RATIO, Observed, Variable
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Interval, significant
 from bayeskit.priors import Flat, Prior
+from bayeskit.priors.transformed import EXP, Increasing, Transformed
 from bayeskit.variable import Data
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ import numpy as np
 from bayeskit.exact import Branches, Exact
 from bayeskit.fitting.result import Fit
 from bayeskit.model import Model
-from bayeskit.model.branches import gathered, gathered_points, posterior_shares
 from bayeskit.model.draws import log_likelihood
+from bayeskit.model.model import gathered, gathered_points, posterior_shares
 from bayeskit.numerics.point import Point
 from bayeskit.sampling import evidence
 from bayeskit.sampling.diagnostics import Diagnostics, Mixing

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayeskit.expressions import Expression, Reference
 from bayeskit.model import Model
-from bayeskit.model.draws import Draws, derive
+from bayeskit.model.draws import Draws, computed_quantities, derive
 from bayeskit.model.likelihood import Points
 from bayeskit.model.lookup import (
     defined,
@@ -58,7 +58,7 @@ class Quantities:
         if self.derived is not None:
             return arrays | dict(self.derived)
         arrays |= derive(self.model, stream(self.seed, DERIVING), self.complete, self.latent)
-        return arrays | self.model.names.compute(self.draws)
+        return arrays | computed_quantities(self.model, self.draws)
 
     def _read(self, reference: Reference) -> Array:
         model, (variable, index) = self.model, reference

@@ -55,7 +55,7 @@ def sample_of(model: Model, trace: xr.DataTree) -> Sample:
     moved = {
         name: alias
         for alias in model.swappable
-        if (name := model.parameter_named(alias)) not in posterior and alias in posterior
+        if (name := model.likelihood.parameter_named(alias)) not in posterior and alias in posterior
     }
     if missing := [name for name in variables if name not in posterior and name not in moved]:
         raise InputError(

@@ -19,6 +19,7 @@ from bayeskit.formatting import SUMMARY_HEADINGS, Displayed, Table, readable
 from bayeskit.model import Model
 from bayeskit.model.joint_prior import belief_mass
 from bayeskit.model.lookup import element_names, locate, may_tie, variable_names
+from bayeskit.model.requirements import require_normalised_prior, require_proper_priors
 from bayeskit.model.scales import respelled
 from bayeskit.numerics import REAL, log_sum_exp
 from bayeskit.posterior import Posterior
@@ -250,15 +251,15 @@ class Fit(Displayed):
     @property
     def log_evidence(self) -> float:
         """The log marginal likelihood: exact where possible, else by bridge sampling."""
-        self.model.require_proper_priors("The evidence")
-        self.model.require_normalised_prior("The evidence")
+        require_proper_priors(self.model, "The evidence")
+        require_normalised_prior(self.model, "The evidence")
         return self.evidence.log - self.model.structure.log_mass
 
     @property
     def log_evidence_error(self) -> float:
         """The standard error of `log_evidence`; 0 if it is exact."""
-        self.model.require_proper_priors("The evidence")
-        self.model.require_normalised_prior("The evidence")
+        require_proper_priors(self.model, "The evidence")
+        require_normalised_prior(self.model, "The evidence")
         return self.evidence.error
 
     @property

@@ -1,18 +1,19 @@
 """`Model`: a likelihood, with a prior or a known value for each of its parameters.
 
-Start with `model`, and with `likelihood` for what a new model must define.
+Each module uses only those listed before it.
 
-- Defining a model: `likelihood`, `variable`, and the optional `protocols`, which return the values
-  in `experiment`, `population`, `structure` and `transformed`.
-  `from_pymc`, `regression` and `formulas` read users' models, and `saved` stands in for one.
-- Giving it priors: `resolving` checks them, `unknowns` holds them, `expanded` handles priors on
-  single elements, and `branches` point masses.
-- Naming quantities: `named`, `lookup`, `at` and `expressions`. `spans` bounds their ranges and
-  tails, and `scales`, `monotone` and `no_effect` find the scale and the null value of an effect.
-- Priors on derived quantities: `beliefs` multiply the prior, and `replacing` also divides by the
-  `induced` one. `joint_prior` draws from the result, and `walls` finds where it is zero.
-- Reaching PyMC: `blueprint` and `prior_forms` separate the structure from the numbers, `graph`
-  builds the PyMC model, and `draws` evaluates it at draws.
+- The data. `likelihood` says what a new model must define, and `parts` what more it may know, such
+  as an `experiment`. `user_model` reads all that from a PyMC model, and `saved` from a file.
+  `elements` lets an array's elements have separate priors.
+- The priors. `beliefs` are densities on quantities, which multiply the prior. `to_blueprint` takes
+  a model apart for PyMC. `specification` holds the likelihood with its priors and variables.
+- Questions about a specification. `lookup` finds a quantity by name, `scales` its unbounded scale
+  and null value, and `draws` evaluates the model at draws; `at` is a regression's mean response.
+  `requirements` refuses what an analysis cannot take, and `tails` says whether the posterior is
+  proper and which moments it has. `joint_prior` draws from the prior, and `quantity_prior` gives
+  that of any one quantity.
+- Changing the priors. `resolving` does so for parameters, and `replacing` for any other quantity.
+- `model` gives a specification the methods that users call, and splits it at point masses.
 """
 
 from bayeskit.model.model import Model

@@ -11,8 +11,8 @@ import numpy as np
 from bayeskit.errors import InputError
 from bayeskit.formatting import listed
 from bayeskit.model.draws import Draws
-from bayeskit.model.model import Model
 from bayeskit.model.saved import SavedModel
+from bayeskit.model.specification import Specification
 from bayeskit.numerics import Array
 from bayeskit.variable import Variable
 
@@ -24,21 +24,21 @@ class HasPredictors(Protocol):
     def mean_variable(self, settings: Settings) -> Variable:
         """Return the range and axes of the mean response, or refuse unusable settings."""
 
-    def mean_response(self, settings: Settings, model: Model, draws: Draws) -> Array: ...
+    def mean_response(self, settings: Settings, model: Specification, draws: Draws) -> Array: ...
 
 
 @dataclass(frozen=True)
 class At:
     settings: Settings
 
-    def variable(self, model: Model) -> Variable:
+    def variable(self, model: Specification) -> Variable:
         if isinstance(saved := model.likelihood, SavedModel):
             for name, variable in saved.computed.items():
                 if model.definitions[name] == self:
                     return variable
         return _regression(model).mean_variable(self.settings)
 
-    def compute(self, model: Model, draws: Mapping[str, Array]) -> Array:
+    def compute(self, model: Specification, draws: Mapping[str, Array]) -> Array:
         return _regression(model).mean_response(self.settings, model, draws)
 
     def __str__(self) -> str:
@@ -73,7 +73,7 @@ def at(**settings: object) -> At:
     return At(tuple(plain.items()))
 
 
-def _regression(model: Model) -> HasPredictors:
+def _regression(model: Specification) -> HasPredictors:
     if not isinstance(model.likelihood, HasPredictors):
         raise InputError(
             "A mean response needs a model that bk.regression made. A saved result keeps only "

@@ -17,7 +17,6 @@ from bayeskit.errors import InferenceError, InputError
 from bayeskit.expressions import Expression, Reference
 from bayeskit.expressions.spans import Leaf, Span, preimage
 from bayeskit.expressions.syntax import Node, spline_at
-from bayeskit.model.unknowns import Unknowns
 from bayeskit.numerics import (
     POSITIVE,
     REAL,
@@ -158,26 +157,6 @@ class Factor(NamedTuple):
         for tree, target in 2 * self.conditions:  # twice, as one cut may make another possible
             limits = preimage(tree, target, limits, leaf)
         return limits
-
-
-def check(factor: Factor, model: Unknowns) -> None:
-    """Refuse a belief that this model cannot sample."""
-    expression, (lower, upper) = factor.expression, factor.prior.support
-    about = f"The {factor.title}"
-    if not expression.variables:
-        raise InputError(f"{about} names none of the model's quantities.")
-    if expression.range[1] <= lower or expression.range[0] >= upper:
-        raise InputError(f"{about}, {factor.prior}, allows no value that it can take.")
-    for name in expression.variables.keys() - model.variables.keys():
-        if expression.variables[name].graph:
-            continue
-        if name not in model.unknowns:
-            raise InputError(
-                f"{about} reads {name}, which is computed after sampling. Write it in terms of "
-                "the model's own variables."
-            )
-        if len(model.unknowns[model.holder(name)].pieces) > 1:
-            raise InputError(f"{about} reads {name}, which lies in a mixture. Change its prior.")
 
 
 type LogFactor = Callable[[Array], Array]

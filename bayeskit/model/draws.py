@@ -12,27 +12,33 @@ from bayeskit.description import PRIOR
 from bayeskit.errors import NotApplicableError
 from bayeskit.model.beliefs import Factor, belief_name
 from bayeskit.model.likelihood import Points, Rng
+from bayeskit.model.specification import Specification
 from bayeskit.numerics import Array, quietly
 from bayeskit.priors import Point
 from bayeskit.variable import element_labels
 
 if TYPE_CHECKING:
     from bayeskit.graph import ModelGraph
-    from bayeskit.model.model import Model
 
 # Draws of each parameter, known ones too, and of the variables that keep their PyMC priors.
 # All share their leading axes. An array's elements are flattened along one more, last, axis.
 type Draws = Mapping[str, Array]
 
 
-def leading_shape(model: Model, draws: Draws) -> tuple[int, ...]:
+def leading_shape(model: Specification, draws: Draws) -> tuple[int, ...]:
     """Return the shape of the axes that index the draws, such as (chain, draw)."""
     name = next((name for name in draws if name not in model.known), None)
     values = draws[name or next(iter(draws))]
     return values.shape[:-1] if name and model.shape(name) else values.shape
 
 
-def free_values(model: Model, graph: ModelGraph, draws: Draws) -> dict[str, Array]:
+def numbers_per_draw(model: Specification) -> int:
+    """Return about how many numbers a fit holds for each draw."""
+    derived = () if model.groups else model.derived
+    return max(model.size, sum(model.variable(name).size for name in derived))
+
+
+def free_values(model: Specification, graph: ModelGraph, draws: Draws) -> dict[str, Array]:
     """Return the graph's free variables that ``draws`` holds, with one row for each draw."""
     found = {}
     for name in graph.free_names:
@@ -49,17 +55,21 @@ def free_values(model: Model, graph: ModelGraph, draws: Draws) -> dict[str, Arra
     return found
 
 
-def derive(model: Model, rng: Rng, points: Points, latent: Draws) -> dict[str, Array]:
+def derive(model: Specification, rng: Rng, points: Points, latent: Draws) -> dict[str, Array]:
     """Return draws of the derived quantities, except group effects that are integrated out."""
     if model.tractable:
-        return model.derive(rng, points)
+        whole = model.with_whole_arrays(points)
+        arrays = {
+            name: whole[name].x for name in model.derived if name in model.likelihood.parameters
+        }
+        return arrays | model.tractable.derive(rng, whole)
     if not (names := [name for name in model.derived if name not in latent]):
         return dict(latent)
     draws = {name: point.x for name, point in points.items()} | dict(latent)
     return dict(latent) | _deterministics(model, names, draws)
 
 
-def _deterministics(model: Model, names: list[str], draws: Draws) -> dict[str, Array]:
+def _deterministics(model: Specification, names: list[str], draws: Draws) -> dict[str, Array]:
     graph, leading = model.graph, leading_shape(model, draws)
     results = graph.deterministics(names, free_values(model, graph, draws), model.blueprint.numbers)
     return {
@@ -68,7 +78,9 @@ def _deterministics(model: Model, names: list[str], draws: Draws) -> dict[str, A
     }
 
 
-def log_terms(model: Model, names: list[str], draws: Draws, summed: bool = False) -> list[Array]:
+def log_terms(
+    model: Specification, names: list[str], draws: Draws, summed: bool = False
+) -> list[Array]:
     """Return the log density of each named random variable or belief, or a Potential's value."""
     beliefs = dict(zip(belief_names(model), model.factors, strict=True))
     wanted = {name: beliefs[name] for name in names if name in beliefs}
@@ -78,13 +90,13 @@ def log_terms(model: Model, names: list[str], draws: Draws, summed: bool = False
     return [found[name] for name in names]
 
 
-def belief_names(model: Model) -> list[str]:
+def belief_names(model: Specification) -> list[str]:
     """Return the beliefs' names in the PyMC model and in a trace's ``log_prior``."""
     return list(map(belief_name, range(len(model.beliefs))))
 
 
 @quietly
-def log_beliefs(model: Model, factors: Sequence[Factor], draws: Draws) -> list[Array]:
+def log_beliefs(model: Specification, factors: Sequence[Factor], draws: Draws) -> list[Array]:
     """Return each belief's unnormalised log density. A prebuilt model loads no PyMC for this."""
     if not factors:
         return []
@@ -92,7 +104,7 @@ def log_beliefs(model: Model, factors: Sequence[Factor], draws: Draws) -> list[A
     return [f.log_density(values) + np.zeros(leading_shape(model, draws)) for f in factors]
 
 
-def values_of(model: Model, variables: Collection[str], draws: Draws) -> Draws:
+def values_of(model: Specification, variables: Collection[str], draws: Draws) -> Draws:
     """Return ``draws`` together with these known or deterministic variables."""
     leading, found = leading_shape(model, draws), dict(draws)
     for name, value in model.known.items():
@@ -105,11 +117,17 @@ def values_of(model: Model, variables: Collection[str], draws: Draws) -> Draws:
         return found
     if model.tractable:
         points = {name: Point.at(x) for name, x in found.items()}
-        return found | model.derive(np.random.default_rng(0), points)
+        return found | derive(model, np.random.default_rng(0), points, {})
     return found | _deterministics(model, names, found)
 
 
-def _graph_terms(model: Model, names: list[str], draws: Draws, summed: bool) -> list[Array]:
+def computed_quantities(model: Specification, draws: Draws) -> dict[str, Array]:
+    """Return draws of the named quantities that code computes, such as mean responses."""
+    given = model.definitions.items()
+    return {name: code.compute(model, draws) for name, code in given if not isinstance(code, str)}
+
+
+def _graph_terms(model: Specification, names: list[str], draws: Draws, summed: bool) -> list[Array]:
     graph, leading = model.graph, leading_shape(model, draws)
     terms = graph.log_terms(
         names, free_values(model, graph, draws), model.blueprint.numbers, summed
@@ -117,7 +135,7 @@ def _graph_terms(model: Model, names: list[str], draws: Draws, summed: bool) -> 
     return [term.reshape(*leading, *term.shape[1:]) for term in terms]
 
 
-def other_prior_terms(model: Model) -> list[str]:
+def other_prior_terms(model: Specification) -> list[str]:
     """Name the prior terms that `log_priors` leaves out: joint priors, Potentials and beliefs."""
     potentials = [name for name, role in model.structure.potentials.items() if role == PRIOR]
     latent = [name for name in model.latent if not model.variable(name).group_level]
@@ -125,12 +143,12 @@ def other_prior_terms(model: Model) -> list[str]:
     return top + potentials + belief_names(model)
 
 
-def likelihood_potentials(model: Model) -> list[str]:
+def likelihood_potentials(model: Specification) -> list[str]:
     return [name for name, role in model.structure.potentials.items() if role != PRIOR]
 
 
 @quietly
-def log_priors(model: Model, points: Points) -> dict[str, Array]:
+def log_priors(model: Specification, points: Points) -> dict[str, Array]:
     """Return the elementwise log density of each prior without hyperpriors or a point mass."""
     return {
         name: prior.log_density(points[name]) + np.zeros_like(points[name].x)
@@ -139,7 +157,7 @@ def log_priors(model: Model, points: Points) -> dict[str, Array]:
     }
 
 
-def log_likelihood(model: Model, points: Points, draws: Draws) -> Array:
+def log_likelihood(model: Specification, points: Points, draws: Draws) -> Array:
     """Return the log likelihood of all the data at each draw."""
     if model.tractable:
         return model.log_likelihood(points)
@@ -147,7 +165,9 @@ def log_likelihood(model: Model, points: Points, draws: Draws) -> Array:
     return sum(log_terms(model, names, draws, summed=True), np.zeros(leading_shape(model, draws)))
 
 
-def pointwise_log_likelihood(model: Model, name: str, points: Points, draws: Draws) -> Array:
+def pointwise_log_likelihood(
+    model: Specification, name: str, points: Points, draws: Draws
+) -> Array:
     """Return the log likelihood of each observation of one variable, at each draw.
 
     Group effects are integrated out. An effect follows its one observation so closely that, given
@@ -158,7 +178,7 @@ def pointwise_log_likelihood(model: Model, name: str, points: Points, draws: Dra
     return log_terms(model, [name], draws)[0]
 
 
-def simulate(model: Model, rng: Rng, draw: Draws) -> dict[str, Array]:
+def simulate(model: Specification, rng: Rng, draw: Draws) -> dict[str, Array]:
     """Simulate new data at one draw. Variables missing from the draw come from their priors."""
     likelihood = model.likelihood
     if model.tractable:

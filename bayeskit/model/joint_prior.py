@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,13 +15,12 @@ from bayeskit.formatting import listed
 from bayeskit.model.beliefs import Factor, tilted
 from bayeskit.model.draws import Draws, free_values, log_beliefs
 from bayeskit.model.likelihood import Points, Rng
+from bayeskit.model.requirements import require_proper_priors
 from bayeskit.model.scales import Scale
+from bayeskit.model.specification import Specification
 from bayeskit.numerics import Array, inside, log_sum_exp, quietly
 from bayeskit.priors import Cauchy, Point, Prior, Truncated
 from bayeskit.priors.family import Family
-
-if TYPE_CHECKING:
-    from bayeskit.model.model import Model
 
 _BATCH, _MOST_BATCHES = 20_000, 50  # of proposals, from which beliefs accept some
 _MOST_NUMBERS = 5_000_000  # in one batch
@@ -29,7 +28,7 @@ _FEWEST = 200  # accepted, or effective, draws
 _MASS_ERROR = 0.005  # relative
 
 
-def with_proper_priors(model: Model, widened: str = "") -> Model:
+def with_proper_priors[M: Specification](model: M, widened: str = "") -> M:
     """Return the model with a Cauchy prior for each improper one, so that it can be drawn from.
 
     The draws are valid only for quantities that do not depend on the improper priors. The
@@ -43,7 +42,12 @@ def with_proper_priors(model: Model, widened: str = "") -> Model:
     return replace(model, slots={**model.slots, **swaps}) if swaps else model
 
 
-def prior_points(model: Model, count: int | tuple[int, ...], rng: Rng) -> Points:
+def with_beliefs_folded[M: Specification](model: M) -> M:
+    """Return a copy with the `folded` priors, dropping the beliefs that do not fold."""
+    return replace(model, slots={**model.slots, **model.normalised_priors}, beliefs=())
+
+
+def prior_points(model: Specification, count: int | tuple[int, ...], rng: Rng) -> Points:
     """Draw every parameter from its prior, times any beliefs about that parameter alone."""
     size = (count,) if isinstance(count, int) else count
     values = {name: np.full(size, value) for name, value in model.known.items()}
@@ -68,7 +72,7 @@ def prior_points(model: Model, count: int | tuple[int, ...], rng: Rng) -> Points
     return {name: Point.at(x) for name, x in values.items()}
 
 
-def _proposals(model: Model, wanted: Collection[str], count: int, rng: Rng) -> Draws:
+def _proposals(model: Specification, wanted: Collection[str], count: int, rng: Rng) -> Draws:
     """Draw the parameters, and the latent variables that ``wanted`` and the beliefs depend on."""
     draws = {name: point.x for name, point in prior_points(model, count, rng).items()}
     read = [name for factor in unfolded(model) for name in factor.expression.variables]
@@ -83,13 +87,13 @@ def _proposals(model: Model, wanted: Collection[str], count: int, rng: Rng) -> D
     return draws
 
 
-def unfolded(model: Model) -> list[Factor]:
+def unfolded(model: Specification) -> list[Factor]:
     """Return the beliefs that cannot be multiplied into the prior of a single unknown."""
     return [model.factors[place] for place in model.folded.rest]
 
 
 def _weighted_batches(
-    model: Model, propose: Callable[[int], Draws]
+    model: Specification, propose: Callable[[int], Draws]
 ) -> Iterator[tuple[Draws, Array]]:
     count = max(min(_BATCH, _MOST_NUMBERS // max(model.size, 1)), _FEWEST)
     while True:
@@ -99,7 +103,11 @@ def _weighted_batches(
 
 @quietly
 def accepted(
-    model: Model, propose: Callable[[int], Draws], count: int, rng: Rng, patient: bool = False
+    model: Specification,
+    propose: Callable[[int], Draws],
+    count: int,
+    rng: Rng,
+    patient: bool = False,
 ) -> Draws:
     """Return up to ``count`` independent draws from the proposal times the `unfolded` beliefs.
 
@@ -122,7 +130,7 @@ def accepted(
     return {name: x[:count] for name, x in kept.items()}
 
 
-def prior_draws(model: Model, wanted: Collection[str], count: int, rng: Rng) -> Draws:
+def prior_draws(model: Specification, wanted: Collection[str], count: int, rng: Rng) -> Draws:
     """Draw the parameters, and the latent variables that ``wanted`` depends on, from the prior.
 
     Under a belief that is much narrower than the rest of the prior, fewer than ``count`` draws may
@@ -133,13 +141,13 @@ def prior_draws(model: Model, wanted: Collection[str], count: int, rng: Rng) -> 
     return accepted(model, lambda size: _proposals(model, wanted, size, rng), count, rng)
 
 
-def believed_quantity(model: Model) -> str:
+def believed_quantity(model: Specification) -> str:
     """Return the one quantity that all the `unfolded` beliefs are about; "" if there is none."""
     targets = {factor.only_quantity(model.known) for factor in unfolded(model)}
     return targets.pop() if len(targets) == 1 else ""
 
 
-def folded_prior(model: Model, variable: str) -> Prior | None:
+def folded_prior(model: Specification, variable: str) -> Prior | None:
     """Return a variable's exact prior, if it has one, leaving out the `unfolded` beliefs."""
     priors = model.folded.priors
     if prior := priors.get(variable) or model.unknowns.get(variable):
@@ -147,7 +155,7 @@ def folded_prior(model: Model, variable: str) -> Prior | None:
     return model.derived_exactly({**model.known, **priors}).get(variable)
 
 
-def believed_prior(model: Model) -> tuple[Prior | None, float]:
+def believed_prior(model: Specification) -> tuple[Prior | None, float]:
     """Return the exact prior of the `believed_quantity`, if any, and the beliefs' log mass."""
     if "tilted prior" not in model.memo:
         quantity = believed_quantity(model)
@@ -163,7 +171,7 @@ class Mass(NamedTuple):
 
 
 @quietly
-def belief_mass(model: Model, rng: Rng) -> Mass:
+def belief_mass(model: Specification, rng: Rng) -> Mass:
     """Return the beliefs' normalising constant: their mean density under the rest of the prior."""
     if not model.beliefs:
         return Mass(0.0)
@@ -179,7 +187,7 @@ def belief_mass(model: Model, rng: Rng) -> Mass:
         kept = factor.prior.mass(*Scale.of(model, factor.expression.text).range)
         return Mass(folded.log_mass + factor.expression.variable.size * math.log(kept))
     what = f"The evidence under the {factor.title}"
-    model.require_proper_priors(what)
+    require_proper_priors(model, what)
     for factor in unfolded(model):
         for name in factor.expression.variables:
             model.structure.require_normalised(what, model.holder(name))
@@ -197,7 +205,7 @@ def belief_mass(model: Model, rng: Rng) -> Mass:
     return Mass(folded.log_mass + float(log_sum_exp(seen)) - math.log(len(seen)), float(error))
 
 
-def _too_narrow(model: Model) -> NotApplicableError:
+def _too_narrow(model: Specification) -> NotApplicableError:
     about = listed(factor.title for factor in unfolded(model))
     return NotApplicableError(
         f"The {about} fits almost none of the draws from the other priors, so the "

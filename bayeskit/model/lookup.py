@@ -3,32 +3,52 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.expressions import Expression, Reference
+from bayeskit.formatting import listed
+from bayeskit.model.specification import Specification
 from bayeskit.numerics import Array
 from bayeskit.variable import element_labels
-
-if TYPE_CHECKING:
-    from bayeskit.model.model import Model
 
 HUGE = 1e300  # stands for a value that has overflowed
 
 
-def element_names(model: Model, name: str) -> list[str]:
+def element_names(model: Specification, name: str) -> list[str]:
     return element_labels(name, model.variable(name).axes)
 
 
-def variable_names(model: Model) -> list[str]:
+def variable_names(model: Specification) -> list[str]:
     """Name the variables that a fit reports. An array split into elements is named once."""
     unknowns = [model.variable(name).element_of or name for name in model.unknowns]
     return list(dict.fromkeys([*unknowns, *model.derived, *model.names.named]))
 
 
-def locate(model: Model, quantity: str) -> tuple[str, int]:
+def main_parameter(model: Specification) -> str:
+    """Return the parameter that a prior is for when none is named."""
+    names = [*model.likelihood.parameters]
+    if "theta" in (*names, *model.joint_priors):
+        return "theta"
+    if len(names := names or [*model.joint_priors]) == 1:
+        return names[0]
+    example, with_priors = (
+        next(iter(model.likelihood.swappable), "name"),
+        [*model.unknowns, *model.joint_priors],
+    )
+    raise InputError(
+        f"Say which parameter is meant: this model has no prior on theta, but has "
+        f"{listed(with_priors) or 'none'}. For example, {{{example!r}: prior}}."
+    )
+
+
+def has_hints(model: Specification) -> bool:
+    """Whether the likelihood names values near its modes, so that they need no search."""
+    return any(model.hints(name).size for name in model.likelihood.parameters)
+
+
+def locate(model: Specification, quantity: str) -> tuple[str, int]:
     """Return the variable that holds a scalar quantity, and the quantity's flat index in it.
 
     An expression counts as a variable whose name is its text.
@@ -61,13 +81,13 @@ def locate(model: Model, quantity: str) -> tuple[str, int]:
     raise unknown_name("quantity", quantity, choices)
 
 
-def unknown_behind(model: Model, quantity: str) -> str:
+def unknown_behind(model: Specification, quantity: str) -> str:
     """Return the unknown that a quantity is, or is an element of; "" for a derived quantity."""
     variable = quantity if quantity in model.unknowns else locate(model, quantity)[0]
     return variable if variable in model.unknowns else ""
 
 
-def variables_read(model: Model, expression: Expression) -> dict[Reference, str]:
+def variables_read(model: Specification, expression: Expression) -> dict[Reference, str]:
     """Name the variable behind each of an expression's references, leaving out the known ones.
 
     An element with a prior of its own counts as a variable.
@@ -77,14 +97,14 @@ def variables_read(model: Model, expression: Expression) -> dict[Reference, str]
     return {reference: name for reference, name in names.items() if name not in model.known}
 
 
-def may_have_atoms(model: Model, quantity: str) -> bool:
+def may_have_atoms(model: Specification, quantity: str) -> bool:
     """Whether a quantity can have mass on a single value under continuous priors, as a loss can."""
     expression = model.names.expression(quantity)
     derived = _deterministic(model, expression.variables)
     return expression.has_flat_region or any(map(model.likelihood.may_have_atoms, derived))
 
 
-def may_tie(model: Model, quantity: str) -> bool:
+def may_tie(model: Specification, quantity: str) -> bool:
     """Whether it can under the model's actual priors, with their point masses and known values."""
     read = {*variables_read(model, model.names.expression(quantity)).values()}
     if not read or len(set(model.support(quantity))) == 1 or may_have_atoms(model, quantity):
@@ -97,7 +117,7 @@ def may_tie(model: Model, quantity: str) -> bool:
     return bool(_deterministic(model, read)) and (not model.size or any(degenerate))
 
 
-def _deterministic(model: Model, names: Iterable[str]) -> list[str]:
+def _deterministic(model: Specification, names: Iterable[str]) -> list[str]:
     """Return those of these variables that the likelihood computes from its unknowns."""
     arrays = {parameter.element_of for parameter in model.parameters.values()}
     derived = (name for name in names if name in model.derived and name not in arrays)

@@ -18,9 +18,9 @@ from bayeskit.expressions.spans import Span
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailOrder, Values
 from bayeskit.model.population import Population
-from bayeskit.model.transformed import Increasing
 from bayeskit.numerics import Array, Floats, Indices, Interval
 from bayeskit.priors import Point, Prior
+from bayeskit.priors.transformed import Increasing
 from bayeskit.variable import Variable
 
 

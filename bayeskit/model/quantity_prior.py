@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -28,17 +28,14 @@ from bayeskit.model.joint_prior import (
 )
 from bayeskit.model.likelihood import Rng
 from bayeskit.model.lookup import variables_read
-from bayeskit.model.parts import (
-    SeparableArray,
-)
+from bayeskit.model.parts import SeparableArray
+from bayeskit.model.requirements import require_normalised_prior, require_proper_priors
 from bayeskit.model.scales import SD_LEVELS, Scale
+from bayeskit.model.specification import Specification
 from bayeskit.numerics import POSITIVE, REAL, Array, Interval, quietly, within
 from bayeskit.priors import Gamma, Normal, Point, Prior
 from bayeskit.priors.numerical import SOUND_DEPTH
 from bayeskit.variable import element_labels
-
-if TYPE_CHECKING:
-    from bayeskit.model.model import Model
 
 _MOST_DRAWS, _FEWEST_DRAWS = 200_000, 10_000
 _MOST_NUMBERS = 2e7  # computed in a simulation, which takes about half a second
@@ -48,7 +45,7 @@ _MOST_TERMS = 300  # in a sum of normal parameters
 _NORMAL_REACH = 6  # sds, past which the error in a fitted normal's sd would matter
 
 
-def exact_prior(model: Model, quantity: str) -> Prior | None:
+def exact_prior(model: Specification, quantity: str) -> Prior | None:
     """Return the prior of a variable or of an element, or None if it would need draws."""
     if model.folded.rest:
         return believed_prior(model)[0] if quantity == believed_quantity(model) else None
@@ -67,7 +64,7 @@ def exact_prior(model: Model, quantity: str) -> Prior | None:
     return None
 
 
-def _stated_prior(model: Model, quantity: str) -> Prior | None:
+def _stated_prior(model: Specification, quantity: str) -> Prior | None:
     """Return the prior stated for an unknown or its element, unless a belief alters it."""
     if model.folded.rest or model.names.formula(quantity):
         return None
@@ -76,7 +73,7 @@ def _stated_prior(model: Model, quantity: str) -> Prior | None:
 
 
 def simulated(
-    model: Model, variables: Collection[str], count: int, rng: Rng
+    model: Specification, variables: Collection[str], count: int, rng: Rng
 ) -> Callable[[Reference], Array]:
     """Draw from the joint prior, and return a function that reads these variables or a parameter.
 
@@ -111,7 +108,7 @@ def simulated(
     return read
 
 
-def has_proper_prior(model: Model, quantity: str) -> bool:
+def has_proper_prior(model: Specification, quantity: str) -> bool:
     """Whether every improper prior is on a parameter that the quantity does not depend on."""
     if model.proper or quantity in model.known:
         return True
@@ -122,12 +119,12 @@ def has_proper_prior(model: Model, quantity: str) -> bool:
     return not any(_improper_sources(model, expression))
 
 
-def require_proper_prior(model: Model, quantity: str, what: str) -> None:
+def require_proper_prior(model: Specification, quantity: str, what: str) -> None:
     if not has_proper_prior(model, quantity):
-        model.require_proper_priors(what)
+        require_proper_priors(model, what)
 
 
-def _improper_sources(model: Model, expression: Expression) -> Iterator[str]:
+def _improper_sources(model: Specification, expression: Expression) -> Iterator[str]:
     """Find the parameters with improper priors that an expression depends on.
 
     A derived variable depends on those whose width changes its draws.
@@ -164,7 +161,7 @@ class Induced(NamedTuple):
 _FLAT = Induced(np.zeros_like)
 
 
-def induced_prior(model: Model, quantity: str) -> Induced:
+def induced_prior(model: Specification, quantity: str) -> Induced:
     """Return a quantity's prior: by formula or quadrature, or else from a seeded simulation.
 
     If the quantity depends on a location with an improper prior, its prior is taken to be flat.
@@ -176,7 +173,7 @@ def induced_prior(model: Model, quantity: str) -> Induced:
 
 
 @quietly
-def _induced_prior(model: Model, quantity: str, scale: Scale) -> Induced:
+def _induced_prior(model: Specification, quantity: str, scale: Scale) -> Induced:
     for belief in (belief for belief in model.beliefs[-1:] if belief.correction):
         about = model.names.expression(belief.quantity)
         name = (
@@ -190,7 +187,7 @@ def _induced_prior(model: Model, quantity: str, scale: Scale) -> Induced:
             return _of_distribution(belief.prior, Scale())
     if (stated := _stated_prior(model, quantity)) and not stated.hyperpriors:
         return _of_distribution(stated, scale)
-    model.require_normalised_prior(f"A prior on {quantity}", quantity)
+    require_normalised_prior(model, f"A prior on {quantity}", quantity)
     if stated:  # its density would cost an integral over its hyperpriors
         return _of_draws(scale.unbounded(stated.sample(_MOST_DRAWS, np.random.default_rng(0))))
     scope = model.structure.scope(*model.names.sources(quantity))
@@ -235,7 +232,7 @@ def _interpolated(exact: Induced, scale: Scale) -> Induced:
     return exact._replace(log_density=lambda z: np.fmax(spline(z), -np.inf))
 
 
-def _sum_of_normals(model: Model, expression: Expression) -> Normal | None:
+def _sum_of_normals(model: Specification, expression: Expression) -> Normal | None:
     """Return the exact prior of a quantity that is linear in independent normal parameters."""
     priors = {
         name: prior
@@ -258,7 +255,7 @@ def _sum_of_normals(model: Model, expression: Expression) -> Normal | None:
     return Normal(float(weights[0]), sd) if is_linear and np.ptp(values) else None
 
 
-def _require_left_improper(model: Model, quantity: str, improper: Collection[str]) -> None:
+def _require_left_improper(model: Specification, quantity: str, improper: Collection[str]) -> None:
     """Refuse if priors on other derived quantities may have made this one's prior proper."""
     others = [factor.expression for factor in unfolded(model) if factor.correction]
     improper = [name for name in improper if model.support(name) != POSITIVE] or improper
@@ -270,7 +267,9 @@ def _require_left_improper(model: Model, quantity: str, improper: Collection[str
         )
 
 
-def _proper_limit(model: Model, improper: Collection[str], scale: Scale) -> Model | None:
+def _proper_limit(
+    model: Specification, improper: Collection[str], scale: Scale
+) -> Specification | None:
     """Return a model whose proper priors induce the same prior, or None if that prior is flat.
 
     A ratio of rates has the same prior under all very wide Gamma priors. An improper prior on the
@@ -291,7 +290,7 @@ def _proper_limit(model: Model, improper: Collection[str], scale: Scale) -> Mode
     return replace(model, slots=slots)
 
 
-def _draw_count(model: Model, expression: Expression) -> int:
+def _draw_count(model: Specification, expression: Expression) -> int:
     is_over_rows = model.names.computed.keys() & expression.variables
     cost = model.size + (model.likelihood.sample_size if is_over_rows else 0)
     if model.groups:

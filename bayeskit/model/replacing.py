@@ -6,39 +6,69 @@ density of the quantity, and divided by the one that it had.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Concatenate
 
 import numpy as np
 
-from bayeskit.errors import InputError, NotApplicableError
+from bayeskit.errors import InputError, NotApplicableError, located
+from bayeskit.formatting import listed
 from bayeskit.model.beliefs import Belief, Correction
 from bayeskit.model.lookup import may_have_atoms
-from bayeskit.model.parts import (
-    SeparableArray,
-)
+from bayeskit.model.parts import SeparableArray
 from bayeskit.model.quantity_prior import induced_prior, knots_about, simulated
+from bayeskit.model.resolving import believing, with_parameters
 from bayeskit.model.scales import Monotone, Scale, argument_of, respelled
+from bayeskit.model.specification import Specification, replacing_priors
 from bayeskit.numerics import Array, quietly
-from bayeskit.priors import Cauchy, Flat, Mixture, Prior, Truncated, Uniform
+from bayeskit.priors import Cauchy, Flat, Mixture, Prior, Truncated
+from bayeskit.priors.base import number_or_prior
 from bayeskit.priors.mixture import Point
 from bayeskit.variable import element_labels
-
-if TYPE_CHECKING:
-    from bayeskit.model.model import Model
 
 _DEEPEST = 3e4  # nats below a prior's peak, past which a spline's error would make false modes
 
 
-def with_prior_on(model: Model, quantity: str, prior: Prior | float) -> Model:
+def with_priors[M: Specification](model: M, priors: Mapping[str, object]) -> M:
+    """Return the model with these priors, on parameters or on any other quantities."""
+    stated = {name: given for name, given in priors.items() if not model.is_derived(name)}
+    if stated and replacing_priors(model):
+        model = _with_parameters_under_replacements(model, stated)
+    elif stated or not priors:
+        model = with_parameters(model, stated)
+    for name, given in priors.items():
+        if name not in stated:
+            prior = number_or_prior(name, given)
+            with located(f"The prior for {name}"):
+                model = _with_prior_on(model, name, prior)
+    return model
+
+
+def _with_parameters_under_replacements[M: Specification](
+    model: M, priors: Mapping[str, object]
+) -> M:
+    """Change parameters' priors, and then put the priors on derived quantities in place again."""
+    beliefs = without_beliefs_about(model, priors, only_replacing=True).beliefs
+    stated = with_parameters(believing(model, ()), priors)
+    model = with_beliefs(stated, beliefs)
+    for name in priors.keys() & model.slots.keys() & stated.slots.keys():
+        if model.slots[name] != stated.slots[name]:
+            raise InputError(
+                f"{name} follows from the prior on {listed(replacing_priors(model))}, so "
+                "it cannot have one of its own. Change that prior instead."
+            )
+    return model
+
+
+def _with_prior_on[M: Specification](model: M, quantity: str, prior: Prior | float) -> M:
     """Return the model with this prior on a quantity that is none of its parameters."""
     model = _memoised(model, without_beliefs_about, (quantity,))
     function = _memoised(model, Monotone.of, quantity, True)
     argument = function.argument
     if not model.is_derived(argument):
         if (pulled_back := _pulled_back(prior, function, Scale.of(model, quantity))) is not None:
-            return model.with_priors(**{argument: pulled_back})
+            return with_priors(model, {argument: pulled_back})
         model = _memoised(model, _with_flat_prior, argument)
     if isinstance(prior, float) or prior.has_point_mass:
         raise InputError(
@@ -50,25 +80,22 @@ def with_prior_on(model: Model, quantity: str, prior: Prior | float) -> Model:
     )
 
 
-def _memoised[T](model: Model, work: Callable[..., T], *arguments: Hashable) -> T:
+def _memoised[M: Specification, T](
+    model: M, work: Callable[Concatenate[M, ...], T], *arguments: Hashable
+) -> T:
     """Return ``work(model, *arguments)``, done once for all the priors that a sweep tries."""
     if (key := f"{work.__qualname__}{arguments}") not in model.memo:
         model.memo[key] = work(model, *arguments)
     return model.memo[key]  # type: ignore[return-value]
 
 
-def _with_flat_prior(model: Model, parameter: str) -> Model:
-    return model.with_priors(**{parameter: Flat()})
+def _with_flat_prior[M: Specification](model: M, parameter: str) -> M:
+    return with_priors(model, {parameter: Flat()})
 
 
-def replacing_priors(model: Model) -> dict[str, Prior]:
-    """Return the priors that were given to derived quantities, by quantity."""
-    return {belief.quantity: belief.prior for belief in model.beliefs if belief.correction}
-
-
-def without_beliefs_about(
-    model: Model, quantities: Collection[str], only_replacing: bool = False
-) -> Model:
+def without_beliefs_about[M: Specification](
+    model: M, quantities: Collection[str], only_replacing: bool = False
+) -> M:
     """Return the model less its beliefs about these quantities, however those are spelled."""
 
     def is_about_them(belief: Belief) -> bool:
@@ -85,7 +112,7 @@ def without_beliefs_about(
 
 
 @quietly
-def _determine_each_other(model: Model, first: str, second: str) -> bool:
+def _determine_each_other(model: Specification, first: str, second: str) -> bool:
     """Whether two quantities rise or fall together, as a Deterministic does with its formula."""
     # Priors of equal width keep a wide one from swamping the others' influence.
     alike = {name: Truncated(Cauchy(0, 1), *model.support(name)) for name in model.scalar_priors}
@@ -104,28 +131,14 @@ def _determine_each_other(model: Model, first: str, second: str) -> bool:
     return bool(fewer == 0 and more > 150)
 
 
-def with_freed_elements_flat(model: Model) -> Model:
-    """Return the model with uniform priors on the parameters that a prior on contrasts covers.
-
-    Their improper priors only keep the contrasts flat, and the contrasts' prior makes them proper.
-    So they must not be judged alone when checking that the posterior is proper.
-    """
-    likelihood, slots = model.likelihood, dict(model.slots)
-    for quantity in replacing_priors(model) if isinstance(likelihood, SeparableArray) else ():
-        for array in model.names.expression(quantity).variables if model.shape(quantity) else ():
-            for name in likelihood.flattening_priors(array).keys() & slots.keys():  # type: ignore[attr-defined]
-                slots[name] = Uniform(*model.support(name))
-    return model if slots == model.slots else replace(model, slots=slots, beliefs=())
-
-
-def with_beliefs(model: Model, beliefs: Collection[Belief]) -> Model:
+def with_beliefs[M: Specification](model: M, beliefs: Collection[Belief]) -> M:
     """Return the model with exactly these beliefs, computing each one's correction afresh."""
-    model = model.believing(())
+    model = believing(model, ())
     for belief in beliefs:
         if belief.correction:
             model = _with_replacing_belief(model, belief)
         else:
-            model = model.believing((*model.beliefs, belief))
+            model = believing(model, (*model.beliefs, belief))
     return model
 
 
@@ -147,7 +160,7 @@ def _pulled_back(prior: Prior | float, function: Monotone, scale: Scale) -> Prio
     return family(*(float(f"{x:.12g}") for x in ((centre - intercept) / slope, sd / abs(slope))))
 
 
-def _with_replacing_belief(model: Model, belief: Belief) -> Model:
+def _with_replacing_belief[M: Specification](model: M, belief: Belief) -> M:
     expression = model.names.expression(belief.quantity)
     if may_have_atoms(model, belief.quantity):
         raise NotApplicableError(
@@ -159,10 +172,10 @@ def _with_replacing_belief(model: Model, belief: Belief) -> Model:
     if expression.axes:
         model, element = _memoised(model, _with_independent_elements, function.argument)
     belief = replace(belief, correction=_correction(model, belief, function, element))
-    return model.believing((*model.beliefs, belief))
+    return believing(model, (*model.beliefs, belief))
 
 
-def _with_independent_elements(model: Model, array: str) -> tuple[Model, str]:
+def _with_independent_elements[M: Specification](model: M, array: str) -> tuple[M, str]:
     """Return a model in which an array's elements are alike and independent, and one of them."""
     likelihood = model.likelihood
     labels = element_labels(array, model.variable(array).axes)
@@ -170,7 +183,7 @@ def _with_independent_elements(model: Model, array: str) -> tuple[Model, str]:
         return model, labels[0]
     if isinstance(likelihood, SeparableArray) and (free := likelihood.flattening_priors(array)):
         changed = {name: prior for name, prior in free.items() if model.slots.get(name) != prior}
-        return model.with_priors(**changed) if changed else model, labels[0]
+        return with_priors(model, changed) if changed else model, labels[0]
     raise NotApplicableError(
         f"The elements of {array} are tied to each other by the model's other priors. Give a "
         f"prior to one element, as in {{{labels[0]!r}: prior}}."
@@ -178,7 +191,9 @@ def _with_independent_elements(model: Model, array: str) -> tuple[Model, str]:
 
 
 @quietly
-def _correction(model: Model, belief: Belief, function: Monotone, element: str) -> Correction:
+def _correction(
+    model: Specification, belief: Belief, function: Monotone, element: str
+) -> Correction:
     """Tabulate log |dq/dz| - log p(z), where z is the argument of q and p its present prior."""
     induced, scale = induced_prior(model, element), function.scale
     centre, spread = induced.centre, induced.spread

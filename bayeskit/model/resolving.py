@@ -1,13 +1,16 @@
-"""From what a user gives for a parameter to its prior or its known value."""
+"""Giving a model's parameters their priors or known values, and its beliefs, and checking them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from bayeskit.errors import InputError
+from bayeskit.errors import InputError, unknown_name
+from bayeskit.model.beliefs import Belief, Factor
 from bayeskit.model.elements import by_array, with_arrays_split
 from bayeskit.model.likelihood import Likelihood, Slots
 from bayeskit.model.parts import Predicting
+from bayeskit.model.specification import Specification
 from bayeskit.numerics import UNIT, within
 from bayeskit.priors import Beta, Flat, Prior, Truncated, Uniform
 from bayeskit.priors.base import Derived, number_or_prior, spell
@@ -15,6 +18,84 @@ from bayeskit.priors.improper import Jeffreys
 from bayeskit.priors.mixture import split
 from bayeskit.priors.text import asks_for_jeffreys
 from bayeskit.variable import Variable
+
+
+def with_parameters[M: Specification](model: M, priors: Mapping[str, object]) -> M:
+    """Return a copy with these priors or values for its parameters, hyperparameters or settings."""
+    top_level = {name: priors[name] for name in model.likelihood.swappable if name in priors}
+    kept = {name: slot for name, slot in model.slots.items() if name not in top_level}
+    model = rebuilt(model, model.likelihood, kept | top_level)
+    for name, given in priors.items():
+        if name not in top_level:
+            model = with_parameters(model, _in_holder(model, name, given))
+    return model
+
+
+def _in_holder(model: Specification, name: str, given: object) -> dict[str, object]:
+    """Return the top-level prior that results from changing a hyperparameter or setting in it."""
+    if name in model.settings:
+        holder, key = model.nested[name]
+        return {holder: model.slots[holder].with_setting(key, given)}  # type: ignore[union-attr]
+    if name not in model.unknowns:
+        choices = [*model.swappable, *model.derived, *model.names.named]
+        raise unknown_name("parameter", name, dict.fromkeys(choices))
+    value = number_or_prior(name, given)
+    while name not in model.slots:
+        name, key = model.nested[name]
+        value = model.unknowns[name].with_parameter(key, value)
+    return {name: value}
+
+
+def believing[M: Specification](model: M, beliefs: tuple[Belief, ...]) -> M:
+    """Return a copy with exactly these beliefs, each with the correction that it already has."""
+    model = rebuilt(replace(model, beliefs=beliefs), model.likelihood, model.slots)
+    _ = model.folded  # it refuses a belief that leaves no prior
+    return model
+
+
+def rebuilt[M: Specification](model: M, likelihood: Likelihood, given: Mapping[str, object]) -> M:
+    """Return a copy with this likelihood and these priors, once its beliefs are checked again."""
+    read = {name for factor in model.factors for name in factor.expression.variables}
+    likelihood, slots = resolve_all(likelihood, given)
+    model = replace(model, likelihood=likelihood, slots=slots, samples_groups=False)
+    if not read.isdisjoint(model.derived):
+        model = _sampling_groups(model)
+    for factor in model.factors:
+        _check_belief(factor, model)
+    return model
+
+
+def _sampling_groups[M: Specification](model: M) -> M:
+    """Return a copy that samples its group effects, if it is a hierarchy."""
+    if not model.groups:
+        return model
+    population = model.groups.population
+    if model.known.get(population.spread) == 0:
+        raise InputError(
+            f"With {population.spread}=0 the groups are alike, so state it about "
+            f"{population.centre}."
+        )
+    return replace(model, samples_groups=True)
+
+
+def _check_belief(factor: Factor, model: Specification) -> None:
+    """Refuse a belief that this model cannot sample."""
+    expression, (lower, upper) = factor.expression, factor.prior.support
+    about = f"The {factor.title}"
+    if not expression.variables:
+        raise InputError(f"{about} names none of the model's quantities.")
+    if expression.range[1] <= lower or expression.range[0] >= upper:
+        raise InputError(f"{about}, {factor.prior}, allows no value that it can take.")
+    for name in expression.variables.keys() - model.variables.keys():
+        if expression.variables[name].graph:
+            continue
+        if name not in model.unknowns:
+            raise InputError(
+                f"{about} reads {name}, which is computed after sampling. Write it in terms of "
+                "the model's own variables."
+            )
+        if len(model.unknowns[model.holder(name)].pieces) > 1:
+            raise InputError(f"{about} reads {name}, which lies in a mixture. Change its prior.")
 
 
 def resolve_all(likelihood: Likelihood, given: Mapping[str, object]) -> tuple[Likelihood, Slots]:

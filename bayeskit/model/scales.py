@@ -11,7 +11,6 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import ndtr
@@ -24,7 +23,7 @@ from bayeskit.expressions.syntax import CONDITIONS, Node, parse
 from bayeskit.model.parts import (
     Tractable,
 )
-from bayeskit.model.transformed import EXP
+from bayeskit.model.specification import Specification
 from bayeskit.numerics import (
     POSITIVE,
     REAL,
@@ -40,9 +39,7 @@ from bayeskit.numerics import (
 from bayeskit.numerics.point import constrain, unconstrain
 from bayeskit.posterior import Posterior
 from bayeskit.priors import LogitNormal, LogNormal, Normal, Prior
-
-if TYPE_CHECKING:
-    from bayeskit.model.model import Model
+from bayeskit.priors.transformed import EXP
 
 SD_LEVELS = ndtr(np.array([-1.0, 0.0, 1.0]))  # the median, and the ends of the central 68%
 
@@ -73,7 +70,7 @@ class Scale:
         return Scale(next(kind for kind in (UNIT, POSITIVE, REAL) if within(limits, kind)))
 
     @staticmethod
-    def of(model: Model, quantity: str) -> Scale:
+    def of(model: Specification, quantity: str) -> Scale:
         def span(name: str) -> Span:
             likelihood, variable = model.likelihood, model.variable(name)
             undeclared = name in likelihood.derived and variable.range == REAL
@@ -114,7 +111,7 @@ class Scale:
         low, median, high = self.unbounded(distribution.quantile(SD_LEVELS))
         return float(median), float(high - low) / 2
 
-    def linked(self, model: Model, quantity: str) -> str:
+    def linked(self, model: Specification, quantity: str) -> str:
         """Return the expression that takes a quantity to this scale."""
         if self.range == REAL:
             return quantity
@@ -125,7 +122,7 @@ class Scale:
         return self.link.format(quantity)
 
     def normal_prior(
-        self, model: Model, quantity: str, centre: float, sd: float
+        self, model: Specification, quantity: str, centre: float, sd: float
     ) -> dict[str, Prior]:
         """Return a prior that is normal on this scale, as `Model.with_priors` takes it."""
         if family := self.normal_family:
@@ -152,7 +149,7 @@ class Monotone:
     function: Node
 
     @staticmethod
-    def of(model: Model, quantity: str, through_logs: bool = False) -> Monotone:
+    def of(model: Specification, quantity: str, through_logs: bool = False) -> Monotone:
         """Strip the largest possible monotone function from a quantity.
 
         With ``through_logs``, a ratio whose log is a parameter is stripped to that parameter.
@@ -171,7 +168,9 @@ class Monotone:
         argument = _name_of(model, expression) if is_name else expression.text
         return Monotone(argument, Scale.of(model, argument), _ARGUMENT)
 
-    def other_function(self, model: Model, quantity: str) -> Callable[[Array], Array] | None:
+    def other_function(
+        self, model: Specification, quantity: str
+    ) -> Callable[[Array], Array] | None:
         """Return another quantity as a function of this argument; None if it depends on more."""
         tree, part = (
             _with_known_values(model, model.names.expression(respelled(model, text, True)).tree)
@@ -227,7 +226,7 @@ class Monotone:
         return (intercept, slope) if slope and is_linear else None
 
 
-def argument_of(model: Model, quantity: str) -> str:
+def argument_of(model: Specification, quantity: str) -> str:
     """Return the quantity inside any monotone functions, such as b in ``exp(2 * b)``.
 
     All spellings of one effect have the same argument, so it names the prior that they share.
@@ -235,7 +234,7 @@ def argument_of(model: Model, quantity: str) -> str:
     return Monotone.of(model, quantity, through_logs=True).argument
 
 
-def respelled(model: Model, quantity: str, through_logs: bool) -> str:
+def respelled(model: Specification, quantity: str, through_logs: bool) -> str:
     """Rewrite a quantity with the model's names, as ``difference`` for ``treatment - control``.
 
     With ``through_logs``, a ratio whose log is the parameter becomes ``exp(theta)``.
@@ -268,12 +267,12 @@ def _substituted(tree: Node, swaps: dict[Node, Node]) -> Node:
     return replace(tree, operands=tuple(_substituted(operand, swaps) for operand in tree.operands))
 
 
-def _with_known_values(model: Model, tree: Node) -> Node:
+def _with_known_values(model: Specification, tree: Node) -> Node:
     known = model.known.items()
     return _substituted(tree, {Node("name", name=n): Node("number", number=x) for n, x in known})
 
 
-def _name_of(model: Model, expression: Expression) -> str:
+def _name_of(model: Specification, expression: Expression) -> str:
     """Return the name that the model has for an expression, or else its text."""
     tree = expression.tree
     if tree.operation == "name":
@@ -287,7 +286,7 @@ _RATIO = re.compile(r"(?<![a-z])(ratio|or|rr|hr|irr|relative_risk)(?![a-z])", re
 _LEVEL = re.compile(r"intercept|(sigma|sd|tau|scale|rate|mean|mu|lam|lambda)(?![a-z])", re.I)
 
 
-def no_effect(model: Model, quantity: str) -> float | None:
+def no_effect(model: Specification, quantity: str) -> float | None:
     """Return 0 for a real quantity and 1 for a ratio; None for a level, such as a rate or a scale.
 
     An expression is evaluated with each effect at its null value and all its levels equal. The
@@ -316,7 +315,7 @@ def no_effect(model: Model, quantity: str) -> float | None:
     )
 
 
-def _of_variable(model: Model, name: str, scale: Scale) -> float | None:
+def _of_variable(model: Specification, name: str, scale: Scale) -> float | None:
     variable = model.variable(name)
     if variable.null is not None or variable.is_level or scale.range == UNIT:
         return variable.null
@@ -328,7 +327,7 @@ def _of_variable(model: Model, name: str, scale: Scale) -> float | None:
     return 1.0 if operation == "/" or (operation == "exp" and not _LEVEL.match(name)) else None
 
 
-def _last_operation(model: Model, name: str) -> str:
+def _last_operation(model: Specification, name: str) -> str:
     """Return the outermost operation of a Deterministic's formula; empty if it has none."""
     if model.likelihood.written:
         _, _, formula = model.likelihood.written.lines.get(name, "").partition(" = ")

@@ -15,6 +15,7 @@ from bayeskit.errors import InputError, located
 from bayeskit.exact import Integrand
 from bayeskit.formatting import Displayed, Table, percent
 from bayeskit.model import Model
+from bayeskit.model.resolving import believing
 from bayeskit.numerics import POSITIVE, Array, first_true, inside, quietly, significant
 from bayeskit.planning.historical import historical_priors, other_borrowing
 from bayeskit.planning.plan import Plan
@@ -245,7 +246,7 @@ def _usual_alternatives(model: Model, plan: Plan) -> dict[str, Alternative]:
     options: dict[str, tuple[object, str]] = {**other_borrowing(historical_priors(model))}
     flat = dict.fromkeys((name for name in plan.names if name in model.priors), "flat")
     kept = tuple(belief for belief in model.beliefs if not belief.correction)
-    flattened = model.believing(kept).with_priors(**flat)
+    flattened = believing(model, kept).with_priors(**flat)
     if not options and flattened != model:
         swaps = flat if kept == model.beliefs else flattened
         options = {"flat priors": (swaps, "Every value is equally plausible.")}

@@ -11,6 +11,7 @@ from bayeskit.exact import Exact
 from bayeskit.formatting import counted
 from bayeskit.model import Model
 from bayeskit.model.model import require_model
+from bayeskit.model.requirements import require_no_beliefs, require_no_point_mass
 from bayeskit.numerics import UNIT, within
 from bayeskit.posterior.mixtures import close_mixture
 from bayeskit.priors import Beta, Mixture, Normal, Origin, Prior
@@ -115,9 +116,9 @@ def historical_prior(
 
 def _borrowed(hierarchy: Model) -> Mixture:
     """Approximate a new group's predictive distribution by a conjugate mixture."""
-    hierarchy.require_no_beliefs("A historical prior")
+    require_no_beliefs(hierarchy, "A historical prior")
     hierarchy.require_proper_posterior()
-    hierarchy.require_no_point_mass("A historical prior")
+    require_no_point_mass(hierarchy, "A historical prior")
     if not (exact := Exact.of(hierarchy)):
         raise InputError(
             "A historical prior needs a hierarchy with at most two unknowns. Give the parameters "

@@ -26,8 +26,10 @@ from bayeskit.factories.parts.two_arms import ARMS
 from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.model.experiment import Experiment
+from bayeskit.model.joint_prior import with_beliefs_folded
 from bayeskit.model.model import require_model
 from bayeskit.model.parts import Predicting, Sufficient
+from bayeskit.model.requirements import require_no_point_mass
 from bayeskit.numerics import Array
 from bayeskit.numerics.level_sets import level_set
 from bayeskit.planning.outcomes import AtValues, Outcomes, Runs, intersection, outcomes_of
@@ -52,7 +54,7 @@ class Plan:
     def of(model: Model, claim: object, what: str, size: float | None = None) -> Plan:
         """Check a model and a claim for planning. Given a ``size``, one arm needs no data."""
         stated = Claim.of(claim)
-        require_model(model).require_no_point_mass(what)
+        require_no_point_mass(require_model(model), what)
         if has_two_arms(model):
             plan = Plan(model, stated, TwoArmTrial.of(model, what))
         else:
@@ -142,7 +144,7 @@ def _with_one_prior(model: Model) -> Model:
     model = with_marginal_prior(model)
     if not model.beliefs or model.folded.rest:
         return model
-    return model.with_beliefs_folded()
+    return with_beliefs_folded(model)
 
 
 def _one_arm_claimed(model: Model, claim: Claim, truth: Outcomes) -> Runs:

@@ -14,6 +14,7 @@ from bayeskit.errors import InputError, located, refuse_trace, unknown_name
 from bayeskit.factories.from_pymc import as_model, is_model
 from bayeskit.formatting import listed
 from bayeskit.model import Model
+from bayeskit.model.lookup import main_parameter
 from bayeskit.model.scales import argument_of
 from bayeskit.priors import Prior
 from bayeskit.priors.base import explain, number_or_prior, spell
@@ -87,7 +88,7 @@ def named(model: Model, given: object) -> dict[str, Alternative]:
             if is_model(prior):
                 alternatives[name] = _whole_model(model, as_model(prior))
                 continue
-            swaps = dict(prior) if isinstance(prior, Mapping) else {model.main: prior}
+            swaps = dict(prior) if isinstance(prior, Mapping) else {main_parameter(model): prior}
             other = model.with_priors(**{str(key): value for key, value in swaps.items()})
         before, after = _priors_and_constants(model), _priors_and_constants(other)
         # A prior can be set through another name, as that of Bambi's centred intercept is.

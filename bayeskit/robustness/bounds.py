@@ -17,6 +17,7 @@ from bayeskit.errors import InputError, NotApplicableError, unknown_name
 from bayeskit.exact import OUTER_PRECISION, ConditionalPosterior, Integrand
 from bayeskit.formatting import Displayed, listed, percent
 from bayeskit.model.model import Model, require_model
+from bayeskit.model.requirements import require_no_beliefs, require_no_point_mass
 from bayeskit.numerics import (
     POSITIVE,
     REAL,
@@ -123,8 +124,8 @@ def bounds(
     >>> round(result.lower, 5), round(result.upper, 5), round(result.breakdown, 5)
     (0.97785, 0.99567, 0.24024)
     """
-    require_model(model).require_no_beliefs("bk.bounds")
-    model.require_no_point_mass("bk.bounds")
+    require_no_beliefs(require_model(model), "bk.bounds")
+    require_no_point_mass(model, "bk.bounds")
     claim, share = Claim.of(claim), arguments.probability("contamination", contamination, ends=True)
     if not claim.is_probability:
         raise NotApplicableError(

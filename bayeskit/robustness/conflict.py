@@ -26,6 +26,7 @@ from bayeskit.model.likelihood import Values
 from bayeskit.model.parts import (
     Sufficient,
 )
+from bayeskit.model.requirements import require_proper_priors
 from bayeskit.numerics import POSITIVE, UNIT, Array, inside, quietly
 from bayeskit.numerics.level_sets import level_set
 from bayeskit.priors import Prior
@@ -64,7 +65,7 @@ def prior_conflict(model: Model, on: str | None = None) -> float:
     0.000111
     """
     model = focused(model, on)
-    model.require_proper_priors("Prior-data conflict")
+    require_proper_priors(model, "Prior-data conflict")
     experiment = (
         None if _counts_with_nuisance(model) else require_experiment(model, "A conflict check")
     )

@@ -14,6 +14,7 @@ from bayeskit.errors import NotApplicableError
 from bayeskit.fitting.result import Fit, require_fit
 from bayeskit.model import draws as at_draws
 from bayeskit.model.lookup import element_names, variable_names
+from bayeskit.model.requirements import require_no_point_mass
 from bayeskit.numerics import Array, normal_scores, quietly
 from bayeskit.process import silenced
 from bayeskit.robustness.reweight.pool import MAX_PARETO_K, Pool
@@ -49,7 +50,7 @@ def power_scale(fit: Fit) -> pd.DataFrame:
     """
     import pandas as pd
 
-    require_fit(fit).model.require_no_point_mass("Power-scaling")
+    require_no_point_mass(require_fit(fit).model, "Power-scaling")
     if (count := fit.shape[0] * fit.shape[1]) < MIN_DRAWS:
         raise NotApplicableError(
             f"Power-scaling needs {MIN_DRAWS} draws or more; this fit has {count}."

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from bayeskit.errors import InferenceError, InputError
+from bayeskit.model.lookup import has_hints
 from bayeskit.numerics import POSITIVE, Array, Indices
 from bayeskit.numerics.climbing import Density, Mode, find_peak, finite
 from bayeskit.priors import Prior
@@ -42,7 +43,7 @@ _LATENT_SPREAD = 2.0  # widens the search along a coordinate whose prior has no 
 
 def find_target_modes(target: Target, peaks: Mapping[str, Array]) -> Modes:
     """Return the target's modes. ``peaks`` are those of the exact posterior, if there is one."""
-    if target.model.has_hints:
+    if has_hints(target.model):
         return find_modes(finite(target.density()), _hinted_starts(target, peaks))
     return _search(target)
 

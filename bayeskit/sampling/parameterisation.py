@@ -22,6 +22,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeskit.model import Model
+from bayeskit.model.lookup import has_hints
 from bayeskit.numerics import Array, quietly
 from bayeskit.numerics.climbing import MOST_DENSE
 from bayeskit.sampling.centring import PartialCentring
@@ -70,7 +71,7 @@ def prefers_centred(target: Target) -> bool:
 def for_search(target: Target) -> Target:
     """Return the target in the coordinates in which its modes are sought."""
     # A centred hierarchy has no mode: its density grows without bound down the funnel.
-    return target.parameterised(centred=target.model.has_hints and prefers_centred(target))
+    return target.parameterised(centred=has_hints(target.model) and prefers_centred(target))
 
 
 def whole_target(model: Model) -> Target:

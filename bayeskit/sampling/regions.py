@@ -16,6 +16,7 @@ import numpy as np
 
 from bayeskit.errors import InferenceError
 from bayeskit.model import Model
+from bayeskit.model.lookup import has_hints
 from bayeskit.numerics import Array, Indices, quietly, shares
 from bayeskit.numerics.blas import one_blas_thread
 from bayeskit.numerics.climbing import Density, Mode, find_peak, finite, is_peak
@@ -233,7 +234,7 @@ def _component(target: Target, found: Modes, share: float) -> Component:
     # A single run has no box to keep it off a shelf.
     if finished and len(modes) == 1 and count > 1 and not single.has_shelves:
         return single
-    hinted = target.model.has_hints
+    hinted = has_hints(target.model)
     if not hinted and (count > _FEW_MODES or not finished) and _visits_all(single, modes):
         return single
     if finished and count <= MAX_MODES:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from bayeskit.exact import Exact
 from bayeskit.model import Model
+from bayeskit.model.draws import numbers_per_draw
 from bayeskit.sampling import nuts
 from bayeskit.sampling.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics, bound_advice, diagnose
 from bayeskit.sampling.parameterisation import Parameterisation, alternatives, can_switch
@@ -208,7 +209,7 @@ class _Retries:
             self.multimodal_steps += per_draw * chains * (tune + draws)
         checked = diagnose(model, self.exact, drawn)
         checked = replace(checked, target_accept=setting.target_accept)
-        room = min(_MOST_DRAWS, MAX_NUMBERS // model.width)
+        room = min(_MOST_DRAWS, MAX_NUMBERS // numbers_per_draw(model))
         affordable = _MOST_STEPS / max(drawn.stats["n_steps"].mean(), 1) / max(len(regions) / 4, 1)
         most = max(self.draws, int(min(room, affordable) // chains))
         attempt = Attempt(setting, drawn, checked, draws, most)

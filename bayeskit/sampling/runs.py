@@ -11,8 +11,8 @@ import numpy as np
 
 from bayeskit import progress
 from bayeskit.model import Model
-from bayeskit.model.branches import gathered
 from bayeskit.model.likelihood import Points
+from bayeskit.model.model import gathered
 from bayeskit.numerics import Array, Indices, shares
 from bayeskit.priors import Point
 from bayeskit.sampling import nuts

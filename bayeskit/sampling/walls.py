@@ -23,10 +23,10 @@ from bayeskit.model.parts import (
     Tractable,
 )
 from bayeskit.model.tails import span_before_data
-from bayeskit.model.transformed import Increasing
 from bayeskit.numerics import Interval
 from bayeskit.priors import Prior, Truncated
 from bayeskit.priors.forms import log_mass_kept
+from bayeskit.priors.transformed import Increasing
 from bayeskit.variable import element_labels
 
 _MOST_SPLIT = 50  # elements of an array, for each to be declared with separate bounds

@@ -21,8 +21,9 @@ from bayeskit.expressions.spans import Span, Tail
 from bayeskit.model import Model
 from bayeskit.model.beliefs import Belief
 from bayeskit.model.likelihood import Slots
-from bayeskit.model.named import Definitions
 from bayeskit.model.saved import SavedModel
+from bayeskit.model.specification import Definitions
+from bayeskit.model.tails import likelihood_tail_index
 from bayeskit.model.variable import Observed, Variable
 from bayeskit.priors import JointPrior, Origin, Prior, prior
 from bayeskit.priors.base import with_origin
@@ -102,7 +103,7 @@ def facts_of(model: Model) -> dict[str, Any]:
         },
         "sample_size": likelihood.sample_size,
         "describe": likelihood.describe(),
-        "decay": {name: model.decay(name) for name in model.scalar_priors},
+        "decay": {name: likelihood_tail_index(model, name) for name in model.scalar_priors},
         "moments": {name: least for name, (least, _) in moments.items()},
         "most_moments": {name: most for name, (_, most) in moments.items()},
         "spans": _spans(model),

@@ -21,10 +21,10 @@ from bayeskit.formatting import counted, few
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailOrder, Values
 from bayeskit.model.model import Model
 from bayeskit.model.parts import PoolingStudies
-from bayeskit.model.transformed import EXP, Increasing, share_of_variance
 from bayeskit.model.variable import RATIO, Observed, Variable
 from bayeskit.numerics import UNIT, Array, Indices, Interval
 from bayeskit.priors import Point
+from bayeskit.priors.transformed import EXP, Increasing, share_of_variance
 from bayeskit.variable import Data
 
 if TYPE_CHECKING:

@@ -28,6 +28,7 @@ from bayeskit.model.at import Settings
 from bayeskit.model.draws import Draws, leading_shape, values_of
 from bayeskit.model.likelihood import Rng
 from bayeskit.model.model import Model
+from bayeskit.model.specification import Specification
 from bayeskit.model.user_model import UserModel
 from bayeskit.numerics import REAL, UNIT, Array
 from bayeskit.variable import Variable
@@ -62,7 +63,7 @@ class Regression(UserModel):
         )
         return Variable(limits, axes, graph=MeanResponse(self.design, settings), is_level=True)
 
-    def mean_response(self, settings: Settings, model: Model, draws: Draws) -> Array:
+    def mean_response(self, settings: Settings, model: Specification, draws: Draws) -> Array:
         values = self.values(model, draws)
         [means] = self._mean_function(settings)(list(values.values()))
         return means.reshape(*leading_shape(model, draws), *means.shape[1:])
@@ -85,7 +86,7 @@ class Regression(UserModel):
         batched = Batched([*inputs.values(), *more], substituted(graphs, inputs), {})
         return lambda arrays: batched(arrays, {})
 
-    def values(self, model: Model, draws: Draws) -> dict[str, Array]:
+    def values(self, model: Specification, draws: Draws) -> dict[str, Array]:
         """Return each of Bambi's variables, a row a draw, even if its elements were split out."""
         whole = values_of(model, self.original.unknowns, draws)
         count = int(np.prod(leading_shape(model, draws)))

@@ -14,7 +14,7 @@ from bayeskit.errors import InputError
 from bayeskit.model import Model
 from bayeskit.model.draws import log_terms
 from bayeskit.model.likelihood import Points
-from bayeskit.model.replacing import replacing_priors
+from bayeskit.model.specification import replacing_priors
 from bayeskit.numerics import Array, Indices, inside, quietly
 from bayeskit.priors import JointPrior, Point, Prior
 from bayeskit.priors.family import Family

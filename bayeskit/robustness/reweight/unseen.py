@@ -18,7 +18,7 @@ from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
 from bayeskit.model.lookup import element_names
-from bayeskit.model.replacing import replacing_priors
+from bayeskit.model.specification import replacing_priors
 from bayeskit.numerics import Array, inside
 from bayeskit.numerics.blas import one_blas_thread
 from bayeskit.numerics.point import Point, constrain, unconstrained

@@ -19,7 +19,8 @@ from bayeskit.exact import Exact, Joint
 from bayeskit.fitting import Fit, evidence_of
 from bayeskit.model.model import Model
 from bayeskit.model.quantity_prior import require_proper_prior
-from bayeskit.model.replacing import replacing_priors
+from bayeskit.model.requirements import require_normalised_prior
+from bayeskit.model.specification import replacing_priors
 from bayeskit.numerics import Array
 from bayeskit.robustness.starting import Start, require_executor
 from bayeskit.robustness.sweep.anchors import Anchors
@@ -207,7 +208,7 @@ def _evidence_ratios(grid: Grid, models: Sequence[Model], logs: Array, route: Ro
     if set(grid.holders).isdisjoint(improper_in_baseline[0]):
         with suppress(InputError, InferenceError):
             for holder in grid.holders:
-                grid.model.require_normalised_prior("An evidence ratio", holder)
+                require_normalised_prior(grid.model, "An evidence ratio", holder)
             for quantity in grid.derived:
                 require_proper_prior(grid.model, quantity, "An evidence ratio")
             grid.model.require_proper_posterior()

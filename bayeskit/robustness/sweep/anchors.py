@@ -24,7 +24,8 @@ from bayeskit.model import Model
 from bayeskit.model.draws import values_of
 from bayeskit.model.likelihood import Points
 from bayeskit.model.lookup import locate
-from bayeskit.model.replacing import replacing_priors
+from bayeskit.model.resolving import believing
+from bayeskit.model.specification import replacing_priors
 from bayeskit.numerics import UNIT, Array, Indices, inside, quietly
 from bayeskit.posterior.draws import effective_size
 from bayeskit.priors import Point
@@ -319,7 +320,7 @@ def _components(model: Model, names: Sequence[str]) -> list[Model]:
     if replacing_priors(model).keys() & scalars:
         *earlier, last = model.beliefs
         return [
-            model.believing((*earlier, replace(last, prior=p.prior))) for p in last.prior.pieces
+            believing(model, (*earlier, replace(last, prior=p.prior))) for p in last.prior.pieces
         ]
     pieces = ([piece.prior for piece in model.priors[name].pieces] for name in scalars)
     picks = itertools.product(*pieces)

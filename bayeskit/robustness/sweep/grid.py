@@ -18,7 +18,8 @@ from bayeskit.errors import InputError, unknown_name
 from bayeskit.fitting.methods import prepare
 from bayeskit.formatting import listed
 from bayeskit.model import Model
-from bayeskit.model.lookup import element_names, locate
+from bayeskit.model.lookup import element_names, locate, main_parameter
+from bayeskit.model.requirements import require_reach
 from bayeskit.model.scales import argument_of, respelled
 from bayeskit.numerics import Array
 from bayeskit.priors.base import NAMED
@@ -55,7 +56,7 @@ class Grid:
             raise InputError(f"on={on!r} is not needed: the prior's keys name the parameters.")
         if not isinstance(prior, Mapping) and on is None:
             try:
-                on = model.main
+                on = main_parameter(model)
             except InputError:
                 raise InputError(f"Say whose prior to vary: on= can be {listed(valid)}.") from None
         templates = {}
@@ -116,7 +117,7 @@ class Grid:
                 name = argument_of(model, name)
                 if model.is_derived(name):
                     continue
-            names.append(model.holder(model.parameter_named(name)))
+            names.append(model.holder(model.likelihood.parameter_named(name)))
         return list(dict.fromkeys(names))
 
     @cached_property
@@ -145,7 +146,7 @@ class Grid:
                             f"one prior, or map each, such as {element_names(model, holder)[0]!r}, "
                             "to its own."
                         )
-                    model.require_reach([holder], watched or {target} - self.templates.keys())
+                    require_reach(model, [holder], watched or {target} - self.templates.keys())
         return models, all(exact.values())
 
     def model_at(self, point: Sequence[float]) -> Model:

@@ -1,4 +1,4 @@
-"""What a likelihood and its priors say of a model's unknowns, before any quantity is named."""
+"""`Specification`: a likelihood with its priors, and what can be read off them directly."""
 
 from __future__ import annotations
 
@@ -6,27 +6,51 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from bayeskit.description import Structure
-from bayeskit.errors import InputError, NotApplicableError
-from bayeskit.formatting import listed
+from bayeskit.description import Blueprint, Structure
+from bayeskit.errors import InputError, located
+from bayeskit.expressions.names import Names
+from bayeskit.expressions.spans import Span, propagate
+from bayeskit.model.beliefs import Belief, Factor, Folded, fold
 from bayeskit.model.elements import by_array, split_arrays, with_arrays_split
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots
+from bayeskit.model.likelihood import Likelihood, Points, Slots
 from bayeskit.model.parts import Grouped, Tractable
-from bayeskit.numerics import REAL, Array, Interval, in_chunks, quietly, within
-from bayeskit.priors import Point, Prior
+from bayeskit.model.to_blueprint import blueprint_of
+from bayeskit.numerics import Array, Interval, in_chunks, quietly
+from bayeskit.priors import Flat, Point, Prior
+from bayeskit.priors.base import Derived
+from bayeskit.priors.mixture import split
 from bayeskit.variable import Variable
+
+if TYPE_CHECKING:
+    from bayeskit.graph import ModelGraph
+
+
+@runtime_checkable
+class Computed(Protocol):
+    """A named quantity that code computes, such as `at`. It must be frozen and equal by value."""
+
+    def variable(self, model: Specification) -> Variable:
+        """Return its range and axes. Raise `InputError` if this model cannot compute it."""
+
+    def compute(self, model: Specification, draws: Mapping[str, Array]) -> Array:
+        """Compute it from draws of all the unknowns, with arrays flattened along the last axis."""
+
+
+type Definitions = Mapping[str, str | Computed]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Unknowns:
-    """The part of `Model` that needs only the likelihood and the parameters' priors."""
+class Specification:
+    """A model's fields and its variables. `Model` adds the methods that users call."""
 
     likelihood: Likelihood
     slots: Slots
+    definitions: Definitions = field(default_factory=dict)  # from `with_quantities`
+    beliefs: tuple[Belief, ...] = ()  # from `with_belief`
     # Whether a hierarchy's group effects are sampled and not integrated out, as a belief needs.
     samples_groups: bool = field(default=False, kw_only=True)
 
@@ -42,18 +66,6 @@ class Unknowns:
     def groups(self) -> Grouped | None:
         """The likelihood, if it is a hierarchy whose group effects are integrated out."""
         return self.tractable if isinstance(self.tractable, Grouped) else None
-
-    def sampling_groups(self) -> Self:
-        """Return a copy that samples its group effects, if it is a hierarchy."""
-        if not self.groups:
-            return self
-        population = self.groups.population
-        if self.known.get(population.spread) == 0:
-            raise InputError(
-                f"With {population.spread}=0 the groups are alike, so state it about "
-                f"{population.centre}."
-            )
-        return replace(self, samples_groups=True)
 
     # The data.
 
@@ -73,7 +85,7 @@ class Unknowns:
         observed = self.likelihood.observed
         return self.likelihood.arguments or {name: observed[name].values for name in observed}
 
-    def has_data_of(self, other: Unknowns) -> bool:
+    def has_data_of(self, other: Specification) -> bool:
         ours, theirs = self.data, other.data
         prebuilt = self.is_prebuilt or other.is_prebuilt
         alike = (self.factory == other.factory or not prebuilt) and list(ours) == list(theirs)
@@ -109,12 +121,6 @@ class Unknowns:
             return at(points)
         return in_chunks(chunk, likelihood.cost, *columns)
 
-    def derive(self, rng: Rng, points: Points) -> dict[str, Array]:
-        """Return the `tractable` likelihood's derived quantities, at points of every parameter."""
-        assert self.tractable
-        whole = self.with_whole_arrays(points)
-        return {name: whole[name].x for name in self._split} | self.tractable.derive(rng, whole)
-
     @property
     def notes(self) -> list[str]:
         """A sentence on each parameter that the data cannot identify."""
@@ -125,12 +131,8 @@ class Unknowns:
         applies = name in self.likelihood.parameters and not self.samples_groups
         return np.array(self.likelihood.hints(name) if applies else (), float)
 
-    @property
-    def has_hints(self) -> bool:
-        return any(self.hints(name).size for name in self.likelihood.parameters)
-
     def jeffreys(self, name: str) -> Prior | None:
-        return self.likelihood.jeffreys(self._array_of(name), self.slots)
+        return self.likelihood.jeffreys(parameter_of(self, name), self.slots)
 
     def derived_exactly(self, distributions: Slots) -> Mapping[str, Prior]:
         """Return the exact distributions of derived quantities, given independent parameters."""
@@ -172,25 +174,39 @@ class Unknowns:
         """The parameters whose priors hold a `Point`."""
         return [name for name, prior in self.scalar_priors.items() if prior.has_point_mass]
 
+    def without_point_masses(self) -> Self:
+        """Return a copy in which each prior keeps only its continuous part, or else is flat."""
+        if not self.point_masses:
+            return self
+        rest = {name: split(self.unknowns[name]).continuous or Flat() for name in self.point_masses}
+        return replace(self, slots={**self.slots, **rest})
+
     @cached_property
-    def _parents(self) -> dict[str, tuple[str, str]]:
-        return {
-            f"{name}_{key}": (name, key)
-            for name, prior in self.unknowns.items()
-            for key in prior.hyperpriors
-        }
+    def nested(self) -> dict[str, tuple[str, str]]:
+        """For each hyperparameter and setting, the unknown whose prior has it and its key there."""
+        places = [(name, key) for name, prior in self.unknowns.items() for key in prior.hyperpriors]
+        for name, slot in self.slots.items():
+            places += [(name, key) for key in slot.settings] if isinstance(slot, Derived) else []
+        return {f"{name}_{key}": (name, key) for name, key in places}
 
     def holder(self, name: str) -> str:
-        """Return the parameter whose prior holds this hyperparameter, or else the name itself."""
-        return self.holder(self._parents[name][0]) if name in self._parents else name
+        """Return the parameter whose prior has this hyperparameter or setting, or else the name."""
+        return self.holder(self.nested[name][0]) if name in self.nested else name
+
+    @property
+    def settings(self) -> dict[str, Prior | float]:
+        """The inputs of derived priors, such as a historical prior's ``control_tau``."""
+        derived = {name: slot for name, slot in self.slots.items() if isinstance(slot, Derived)}
+        return {f"{n}_{key}": x for n, slot in derived.items() for key, x in slot.settings.items()}
+
+    @property
+    def swappable(self) -> list[str]:
+        """The parameters, hyperparameters and settings that `with_priors` takes."""
+        return list(dict.fromkeys([*self.likelihood.swappable, *self.unknowns, *self.settings]))
 
     @cached_property
     def _split(self) -> dict[str, list[str]]:
         return split_arrays(self.likelihood.parameters, self.slots)
-
-    def _array_of(self, name: str) -> str:
-        """Return the likelihood's parameter that this one is, or is an element of."""
-        return next((array for array, labels in self._split.items() if name in labels), name)
 
     @cached_property
     def slots_by_array(self) -> Slots:
@@ -224,56 +240,76 @@ class Unknowns:
     def structure(self) -> Structure:
         return self.likelihood.structure
 
-    # Their ranges and tails.
+    # Any quantity, by its name or as an expression.
 
-    def _range(self, name: str) -> Interval:
-        """Return a variable's range. A hyperparameter is bounded only by its prior."""
-        return self.variables[name].range if name in self.variables else REAL
+    @cached_property
+    def names(self) -> Names:
+        definitions = {
+            name: source if isinstance(source, str) else source.variable(self)
+            for name, source in self.definitions.items()
+        }
+        variables = {**dict.fromkeys(self.unknowns, Variable()), **self.variables}
+        return Names(variables, definitions, [*self.unknowns, *self.latent])
+
+    def variable(self, name: str) -> Variable:
+        """Return any quantity's range and axes. A hyperparameter is an unbounded scalar."""
+        return self.variables.get(name) or self.names.variable(name)
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return self.variable(name).shape
+
+    @cached_property
+    def size(self) -> int:
+        """How many numbers are unknown, not counting groups that are integrated out."""
+        return sum(self.variable(name).size for name in (*self.unknowns, *self.latent))
+
+    def is_derived(self, name: str) -> bool:
+        """Whether this quantity follows from the parameters, and so has no stated prior."""
+        if name in self.unknowns or name in self.nested:
+            return False
+        try:
+            is_quantity = bool(self.names.expression(name).references)
+        except InputError:  # it may be a parameter that another prior will add
+            return False
+        return is_quantity and name not in self.likelihood.swappable
 
     def support(self, name: str) -> Interval:
-        """Return the range of values that an unknown can take."""
-        (lower, upper), (least, most) = self.unknowns[name].support, self._range(name)
-        return max(lower, least), min(upper, most)
+        """Return the range of values that a quantity can take under these priors."""
+        if name in self.unknowns:
+            (lower, upper), (least, most) = self.unknowns[name].support, self.variable(name).range
+            return max(lower, least), min(upper, most)
 
-    def order(self, name: str, end: float) -> float:
-        """Return the tail order, as in `Prior.order`, of an unknown's posterior at one end."""
-        if name not in self.unknowns or not within((end, end), self.support(name)):
-            return np.inf
-        ends = self._range(name)
-        decay = self.decay(name)[ends.index(end)] if end in ends else 0
-        return self.normalised_priors.get(name, self.unknowns[name]).order(end) + decay
+        def span(variable: str) -> Span:
+            known = self.known.get(variable)
+            return Span.between(*self.support(variable) if known is None else (known, known))
 
-    def decay(self, name: str) -> Interval:
-        """Return what the data add to an unknown's prior tail order, at each end of its range."""
-        if name in self.slots:
-            return self.likelihood.decay(self._array_of(name), self.slots_by_array)
-        parent, parameter = self._parents[name]
-        return (self.unknowns[parent].hyper_decay(parameter, self.decay(parent)),) * 2
+        formula = self.names.formula(name)
+        return propagate(formula.tree, span).range if formula else self.variable(name).range
 
-    def derived_moment_bounds(self, name: str) -> Interval:
-        """Return bounds on the order below which a derived variable's moments are finite."""
+    # The beliefs, which multiply the priors.
 
-        def order(parameter: str, end: float) -> float:
-            return min(self.order(each, end) for each in self._split.get(parameter, [parameter]))
+    @cached_property
+    def factors(self) -> list[Factor]:
+        """The beliefs, in terms of this model's variables."""
+        found = []
+        for belief in self.beliefs:
+            with located(f"The {'prior' if belief.correction else 'belief'} {belief}"):
+                expression, correction = self.names.expression(belief.quantity), belief.correction
+                axis = self.names.expression(correction.axis) if correction else None
+                found.append(Factor(expression, belief.prior, correction, axis))
+        return found
 
-        if name in self._split:
-            return (min(order(name, -np.inf), order(name, np.inf)),) * 2
-        return self.likelihood.moment_bounds(name, self.slots_by_array, order)
-
-    def require_proper_posterior(self) -> None:
-        for name, prior in self.scalar_priors.items():
-            for end in self._range(name):
-                if self.order(name, end) <= 0:
-                    raise InputError(
-                        f"The posterior is improper: with {name} ~ {prior} and these data, it has "
-                        f"infinite mass as {name} goes to {end:g}. Give {name} a proper prior "
-                        "that thins out faster there, or add data."
-                    )
+    @cached_property
+    def folded(self) -> Folded:
+        """The priors, with each belief about a single scalar unknown multiplied into its prior."""
+        single = {name: prior for name, prior in self.scalar_priors.items() if not self.shape(name)}
+        found = fold(self.factors, single, self.known, self.support)
+        return found._replace(priors={**self.scalar_priors, **found.priors})
 
     @property
     def normalised_priors(self) -> Mapping[str, Prior]:
         """The `scalar_priors`, each multiplied by any beliefs about its unknown alone."""
-        return self.scalar_priors
+        return self.folded.priors if self.beliefs else self.scalar_priors
 
     @property
     def proper(self) -> bool:
@@ -281,13 +317,38 @@ class Unknowns:
         latent = not any(variable.improper for variable in self.derived.values())
         return latent and all(prior.proper for prior in self.normalised_priors.values())
 
-    def require_proper_priors(self, what: str) -> None:
-        if not self.proper:
-            which = listed(f"{name} ~ {p}" for name, p in self.priors.items() if not p.proper)
-            raise NotApplicableError(
-                f"{what} is undefined under an improper prior "
-                f"({which or 'a flat one in the PyMC model'}). Give every unknown a proper prior."
-            )
+    # What is costly to work out, and so is kept.
+
+    @cached_property
+    def memo(self) -> dict[str, object]:
+        """A cache of costly results about this model's prior."""
+        return {}
+
+    @cached_property
+    def blueprint(self) -> Blueprint:
+        """The structure and the numbers from which its PyMC model is built.
+
+        PyMC cannot express a point mass, so any is left out. The graph of such a model serves only
+        to evaluate it at given draws.
+        """
+        return blueprint_of(self.likelihood, self.without_point_masses().slots, self.factors)
+
+    @cached_property
+    def graph(self) -> ModelGraph:
+        """Its PyMC model, shared with every model that differs from it only in its numbers."""
+        from bayeskit.graph import graph_of
+
+        return graph_of(self.blueprint)
+
+
+def parameter_of(model: Specification, name: str) -> str:
+    """Return the likelihood's parameter that this one is, or is an element of."""
+    return name if name in model.likelihood.parameters else model.variable(name).element_of or name
+
+
+def replacing_priors(model: Specification) -> dict[str, Prior]:
+    """Return the priors that were given to derived quantities, by quantity."""
+    return {belief.quantity: belief.prior for belief in model.beliefs if belief.correction}
 
 
 def _equal(ours: Any, theirs: Any) -> bool:
