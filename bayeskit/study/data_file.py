@@ -15,7 +15,6 @@ from bayeskit.datafiles import FileOptions, KeptRows, RawTable, Request, repeats
 from bayeskit.errors import InputError, located
 from bayeskit.factories.parts.arms import ArmColumn
 from bayeskit.factories.parts.columns import as_outcomes, is_success, refuse_two_spellings
-from bayeskit.factories.regression.families import FAMILIES
 from bayeskit.factories.regression.formula import PROPORTIONS, Formula
 from bayeskit.model.model import Model
 from bayeskit.registry import build, parameters_of
@@ -25,7 +24,6 @@ type ColumnNames = dict[str, str | list[str]]  # for some arguments, a column or
 LABELS = ("groups", "arm")
 _SIZES = ("trials", "n", "tested", "tasters")  # numbers of people
 _COUNTS = (*_SIZES, "successes", "events", "exposure", "positives", "correct", "heads", "tails")
-_TAKE_LABELS = ["bernoulli", *(name for name, family in FAMILIES.items() if family.levels)]
 _DATE = r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2})(?:[ T]\d.*)?"
 
 
@@ -246,13 +244,20 @@ def read_formula_columns(
         is_level = named.level is not None and name in named.response
         if not column.cat.ordered:  # Value labels keep the order of their codes.
             frame[name] = (column if is_level else _typed_levels(column)).astype(object)
-        elif name in named.response and not (is_level or family in _TAKE_LABELS):
+        elif name in named.response and not (is_level or _takes_labels(family)):
             codes = table.as_stored.cells[table.header.positions[name]]
             frame[name] = pd.to_numeric(codes, errors="coerce").where(column.notna())
     if not options.ids:
         return rows
     with located(table.source):
         return (rows.complete() if options.dropna else rows).once_each(options.ids)
+
+
+def _takes_labels(family: object) -> bool:
+    """Return whether a regression family's response is a label, and not a number."""
+    from bayeskit.factories.regression.families import FAMILIES  # It loads PyMC.
+
+    return family in ["bernoulli", *(name for name, entry in FAMILIES.items() if entry.levels)]
 
 
 def _typed_levels(column: pd.Series) -> pd.Series:

@@ -30,7 +30,6 @@ from bayeskit.robustness.alternatives import BASELINE
 from bayeskit.robustness.bounds import bounds
 from bayeskit.robustness.sweep.analysis import sweep
 from bayeskit.robustness.sweep.grid import MAX_POINTS, Grid
-from bayeskit.study.data_table import data_keys, model_of, placeholder_outcomes
 
 type _Table = dict[str, Any]
 _SETTINGS = ("title", "model", "claim", "plausible", "null", "seed", "method")
@@ -116,6 +115,8 @@ def _entries(study: _Table, key: str) -> list[Any]:
 
 
 def _run(study: _Table, folder: Path) -> Sensitivity | Design:
+    from bayeskit.study.data_table import placeholder_outcomes  # It loads pandas.
+
     tables = "data", "quantities", "priors", "alternatives", "sweeps", "bounds", "design", "labels"
     _checked_table(study, [*_SETTINGS, *tables], ["model"])
     with located("[priors]"):
@@ -266,6 +267,8 @@ def _grid_values(values: Any) -> Any:
 
 
 def _model(factory: str, given: Any, priors: _Table, folder: Path) -> Model:
+    from bayeskit.study.data_table import data_keys, model_of  # It loads pandas.
+
     keys = data_keys(factory)
     with located("[data]"):
         data = _checked_table(given, keys)

@@ -81,6 +81,18 @@ def test_importing_and_help_load_nothing_heavy():
     assert not {"pymc", "pytensor", "matplotlib", "pandas", "xarray", "numba"} & set(loaded)
 
 
+def test_an_exact_study_of_a_data_file_loads_no_pymc(tmp_path):
+    (tmp_path / "flips.csv").write_text("heads,tails\n20,9\n")
+    (study := tmp_path / "study.toml").write_text(
+        'model = "coin_bias"\nmethod = "exact"\n'
+        'data = { file = "flips.csv", heads = "heads", tails = "tails" }'
+    )
+    code = "import bayeskit, json, sys; bayeskit.run_study(sys.argv[1])\n"
+    code += "print(json.dumps(list(sys.modules)))"
+    loaded = json.loads(subprocess.check_output([sys.executable, "-c", code, study]))
+    assert not {"pymc", "pytensor"} & set(loaded)
+
+
 @pytest.mark.parametrize("key", ['"0.25"', "0.25"])
 def test_an_elicited_prior_is_quoted(key, tmp_path):
     prior = f'[priors]\ntheta = {{ family = "Beta", mode = 0.1, cdf = {{ {key} = 0.95 }} }}'
