@@ -13,7 +13,7 @@ from bayeskit.exact.conditional import Conditional
 from bayeskit.exact.factorised import Factorised, Function, row_means
 from bayeskit.exact.independent import Tilted
 from bayeskit.exact.joint import Joint
-from bayeskit.exact.lazy_density import DEPTHS, LazyDensity, trusted
+from bayeskit.exact.lazy_density import DEPTHS, LazyDensity, smallest_tail
 from bayeskit.exact.posterior import Branches, Exact
 from bayeskit.expressions import Expression, Reference
 from bayeskit.expressions.expression import element, evaluate
@@ -131,7 +131,7 @@ class Integrand:
     def breakpoints(self, levels: Sequence[float] = ()) -> list[Breakpoint[Points]]:
         """Return where the expression jumps, bends, becomes undefined, or passes these levels."""
         tree, levels = self.expression.tree, sorted(set(filter(np.isfinite, levels)))
-        rough = dict.fromkeys(_rough_where(tree))
+        rough = dict.fromkeys(_breakpoint_nodes(tree))
         found = [Breakpoint(partial(self, tree=n)) for n in rough if n.operation != "number"]
         return [*found, Breakpoint(self, levels)] if levels else found
 
@@ -168,14 +168,14 @@ def _with_ties_broken(points: Points) -> Points:
     return {name: at._replace(x=at.x + moved * inwards) for (name, at), moved in pairs}
 
 
-def _rough_where(node: Node) -> Iterator[Node]:
+def _breakpoint_nodes(node: Node) -> Iterator[Node]:
     """Yield the expressions at whose changes of sign this one may not be smooth."""
     operation, operands = node.operation, node.operands
     if operation == "reduce":
         operation = node.name
         operands = tuple(element(operands[0], index) for index in range(int(node.number)))
     for operand in operands:
-        yield from _rough_where(operand)
+        yield from _breakpoint_nodes(operand)
     if operation in (*COMPARISONS, "min", "max"):
         yield from (Node("-", pair) for pair in combinations(operands, 2))
     elif operation in ("/", "log", "logit", "sqrt", "abs", "**"):
@@ -237,10 +237,10 @@ def _posterior_law(exact: Exact, quantity: str) -> Law | None:
         return _of_independent(integrand, {label: alone}) if alone else None
     if len(names) == 1 or not isinstance(unknowns, Joint):
         return _of_independent(integrand, {name: exact.marginals[name] for name in names})
-    pairs = [pair for pair in zip(unknowns.shares, unknowns.pairs, strict=True) if pair[0]]
+    weighted = list(zip(unknowns.shares, unknowns.components, strict=True))
     return Integrated(
         integrand,
-        lambda depth: [(share, pair.factorised(depth)) for share, pair in pairs],
+        lambda depth: [(share, part.factorised(depth)) for share, part in weighted if share],
         DEPTHS[:2],
     )
 
@@ -276,16 +276,16 @@ class Integrated:
 
     def _mean(self, function: Function, depth: float, within: Range | None = None) -> Array:
         breakpoints = self.integrand.breakpoints(within[:2] if within else ())
-        parts, stepped = self.components(depth), within is not None
+        parts, is_step_function = self.components(depth), within is not None
         return np.sum(
-            [share * part.mean(function, breakpoints, stepped) for share, part in parts], 0
+            [share * part.mean(function, breakpoints, is_step_function) for share, part in parts], 0
         )
 
     @quietly
     def chance(self, within: Range, roughly: bool = False) -> Chance:
         for depth in self.depths:
             masses = self._mean(partial(self.integrand.sides, within), depth, within)
-            value, least = float(masses[0] / masses.sum()), trusted(depth)
+            value, least = float(masses[0] / masses.sum()), smallest_tail(depth)
             if roughly or masses.min() > least:
                 return Chance(value, 0.0)
         return Chance(float(round(value)), least)

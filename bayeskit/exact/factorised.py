@@ -97,10 +97,10 @@ class Factorised:
         return self.points(self._outer(z[row]), inner), np.nan_to_num(weights[row] * shares)
 
     @quietly
-    def mean(self, function: Function, breakpoints: Breakpoints, stepped: bool) -> Array:
+    def mean(self, function: Function, breakpoints: Breakpoints, is_step_function: bool) -> Array:
         """Return the expectation of each row of ``function``.
 
-        It must be smooth between the breakpoints or, if ``stepped``, constant between them.
+        It must be smooth between the breakpoints or, for a step function, constant between them.
         """
 
         def outer_only(z: Array) -> Points:
@@ -115,7 +115,7 @@ class Factorised:
             def points(row: Indices, inner: Array) -> Points:
                 return self.points(outer.at_index(row), inner)
 
-            return row_means(self._rows_at(z), points, function, breakpoints, stepped)
+            return row_means(self._rows_at(z), points, function, breakpoints, is_step_function)
 
         rows, density = self.panels.rows, self.panels.log_height
         _, left, right = cells(
@@ -130,12 +130,12 @@ def row_means(
     points: Callable[[Indices, Array], Points],
     function: Function,
     breakpoints: Breakpoints,
-    stepped: bool,
+    is_step_function: bool,
 ) -> Array:
     """Return expectations as `Factorised.mean` does, with a column for each density in ``rows``."""
     panel, left, right = cells(breakpoints, points, rows.row, rows.left, rows.right)
     row = rows.row[panel]
-    if stepped:
+    if is_step_function:
         masses = rows.masses[panel]
         cut = (left != rows.left[panel]) | (right != rows.right[panel])
         masses[cut] = rows.mass(panel[cut], left[cut], right[cut])

@@ -65,8 +65,8 @@ def _scale(population: Population, posterior: Factorised) -> Array:
 def of_both(population: Population, joint: Joint, depth: float) -> list[Hyperposterior]:
     """Return a hyperposterior for each mixture component, if the centre and spread are unknown."""
     return [
-        Hyperposterior.of(population, share, pair.factorised(depth))
-        for share, pair in zip(joint.shares, joint.pairs, strict=True)
+        Hyperposterior.of(population, share, component.factorised(depth))
+        for share, component in zip(joint.shares, joint.components, strict=True)
         if share > np.exp(-depth)
     ]
 

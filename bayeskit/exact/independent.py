@@ -197,7 +197,7 @@ class Elements:
         return self.elements[self.labels.index(name)].peaks("theta")
 
 
-class _Product(NamedTuple):
+class _WithBeliefs(NamedTuple):
     posterior: Prior
     log_mass: float
     by_rejection: bool  # whether enough draws made without the beliefs would be accepted
@@ -225,24 +225,25 @@ class Tilted:
         return MappingProxyType({})
 
     @cached_property
-    def _before(self) -> Prior:
+    def _without_beliefs(self) -> Prior:
         """The quantity's posterior without the beliefs."""
         known: Slots = {**self.model.known, **self.without.posteriors}
         return self.model.derived_exactly(known)[believed_quantity(self.model)]
 
     @cached_property
-    def _product(self) -> _Product:
-        model, quantity, before = self.model, believed_quantity(self.model), cheaply(self._before)
+    def _with_beliefs(self) -> _WithBeliefs:
+        model, quantity, exact = self.model, believed_quantity(self.model), self._without_beliefs
+        before = cheaply(exact)
         after, log_mass = tilted(before, unfolded(model), model.known, model.support(quantity))
         if after and np.isfinite(log_mass) and _corrections_cover(model, after):
             if log_mass - _max_log_factor(model, before, after) >= math.log(_LEAST_ACCEPTED):
-                return _Product(after, log_mass, by_rejection=True)
+                return _WithBeliefs(after, log_mass, by_rejection=True)
             depths = before.logpdf(before.median()) - before.logpdf(
                 after.quantile([1e-6, 1 - 1e-6])
             )
-            is_contrast = isinstance(self._before, Contrasted) and not self._before.has_spike
+            is_contrast = isinstance(exact, Contrasted) and not exact.has_spike
             if is_contrast and (depths < SOUND_DEPTH - 10).all():
-                return _Product(after, log_mass, by_rejection=False)
+                return _WithBeliefs(after, log_mass, by_rejection=False)
         raise InferenceError(
             f"The {unfolded(model)[-1].title} is too narrow, or too far from the data, for the "
             'exact method. Use method="nuts".'
@@ -250,12 +251,12 @@ class Tilted:
 
     @property
     def derived(self) -> Mapping[str, Prior]:
-        return {believed_quantity(self.model): self._product.posterior}
+        return {believed_quantity(self.model): self._with_beliefs.posterior}
 
     def draw(self, rng: Rng, shape: tuple[int, ...]) -> Points:
-        if not self._product.by_rejection and isinstance(self._before, Contrasted):
-            values = self._product.posterior.sample((math.prod(shape),), rng)
-            arms = zip(ARMS, self._before.draw_arms(values, rng), strict=True)
+        if not self._with_beliefs.by_rejection and isinstance(self._without_beliefs, Contrasted):
+            values = self._with_beliefs.posterior.sample((math.prod(shape),), rng)
+            arms = zip(ARMS, self._without_beliefs.draw_arms(values, rng), strict=True)
             return {name: point.map(lambda x: x.reshape(shape)) for name, point in arms}
 
         def propose(count: int) -> Draws:
@@ -268,7 +269,7 @@ class Tilted:
     def log_evidence(self) -> float:
         mass = belief_mass(self.model, np.random.default_rng(0))
         before = mass.log - self.model.folded.log_mass
-        return self.without.log_evidence + self._product.log_mass - before
+        return self.without.log_evidence + self._with_beliefs.log_mass - before
 
     def component_weights(self, name: str) -> tuple[list[int], Array]:
         raise NotApplicableError(f"{name} does not have a mixture prior.")

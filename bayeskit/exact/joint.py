@@ -33,10 +33,10 @@ from bayeskit.priors import Prior
 from bayeskit.priors.family import combinations
 
 OUTER_PRECISION = INNER_PRECISION._replace(steepest=13, loosest=1e-3, budget=1500)
-_ROUGHLY = INNER_PRECISION._replace(tolerance=np.inf, loosest=np.inf, budget=25)
+_MODE_SEARCH_PRECISION = INNER_PRECISION._replace(tolerance=np.inf, loosest=np.inf, budget=25)
 _MOST_CONDITIONALS = 12  # searched for modes, to start the marginal's table
 _NEGLIGIBLE = 14.0  # nats
-_MARGINAL = INNER_PRECISION._replace(loosest=1e-3, budget=100)
+_MARGINAL_PRECISION = INNER_PRECISION._replace(loosest=1e-3, budget=100)
 _LEAST_MODE = 1e-7  # a mode with a smaller share of the mass is ignored
 _ROWS = 300  # conditionals that a typical posterior takes
 _PER_ROW = 50  # likelihoods in each
@@ -44,7 +44,7 @@ _PER_ROW = 50  # likelihoods in each
 
 @dataclass(frozen=True, eq=False)
 class Joint:
-    """A `Pair` for each way to pick a component from every mixture in the priors."""
+    """A `JointComponent` for each way to pick a component from every mixture in the priors."""
 
     model: Model
 
@@ -53,13 +53,16 @@ class Joint:
         return combinations(self.model.priors)
 
     @cached_property
-    def pairs(self) -> list[Pair]:
+    def components(self) -> list[JointComponent]:
         likelihood, slots = self.model.likelihood, self.model.slots
-        return [Pair(Model(likelihood, {**slots, **priors})) for _, priors, _ in self._pieces]
+        """The posterior under each combination of the priors' components."""
+        return [
+            JointComponent(Model(likelihood, {**slots, **priors})) for _, priors, _ in self._pieces
+        ]
 
     @property
     def cost(self) -> float:
-        """Roughly how many terms of the likelihood must be evaluated for each pair."""
+        """Roughly how many terms of the likelihood must be evaluated for each component."""
         likelihood, inner = self.model.likelihood, next(iter(self.model.unknowns))
         assert isinstance(likelihood, Tractable)
         per_row = _PER_ROW + len(self.model.hints(inner))
@@ -70,7 +73,7 @@ class Joint:
     @quietly
     def _log_masses(self) -> Array:
         log_weights = np.log([weight for weight, _, _ in self._pieces])
-        return log_weights + [pair.log_evidence for pair in self.pairs]
+        return log_weights + [component.log_evidence for component in self.components]
 
     @cached_property
     def shares(self) -> Array:
@@ -83,7 +86,7 @@ class Joint:
     @cached_property
     def posteriors(self) -> Mapping[str, Prior]:
         return {
-            name: mixed(self.shares, [pair.marginals[name] for pair in self.pairs])
+            name: mixed(self.shares, [component.marginals[name] for component in self.components])
             for name in self.model.unknowns
         }
 
@@ -94,11 +97,15 @@ class Joint:
 
     def peaks(self, name: str) -> Array:
         """Return this unknown's value at every mode."""
-        return np.concatenate([pair.modes[name].x for pair in self.pairs])
+        return np.concatenate([component.modes[name].x for component in self.components])
 
     def draw(self, rng: Rng, shape: tuple[int, ...]) -> Points:
         counts = rng.multinomial(np.prod(shape), self.shares)
-        parts = [pair.draw(rng, n) for pair, n in zip(self.pairs, counts, strict=True) if n]
+        parts = [
+            component.draw(rng, n)
+            for component, n in zip(self.components, counts, strict=True)
+            if n
+        ]
         order = rng.permutation(counts.sum()).reshape(shape)
         return {name: point.at_index(order) for name, point in _joined(parts).items()}
 
@@ -107,11 +114,13 @@ class Joint:
 
         A function that varies faster than the posterior needs ``parts`` times the usual nodes.
         """
-        by_pair = [pair.factorised().nodes(parts * ORDER) for pair in self.pairs]
+        by_component = [
+            component.factorised().nodes(parts * ORDER) for component in self.components
+        ]
         weights = np.concatenate(
-            [w * nodes[1] for w, nodes in zip(self.shares, by_pair, strict=True)]
+            [w * nodes[1] for w, nodes in zip(self.shares, by_component, strict=True)]
         )
-        held, points = np.flatnonzero(weights > 1e-18), _joined([at for at, _ in by_pair])
+        held, points = np.flatnonzero(weights > 1e-18), _joined([at for at, _ in by_component])
         return {name: point.at_index(held) for name, point in points.items()}, weights[held]
 
 
@@ -120,7 +129,7 @@ def _joined(parts: list[Points]) -> Points:
 
 
 @dataclass(frozen=True, eq=False)
-class Pair:
+class JointComponent:
     """The posterior of two unknowns, with the first integrated out at each value of the second.
 
     So a location is the inner unknown, and its scale or its hyperparameter is the outer one.
@@ -152,8 +161,9 @@ class Pair:
 
         def table(depth: float) -> Panels:
             if target is self.inner and depth == DEPTH:
-                usual = self.factorised()
-                if rows := _summed_conditionals(usual) or _summed_conditionals(usual.cut(3)):
+                posterior = self.factorised()
+                rows = _summed_conditionals(posterior) or _summed_conditionals(posterior.cut(3))
+                if rows:
                     return Panels(target.support, rows)
             return _tabulated(target, other, depth)
 
@@ -177,9 +187,9 @@ class Pair:
     @quietly
     def modes(self) -> Points:
         """Both unknowns' values at every mode that has a share of the mass."""
-        usual = self.factorised()
-        row, start, summit, mass = usual.conditionals.basins
-        heights = usual.panels.rows.values.ravel()[row] + np.log(mass)
+        posterior = self.factorised()
+        row, start, summit, mass = posterior.conditionals.basins
+        heights = posterior.panels.rows.values.ravel()[row] + np.log(mass)
         # Each basin climbs to the one beside it, at the node before or after, if that is higher.
         higher = np.arange(len(row))
         for step in (-1, 1):
@@ -189,9 +199,9 @@ class Pair:
             higher = np.where(heights[found] > heights[higher], found, higher)
         while (higher != higher[higher]).any():
             higher = higher[higher]
-        totals = np.bincount(higher, np.nan_to_num(np.exp(usual.log_weights[row]) * mass))
+        totals = np.bincount(higher, np.nan_to_num(np.exp(posterior.log_weights[row]) * mass))
         tops = np.flatnonzero(totals > _LEAST_MODE)
-        return usual.points(usual.outer_nodes.at_index(row[tops]), summit[tops])
+        return posterior.points(posterior.outer_nodes.at_index(row[tops]), summit[tops])
 
     def draw(self, rng: Rng, size: int) -> Points:
         """Draw the outer unknown from its marginal, then the inner one from its conditional."""
@@ -200,10 +210,10 @@ class Pair:
             rows = self.inner.at({self.outer.name: Point(*outer)})
             return rows.quantile(np.arange(len(levels)), levels)
 
-        usual = self.factorised()
-        z = usual.panels.rows.quantile(np.zeros(size, np.intp), rng.random(size))
+        posterior = self.factorised()
+        z = posterior.panels.rows.quantile(np.zeros(size, np.intp), rng.random(size))
         outer = constrain(z, *self.outer.support)[0]
-        return usual.points(outer, in_chunks(inner, ROW_COST, rng.random(size), *outer))
+        return posterior.points(outer, in_chunks(inner, ROW_COST, rng.random(size), *outer))
 
 
 @quietly
@@ -213,7 +223,7 @@ def _tabulated(target: Conditional, other: Conditional, depth: float) -> Panels:
     if marks.size:
         # Where prior and data conflict, each has a mode. The conditionals show both.
         marks = marks[:: -(-len(marks) // _MOST_CONDITIONALS)]
-        modes = target.at({other.name: Point.at(marks)}, _ROUGHLY).basins.summit
+        modes = target.at({other.name: Point.at(marks)}, _MODE_SEARCH_PRECISION).basins.summit
         near = np.r_[near, constrain(modes, *target.support)[0].x]
     precision = (
         OUTER_PRECISION
@@ -271,7 +281,8 @@ def _summed_conditionals(posterior: Factorised) -> Rows | None:
         return in_chunks(lambda z: log_sum_exp(log_terms(z)), len(log_weights), z)
 
     basins = conditionals.basins
-    rows = tabulate(curve, basins.summit[None, basins.row % ORDER == ORDER // 2], _MARGINAL)
+    seeds = basins.summit[None, basins.row % ORDER == ORDER // 2]
+    rows = tabulate(curve, seeds, _MARGINAL_PRECISION)
     if not (rows.converged.all() and abs(rows.log_totals[0]) < 1e-6):
         return None
     # The error of Gauss's rule comes from the Legendre terms of twice its order. Extrapolate

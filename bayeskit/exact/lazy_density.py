@@ -18,7 +18,7 @@ DEPTH = 25.0  # nats, which is enough for a tail of 1e-6
 DEPTHS = (DEPTH, 90.0, 750.0)
 
 
-def trusted(depth: float) -> float:
+def smallest_tail(depth: float) -> float:
     """Return the smallest tail probability that a table of this depth gives to four digits."""
     return float(np.exp(-0.6 * depth))
 
@@ -35,7 +35,7 @@ class _TailsOnDemand(Prior):
         tails, unresolved = np.zeros(x.shape), np.array(x != self.support[upper])
         for depth in self.depths:
             tails[unresolved] = self.tail_to(depth, x[unresolved], upper)
-            if not (unresolved := np.array(unresolved & (tails < trusted(depth)))).any():
+            if not (unresolved := np.array(unresolved & (tails < smallest_tail(depth)))).any():
                 break
         # The mass past the deepest table is too small to measure, but must not be reported as 0.
         return np.where(unresolved, np.maximum(tails, np.exp(-self.depths[-1])), tails)
@@ -46,13 +46,15 @@ class _TailsOnDemand(Prior):
         for depth in self.depths:
             below, above = (self.tail_to(depth, ends, side) for side in (False, True))
             mass = float(above[0] - above[1] if below[0] > 0.5 else below[1] - below[0])
-            if min(below[1], above[0]) >= trusted(depth) or ends[0] >= ends[1]:
+            if min(below[1], above[0]) >= smallest_tail(depth) or ends[0] >= ends[1]:
                 return max(mass, 0.0)
         return max(mass, float(np.exp(-self.depths[-1])))
 
     def _depth_for(self, q: Array) -> float:
         smallest = np.minimum(q, 1 - q).min(where=(q > 0) & (q < 1), initial=1)
-        return next((depth for depth in self.depths if smallest >= trusted(depth)), self.depths[-1])
+        return next(
+            (depth for depth in self.depths if smallest >= smallest_tail(depth)), self.depths[-1]
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,7 +98,7 @@ class LazyDensity(_TailsOnDemand):
 
     @cached_property
     def _bulk(self) -> Panels:
-        return self.table().trimmed(trusted(DEPTH))
+        return self.table().trimmed(smallest_tail(DEPTH))
 
     @quietly
     def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:

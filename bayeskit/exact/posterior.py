@@ -94,8 +94,8 @@ class Exact:
     def computed(self) -> Exact:
         """Compute every integral that could fail, and return this posterior."""
         if isinstance(self.unknowns, Joint):
-            for pair in self.unknowns.pairs:
-                for marginal in pair.marginals.values():
+            for component in self.unknowns.components:
+                for marginal in component.marginals.values():
                     marginal.table()
         if isinstance(self.unknowns, Tilted):
             _ = self.unknowns.derived

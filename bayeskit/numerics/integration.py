@@ -2,6 +2,9 @@
 
 `cells` cuts panels at the breakpoints that are known. `refine` then divides them wherever a
 polynomial does not fit, and `integral` adds up the result.
+
+SciPy's integrators return only a total, whereas a design reuses the cells for thousands of
+posteriors. They also evaluate one cell at a time, where each round here is one call.
 """
 
 from __future__ import annotations
@@ -123,10 +126,13 @@ def _near_misses(
 class Refinement(NamedTuple):
     """How hard to look for the peaks, jumps and kinks that no breakpoint marks."""
 
-    parts: int  # into which a rough cell is divided
-    rounds: int
-    most_cells: float  # in one round
-    reach: float  # from a cell's middle to where its polynomial is tested; 1 is the very end
+    parts: int = 2  # into which a rough cell is divided
+    rounds: int = 40
+    # A round that makes this many cells is the last. So much roughness is taken for rounding noise.
+    most_cells: float = 3000
+    # How far from a cell's middle its polynomial is tested. At 1, the very end, a jump that lies
+    # on an edge makes the cell look rough, so cells that were cut at jumps need a little less.
+    reach: float = 1.0
 
     def probes(self, left: Array, right: Array) -> Array:
         """Return a column for each cell: its Gauss-Legendre nodes, and then its two ends."""
@@ -174,6 +180,8 @@ def refine(
 
 
 class Integral(NamedTuple):
+    """The result of `integral`, with an entry for each row of the function."""
+
     value: Array
     size: Array  # the integral of the function's absolute value
     unsettled: Array  # the part of ``size`` in cells that were still rough after the last round

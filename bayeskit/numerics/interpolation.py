@@ -17,7 +17,7 @@ _DEEPEST = 40  # halvings of a continuous range
 
 
 def chebyshev_series(x: Array, values: Array, low: float, high: float) -> Array:
-    """Coefficients of the polynomial on (low, high) through each column of ``values`` at ``x``."""
+    """Return the series on (low, high) that passes through each column of ``values`` at ``x``."""
     basis = chebyshev.chebvander(2 * (x - low) / (high - low) - 1, len(x) - 1)
     series = np.linalg.solve(basis, values - values[0])  # a large constant would cost digits
     series[0] += values[0]

@@ -69,7 +69,7 @@ def constrain(z: Array, lower: Floats, upper: Floats) -> tuple[Point, Floats]:
 
 @quietly
 def unconstrain(x: Floats, lower: Floats, upper: Floats) -> Array:
-    """The inverse of `constrain`; values on or past a bound go to infinity."""
+    """Invert `constrain`. Values on or past a bound go to infinity."""
     x = np.clip(x, lower, upper)
     if _is(lower, -np.inf):
         return x if _is(upper, np.inf) else -np.log(upper - x)

@@ -45,13 +45,14 @@ _QUARTERS = np.array([0.25, 0.5, 0.75])
 _SEARCH_MARGIN = 1000.0  # nats past the depth, within which a gap is searched for a hidden peak
 _FLOOR = -3000.0  # stands for log(0), relative to a row's peak
 _ROUNDING = 1e-14  # relative error of a log density
-_REFINEMENT = Refinement(parts=2, rounds=40, most_cells=3000, reach=1)
 _ONLY = np.zeros((), np.intp)  # the index of the one row
 
 type Curves = Callable[[Indices, Array], Array]  # log densities, given rows and places
 
 
 class Precision(NamedTuple):
+    """How far into its tails, and how closely, a density is tabulated."""
+
     depth: float  # a tail is dropped once it holds exp(-depth) of the mass
     steepest: float  # roughly the most that the log density may change across one panel
     tolerance: float  # of the log density, in the bulk
@@ -109,7 +110,7 @@ class Panels:
 
     @quietly
     def _locate(self, x: ArrayLike | Point) -> Array:
-        """The inverse of `place`. A rate given as a point keeps its digits near 0 and 1."""
+        """Invert `place`. A rate that comes with its logs keeps its digits near 0 and 1."""
         if isinstance(x, Point):
             return np.clip(unconstrained(x, *self.support), *self.edges[[0, -1]])
         return np.clip(unconstrain(np.asarray(x, float), *self.support), *self.edges[[0, -1]])
@@ -132,6 +133,7 @@ class Panels:
         return self.rows.log_density(_ONLY, z) - constrain(held, *self.support)[1]
 
     def tail(self, x: Array | Point, upper: bool) -> Array:
+        """Return the probability below ``x`` or, with ``upper``, above it."""
         return self.rows.tail(_ONLY, self._locate(x), upper)
 
     def tail_quantile(self, q: Array, upper: bool) -> Array:
@@ -139,7 +141,7 @@ class Panels:
 
     @quietly
     def log_nodes(self, breaks: ArrayLike | Point = ()) -> tuple[Point, Array]:
-        """Points and log weights that integrate a function which is smooth between ``breaks``.
+        """Return points and log weights to integrate a function that is smooth between ``breaks``.
 
         There is a row of points for each row of ``breaks``.
         """
@@ -166,7 +168,7 @@ class Panels:
         for tail in (1e-40, 1e-300):
             rows = self.rows.trimmed(tail)
             found = integral(
-                at, rows.left, rows.right, _REFINEMENT, 1e-11, log_density=self.log_height
+                at, rows.left, rows.right, Refinement(), 1e-11, log_density=self.log_height
             )
             total, size, unsettled = np.ravel(found).tolist()
             edge_term = tail * np.abs(at(np.array([rows.left[0], rows.right[-1]]))).max()
@@ -210,13 +212,13 @@ class _Survey:
         # Two seeds that differ only by rounding would show a false slope.
         distinct = np.diff(seeds, prepend=-np.inf) > 1e-13 * np.abs(seeds)
         row, z = np.nonzero(distinct)[0], seeds[distinct]
-        survey, rungs = _Survey(row, z, curve(row, z), precision), 2
+        survey, count = _Survey(row, z, curve(row, z), precision), 2
         while True:
-            (inner_rows, inner), (outer_rows, outer) = survey.inwards(), survey.outwards(rungs)
+            (inner_rows, inner), (outer_rows, outer) = survey.inwards(), survey.outwards(count)
             row, z = np.concatenate([inner_rows, outer_rows]), np.concatenate([inner, outer])
             if not z.size:
                 return survey
-            survey, rungs = survey.including(row, z, curve(row, z)), min(2 * rungs, 16)
+            survey, count = survey.including(row, z, curve(row, z)), min(2 * count, 16)
 
     def including(self, row: Indices, z: Array, heights: Array) -> _Survey:
         row, z = np.concatenate([self.row, row]), np.concatenate([self.z, z])
@@ -256,13 +258,14 @@ class _Survey:
         return np.maximum(self.heights, _next(self.heights))
 
     @cached_property
-    def levels(self) -> Array:
+    def negligible(self) -> Array:
         """For each row, the log of a mass too small to matter."""
         least = np.fmax(np.fmax.reduceat(self.lows + np.log(self.widths), self.first), -np.inf)
         return least - self.precision.depth - 100 * _ROUNDING * np.abs(least)
 
     @cached_property
     def summits(self) -> Mask:
+        """The points that are local maxima."""
         return ~(_previous(self.slopes) <= 0) & ~(self.slopes > 0) & (self.heights > -np.inf)
 
     @cached_property
@@ -291,7 +294,7 @@ class _Survey:
         bounds = np.fmax(self.highs, np.where(bounds < np.inf, bounds, np.nan))
         tops = self.tops[row]
         excess = bounds - self.lows - precision.steepest - 100 * _ROUNDING * np.abs(tops)
-        split = (excess > 0) & (bounds + np.log(widths) > self.levels[row])
+        split = (excess > 0) & (bounds + np.log(widths) > self.negligible[row])
         split &= self.highs >= tops - precision.depth - _SEARCH_MARGIN
         # A low local maximum may hide a high one, but far below the top it may be rounding noise.
         clear = (excess > 1e-6 * (tops - self.highs)) & (excess < np.inf)
@@ -301,22 +304,22 @@ class _Survey:
         added = self.z[gaps, None] + widths[gaps, None] * _QUARTERS
         return np.repeat(row[gaps], len(_QUARTERS)), added.ravel()
 
-    def outwards(self, rungs: int) -> tuple[Indices, Array]:
-        """Return ``rungs`` new points, ever farther out, past each end that still has density."""
+    def outwards(self, count: int) -> tuple[Indices, Array]:
+        """Return ``count`` new points, ever farther out, past each end that still has density."""
         ends = np.array([self.first, self.last])
         spans = self.z[self.last] - self.z[self.first]
         falling = np.array([self.slopes[self.first] > 0, self.slopes[self.last - 1] < 0])
         falling |= (self.heights[ends] == -np.inf) & (self.tops > -np.inf)
-        dead = falling & ~(self.heights[ends] + np.log(spans) > self.levels)
-        side, row = np.nonzero(~dead & (self.z[ends] * [[-1], [1]] < FARTHEST))
+        exhausted = falling & ~(self.heights[ends] + np.log(spans) > self.negligible)
+        side, row = np.nonzero(~exhausted & (self.z[ends] * [[-1], [1]] < FARTHEST))
         start = self.z[ends[side, row]]
         unit = np.where(spans[row] > 0, spans[row], np.maximum(np.abs(start) * 1e-9, 1))
-        added = start[:, None] + ((2 * side - 1) * unit)[:, None] * 4.0 ** np.arange(rungs) / 2
-        return np.repeat(row, rungs), added.ravel()
+        added = start[:, None] + ((2 * side - 1) * unit)[:, None] * 4.0 ** np.arange(count) / 2
+        return np.repeat(row, count), added.ravel()
 
     def panels(self) -> tuple[Indices, Indices]:
         """Return the indices of the points at which the initial panels start and end."""
-        has_mass = self.highs + np.log(self.widths) > self.levels[self.row]
+        has_mass = self.highs + np.log(self.widths) > self.negligible[self.row]
         has_mass[self.first[~np.logical_or.reduceat(has_mass, self.first)]] = True
         bands = np.floor((self.tops[self.row] - self.heights) / self.precision.steepest)
         turning = (self.slopes > 0) != (_previous(self.slopes) > 0)
@@ -380,17 +383,17 @@ def _fit(curve: Curves, survey: _Survey) -> Rows:
     depth, steepest, tolerance, loosest, budget = survey.precision
     start, end = survey.panels()
     pending = _Pending(survey.row[start], survey.z[start], survey.z[end], np.full(len(end), np.inf))
-    shifts, levels = np.where(survey.tops > -np.inf, survey.tops, 0), survey.levels.copy()
+    shifts, negligible = np.where(survey.tops > -np.inf, survey.tops, 0), survey.negligible.copy()
     counts, converged, done = np.bincount(pending.row), survey.within_budget.copy(), []
     while True:
         row, left, right, before = pending
         values, tops, widths = curve(row[:, None], gauss(left, right)[0]), shifts[row], right - left
-        np.maximum.at(levels, row, values.min(1) + np.log(widths) - depth)
+        np.maximum.at(negligible, row, values.min(1) + np.log(widths) - depth)
         values = np.maximum(values - tops[:, None], _FLOOR)
         error, highest = pending.misfit(values, survey, tops)
 
         # From 1 for the panel with the most mass to 0 for one at the full depth.
-        weight = np.clip((highest + tops + np.log(widths) - levels[row]) / depth, 0, 1)
+        weight = np.clip((highest + tops + np.log(widths) - negligible[row]) / depth, 0, 1)
         fall, rounding = highest - values.min(1), _ROUNDING * np.abs(tops)
         unavoidable = 10 * (rounding + fall * np.spacing(np.abs(left)) / widths)
         poor = error > tolerance**weight * loosest ** (1 - weight) + unavoidable
@@ -401,7 +404,7 @@ def _fit(curve: Curves, survey: _Survey) -> Rows:
         converged[row[rough & (counts[row] >= budget) & (weight > 0.5)]] = False
         rough &= counts[row] < budget
 
-        # Such a polynomial may swing far above the density, so it is levelled.
+        # A polynomial that fits this badly may swing far above the density, so use the mean.
         oscillating = poor & (error > 1)
         values[oscillating] = log_sum_exp(values[oscillating] + np.log(WEIGHTS / 2))[:, None]
         done.append((row[~rough], left[~rough], right[~rough], values[~rough]))

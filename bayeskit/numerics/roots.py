@@ -1,4 +1,4 @@
-"""Elementwise root finding: SciPy's within a narrow bracket, and our own across any range.
+"""Elementwise root finding: by SciPy within a narrow bracket, and by bisection across any range.
 
 SciPy's solvers need a finite bracket and halve its length, so they take a thousand steps to reach
 a quantile of 1e-300. Halving the number of floats in the bracket takes at most 64.
@@ -47,7 +47,7 @@ def roots_between(function: Callable[[Indices, Array], Array], low: Array, high:
 
 
 def first_true(test: Callable[[Array], Mask], false_at: Floats, true_at: Floats) -> Array:
-    """The first float that passes ``test`` on the way from ``false_at`` to ``true_at``."""
+    """Return the first float that passes ``test`` on the way from ``false_at`` to ``true_at``."""
     low, high = _rank(false_at), _rank(true_at)
     while True:
         middle = _middle(low, high)
@@ -65,7 +65,7 @@ def first_count(test: Callable[[Array], Mask], false_at: Array, true_at: Array) 
 
 @quietly
 def crossing(function: Callable[[Array], Array], negative_at: Array, positive_at: Array) -> Array:
-    """Where a costly function, on a log scale, turns positive between two ends.
+    """Find where a costly function, on a log scale, turns positive between two ends.
 
     An end at which the function has the wrong sign is itself the answer. The bracket is bisected
     until the function is nearly linear in it, and then interpolated by Anderson and Björck's false

@@ -55,6 +55,7 @@ class Rows:
         return np.repeat(self.row, order), z.ravel(), weights.ravel()
 
     def as_rows(self, depth: float) -> Rows:
+        """Return these rows, so that a caller need not tell them from `Normals`."""
         return self
 
     def repeated(self, count: int) -> Rows:
@@ -225,7 +226,7 @@ def gauss(left: Array, right: Array, order: int = ORDER) -> tuple[Array, Array]:
 
 
 def gauss_between(edges: Array, order: int = ORDER) -> tuple[Array, Array]:
-    """Flat arrays of nodes and weights, for the panels between ascending edges."""
+    """Return flat arrays of nodes and weights, for the panels between ascending edges."""
     nodes, weights = gauss(edges[:-1], edges[1:], order)
     return nodes.ravel(), weights.ravel()
 
@@ -240,7 +241,7 @@ def divide(left: Array, right: Array, parts: Indices | int) -> tuple[Indices, Ar
 
 
 def runs(lengths: Indices) -> tuple[Indices, Indices]:
-    """For runs of these lengths laid end to end, each element's run and its place in it."""
+    """Lay runs of these lengths end to end, and return each element's run and place in it."""
     run = np.repeat(np.arange(len(lengths)), lengths)
     return run, np.arange(len(run)) - (np.cumsum(lengths) - lengths)[run]
 
@@ -256,4 +257,5 @@ def row_ends(starts: Indices, count: int) -> Indices:
 
 
 def row_starts(row: Indices) -> Indices:
+    """Return the index of each row's first element, given the row of every element."""
     return np.flatnonzero(np.concatenate([[True], row[1:] != row[:-1]]))

@@ -18,8 +18,8 @@ from bayeskit.numerics.rows import gauss_between
 from bayeskit.priors import Prior
 
 # Fractions of a window, densest at the ends, as counts need.
-_REFERENCES = (1 - np.cos(np.linspace(0, np.pi, 41))) / 2
-_REFINEMENT = Refinement(parts=2, rounds=80, most_cells=np.inf, reach=1 - 1e-9)
+_REFERENCE_SHARES = (1 - np.cos(np.linspace(0, np.pi, 41))) / 2
+_REFINEMENT = Refinement(rounds=80, most_cells=np.inf, reach=1 - 1e-9)
 _OUTER_DISTANCES = 4.0 ** np.arange(1, 16)
 _TOLERANCE = 1e-7  # of a polynomial's misfit, which leaves integrals good to about 1e-11
 _ROUGH = 1e-5
@@ -65,7 +65,7 @@ class ArmGrid:
     @cached_property
     def reference_outcomes(self) -> Array:
         """Outcomes across the window, close enough together that their posteriors overlap."""
-        outcomes = self.window[0] + np.ptp(self.window) * _REFERENCES
+        outcomes = self.window[0] + np.ptp(self.window) * _REFERENCE_SHARES
         return np.unique(outcomes.round() if self.experiment.whole else outcomes)
 
     def _measure(self, z: Array, widths: Array) -> Array:
@@ -106,6 +106,7 @@ class ArmGrid:
         )
 
     def at(self, z: Array) -> Point:
+        """Map unconstrained values onto the prior's support."""
         return constrain(z, *self.prior.support)[0]
 
     @cached_property

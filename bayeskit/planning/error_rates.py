@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 MOST_VALUES = 1000
 _TAIL = 0.025  # outside the interval, on each side
 _POINTS = 61
-_DRIFT = 7  # standard deviations of the gap between the control's estimate and its prior
-_REACH = 5  # standard errors of the effect, by when the power is near 1
+_DRIFT_RANGE = 7  # standard deviations of the gap between the control's estimate and its prior
+_POWER_RANGE = 5  # standard errors of the effect, by when the power is near 1
 _INFLATED, _TOLERABLE = 2, 0.1  # a factor on the type I error, and a level of it
 _USUAL_POWER = 0.8
 
@@ -202,14 +202,15 @@ def design(
     else:
         controls = np.zeros(1)
     usual = np.array([expected or 0.0])
-    varied = scenarios.alternatives(usual.item())
+    treatments = scenarios.treatments_for_power(usual.item())
     if effect is not None:
-        varied = scenarios.varied(usual, effects := np.unique(arguments.vector("effect", effect)))
-        for value in effects[np.isnan(varied)][:1]:
+        effects = np.unique(options["effect"])
+        treatments = scenarios.treatment_for(usual, effects)
+        for value in effects[np.isnan(treatments)][:1]:
             raise InputError(
                 f"effect={value:g} is no value that {scenarios.quantity} can take here."
             )
-    if not len(varied) or max(len(controls), len(varied)) > MOST_VALUES:
+    if not len(treatments) or max(len(controls), len(treatments)) > MOST_VALUES:
         raise InputError(f"control and effect each take from 1 to {MOST_VALUES:,} values.")
     errors, power = {}, {}
     with progress.job("Trying the design"):
@@ -219,9 +220,9 @@ def design(
                 errors[name] = pd.concat(
                     [_errors(other, scenarios, controls, at) for at in scenarios.nulls]
                 )
-                chances = other.chance(other.outcomes([usual, varied][-len(plan.names) :]))
+                chances = other.chance(other.outcomes([usual, treatments][-len(plan.names) :]))
                 power[name] = pd.DataFrame(
-                    {"effect": scenarios.effects(usual, varied), "chance": chances}
+                    {"effect": scenarios.effects(usual, treatments), "chance": chances}
                 )
     return Design(
         alternatives=alternatives,
@@ -265,9 +266,9 @@ def _errors(plan: Plan, scenarios: Scenarios, controls: Array, null: float) -> p
     """Return the type I error, bias and coverage for each control, at one null value."""
     import pandas as pd
 
-    varied = scenarios.varied(controls, null)
-    possible = np.isfinite(varied)
-    truths = [controls[possible], varied[possible]][-len(plan.names) :]
+    treatments = scenarios.treatment_for(controls, null)
+    possible = np.isfinite(treatments)
+    truths = [controls[possible], treatments[possible]][-len(plan.names) :]
     if not possible.any():
         return pd.DataFrame()
     outcomes = plan.outcomes(truths)
@@ -284,6 +285,8 @@ def _errors(plan: Plan, scenarios: Scenarios, controls: Array, null: float) -> p
 
 @dataclass(frozen=True)
 class Scenarios:
+    """The true values at which a design is tried, for the type I error and for the power."""
+
     plan: Plan
     quantity: str
     nulls: list[float]  # its values on the claim's boundary
@@ -306,13 +309,15 @@ class Scenarios:
     def _range(self) -> tuple[float, float]:
         return self.plan.model.variable(self.plan.names[-1]).range
 
-    def effects(self, control: Array, varied: Array) -> Array:
-        """Return the quantity when the treatment, or a single arm's theta, is ``varied``."""
-        points = dict(zip(self.plan.names[::-1], map(Point.at, (varied, control)), strict=False))
+    def effects(self, control: Array, treatments: Array) -> Array:
+        """Return the quantity when the treatment, or a single arm's theta, has these values."""
+        points = dict(
+            zip(self.plan.names[::-1], map(Point.at, (treatments, control)), strict=False)
+        )
         model = self.plan.model
         return Integrand(model, model.names.expression(self.quantity))(points)
 
-    def varied(self, control: Array, effect: Array | float) -> Array:
+    def treatment_for(self, control: Array, effect: Array | float) -> Array:
         """Return the treatment's value that gives each effect, or NaN if none does."""
         control, effect = np.broadcast_arrays(control, effect)
         ends = inside(np.clip(self._range, -1e100, 1e100), self._range)
@@ -321,8 +326,8 @@ class Scenarios:
         found = first_true(lambda x: (self.effects(control, x) > effect) == last, low, high)
         return np.where(first != last, found, np.nan)
 
-    def _error(self, arm: int, at: float) -> float:
-        """Return the standard error of an arm's estimate."""
+    def _standard_error(self, arm: int, at: float) -> float:
+        """Return the standard error of an arm's estimate, at this true value."""
         experiment = self.plan.experiments[arm]
         spread = float(experiment.sampling(at).std())
         return max(spread, 0.5) / max(experiment.size, 1e-300) if experiment.whole else spread
@@ -337,20 +342,21 @@ class Scenarios:
         if prior.proper:
             middle, spread = prior.median(), float(np.ptp(prior.quantile([0.16, 0.84]))) / 2
             spiked = counts and middle < spread / 100  # as a vague Gamma is, at 0
-            if not spiked and (not arm.statistic or spread < 3 * self._error(0, estimate)):
+            if not spiked and (not arm.statistic or spread < 3 * self._standard_error(0, estimate)):
                 return significant([middle], 3)[0]
         if counts and not arm.statistic:
             raise InputError("Say what the control's true rate is expected to be, with expected=.")
-        return float(np.round(estimate, 1 - int(np.floor(np.log10(self._error(0, estimate))))))
+        digits = 1 - int(np.floor(np.log10(self._standard_error(0, estimate))))
+        return float(np.round(estimate, digits))
 
     def drifts(self, expected: float) -> Array:
         """Return true values of the control that range far to each side of the expected one."""
         trial = self.plan.trial
         assert trial
-        prior, error = trial.prior(0), self._error(0, expected)
+        prior, error = trial.prior(0), self._standard_error(0, expected)
         spread = np.ptp(prior.quantile([0.16, 0.84])) / 2 if prior.proper else np.inf
-        error = error if trial.sizes[0] else self._error(1, expected)
-        reach = _DRIFT * np.hypot(error, min(spread, 3 * error))
+        error = error if trial.sizes[0] else self._standard_error(1, expected)
+        reach = _DRIFT_RANGE * np.hypot(error, min(spread, 3 * error))
         return self._spanning(expected - reach, expected + reach)
 
     def _spanning(self, low: float, high: float) -> Array:
@@ -359,9 +365,9 @@ class Scenarios:
         margin = (min(high, most) - max(low, least)) / 100
         return np.linspace(max(low, least + margin), min(high, most - margin), _POINTS)
 
-    def alternatives(self, expected: float) -> Array:
+    def treatments_for_power(self, expected: float) -> Array:
         """Return values of the treatment, from the boundary into each side that is claimed."""
-        nulls = self.varied(np.array([expected]), np.array(self.nulls))
+        nulls = self.treatment_for(np.array([expected]), np.array(self.nulls))
         if np.isnan(nulls).all():
             where = f", with the control at {expected:g}" * bool(self.plan.trial)
             raise InputError(
@@ -370,8 +376,8 @@ class Scenarios:
             )
         low, high = np.nanmin(nulls), np.nanmax(nulls)
         arms = [arm for arm, size in enumerate(self.plan.sizes) if size]
-        error = float(np.linalg.norm([self._error(arm, low) for arm in arms]))
-        far = self._spanning(low - _REACH * error, high + 1.3 * _REACH * error)[[0, -1]]
+        error = float(np.linalg.norm([self._standard_error(arm, low) for arm in arms]))
+        far = self._spanning(low - _POWER_RANGE * error, high + 1.3 * _POWER_RANGE * error)[[0, -1]]
         truths = [np.array([expected]), far][-len(self.plan.names) :]
         below, above = self.plan.chance(self.plan.outcomes(truths))
         likely = max(below, above, 0.02) / 2

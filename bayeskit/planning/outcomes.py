@@ -31,6 +31,7 @@ class Runs(NamedTuple):
     high: Array
 
     def moved(self, rows: float, outcomes: float) -> Runs:
+        """Return the set with these amounts added to the control's and the treatment's outcomes."""
         return Runs(self.row + int(rows), self.low + outcomes, self.high + outcomes)
 
 

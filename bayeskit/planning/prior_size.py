@@ -22,7 +22,7 @@ from bayeskit.priors.mixture import mix
 
 _STEPS, _MARGINAL_STEPS = 128, 8  # across each panel; a marginal density is costly
 _AGREEMENT = 0.02  # share of the sum that may rest on the grid's fineness, or on where it ends
-_STEADY = 0.25  # how far the two measures of a historical prior may differ
+_MOST_DISAGREEMENT = 0.25  # how far the two measures of a historical prior may differ
 _LEAST_SHAPE = 1.2
 _HEAVIEST = np.log(1e5)  # weight, beside the bulk's, that would magnify rounding error too much
 
@@ -75,8 +75,8 @@ def prior_sample_size(model: object, on: str | None = None, *, sigma: float | No
     if isinstance(stated := model.priors["theta"], Historical) and prior.support == UNIT:
         # Heavy tails on the log odds make the ratio's mean diverge, or rest on next to no mass.
         found = _elir(_without_spikes(stated), experiment.information)
-        steady = _ratio_of_means(prior)
-        return found if abs(found - steady) < _STEADY * steady else steady
+        averaged = _ratio_of_means(prior)
+        return found if abs(found - averaged) < _MOST_DISAGREEMENT * averaged else averaged
     if _has_spike_or_jump(prior, model.variable("theta").range):
         return np.nan
     return _elir(prior, experiment.information)
@@ -156,10 +156,10 @@ def _elir(prior: Prior, information: _Information) -> float:
     # The coarse grid must keep the panels' edges: any kink lies on one.
     first = np.argmax(np.isin(curves[0], edges)) % 2
     fine, coarse = _terms(*curves), _terms(*curves[:, first::2])
-    doubt = abs(fine.sum() - coarse.sum()) + abs(fine[:steps].sum()) + abs(fine[-steps:].sum())
+    error = abs(fine.sum() - coarse.sum()) + abs(fine[:steps].sum()) + abs(fine[-steps:].sum())
     if prior.hyperpriors:
-        doubt += _in_spikes(fine, *curves[:3])
-    if not doubt <= _AGREEMENT * np.abs(fine).sum():
+        error += _in_spikes(fine, *curves[:3])
+    if not error <= _AGREEMENT * np.abs(fine).sum():
         return np.nan
     return max(float(4 * fine.sum() - coarse.sum()) / 3, 0.0)  # Richardson's extrapolation
 

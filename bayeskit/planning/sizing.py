@@ -63,8 +63,8 @@ def sample_size(
     steps = _Steps.of(plan, truths)
 
     @lru_cache(maxsize=64)
-    def study(step: int) -> CountedStudy:
-        return CountedStudy.of(plan.with_sizes(steps.sizes(step)), truths)
+    def study(step: int) -> StudyOfCounts:
+        return StudyOfCounts.of(plan.with_sizes(steps.sizes(step)), truths)
 
     @cache
     def chance(step: int) -> float:
@@ -168,7 +168,7 @@ def _after_last_dip(is_enough: Callable[[int, int], bool], step: int) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class CountedStudy:
+class StudyOfCounts:
     """A plan at one size, under one truth."""
 
     claimed: Runs  # the counts that make the claim; a row is the control's count itself
@@ -176,10 +176,10 @@ class CountedStudy:
     limits: Array  # the control's greatest possible count, and the treatment's
 
     @staticmethod
-    def of(plan: Plan, truths: Sequence[Truth]) -> CountedStudy:
+    def of(plan: Plan, truths: Sequence[Truth]) -> StudyOfCounts:
         outcomes = plan.outcomes(truths)
         limits = [experiment.sampling(0.5).support()[1] for experiment in plan.experiments]
-        return CountedStudy(plan.claimed(outcomes), outcomes, np.array([0.0, *limits][-2:]))
+        return StudyOfCounts(plan.claimed(outcomes), outcomes, np.array([0.0, *limits][-2:]))
 
     def chance(self, runs: Runs) -> float:
         chances = within_runs(self.outcomes[-1], runs.low, runs.high)
@@ -201,7 +201,7 @@ class CountedStudy:
         return self.chance(intersection([self.claimed, *(padded.moved(*by) for by in _NEIGHBOURS)]))
 
 
-def keeps_power(corners: Sequence[CountedStudy], wanted: float, by_failures: bool) -> bool:
+def keeps_power(corners: Sequence[StudyOfCounts], wanted: float, by_failures: bool) -> bool:
     """Whether every study whose sizes lie between those of the ``corners`` surely has that power.
 
     Counts that make the claim at each corner make it in between, and the chance of a fixed set of

@@ -28,7 +28,7 @@ _COUNTS = (256, 2048)  # the least and the most whole outcomes in one
 _MOST_TILES = 2000
 _NEGLIGIBLE = 1e-13  # the chance of a tile that is left out
 _TOLERANCE = 1e-8  # of a panel of a continuous outcome
-_REFINEMENT = Refinement(parts=2, rounds=40, most_cells=1000, reach=1)
+_REFINEMENT = Refinement(most_cells=1000)
 
 type PerArm[T] = tuple[T, T]  # (control, treatment)
 
@@ -39,7 +39,7 @@ def has_two_arms(model: Model) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class TwoArmTrial:
-    """A model of two arms, at sizes that need not be its own."""
+    """A model of two arms, whose sizes may differ from those of the model's data."""
 
     model: Model
     arms: PerArm[Arm]
@@ -97,6 +97,7 @@ class TwoArmTrial:
     def _tiles(
         self, truth: PerArm[Outcomes], functions: Sequence[TwoArmIntegrand]
     ) -> Iterator[Tile]:
+        """Yield the tiles whose outcomes have more than a negligible chance under some truth."""
         windows = list(map(_windows, self.experiments, truth))
         masses = [
             np.abs(outcomes.tail(highs) - outcomes.tail(lows - experiment.whole))
@@ -219,6 +220,8 @@ def _too_wide() -> InputError:
 
 
 def _check_within_grid(tile: Tile, truth: PerArm[Outcomes]) -> None:
+    """Raise if, at likely outcomes, the beliefs move the posterior beyond the tile's nodes."""
+
     def chances(outcomes: Outcomes, grid: ArmGrid) -> Array:
         ends = np.r_[grid.window[0] - grid.experiment.whole, grid.reference_outcomes]
         return np.abs(np.diff(outcomes.tail(ends), axis=0))
