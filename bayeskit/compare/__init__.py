@@ -10,6 +10,7 @@ From the call to the verdict, read in this order:
      pessimist, scaled by `effect_likelihood`.
    - `scan` varies the prior of a Bayes factor.
    - `automatic` varies the other priors, with `influence`, `candidates` and `weakening`.
+   - `requirements` leaves out any that would rescue a claim of which one part fails alone.
 
 4. `verdict` reduces the finished fits to one word. Without a claim, it rests on `movement`.
 5. `result` has `Sensitivity`, which the user gets.

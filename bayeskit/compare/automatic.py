@@ -120,7 +120,7 @@ def _vary_alone(
 
     if prior.array in comparison.model.point_masses:
         _fit(comparison, elements, VariedPrior.point_mass_variations, unless_contradicted=True)
-    elif prior.is_tested or prior.is_on_effect:
+    elif prior.is_on_effect or (prior.is_tested and _scan_suffices(comparison, elements)):
         return  # the scan or the views serve instead
     elif prior.is_group_sd and matters:
         _fit(comparison, elements, VariedPrior.usual_group_sds, unless_contradicted=True)
@@ -177,6 +177,19 @@ def _influential(
     except InputError:  # a model from a file may not have its priors' densities
         return set(names)
     return found
+
+
+def _scan_suffices(comparison: Comparison, elements: Sequence[VariedPrior]) -> bool:
+    """Return whether a prior that a Bayes factor tests moves no other part of the claim.
+
+    A scan varies only its width, which is too little to test a probability or a mean.
+    """
+    parts, names = comparison.claim.parts if comparison.claim else (), [p.name for p in elements]
+    others = (part for part in parts if not part.is_bayes_factor)
+    try:
+        return not any(influential_priors(comparison.source, part, names) for part in others)
+    except InputError:  # a model from a file may not have its priors' densities
+        return False
 
 
 def _weakening_all_matters(comparison: Comparison) -> bool:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from types import MappingProxyType
 
 from bayeskit.claims.claims import Claim
 from bayeskit.compare.automatic import vary_other_priors
 from bayeskit.compare.comparison import Comparison, Fitted, Fitter
-from bayeskit.compare.effects import Stated, effects_of
+from bayeskit.compare.effects import Effect, Stated, effects_of
 from bayeskit.compare.influence import influential_priors, relevant_priors
+from bayeskit.compare.requirements import Requirements
 from bayeskit.compare.scan import Scan, Scanner
-from bayeskit.compare.verdict import Compared, Findings
+from bayeskit.compare.verdict import Compared, Findings, Verdict, of_claim
 from bayeskit.compare.views import try_views
 from bayeskit.errors import InferenceError, InputError, located
 from bayeskit.fitting import Fit
@@ -32,32 +34,62 @@ def add_chosen_priors(
 
     A view that is among the ``earlier`` fits is reused.
     """
-    claim, model = comparison.claim, comparison.model
+    claim, given = comparison.claim, list(comparison.alternatives)
     effects = effects_of(comparison.baseline, claim, stated)
     effects, gaps = try_views(comparison, effects, automatic, earlier)
-    if not automatic:
+    required = Requirements(comparison, claim, effects) if claim else None
+    if required and required.failing:
+        others = required.priors_of(required.every) - required.priors_of(required.failing)
+        required.drop_rescuers(others.difference(given))
+
+    if automatic:
+        findings = _search(comparison, effects)
+        if required and _rescues_a_failure(comparison, required, given):
+            required.drop_rescuers(comparison.fits.keys() - given)
+    else:
         tried = comparison.alternatives
-        return Findings(
-            effects=tuple(effects),
-            stated=stated,
-            gaps=gaps,
+        findings = Findings(
             untested=_untested(comparison, claim) if claim else (),
             other_models=tuple(name for name in tried if tried[name].other_likelihood),
         )
+    return replace(findings, effects=tuple(effects), stated=stated, gaps={**gaps, **findings.gaps})
 
+
+def _search(comparison: Comparison, effects: Sequence[Effect]) -> Findings:
+    """Scan the prior of each Bayes factor, and vary the priors that have no views or scan."""
     scans = list(_scan_bayes_factors(comparison))
-    for quantity in (quantity for quantity, scan in scans if not scan):
-        gaps[quantity] = "the Bayes factor could not be computed at other scales"
-    with_views = {argument_of(model, effect.quantity) for effect in effects if effect.distance}
+    reason = "the Bayes factor could not be computed at other scales"
+    unscanned = {quantity: reason for quantity, scan in scans if not scan}
+    with_views = {argument_of(comparison.model, e.quantity) for e in effects if e.distance}
     unvaried, assumptions = vary_other_priors(comparison, with_views)
     return Findings(
         automatic=True,
-        effects=tuple(effects),
-        stated=stated,
-        gaps=gaps | unvaried,
+        gaps=unscanned | unvaried,
         scans=tuple(scan for _, scan in scans if scan),
         assumptions=assumptions,
     )
+
+
+def _rescues_a_failure(
+    comparison: Comparison, required: Requirements, given: Sequence[str]
+) -> bool:
+    """Return whether the search rescued the claim, though a looser one fails in its own search.
+
+    ``given`` names the priors that were there before bayeskit chose any.
+    """
+    if of_claim(required.claim, comparison.estimates) == Verdict.FAILS:
+        return False
+    fits = comparison.fits
+    for looser, requirements in required.looser_claims():
+        fitter = replace(comparison.fitter, claim=looser)
+        alone = replace(comparison, fitter=fitter, alternatives={}, attempts={})
+        shared = {*given, *required.priors_of(requirements)}
+        for name in (name for name in fits if name in shared):
+            alone.record(name, comparison.alternatives[name], fitter.settle(fits[name]))
+        _search(alone, [effect for each in requirements for effect in each.effects])
+        if of_claim(looser, alone.estimates) == Verdict.FAILS:
+            return True
+    return False
 
 
 def _scan_bayes_factors(comparison: Comparison) -> Iterator[tuple[str, Scan | None]]:

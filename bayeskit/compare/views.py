@@ -7,23 +7,21 @@ prior on the effect's unbounded scale, in place of what the baseline says of the
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.compare.candidates import POINTS, VAGUE
 from bayeskit.compare.comparison import Comparison
 from bayeskit.compare.effect_likelihood import EffectLikelihood, has_weak_prior
 from bayeskit.compare.effects import Effect
-from bayeskit.compare.verdict import Verdict, outcome
+from bayeskit.compare.verdict import outcome
 from bayeskit.compare.weakening import GROWTH, Trial, Width, fit_until_vague
 from bayeskit.errors import InputError
-from bayeskit.expressions.syntax import Node, parse
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.replacing import without_beliefs_about
@@ -101,6 +99,11 @@ def views_of(effect: Effect, every: Sequence[Effect]) -> dict[str, View]:
     return found
 
 
+def vague_name(effect: Effect) -> str:
+    """Return the name of the wide prior under which the data show the scale for its views."""
+    return f"{effect.quantity}: vague"
+
+
 def _tidied(centre: float, sd: float) -> tuple[float, float]:
     """Return the sd to three digits, and the centre to as many decimals."""
     decimals = 2 - math.floor(math.log10(sd))
@@ -127,8 +130,6 @@ def try_views(
                 if not _views_would_agree(comparison, effect):
                     gaps[effect.quantity] = f"no skeptic could be fitted. {error}".rstrip(".")
         scaled.append(effect)
-    if comparison.claim and (len(scaled) > 1 or len(comparison.claim.parts) > 1):
-        _drop_rescuing_views(comparison, comparison.claim, scaled)
     return scaled, gaps
 
 
@@ -190,7 +191,7 @@ def _scaled_by_data(comparison: Comparison, effect: Effect) -> Effect:
     likelihood, fits = _likelihood(comparison, effect)
     is_exact = likelihood and likelihood.is_exact
     if not (is_exact or any(has_weak_prior(effect, fit) for fit in fits)):
-        _fit_vague(comparison, effect, name := f"{effect.quantity}: vague")
+        _fit_vague(comparison, effect, name := vague_name(effect))
         likelihood, _ = _likelihood(comparison, effect)
         # If the likelihood levels off, this arbitrary width would decide the claim, so drop it.
         if name in comparison.fits and likelihood and not likelihood.is_proper:
@@ -247,7 +248,7 @@ def _fit_views(
         fit, model = earlier.get(name), view_prior.model
         if fit and (fit.model.slots, fit.model.beliefs) == (model.slots, model.beliefs):
             comparison.record(name, view_prior, comparison.fitter.settle(fit))
-    vague = comparison.fits.get(f"{effect.quantity}: vague")
+    vague = comparison.fits.get(vague_name(effect))
     comparison.run(views, source=vague if vague and vague.method == "nuts" else None)
 
 
@@ -267,78 +268,3 @@ def _views_would_agree(comparison: Comparison, effect: Effect) -> bool:
     return all(answers.is_reliable) and all(
         outcome(claim, e) == baseline_outcome for e in estimates
     )
-
-
-# A claim must fail if something that it requires does.
-
-
-def _drop_rescuing_views(comparison: Comparison, claim: Claim, effects: Sequence[Effect]) -> None:
-    """Where one requirement of the claim fails alone, keep the others' views from rescuing it.
-
-    Views that doubt one end of an interval pull the posterior away from the other end, and views of
-    one effect move any that is correlated with it.
-    """
-    if not (failing := list(_failing_requirements(comparison, claim, effects))):
-        return
-    doubted = [effect for requirement in failing for effect in requirement]
-    kept = {name for effect in doubted for name in views_of(effect, effects)}
-    for effect in effects:
-        is_other_end = any(effect.quantity == other.quantity for other in doubted)
-        for name in views_of(effect, effects).keys() & comparison.alternatives.keys() - kept:
-            if is_other_end or not _fails_under(comparison, claim, [name]):
-                comparison.forget(name)
-
-
-def _failing_requirements(
-    comparison: Comparison, claim: Claim, effects: Sequence[Effect]
-) -> Iterator[list[Effect]]:
-    """Yield the effects of each requirement that fails under the baseline and those effects' views.
-
-    A requirement is one of the claims that "and" joins, or a bound that its event cannot lack.
-    """
-
-    def priors_for(bounds: Sequence[Effect]) -> list[str]:
-        return [BASELINE, *(name for bound in bounds for name in views_of(bound, effects))]
-
-    for part in claim.parts:
-        bounds = [effect for effect in effects if effect.claim == part]
-        needs_each = len(bounds) > 1 and (
-            not part.event.comparisons or _is_conjunction(parse(part.event.text), part.at_least)
-        )
-        missed = [
-            bound
-            for bound in bounds
-            if needs_each
-            and _fails_under(comparison, part, names := priors_for([bound]))
-            and all(_is_missed(bound, part, comparison.fits[name]) for name in names)
-        ]
-        if missed or _fails_under(comparison, part, priors_for(bounds)):
-            yield missed or bounds
-
-
-def _fails_under(comparison: Comparison, claim: Claim, names: Sequence[str]) -> bool:
-    """Return whether each of these priors was fitted, and the claim clearly fails under it."""
-    fits = comparison.fits
-    return all(
-        name in fits and outcome(claim, claim.evaluate(fits[name], exactly=True)) == Verdict.FAILS
-        for name in names
-    )
-
-
-def _is_missed(bound: Effect, part: Claim, fit: Fit) -> bool:
-    """Return whether the effect is on the claim's side of this bound too seldom for the claim."""
-    if math.isnan(bound.threshold):
-        return False
-    level = part.threshold if part.is_probability else 0.5
-    side = {"above" if bound.direction > 0 else "below": bound.value(bound.threshold)}
-    return bool(fit.best(bound.quantity).prob(**side) < (level if part.at_least else 1 - level))
-
-
-def _is_conjunction(condition: Node, wanted: bool) -> bool:
-    """Return whether each comparison must come out one way for the condition to be ``wanted``."""
-    if condition.operation == "not":
-        return _is_conjunction(condition.operands[0], not wanted)
-    if condition.operation not in ("and", "or"):
-        return True
-    needs_all = (condition.operation == "and") == wanted
-    return needs_all and all(_is_conjunction(operand, wanted) for operand in condition.operands)

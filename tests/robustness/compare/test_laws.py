@@ -148,6 +148,17 @@ def test_a_second_bound_never_adds_support(study, plausible, rng):
     assert_ever_more_support(study, [f"P({event}) >= 0.95" for event in events], plausible)
 
 
+def test_joining_one_more_claim_never_adds_support(study, rng):
+    """Each bound is near enough to the estimate to fail, or to rescue another."""
+    lower, upper, third = study.score + rng.uniform([-2, 0, -3], [0, 2, 0])
+    parts = [
+        f"P({study.beyond(upper)}) <= 0.05",
+        f"P({study.beyond(lower)}) >= 0.9",
+        f"P({study.beyond(third)}) >= 0.6",
+    ]
+    assert_ever_more_support(study, [" and ".join(parts[:count]) for count in (3, 2, 1)], None)
+
+
 def test_a_monotone_respelling_keeps_the_verdict(study, plausible, rng):
     name, place = study.quantity, rng.choice([-0.5, 0, 0.5])
     unit = float(abs(study.at(1) - study.at(0)))

@@ -195,12 +195,50 @@ def test_a_third_bound_does_not_rescue_a_failing_one():
         "P(difference < 0) >= 0.6 and P(odds_ratio > 0.7) >= 0.6",
         "P(difference < 0 and odds_ratio > 0.7) >= 0.6",
         "P(difference > 0 or not odds_ratio > 0.7) <= 0.4",
+        "P((difference < 0 or control > 0.9) and odds_ratio > 0.7) >= 0.6",
     ],
 )
 def test_the_views_of_one_effect_do_not_rescue_a_failing_claim_about_another(joined):
     """A skeptic of the difference pulls the odds ratio up past 0.7."""
     assert exactly(GREAT, "P(odds_ratio > 0.7) >= 0.6").verdict == "fails"
     assert exactly(GREAT, joined, plausible={"difference": -0.02}).verdict == "fails"
+
+
+def test_a_third_bound_does_not_rescue_two_that_fail_only_together():
+    model, lower, upper = estimate(1.5), "P(theta > 0) >= 0.96", "P(theta < 3) >= 0.96"
+    assert [exactly(model, bound).verdict for bound in (lower, upper)] == [DEPENDS, DEPENDS]
+    assert exactly(model, f"{lower} and {upper}").verdict == "fails"
+    assert exactly(model, f"{lower} and {upper} and P(theta > -0.1) >= 0.5").verdict == "fails"
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "P(abs(theta - 1.5) < 1.5) >= 0.9",
+        "P(abs(theta - 1.5) > 1.5) <= 0.1",
+        "P(not abs(theta - 1.5) > 1.5) >= 0.9",
+        "P(0 < theta < 3 and exp(theta) > 0.01) >= 0.9",
+    ],
+)
+def test_a_failing_bound_is_found_however_its_interval_is_spelled(claim):
+    assert exactly(estimate(2.8), "P(theta < 3) >= 0.9").verdict == "fails"
+    assert exactly(estimate(2.8), claim).verdict == "fails"
+
+
+def test_a_bayes_factors_priors_do_not_rescue_a_failing_claim_beside_it():
+    """The unit-information prior, Normal(0, 1), halves the estimate."""
+    model, upper = estimate(4, prior="Normal(0, 10)"), "P(theta < 3.6) >= 0.7"
+    joined = f"{upper} and BF10(theta = 0) >= 3"
+    assert exactly(model, upper).verdict == "fails"
+    assert exactly(model, joined).verdict == "fails"
+    assert exactly(model, upper).with_claim(joined).verdict == "fails"
+    assert exactly(model, joined, ["Normal(0, 1)"], plausible=2).verdict == DEPENDS
+
+
+def test_a_bayes_factor_does_not_shield_a_claim_beside_it_from_a_shifted_prior():
+    model, level = bk.proportion(20, 29, prior="Beta(14, 6)"), "P(theta > 0.6) >= 0.82"
+    assert exactly(model, level).verdict == DEPENDS
+    assert exactly(model, f"{level} and BF10(theta = 0.3) >= 3").verdict == DEPENDS
 
 
 def test_the_views_of_one_effect_count_where_the_claim_does_not_need_the_other():
