@@ -173,19 +173,19 @@ def native_calls() -> tuple[Any, Any]:
     return intrinsic(call_at), intrinsic(pointer_to)
 
 
-def register_numba_op(op_class: type) -> None:
-    """Let PyTensor compile operations that call their ``function`` attribute."""
-    from pytensor.link.numba.dispatch.basic import numba_funcify, numba_njit
+def unregister(model: Any, name: str) -> Any:
+    """Take a variable out of a ``pm.Model``, in place, and return its dims.
 
-    def to_numba(op: Any, **_: object) -> Any:
-        function = op.function
-
-        def call(*inputs: Array) -> Array:
-            return function(*inputs)
-
-        return numba_njit(call)
-
-    numba_funcify.register(op_class)(to_numba)
+    An unknown loses only its name, since the variables that depend on it still need it.
+    """
+    variable = model.named_vars.pop(name)
+    if variable in model.observed_RVs:
+        data = model.rvs_to_values.pop(variable)
+        del model.values_to_rvs[data], model.rvs_to_transforms[variable]
+    for role in (model.observed_RVs, model.deterministics, model.potentials):
+        if variable in role:
+            role.remove(variable)
+    return model.named_vars_to_dims.pop(name, None)
 
 
 def default_transform(variable: Any) -> Any:

@@ -82,6 +82,20 @@ def test_the_default_transform_is_the_one_that_pymc_gives():
     assert internals.default_transform(pm.Normal.dist()) is None
 
 
+def test_an_unregistered_variable_leaves_the_log_density_and_frees_its_name():
+    with pm.Model(coords={"row": [0, 1]}) as model:
+        mu = pm.Normal("mu")
+        pm.Deterministic("twice", 2 * mu)
+        pm.Potential("shrink", 1 - mu**2)
+        pm.Normal("y", mu, observed=[1.0, 2.0], dims="row")
+        dims = [internals.unregister(model, name) for name in ("twice", "shrink", "y")]
+        pm.Deterministic("y", mu + 1)
+    assert dims == [None, None, ("row",)]
+    assert [variable.name for variable in model.unobserved_RVs] == ["mu", "y"]
+    at_zero = model.logp().eval({model.rvs_to_values[mu]: 0.0}, mode="FAST_COMPILE")
+    assert_allclose(at_zero, stats.norm.logpdf(0))
+
+
 def test_a_registered_distribution_has_its_name_and_its_log_density():
     with pm.Model(coords={"row": [0, 1]}) as model:
         pm.Normal("y", observed=[1.0, 2.0], dims="row")

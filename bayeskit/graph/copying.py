@@ -1,7 +1,9 @@
-"""Copies of a PyMC model. `frozen` copies a user's, and `replay` repeats that with substitutions.
+"""Copies of a PyMC model.
 
-PyMC's ``clone_model`` and ``do`` would not serve: they refuse initial values, reorder the
-variables, and share the user's arrays.
+`frozen` detaches a user's model from their data and settings. `copied` then makes every variant of
+it: with other priors, without a Potential, or with one variable declared anew. Both end in
+`register`. PyMC's ``clone_model`` and ``do`` would not serve: they refuse initial values, reorder
+the variables, and share the user's arrays.
 """
 
 import copy
@@ -36,8 +38,9 @@ from bayeskit.graph.tensors import (
     rewritten,
     substituted,
 )
-from bayeskit.internals import default_transform
+from bayeskit.internals import default_transform, unregister
 from bayeskit.numerics import Array, Mask
+from bayeskit.variable import Axes
 
 
 def variables_of(model: PyMCModel) -> list[Tensor]:
@@ -78,53 +81,64 @@ def frozen(model: PyMCModel) -> PyMCModel:
     return _complete_limits(result)
 
 
-def replay(source: PyMCModel, values: Mapping[str, Tensor], data: Mapping[str, Tensor]) -> None:
-    """Add a model's variables to the current one, with ``values`` in place of those so named."""
-    inputs = graph_inputs(variables_of(source))
-    streams = {rng: _detached(rng) for rng in inputs if isinstance(rng.type, RandomType)}
-    _replay(source, streams | {source[name]: value for name, value in values.items()}, data)
-
-
-def rebuilt(
-    source: PyMCModel, given: Given, data: Mapping[str, Tensor], numbers: Collection[str] = ()
+def copied(
+    source: PyMCModel,
+    declare: Callable[[], Mapping[str, Tensor]] = dict,
+    coords: Axes | None = None,
 ) -> PyMCModel:
-    """Return a copy with the priors and known values that ``given`` has, and these ``numbers``."""
-    with pm.Model(coords=given.coords, model=None) as model:
-        free = (rv.name for rv in source.free_RVs)
-        values = {name: given.parameter(name) for name in free if given.has_parameter(name)}
-        values |= {name: given.data(name) for name in numbers}
-        replay(
-            source, values, data or {rv.name: given.observed(rv.name) for rv in source.observed_RVs}
-        )
+    """Return a copy of a frozen model, with some of its variables replaced.
+
+    ``declare`` is called inside the new model, and returns the replacements by name. Under an
+    observed variable's name, it returns that variable's data.
+    """
+    inputs = graph_inputs(variables_of(source))
+    swaps = {rng: _detached(rng) for rng in inputs if isinstance(rng.type, RandomType)}
+    with pm.Model(coords=coords, model=None) as model:
+        new = dict(declare())
+        data = {rv.name: new.pop(rv.name) for rv in source.observed_RVs if rv.name in new}
+        swaps |= {source[name]: replacement for name, replacement in new.items()}
+        _register_substituted(source, swaps, data or observed_data(source))
     return model
+
+
+def given_priors(source: PyMCModel, given: Given) -> dict[str, Tensor]:
+    """Declare the unknowns for which ``given`` has a prior or a known value, for `copied`."""
+    free = (rv.name for rv in source.free_RVs)
+    return {name: given.parameter(name) for name in free if given.has_parameter(name)}
+
+
+def with_flat_priors(source: PyMCModel, starts: Mapping[str, Array]) -> PyMCModel:
+    """Return a copy in which these unknowns are flat and unbounded, with these initial values."""
+
+    def declare() -> dict[str, Tensor]:
+        return {name: pm.Flat(name, shape=x.shape, initval=x) for name, x in starts.items()}
+
+    return copied(source, declare)
 
 
 def without(source: PyMCModel, potentials: Collection[str]) -> PyMCModel:
     """Return a copy without these Potentials."""
-    with pm.Model(model=None) as model:
-        replay(source, {}, observed_data(source))
+    model = copied(source)
     for name in potentials:
-        model.potentials.remove(model.named_vars.pop(name))
-        model.named_vars_to_dims.pop(name, None)
+        unregister(model, name)
     return model
 
 
-def rewired(source: PyMCModel, name: str, declare: Callable[[Tensor], Tensor]) -> PyMCModel:
+def redeclared(source: PyMCModel, name: str, declare: Callable[[Tensor], Tensor]) -> PyMCModel:
     """Return a copy with one unknown declared anew by ``declare``, which gets the old variable."""
-    data = observed_data(source)
-    with pm.Model(model=None) as both:
-        replay(source, {}, data)
-        places = {rv: place for place, rv in enumerate(both.free_RVs)}
-        old = both.named_vars.pop(name)
-        both.named_vars_to_dims.pop(name, None)
+    with copied(source) as both:
+        places, old = {rv: place for place, rv in enumerate(both.free_RVs)}, both[name]
+        unregister(both, name)
         new = declare(old)
     both.free_RVs.sort(key=lambda rv: places.get(rv, places[old]))
     with pm.Model(model=None) as model:
-        _replay(both, {old: new}, data)
+        _register_substituted(both, {old: new}, observed_data(source))
     return model
 
 
-def _replay(source: PyMCModel, swaps: Mapping[Tensor, Tensor], data: Mapping[str, Tensor]) -> None:
+def _register_substituted(
+    source: PyMCModel, swaps: Mapping[Tensor, Tensor], data: Mapping[str, Tensor]
+) -> None:
     kept = [variable for variable in variables_of(source) if variable not in swaps]
     register(source, dict(zip(kept, substituted(kept, swaps), strict=True)), data)
 
@@ -149,10 +163,10 @@ def register(
             target.register_rv(new, name, observed=data[name], dims=dims)
         else:
             if old not in source.data_vars:
+                # A variable has one name, so one that is just another needs a node between them.
                 new = view_op(new) if new in taken or not new.owner else new
-                (target.potentials if old in source.potentials else target.deterministics).append(
-                    new
-                )
+                role = target.potentials if old in source.potentials else target.deterministics
+                role.append(new)
             new.name = name
             target.add_named_variable(new, dims)
             taken.add(new)

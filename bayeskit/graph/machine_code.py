@@ -22,8 +22,8 @@ import pytensor.tensor as pt
 from pytensor.gradient import NullTypeGradError, grad_undefined
 from pytensor.graph import Apply, Op, Variable
 from pytensor.graph.fg import AbstractFunctionGraph
+from pytensor.link.numba.dispatch.basic import numba_funcify, numba_njit
 
-from bayeskit import internals
 from bayeskit.compile_cache import CheckedFiles, package_digest
 from bayeskit.errors import InputError
 from bayeskit.graph.tensors import Tensor, flattened, stabilised
@@ -129,4 +129,12 @@ class ValueAndGradient(NumbaOp):
         return [cotangents[0][0] * outputs[0][1:], *data]
 
 
-internals.register_numba_op(NumbaOp)
+@numba_funcify.register(NumbaOp)  # type: ignore[untyped-decorator]
+def _to_numba(op: NumbaOp, **_: object) -> Any:
+    """Tell PyTensor how to compile a `NumbaOp`."""
+    function = op.function
+
+    def call(*inputs: Array) -> Array:
+        return function(*inputs)
+
+    return numba_njit(call)

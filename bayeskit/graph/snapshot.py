@@ -17,7 +17,7 @@ from pytensor.graph.traversal import ancestors
 from bayeskit.description import LIKELIHOOD, PRIOR
 from bayeskit.errors import InputError, refuse_trace, unknown_name
 from bayeskit.graph import distributions
-from bayeskit.graph.copying import observed_data, rebuilt, without
+from bayeskit.graph.copying import copied, given_priors, observed_data, without
 from bayeskit.graph.declarations import Given
 from bayeskit.graph.distributions import MAX_ELEMENTS, kind
 from bayeskit.graph.layers import Layers
@@ -130,7 +130,7 @@ class Snapshot:
 
     def build(self, given: Given) -> PyMCModel:
         """Rebuild the model with the priors or the known values that ``given`` has."""
-        return rebuilt(self.model, given, self.data)
+        return copied(self.model, lambda: given_priors(self.model, given), given.coords)
 
     @property
     def graphs(self) -> OrderedDict[Hashable, object]:
@@ -144,6 +144,7 @@ class Snapshot:
         return self._cache[key]
 
     def without_potentials(self, names: Collection[str]) -> Snapshot:
+        """Return the snapshot of a copy that lacks these Potentials."""
         kept = {name: role for name, role in self.potentials.items() if name not in names}
         with graph_work():
             return Snapshot(without(self.model, names), self.aliases, kept)

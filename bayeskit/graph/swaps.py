@@ -17,7 +17,7 @@ from pymc.distributions.shape_utils import change_dist_size
 
 from bayeskit.errors import InputError, located
 from bayeskit.graph import distributions
-from bayeskit.graph.copying import rewired
+from bayeskit.graph.copying import redeclared
 from bayeskit.graph.distributions import kind, parameters
 from bayeskit.graph.snapshot import Snapshot
 from bayeskit.graph.template import Template
@@ -165,11 +165,11 @@ class Swaps:
         for name, prior in self.joint.items():
             with located(f"The prior for {name}"):
                 declare = partial(_with_joint_prior, original, name, prior)
-                model = rewired(model, name, declare)
+                model = redeclared(model, name, declare)
         for array in dict.fromkeys(self.split_out.values()):
             labels = [label for label, source in self.split_out.items() if source == array]
             declare = partial(_split_out_elements, original, array, labels)
-            model = rewired(model, array, declare)
+            model = redeclared(model, array, declare)
         return Snapshot(model, original.aliases, original.potentials)
 
 

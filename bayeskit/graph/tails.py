@@ -12,11 +12,10 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-import pymc as pm
 
 from bayeskit.description import Blueprint
-from bayeskit.graph import Given, ModelGraph, PyMCModel
-from bayeskit.graph.copying import replay
+from bayeskit.graph.copying import with_flat_priors
+from bayeskit.graph.model_graph import ModelGraph
 from bayeskit.graph.snapshot import Snapshot
 from bayeskit.graph.tensors import graph_work
 from bayeskit.numerics import POSITIVE, REAL, Array, Indices, Interval, Mask, quietly
@@ -57,17 +56,12 @@ class Probe:
         self._powers: dict[object, float] = {}
         self._informative: dict[str, InformativeGroups] = {}
 
-    def _build(self, _: Given) -> PyMCModel:
-        with pm.Model(model=None) as model:
-            starts = {name: self.snapshot.unknowns[name].start for name in self._variables}
-            flat = {name: pm.Flat(name, shape=x.shape, initval=x) for name, x in starts.items()}
-            replay(self.snapshot.model, flat, self.snapshot.data)
-        return model
-
     @cached_property
     def _graph(self) -> ModelGraph:
+        starts = {name: self.snapshot.unknowns[name].start for name in self._variables}
         with graph_work():
-            return ModelGraph(Blueprint(self._build, {}, {}))
+            flat = with_flat_priors(self.snapshot.model, starts)
+            return ModelGraph(Blueprint(lambda _: flat, {}, {}))
 
     def is_standardised(self, name: str) -> bool:
         return self._graph.coordinates.is_standardised(name)

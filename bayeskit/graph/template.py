@@ -1,4 +1,4 @@
-"""A user's model with its numbers taken out, so that others of its structure share one compile.
+"""A user's model with its numbers taken out, so that similar models share one compile.
 
 Two templates are equal only if their graphs are, node for node, once the numbers are inputs.
 Whatever stays a constant is compared by value, so a difference can cost a compile but no more.
@@ -15,7 +15,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph.traversal import ancestors, graph_inputs
 
-from bayeskit.graph.copying import rebuilt, register, variables_of
+from bayeskit.graph.copying import copied, given_priors, register, variables_of
 from bayeskit.graph.declarations import Given
 from bayeskit.graph.distributions import parameters
 from bayeskit.graph.snapshot import Snapshot
@@ -33,10 +33,10 @@ class Template:
     ``numbers`` holds the constants of the model that it came from.
     """
 
-    structure: Hashable
+    key: Hashable
     model: PyMCModel = field(compare=False)
     numbers: Mapping[str, Array] = field(compare=False)
-    data: Mapping[str, Array] = field(compare=False)  # the observations, if they stay constants
+    observations_are_inputs: bool
 
     @staticmethod
     def of(snapshot: Snapshot, only: Collection[str] | None = None) -> Template | None:
@@ -50,14 +50,23 @@ class Template:
                 shapes = tuple(
                     unknown.unconstrained_start.shape for unknown in snapshot.unknowns.values()
                 )
-                data = {} if only is None else snapshot.data
-                template = Template((shapes, _structure(model)), model, numbers, data)
+                template = Template((shapes, _key(model)), model, numbers, only is None)
             except (TypeError, ValueError, NotImplementedError):
                 return None
             return template if only is not None or _has_gradient(template) else None
 
     def __call__(self, given: Given) -> PyMCModel:
-        return rebuilt(self.model, given, self.data, self.numbers)
+        """Build the model with the priors and the numbers that ``given`` has."""
+        observed = self.model.observed_RVs if self.observations_are_inputs else []
+
+        def declare() -> dict[str, Tensor]:
+            return {
+                **given_priors(self.model, given),
+                **{name: given.data(name) for name in self.numbers},
+                **{rv.name: given.observed(rv.name) for rv in observed},
+            }
+
+        return copied(self.model, declare, given.coords)
 
 
 @lru_cache(maxsize=16)
@@ -80,6 +89,7 @@ def _has_gradient(template: Template) -> bool:
 def _with_inputs(
     snapshot: Snapshot, only: Collection[str] | None
 ) -> tuple[PyMCModel, dict[str, Array]]:
+    """Return a copy whose constants are ``pm.Data``, and the value of each."""
     source, variables = snapshot.model, variables_of(snapshot.model)
     roots = variables if only is None else [source[name] for name in only]
     constants = [tensor for tensor in graph_inputs(roots) if _is_number(tensor)]
@@ -109,6 +119,7 @@ def _with_inputs(
 
 
 def _is_number(variable: Tensor) -> bool:
+    """Whether it is a constant that can become an input."""
     if not isinstance(variable, pt.TensorConstant) or variable.dtype.startswith("complex"):
         return False
     values = np.asarray(variable.data)
@@ -118,18 +129,17 @@ def _is_number(variable: Tensor) -> bool:
 
 
 def _sizes(rv: Tensor) -> list[Tensor]:
-    """Return the inputs that may set an unknown's shape, which is part of the structure."""
+    """Return the inputs that may set an unknown's shape, and so must stay constants."""
     op, dist_params = rv.owner.op, parameters(rv)
     sizes = [
         value for value in rv.owner.inputs if value not in dist_params and hasattr(value, "dtype")
     ]
-    counts = [
-        value for value in dist_params if value.dtype.startswith("int")
-    ]  # LKJ's n, a walk's steps
+    # An integer parameter may be a size too, as LKJ's n and a random walk's steps are.
+    counts = [value for value in dist_params if value.dtype.startswith("int")]
     return sizes + counts if op.ndim_supp and hasattr(op, "fgraph") else sizes
 
 
-def _structure(model: PyMCModel) -> Hashable:
+def _key(model: PyMCModel) -> Hashable:
     """Return a key for all that the density, Deterministics and draws are computed from."""
     roles = model.free_RVs, model.observed_RVs, model.deterministics, model.potentials
     graphs = [variable for role in roles for variable in role]

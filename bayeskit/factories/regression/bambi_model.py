@@ -1,4 +1,8 @@
-"""The PyMC model of a Bambi model, mended, with the quantities that Bambi's own fit reports."""
+"""Turns a Bambi model into a frozen PyMC model, and refuses one that Bambi would build wrongly.
+
+The result differs from Bambi's in three ways: the intercept that Bambi reports is a Deterministic,
+the inverse links are not clipped, and rows can be weighted in every family.
+"""
 
 from __future__ import annotations
 
@@ -32,7 +36,12 @@ from bayeskit.formatting import listed
 from bayeskit.graph.copying import frozen
 from bayeskit.graph.distributions import is_random, operation
 from bayeskit.graph.tensors import PyMCModel, Tensor, graph_work
-from bayeskit.internals import bambi_inverse_links, bambi_without_weights, register_distribution
+from bayeskit.internals import (
+    bambi_inverse_links,
+    bambi_without_weights,
+    register_distribution,
+    unregister,
+)
 from bayeskit.numerics import Array
 
 _INTERVAL = 2  # Bambi's code for a response that is censored on both sides
@@ -162,8 +171,7 @@ def pymc_model(source: BambiModel, weights: Array) -> tuple[PyMCModel, dict[str,
     for built in source.backend.distributional_components.values():
         component = built.component
         if (per_row := name_of(component)) in model:  # as many values as the data have rows
-            model.deterministics.remove(model[per_row])
-            del model.named_vars[per_row]
+            unregister(model, per_row)
         if built.design_matrix_without_intercept is None:
             continue
         name = name_of(component.intercept_term)
@@ -198,10 +206,11 @@ def describe_groups(source: BambiModel) -> list[str]:
 
 
 def _rename(model: Any, old: str, new: str) -> None:
-    variable = model.named_vars.pop(old)
+    variable = model[old]
+    dims = unregister(model, old)
     value = model.rvs_to_values[variable]
     variable.name, value.name = new, value.name.replace(old, new, 1)
-    model.add_named_variable(variable, dims=model.named_vars_to_dims.pop(old, None))
+    model.add_named_variable(variable, dims=dims)
 
 
 # Bambi's inverse links clip a chance short of 0 and 1, so a likelihood levels off far from the
@@ -318,11 +327,10 @@ def weight_rows(model: PyMCModel, weights: Array) -> None:
     """Weight the model's one observed variable, in place."""
     if (weights == 1).all():
         return
-    unweighted = model.observed_RVs.pop()
-    name, unweighted.name = unweighted.name, None
-    data = model.rvs_to_values.pop(unweighted)
-    del model.named_vars[name], model.values_to_rvs[data], model.rvs_to_transforms[unweighted]
+    [unweighted] = model.observed_RVs
+    name, data = unweighted.name, model.rvs_to_values[unweighted]
+    dims, unweighted.name = unregister(model, name), None
     signature = "(),()->()" if unweighted.ndim == 1 else "(k),()->(k)"
     op, rng = WeightedRV(signature=signature, dtype=unweighted.dtype), pt.random.shared_rng(seed=0)
     _, weighted = op(unweighted, weights, rng=rng, return_next_rng=True)
-    model.register_rv(weighted, name, observed=data.data, dims=model.named_vars_to_dims.pop(name))
+    model.register_rv(weighted, name, observed=data.data, dims=dims)
