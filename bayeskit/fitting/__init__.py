@@ -11,7 +11,22 @@
 - `from_trace` makes a fit from draws that the user already has, which `reading_traces` reads.
 """
 
-from bayeskit.fitting.methods import evidence_of, exact_fit, fit, has_exact_posterior
+from bayeskit.fitting.methods import (
+    evidence_of,
+    exact_fit,
+    exact_log_evidences,
+    fit,
+    has_exact_posterior,
+    needs_double_integral,
+)
 from bayeskit.fitting.result import Fit
 
-__all__ = ["Fit", "evidence_of", "exact_fit", "fit", "has_exact_posterior"]
+__all__ = [
+    "Fit",
+    "evidence_of",
+    "exact_fit",
+    "exact_log_evidences",
+    "fit",
+    "has_exact_posterior",
+    "needs_double_integral",
+]

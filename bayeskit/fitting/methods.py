@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
 
 from bayeskit import arguments, progress
 from bayeskit.errors import InferenceError, InputError, unknown_name
-from bayeskit.exact import Exact
+from bayeskit.exact import Exact, Joint
 from bayeskit.factories.from_pymc import as_model
 from bayeskit.fitting import pooling
 from bayeskit.fitting.result import USUAL_SHAPE, Fit
@@ -42,6 +43,12 @@ def has_exact_posterior(model: Model, cheap: bool = False) -> bool:
     return exact is not None and (exact.affordable or not cheap)
 
 
+def needs_double_integral(model: Model) -> bool:
+    """Whether its exact posterior is a double integral, which is slower than reweighting draws."""
+    exact = Exact.of(model)
+    return exact is not None and isinstance(exact.unknowns, Joint)
+
+
 def cheap_exact_posterior(model: Model) -> Exact | None:
     """Return the computed posterior; None if it costs more than NUTS or does not converge."""
     exact = Exact.of(model)
@@ -63,6 +70,14 @@ def evidence_of(model: Model, seed: int, draws: int = 1000) -> Evidence:
     if exact := cheap_exact_posterior(model):
         return Evidence(exact.log_evidence, 0.0)
     return fit(model, seed=seed, draws=draws).evidence
+
+
+def exact_log_evidences(models: Sequence[Model]) -> list[float] | None:
+    """Return each model's exact log evidence; None unless all are cheap and converge."""
+    exacts = [exact for exact in map(Exact.of, models) if exact and exact.affordable]
+    with suppress(InferenceError):
+        return [exact.log_evidence for exact in exacts] if len(exacts) == len(models) else None
+    return None
 
 
 def prepare(model: Model, method: str) -> Exact | None:

@@ -15,8 +15,7 @@ from bayeskit import arguments, progress
 from bayeskit.claims.claims import Claim
 from bayeskit.claims.estimate import Estimate
 from bayeskit.errors import InferenceError, InputError
-from bayeskit.exact import Exact, Joint
-from bayeskit.fitting import Fit, evidence_of
+from bayeskit.fitting import Fit, evidence_of, needs_double_integral
 from bayeskit.model.model import Model
 from bayeskit.model.quantity_prior import require_proper_prior
 from bayeskit.model.requirements import require_normalised_prior
@@ -163,8 +162,8 @@ def _tipping(grid: Grid, claim: Claim, route: Route, exact: bool) -> Tipping:
 
 def _exact_where_close(route: SampledRoute, models: Sequence[Model], claim: Claim) -> Estimates:
     """Evaluate the claim exactly, but let draws replace a slow double integral in clear cases."""
-    exactly, first = ExactRoute(route.seed, route.anchors.executor).values, Exact.of(models[0])
-    if not (first and isinstance(first.unknowns, Joint)):
+    exactly = ExactRoute(route.seed, route.anchors.executor).values
+    if not needs_double_integral(models[0]):
         return exactly(models, claim)
     values, errors, bounds = found = np.array(route.values(models, claim))
     if close := np.flatnonzero(claim.sides(values, 2 * errors, bounds) == 0).tolist():

@@ -16,9 +16,8 @@ from bayeskit.claims.bayes_factor import prior_odds
 from bayeskit.claims.claims import AllOf, Claim, mean_error, no_mean
 from bayeskit.claims.estimate import CLOSE, Estimate
 from bayeskit.claims.events import Event
-from bayeskit.errors import InferenceError, NotApplicableError
-from bayeskit.exact import Exact
-from bayeskit.fitting import Fit, fit, has_exact_posterior, pooling
+from bayeskit.errors import NotApplicableError
+from bayeskit.fitting import Fit, exact_log_evidences, fit, has_exact_posterior, pooling
 from bayeskit.model import Model
 from bayeskit.model.joint_prior import belief_mass
 from bayeskit.model.lookup import locate
@@ -174,10 +173,8 @@ class SampledRoute:
         if not self.anchors.varied(models[0]) and len(models) > 1:  # so they are all one model
             (log,), (error,) = self.evidence(models[:1])
             return np.full(len(models), log), np.full(len(models), error)
-        if all(has_exact_posterior(model, cheap=True) for model in models):
-            with suppress(InferenceError):  # an integral that does not converge is left to NUTS
-                routes = filter(None, map(Exact.of, models))
-                return np.array([exact.log_evidence for exact in routes]), np.zeros(len(models))
+        if logs := exact_log_evidences(models):
+            return np.array(logs), np.zeros(len(models))
         if self.anchors.varied(models[0]):
             return self._normalised(models, self.anchors.estimates(models, None, None))
         (only,) = models
