@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast, overload
 
 import numpy as np
@@ -17,13 +16,12 @@ from bayeskit.decisions.outcomes import (
     sampling_at,
 )
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.exact import Exact, Joint
 from bayeskit.fitting import Fit
 from bayeskit.fitting.result import require_fit
 from bayeskit.formatting import SUMMARY_COLUMNS, SUMMARY_HEADINGS, Displayed, Table, rounded
 from bayeskit.model import Model
 from bayeskit.model.at import HasPredictors
-from bayeskit.model.experiment import OUTLINE, Experiment
+from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Values
 from bayeskit.model.lookup import element_names, locate
 from bayeskit.model.parts import (
@@ -32,13 +30,12 @@ from bayeskit.model.parts import (
     SeparableArray,
 )
 from bayeskit.model.saved import SavedModel
-from bayeskit.numerics import POSITIVE, REAL, Array, Floats, Interval, in_chunks, inside, quietly
+from bayeskit.numerics import REAL, Array, Interval, in_chunks, inside, quietly
 from bayeskit.numerics.interpolation import Interpolant
 from bayeskit.posterior import Posterior
 from bayeskit.posterior.density import Density
 from bayeskit.posterior.discrete import Discrete
 from bayeskit.posterior.draws import Draws, effective_size
-from bayeskit.priors import Prior
 from bayeskit.process import exclusive
 from bayeskit.sampling.runs import PREDICTING, stream
 
@@ -48,8 +45,6 @@ if TYPE_CHECKING:
 MAX_OUTCOMES = 5_000_000  # plausible values of a count that an exact prediction will list
 _MOST_LISTED = 300  # counts whose probabilities are each computed; more are interpolated
 _FLOOR = 1e-24  # added to a probability, it keeps the log smooth where quadrature loses accuracy
-_MOST_PARTS = 4
-_OCTILES = np.arange(1, 8) / 8
 _SIMULATIONS = 40_000
 _MOST_SHOWN = 20  # rows of a regression's predictions
 
@@ -114,7 +109,8 @@ def predict(
 ) -> Posterior | Predictions | pd.DataFrame:
     """Return the posterior predictive distribution of new data.
 
-    It is exact wherever the model has an exact posterior, whichever method made the fit.
+    It is exact, whichever method made the fit, where the new data depend on one rate or mean alone
+    and that has an exact posterior. Otherwise it comes from the draws.
 
     Parameters
     ----------
@@ -221,16 +217,11 @@ def _exact_prediction(fit: Fit, on: str, size: float) -> Density | _Counts | Non
     is_array = isinstance(model.likelihood, SeparableArray)
     is_separable = is_array or isinstance(model.likelihood, Separable)
     if on in model.slots and len(model.priors) > 1 and not is_separable:
-        return _over_two_unknowns(exact, on, size)
+        return None  # the outcome's noise depends on another unknown
     place = locate(model, on) if is_array else (on, 0)
-    if posterior := exact.posterior(*place):
-        experiment = _experiment(model, on, {}, size)
-    elif on in model.known and model.priors:
-        name = next(iter(model.priors))
-        posterior = exact.marginals[name]
-        experiment = _experiment_in_terms_of(name, posterior, model, on, size)
-    else:
+    if not (posterior := exact.posterior(*place)):
         return None
+    experiment = _experiment(model, on, {}, size)
     if not experiment.whole:
         return Density(predictive(experiment, posterior))
     low, high = outcome_range(experiment, inside(posterior.landmarks[[0, -1]], posterior.support))
@@ -250,57 +241,6 @@ def _exact_prediction(fit: Fit, on: str, size: float) -> Density | _Counts | Non
     peaks = around(experiment, medians, np.zeros(1))
     masses = _probabilities(counts, predictive(experiment, posterior).logpdf, peaks)
     return _Counts.listing(counts, masses, support, moments=posterior.moments)
-
-
-def _experiment_in_terms_of(
-    name: str, posterior: Prior, model: Model, on: str, size: float
-) -> Experiment:
-    """Return the experiment as a function of the unknown ``name``, when ``on`` is known."""
-
-    def sampling(value: Floats) -> object:
-        return _experiment(model, on, {name: value}, size).sampling(model.known[on] + 0 * value)
-
-    grid = inside(posterior.landmarks, posterior.support)
-    typical = replace(_experiment(model, on, {name: posterior.median()}, size), sampling=sampling)
-    means, sds = typical.sampling(grid).mean(), typical.sampling(grid).std()
-    order = np.argsort(means)
-
-    def outline(outcome: Array) -> Array:
-        if not typical.whole:  # the parameter is a scale, and any of its values could give this
-            return np.array(POSITIVE) + np.zeros_like(outcome)
-        sd = np.interp(outcome, means[order], sds[order])
-        return np.interp(outcome + sd * OUTLINE, means[order], grid[order])
-
-    return replace(typical, outline=outline, marginal=lambda prior: None)
-
-
-def _over_two_unknowns(exact: Exact, on: str, size: float) -> Density | _Counts | None:
-    """Integrate the prediction over two unknowns. Return None if that needs too fine a grid."""
-    model, joint = exact.model, exact.unknowns
-    typical = {name: exact.marginals[name].median() for name in model.priors}
-    experiment = _experiment(model, on, typical, size)
-    if isinstance(model.likelihood, Predicting) and (scatter := model.likelihood.scatter(size)):
-        moments = min(experiment.tail_order, *map(model.moments, model.priors))
-        outcome = exact.draw_from(scatter, moments)
-        return Density(outcome) if outcome else None
-    # An experiment larger than the data is sharper than the posterior, and needs finer panels.
-    parts = math.ceil(2 * math.sqrt(size / (model.likelihood.sample_size + 1))) or 1
-    if not (experiment.whole and isinstance(joint, Joint)) or parts > _MOST_PARTS:
-        return None
-    points, weights = joint.nodes(parts)
-    values = {name: point.x[:, None] for name, point in points.items()}
-    experiment, theta = _experiment(model, on, values, size), np.asarray((model.known | values)[on])
-    sampling, support = sampling_at(experiment, theta), _support(experiment, theta)
-    low, high = outcome_range(experiment, theta.reshape(-1))
-    if high - low >= MAX_OUTCOMES:
-        return None
-
-    def log_mass(counts: Array) -> Array:
-        return np.log(in_chunks(lambda some: weights @ sampling.pmf(some), len(weights), counts))
-
-    counts = np.arange(low, high + 1)
-    peaks = np.quantile(sampling.mean(), _OCTILES, weights=weights[:, None], method="inverted_cdf")
-    return _Counts.listing(counts, _probabilities(counts, log_mass, peaks.round()), support)
 
 
 def _probabilities(counts: Array, log_mass: Callable[[Array], Array], peaks: Array) -> Array:
@@ -342,7 +282,8 @@ def _from_draws(fit: Fit, on: str, size: float) -> _Counts | Draws:
     outcomes = experiment.sampling(theta).rvs(theta.shape, stream(fit.seed, PREDICTING))
     moments = np.inf
     if np.isinf(support).any():
-        moments = min(experiment.tail_order, *map(model.moments, {on, *model.priors}))
+        uncertain = {on, *model.priors} - model.known.keys()
+        moments = min([experiment.tail_order, *map(model.moments, uncertain)])
     return Draws(outcomes.astype(float), support, moments, experiment.whole)
 
 

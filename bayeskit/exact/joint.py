@@ -109,20 +109,6 @@ class Joint:
         order = rng.permutation(counts.sum()).reshape(shape)
         return {name: point.at_index(order) for name, point in _joined(parts).items()}
 
-    def nodes(self, parts: int = 1) -> tuple[Points, Array]:
-        """Return quadrature points and weights for the mean of a smooth function of the unknowns.
-
-        A function that varies faster than the posterior needs ``parts`` times the usual nodes.
-        """
-        by_component = [
-            component.factorised().nodes(parts * ORDER) for component in self.components
-        ]
-        weights = np.concatenate(
-            [w * nodes[1] for w, nodes in zip(self.shares, by_component, strict=True)]
-        )
-        held, points = np.flatnonzero(weights > 1e-18), _joined([at for at, _ in by_component])
-        return {name: point.at_index(held) for name, point in points.items()}, weights[held]
-
 
 def _joined(parts: list[Points]) -> Points:
     return {name: Point(*np.hstack([part[name] for part in parts])) for name in parts[0]}

@@ -14,7 +14,6 @@ from bayeskit.exact import hyperposterior
 from bayeskit.exact.effects import Effects
 from bayeskit.exact.independent import Elements, Independent, Tilted
 from bayeskit.exact.joint import Joint
-from bayeskit.exact.lazy_density import LazyDensity
 from bayeskit.expressions import Expression
 from bayeskit.model import Model
 from bayeskit.model.draws import derive
@@ -22,7 +21,6 @@ from bayeskit.model.joint_prior import with_beliefs_folded
 from bayeskit.model.likelihood import Points, Rng
 from bayeskit.model.model import gathered_points, posterior_shares
 from bayeskit.model.parts import Grouped, Separable, Tractable
-from bayeskit.model.population import Population
 from bayeskit.numerics import Array, log_sum_exp
 from bayeskit.posterior.pushforward import Pushforward
 from bayeskit.priors import Prior
@@ -76,14 +74,6 @@ class Exact:
             Tilted.of(model, exact.unknowns) if isinstance(exact.unknowns, Independent) else None
         )
         return Exact(model, tilted) if tilted else None
-
-    @staticmethod
-    def at_hand(model: Model) -> Exact | None:
-        """Return the computed posterior; None if it costs more than NUTS or does not converge."""
-        exact = Exact.of(model)
-        with suppress(InferenceError):
-            return exact.computed() if exact and exact.affordable else None
-        return None
 
     @property
     def affordable(self) -> bool:
@@ -156,11 +146,6 @@ class Exact:
             return self._hierarchy.summary(levels) if self._hierarchy else None
         return None
 
-    def draw_from(self, population: Population, moments: float) -> LazyDensity | None:
-        """Return the distribution of a new draw, whose moments exist below order ``moments``."""
-        effects = self._effects_in(population)
-        return effects.new(moments) if effects else None
-
     @cached_property
     def _derived(self) -> Mapping[str, Prior]:
         if isinstance(self.unknowns, Joint):
@@ -171,13 +156,10 @@ class Exact:
 
     @cached_property
     def _hierarchy(self) -> Effects | None:
-        likelihood = self.model.likelihood
-        return self._effects_in(likelihood.population) if isinstance(likelihood, Grouped) else None
-
-    def _effects_in(self, population: Population) -> Effects | None:
         model, unknowns = self.model, self.unknowns
-        if isinstance(unknowns, Branches):
+        if not isinstance(model.likelihood, Grouped) or isinstance(unknowns, Branches):
             return None
+        population = model.likelihood.population
         if model.known.get(population.spread) == 0 and population.centre in model.known:
             return None  # every effect is the centre itself
         if isinstance(unknowns, Joint) and len(model.priors) == 2:

@@ -18,7 +18,6 @@ from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, SamplerHints, Slots, Values
 from bayeskit.model.model import Model
 from bayeskit.model.parts import Predicting
-from bayeskit.model.population import CauchyPopulation, Population
 from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
@@ -129,9 +128,6 @@ class CauchySample(Predicting):
 
     def notes(self, slots: Slots) -> list[str]:
         return sample_notes(len(self.y), slots)
-
-    def scatter(self, size: float) -> Population:
-        return CauchyPopulation("theta", "scale")
 
     def experiment(self, values: Values, size: float) -> Experiment:
         from scipy import stats

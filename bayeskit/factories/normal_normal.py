@@ -25,7 +25,6 @@ from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, SamplerHints, Slots, Values
 from bayeskit.model.model import Model
 from bayeskit.model.parts import Sufficient
-from bayeskit.model.population import Population
 from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
@@ -234,9 +233,6 @@ class NormalSample(Sufficient):
 
     def experiment(self, values: Values, size: float) -> Experiment:
         return mean_experiment(values["sigma"], size)
-
-    def scatter(self, size: float) -> Population:
-        return Population("theta", "sigma", factor=size**-0.5)
 
 
 def normal_normal(

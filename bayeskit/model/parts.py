@@ -114,10 +114,6 @@ class Predicting(Tractable):
         """Return `experiment` for one of the forecasts, where they differ in their noise."""
         return self.experiment(values, size)
 
-    def scatter(self, size: float) -> Population | None:
-        """Return how that experiment's outcome varies about a location, if it has a scale too."""
-        return None
-
 
 class Sufficient(Predicting):
     """A likelihood whose data reduce to one sufficient statistic."""

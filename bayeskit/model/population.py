@@ -1,4 +1,4 @@
-"""How a new group's effect, or a new observation, scatters around an unknown centre."""
+"""How a new group's effect scatters around an unknown centre."""
 
 from __future__ import annotations
 
@@ -23,11 +23,10 @@ class Population:
     centre: str
     spread: str
     support: Interval = REAL
-    factor: float = 1.0  # turns the spread into the scale
     outline: ClassVar[Array] = np.array([-9.0, 0.0, 9.0])  # quadrature edges, in widths
 
     def scale(self, spread: Point) -> Array:
-        return self.factor * spread.x
+        return spread.x
 
     def width(self, centre: Array, scale: Array) -> Array:
         """Return the distance over which the density changes, for spacing quadrature nodes."""
@@ -35,16 +34,6 @@ class Population:
 
     def log_density(self, offset: Array, centre: Array, scale: Array) -> Array:
         return -np.square(offset / scale) / 2 - (np.log(scale) + LOG_SQRT_2PI)
-
-
-class CauchyPopulation(Population):
-    outline = np.r_[-np.inf, np.sinh(1.5 * np.arange(-14, 15)), np.inf]
-
-    def width(self, centre: Array, scale: Array) -> Array:
-        return scale / 2  # its poles make it harder to integrate than a normal
-
-    def log_density(self, offset: Array, centre: Array, scale: Array) -> Array:
-        return -np.log1p(np.square(offset / scale)) - np.log(np.pi * scale)
 
 
 class BetaPopulation(Population):

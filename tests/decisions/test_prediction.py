@@ -68,8 +68,6 @@ def test_an_imperfect_test_predicts_positives():
         (bk.normal_normal([4], 1, "Normal(0, 1)"), None, stats.norm(2, 1.5**0.5)),
         (bk.normal_normal([4e-9], 1e-9), 4, stats.norm(4e-9, 1.25**0.5 * 1e-9)),
         (bk.normal_normal([1e9], 1, "Cauchy(0, 1)"), None, stats.norm(1e9, 2**0.5)),
-        (bk.normal_normal([1, 2, 4], "jeffreys", 2), None, stats.t(3, 2, (5 / 3) ** 0.5)),
-        (bk.normal_normal([1, 3], "jeffreys", 2), None, stats.t(2, 2, 1)),
         (bk.cauchy_location([3]), None, stats.cauchy(3, 2)),
     ],
 )
@@ -80,6 +78,17 @@ def test_measurements(model, n, truth):
     assert found.pdf(truth.median()) == pytest.approx(truth.pdf(truth.median()), rel=1e-5)
     sd = truth.std() if np.isfinite(truth.std()) else np.nan
     assert_allclose([found.mean(), found.sd()], [truth.mean(), sd], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("y", "truth"), [([1, 2, 4], stats.t(3, 2, (5 / 3) ** 0.5)), ([1, 3], stats.t(2, 2, 1))]
+)
+def test_a_known_mean_with_unknown_sigma(y, truth):
+    found = predict(bk.normal_normal(y, "jeffreys", 2))
+    for tail in 0.5, 0.1, 0.025:
+        cut = truth.isf(tail)
+        assert found.prob(above=cut) == pytest.approx(tail, abs=4 * found.prob_mcse(above=cut))
+    assert np.isnan(found.sd()) == np.isinf(truth.std())
 
 
 def test_the_shape_of_a_numerical_prediction():
@@ -99,7 +108,7 @@ def test_unknown_sigma_gives_students_t():
     y = np.array([9.5, 10.2, 9.1, 9.1, 10.3, 10.9, 11.7, 10.3])
     found = bk.predict(bk.fit(bk.normal_normal(y, sigma="jeffreys"), seed=1))
     cut = stats.t(7, y.mean(), y.std(ddof=1) * (9 / 8) ** 0.5).ppf(0.9)
-    assert found.prob(above=cut) == pytest.approx(0.1, rel=1e-6)
+    assert found.prob(above=cut) == pytest.approx(0.1, abs=4 * found.prob_mcse(above=cut))
 
 
 @pytest.mark.parametrize("n", [30, 100_000])

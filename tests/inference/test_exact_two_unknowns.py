@@ -88,7 +88,8 @@ def test_jeffreys_priors_give_students_t_at_any_scale(n, mean, sd):
         assert fit["theta"].prob(above=theta.isf(tail)) == pytest.approx(tail, rel=digits)
         sigma = sd * np.sqrt((n - 1) / squares.isf(tail))
         assert fit["sigma"].prob(below=sigma) == pytest.approx(tail, rel=digits)
-        assert predicted.prob(below=outcome.ppf(tail)) == pytest.approx(tail, rel=digits)
+        below = outcome.ppf(tail)
+        assert abs(predicted.prob(below=below) - tail) < 4 * predicted.prob_mcse(below=below)
     assert fit["theta"].prob(above=theta.isf(1e-30)) == pytest.approx(1e-30, rel=1e-3)
     assert fit["theta"].sd() == pytest.approx(theta.std() if n > 3 else np.nan, 1e-5, nan_ok=True)
 
@@ -208,7 +209,8 @@ def test_a_cauchy_sample_with_two_clusters_matches_a_grid():
     assert fit.log_evidence == pytest.approx(evidence, abs=1e-5)
     assert fit["theta"].prob(above=0) == pytest.approx(shares[theta > 0].sum(), rel=1e-5)
     beyond = (shares * stats.cauchy.sf(8, theta[:, None], scale)).sum()
-    assert bk.predict(fit).prob(above=8) == pytest.approx(beyond, rel=1e-4)
+    predicted = bk.predict(fit)
+    assert abs(predicted.prob(above=8) - beyond) < 4 * predicted.prob_mcse(above=8)
 
 
 def test_a_drug_test_on_a_thin_ridge():
