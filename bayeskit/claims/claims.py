@@ -12,7 +12,7 @@ import numpy as np
 
 from bayeskit.claims.bayes_factor import bayes_factor, check_testable
 from bayeskit.claims.estimate import CLOSE, TIE, Estimate
-from bayeskit.claims.events import NUMBER, Event, plain
+from bayeskit.claims.events import NUMBER, Event, normalised_text
 from bayeskit.errors import InputError
 from bayeskit.expressions.syntax import UNSIGNED, read_number, require_text
 from bayeskit.fitting import Fit
@@ -228,7 +228,7 @@ def _advice(text: str) -> str:
 
 
 def _parse_single_claim(given: str) -> Claim:
-    text = plain(given, _EXAMPLES)
+    text = normalised_text(given, _EXAMPLES)
     if not (match := _CLAIM.fullmatch(text)):
         raise InputError(f"Cannot read the claim {text!r:.80}. {_advice(text)}")
     measure, inner, threshold = match[1].upper(), match[2].strip(), read_number(match[4])
@@ -261,7 +261,10 @@ def mean_of(posterior: Posterior, fit: Fit) -> Estimate:
         # Rounding must not give a sign to a mean of 0.
         is_rounding = abs(mean) < _MEAN_ROUNDING and abs(mean) < _MEAN_ROUNDING * posterior.spread()
         return Estimate(0.0 if is_rounding else mean)
-    mcse, deviation = source.sd() / source.ess**0.5, reach(source.chains, fit, posterior.name)
+    mcse, deviation = (
+        source.sd() / source.ess**0.5,
+        largest_deviation(source.chains, fit, posterior.name),
+    )
     ess = min(source.ess, fit.diagnostics.ess_bulk)
     return Estimate(mean, float(mean_error(mcse, source.moments, deviation, ess)))
 
@@ -269,14 +272,14 @@ def mean_of(posterior: Posterior, fit: Fit) -> Estimate:
 def mean_error(mcse: Floats, moments: Floats, deviation: Floats, ess: Floats) -> Array:
     """Return the usual MCSE of a mean, raised for heavy tails and for values that no draw reached.
 
-    ``moments`` is the order below which moments exist, and ``deviation`` comes from `reach`.
+    ``moments`` is the order below which moments exist. ``deviation`` is a `largest_deviation`.
     """
     error = mcse * np.where(moments > 2, 1, _WITHOUT_VARIANCE)
     # A rarely incurred loss shows in few draws or none, and then their sd understates the error.
     return np.maximum(error, LEAST_ERROR * deviation / ess)
 
 
-def reach(draws: Array, fit: Fit, quantity: str) -> float:
+def largest_deviation(draws: Array, fit: Fit, quantity: str) -> float:
     """Return the draws' largest distance from their median, or a guess if they are all equal."""
     return float(np.abs(draws - np.median(draws)).max()) or _scale(fit, quantity)
 

@@ -41,7 +41,7 @@ _EXAMPLES = '"theta > 0.6", "0.45 < theta < 0.55", "theta = 0.5" or "a > b and s
 type _Limit = tuple[str, str, float]  # a quantity, a sign and a number, in that order
 
 
-def plain(text: object, example: str) -> str:
+def normalised_text(text: object, example: str) -> str:
     """Return the text with ASCII signs and single spaces, except in labels and quoted names."""
     parts = re.split(r"(\[.*\]|`[^`]*`)", require_text(text, example).strip())
     parts[::2] = [re.sub(r"\s+", " ", part.translate(_SPELLINGS)) for part in parts[::2]]
@@ -66,7 +66,7 @@ class Event:
 
     @staticmethod
     def of(given: object) -> Event:
-        text = plain(given, _EXAMPLES)
+        text = normalised_text(given, _EXAMPLES)
         try:
             tree = parse(text)
             if tree.operation not in CONDITIONS:

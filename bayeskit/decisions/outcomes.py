@@ -43,7 +43,7 @@ def experiment_of(model: Model, values: Values, size: float | None = None) -> Ex
     return likelihood.experiment(values, size) if isinstance(likelihood, Predicting) else None
 
 
-def summed_up(model: Model) -> Sufficient:
+def sufficient_likelihood(model: Model) -> Sufficient:
     """Return the likelihood of a model whose data have one sufficient statistic."""
     assert isinstance(model.likelihood, Sufficient)
     return model.likelihood
@@ -74,7 +74,7 @@ def require_experiment(model: Model, what: str, size: float | None = None) -> Ex
     )
 
 
-def focused(model: Model, on: str | None) -> Model:
+def model_of_one_arm(model: Model, on: str | None) -> Model:
     """Return the model or, if its arms are independent, a model of the arm ``on`` alone."""
     likelihood = require_model(model).likelihood
     require_no_beliefs(model, "A check of one parameter's prior")
@@ -116,30 +116,34 @@ def with_marginal_prior(model: Model) -> Model:
             values[beyond] = prior.log_density(at.map(lambda array: array[beyond]))
         return values
 
-    return model.with_priors(theta=Tabulated(log_density, prior.support, bulk(prior), prior.order))
+    return model.with_priors(
+        theta=Tabulated(log_density, prior.support, resolving_grid(prior), prior.order)
+    )
 
 
 def fit_at(model: Model, outcome: float) -> Fit:
     """Return the exact fit that the model would have, had its experiment given this outcome."""
     try:
         return fit(
-            replace(model, likelihood=summed_up(model).with_statistic(outcome)), "exact", seed=0
+            replace(model, likelihood=sufficient_likelihood(model).with_statistic(outcome)),
+            "exact",
+            seed=0,
         )
     except InputError as error:
         raise InputError(f"An outcome of {outcome:g} would have no answer. {error}") from None
 
 
-def bulk(prior: Prior) -> Array:
+def resolving_grid(prior: Prior) -> Array:
     """Return a grid of theta that resolves a proper prior, up to its last 1e-9 on each side."""
     marks = np.clip(prior.landmarks, prior.quantile(1e-9), prior.quantile(1e-9, upper=True))
     return inside(np.unique(np.linspace(marks[:-1], marks[1:], 3)), prior.support)
 
 
-def corners(prior: Prior) -> Array:
+def prior_breakpoints(prior: Prior) -> Array:
     """Return the values of theta at which a prior may jump or peak: each part's ends and median."""
     parts = [piece.prior for piece in prior.pieces]
     marks = [(*part.support, part.median()) for part in parts]
-    places = np.union1d(marks, bulk(prior)[[0, -1]])
+    places = np.union1d(marks, resolving_grid(prior)[[0, -1]])
     return inside(places[np.isfinite(places)], prior.support)
 
 
@@ -152,7 +156,7 @@ def sampling_at(experiment: Experiment, theta: Floats) -> Any:
 
 
 @quietly
-def around(experiment: Experiment, theta: Floats, scores: Floats = OUTLINE) -> Array:
+def outcomes_at_scores(experiment: Experiment, theta: Floats, scores: Floats = OUTLINE) -> Array:
     """Return, for each theta, a row of outcomes at these z-scores of its sampling distribution."""
     sampling = experiment.sampling(np.asarray(theta)[..., None])
     mean, variance = sampling.stats()
@@ -166,7 +170,7 @@ def around(experiment: Experiment, theta: Floats, scores: Floats = OUTLINE) -> A
 
 def outcome_range(experiment: Experiment, theta: Floats) -> Interval:
     """Return a range that holds all but about 1e-16 of the outcomes, at any of these thetas."""
-    outcomes = around(experiment, theta, np.array([-9.0, 9.0]))
+    outcomes = outcomes_at_scores(experiment, theta, np.array([-9.0, 9.0]))
     return float(outcomes.min()), float(outcomes.max())
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from bayeskit import arguments
 from bayeskit.decisions.outcomes import (
-    around,
     outcome_range,
+    outcomes_at_scores,
     predictive,
     sampling_at,
 )
@@ -238,7 +238,7 @@ def _exact_prediction(fit: Fit, on: str, size: float) -> Density | _Counts | Non
     counts = np.arange(low, high + 1)
     # An edge on each component's peak, so that none can hide between the nodes.
     medians = np.array([piece.prior.median() for piece in posterior.pieces])
-    peaks = around(experiment, medians, np.zeros(1))
+    peaks = outcomes_at_scores(experiment, medians, np.zeros(1))
     masses = _probabilities(counts, predictive(experiment, posterior).logpdf, peaks)
     return _Counts.listing(counts, masses, support, moments=posterior.moments)
 

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from bayeskit.decisions.outcomes import (
-    around,
-    bulk,
-    corners,
     fit_at,
+    outcomes_at_scores,
+    prior_breakpoints,
     require_experiment,
+    resolving_grid,
     sampling_at,
-    summed_up,
+    sufficient_likelihood,
     true_values,
     with_marginal_prior,
 )
@@ -84,7 +84,11 @@ class BayesRule:
         """A typical value of theta: the prior's median, if the prior is proper."""
         prior = self.model.priors["theta"]
         ends = [end for end in prior.support if np.isfinite(end)]
-        return prior.median() if prior.proper else [*ends, summed_up(self.model).statistic][0]
+        return (
+            prior.median()
+            if prior.proper
+            else [*ends, sufficient_likelihood(self.model).statistic][0]
+        )
 
     @cached_property
     def error(self) -> float:
@@ -125,7 +129,7 @@ class BayesRule:
             edges = self.centre + np.concatenate([-distances, [0], distances])
         if len(prior.pieces) == 1:
             return np.unique(edges)
-        peaks = around(experiment, corners(prior), np.zeros(1))
+        peaks = outcomes_at_scores(experiment, prior_breakpoints(prior), np.zeros(1))
         return np.union1d(edges, np.clip(peaks, edges.min(), edges.max()))
 
 
@@ -143,12 +147,12 @@ class Risk(Displayed):
     @property
     def estimate(self) -> float:
         """The Bayes estimate from the model's own data."""
-        return self._rule.action_at(summed_up(self.model).statistic)
+        return self._rule.action_at(sufficient_likelihood(self.model).statistic)
 
     @property
     def posterior(self) -> float:
         """The expected loss of that estimate, given those data."""
-        return self._rule.risk_at(summed_up(self.model).statistic)
+        return self._rule.risk_at(sufficient_likelihood(self.model).statistic)
 
     def frequentist(self, theta: Any) -> Floats:
         """Return the mean loss over repeated data, at one true value or at each of several."""
@@ -165,7 +169,7 @@ class Risk(Displayed):
             counts, weights = _counts(experiment, np.array([theta]), _MOST_SUMMED)
             held = weights > 0
             return float(weights[held] @ self._losses(theta, actions(counts[held])))
-        centre, error = around(experiment, theta, np.zeros(1)), self._rule.error
+        centre, error = outcomes_at_scores(experiment, theta, np.zeros(1)), self._rule.error
         return _STANDARD.panels.expect(lambda z: self._losses(theta, actions(centre + error * z)))
 
     @cached_property
@@ -187,7 +191,7 @@ class Risk(Displayed):
         require_proper_priors(self.model, "The Bayes risk")
         rule, prior = self._rule, self.model.priors["theta"]
         experiment = rule.experiment
-        limits = bulk(prior)[[0, -1]]
+        limits = resolving_grid(prior)[[0, -1]]
         if not experiment.whole:  # further out, the posterior risk has long since settled
             limits = np.clip(limits, *rule.centre + rule.error * np.array([-_FAR, _FAR]))
 
@@ -195,7 +199,7 @@ class Risk(Displayed):
             if experiment.whole:
                 outcomes, weights = _counts(experiment, theta, _SMOOTH_SUMMED)
             else:
-                outcomes, weights = around(experiment, theta, _SCORES), _WEIGHTS
+                outcomes, weights = outcomes_at_scores(experiment, theta, _SCORES), _WEIGHTS
             return (weights * rule.risks(outcomes)).sum(-1)
 
         # By the law of total expectation, this is also the mean of the posterior risk.
@@ -219,8 +223,10 @@ class Risk(Displayed):
             if np.any(outer > 1.1 * inner):
                 return np.inf
         if prior.proper:
-            near = rule.experiment.outline(around(rule.experiment, corners(prior), np.zeros(1)))
-            grid = np.union1d(grid, np.clip(np.append(near, bulk(prior)), *grid[[0, -1]]))
+            near = rule.experiment.outline(
+                outcomes_at_scores(rule.experiment, prior_breakpoints(prior), np.zeros(1))
+            )
+            grid = np.union1d(grid, np.clip(np.append(near, resolving_grid(prior)), *grid[[0, -1]]))
 
         def height(truths: Array) -> Array:
             return np.fmax(self._frequentist(truths), -np.inf)  # passing over undefined points
@@ -244,7 +250,7 @@ class Risk(Displayed):
                 f"enough for {prior}. Use .frequentist(theta), or a prior without hyperpriors."
             )
         centre, scale = self._rule.centre, self._rule.error
-        scale += np.ptp(bulk(prior)) if prior.proper else 0
+        scale += np.ptp(resolving_grid(prior)) if prior.proper else 0
         for side, end in zip((-1, 1), prior.support, strict=True):
             far = centre + side * scale * np.array([1e3, 1e6, 1e9])
             slopes = np.abs(np.diff(prior.logpdf(far)) / np.diff(far))
@@ -276,7 +282,7 @@ def _text(value: float) -> str:
 
 def _counts(experiment: Experiment, theta: Array, most: int) -> tuple[Array, Array]:
     """Return, for each theta, at most ``most`` evenly spaced counts and weights that sum to 1."""
-    low, high = around(experiment, theta, np.array([-9.0, 9.0])).T[..., None]
+    low, high = outcomes_at_scores(experiment, theta, np.array([-9.0, 9.0])).T[..., None]
     stride = np.ceil((high - low + 1) / most)
     counts = low + stride * np.arange(np.max((high - low) // stride) + 1)
     weights = sampling_at(experiment, theta[:, None]).pmf(counts) * (counts <= high)

@@ -38,8 +38,8 @@ from bayeskit.priors import (
 )
 from bayeskit.priors.family import Family
 from bayeskit.priors.joint import PerElement, Unnamed, distinct
+from bayeskit.priors.pymc_prior import PyMCPrior
 from bayeskit.priors.pymc_reading import shape_of
-from bayeskit.priors.wrapped import PyMCPrior
 from bayeskit.variable import element_labels
 
 _MOST_CACHED = 64  # rewritten models

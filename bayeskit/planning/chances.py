@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeskit import arguments
-from bayeskit.decisions.outcomes import summed_up
+from bayeskit.decisions.outcomes import sufficient_likelihood
 from bayeskit.errors import InputError
 from bayeskit.exact import Exact
 from bayeskit.fitting import fit
@@ -122,7 +122,7 @@ def chance_of_claim(model: Model, claim: str, n: object) -> float:
         futures = _joint_outcomes(plan.trial, remaining, more)
     else:
         futures = list(map(UnderPrior, remaining, _posteriors(plan)))
-    arms = plan.trial.arms if plan.trial else [summed_up(plan.model)]
+    arms = plan.trial.arms if plan.trial else [sufficient_likelihood(plan.model)]
     outcomes: list[Outcomes] = []
     for future, arm, share in zip(futures, arms, more / final.sizes, strict=True):
         if remaining[0].whole:  # counts add up, and means are averaged

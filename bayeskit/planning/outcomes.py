@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from bayeskit import arguments
-from bayeskit.decisions.outcomes import around, predictive, sampling_at
+from bayeskit.decisions.outcomes import outcomes_at_scores, predictive, sampling_at
 from bayeskit.errors import InputError
 from bayeskit.model.experiment import Experiment
 from bayeskit.numerics import Array, Indices, inside
@@ -73,7 +73,7 @@ def within_runs(truth: Outcomes, low: Array, high: Array) -> Array:
 
 
 def _ranges(experiment: Experiment, thetas: Array) -> Array:
-    ranges = around(experiment, thetas, _SCORES)
+    ranges = outcomes_at_scores(experiment, thetas, _SCORES)
     at_limit = experiment.whole and ranges.max() == arguments.MAX_COUNT
     if at_limit and experiment.sampling(thetas).mean().max() > arguments.MAX_COUNT:
         limit = f"the limit of {arguments.MAX_COUNT:,.0f}"

@@ -15,8 +15,8 @@ from scipy.special import logit
 
 from bayeskit.claims.claims import Claim
 from bayeskit.decisions.outcomes import (
-    around,
     fit_at,
+    outcomes_at_scores,
     require_experiment,
     true_values,
     with_marginal_prior,
@@ -195,7 +195,7 @@ def _outcome_grid(experiment: Experiment, truth: Outcomes) -> Array:
     if not isinstance(truth, AtValues):
         outcomes = np.linspace(ranges.min(), ranges.max(), 9)
         return np.unique(outcomes.round() if experiment.whole else outcomes)
-    outcomes = around(experiment, truth.values, _SCORES)
+    outcomes = outcomes_at_scores(experiment, truth.values, _SCORES)
     gaps = np.broadcast_to(2 * experiment.sampling(truth.values[:, None]).std(), outcomes.shape)
     kept = [-np.inf]
     for outcome, gap in sorted(zip(outcomes.flat, gaps.flat, strict=True)):

@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from bayeskit import arguments
-from bayeskit.decisions.outcomes import focused, require_experiment
+from bayeskit.decisions.outcomes import model_of_one_arm, require_experiment
 from bayeskit.errors import InputError
 from bayeskit.factories import normal_normal, poisson_rate, proportion
 from bayeskit.model import Model
@@ -63,7 +63,7 @@ def prior_sample_size(model: object, on: str | None = None, *, sigma: float | No
         model = _usual_model(as_prior(model), sigma)
     elif sigma is not None:
         raise InputError(f"sigma={sigma} is only for a prior alone: a model has its own.")
-    model = focused(model, on)
+    model = model_of_one_arm(model, on)
     experiment = require_experiment(model, "A prior sample size", size=1)
     prior = _merged(model.priors["theta"])
     if isinstance(prior, Flat):

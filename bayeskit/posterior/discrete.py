@@ -13,6 +13,8 @@ from bayeskit.posterior.draws import Draws, share_error
 from bayeskit.posterior.ranges import Range
 
 _TIE = 1e-10  # relative difference that is only rounding
+_LEAST_SHARE = 0.01  # of the draws, for an atom to change the shape
+_FEWEST_SMOOTHED = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,10 +83,6 @@ class Discrete:
         multiples = steps / steps.min(initial=np.inf)
         on_lattice = np.allclose(multiples, np.round(multiples), rtol=0, atol=1e-6)
         return on_lattice & (multiples > 1.5)
-
-
-_LEAST_SHARE = 0.01  # of the draws, for an atom to change the shape
-_FEWEST_SMOOTHED = 30
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ The way in is `prior`, which reads a prior's text (`text`) or another library's 
 (`foreign`, and for PyMC `pymc_reading` and `tensors`).
 
 - `base` has `Prior`, and `family` the base of the named families in `beta_gamma` and
-  `location_scale`. `wrapped` adds any other PyMC distribution.
+  `location_scale`. `pymc_prior` adds any other PyMC distribution.
 - `improper` has the priors without a normalised density.
 - `mixture` and `wrappers` build priors from others, and `joint` has those on whole arrays.
 - `forms` says how each prior is written in PyMC.
-- `numerical` has distributions known only by quadrature.
+- `numerical` has distributions known only by quadrature, and `transformed` functions of them.
 - `elicitation` fits a family to an expert's statements.
 """
 

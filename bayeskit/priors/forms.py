@@ -21,7 +21,7 @@ from bayeskit.priors.beta_gamma import Arcsine
 from bayeskit.priors.family import Family
 from bayeskit.priors.improper import Flat, Jeffreys, Power
 from bayeskit.priors.mixture import Mixture, no_density
-from bayeskit.priors.wrapped import ByGraph, ByName, PyMCPrior, log_density_graph
+from bayeskit.priors.pymc_prior import ByGraph, ByName, PyMCPrior, log_density_graph
 from bayeskit.priors.wrappers import OnVariance, Truncated
 
 if TYPE_CHECKING:

@@ -33,6 +33,7 @@ from bayeskit.priors.location_scale import (
     StudentT,
 )
 from bayeskit.priors.mixture import Mixture, Point, mix
+from bayeskit.priors.pymc_prior import PYMC_FAMILIES, ByGraph, ByName, PyMCPrior
 from bayeskit.priors.tensors import (
     Tensor,
     evaluated,
@@ -42,7 +43,6 @@ from bayeskit.priors.tensors import (
     kind,
     parameters,
 )
-from bayeskit.priors.wrapped import PYMC_FAMILIES, ByGraph, ByName, PyMCPrior
 from bayeskit.priors.wrappers import Truncated
 
 # isort: split
@@ -155,7 +155,7 @@ def shape_of(variable: Tensor) -> tuple[int, ...]:
 
 
 def whole_prior(variable: Tensor, shape: tuple[int, ...]) -> Prior:
-    """The prior of a variable that depends on no other, whatever its distribution."""
+    """Return the prior of a variable that depends on no other, whatever its distribution."""
     if found := priors_of(variable, shape, _MOST_LISTED):
         return PerElement(found, shape) if len(found) > 1 else found[0]
     require_density(variable, "This prior")

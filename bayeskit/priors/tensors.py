@@ -1,4 +1,4 @@
-"""The little of PyTensor that reading a distribution takes. Importing this module loads PyMC."""
+"""PyTensor helpers for reading a distribution's graph. Importing this module loads PyMC."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def interpreting() -> Iterator[None]:
 
 
 def evaluated(*graphs: Tensor) -> list[Array]:
-    """The values of graphs with no inputs."""
+    """Return the values of graphs that have no inputs."""
     if all(isinstance(graph, Constant) for graph in graphs):
         return [np.asarray(graph.data) for graph in graphs]
     with interpreting():
@@ -59,7 +59,7 @@ def kind(variable: Tensor) -> str:
 
 
 def parameters(variable: Tensor) -> list[Tensor]:
-    """A distribution's inputs, less its random generator and, where that can be told, its size."""
+    """Return a distribution's inputs, without its random generator and, where known, its size."""
     node = variable.owner
     if isinstance(node.op, RandomVariable) or getattr(node.op, "extended_signature", None):
         return list(node.op.dist_params(node))

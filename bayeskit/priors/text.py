@@ -20,7 +20,7 @@ from bayeskit.priors.family import Parameter
 from bayeskit.priors.improper import Flat
 from bayeskit.priors.joint import JointPrior, PerElement
 from bayeskit.priors.location_scale import Normal
-from bayeskit.priors.wrapped import PYMC_FAMILIES
+from bayeskit.priors.pymc_prior import PYMC_FAMILIES
 from bayeskit.priors.wrappers import Truncated
 from bayeskit.process import silenced
 

@@ -10,15 +10,15 @@ import numpy as np
 from scipy.special import ndtr
 
 from bayeskit.decisions.outcomes import (
-    around,
-    bulk,
-    corners,
     experiment_of,
-    focused,
+    model_of_one_arm,
+    outcomes_at_scores,
     predictive,
+    prior_breakpoints,
     require_experiment,
+    resolving_grid,
     sampling_at,
-    summed_up,
+    sufficient_likelihood,
 )
 from bayeskit.model import Model
 from bayeskit.model.experiment import Experiment
@@ -64,7 +64,7 @@ def prior_conflict(model: Model, on: str | None = None) -> float:
     >>> round(bk.prior_conflict(bk.drug_testing(50, 100, "Beta(3.4, 23)")), 6)
     0.000111
     """
-    model = focused(model, on)
+    model = model_of_one_arm(model, on)
     require_proper_priors(model, "Prior-data conflict")
     experiment = (
         None if _counts_with_nuisance(model) else require_experiment(model, "A conflict check")
@@ -74,12 +74,15 @@ def prior_conflict(model: Model, on: str | None = None) -> float:
         return 1.0
     if experiment is None:
         return _largest_tail_probability(model, free)
-    prior, seen = model.priors["theta"], summed_up(model).statistic
+    prior, seen = model.priors["theta"], sufficient_likelihood(model).statistic
     estimate = float(np.median(experiment.outline(np.array([seen]))))
     if all(_is_flat_in_log(piece.prior, estimate) for piece in prior.pieces):
         return 1.0
     outcome = predictive(experiment, prior)
-    grid = around(experiment, corners(prior)), around(experiment, bulk(prior), np.zeros(1))
+    grid = (
+        outcomes_at_scores(experiment, prior_breakpoints(prior)),
+        outcomes_at_scores(experiment, resolving_grid(prior), np.zeros(1)),
+    )
     return _tail_probability(seen, outcome.logpdf, outcome.mass, np.append(*grid), experiment)
 
 
@@ -160,7 +163,11 @@ def _largest_tail_probability(model: Model, free: Sequence[str]) -> float:
     ]
     singles = (_experiment_at(model, each, 1) for each in extremes)
     chances = [np.median(single.sampling(theta).mean()) for single, theta in singles]
-    if min(chances) < summed_up(model).statistic / model.likelihood.sample_size < max(chances):
+    if (
+        min(chances)
+        < sufficient_likelihood(model).statistic / model.likelihood.sample_size
+        < max(chances)
+    ):
         return 1.0
     return max(_by_draws(model, each) for each in extremes)
 
@@ -191,7 +198,7 @@ def _by_draws(model: Model, draws: Mapping[str, Array]) -> float:
     mean, sd = sampling.mean(), sampling.std()
     grid = np.clip(np.round([mean[::8] + score * sd[::8] for score in (-3, 0, 3)]), 0, size)
     return _tail_probability(
-        round(summed_up(model).statistic * size / trials),
+        round(sufficient_likelihood(model).statistic * size / trials),
         lambda outcomes: np.log(sampling.pmf(outcomes[:, None]) @ weights),
         lambda low, high: float((sampling.cdf(high) - sampling.cdf(low)) @ weights),
         np.append(grid, [0, size]),

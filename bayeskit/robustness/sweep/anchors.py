@@ -13,7 +13,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayeskit import progress
-from bayeskit.claims.claims import reach
+from bayeskit.claims.claims import largest_deviation
 from bayeskit.claims.events import Event
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.fitting import Fit
@@ -76,7 +76,7 @@ class _Anchor:
             with suppress(InputError):  # under a null hypothesis it may be a known number
                 variable, index = locate(fit.model, quantity)
                 chains[quantity] = fit.quantities.chains(variable, index)
-                reaches[quantity] = reach(chains[quantity], fit, quantity)
+                reaches[quantity] = largest_deviation(chains[quantity], fit, quantity)
                 least, most = fit.model.moment_bounds(variable)
                 if least != most:  # the draws decide
                     moments[quantity] = fit.quantities.moments(variable)
