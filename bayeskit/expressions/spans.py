@@ -23,18 +23,18 @@ from bayeskit.priors.mixture import split
 class Tail(NamedTuple):
     """The upper end of a quantity's range, and how fast the probability thins out towards it.
 
-    ``order`` is as in `Prior.order`. Towards infinity, the mass beyond x is also at most about
-    exp(-(x / scale)**shape): a normal has shape 2, an exponential 1, and a power law 0.
+    ``tail_index`` is as in `Prior.order`. Towards infinity, the mass beyond x is also at most
+    about exp(-(x / scale)**shape): a normal has shape 2, an exponential 1, and a power law 0.
     """
 
     end: float
-    order: float = 0.0
+    tail_index: float = 0.0
     shape: float = 0.0
     scale: float = 0.0
 
     @property
     def rate(self) -> float:
-        """The tail order of exp(X), where X has this tail."""
+        """The tail index of exp(X), where X has this tail."""
         if self.shape != 1:
             return inf if self.shape > 1 else 0.0
         return round(_inverse(self.scale), 3)  # so that rounding decides no borderline case
@@ -62,7 +62,7 @@ class Span(NamedTuple):
     @property
     def moments(self) -> float:
         """The quantity has the moments below this order."""
-        return min(tail.order if tail.end == inf else inf for tail in self)
+        return min(tail.tail_index if tail.end == inf else inf for tail in self)
 
     @property
     def signed(self) -> bool:
@@ -85,9 +85,9 @@ def of_slot(slot: Prior | float, limits: Interval) -> Span:
         return Span.between(slot, slot)
 
     def tail(sign: int, end: float) -> Tail:
-        order = slot.order(end)
-        if not isinf(end) or order < inf or slot.hyperpriors:
-            return Tail(sign * end, order)
+        tail_index = slot.order(end)
+        if not isinf(end) or tail_index < inf or slot.hyperpriors:
+            return Tail(sign * end, tail_index)
         smooth = split(slot).continuous or slot
         return far_tail(smooth.logpdf, sign * np.abs(smooth.quantile([0.01, 0.99])).max())
 
@@ -106,7 +106,7 @@ def _inverse(x: float) -> float:
 
 
 def _of_product(first: float, second: float) -> float:
-    """Return the order or the shape of a product's tail, by Hölder's inequality."""
+    """Return the index or the shape of a product's tail, by Hölder's inequality."""
     return _inverse(_inverse(first) + _inverse(second))
 
 
@@ -116,7 +116,7 @@ def _envelope(*tails: Tail) -> Tail:
     far = [tail for tail in tails if tail.end == end]
     shape = min(tail.shape for tail in far)
     scale = max(tail.scale for tail in far if tail.shape == shape)
-    return Tail(end, min(tail.order for tail in far), shape, scale)
+    return Tail(end, min(tail.tail_index for tail in far), shape, scale)
 
 
 def union(*spans: Span) -> Span:
@@ -128,7 +128,9 @@ def negative(x: Span) -> Span:
 
 
 def maximum(x: Span, y: Span) -> Span:
-    return Span(min(x.below, y.below, key=lambda t: (t.end, -t.order)), _envelope(x.above, y.above))
+    return Span(
+        min(x.below, y.below, key=lambda t: (t.end, -t.tail_index)), _envelope(x.above, y.above)
+    )
 
 
 def minimum(x: Span, y: Span) -> Span:
@@ -138,7 +140,7 @@ def minimum(x: Span, y: Span) -> Span:
 def add(x: Span, y: Span) -> Span:
     def tail(a: Tail, b: Tail) -> Tail:
         if inf not in (a.end, b.end):  # the sum nears its end only if both terms do
-            return Tail(a.end + b.end, max(a.order, b.order))
+            return Tail(a.end + b.end, max(a.tail_index, b.tail_index))
         both = a.end == b.end and a.shape == b.shape
         return _envelope(a, b)._replace(scale=a.scale + b.scale) if both else _envelope(a, b)
 
@@ -159,18 +161,20 @@ def multiply(x: Span, y: Span, independent: bool = False) -> Span:
             shape, scale = _of_product(a.shape, b.shape), a.scale * b.scale
             if independent and a.shape == b.shape > 0.5:  # both are seldom large at once
                 scale /= 2 ** (1 / shape)
-            return Tail(inf, joint(a.order, b.order), shape, scale)
+            return Tail(inf, joint(a.tail_index, b.tail_index), shape, scale)
         near, far = sorted([a, b])
         if far.end == inf:
             return far._replace(scale=far.scale * near.end)
-        return Tail(a.end * b.end, max(a.order, b.order))
+        return Tail(a.end * b.end, max(a.tail_index, b.tail_index))
 
     above = _envelope(tail(x.above, y.above), tail(x.below, y.below))
     if x.signed or y.signed:
         return Span(_envelope(tail(x.above, y.below), tail(x.below, y.above)), above)
     if least := x.below.end * y.below.end:
-        return Span(Tail(-least, max(x.below.order, y.below.order)), above)
-    return Span(Tail(0.0, joint(*(inf if z.below.end else z.below.order for z in (x, y)))), above)
+        return Span(Tail(-least, max(x.below.tail_index, y.below.tail_index)), above)
+    return Span(
+        Tail(0.0, joint(*(inf if z.below.end else z.below.tail_index for z in (x, y)))), above
+    )
 
 
 def absolute(x: Span) -> Span:
@@ -185,7 +189,7 @@ def reciprocal(x: Span) -> Span:
     if x.below.end > 0:
         return negative(reciprocal(negative(x)))
     least, most = _inverse(x.above.end), _inverse(-x.below.end)
-    return Span(Tail(-least, x.above.order), Tail(most, x.below.order))
+    return Span(Tail(-least, x.above.tail_index), Tail(most, x.below.tail_index))
 
 
 @quietly
@@ -195,9 +199,13 @@ def power(x: Span, exponent: float) -> Span:
 
     def tail(source: Tail) -> Tail:
         end = float(np.sign(source.end) * np.float64(abs(source.end)) ** exponent)
-        order = source.order / exponent if isinf(source.end) or not source.end else source.order
+        tail_index = (
+            source.tail_index / exponent
+            if isinf(source.end) or not source.end
+            else source.tail_index
+        )
         return Tail(
-            end, order, source.shape / exponent, float(np.float64(source.scale) ** exponent)
+            end, tail_index, source.shape / exponent, float(np.float64(source.scale) ** exponent)
         )
 
     return Span(*map(tail, x if exponent % 2 == 1 else absolute(x)))
@@ -209,7 +217,7 @@ def exp(x: Span) -> Span:
         end = sign * float(np.exp(np.clip(sign * source.end, -700, 700)))
         if source.end == inf:
             return Tail(inf if sign > 0 else 0.0, source.rate)
-        return Tail(end, source.order)
+        return Tail(end, source.tail_index)
 
     return Span(tail(x.below, -1), tail(x.above, 1))
 
@@ -221,9 +229,9 @@ def log(x: Span) -> Span:
 
     def tail(source: Tail, sign: int) -> Tail:
         end = sign * float(np.log(abs(source.end)))
-        if end == inf and source.order > 0:
-            return Tail(inf, inf, 1.0, _inverse(source.order))
-        return Tail(end, source.order)
+        if end == inf and source.tail_index > 0:
+            return Tail(inf, inf, 1.0, _inverse(source.tail_index))
+        return Tail(end, source.tail_index)
 
     below, above = absolute(x)
     return Span(tail(below, -1), tail(above, 1))
@@ -242,7 +250,7 @@ def _raised(x: Span, y: Span) -> Span:
 
 def _softplus(x: Span) -> Span:
     above = add(maximum(x, Span.between(0, 0)), Span.between(0, 1)).above
-    return Span(Tail(0.0, exp(x).below.order), above)
+    return Span(Tail(0.0, exp(x).below.tail_index), above)
 
 
 _RULES: Mapping[str, Callable[..., Span]] = {

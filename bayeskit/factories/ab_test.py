@@ -17,7 +17,7 @@ from bayeskit.factories.parts.tails import unidentified
 from bayeskit.factories.parts.visitors import Counts, counts_by_arm, in_natural_order
 from bayeskit.factories.proportion import Proportion
 from bayeskit.formatting import counted
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailOrder, Values
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailIndex, Values
 from bayeskit.model.model import Model
 from bayeskit.model.parts import SeparableArray
 from bayeskit.model.variable import RATE, Observed, Variable
@@ -140,7 +140,7 @@ class ABTest(SeparableArray):
         if isinstance(slots.get("theta"), float):
             raise InputError(f"theta={slots['theta']} leaves no arms to compare. Give it a prior.")
 
-    def decay(self, name: str, slots: Slots) -> Interval:
+    def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:
         return float(self.successes.min()), float((self.trials - self.successes).min())
 
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior:
@@ -162,15 +162,15 @@ class ABTest(SeparableArray):
         merit = -theta.x if self.best == "lowest" else theta.x
         return lift | {"loss": merit.max(-1, keepdims=True) - merit}
 
-    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
+    def moment_bounds(self, name: str, slots: Slots, tail_index: TailIndex) -> Interval:
         """Bound the moments of a lift by the control's tail at 0. A loss has every moment.
 
-        ``order`` describes the arm with the fewest successes, so it is adjusted to the control's
-        count.
+        ``tail_index`` describes the arm with the fewest successes, so it is adjusted to the
+        control's count.
         """
         if name == "loss":
             return np.inf, np.inf
-        return (order("theta", 0) - self.successes.min() + self.successes[0],) * 2
+        return (tail_index("theta", 0) - self.successes.min() + self.successes[0],) * 2
 
     def element_exactly(self, name: str, index: int, theta: Sequence[Prior]) -> Prior | None:
         if name != "lift":  # a loss has an atom at 0

@@ -12,7 +12,7 @@ import numpy as np
 from bayeskit import arguments
 from bayeskit.errors import InputError
 from bayeskit.factories.parts.normal import centre_text, sample_notes
-from bayeskit.factories.parts.tails import location_decay, scale_decay
+from bayeskit.factories.parts.tails import location_tail_index, scale_tail_index
 from bayeskit.formatting import counted
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, SamplerHints, Slots, Values
@@ -88,15 +88,15 @@ class CauchySample(Predicting):
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
         return CauchySample(values["theta"] + values["scale"] * rng.standard_cauchy(len(self.y)))
 
-    def decay(self, name: str, slots: Slots) -> Interval:
+    def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:
         n, theta = len(self.y), slots["theta"]
         if name == "theta":
-            return location_decay(n, slots["scale"], noise_tail=1)
+            return location_tail_index(n, slots["scale"], noise_tail=1)
         # As the scale nears 0, an observation equal to theta gives 1 / scale, and any other scale.
         lower, upper = support_of(theta)
         values, counts = self._ties
         tied = counts[(lower <= values) & (values <= upper)].max(initial=0)
-        return n - 2.0 * tied + (tied > 0 and isinstance(theta, Prior)), scale_decay(n, theta)
+        return n - 2.0 * tied + (tied > 0 and isinstance(theta, Prior)), scale_tail_index(n, theta)
 
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior:
         return Flat() if name == "theta" else Power(-1)

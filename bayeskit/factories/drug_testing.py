@@ -150,7 +150,7 @@ class DrugTest(Binomial):
                     "no better than chance. Was an error rate given in place of an accuracy?"
                 )
 
-    def decay(self, name: str, slots: Slots) -> Interval:
+    def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:
         if name != "theta":
             counts = self.validation.get(name, Proportion(0.0, 0.0))
             return counts.successes, counts.failures

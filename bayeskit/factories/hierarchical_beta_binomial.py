@@ -146,7 +146,7 @@ class BetaHierarchy(RateHierarchy):
         shapes = _shapes({name: Point.at(values[name]) for name in self.parameters})
         return self.with_rates(rng, rng.beta(*shapes, len(self.trials)))
 
-    def decay(self, name: str, slots: Slots) -> Interval:
+    def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:
         if name == "mean":
             return float((self.successes > 0).sum()), float((self.failures > 0).sum())
         return self.mixed, 0.0

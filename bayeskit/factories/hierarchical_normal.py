@@ -19,7 +19,7 @@ from bayeskit.factories.parts.pooling import (
     centre_statistics,
     spread_hints,
 )
-from bayeskit.factories.parts.tails import location_decay, scale_decay
+from bayeskit.factories.parts.tails import location_tail_index, scale_tail_index
 from bayeskit.formatting import counted
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import (
@@ -28,7 +28,7 @@ from bayeskit.model.likelihood import (
     Rng,
     SamplerHints,
     Slots,
-    TailOrder,
+    TailIndex,
     Values,
 )
 from bayeskit.model.model import Model
@@ -152,18 +152,20 @@ class NormalHierarchy(Hierarchy):
     def derive(self, rng: Rng, at: Points) -> dict[str, Array]:
         return {"theta_new": np.asarray(rng.normal(at["mu"].x, at["tau"].x))}
 
-    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
+    def moment_bounds(self, name: str, slots: Slots, tail_index: TailIndex) -> Interval:
         if name == "theta":  # a group's normal likelihood gives it every moment
             return np.inf, np.inf
-        return (min(order("mu", -np.inf), order("mu", np.inf), order("tau", np.inf)),) * 2
+        return (
+            min(tail_index("mu", -np.inf), tail_index("mu", np.inf), tail_index("tau", np.inf)),
+        ) * 2
 
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
         return replace(self, y=rng.normal(values["mu"], np.hypot(values["tau"], self.se)))
 
-    def decay(self, name: str, slots: Slots) -> Interval:
+    def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:
         if name == "mu":
-            return location_decay(len(self.y), slots["tau"])
-        return 0.0, scale_decay(len(self.y), slots["mu"])
+            return location_tail_index(len(self.y), slots["tau"])
+        return 0.0, scale_tail_index(len(self.y), slots["mu"])
 
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior | None:
         return Flat() if name == "mu" else Jeffreys.of(self.se) if self.se.size else None

@@ -19,7 +19,7 @@ from bayeskit.factories.parts.normal import (
     normal_update,
     sample_notes,
 )
-from bayeskit.factories.parts.tails import location_decay, scale_decay
+from bayeskit.factories.parts.tails import location_tail_index, scale_tail_index
 from bayeskit.formatting import counted
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, SamplerHints, Slots, Values
@@ -195,15 +195,15 @@ class NormalSample(Sufficient):
         if self.squares is None and isinstance(slots["sigma"], Prior):
             raise InputError("With sigma unknown, give the sample's sd= as well as mean= and n=.")
 
-    def decay(self, name: str, slots: Slots) -> Interval:
+    def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:
         theta = slots["theta"]
         if name == "theta":
-            return location_decay(self.n, slots["sigma"])
+            return location_tail_index(self.n, slots["sigma"])
         lower, upper = support_of(theta)
         # If all observations are equal and theta can equal them, the likelihood diverges at 0.
         pull = max(self.n - isinstance(theta, Prior), 0)
         free = self.squares or (self.n and not lower <= self.mean <= upper)
-        return np.inf if free else -pull, scale_decay(self.n, theta)
+        return np.inf if free else -pull, scale_tail_index(self.n, theta)
 
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior:
         return Flat() if name == "theta" else Power(-1)

@@ -113,7 +113,7 @@ class Events(Arm):
     def with_size(self, size: float) -> Events:
         return Events(0.0, size)
 
-    def decay(self, name: str, slots: Slots) -> Interval:
+    def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:
         return self.events, np.inf if self.exposure else 0.0
 
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior:

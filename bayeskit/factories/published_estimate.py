@@ -19,7 +19,7 @@ from bayeskit.factories.parts.normal import (
 )
 from bayeskit.factories.parts.two_arms import Arm
 from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailOrder, Values
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailIndex, Values
 from bayeskit.model.model import Model
 from bayeskit.model.variable import RATIO, Observed, Variable
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Interval, significant
@@ -118,7 +118,7 @@ class NormalEstimate(Arm):
     def with_size(self, size: float) -> NormalEstimate:
         return replace(self, se=self.se * (self.sample_size / size) ** 0.5, n=size)
 
-    def decay(self, name: str, slots: Slots) -> Interval:
+    def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:
         return np.inf, np.inf
 
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior:
@@ -161,7 +161,7 @@ class LogRatio(NormalEstimate):
     def derive(self, rng: Rng, at: Points) -> dict[str, Array]:
         return {"ratio": EXP.forward(at["theta"].x)}
 
-    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
+    def moment_bounds(self, name: str, slots: Slots, tail_index: TailIndex) -> Interval:
         return np.inf, np.inf
 
     def derived_exactly(self, posteriors: Slots) -> dict[str, Prior]:

@@ -175,7 +175,7 @@ class TTest(Tractable):
             return TTest(fresh, None, paired=False)
         return replace(self, x=fresh[: len(self.x)], y=fresh[len(self.x) :])
 
-    def decay(self, name: str, slots: Slots) -> Interval:
+    def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:
         return np.inf, np.inf if name == "effect_size" else self.summary.degrees + 1
 
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior:

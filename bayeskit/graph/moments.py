@@ -61,16 +61,16 @@ def bounds(
     slots: Slots,
     limits: Mapping[str, Interval],
     name: str,
-    decay: Callable[[str, float], float],
+    from_data: Callable[[str, float], float],
 ) -> Interval:
     """Return lower and upper bounds on the tail index of a quantity's posterior.
 
-    Moments below the tail index exist. ``decay(parameter, end)`` is what the data add to the tail
-    index of a prior. The bounds differ where the data may thin a tail by an amount that the graph
-    does not show.
+    Moments below the tail index exist. ``from_data(parameter, end)`` is what the data add to the
+    tail index of a prior. The bounds differ where the data may thin a tail by an amount that the
+    graph does not show.
     """
 
-    def order(
+    def tail_index(
         leaf: Callable[[str], Span], independent: bool = False, assume_light_tails: bool = False
     ) -> float:
         propagation = _Propagation(snapshot, slots, leaf, independent, assume_light_tails)
@@ -87,8 +87,8 @@ def bounds(
             return prior(parameter)
         tails = []
         for sign, tail in zip((-1, 1), prior(parameter), strict=True):
-            added = decay(parameter, sign * tail.end)
-            thinned = tail._replace(order=max(tail.order + added, 0))
+            added = from_data(parameter, sign * tail.end)
+            thinned = tail._replace(tail_index=max(tail.tail_index + added, 0))
             tails.append(tail.light() if assume_light_tails and added == inf else thinned)
         return Span(*tails)
 
@@ -96,13 +96,13 @@ def bounds(
         return prior(parameter).light()
 
     # A bounded likelihood keeps every moment of the prior. Probing is slow, so it comes last.
-    if (least := order(prior, independent=True)) > 2:
+    if (least := tail_index(prior, independent=True)) > 2:
         return least, least
-    if order(lightest) > least:
-        least = max(least, order(partial(posterior, assume_light_tails=False)))
-    if (most := max(least, order(prior, assume_light_tails=True))) <= 2:
+    if tail_index(lightest) > least:
+        least = max(least, tail_index(partial(posterior, assume_light_tails=False)))
+    if (most := max(least, tail_index(prior, assume_light_tails=True))) <= 2:
         most = max(
-            most, order(partial(posterior, assume_light_tails=True), assume_light_tails=True)
+            most, tail_index(partial(posterior, assume_light_tails=True), assume_light_tails=True)
         )
     return least, most
 

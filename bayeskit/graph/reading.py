@@ -89,8 +89,8 @@ class Reading:
             )
         return found
 
-    def decay(self, name: str, slots: Slots) -> Interval:
-        return tails.decay(self.probe, self.limits, slots, name)
+    def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:
+        return tails.cautious_tail_indices(self.probe, self.limits, slots, name)
 
     def moment_bounds(self, name: str, slots: Slots) -> Interval:
         tail_index = partial(tails.likelihood_tail_index, self.probe, self.limits, slots)

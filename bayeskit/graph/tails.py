@@ -108,7 +108,7 @@ class Probe:
             np.isfinite(self._log_densities({}, self._columns(name), np.array(beyond))).all()
         )
 
-    def decay(self, known: Mapping[str, float], name: str, end: float, most: int) -> float:
+    def power_towards(self, known: Mapping[str, float], name: str, end: float, most: int) -> float:
         """Return the power with which the density falls towards an end, other unknowns fixed.
 
         For an array, it is the least over up to ``most`` of its elements, each moved alone.
@@ -157,8 +157,10 @@ class Probe:
         return np.reshape([len(row) < 2 or row[-1] < row[-2] - 0.5 for row in finite], (-1, 2))
 
 
-def decay(probe: Probe, limits: Mapping[str, Interval], slots: Slots, name: str) -> Interval:
-    """Return `Likelihood.decay`, or a cautious 0 at an end where the prior is light enough."""
+def cautious_tail_indices(
+    probe: Probe, limits: Mapping[str, Interval], slots: Slots, name: str
+) -> Interval:
+    """Return `likelihood_tail_index` at both ends, or 0 where the prior is light enough."""
     prior = slots[name]
     assert isinstance(prior, Prior)
 
@@ -234,4 +236,4 @@ def likelihood_tail_index(
     if end not in limits[name]:
         return 0.0
     most = _PROBED if priors[name].proper else _PROBED_IF_IMPROPER
-    return _capped(probe, limits, priors, name, end, probe.decay(known, name, end, most))
+    return _capped(probe, limits, priors, name, end, probe.power_towards(known, name, end, most))

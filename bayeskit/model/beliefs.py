@@ -166,7 +166,7 @@ def _product(factors: Sequence[Factor], known: Mapping[str, float], x: Array) ->
     return sum((factor.along(known, x) for factor in factors), np.zeros(np.shape(x)))
 
 
-def _added_order(log_factor: LogFactor, end: float) -> float:
+def _added_tail_index(log_factor: LogFactor, end: float) -> float:
     """Return what beliefs add to a `Prior.order` at 0, at 1 or at an infinity."""
     if np.isinf(end):
         return round(tail_power(log_factor, 0.0, np.sign(end), (100, 101)), 3)
@@ -193,8 +193,8 @@ def tilted(
     if support[0] >= support[1]:
         return distribution, -np.inf
     log_factor = partial(_product, factors, known)
-    order = partial(_order, distribution, log_factor, support)
-    if min(map(order, support)) <= 0:
+    tail_index = partial(_tail_index, distribution, log_factor, support)
+    if min(map(tail_index, support)) <= 0:
         return None, np.inf
     near = np.concatenate(
         [density.landmarks for density in (distribution, *(f.prior for f in factors))]
@@ -202,7 +202,7 @@ def tilted(
     kernel = partial(_kernel, distribution, log_factor, support)
     # A density that is itself an integral turns to rounding noise near a bound.
     precision = COARSE if isinstance(distribution, CostlyQuantiles) else FULL
-    result = Tabulated(kernel, support, inside(near, support), order, precision)
+    result = Tabulated(kernel, support, inside(near, support), tail_index, precision)
     try:
         return result, result.panels.log_total
     except InferenceError:
@@ -228,11 +228,11 @@ def _kernel(distribution: Prior, factor: LogFactor, support: Interval, at: Point
     return distribution.log_density(at) + factor(inside(at.x, support))
 
 
-def _order(distribution: Prior, factor: LogFactor, support: Interval, end: float) -> float:
+def _tail_index(distribution: Prior, factor: LogFactor, support: Interval, end: float) -> float:
     if not support[0] <= end <= support[1]:
         return np.inf
     is_probed = end in support and end in (0, 1, np.inf, -np.inf)
-    return distribution.order(end) + (_added_order(factor, end) if is_probed else 0)
+    return distribution.order(end) + (_added_tail_index(factor, end) if is_probed else 0)
 
 
 class Folded(NamedTuple):

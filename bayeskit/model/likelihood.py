@@ -27,7 +27,7 @@ type Slots = Mapping[str, Prior | float]  # each parameter's prior, or its known
 type Points = Mapping[str, Point]  # an array's elements are flattened along the last axis
 type Values = Mapping[str, Floats]
 type Rng = np.random.Generator
-type TailOrder = Callable[[str, float], float]  # of a parameter's posterior, at one end
+type TailIndex = Callable[[str, float], float]  # of a parameter's posterior, at one end
 
 
 @dataclass(frozen=True)
@@ -167,15 +167,15 @@ class Likelihood(ABC):
         """The model's other variables that a fit reports."""
         return self.reading.derived
 
-    def decay(self, name: str, slots: Slots) -> Interval:
+    def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:
         """Return what the data add to `Prior.order` at each end of a parameter's range.
 
         The other unknowns are integrated out. This decides whether the posterior is proper,
         and which moments it has.
         """
-        return self.reading.decay(name, slots)
+        return self.reading.likelihood_tail_index(name, slots)
 
-    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
+    def moment_bounds(self, name: str, slots: Slots, tail_index: TailIndex) -> Interval:
         """Return bounds on the order below which a derived quantity's moments are finite.
 
         Where the bounds differ, the tails of the draws decide.

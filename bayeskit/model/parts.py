@@ -16,7 +16,7 @@ import numpy as np
 from bayeskit.description import Structure
 from bayeskit.expressions.spans import Span
 from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailOrder, Values
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailIndex, Values
 from bayeskit.model.population import Population
 from bayeskit.numerics import Array, Floats, Indices, Interval
 from bayeskit.priors import Point, Prior
@@ -41,13 +41,13 @@ class Tractable(Likelihood):
         """Return the likelihood of new data, simulated with the same design at these values."""
 
     @abstractmethod
-    def decay(self, name: str, slots: Slots) -> Interval: ...
+    def likelihood_tail_index(self, name: str, slots: Slots) -> Interval: ...
 
     @property
     def derived(self) -> Mapping[str, Variable]:
         return {}
 
-    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
+    def moment_bounds(self, name: str, slots: Slots, tail_index: TailIndex) -> Interval:
         return np.inf if np.isfinite(self.derived[name].range).all() else 0.0, np.inf
 
     def span(self, name: str, slots: Slots) -> Span:

@@ -9,7 +9,7 @@ from typing import NoReturn
 from bayeskit.description import Structure, Written
 from bayeskit.errors import NotApplicableError
 from bayeskit.expressions.spans import Span
-from bayeskit.model.likelihood import Likelihood, Slots, TailOrder
+from bayeskit.model.likelihood import Likelihood, Slots, TailIndex
 from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import REAL, Interval
 from bayeskit.priors import Prior
@@ -23,7 +23,7 @@ class SavedModel(Likelihood):
     sample_size: float = 0
     description: str
     structure: Structure = None  # type: ignore[assignment]
-    decays: Mapping[str, Interval]
+    tail_indices: Mapping[str, Interval]
     moments: Mapping[str, Interval]
     spans: Mapping[str, Span]
     joint_priors: Mapping[str, Prior] = None  # type: ignore[assignment]
@@ -34,10 +34,10 @@ class SavedModel(Likelihood):
     def describe(self) -> str:
         return self.description
 
-    def decay(self, name: str, slots: Slots) -> Interval:
-        return self.decays[name]
+    def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:
+        return self.tail_indices[name]
 
-    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
+    def moment_bounds(self, name: str, slots: Slots, tail_index: TailIndex) -> Interval:
         return self.moments[name]
 
     def span(self, name: str, slots: Slots) -> Span:

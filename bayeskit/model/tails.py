@@ -32,9 +32,13 @@ def tail_index(model: Specification, name: str, end: float) -> float:
 def likelihood_tail_index(model: Specification, name: str) -> Interval:
     """Return what the data add to the tail index of an unknown's prior, at each end."""
     if name in model.slots:
-        return model.likelihood.decay(parameter_of(model, name), model.slots_by_array)
+        return model.likelihood.likelihood_tail_index(
+            parameter_of(model, name), model.slots_by_array
+        )
     parent, parameter = model.nested[name]
-    added = model.unknowns[parent].hyper_decay(parameter, likelihood_tail_index(model, parent))
+    added = model.unknowns[parent].hyperparameter_tail_index(
+        parameter, likelihood_tail_index(model, parent)
+    )
     return added, added
 
 
@@ -114,7 +118,7 @@ def _posterior_span(model: Specification, assume_light_tails: bool, name: str) -
             return Tail(inf, index)
         if assume_light_tails:
             return prior.light()
-        return prior._replace(order=inf) if prior.end == inf else prior
+        return prior._replace(tail_index=inf) if prior.end == inf else prior
 
     return Span(*map(tail, span_before_data(model, name)))
 
@@ -133,6 +137,6 @@ def _posterior_tail(model: Specification, assume_light_tails: bool, name: str, s
 
         marks = [*model.hints(name), *(prior.quantile([0.01, 0.99]) if prior.proper else [1])]
         return spans.far_tail(log_density, sign * max(1, *map(abs, marks)))
-    tail = spans.of_slot(prior, limits)[side]._replace(order=inf)
+    tail = spans.of_slot(prior, limits)[side]._replace(tail_index=inf)
     unmeasured = prior.hyperpriors or likelihood_tail_index(model, name)[side] == inf
     return tail.light() if assume_light_tails and unmeasured else tail

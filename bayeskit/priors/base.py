@@ -218,8 +218,8 @@ class Prior(ABC):
         """Say what this prior on ``name`` means, if its text does not show that."""
         return ""
 
-    def hyper_decay(self, name: str, decay: Interval) -> float:
-        """Return the tail order that data add to a hyperparameter, given what they add here.
+    def hyperparameter_tail_index(self, name: str, from_data: Interval) -> float:
+        """Return the tail index that data add to a hyperparameter, given what they add here.
 
         Zero is the cautious answer: it promises no moments that the hyperprior lacks.
         """

@@ -113,10 +113,10 @@ class LocationScale(Family):
         mu = mu.widen(factor) if isinstance(mu, Prior) else mu
         return type(self)(*[*shape, mu, times(sigma, factor)])
 
-    def hyper_decay(self, name: str, decay: Interval) -> float:
+    def hyperparameter_tail_index(self, name: str, from_data: Interval) -> float:
         if self.role(name) == LOCATION:
-            return min(self.with_parameter(name, 0.0).moments + 1, *decay)
-        return min(1.0, *decay) if self.role(name) == SCALE else 0.0
+            return min(self.with_parameter(name, 0.0).moments + 1, *from_data)
+        return min(1.0, *from_data) if self.role(name) == SCALE else 0.0
 
 
 class _Symmetric(LocationScale):
@@ -258,8 +258,8 @@ class _Folded(Family):
     def orders_of(cls, *values: float) -> Interval:
         return 1.0, cls.standard.tail_order(*values[:-1])
 
-    def hyper_decay(self, name: str, decay: Interval) -> float:
-        return min(1.0, decay[1]) if self.role(name) == SCALE else 0.0
+    def hyperparameter_tail_index(self, name: str, from_data: Interval) -> float:
+        return min(1.0, from_data[1]) if self.role(name) == SCALE else 0.0
 
 
 @named
@@ -338,8 +338,10 @@ class _TransformedNormal(LocationScale):
                 return NO_MOMENTS
         return super().order(end)
 
-    def hyper_decay(self, name: str, decay: Interval) -> float:
-        return super().hyper_decay(name, (np.inf, np.inf)) if min(decay) > 0 else 0.0
+    def hyperparameter_tail_index(self, name: str, from_data: Interval) -> float:
+        return (
+            super().hyperparameter_tail_index(name, (np.inf, np.inf)) if min(from_data) > 0 else 0.0
+        )
 
 
 @named

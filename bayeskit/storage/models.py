@@ -157,7 +157,7 @@ def model_of(facts: Mapping[str, Any], priors: Slots) -> Model:
         factory=facts.get("factory", "from_pymc"),
         computed={name: Variable(*fields) for name, fields in facts.get("computed", {}).items()},
         written=Written(*facts.get("written", ({}, ""))),
-        decays=facts["decay"],
+        tail_indices=facts["decay"],
         spans={
             n: Span(Tail(*low), Tail(*high)) for n, (low, high) in facts.get("spans", {}).items()
         },

@@ -16,9 +16,9 @@ from bayeskit.factories.meta_analysis import tables
 from bayeskit.factories.meta_analysis.measures import MEASURES, Studies
 from bayeskit.factories.meta_analysis.repeats import counted_once
 from bayeskit.factories.parts.integrated import IntegratedGroups
-from bayeskit.factories.parts.tails import normal_tail_scale, order_of
+from bayeskit.factories.parts.tails import normal_tail_scale, tail_index_of
 from bayeskit.formatting import counted, few
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailOrder, Values
+from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailIndex, Values
 from bayeskit.model.model import Model
 from bayeskit.model.parts import PoolingStudies
 from bayeskit.model.variable import RATIO, Observed, Variable
@@ -149,9 +149,9 @@ class MetaAnalysis(NormalHierarchy, PoolingStudies):
             for name, (source, transform) in self.transforms.items()
         }
 
-    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
+    def moment_bounds(self, name: str, slots: Slots, tail_index: TailIndex) -> Interval:
         if name not in self.transforms:
-            return super().moment_bounds(name, slots, order)
+            return super().moment_bounds(name, slots, tail_index)
         # Given tau, a log ratio is normal with variance share * tau². So the ratio's moment of
         # order p is the mean of exp(p² * share * tau² / 2), which tau's own tail has to outweigh.
         share = np.isinf(normal_tail_scale(slots["mu"])) / max(self._studies_bounding_above, 1)
@@ -165,7 +165,9 @@ class MetaAnalysis(NormalHierarchy, PoolingStudies):
         least = (
             min(most, self._studies_bounding_above * rates[rates > 0].min()) if rates.any() else 0.0
         )
-        return least, min(most, rates.sum()) if order_of(slots["mu"], np.inf) < np.inf else most
+        return least, min(most, rates.sum()) if tail_index_of(
+            slots["mu"], np.inf
+        ) < np.inf else most
 
     @property
     def _upper_rates(self) -> Array:
@@ -263,10 +265,10 @@ class ConditionalMetaAnalysis(IntegratedGroups, RatioMetaAnalysis):
     def only(self, groups: Indices) -> MetaAnalysis:
         return self.of_studies(self.studies.only(np.ravel(groups)))
 
-    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
+    def moment_bounds(self, name: str, slots: Slots, tail_index: TailIndex) -> Interval:
         if name == "theta" and not np.all(self.slopes):  # an empty cell leaves one side open
-            return super().moment_bounds("theta_new", slots, order)[0], np.inf
-        return super().moment_bounds(name, slots, order)
+            return super().moment_bounds("theta_new", slots, tail_index)[0], np.inf
+        return super().moment_bounds(name, slots, tail_index)
 
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
         effects = rng.normal(values["mu"], values["tau"], len(self.y))

@@ -138,7 +138,7 @@ class Binomial(Arm):
     def with_size(self, size: float) -> Binomial:
         return replace(self, successes=0.0, failures=size)
 
-    def decay(self, name: str, slots: Slots) -> Interval:
+    def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:
         return self.successes, self.failures
 
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeskit.factories.parts.patch import NO_PATCH, patch
 from bayeskit.factories.parts.pooling import centre_approximation, centre_statistics
-from bayeskit.factories.parts.tails import order_of
+from bayeskit.factories.parts.tails import tail_index_of
 from bayeskit.model.likelihood import Points, Rng, SamplerHints, Slots
 from bayeskit.model.parts import Grouped
 from bayeskit.numerics import Array, Floats, Interval
@@ -101,11 +101,11 @@ class IntegratedGroups(Grouped):
 
         return draw_log_odds(rng, np.array(at["mu"].x), np.array(at["tau"].x), self.rows[groups])
 
-    def decay(self, name: str, slots: Slots) -> Interval:
+    def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:
         below, above = self.slopes
         two_sided = float(np.sum((below > 0) & (above > 0)))
         if name == "tau":
-            return 0.0, two_sided + min(order_of(slots["mu"], -np.inf, np.inf), 0)
+            return 0.0, two_sided + min(tail_index_of(slots["mu"], -np.inf, np.inf), 0)
         # Unless some group's likelihood falls on a side, nothing stops mu from going there.
-        added_order = two_sided + order_of(slots["tau"], np.inf)
-        return added_order if below.any() else 0.0, added_order if above.any() else 0.0
+        added = two_sided + tail_index_of(slots["tau"], np.inf)
+        return added if below.any() else 0.0, added if above.any() else 0.0

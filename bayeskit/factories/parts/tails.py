@@ -1,6 +1,6 @@
 """Tail rules for location and scale models, and the note on an unidentified parameter.
 
-A "decay" is what the likelihood adds to a prior's tail order: see `Likelihood.decay`.
+Each rule gives what the data add to a prior's tail index: see `Likelihood.likelihood_tail_index`.
 """
 
 import numpy as np
@@ -10,27 +10,27 @@ from bayeskit.numerics.tails import tail_shape
 from bayeskit.priors import Prior
 
 
-def order_of(slot: Prior | float, *ends: float) -> float:
+def tail_index_of(slot: Prior | float, *ends: float) -> float:
     """Return the least `Prior.order` at these ends, or infinity for a known value."""
     return min(map(slot.order, ends)) if isinstance(slot, Prior) else np.inf
 
 
-def location_decay(count: float, scale: Prior | float, noise_tail: float = np.inf) -> Interval:
-    """Return the decay of a location's likelihood from ``count`` observations.
+def location_tail_index(count: float, scale: Prior | float, noise_tail: float = np.inf) -> Interval:
+    """Return the tail index of a location's likelihood from ``count`` observations.
 
     A location far from the data is explained either by a large scale or by outliers in the noise,
-    whose tail order is ``noise_tail``. The likelier of the two sets the decay.
+    whose tail index is ``noise_tail``. The likelier of the two sets the result.
     """
-    return (count + min(order_of(scale, np.inf), count * noise_tail) if count else 0.0,) * 2
+    return (count + min(tail_index_of(scale, np.inf), count * noise_tail) if count else 0.0,) * 2
 
 
-def scale_decay(count: float, location: Prior | float) -> float:
-    """Return the decay of a scale's likelihood towards infinity.
+def scale_tail_index(count: float, location: Prior | float) -> float:
+    """Return the tail index of a scale's likelihood towards infinity.
 
     Each observation's density falls as 1 / scale. Integrating over an improper prior on the
     location cancels some of that.
     """
-    return count + min(order_of(location, -np.inf, np.inf), 0) if count else 0.0
+    return count + min(tail_index_of(location, -np.inf, np.inf), 0) if count else 0.0
 
 
 def normal_tail_scale(slot: Prior | float) -> float:

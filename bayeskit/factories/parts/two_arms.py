@@ -11,14 +11,14 @@ import numpy as np
 from bayeskit.errors import InputError
 from bayeskit.factories.parts.contrasts import CONTRASTS, Contrasted
 from bayeskit.factories.parts.normal import Estimate, near_estimates
-from bayeskit.factories.parts.tails import order_of, unidentified
+from bayeskit.factories.parts.tails import tail_index_of, unidentified
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import (
     Points,
     Rng,
     SamplerHints,
     Slots,
-    TailOrder,
+    TailIndex,
     Values,
 )
 from bayeskit.model.parts import Predicting, Separable, Sufficient, Tractable
@@ -102,8 +102,8 @@ class TwoArms(LabelledArms, Separable, Predicting):
     def log_likelihood(self, at: Points) -> Floats:
         return sum(self.alone(name).log_likelihood({"theta": at[name]}) for name in ARMS)
 
-    def decay(self, name: str, slots: Slots) -> Interval:
-        return self.alone(name).decay("theta", {"theta": slots[name]})
+    def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:
+        return self.alone(name).likelihood_tail_index("theta", {"theta": slots[name]})
 
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior | None:
         return self.alone(name).jeffreys("theta", {})
@@ -127,21 +127,21 @@ class TwoArms(LabelledArms, Separable, Predicting):
         control, treatment = (at[name] for name in ARMS)
         return {name: CONTRASTS[name].between(control, treatment) for name in self.derived}
 
-    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
-        return (contrast_moments(name, order),) * 2
+    def moment_bounds(self, name: str, slots: Slots, tail_index: TailIndex) -> Interval:
+        return (contrast_moments(name, tail_index),) * 2
 
     def derived_exactly(self, posteriors: Slots) -> dict[str, Prior]:
         control, treatment = (posteriors[name] for name in ARMS)
         if not (isinstance(control, Prior) and isinstance(treatment, Prior)):
             return {}
 
-        def order(arm: str, end: float) -> float:
-            return order_of(posteriors[arm], end)
+        def tail_index(arm: str, end: float) -> float:
+            return tail_index_of(posteriors[arm], end)
 
         arms = self.parameters["control"].range
         return {
             name: Contrasted(
-                name, control, treatment, arms, variable.range, contrast_moments(name, order)
+                name, control, treatment, arms, variable.range, contrast_moments(name, tail_index)
             )
             for name, variable in self.derived.items()
             if name in CONTRASTS
@@ -151,8 +151,10 @@ class TwoArms(LabelledArms, Separable, Predicting):
         return self.alone("treatment").experiment(values, size)
 
 
-def contrast_moments(contrast: str, order: TailOrder) -> float:
-    """Return the order below which a contrast's moments are finite, from the arms' tail orders."""
+def contrast_moments(contrast: str, tail_index: TailIndex) -> float:
+    """Return the order below which a contrast's moments are finite, from the arms' tails."""
     if contrast == "difference":
-        return min(order(arm, end) for arm in ARMS for end in (-np.inf, np.inf))
-    return min(order("control", 0), order("treatment", np.inf if contrast == "ratio" else 1))
+        return min(tail_index(arm, end) for arm in ARMS for end in (-np.inf, np.inf))
+    return min(
+        tail_index("control", 0), tail_index("treatment", np.inf if contrast == "ratio" else 1)
+    )

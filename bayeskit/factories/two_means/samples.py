@@ -11,7 +11,7 @@ import numpy as np
 
 from bayeskit.factories.normal_normal import NormalSample
 from bayeskit.factories.parts.normal import centre_text, log_scatter, mean_experiment
-from bayeskit.factories.parts.tails import location_decay, scale_decay, unidentified
+from bayeskit.factories.parts.tails import location_tail_index, scale_tail_index, unidentified
 from bayeskit.factories.parts.two_arms import ARMS, LabelledArms, contrast_moments
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import (
@@ -20,7 +20,7 @@ from bayeskit.model.likelihood import (
     Rng,
     SamplerHints,
     Slots,
-    TailOrder,
+    TailIndex,
     Values,
 )
 from bayeskit.model.parts import Predicting
@@ -132,18 +132,20 @@ class TwoSamples(LabelledArms):
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior | None:
         return Flat() if name in ARMS else Power(-1) if self.arms_with(name) else None
 
-    def decay(self, name: str, slots: Slots) -> Interval:
+    def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:
         """Return the likelihood's tail indices in one parameter, for normal noise."""
         if name not in ARMS:
             each = [
-                self.sample(arm).decay("sigma", {"theta": slots[arm]})
+                self.sample(arm).likelihood_tail_index("sigma", {"theta": slots[arm]})
                 for arm in self.arms_with(name)
             ]
             return sum(low for low, _ in each), sum(high for _, high in each)
         scale = self.scales[name]
         others = (arm for arm in self.arms_with(scale) if arm != name)
-        count = self.sample(name).n + sum(scale_decay(self.sample(a).n, slots[a]) for a in others)
-        return location_decay(count, slots[scale])
+        count = self.sample(name).n + sum(
+            scale_tail_index(self.sample(a).n, slots[a]) for a in others
+        )
+        return location_tail_index(count, slots[scale])
 
     def notes(self, slots: Slots) -> list[str]:
         unknown = (name for name in self.parameters if isinstance(slots[name], Prior))
@@ -159,12 +161,12 @@ class TwoSamples(LabelledArms):
         scale = np.hypot(*(at[name].x for name in self.scales.values())) / 2**0.5
         return {"difference": difference, "effect_size": difference / scale}
 
-    def moment_bounds(self, name: str, slots: Slots, order: TailOrder) -> Interval:
+    def moment_bounds(self, name: str, slots: Slots, tail_index: TailIndex) -> Interval:
         """Bound a contrast's moments. A heavy-tailed scale cancels in the effect size."""
-        difference = contrast_moments("difference", order)
+        difference = contrast_moments("difference", tail_index)
         if name == "difference":
             return difference, difference
-        most = max(order(scale, 0) for scale in self.scales.values())
+        most = max(tail_index(scale, 0) for scale in self.scales.values())
         return min(difference, most), most
 
 

@@ -73,10 +73,10 @@ class StudentSamples(TwoSamples):
         )
         return replace(self, samples=tuple(map(NormalSample.of_values, fresh)))
 
-    def decay(self, name: str, slots: Slots) -> Interval:
+    def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:
         if name == "nu":
             return 0.0, 0.0
-        low, high = super().decay(name, slots)
+        low, high = super().likelihood_tail_index(name, slots)
         nu = support_of(slots["nu"])[0]
         if name in ARMS:  # the noise's own tails reach a far centre too
             return (min(high, self.sample(name).n * (nu + 1)),) * 2
