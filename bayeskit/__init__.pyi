@@ -30,10 +30,10 @@ from .factories import (
 )
 from .factories.from_pymc import from_pymc
 from .factories.regression import regression
+from .factories.regression.at import at
 from .fitting import Fit, fit
 from .fitting.from_trace import from_trace
 from .model import Model
-from .model.at import at
 from .planning.chances import chance_of_claim, operating_characteristics
 from .planning.error_rates import Design, design
 from .planning.historical import historical_prior

@@ -16,11 +16,11 @@ from bayeskit.decisions.outcomes import (
     sampling_at,
 )
 from bayeskit.errors import InputError, unknown_name
+from bayeskit.factories.regression.at import HasPredictors
 from bayeskit.fitting import Fit
 from bayeskit.fitting.result import require_fit
 from bayeskit.formatting import SUMMARY_COLUMNS, SUMMARY_HEADINGS, Displayed, Table, rounded
 from bayeskit.model import Model
-from bayeskit.model.at import HasPredictors
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Values
 from bayeskit.model.lookup import element_names, locate

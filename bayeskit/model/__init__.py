@@ -8,7 +8,7 @@ Each module uses only those listed before it.
 - The priors. `beliefs` are densities on quantities, which multiply the prior. `to_blueprint` takes
   a model apart for PyMC. `specification` holds the likelihood with its priors and variables.
 - Questions about a specification. `lookup` finds a quantity by name, `scales` its unbounded scale
-  and null value, and `draws` evaluates the model at draws; `at` is a regression's mean response.
+  and null value, and `draws` evaluates the model at draws.
   `requirements` refuses what an analysis cannot take, and `tails` says whether the posterior is
   proper and which moments it has. `joint_prior` draws from the prior, and `quantity_prior` gives
   that of any one quantity.

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from bayeskit.compare.result import Sensitivity
+from bayeskit.factories.regression.at import At
 from bayeskit.model import Model
-from bayeskit.model.at import At
 from bayeskit.planning import Design, Historical
 from bayeskit.priors import Prior
 from bayeskit.registry import FACTORIES, arguments_for

@@ -19,9 +19,9 @@ from bayeskit.compare.skeptic import Skeptic
 from bayeskit.compare.verdict import Findings
 from bayeskit.decisions.predictive_checks import Replicated
 from bayeskit.description import Structure
+from bayeskit.factories.regression.at import At
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
-from bayeskit.model.at import At
 from bayeskit.model.beliefs import Belief, Correction
 from bayeskit.model.scales import Scale
 from bayeskit.planning import Design, Historical

@@ -18,11 +18,11 @@ from bayeskit.compare.analysis import sensitivity
 from bayeskit.compare.effects import Stated
 from bayeskit.compare.result import Sensitivity
 from bayeskit.errors import InputError, located, unknown_name
+from bayeskit.factories.regression.at import At, at
 from bayeskit.files import as_path
 from bayeskit.fitting.methods import choose_seed
 from bayeskit.formatting import listed
 from bayeskit.model import Model
-from bayeskit.model.at import At, at
 from bayeskit.planning import Design, design, historical_prior
 from bayeskit.priors import Prior, elicit
 from bayeskit.reporting import Labels, study_text

@@ -13,6 +13,7 @@ import pytensor.tensor as pt
 from bayeskit import arguments
 from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.factories.regression import rows
+from bayeskit.factories.regression.at import Settings
 from bayeskit.factories.regression.bambi_model import pymc_model
 from bayeskit.factories.regression.design import Design
 from bayeskit.factories.regression.families import (
@@ -24,7 +25,6 @@ from bayeskit.graph import Tensor
 from bayeskit.graph.snapshot import Snapshot
 from bayeskit.graph.tensors import Batched, graph_work, substituted
 from bayeskit.internals import bambi_distribution
-from bayeskit.model.at import Settings
 from bayeskit.model.draws import Draws, leading_shape, values_of
 from bayeskit.model.likelihood import Rng
 from bayeskit.model.model import Model

@@ -12,6 +12,7 @@ import pytensor.tensor as pt
 from bayeskit import arguments
 from bayeskit.errors import NotApplicableError, unknown_name
 from bayeskit.factories.regression import rows
+from bayeskit.factories.regression.at import Settings
 from bayeskit.factories.regression.bambi_model import UNCLIPPED
 from bayeskit.factories.regression.design import Design, check_finite
 from bayeskit.factories.regression.families import (
@@ -21,7 +22,6 @@ from bayeskit.factories.regression.families import (
 )
 from bayeskit.graph import Tensor
 from bayeskit.internals import bambi_inverse_links
-from bayeskit.model.at import Settings
 from bayeskit.numerics import Array, Indices
 
 type NewGroups = Callable[[Term, int], Tensor]  # draws the effects of that many new groups
