@@ -128,9 +128,8 @@ def negative(x: Span) -> Span:
 
 
 def maximum(x: Span, y: Span) -> Span:
-    return Span(
-        min(x.below, y.below, key=lambda t: (t.end, -t.tail_index)), _envelope(x.above, y.above)
-    )
+    below = min(x.below, y.below, key=lambda tail: (tail.end, -tail.tail_index))
+    return Span(below, _envelope(x.above, y.above))
 
 
 def minimum(x: Span, y: Span) -> Span:
@@ -172,9 +171,8 @@ def multiply(x: Span, y: Span, independent: bool = False) -> Span:
         return Span(_envelope(tail(x.above, y.below), tail(x.below, y.above)), above)
     if least := x.below.end * y.below.end:
         return Span(Tail(-least, max(x.below.tail_index, y.below.tail_index)), above)
-    return Span(
-        Tail(0.0, joint(*(inf if z.below.end else z.below.tail_index for z in (x, y)))), above
-    )
+    at_zero = (inf if factor.below.end else factor.below.tail_index for factor in (x, y))
+    return Span(Tail(0.0, joint(*at_zero)), above)
 
 
 def absolute(x: Span) -> Span:
@@ -199,14 +197,9 @@ def power(x: Span, exponent: float) -> Span:
 
     def tail(source: Tail) -> Tail:
         end = float(np.sign(source.end) * np.float64(abs(source.end)) ** exponent)
-        tail_index = (
-            source.tail_index / exponent
-            if isinf(source.end) or not source.end
-            else source.tail_index
-        )
-        return Tail(
-            end, tail_index, source.shape / exponent, float(np.float64(source.scale) ** exponent)
-        )
+        index = source.tail_index / (exponent if isinf(source.end) or not source.end else 1)
+        scale = float(np.float64(source.scale) ** exponent)
+        return Tail(end, index, source.shape / exponent, scale)
 
     return Span(*map(tail, x if exponent % 2 == 1 else absolute(x)))
 

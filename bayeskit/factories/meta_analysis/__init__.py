@@ -165,9 +165,8 @@ class MetaAnalysis(NormalHierarchy, PoolingStudies):
         least = (
             min(most, self._studies_bounding_above * rates[rates > 0].min()) if rates.any() else 0.0
         )
-        return least, min(most, rates.sum()) if tail_index_of(
-            slots["mu"], np.inf
-        ) < np.inf else most
+        has_power_tail = tail_index_of(slots["mu"], np.inf) < np.inf
+        return least, min(most, rates.sum()) if has_power_tail else most
 
     @property
     def _upper_rates(self) -> Array:

@@ -155,6 +155,5 @@ def contrast_moments(contrast: str, tail_index: TailIndex) -> float:
     """Return the order below which a contrast's moments are finite, from the arms' tails."""
     if contrast == "difference":
         return min(tail_index(arm, end) for arm in ARMS for end in (-np.inf, np.inf))
-    return min(
-        tail_index("control", 0), tail_index("treatment", np.inf if contrast == "ratio" else 1)
-    )
+    upper = np.inf if contrast == "ratio" else 1
+    return min(tail_index("control", 0), tail_index("treatment", upper))

@@ -142,9 +142,8 @@ class TwoSamples(LabelledArms):
             return sum(low for low, _ in each), sum(high for _, high in each)
         scale = self.scales[name]
         others = (arm for arm in self.arms_with(scale) if arm != name)
-        count = self.sample(name).n + sum(
-            scale_tail_index(self.sample(a).n, slots[a]) for a in others
-        )
+        from_others = sum(scale_tail_index(self.sample(arm).n, slots[arm]) for arm in others)
+        count = self.sample(name).n + from_others
         return location_tail_index(count, slots[scale])
 
     def notes(self, slots: Slots) -> list[str]:
