@@ -82,7 +82,8 @@ class Factorised:
         """Return the conditionals at these outer values, which most integrals start from."""
         assert self.given
         key, cached = z.tobytes(), self._cached
-        rows = cached[key] = cached.pop(key, None) or self.given(self._outer(z)).as_rows(self.depth)
+        found = cached.pop(key, None)  # and put back last, so that the least recent is dropped
+        rows = cached[key] = found or self.given(self._outer(z)).as_rows(self.depth)
         if len(cached) > _MOST_CACHED:
             cached.pop(next(iter(cached)), None)
         return rows
