@@ -111,8 +111,11 @@ class EffectLikelihood:
         weights = self.pool.weigh(log_priors)
         value, error, _ = weights.mean(self.outcomes)
         is_reliable = weights.ess >= _FEWEST_DRAWS
-        if (beyond := centres[(centres < self.places.min()) | (centres > self.places.max())]).size:
-            is_reliable &= weights.log_unseen(np.unique(beyond)) <= np.log(_MOST_UNSEEN)
+        is_beyond = (centres[:, 0] < self.places.min()) | (centres[:, 0] > self.places.max())
+        if is_beyond.any():  # each prior is probed at its centre
+            log_mixture = self.pool.log_mixture(centres[:, 0])[:, None]
+            log_unseen = weights.log_unseen(-log_scales, log_mixture)[:, 0]
+            is_reliable &= ~(is_beyond & (log_unseen > np.log(_MOST_UNSEEN)))
         return UnderNormalPriors(
             weights.shares, weights.log_evidence, value, error, weights.ess, is_reliable
         )
@@ -232,7 +235,8 @@ def _exactly(effect: Effect, source: _Source, edges: Floats) -> EffectLikelihood
     """Return `_by_quadrature`, which a fit works out once for the views and the skeptic."""
     if np.size(edges):
         return _by_quadrature(effect, source, edges)
-    known, key = source.fit.cached(_likelihoods), (effect.quantity, effect.claim, effect.centre)
+    known = source.fit.cached(_likelihoods)
+    key = effect.quantity, effect.claim, effect.direction, effect.centre
     if key not in known:
         known[key] = _by_quadrature(effect, source, edges)
     found = known[key]
@@ -240,6 +244,7 @@ def _exactly(effect: Effect, source: _Source, edges: Floats) -> EffectLikelihood
 
 
 def _likelihoods(fit: Fit) -> dict[Hashable, EffectLikelihood | None]:
+    """Return an empty store for a fit's exact likelihoods, which `Fit.cached` then keeps."""
     return {}
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,8 +13,8 @@ from bayeskit.model.beliefs import Factor
 from bayeskit.model.draws import log_beliefs, log_terms
 from bayeskit.model.likelihood import Points
 from bayeskit.numerics import Array, Interval, quietly, within
-from bayeskit.priors import Point, Prior
-from bayeskit.robustness.reweight.stack import log_joint, support_key
+from bayeskit.priors import JointPrior, Point, Prior
+from bayeskit.priors.joint import Unnamed
 from bayeskit.variable import element_labels
 
 type Drawn = tuple[Points, Mapping[str, Array]]  # flat draws of the unknowns, and the latent ones
@@ -22,6 +22,8 @@ type Drawn = tuple[Points, Mapping[str, Array]]  # flat draws of the unknowns, a
 
 @dataclass(frozen=True, eq=False)
 class Change:
+    """The step from one model's priors to another's."""
+
     before: Model
     after: Model
 
@@ -129,6 +131,28 @@ def same_likelihood(first: Model, second: Model) -> bool:
         and ours.keys() == theirs.keys()
         and all(np.array_equal(ours[name], theirs[name]) for name in ours)
     )
+
+
+def log_joint(name: str, prior: Prior, points: Points) -> Array:
+    """Return the joint log prior of a parameter and its hyperparameters, at flat points."""
+    total = np.zeros(len(points[name].x))
+    for variable, part in prior.nested(name):
+        at = points[variable]
+        column = (-1, *[1] * (at.x.ndim - 1))
+        given = {key: points[f"{variable}_{key}"].x.reshape(column) for key in part.hyperpriors}
+        lower, upper = part.bounds(given) if given else part.support
+        term = np.where((lower <= at.x) & (at.x <= upper), part.log_density(at, given), -np.inf)
+        total += np.einsum("ij->i", term) if term.ndim > 1 else term  # sum is slow on short rows
+    return np.fmax(total, -np.inf)
+
+
+def support_key(prior: Prior) -> Hashable:
+    """Return a key that is equal for priors with the same support. A mixture equals only itself."""
+    if isinstance(prior, Unnamed):
+        return prior
+    if isinstance(prior, JointPrior):
+        return type(prior), *map(support_key, prior.children)
+    return prior.support if len(prior.pieces) == 1 else prior
 
 
 def _log_prior(model: Model, other: Model, points: Points) -> Array | float:

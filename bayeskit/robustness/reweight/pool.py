@@ -22,11 +22,10 @@ if TYPE_CHECKING:
 
 MAX_PARETO_K = 0.7  # above it, a reweighted estimate cannot be trusted
 BINS, FINE_BINS = 130, 1500  # for smooth priors; for those with spikes or edges
+PROBE_LEVELS = np.array([0.5, 0.05, 0.95])  # a prior's quantiles at which to look for unseen mass
 
 _GOOD_ENOUGH = 0.004  # an error in log evidence that adds nothing to the Monte Carlo error
 _MOST_NUMBERS = 5_000_000  # fits * bins, in solving for the evidences
-_DEEPEST = 1e9  # a log density past which too few digits are left to compare two
-_RULED_OUT = np.log(1e-6)  # the likelihood over the evidence, at which a place holds no mass
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +33,7 @@ class Member[P]:
     """What a pool needs to know of one fit."""
 
     log_prior: Callable[[P], Floats]  # at some points; factors that all priors share are left out
-    bins: Indices  # each draw's bin, from `into_bins`, or else its own index
+    bins: Indices  # each draw's bin, from `into_bins`, or else the draw's index
     ess: float
     evidence: Evidence
 
@@ -86,7 +85,7 @@ class Pool[P]:
         shares = np.exp(np.maximum(logs, -200, out=logs), out=logs)
         total = shares.sum(1, keepdims=True)
         shares /= total
-        return Weights(self, log_priors, shares, (top + np.log(total))[:, 0])
+        return Weights(self, shares, (top + np.log(total))[:, 0])
 
     @cached_property
     @quietly
@@ -174,7 +173,6 @@ class Weights[P]:
     """A pool's weights under some priors. Every result has a row for each prior."""
 
     pool: Pool[P]
-    log_priors: Callable[[P], Array]
     shares: Array  # each bin's part of the posterior
     log_evidence: Array
 
@@ -212,7 +210,7 @@ class Weights[P]:
     def _error(self, terms: Array, squares: Array) -> Array:
         """Return the error of a sum over the bins, given its terms and its draws' mean square.
 
-        Draws vary about their own fit's mean, and each fit's evidence has an error too.
+        Each fit's draws vary about that fit's mean, and each fit's evidence has an error too.
         """
         pool = self.pool
         by_fit = np.add.reduceat(terms, pool.starts, axis=1)
@@ -231,19 +229,14 @@ class Weights[P]:
         return found
 
     @quietly
-    def log_unseen(self, probes: P, log_likelihood: Floats = np.inf) -> Array:
-        """Return the log of the most posterior mass that could lie at any probe, without a draw.
+    def log_unseen(self, log_priors: Array, log_mixture: Array) -> Array:
+        """Return the log of the most posterior mass that could lie at each probe, without a draw.
 
         No diagnostic of the weights can see a mode that no fit visited. But the fits expected
-        about one draw there at most, so the mode holds no more than the weight of one draw. That
-        is often far too much: given the probes' ``log_likelihood``, those that it rules out are
-        skipped.
+        about one draw there at most, so the mode holds no more than the weight of one draw. The
+        arguments are the priors' log densities at the probes, and `Pool.log_mixture` there.
         """
-        log_priors, log_evidence = np.atleast_2d(self.log_priors(probes)), self.log_evidence
-        counted = np.abs(log_priors) < _DEEPEST
-        counted &= ~(log_likelihood - log_evidence[:, None] < _RULED_OUT)
-        logs = log_priors - self.pool.log_mixture(probes)
-        return np.fmax.reduce(logs, axis=1, where=counted, initial=-np.inf) - log_evidence
+        return log_priors - log_mixture - self.log_evidence[:, None]
 
 
 # Bins. If the priors are on one number, they need evaluating at only one draw in each narrow bin.

@@ -30,10 +30,18 @@ from bayeskit.numerics import UNIT, Array, Indices, inside, quietly
 from bayeskit.posterior.draws import effective_size
 from bayeskit.priors import Point
 from bayeskit.process import mapped
-from bayeskit.robustness.reweight.pool import BINS, FINE_BINS, MAX_PARETO_K, Member, Pool, into_bins
+from bayeskit.robustness.reweight.change import support_key
+from bayeskit.robustness.reweight.pool import (
+    BINS,
+    FINE_BINS,
+    MAX_PARETO_K,
+    Member,
+    Pool,
+    Weights,
+    into_bins,
+)
 from bayeskit.robustness.reweight.refitting import unnormalised_evidence
-from bayeskit.robustness.reweight.stack import PriorStack, joined, support_key
-from bayeskit.robustness.reweight.unseen import fit_probes, log_unseen
+from bayeskit.robustness.sweep.priors import PriorStack, far_probes, is_one_formula, joined
 from bayeskit.sampling.retries import USUAL, Setting
 from bayeskit.sampling.runs import most_draws, stream
 
@@ -47,6 +55,8 @@ _WATCHED = 150  # priors that are checked after each new anchor
 _CHAINS, _FEWEST_DRAWS, _MOST_DRAWS = 4, 700, 2800
 _ANCHORING = 100  # a random stream that no fit uses
 _CHUNK = 2**18  # numbers in one matrix of weights
+_DEEPEST = 1e9  # a log density past which too few digits are left to compare two
+_RULED_OUT = np.log(1e-6)  # the likelihood over the evidence, at which a place holds no mass
 
 type Columns = dict[str, Array]
 
@@ -58,7 +68,7 @@ class _Anchor:
     model: Model
     member: Member[Points]
     points: Points  # one for each bin
-    probes: Points
+    far_probes: Points
     draws: dict[str, Array]  # of the quantities that are summarised
     moments: dict[str, float]  # how many exist, judged from the draws if the model cannot say
     reaches: dict[str, float]  # how far each might lie from its median
@@ -89,7 +99,7 @@ class _Anchor:
             fit.model,
             Member(prior.log_density, labels, ess, unnormalised_evidence(fit)),
             {variable: point.at_index(middles) for variable, point in points.items()},
-            fit_probes(fit, points),
+            far_probes(fit, points),
             {quantity: draws.ravel() for quantity, draws in chains.items()},
             moments,
             reaches,
@@ -145,7 +155,6 @@ class _AnchorPool:
         """Return estimates and checks under each prior, with the target's quantiles if asked."""
         pool, anchors = self._pool, self.anchors
         fitted = PriorStack([anchor.model for anchor in anchors], self.names)
-        probes = joined([anchor.probes for anchor in anchors])
         hits = pool.binned([anchor.hits(event) for anchor in anchors]) if event else None
         values = histogram = None
         if target:
@@ -159,7 +168,7 @@ class _AnchorPool:
                 "pareto_k": weights.pareto_k,
                 "log_evidence": weights.log_evidence,
                 "log_evidence_error": weights.log_evidence_error,
-                "log_unseen": log_unseen(weights, priors, probes),
+                "log_unseen": self._log_unseen(weights, priors),
                 "unreached": priors.unreached(fitted),
             }
             if hits:
@@ -175,6 +184,31 @@ class _AnchorPool:
         chunks = itertools.batched(models, max(_CHUNK // len(pool.counts), 1))
         parts = [under(PriorStack(chunk, self.names)) for chunk in chunks]
         return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+    @cached_property
+    def _far_probes(self) -> Points:
+        return joined([anchor.far_probes for anchor in self.anchors])
+
+    @cached_property
+    def _far_mixture(self) -> Array:
+        return self._pool.log_mixture(self._far_probes)
+
+    def _log_unseen(self, weights: Weights[Points], priors: PriorStack) -> Array:
+        """Return the log of the most mass that each prior could put at a probe without a draw."""
+        probes, log_priors = priors.probes(self._pool.points)
+        log_mixture = self._pool.log_mixture(probes).reshape(log_priors.shape)
+        logs = weights.log_unseen(log_priors, log_mixture)
+        if is_one_formula(model := priors.models[0], self.names):
+            # The bound ignores the likelihood, which here is cheap and rules most probes out.
+            doubtful = np.flatnonzero(logs > np.log(MAX_UNSEEN))
+            at = {name: point.at_index(doubtful) for name, point in probes.items()}
+            log_evidence = weights.log_evidence[doubtful // logs.shape[1]]
+            logs.flat[doubtful[model.log_likelihood(at) - log_evidence < _RULED_OUT]] = -np.inf
+        if len(self._far_probes[self.names[0]].x):
+            far = priors.log_density(self._far_probes)
+            far[np.abs(far) >= _DEEPEST] = -np.inf
+            logs = np.c_[logs, weights.log_unseen(far, self._far_mixture)]
+        return np.fmax.reduce(logs, axis=1, initial=-np.inf)
 
 
 @dataclass
@@ -289,7 +323,7 @@ class Anchors:
         self.pools[key] = _AnchorPool(names, anchors)
 
     def fits(self, models: Sequence[Model], draws: int = _FEWEST_DRAWS) -> Iterator[Fit]:
-        """Yield a run of NUTS for each model, each with a seed of its own."""
+        """Yield a run of NUTS for each model, each with a different seed."""
         require_few_fits(self.fitted + len(models))
         numbers = range(self.fitted + 1, self.fitted + 1 + len(models))
         seeds = [int(stream(self.seed, _ANCHORING, number).integers(2**31)) for number in numbers]

@@ -48,3 +48,11 @@ def test_data_that_stop_being_outliers(fit, priors, over, mean_and_sd):
     chances = np.array([masses @ (GAP > 6) / masses.sum() for masses in weights])
     assert chances[0] < 0.001 < 0.5 < chances[-1]
     assert table["value"].to_numpy() == pytest.approx(chances, abs=0.02)
+
+
+def test_a_mode_at_the_edge_of_a_mixture_component():
+    """The likelihood rules out the component's typical values, but not its edge."""
+    prior = "0.5*Uniform(0, 0.45) + 0.5*Uniform(edge, 1)"
+    model, claim = bk.coin_bias(5000, 5000), "P(theta < 0.5) >= 0.95"
+    table = bk.sweep(model, prior, {"edge": [0.5, 0.55]}, claim=claim, seed=1).table
+    assert table["value"].to_numpy() == pytest.approx([0, 0.5], abs=0.02)
