@@ -25,10 +25,10 @@ from bayeskit.robustness.starting import Start, require_executor
 from bayeskit.robustness.sweep.anchors import Anchors
 from bayeskit.robustness.sweep.grid import Grid
 from bayeskit.robustness.sweep.result import COLUMNS, Sweep
-from bayeskit.robustness.sweep.routes import BranchRoute, Estimates, ExactRoute, SampledRoute
+from bayeskit.robustness.sweep.routes import BranchFits, Estimates, FitRoute, SampledRoute
 from bayeskit.robustness.sweep.tipping import Tipping, tipping_points
 
-type Route = ExactRoute | SampledRoute
+type Route = FitRoute | SampledRoute
 type Evaluate = Callable[[Sequence[Model], Claim], Estimates]
 type TextOrFunction = str | Callable[..., object]
 
@@ -97,8 +97,8 @@ def sweep(
     with progress.job("Sweeping"):
         models, exact = grid.models(target, method)
         if any(model.point_masses for model in models):
-            by_branch = BranchRoute(start.seed, is_exact=exact, draws=least)
-            return _run(grid, models, target, by_branch, exact)
+            branches = BranchFits(start.seed, exact, least)
+            return _run(grid, models, target, FitRoute(start.seed, branches=branches), exact)
         if method == "nuts":
             anchors = replace(_anchors(grid, models, target, start), draws=least, executor=executor)
             try:
@@ -106,7 +106,7 @@ def sweep(
             except InferenceError:
                 if not exact:
                     raise
-        return _run(grid, models, target, ExactRoute(start.seed, executor), exact)
+        return _run(grid, models, target, FitRoute(start.seed, executor), exact)
 
 
 def _anchors(grid: Grid, models: Sequence[Model], target: str, start: Start) -> Anchors:
@@ -115,7 +115,7 @@ def _anchors(grid: Grid, models: Sequence[Model], target: str, start: Start) -> 
     priors = [each[name] for each in stated for name in names if name in each]
     fine = any(len(prior.pieces) > 1 or prior.support != priors[0].support for prior in priors)
     quantities = {target, *(grid.claim.quantities if grid.claim else ())}
-    # The fit's own prior may have spikes or edges.
+    # The prior of the user's fit may have spikes or edges.
     anchor = None if start.model.point_masses else start.fit
     return Anchors(
         [*grid.holders, *grid.derived], quantities, start.seed, fine or bool(anchor), anchor
@@ -162,8 +162,8 @@ def _tipping(grid: Grid, claim: Claim, route: Route, exact: bool) -> Tipping:
 
 def _exact_where_close(route: SampledRoute, models: Sequence[Model], claim: Claim) -> Estimates:
     """Evaluate the claim exactly, but let draws replace a slow double integral in clear cases."""
-    exactly = ExactRoute(route.seed, route.anchors.executor).values
-    if not needs_double_integral(models[0]):
+    exactly, first = FitRoute(route.seed, route.anchors.executor).values, Exact.of(models[0])
+    if not (first and isinstance(first.unknowns, Joint)):
         return exactly(models, claim)
     values, errors, bounds = found = np.array(route.values(models, claim))
     if close := np.flatnonzero(claim.sides(values, 2 * errors, bounds) == 0).tolist():

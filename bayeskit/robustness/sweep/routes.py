@@ -1,4 +1,9 @@
-"""The rows of a sweep: from exact posteriors, from a pool of anchors, or from branches."""
+"""The two ways to a sweep's rows.
+
+`FitRoute` reads each row from a `Fit`, where that is cheap: the posterior is exact, or it is pooled
+from branches that many rows share. `SampledRoute` reweights a few anchors to all rows at once.
+Both give the claim's `values`, for the search for tipping points, and the table's `rows`.
+"""
 
 from __future__ import annotations
 
@@ -39,16 +44,17 @@ _MAX_ODDS_ERROR = 0.03  # relative
 
 
 @dataclass(frozen=True)
-class ExactRoute:
-    """Reads each row from its exact posterior."""
+class FitRoute:
+    """Reads each row from a fit, which is exact unless it is pooled from ``branches``."""
 
     seed: int
     executor: Executor | None = None
+    branches: BranchFits | None = None
 
     @property
     def fitted(self) -> int:
         """How many runs of NUTS it has made."""
-        return 0
+        return self.branches.fitted if self.branches else 0
 
     def values(self, models: Sequence[Model], claim: Claim) -> Estimates:
         values, errors, bounds = self._columns(models, claim.evaluate)
@@ -59,27 +65,33 @@ class ExactRoute:
         return dict(zip(names, self._columns(models, partial(_row, target, claim)), strict=True))
 
     def _columns(self, models: Sequence[Model], read: Callable[[Fit], Sequence[float]]) -> Array:
-        work = partial(_read, self.seed, read)
-        rows = mapped(self.executor, work, models)
+        rows = (
+            map(read, map(self.branches.pooled, models))
+            if self.branches
+            else mapped(self.executor, partial(_read_exactly, self.seed, read), models)
+        )
         return np.transpose(list(progress.steps(rows, len(models))))
 
 
-def _read(seed: int, read: Callable[[Fit], Sequence[float]], model: Model) -> Sequence[float]:
+def _read_exactly(
+    seed: int, read: Callable[[Fit], Sequence[float]], model: Model
+) -> Sequence[float]:
     return read(fit(model, "exact", seed, _SIMULATED))
 
 
-def _row(target: str, claim: Claim | None, exact_fit: Fit) -> list[float]:
-    posterior, value = exact_fit[target], claim.evaluate(exact_fit) if claim else (np.nan,) * 3
+def _row(target: str, claim: Claim | None, row_fit: Fit) -> list[float]:
+    posterior, value = row_fit[target], claim.evaluate(row_fit) if claim else (np.nan,) * 3
     places = posterior.source.quantile(np.array(list(LEVELS.values())))
     summaries = posterior.mean(), posterior.sd(), *places
-    return [*summaries, *value, posterior.source.ess, np.nan, exact_fit.evidence.log]
+    return [*summaries, *value, posterior.source.ess, np.nan, row_fit.evidence.log]
 
 
 @dataclass(frozen=True)
-class BranchRoute(ExactRoute):
-    """Fits each branch of the priors with point masses once, and pools the fits for each row."""
+class BranchFits:
+    """The branches of priors with point masses, each fitted once for all rows that have it."""
 
-    is_exact: bool = True
+    seed: int
+    is_exact: bool
     draws: int = 0  # the fewest in each chain
     fits: dict[Hashable, Fit] = field(default_factory=dict)
 
@@ -87,11 +99,8 @@ class BranchRoute(ExactRoute):
     def fitted(self) -> int:
         return sum(fit.method == "nuts" for fit in self.fits.values())
 
-    def _columns(self, models: Sequence[Model], read: Callable[[Fit], Sequence[float]]) -> Array:
-        rows = progress.steps(models, len(models))
-        return np.transpose([read(self._pooled(model)) for model in rows])
-
-    def _pooled(self, model: Model) -> Fit:
+    def pooled(self, model: Model) -> Fit:
+        """Return the model's fit, with its branches weighed by their evidence."""
         parts = []
         for part in [branch.model for branch in model.branches] or [model]:
             key = frozenset({**part.slots, **part.joint_priors}.items()), part.beliefs
@@ -139,7 +148,7 @@ class SampledRoute:
         if claim.is_probability:
             return _chances(self.anchors.estimates(models, None, claim.event), models, claim.event)
         if all(has_exact_posterior(model, cheap=True) for model in models):
-            return ExactRoute(self.seed, self.anchors.executor).values(models, claim)
+            return FitRoute(self.seed, self.anchors.executor).values(models, claim)
         if not claim.is_bayes_factor:
             quantity = claim.event.quantity
             return _means(self.anchors.estimates(models, quantity, None), quantity)
@@ -173,8 +182,10 @@ class SampledRoute:
         if not self.anchors.varied(models[0]) and len(models) > 1:  # so they are all one model
             (log,), (error,) = self.evidence(models[:1])
             return np.full(len(models), log), np.full(len(models), error)
-        if logs := exact_log_evidences(models):
-            return np.array(logs), np.zeros(len(models))
+        if all(has_exact_posterior(model, cheap=True) for model in models):
+            with suppress(InferenceError):  # an integral that does not converge is left to NUTS
+                posteriors = filter(None, map(Exact.of, models))
+                return np.array([exact.log_evidence for exact in posteriors]), np.zeros(len(models))
         if self.anchors.varied(models[0]):
             return self._normalised(models, self.anchors.estimates(models, None, None))
         (only,) = models
@@ -205,7 +216,7 @@ class SampledRoute:
         bounds = 1.0 * (within < CLOSE * error) - (1 - within < CLOSE * error)
         within = within + bounds * CLOSE * error
         odds, errors = np.log((1 - within) / within), error / within / (1 - within)
-        # Where few do, weigh each side by its own evidence.
+        # Where few do, weigh the sides by their evidence.
         rare = np.flatnonzero(errors > _MAX_ODDS_ERROR).tolist()
         if rare and null.quantity in models[0].unknowns and not models[0].beliefs:
             odds[rare], errors[rare] = self._odds([models[row] for row in rare], null)
