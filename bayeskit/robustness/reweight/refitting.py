@@ -66,6 +66,7 @@ def refit(baseline: Fit, model: Model) -> Fit:
 
 
 def method_beside(baseline: Fit, model: Model) -> str:
+    """Return the baseline's method, or NUTS if that is exact and cannot serve this model."""
     return "exact" if baseline.method == "exact" and has_exact_posterior(model) else "nuts"
 
 
@@ -107,6 +108,7 @@ def longer(fit: Fit) -> Fit | None:
 
 
 def _from_more_draws(source: Fit, model: Model) -> Fit | None:
+    """Reweight a longer run of a fit whose draws have already been found to cover the model."""
     change = Change(source.model, model)
     if not (more := longer(source)) or not (weights := _weights(more, change)):
         return None
@@ -134,8 +136,9 @@ def _weights(fit: Fit, change: Change) -> Weights[Drawn] | None:
 def _repeats(fit: Fit, weights: Weights[Drawn]) -> Indices:
     """Return how often systematic resampling takes each draw.
 
-    Repeated in their own order, the draws form chains that linger where the weights are high.
-    So the usual autocorrelation gives errors that count the weights and the resampling too.
+    Repeated in the order in which they were made, the draws form chains that linger where the
+    weights are high. So the usual autocorrelation gives errors that count the weights and the
+    resampling too.
     """
     size, offset = math.prod(fit.shape), stream(fit.seed, _RESAMPLING).random()
     reached = np.minimum(np.floor(weights.shares[0].cumsum() * size + offset), size)
@@ -197,10 +200,9 @@ def _squared_scores(size: int) -> Array:
 def _resampled(
     source: Fit, change: Change, weights: Weights[Drawn], checked: Diagnostics
 ) -> Fit | None:
-    model, drawn = change.after, source.sample
-    picks = np.repeat(np.arange(math.prod(source.shape)), _repeats(source, weights)).reshape(
-        source.shape
-    )
+    """Return the fit that repeats each draw by its weight, or None if its diagnostics fail."""
+    model, drawn, repeats = change.after, source.sample, _repeats(source, weights)
+    picks = np.repeat(np.arange(len(repeats)), repeats).reshape(source.shape)
 
     def take(values: Array) -> Array:
         return _flat(values)[picks]
