@@ -8,6 +8,7 @@ import pytest
 from scipy import integrate, optimize, stats
 
 import bayeskit as bk
+from bayeskit.compare import effect_likelihood
 
 POSITIVE = "P(theta > 0) >= 0.95"
 
@@ -38,6 +39,20 @@ def test_typing_the_skeptic_in_puts_the_claim_on_its_threshold(tmp_path):
 def test_it_does_not_depend_on_the_baseline(prior):
     skeptic = exactly(observed(3, prior), POSITIVE).skeptic
     assert skeptic.interval == pytest.approx(stats.norm(0, 0.65561).interval(0.95), abs=1e-4)
+
+
+def test_the_views_and_the_skeptic_share_one_quadrature(monkeypatch):
+    calls, integrate_effect = [], effect_likelihood._by_quadrature
+
+    def counted(*arguments):
+        calls.append(arguments)
+        return integrate_effect(*arguments)
+
+    monkeypatch.setattr(effect_likelihood, "_by_quadrature", counted)
+    result = exactly(observed(3, "Normal(0, 1)"), POSITIVE)
+    assert "theta: skeptic" in result.fits
+    assert result.skeptic.sd == pytest.approx(0.65561, abs=1e-4)
+    assert len(calls) == 1
 
 
 def test_its_sentence_says_when_the_data_contradict_it():
