@@ -27,7 +27,8 @@ from bayeskit.priors import Prior
 from bayeskit.priors.family import Family
 from bayeskit.robustness.reweight.change import log_joint
 from bayeskit.robustness.reweight.pool import PROBE_LEVELS
-from bayeskit.sampling.unconstrain import coordinates_of, whole_target
+from bayeskit.sampling.parameterisation import whole_target
+from bayeskit.sampling.target import coordinates_of
 
 _MOST_HINTS = 16  # peaks of the likelihood that are probed
 _MOST_NESTED = 3  # unknowns in one prior; past it, only their medians are probed
