@@ -92,7 +92,7 @@ def named(model: Model, given: object) -> dict[str, Alternative]:
             other = model.with_priors(**{str(key): value for key, value in swaps.items()})
         before, after = _priors_and_constants(model), _priors_and_constants(other)
         # A prior can be set through another name, as that of Bambi's centred intercept is.
-        names = (other.parameter_named(key) for key in swaps)
+        names = (other.likelihood.parameter_named(key) for key in swaps)
         # And an array's is set element by element where their ranges differ.
         keys = (
             key
@@ -102,7 +102,7 @@ def named(model: Model, given: object) -> dict[str, Alternative]:
         )
         changed = [key for key in dict.fromkeys(keys) if after[key] != before.get(key)]
         changed += [key for key in swaps if key in before and key not in after]
-        if any(other.parameter_named(key) not in {*before, *after} for key in swaps):
+        if any(other.likelihood.parameter_named(key) not in {*before, *after} for key in swaps):
             # One name stands for several parameters, as sigma does for both arms' scales.
             changed += [k for k in other.slots if after[k] != before.get(k) and k not in changed]
         stated = {}

@@ -162,8 +162,8 @@ def _tipping(grid: Grid, claim: Claim, route: Route, exact: bool) -> Tipping:
 
 def _exact_where_close(route: SampledRoute, models: Sequence[Model], claim: Claim) -> Estimates:
     """Evaluate the claim exactly, but let draws replace a slow double integral in clear cases."""
-    exactly, first = FitRoute(route.seed, route.anchors.executor).values, Exact.of(models[0])
-    if not (first and isinstance(first.unknowns, Joint)):
+    exactly = FitRoute(route.seed, route.anchors.executor).values
+    if not needs_double_integral(models[0]):
         return exactly(models, claim)
     values, errors, bounds = found = np.array(route.values(models, claim))
     if close := np.flatnonzero(claim.sides(values, 2 * errors, bounds) == 0).tolist():

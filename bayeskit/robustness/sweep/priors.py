@@ -20,7 +20,7 @@ from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.draws import log_terms
 from bayeskit.model.likelihood import Points
-from bayeskit.model.replacing import replacing_priors
+from bayeskit.model.specification import replacing_priors
 from bayeskit.numerics import Array, Indices, inside, quietly
 from bayeskit.numerics.point import Point, constrain, unconstrained
 from bayeskit.priors import Prior

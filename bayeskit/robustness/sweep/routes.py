@@ -182,10 +182,8 @@ class SampledRoute:
         if not self.anchors.varied(models[0]) and len(models) > 1:  # so they are all one model
             (log,), (error,) = self.evidence(models[:1])
             return np.full(len(models), log), np.full(len(models), error)
-        if all(has_exact_posterior(model, cheap=True) for model in models):
-            with suppress(InferenceError):  # an integral that does not converge is left to NUTS
-                posteriors = filter(None, map(Exact.of, models))
-                return np.array([exact.log_evidence for exact in posteriors]), np.zeros(len(models))
+        if logs := exact_log_evidences(models):
+            return np.array(logs), np.zeros(len(models))
         if self.anchors.varied(models[0]):
             return self._normalised(models, self.anchors.estimates(models, None, None))
         (only,) = models
