@@ -11,6 +11,7 @@ from bayeskit.exact import Exact, Independent
 from bayeskit.fitting.result import Fit
 from bayeskit.model import Model
 from bayeskit.model.lookup import unknown_behind
+from bayeskit.model.tails import tail_index
 from bayeskit.numerics import Array, Interval, quietly
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Point, Prior
@@ -68,7 +69,9 @@ class Updating:
         if not (self.alone and self.alone.likelihood.sample_size):
             return None
         flat = self.alone.with_priors(**{self.name: "flat"})
-        is_proper = min(flat.order(self.name, end) for end in flat.variable(self.name).range) > 0
+        is_proper = (
+            min(tail_index(flat, self.name, end) for end in flat.variable(self.name).range) > 0
+        )
         exact = Exact.of(flat) if is_proper else None
         return Posterior.from_prior(exact.posterior(self.name)) if exact else None
 
