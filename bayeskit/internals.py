@@ -1,4 +1,8 @@
-"""Holds every use of another library's private API, each with a test that fails if it changes."""
+"""Holds every use of another library's private API, each with a test that fails if it changes.
+
+In order, they are those of Numba, PyMC, Bambi, SciPy and nutpie. Each function imports its library,
+so that importing this module loads none of them.
+"""
 
 from __future__ import annotations
 
@@ -231,6 +235,22 @@ def bambi_distribution(prior: Any) -> Any:
     from bambi.backend.utils import get_distribution_from_prior
 
     return get_distribution_from_prior(prior)
+
+
+def formula_tree(text: str) -> tuple[Any, str | None]:
+    """Parse a formula as Bambi does, and return its syntax tree and the first token left unread.
+
+    Raises ``ValueError`` if the text is no formula.
+    """
+    from formulae.parser import ParseError, Parser
+    from formulae.scanner import ScanError, Scanner
+
+    try:
+        parser = Parser(Scanner(text).scan(add_intercept=False))
+        tree = parser.parse()
+    except (ParseError, ScanError) as error:
+        raise ValueError(str(error)) from error
+    return tree, None if parser.at_end() else parser.peek().lexeme
 
 
 def marks_censored_response(function: Any) -> Any:

@@ -133,6 +133,14 @@ def test_bambi_gives_its_inverse_links_and_distributions():
     assert internals.bambi_distribution(bambi.Prior("Gamma", alpha=1, beta=1)) is pm.Gamma
 
 
+def test_a_formula_is_parsed_as_far_as_it_goes():
+    tree, unread = internals.formula_tree("y ~ x")
+    assert (tree.operator.lexeme, tree.right.name.lexeme, unread) == ("~", "x", None)
+    assert internals.formula_tree("y ~ x z")[1] == "z"
+    with pytest.raises(ValueError, match="Expect"):
+        internals.formula_tree("y ~ (x")
+
+
 def test_bambi_takes_a_marked_response_as_censored():
     @internals.marks_censored_response
     def ended(time):

@@ -1,23 +1,25 @@
 """All that touches PyTensor: building, reading and compiling a ``pm.Model``. It loads PyMC.
 
-Building: `graph_of` takes a `Blueprint` to the `ModelGraph` that all models of one structure share.
+Building: `graph_of` takes a `Blueprint` to a `ModelGraph`, which is shared by all models that
+differ only in their numbers. Every ``pm.Model`` that is sampled is built by `Given.model`.
     declarations   `Given`, through which a likelihood puts its priors and data into a ``pm.Model``
     model_graph    `ModelGraph`: log densities, Deterministics and simulated data at arrays of draws
     coordinates    The centred and non-centred parameterisations, and the log density in each
-    approximation  The normal approximations by which those coordinates are standardised
-    forward        Prior draws of latent variables that respect their transforms
+    prior_sampler  Prior draws of latent variables that respect their transforms
     machine_code   Compiling a log density, with a cache on disk
-Reading a user's model
-    copying        The one way to copy a ``pm.Model``, with substitutions
-    snapshot       `Snapshot`: a copy's variables, priors, shapes, labels and Potentials
+Reading: a `Reading` answers a likelihood's questions from its graph, whoever wrote the model.
+    reading        `Reading`, which draws on the rest of this group
+    snapshot       `Snapshot`: a frozen model's variables, priors, shapes, labels and Potentials
     layers         Which variables are group effects, and which are their scales
     dependencies   Which unknowns each variable depends on
-    swaps          Changes of prior that need the model rewritten
-    template       The model with its numbers as inputs, so that similar models share a compile
     tails          How far the data thin a parameter's tails
     moments        Which moments a Deterministic has
-For both
     equations      A model written out as text
+Changing a user's model
+    copying        The one way to copy a ``pm.Model``, with substitutions
+    swaps          Changes of prior that need the model rewritten
+    template       The model with its numbers as inputs, so that similar models share a compile
+Tools
     distributions  A random variable's location, scale and range
     tensors        Substituting in, rewriting and evaluating graphs
 """

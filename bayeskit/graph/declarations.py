@@ -44,6 +44,7 @@ class Given:
         return name in self._blueprint.numbers or f"{name}_data" in self._blueprint.numbers
 
     def has_parameter(self, name: str) -> bool:
+        """Whether there is a prior or a known value under this name."""
         blueprint = self._blueprint
         return name in blueprint.forms or name in blueprint.elements or name in blueprint.numbers
 
@@ -164,6 +165,7 @@ def _constant_bounds(form: Form, terms: Terms) -> tuple[float | None, ...]:
 
 
 def _transform(form: Form, terms: Terms) -> transforms.Transform | None:
+    """Return the transform from the real line onto a prior's support."""
     constants = _constant_bounds(form, terms)
     plain = {REAL: None, POSITIVE: transforms.log, UNIT: transforms.logodds}
     if constants in plain:

@@ -46,7 +46,7 @@ LOCATION_SCALE = {
 MAX_ELEMENTS = 24  # in an array whose elements can each be a separate parameter
 _RANGES = {LogTransform: POSITIVE, transforms.LogExpM1: POSITIVE, LogOddsTransform: UNIT}
 _UP_TO_A_CONSTANT = {"CARRV", "CustomDistRV", "ICARRV"}  # their densities need not integrate to 1
-_LEVELS = expit(np.linspace(-25, 25, 4001))
+_LEVELS = expit(np.linspace(-25, 25, 4001))  # of the quantiles that make a grid for integrating
 
 
 def unknowns_in(model: PyMCModel, graphs: Sequence[Tensor]) -> list[Tensor]:
@@ -91,6 +91,7 @@ def _steps(transform: Transform | None) -> list[Transform | None]:
 
 
 def ordering(transform: Transform | None) -> transforms.Ordered | None:
+    """Return the ordered transform, if this is one or ends in one."""
     return last if isinstance(last := _steps(transform)[-1], transforms.Ordered) else None
 
 
@@ -102,6 +103,7 @@ def ordered_range(rv: Tensor, transform: Transform) -> Interval:
 
 
 def _ends(rv: Tensor, transform: Transform | None) -> list[Tensor]:
+    """Return the lower and the upper bound that a transform sets, as graphs."""
     ends = _RANGES.get(type(transform), REAL)
     if isinstance(transform, IntervalTransform):
         ends = transform.args_fn(*rv.owner.inputs)

@@ -1,4 +1,4 @@
-"""The PyMC model of one structure, and what can be read off it at arrays of draws."""
+"""`ModelGraph`: a PyMC model, evaluated at arrays of draws and with any data."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.graph.coordinates import Approximation, Coordinates
 from bayeskit.graph.declarations import Given
 from bayeskit.graph.distributions import is_random, parameters, unknowns_in
-from bayeskit.graph.forward import PriorSampler
+from bayeskit.graph.prior_sampler import PriorSampler
 from bayeskit.graph.tensors import (
     Batched,
     PyMCModel,
@@ -34,22 +34,23 @@ from bayeskit.graph.tensors import (
 from bayeskit.numerics import Array
 from bayeskit.variable import Data
 
-_MOST_KEPT = 128  # structures
+_MOST_KEPT = 128  # graphs in one cache
 _graphs: OrderedDict[Hashable, ModelGraph] = OrderedDict()
 
 type Values = Mapping[str, Array]  # of each free variable on its constrained scale, a row a draw
 
 
 def graph_of(blueprint: Blueprint) -> ModelGraph:
-    """Return the graph of a model's structure, building it only the first time.
+    """Return the graph of a blueprint, building it only the first time that its key is seen.
 
-    If ``build`` is a method, its object holds data. It then keeps the ``graphs``, and frees them.
+    A user's model has its data inside its graphs. They are cached on its `Snapshot`, of which
+    ``build`` is a method, so that they are freed with it.
     """
-    structure, builder = blueprint.key, getattr(blueprint.build, "__self__", None)
+    key, builder = blueprint.key, getattr(blueprint.build, "__self__", None)
     graphs = getattr(builder, "graphs", _graphs)
     with graph_work():
-        graph = graphs.pop(structure, None) or ModelGraph(blueprint)
-        graphs[structure] = graph
+        graph = graphs.pop(key, None) or ModelGraph(blueprint)
+        graphs[key] = graph
         if len(graphs) > _MOST_KEPT:
             graphs.popitem(last=False)
     return graph
@@ -69,7 +70,10 @@ def _has_sigmoid(graph: Tensor) -> bool:
 
 
 class ModelGraph:
-    """The PyMC model that all models of one structure share. Its methods take their numbers."""
+    """The PyMC model that is shared by models that differ only in their numbers.
+
+    Each method takes one such model's ``numbers``, which are the values of the ``pm.Data``.
+    """
 
     def __init__(self, blueprint: Blueprint) -> None:
         # Other models will share the graph, so it must not keep this one's priors.
@@ -77,7 +81,7 @@ class ModelGraph:
         self._blueprint = replace(blueprint, forms=forms)
         self._given = Given(self._blueprint)
         self.model = self._given.model()
-        self.cache: dict[str, Any] = {}  # what other modules compile from this graph
+        self.cache: dict[str, Any] = {}  # for functions that other modules compile from it
         self._functions: dict[Hashable, Batched] = {}
         self._simulators: dict[Hashable, RandomFunction] = {}
         self._priors: dict[str, PriorSampler] = {}

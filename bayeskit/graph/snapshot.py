@@ -1,4 +1,4 @@
-"""What is known of a frozen PyMC model: its variables, their priors, shapes and labels."""
+"""`Snapshot`: a frozen PyMC model, with its variables' priors, ranges, shapes and labels."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from bayeskit.priors import Flat, Ordered, Prior, Truncated
 from bayeskit.priors.pymc_reading import priors_of, require_density, whole_prior
 from bayeskit.variable import Axes, element_labels
 
-MAX_DERIVED = 10_000  # elements of a Deterministic, past which its draws are not kept
+MAX_DERIVED = 10_000  # a Deterministic with more elements than this has no draws kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class Unknown:
     unconstrained_start: Array
     tie: str  # why no elementwise prior can replace its prior, or "" if one can
     ranges: tuple[Interval, ...] = ()  # of each element, if they differ
-    is_uniform: bool = False  # if so, its range is no constraint, and a new prior may pass it
+    is_uniform: bool = False  # if so, a new prior may reach beyond its range
 
 
 class Snapshot:
@@ -72,7 +72,7 @@ class Snapshot:
         shapes = {name: start.shape for name, start in starts.items()} | shapes
         self.axes = {name: self.axes_of(name, shape) for name, shape in shapes.items() if shape}
         self.priors: dict[str, Prior] = {}
-        self.array_of: dict[str, str] = {}  # for each element that can be a separate parameter
+        self.array_of: dict[str, str] = {}  # for each element that can take a separate prior
         for name, unknown in self.unknowns.items():
             if not unknown.priors:
                 require_density(model[name], f"The prior of {name}")
@@ -230,6 +230,7 @@ def _within_ranges(priors: tuple[Prior, ...], ranges: tuple[Interval, ...]) -> t
 
 
 def _plain(label: Any) -> Any:
+    """Return a coordinate's label as a plain Python value."""
     if isinstance(label, tuple):  # from a MultiIndex
         return ", ".join(map(str, label))
     return label.item() if isinstance(label, np.number | np.str_) else label

@@ -1,6 +1,7 @@
 """Changes of prior that rewrite a user's model: a joint prior, or a prior on one element.
 
-A prior on a number, or on every element of an array, needs no rewriting: it is a slot of the model.
+A prior on a number, or on every element of an array, needs no rewriting: `Given` declares it when
+the model is built. Such priors, and known values, are called slots.
 """
 
 from __future__ import annotations
@@ -111,6 +112,7 @@ class Swaps:
     def _element(
         self, name: str, slot: Prior | float, named: Mapping[str, Prior | float]
     ) -> dict[str, Prior | float]:
+        """Return the priors to set, when one element gets a prior and the others keep theirs."""
         array = self._array_of[name]
         if isinstance(slot, JointPrior):
             raise InputError(f"{slot!r:.80} is a prior on a whole array. Give it to {array}.")
@@ -121,6 +123,7 @@ class Swaps:
         return dict.fromkeys(others, shared) | {name: slot}
 
     def _whole(self, name: str, slot: Prior | float) -> dict[str, Prior | float]:
+        """Return the priors to set, when a whole variable gets a prior."""
         original = self.original
         unknown, elements = original.unknowns[name], original.elements(name)
         transform = original.model.rvs_to_transforms[original.model[name]]
@@ -174,6 +177,7 @@ class Swaps:
 
 
 def require_untied(snapshot: Snapshot, name: str) -> None:
+    """Refuse a prior on each element of a variable whose elements are constrained together."""
     if tie := snapshot.unknowns[name].tie:
         raise InputError(
             f"{name} {tie}, so a prior on each of its elements cannot replace its own. "

@@ -29,8 +29,8 @@ __all__ = ["Tensor", "evaluated", "graph_work"]  # defined beside the priors, wh
 type PyMCModel = Any  # PyMC has no usable type hints
 
 _ARITHMETIC = Elemwise, CAReduce, DimShuffle, MakeVector
-_SATURATING = pt.exp, pt.expm1, pt.sigmoid, pt.erf, pt.erfc  # `stabilised` must see these
-_CHECKS_AS_ZERO_DENSITY = local_check_parameter_to_ninf_switch  # so that they raise nothing
+_SATURATING = pt.exp, pt.expm1, pt.sigmoid, pt.erf, pt.erfc  # these overflow or round
+_CHECKS_AS_ZERO_DENSITY = local_check_parameter_to_ninf_switch  # rather than an exception
 _CHUNK = 2**20  # numbers in a temporary array
 
 
@@ -175,7 +175,7 @@ def _content(variable: Tensor) -> Hashable:
     return None
 
 
-# PyTensor's interpreter runs these an element at a time. NumPy has the operations in their place.
+# PyTensor's interpreter runs these an element at a time, so they are rewritten with NumPy's ufuncs.
 _BY_UFUNCS: dict[Any, Callable[..., Tensor]] = {
     pt.softplus: lambda x: pt.maximum(x, 0) + pt.log1p(pt.exp(-abs(x))),
     pt.log1mexp: lambda x: pt.switch(x < -np.log(2), pt.log1p(-pt.exp(x)), pt.log(-pt.expm1(x))),
@@ -205,7 +205,7 @@ def rows_of(variable: Tensor) -> Tensor:
     return pt.tensor(dtype=variable.dtype, shape=(None, *variable.type.shape))
 
 
-def _slots(graphs: Sequence[Tensor], data: Data) -> dict[Tensor, Tensor]:
+def _inputs_for_data(graphs: Sequence[Tensor], data: Data) -> dict[Tensor, Tensor]:
     """Map each ``pm.Data`` that the graphs read, and that ``data`` names, to a new input."""
     return {tensor: tensor.type() for tensor in data_inputs(graphs) if tensor.name in data}
 
@@ -218,16 +218,16 @@ class Batched:
 
     def __init__(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], data: Data) -> None:
         with interpreting():
-            slots = _slots(outputs, data)
-            self.names = [tensor.name for tensor in slots]
+            numbers = _inputs_for_data(outputs, data)
+            self.names = [tensor.name for tensor in numbers]
             rows = {tensor: rows_of(tensor) for tensor in inputs}
-            outputs = substituted(rewritten(outputs, _CHECKS_AS_ZERO_DENSITY, _as_zeros), slots)
+            outputs = substituted(rewritten(outputs, _CHECKS_AS_ZERO_DENSITY, _as_zeros), numbers)
             self.ndims = [output.ndim for output in outputs]
             constants = (tensor for tensor in graph_inputs(outputs) if isinstance(tensor, Constant))
             self.width = max((np.size(constant.data) for constant in constants), default=1)
             outputs = vectorize_graph(outputs, rows)
             outputs = rewritten(outputs, _by_ufuncs, local_blockwise_inc_subtensor)
-            self.function = interpreted([*rows.values(), *slots.values()], outputs)
+            self.function = interpreted([*rows.values(), *numbers.values()], outputs)
 
     def __call__(self, rows: Sequence[Array], data: Data) -> list[Array]:
         """Evaluate the graphs. Every input and output has a leading axis of the same length."""
@@ -251,11 +251,11 @@ class RandomFunction:
     """Graphs of random variables that NumPy draws from, given some inputs, on any data."""
 
     def __init__(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], data: Data) -> None:
-        slots = _slots(outputs, data)
-        self._names = [tensor.name for tensor in slots]
+        numbers = _inputs_for_data(outputs, data)
+        self._names = [tensor.name for tensor in numbers]
         self._function, self._updates = pm.pytensorf.compile(
-            [*inputs, *slots.values()],
-            substituted(outputs, slots),
+            [*inputs, *numbers.values()],
+            substituted(outputs, numbers),
             mode="FAST_COMPILE",
             on_unused_input="ignore",
             allow_input_downcast=True,

@@ -4,7 +4,7 @@ formula         Checks a formula, and expands it into its terms
 rows            Turns the data into a table of numbers and factors
 families        Each family's range and mean
 default_priors  Bambi's default priors, moved and widened to cover the data
-bambi_model     Bambi's PyMC model, mended. It also serves a user's ``bambi.Model``.
+bambi_model     Turns a Bambi model, ours or a user's, into a PyMC model
 design          `Design`: Bambi's model of a formula, a family and that table
 response        The response's parameters and mean at other values of the predictors
 likelihood      `Regression`: a user's PyMC model that remembers its design, and draws at new rows

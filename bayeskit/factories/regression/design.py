@@ -1,4 +1,4 @@
-"""A formula, a family and their rows as Bambi's model, with a check on each silent choice."""
+"""`Design`: Bambi's model of a formula and a table, refusing data that Bambi would misread."""
 
 from __future__ import annotations
 
@@ -73,6 +73,8 @@ _NAMESPACE = _NUMPY | {
 
 @dataclass(frozen=True, eq=False)
 class Design:
+    """A regression's formula, family and rows, from which Bambi's model is built on first use."""
+
     formula: Formula
     table: pd.DataFrame
     family_name: str
@@ -91,6 +93,7 @@ class Design:
         dropna: bool,
         weighting: str | None,
     ) -> Design:
+        """Check the options, and prepare the rows of ``given`` for this formula and family."""
         if not isinstance(family, str) or family not in FAMILIES:
             raise unknown_name("family", family, FAMILIES)
         if not isinstance(dropna, bool):

@@ -15,6 +15,7 @@ from itertools import batched, chain, islice, pairwise
 from typing import Any, NamedTuple
 
 from bayeskit.errors import InputError, located
+from bayeskit.internals import formula_tree
 
 LIMITS = ("censored", "truncated", "constrained")
 _CODINGS = ("Treatment", "Sum")
@@ -318,9 +319,6 @@ def _refuse_name_clashes(parts: Iterable[str]) -> None:
 
 def parse(text: str) -> Node:
     """Return the tree of a whole formula, whose root is the ~."""
-    from formulae.parser import ParseError, Parser
-    from formulae.scanner import ScanError, Scanner
-
     no_tilde = InputError('It needs a response and a ~, as in "y ~ dose + age".')
     if "~" not in text:
         raise no_tilde
@@ -330,15 +328,14 @@ def parse(text: str) -> Node:
     elif ")^" in text.replace(" ", ""):
         advice = f"Write R's (a + b)^2 as (a + b)**2. {advice}"
     try:
-        parser = Parser(Scanner(text).scan(add_intercept=False))
-        tree = parser.parse()
-    except (ParseError, ScanError, ValueError) as error:
+        tree, unread = formula_tree(text)
+    except ValueError as error:
         raise InputError(f"It cannot be read: {str(error).rstrip('.')}. {advice}") from None
     except (IndexError, RecursionError):
         raise InputError("It has a backtick left open, or too many brackets.") from None
-    if not parser.at_end():  # Bambi would silently ignore the rest
+    if unread is not None:  # Bambi would silently ignore the rest
         raise InputError(
-            f"It cannot be read from {parser.peek().lexeme!r} on. Join terms with +, and put a "
+            f"It cannot be read from {unread!r} on. Join terms with +, and put a "
             f"group effect in brackets, as in (1|site). {advice}"
         )
     if _operator_of(tree) != "~":

@@ -1,4 +1,4 @@
-"""A regression as a likelihood, which is Bambi's PyMC model with its design, and draws from it."""
+"""`Regression`, the likelihood of a regression, and `Simulation`, which predicts its new rows."""
 
 from __future__ import annotations
 
@@ -39,8 +39,10 @@ _AT_ONCE = 1_000_000  # probabilities computed in one batch
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Regression(UserModel):
+    """Bambi's PyMC model, with the design that gives its response at other rows."""
+
     design: Design
-    original: Snapshot  # under Bambi's priors. The response at other rows is a graph on it.
+    original: Snapshot  # before any prior was changed; responses are built from its variables
     factory = "regression"
 
     @staticmethod
@@ -72,18 +74,18 @@ class Regression(UserModel):
         mean, model = MeanResponse(self.design, settings), self.original.model
         with graph_work():
             return self.original.cached(
-                ("mean response", settings), lambda: self.function([mean(model.__getitem__)])
+                ("mean response", settings), lambda: self.evaluator([mean(model.__getitem__)])
             )
 
-    def function(
-        self, graphs: Sequence[Tensor], more: Sequence[Tensor] = ()
+    def evaluator(
+        self, graphs: Sequence[Tensor], extra_inputs: Sequence[Tensor] = ()
     ) -> Callable[[Sequence[Array]], list[Array]]:
         """Return a function that evaluates the graphs at many draws.
 
-        It takes the arrays that `values` returns, and then one for each of ``more``.
+        It takes the arrays that `values` returns, and then one for each of ``extra_inputs``.
         """
         inputs = {rv: rv.type() for rv in self.original.model.free_RVs}
-        batched = Batched([*inputs.values(), *more], substituted(graphs, inputs), {})
+        batched = Batched([*inputs.values(), *extra_inputs], substituted(graphs, inputs), {})
         return lambda arrays: batched(arrays, {})
 
     def values(self, model: Specification, draws: Draws) -> dict[str, Array]:
@@ -125,12 +127,13 @@ class Simulation:
             )
         with graph_work():
             given = Response(design, model.__getitem__, table, self._new_groups).parameters()
+            # Bambi reads the numbers of trials from the second column of the observed data.
             given["observed"] = np.repeat(_trials(design, table)[:, None], 2, axis=1)
             family = design.model.family
             given = getattr(family, "transform_backend_kwargs", dict)(given)
             del given["observed"]
             graphs = [pt.as_tensor(parameter) for parameter in given.values()]
-            function = self.regression.function(graphs, list(self._new_effects))
+            function = self.regression.evaluator(graphs, list(self._new_effects))
         values = function([*self.draws.values(), *self._new_effects.values()])
         columns = (array.reshape(shape[0], -1) for array in values)
         return self._drawn(family.likelihood, dict(zip(given, columns, strict=True)), shape)
@@ -140,7 +143,7 @@ class Simulation:
         design, model = self.regression.design, self.regression.original.model
         with graph_work():
             graph = Response(design, model.__getitem__, table, self._new_groups).mean()
-            function = self.regression.function([graph], list(self._new_effects))
+            function = self.regression.evaluator([graph], list(self._new_effects))
         levels = list(map(str, design.model.response_term.levels))
         inputs = [*self.draws.values(), *self._new_effects.values()]
         count, step = len(inputs[0]), max(_AT_ONCE // (len(table) * len(levels)), 1)
@@ -175,6 +178,7 @@ class Simulation:
 
 
 def _trials(design: Design, table: pd.DataFrame) -> Array:
+    """Return each new row's number of trials, which is 1 unless the family is binomial."""
     if not design.family.trials:
         return np.ones(len(table))
     [response] = design.model.response_term.term.components

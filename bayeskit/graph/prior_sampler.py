@@ -37,7 +37,7 @@ class PriorSampler:
             arguments, batch = parents, single
         elif parents:
             arguments = [rows_of(parent) for parent in parents]
-            batch = _batched(single, dict(zip(parents, arguments, strict=True)), count)
+            batch = _vectorised(single, dict(zip(parents, arguments, strict=True)), count)
         else:
             arguments, batch = [], change_dist_size(single, (count,), expand=True)
         self._draw = RandomFunction([count, *arguments], [batch], numbers)
@@ -50,6 +50,7 @@ class PriorSampler:
         if is_custom or isinstance(transform, transforms.Interval):
             value = single.type()
             is_outside = pt.isnan(transform.forward(value, *single.owner.inputs)).any()
+            # Sorting gives ordered draws only if all the elements have the same parameters.
             uneven = [
                 pt.ptp(p, axis=-1).max() for p in parameters(single) if p.ndim and self.ordering
             ]
@@ -59,6 +60,7 @@ class PriorSampler:
     def draw(
         self, known: Mapping[str, Array], numbers: Data, count: int, rng: np.random.Generator
     ) -> Array:
+        """Return ``count`` draws, one for each row of the parents' values in ``known``."""
         self._draw.reseed(rng)
         parents = [known[name] for name in self.parents]
         kept: list[Array] = []
@@ -82,7 +84,7 @@ class PriorSampler:
         raise ValueError(f"the transform of {self.name} cuts its distribution short.")
 
 
-def _batched(rv: Tensor, rows: Mapping[Tensor, Tensor], count: Tensor) -> Tensor:
+def _vectorised(rv: Tensor, rows: Mapping[Tensor, Tensor], count: Tensor) -> Tensor:
     """Return a random variable with one draw for each row of its parents."""
     rng, size, *values = rv.owner.inputs
     sizes = (count, *size) if hasattr(size, "dtype") else None
