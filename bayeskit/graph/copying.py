@@ -7,7 +7,7 @@ the variables, and share the user's arrays.
 """
 
 import copy
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 import pymc as pm
@@ -201,7 +201,7 @@ def _without_view(_graph: object, node: Tensor) -> list[Tensor]:
     return [node.inputs[0]]
 
 
-def _lowered(graphs: Sequence[Tensor]) -> Sequence[Tensor]:
+def _lowered(graphs: list[Tensor]) -> list[Tensor]:
     """Convert graphs that were written with ``pymc.dims`` to those of plain tensors."""
     if not any(hasattr(graph.type, "dims") for graph in graphs):
         return graphs

@@ -162,7 +162,7 @@ class _Writer:
 
     def dim_of(self, variable: Tensor) -> str:
         """Return the name of a vector's dim, or "" if it has none."""
-        dims = self._model.named_vars_to_dims.get(variable.name) or ()
+        dims = self._model.named_vars_to_dims.get(variable.name) or []
         return (dims[0] or "") if len(dims) == 1 else ""
 
     def _labels(self, dim: str) -> tuple[object, ...]:

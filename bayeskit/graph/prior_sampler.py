@@ -78,7 +78,7 @@ class PriorSampler:
                 rejected, _ = self._check([rows, *parents], numbers)
             if parents and rejected.any():  # rejection would distort the parents' priors
                 break
-            kept.append(rows[~rejected])
+            kept.append(rows[np.logical_not(rejected)])
             if sum(map(len, kept)) >= count:
                 return np.concatenate(kept)[:count]
         raise ValueError(f"the transform of {self.name} cuts its distribution short.")
