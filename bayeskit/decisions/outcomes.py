@@ -230,7 +230,7 @@ def _predictive(experiment: Experiment, prior: Prior) -> Prior:
         mean = centre + weights[held] @ (means[held] - centre)
         return mean, np.sqrt(weights[held] @ (variances[held] + (means[held] - mean) ** 2))
 
-    moments = min(prior.moments, experiment.tail_order)
+    moments = min(prior.moments, experiment.tail_index)
     fields = prior, log_density, tail, experiment.outline, REAL, mean_and_sd, moments
     if formula is not None and max(experiment.size, *formula.args) <= _MOST_IN_FORMULA:
         return _CountPredictive(*fields, formula)

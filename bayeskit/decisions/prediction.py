@@ -283,7 +283,7 @@ def _from_draws(fit: Fit, on: str, size: float) -> _Counts | Draws:
     moments = np.inf
     if np.isinf(support).any():
         uncertain = {on, *model.priors} - model.known.keys()
-        moments = min([experiment.tail_order, *map(model.moments, uncertain)])
+        moments = min([experiment.tail_index, *map(model.moments, uncertain)])
     return Draws(outcomes.astype(float), support, moments, experiment.whole)
 
 
@@ -315,8 +315,8 @@ def _predict_rows(fit: Fit, data: object) -> Predictions | pd.DataFrame:
     moments = np.inf
     if np.isinf(family.range).any() and not family.trials:
         moments = min(map(model.moments, model.unknowns), default=np.inf)
-    if family.tail_order in draws:
-        moments = min(moments, draws[family.tail_order].min())
+    if family.tail_index in draws:
+        moments = min(moments, draws[family.tail_index].min())
     posteriors = (
         Posterior(
             Draws(row_draws.reshape(fit.shape), family.range, moments, family.whole),

@@ -141,7 +141,7 @@ class CauchySample(Predicting):
             sampling=lambda theta: stats.cauchy(theta, values["scale"]),
             outline=lambda y: y + values["scale"] * reach,
             information=lambda at: -np.log(2 * values["scale"] ** 2) + 0 * at.x,
-            tail_order=1,
+            tail_index=1,
         )
 
 

@@ -27,7 +27,7 @@ class Experiment:
     # prior -> the outcome's distribution (a Prior, or a frozen SciPy one), if it has a formula
     marginal: Callable[[Prior], Any] = lambda prior: None
     information: Callable[[Point], Array] | None = None  # log Fisher information per observation
-    tail_order: float = np.inf  # given theta, the outcome has the moments below this order
+    tail_index: float = np.inf  # given theta, the outcome has the moments below this order
     minimax: Prior | None = None  # its Bayes rule has the least worst risk under squared loss
     # prior -> its effective sample size, if that has a formula
     worth: Callable[[Prior], float | None] = lambda prior: None

@@ -184,14 +184,14 @@ class Interpolated(Prior):
     knots: Array
     levels: Array
     range: Interval
-    tail_order: float
+    tail_index: float
 
     @property
     def support(self) -> Interval:
         return self.range
 
     def order(self, end: float) -> float:
-        return self.tail_order if np.isinf(end) else 1.0
+        return self.tail_index if np.isinf(end) else 1.0
 
     @cached_property
     @quietly

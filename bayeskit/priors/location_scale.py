@@ -44,7 +44,7 @@ class StandardForm(NamedTuple):
     cdf: Callable[..., Array]
     quantile: Callable[..., Array]
     sd: Callable[..., Floats]
-    tail_order: Callable[..., float]
+    tail_index: Callable[..., float]
 
 
 def _student_log_pdf(z: Array, nu: Floats) -> Array:
@@ -57,28 +57,28 @@ NORMAL = StandardForm(
     cdf=special.ndtr,
     quantile=special.ndtri,
     sd=lambda: 1.0,
-    tail_order=lambda: np.inf,
+    tail_index=lambda: np.inf,
 )
 STUDENT_T = StandardForm(
     log_pdf=_student_log_pdf,
     cdf=lambda z, nu: special.stdtr(nu, z),
     quantile=lambda q, nu: special.stdtrit(nu, q),
     sd=lambda nu: np.sqrt(nu / (nu - 2)),
-    tail_order=lambda nu: nu,
+    tail_index=lambda nu: nu,
 )
 CAUCHY = StandardForm(
     log_pdf=lambda z: _student_log_pdf(z, 1.0),
     cdf=lambda z: np.arctan2(1, -z) / np.pi,
     quantile=lambda q: -special.cotdg(180 * q),
     sd=lambda: np.nan,
-    tail_order=lambda: 1.0,
+    tail_index=lambda: 1.0,
 )
 LAPLACE = StandardForm(
     log_pdf=lambda z: -np.abs(z) - np.log(2),
     cdf=lambda z: np.where(z < 0, np.exp(z) / 2, 1 - np.exp(-z) / 2),
     quantile=lambda q: np.where(q < 0.5, np.log(2 * q), -np.log(2 - 2 * q)),
     sd=lambda: np.sqrt(2),
-    tail_order=lambda: np.inf,
+    tail_index=lambda: np.inf,
 )
 
 
@@ -106,7 +106,7 @@ class LocationScale(Family):
 
     @classmethod
     def orders_of(cls, *values: float) -> Interval:
-        return (cls.standard.tail_order(*values[:-2]),) * 2
+        return (cls.standard.tail_index(*values[:-2]),) * 2
 
     def widened(self, factor: float) -> Prior:
         *shape, mu, sigma = self.parameters.values()
@@ -256,7 +256,7 @@ class _Folded(Family):
 
     @classmethod
     def orders_of(cls, *values: float) -> Interval:
-        return 1.0, cls.standard.tail_order(*values[:-1])
+        return 1.0, cls.standard.tail_index(*values[:-1])
 
     def hyperparameter_tail_index(self, name: str, from_data: Interval) -> float:
         return min(1.0, from_data[1]) if self.role(name) == SCALE else 0.0

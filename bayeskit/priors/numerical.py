@@ -91,7 +91,7 @@ class Compound(Prior):
     breaks: Callable[[Array], Array]
     range: Interval
     mean_and_sd: Callable[[], tuple[float, float]]
-    tail_order: float
+    tail_index: float
 
     @property
     def support(self) -> Interval:
@@ -107,7 +107,7 @@ class Compound(Prior):
         return np.minimum(np.exp(log_average(self.over, log_tail, self.breaks, x)), 1)
 
     def order(self, end: float) -> float:
-        return self.tail_order if np.isinf(end) else 1.0
+        return self.tail_index if np.isinf(end) else 1.0
 
     @cached_property
     def _mean_and_sd(self) -> tuple[float, float]:

@@ -45,11 +45,11 @@ class Transformed(Prior):
 
     base: Prior
     function: Increasing
-    tail_order: float = np.inf
+    tail_index: float = np.inf
 
     @property
     def tabulated(self) -> Transformed:
-        return Transformed(cheaply(self.base), self.function, self.tail_order)
+        return Transformed(cheaply(self.base), self.function, self.tail_index)
 
     @cached_property
     @quietly
@@ -72,7 +72,7 @@ class Transformed(Prior):
         return self.function.forward(self.base.quantile(q, upper=upper))
 
     def order(self, end: float) -> float:
-        return 1.0 if np.isfinite(end) else self.tail_order if end in self.support else np.inf
+        return 1.0 if np.isfinite(end) else self.tail_index if end in self.support else np.inf
 
     @cached_property
     @quietly

@@ -7,6 +7,7 @@ import bayeskit as bk
 from bayeskit.claims.events import Event
 from bayeskit.claims.prior_mass import prior_of
 from bayeskit.errors import NotApplicableError
+from bayeskit.model.quantity_prior import induced_prior
 
 ARMS = bk.ab_test(arm=list("ABC"), outcome=[4, 5, 4], trials=[100] * 3, control="A")
 NESTED = bk.normal_normal([1, 2], sigma=1, prior="Normal(Normal(0, 3), 1)")
@@ -29,6 +30,18 @@ def test_a_simulated_prior_has_the_right_probability(model, text, expected):
     chance = event.probability(prior_of(model, event.quantity))
     assert chance.error < 0.003
     assert chance.value == pytest.approx(expected, abs=4 * chance.error)
+
+
+def test_a_lift_has_an_exact_prior():
+    """One uniform rate is over twice another with probability 1/4."""
+    event = Event.of("lift[B] > 1")
+    chance = event.probability(prior_of(ARMS, event.quantity))
+    assert chance.value == pytest.approx(0.25, abs=1e-6)
+
+
+def test_a_group_effect_has_the_prior_of_a_new_group():
+    found = induced_prior(GROUPS, "theta[0]")
+    assert (found.centre, found.spread) == pytest.approx((0, 29**0.5), abs=0.06)
 
 
 def test_hyperparameters_that_the_draws_do_not_share_are_refused():

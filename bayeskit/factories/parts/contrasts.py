@@ -90,7 +90,7 @@ class Contrasted(Prior):
     treatment: Prior
     arms: Interval  # the range of each arm's parameter
     range: Interval  # of the contrast
-    tail_order: float  # its moments are finite below this order
+    tail_index: float  # its moments are finite below this order
 
     @property
     def support(self) -> Interval:
@@ -228,11 +228,11 @@ class Contrasted(Prior):
     def tabulated(self) -> Tabulated:
         """The same distribution as a table, which is cheap and reaches as far as it is accurate."""
         return _tabulated(
-            self.name, self.control, self.treatment, self.arms, self.range, self.tail_order
+            self.name, self.control, self.treatment, self.arms, self.range, self.tail_index
         )
 
     def order(self, end: float) -> float:
-        return self.tail_order if np.isinf(end) else 1.0
+        return self.tail_index if np.isinf(end) else 1.0
 
     @cached_property
     @quietly

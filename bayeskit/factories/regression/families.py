@@ -32,7 +32,7 @@ class Family(NamedTuple):
     trials: bool = False  # whether the response is p(successes, trials)
     levels: bool = False  # whether it is one of several levels, and its mean the chance of each
     ordered: bool = False
-    tail_order: str = ""  # the parameter that is the response's tail index, if any
+    tail_index: str = ""  # the parameter that is the response's tail index, if any
     scales: Mapping[str, int] = {}  # parameters in the response's units, and to which power
     on_log_scale: bool = False  # whether mu is the mean of the response's logarithm
     limits: tuple[str, ...] = LIMITS  # the kinds of censoring and truncation that PyMC supports
@@ -70,7 +70,7 @@ _LEVELS = Family(POSITIVE, lambda p, **_: p, whole=True, levels=True, limits=())
 FAMILIES = {
     "gaussian": Family(scales={"sigma": 1}),
     "laplace": Family(scales={"b": 1}),
-    "t": Family(tail_order="nu", scales={"sigma": 1}),
+    "t": Family(tail_index="nu", scales={"sigma": 1}),
     "asymmetriclaplace": Family(
         mean=lambda mu, b, kappa: mu - (kappa - 1 / kappa) / b, scales={"b": -1}, limits=()
     ),
