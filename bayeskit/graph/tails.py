@@ -118,10 +118,11 @@ class Probe:
             start, columns, powers = self.snapshot.start(name).ravel(), self._columns(name), []
             for element in np.unique(np.linspace(0, len(start) - 1, most).astype(int)):
                 along = partial(self._log_densities, known, columns[[element]])
+                value = float(start[element])
                 if np.isinf(end):
-                    path = start[element], np.sign(end) * (abs(start[element]) or 1), _OUTWARDS
+                    path = value, float(np.sign(end)) * (abs(value) or 1), _OUTWARDS
                 else:
-                    path = end, start[element] - end, _INWARDS
+                    path = end, value - end, _INWARDS
                 powers.append(round(tail_power(along, *path), 1))
             self._powers[key] = min(powers)
         return self._powers[key]
