@@ -14,7 +14,6 @@ from bayeskit.model.draws import Draws, derive, free_values
 from bayeskit.numerics import Array, quietly
 from bayeskit.priors import Point
 from bayeskit.sampling.runs import Sample
-from bayeskit.sampling.target import forward_transforms
 from bayeskit.variable import element_labels
 
 if TYPE_CHECKING:
@@ -143,6 +142,7 @@ def has_density_of(
 
     The sampler added no Jacobian for the ``untransformed`` variables.
     """
+    from bayeskit.graph.coordinates import forward_transforms
     from bayeskit.graph.tensors import Batched, graph_work, substituted
 
     values = free_values(model, model.graph, draws)

@@ -370,6 +370,19 @@ class Coordinates:
         return terms + [Term(pt.add(*rest), self.z, everywhere) for _ in rest[:1]]
 
 
+def forward_transforms(pm_model: PyMCModel) -> tuple[list[Tensor], Mapping[Tensor, Tensor]]:
+    """Return an input for each free variable, and each value variable in terms of those inputs."""
+    inputs = {rv: rv.type() for rv in pm_model.free_RVs}
+    graphs = [
+        transform.forward(constrained, *rv.owner.inputs)
+        if (transform := pm_model.rvs_to_transforms[rv])
+        else constrained
+        for rv, constrained in inputs.items()
+    ]
+    values = [pm_model.rvs_to_values[rv] for rv in inputs]
+    return list(inputs.values()), dict(zip(values, substituted(graphs, inputs), strict=True))
+
+
 def _shaped(z: Tensor, place: slice, shape: tuple[int, ...]) -> Tensor:
     if not shape:
         return z[place.start]

@@ -16,7 +16,7 @@ from pytensor.graph.traversal import ancestors
 
 from bayeskit.description import Blueprint
 from bayeskit.errors import InputError, NotApplicableError
-from bayeskit.graph.coordinates import Approximation, Coordinates
+from bayeskit.graph.coordinates import Approximation, Coordinates, forward_transforms
 from bayeskit.graph.declarations import Given
 from bayeskit.graph.distributions import is_random, parameters, unknowns_in
 from bayeskit.graph.prior_sampler import PriorSampler
@@ -149,6 +149,17 @@ class ModelGraph:
             return self.coordinates.at_centred(self.model.replace_rvs_by_values(variables))
 
         return self._at_coordinates(tuple(names), graphs, z, numbers) if names else []
+
+    def unconstrained(self, values: Mapping[str, Array], numbers: Data) -> Array:
+        """Return rows of centred coordinates, given rows of every free variable's values."""
+        with graph_work():
+            if "unconstrained" not in self._functions:
+                inputs, transformed = forward_transforms(self.model)
+                outputs = list(transformed.values())
+                self._functions["unconstrained"] = Batched(inputs, outputs, numbers)
+        rows = [values[name] for name in self.free_names]
+        parts = self._functions["unconstrained"](rows, numbers)
+        return np.hstack([part.reshape(len(part), -1) for part in parts])
 
     def log_density(self, z: Array, numbers: Data) -> Array:
         """Return the log density that NUTS samples, at a few rows of non-centred coordinates."""

@@ -15,7 +15,7 @@ from bayeskit.formatting import Displayed, counted, listed
 from bayeskit.model import Model
 from bayeskit.model.draws import values_of
 from bayeskit.model.lookup import element_names
-from bayeskit.numerics import REAL, Array, Interval, normal_scores, quietly
+from bayeskit.numerics import REAL, Array, Interval, quietly
 from bayeskit.posterior.draws import effective_size
 from bayeskit.posterior.ranges import Range
 from bayeskit.priors import Point, Prior
@@ -51,33 +51,19 @@ class Mixing(NamedTuple):
 
         if chains.shape[1] < 8 or not np.ptp(chains) > 0:
             return Mixing(np.inf, 0.0, 0.0)
-        halves = _split(chains)
-        scores = normal_scores(halves)  # once, where ArviZ would rank the draws for each
-        tails = (1.0 * (halves <= end) for end in np.quantile(chains, (0.05, 0.95)))
-        bulk, *tail = (
-            float(array_stats.ess(series, method="identity")) for series in (scores, *tails)
-        )
-        return Mixing(_r_hat(halves, scores), bulk, min(tail))
-
-
-def r_hat(chains: Array) -> float:
-    halves = _split(chains)
-    return _r_hat(halves, normal_scores(halves)) if np.ptp(chains) else np.inf
-
-
-def _split(chains: Array) -> Array:
-    half = chains.shape[1] // 2
-    return np.vstack([chains[:, :half], chains[:, -half:]])
+        bulk = array_stats.ess(chains, method="bulk")
+        tail = array_stats.ess(chains, method="tail", prob=(0.05, 0.95))
+        return Mixing(r_hat(chains), float(bulk), float(tail))
 
 
 @quietly
-def _r_hat(halves: Array, scores: Array) -> float:
-    """Return the larger of the rank-normalised and the folded R-hat (Vehtari and others, 2021)."""
+def r_hat(chains: Array) -> float:
+    """Return the rank-normalised split R-hat, or infinity if the chains never moved."""
     from arviz_stats.base import array_stats
 
-    folded = normal_scores(np.abs(halves - np.median(halves)))
-    found = np.fmax(*(array_stats.rhat(series, method="identity") for series in (scores, folded)))
-    return float(np.nan_to_num(found, nan=np.inf, posinf=np.inf))
+    if len(chains) == 1:  # ArviZ needs two
+        chains = chains[0, chains.size % 2 :].reshape(2, -1)
+    return float(np.nan_to_num(array_stats.rhat(chains), nan=np.inf, posinf=np.inf))
 
 
 def disagreement(chains: Array, exact: Prior) -> float:
@@ -183,6 +169,7 @@ class Diagnostics(Displayed):
 
 
 def diagnose(model: Model, exact: Exact | None, drawn: Sample) -> Diagnostics:
+    """Run every check on a sample, and compare it with the exact posterior if there is one."""
     stats = drawn.stats
     checked = Diagnostics(
         mixing=_mixing(model, drawn),

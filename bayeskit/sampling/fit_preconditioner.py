@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 import numpy as np
+from scipy.special import boxcox1p
 
 from bayeskit.numerics import Array
 from bayeskit.numerics.climbing import Mode, ascend, find_peak, finite, is_peak
@@ -12,7 +13,7 @@ from bayeskit.sampling.centring import PartialCentring
 from bayeskit.sampling.find_modes import funnel_floor
 from bayeskit.sampling.modes.boxes import Part
 from bayeskit.sampling.parameterisation import may_funnel, partial_centring
-from bayeskit.sampling.preconditioner import Preconditioner, box_cox, uncentred
+from bayeskit.sampling.preconditioner import Preconditioner, uncentred
 from bayeskit.sampling.table_layout import AXES, FAR, LEFT, RIGHT
 from bayeskit.sampling.target import Target
 
@@ -105,6 +106,6 @@ def _curved(target: Target, straight: Preconditioner) -> Preconditioner:
     for axis in range(straight.size):
         for row, sign in ((LEFT, -1), (RIGHT, 1)):
             near, far = reach(axis, sign, 2**2 / 2), reach(axis, sign, 5**2 / 2)
-            power = np.interp(far / near, box_cox(5, _POWERS) / box_cox(2, _POWERS), _POWERS)
-            table[row : row + 2, axis] = near / box_cox(2, power), power
+            power = np.interp(far / near, boxcox1p(5, _POWERS) / boxcox1p(2, _POWERS), _POWERS)
+            table[row : row + 2, axis] = near / boxcox1p(2, power), power
     return Preconditioner(table)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeskit.numerics import Array, Floats
+from bayeskit.numerics import Array
 from bayeskit.sampling.table_layout import AXES, FIRST_SCALE, HIGH, LEFT, LOW, SCALE
 
 
@@ -63,8 +63,3 @@ class Preconditioner:
 def uncentred(size: int) -> Array:
     """Return the rows from FIRST_SCALE to LEVELLING for a table with no partial centring."""
     return np.outer([-1, -1, 0, 0], np.ones(size))
-
-
-def box_cox(distance: float, power: Floats) -> Floats:
-    """Return the Box-Cox transform of 1 + distance: ((1 + distance) ** power - 1) / power."""
-    return np.expm1(power * np.log1p(distance)) / power

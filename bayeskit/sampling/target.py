@@ -25,7 +25,7 @@ from bayeskit.sampling.walls import bounded_priors
 from bayeskit.variable import Data, element_labels
 
 if TYPE_CHECKING:
-    from bayeskit.graph import ModelGraph, PyMCModel, Tensor
+    from bayeskit.graph import ModelGraph
     from bayeskit.sampling.compiled import CompiledDensity
 
 _DEPTH = 3  # passes, since a non-centred coordinate depends on the variables above it
@@ -268,29 +268,6 @@ def component_targets(model: Model) -> list[Target]:
 
 def coordinates_of(target: Target, draws: Draws) -> Array:
     """Return the draws in the target's coordinates, shaped (chain, draw, coordinate)."""
-    from bayeskit.graph.tensors import Batched, graph_work
-
-    graph = target.graph
-    with graph_work():
-        if "unconstrain" not in graph.cache:
-            inputs, transformed = forward_transforms(graph.model)
-            graph.cache["unconstrain"] = Batched(inputs, list(transformed.values()), target.numbers)
-    values = free_values(target.model, graph, draws)
-    parts = graph.cache["unconstrain"]([values[name] for name in graph.free_names], target.numbers)
-    z = target.from_centred(np.hstack([part.reshape(len(part), -1) for part in parts]))
+    values = free_values(target.model, target.graph, draws)
+    z = target.from_centred(target.graph.unconstrained(values, target.numbers))
     return z.reshape(*next(iter(draws.values())).shape[:2], -1)
-
-
-def forward_transforms(pm_model: PyMCModel) -> tuple[list[Tensor], Mapping[Tensor, Tensor]]:
-    """Return an input for each free variable, and each value variable in terms of those inputs."""
-    from bayeskit.graph.tensors import substituted
-
-    inputs = {rv: rv.type() for rv in pm_model.free_RVs}
-    graphs = [
-        transform.forward(constrained, *rv.owner.inputs)
-        if (transform := pm_model.rvs_to_transforms[rv])
-        else constrained
-        for rv, constrained in inputs.items()
-    ]
-    values = [pm_model.rvs_to_values[rv] for rv in inputs]
-    return list(inputs.values()), dict(zip(values, substituted(graphs, inputs), strict=True))

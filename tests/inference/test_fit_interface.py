@@ -118,6 +118,17 @@ def test_chains_that_disagree_are_seen_at_any_scale(scale):
     assert Mixing.of(chains * scale).r_hat > 1.05
 
 
+def test_a_single_chain_is_checked_against_itself():
+    chain = np.random.default_rng(0).normal(size=(1, 2001))
+    assert Mixing.of(chain).r_hat < 1.01
+    assert Mixing.of(chain + np.linspace(0, 2, 2001)).r_hat > 1.05
+
+
+@pytest.mark.parametrize("places", [[1, 1, 1, 1], [0, 1, 2, 3]])
+def test_chains_that_never_move_fail(places):
+    assert diagnostics.r_hat(np.outer(places, np.ones(100))) > 10
+
+
 @pytest.mark.parametrize(("shift", "scale", "agree"), [(0, 1, 1), (0.2, 1, 0), (0, 1.25, 0)])
 def test_draws_are_compared_with_the_exact_posterior(shift, scale, agree):
     chains = np.random.default_rng(0).normal(shift, scale, (4, 1000))

@@ -17,6 +17,7 @@ from bayeskit.numerics.climbing import (
     find_peak,
     finite,
     is_at_floor,
+    profile,
 )
 from bayeskit.sampling.centring import PartialCentring
 from bayeskit.sampling.find_modes import at_the_data, funnel_floor
@@ -128,14 +129,12 @@ class Walk:
         return stops
 
     def _outwards(self, edge: Stop, sign: int) -> list[Stop]:
-        stops, drift = [edge], np.zeros(len(edge.peak.z))
-        for place in edge.place + sign * self.draws.sds[self.column] * _STRIDES:
-            last, stride = stops[-1].peak, place - stops[-1].place
-            stops.append(self.stop(place, [last.z, last.z + stride * drift], last.axes))
-            if not stops[-1].log_mass > edge.log_mass - _DEEPEST:
+        stops, offsets = [], sign * self.draws.sds[self.column] * _STRIDES
+        for peak in profile(self._density, edge.peak, self.column, offsets):
+            stops.append(Stop(peak.z[self.column], peak, peak.log_mass))
+            if not peak.log_mass > edge.log_mass - _DEEPEST:
                 break
-            drift = (stops[-1].peak.z - last.z) / stride
-        return stops[1:]
+        return stops
 
     def _likelihood_peaks(self, z: Array) -> Array:
         """Return the likelihood's peaks beyond the draws, along the line through one draw.

@@ -310,11 +310,12 @@ class _Search:
 
     def _draw(self, count: int, spread: float = 1.0) -> Array:
         """Return a Latin hypercube over the prior, with normal scores multiplied by ``spread``."""
+        from scipy.stats.qmc import LatinHypercube
+
         quantiles = self.space.quantiles
         size = quantiles.shape[1]
         count = min(count, max(2_000_000 // size, 16))
-        strata = self.rng.permuted(np.tile(np.arange(count), (size, 1)), axis=1).T
-        scores = spread * ndtri((strata + self.rng.random(strata.shape)) / count)
+        scores = spread * ndtri(LatinHypercube(size, rng=self.rng).random(count))
         rows = np.interp(scores, SCORES, np.arange(len(SCORES)))
         below = np.minimum(rows.astype(int), len(SCORES) - 2)
         low, high = (np.take_along_axis(quantiles, below + step, 0) for step in (0, 1))
