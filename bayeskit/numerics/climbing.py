@@ -14,14 +14,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayeskit.numerics.arrays import Array, Indices, Interval, quietly
+from bayeskit.numerics.arrays import Array, Indices, Interval, Mask, quietly
 
 # The log density and its gradient, at one point or at each row of an array.
 type Density = Callable[[Array], tuple[Any, Array]]
 
 MOST_DENSE = 150  # coordinates, past which only the Hessian's diagonal is measured
 _BATCHES = 31  # in which the coordinates of a larger model are stepped together
-_MOST_ROUNDS, _MOST_TUNINGS = 10, 40
+_MOST_ROUNDS, _MOST_NEWTON_STEPS, _MOST_TUNINGS = 10, 5, 40
 _NO_GAIN = 0.01  # nats
 _LEAST_BEND, _IDEAL_BEND, _MOST_BEND = 0.01, 0.1, 1.0  # the square of a step, in sds
 _NO_COLUMNS: Indices = np.empty(0, int)
@@ -66,31 +66,31 @@ def find_peak(density: Density, start: Array, axes: Array, held: Indices = _NO_C
     ``axes`` are a guess at the mode's. In the result each held coordinate has a unit axis, so the
     log mass is that of the other coordinates given those.
 
-    Each round measures the curvature and takes Newton's step. Near a peak that is all it needs, and
-    takes less time than SciPy's optimiser does to start. Elsewhere `ascend` takes over.
+    Each round takes Newton's steps with the axes that it has, and then measures them anew. Near a
+    peak one round is enough, and takes less time than SciPy's optimiser does to start. Where
+    Newton's steps lead nowhere, `ascend` takes over.
     """
     z, (height, slope) = start, density(start)
     steps = _conditional_sds(axes) * _IDEAL_BEND**0.5
     steps[held] = 0
     if not (height > -math.inf and steps.any()):
         return Mode(z, height, np.ones(len(z)))
+    free = steps > 0
+    z, height, slope = _newton(density, Mode(z, height, axes), slope, free)
     for _ in range(_MOST_ROUNDS):
         axes, steps = _measured_axes(density, z, steps)
-        pull = _along(axes, slope * (steps > 0))
+        pull = _along(axes, slope * free)
         before, promised = height, pull @ pull / 2
         if promised < _NO_GAIN / 2:
             break
-        newton = z + _along(axes.T, pull)
-        reached, slope = density(newton)
-        if axes.ndim == 2 and (miss := abs(reached - before - promised)) < promised / 4:
-            z, height = newton, reached
-            if miss < 5 * _NO_GAIN:  # the density is a parabola, and this is its top
-                break
-            continue
-        z, height, _ = ascend(density, z, axes, held)
+        z, height, slope = _newton(density, Mode(z, height, axes), slope, free)
+        if abs(height - before - promised) < min(promised / 4, 5 * _NO_GAIN):
+            break  # the density is a parabola, and this is its top
+        if height < before + promised / 4:
+            z, height, _ = ascend(density, z, axes, held)
+            slope = density(z)[1]
         if height < before + _NO_GAIN:
             break
-        slope = density(z)[1]
     return Mode(z, height, axes)
 
 
@@ -156,10 +156,8 @@ def curvature(density: Density, z: Array, steps: Array) -> Array:
     each, dense = np.arange(len(moved)), len(moved) <= MOST_DENSE
     batches, signed = each, steps[moved]
     if not dense:
-        batches, signed = (
-            each % _BATCHES,
-            signed * np.random.default_rng(0).choice([-1, 1], len(each)),
-        )
+        batches = each % _BATCHES
+        signed *= np.random.default_rng(0).choice([-1, 1], len(each))
     count = len(moved) if dense else _BATCHES
     rows = np.zeros((2 * count + 1, len(z)))
     rows[batches, moved], rows[count + batches, moved] = -signed, signed
@@ -200,6 +198,24 @@ def is_jagged(density: Density, z: Array) -> bool:
     """Return whether rounding swamps the density at ``z``, as in a Student t with nu over 1e13."""
     heights = density(z + np.arange(-8, 9)[:, None] * np.spacing(z))[0]
     return bool(np.ptp(heights) > 1)
+
+
+def _newton(density: Density, start: Mode, slope: Array, free: Mask) -> tuple[Array, float, Array]:
+    """Return the point, height and slope where Newton's steps with these axes stop gaining.
+
+    A step costs one gradient, where measuring the axes costs two for each coordinate.
+    """
+    z, height, axes = start
+    for _ in range(_MOST_NEWTON_STEPS if axes.ndim == 2 else 0):
+        pull = axes @ (slope * free)
+        if pull @ pull < _NO_GAIN:
+            break
+        ahead = z + pull @ axes * free
+        height_ahead, slope_ahead = density(ahead)
+        if not height_ahead > height:
+            break
+        z, height, slope = ahead, height_ahead, slope_ahead
+    return z, height, slope
 
 
 def _along(axes: Array, vector: Array) -> Array:
@@ -251,9 +267,8 @@ def _measured_axes(density: Density, z: Array, steps: Array) -> tuple[Array, Arr
         bends = np.where(np.isfinite(bends), bends, np.eye(len(free)))
     values, vectors = np.linalg.eigh(bends)
     axes = np.eye(len(z))
-    axes[free[:, None], free] = (vectors / np.sqrt(np.maximum(np.abs(values), 1e-9))).T * steps[
-        free
-    ]
+    lengths = np.maximum(np.abs(values), 1e-9) ** -0.5
+    axes[free[:, None], free] = (vectors * lengths).T * steps[free]
     return axes, steps
 
 

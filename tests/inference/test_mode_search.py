@@ -148,3 +148,22 @@ def test_a_profile_traces_the_marginal_density_of_a_funnel():
     top = find_peak(at_rows(density), np.array([0.0, 1]), np.ones(2), held)
     logs = [stop.log_mass for stop in profile(at_rows(density), top, 0, offsets)]
     assert_allclose(logs, -(offsets**2) / 2, atol=0.01)
+
+
+def test_a_profile_keeps_its_volume_where_a_noise_scale_grows_with_the_distance():
+    """With flat priors on forty means and their one log sd, a mean follows Student's t."""
+    count, each = 40, 5
+    total = count * each
+
+    def density(z):
+        means, precision = z[..., :-1], np.exp(-2 * z[..., -1:])
+        squares = precision * (total + each * np.square(means).sum(-1, keepdims=True))
+        slope = np.concatenate([-precision * each * means, squares - total], -1)
+        return -total * z[..., -1] - squares[..., 0] / 2, slope
+
+    top = find_peak(density, np.zeros(count + 1), np.ones(count + 1), held=np.array([0]))
+    offsets = np.cumsum(1.5 ** np.arange(12)) / each**0.5
+    logs = [stop.log_mass - top.log_mass for stop in profile(density, top, 0, offsets)]
+    exact = -(total - count + 1) / 2 * np.log1p(offsets**2 / count)
+    # A climb ends within a tenth of an sd, where the log sd is out by 0.005 for each of 40 means.
+    assert_allclose(logs, exact, atol=0.25)
