@@ -232,7 +232,10 @@ def _chains(fit: Fit, effect: Effect) -> Array:
 
 
 def _exactly(effect: Effect, source: _Source, edges: Floats) -> EffectLikelihood | None:
-    """Return `_by_quadrature`, which a fit works out once for the views and the skeptic."""
+    """Return `_by_quadrature`, which a fit works out once for the views and the skeptic.
+
+    It is worked out again only from a fit with a flatter prior, which reaches further out.
+    """
     if np.size(edges):
         return _by_quadrature(effect, source, edges)
     known = source.fit.cached(_likelihoods)

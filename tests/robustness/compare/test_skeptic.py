@@ -49,7 +49,7 @@ def test_the_views_and_the_skeptic_share_one_quadrature(monkeypatch):
         return integrate_effect(*arguments)
 
     monkeypatch.setattr(effect_likelihood, "_by_quadrature", counted)
-    result = exactly(observed(3, "Normal(0, 1)"), POSITIVE)
+    result = exactly(observed(3), POSITIVE)
     assert "theta: skeptic" in result.fits
     assert result.skeptic.sd == pytest.approx(0.65561, abs=1e-4)
     assert len(calls) == 1
