@@ -1,20 +1,36 @@
 """Fitting a model under several priors, and giving the verdict.
 
-From the call to the verdict, read in this order:
+From the call to the verdict, read these files in order:
 
 1. `analysis` has `sensitivity`, which takes the steps below.
-2. `comparison` fits each prior, by reweighting where that is safe, and adds draws to close calls.
-3. `choosing` adds the priors that bayeskit chooses:
+2. `comparison` has `Comparison`, the growing set of fits. It fits each prior that it is given, by
+   reweighting where that is safe, and adds draws to close calls.
+3. `choosing` gives it the priors that bayeskit chooses:
 
-   - `effects` finds the effects in the claim, and `views` gives each a skeptic, an enthusiast and a
-     pessimist, scaled by `effect_likelihood`.
-   - `scan` varies the prior of a Bayes factor.
-   - `automatic` varies the other priors, with `influence`, `candidates` and `weakening`.
-   - `requirements` leaves out any that would rescue a claim of which one part fails alone.
+   - `effects` finds the quantities that the claim is about, and which side of each favours it.
+   - `views` gives each effect a skeptic, an enthusiast and a pessimist. Unless the user gave a
+     plausible size, `effect_likelihood` reads their scale from the data.
+   - `scan` varies the width of the prior that a Bayes factor tests.
+   - `automatic` varies all other priors. `influence` says which of them matter, `candidates`
+     builds their alternatives, and `weakening` widens one until the data take over.
+   - `requirements` leaves out any prior that would rescue a claim of which one part fails alone.
 
-4. `verdict` reduces the finished fits to one word. Without a claim, it rests on `movement`.
-5. `result` has `Sensitivity`, which the user gets.
+4. `verdict` has `Compared`, the finished set of fits, which it reduces to one word. Without a
+   claim, that word rests on how far the estimates move, which `movement` measures.
+5. `result` has `Sensitivity`, which the user gets: a `Compared` with all that can be asked of it.
 
-On demand, the result draws on `printing`, `tables`, `skeptic`, `prior_map`, `checks` and
-`leave_one_out`. `segments` repeats the whole analysis for each part of a DataFrame.
+Nothing else bears on the verdict. These are computed when the user asks for them:
+
+===============  ==========================================================================
+`printing`       The sentences, and the tables as text
+`tables`         The tables as DataFrames
+`skeptic`        The mildest skeptic who rejects the claim
+`prior_map`      The claim under every normal prior on its effect
+`checks`         Power-scaling, conflict, bounds and predictive checks
+`leave_one_out`  A meta-analysis without each study, and the scores of rival likelihoods
+===============  ==========================================================================
+
+`segments` repeats the whole analysis for each part of a DataFrame.
+
+A new kind of automatic prior is a method of `candidates.VariedPrior`, called from `automatic`.
 """

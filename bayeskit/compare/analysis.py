@@ -97,6 +97,7 @@ def sensitivity(
             if isinstance(error := comparison.attempts[name], InputError):
                 raise error
 
+        # Without named priors this adds the whole automatic set; with them, at most the views.
         findings = add_chosen_priors(comparison, automatic=not named, stated=stated)
         if len(comparison.alternatives) == 1 and not (findings.gaps or model.priors):
             raise InputError(
@@ -104,6 +105,7 @@ def sensitivity(
             )
         fits = comparison.fits if parsed_claim else settle_movement(comparison.fits)
 
+    # The verdict is read off these fits, by `verdict.Compared.verdict`.
     return Sensitivity(
         alternatives=alternatives.explained(comparison.alternatives, why),
         fits=fits,

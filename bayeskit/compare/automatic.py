@@ -49,10 +49,7 @@ from bayeskit.errors import InferenceError, InputError
 from bayeskit.model import Model
 from bayeskit.model.beliefs import Belief
 from bayeskit.model.lookup import main_parameter
-from bayeskit.model.parts import (
-    Separable,
-    SeparableArray,
-)
+from bayeskit.model.parts import Separable, SeparableArray
 from bayeskit.model.replacing import with_beliefs, without_beliefs_about
 from bayeskit.model.resolving import believing
 from bayeskit.numerics import UNIT, quietly
@@ -103,7 +100,7 @@ def vary_other_priors(
 
     if _beliefs_about(model, effects) or any(prior.name in influential for prior in on_effects):
         _repeat_with_effects_weakened(weakening, on_effects, effects)
-    gaps = dict(_untested(comparison, priors))
+    gaps = dict(_gaps(comparison, priors))
     return gaps, {prior.name: tipping_prior(comparison, prior) for prior in assumptions}
 
 
@@ -206,7 +203,7 @@ def _weakening_all_matters(comparison: Comparison) -> bool:
     return could_flip or moves(baseline, weakened, claim)
 
 
-def _untested(comparison: Comparison, priors: Sequence[VariedPrior]) -> Iterator[tuple[str, str]]:
+def _gaps(comparison: Comparison, priors: Sequence[VariedPrior]) -> Iterator[tuple[str, str]]:
     """Yield each prior that the search could not test, with the reason."""
     changed = {name for other in comparison.alternatives.values() for name in other.changed}
     for prior in priors:

@@ -19,9 +19,7 @@ from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.lookup import locate
-from bayeskit.model.parts import (
-    Grouped,
-)
+from bayeskit.model.parts import Grouped
 from bayeskit.model.scales import SD_LEVELS, Scale, argument_of
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, quietly, significant, within
 from bayeskit.planning import Historical, historical_priors, other_borrowing

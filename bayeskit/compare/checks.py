@@ -18,9 +18,7 @@ from bayeskit.compare.verdict import Compared, most_telling
 from bayeskit.decisions.predictive_checks import predictive_check
 from bayeskit.errors import InferenceError, InputError, NotApplicableError
 from bayeskit.model import Model
-from bayeskit.model.parts import (
-    Separable,
-)
+from bayeskit.model.parts import Separable
 from bayeskit.planning import prior_sample_size
 from bayeskit.robustness.alternatives import BASELINE
 from bayeskit.robustness.bounds import bounds

@@ -37,6 +37,8 @@ def add_chosen_priors(
     claim, given = comparison.claim, list(comparison.alternatives)
     effects = effects_of(comparison.baseline, claim, stated)
     effects, gaps = try_views(comparison, effects, automatic, earlier)
+
+    # Priors that were chosen for one part of the claim must not rescue another that fails alone.
     required = Requirements(comparison, claim, effects) if claim else None
     if required and required.failing:
         others = required.priors_of(required.every) - required.priors_of(required.failing)

@@ -23,10 +23,7 @@ from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model import draws as at_draws
 from bayeskit.model.lookup import locate
-from bayeskit.model.parts import (
-    Grouped,
-    Separable,
-)
+from bayeskit.model.parts import Grouped, Separable
 from bayeskit.model.scales import SD_LEVELS
 from bayeskit.numerics import Array, normal_scores, quietly
 from bayeskit.posterior.draws import effective_size

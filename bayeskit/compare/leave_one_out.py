@@ -17,9 +17,7 @@ from bayeskit.errors import InferenceError, InputError, NotApplicableError
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.draws import simulate
-from bayeskit.model.parts import (
-    PoolingStudies,
-)
+from bayeskit.model.parts import PoolingStudies
 from bayeskit.numerics import Array, log_sum_exp, quietly
 from bayeskit.process import silenced
 from bayeskit.robustness.reweight.pool import MAX_PARETO_K

@@ -64,14 +64,14 @@ def _stacked(by_prior: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(by_prior, names=["prior", "parameter"]).reset_index()
 
 
-def public(rows: pd.DataFrame) -> pd.DataFrame:
+def without_printing_columns(rows: pd.DataFrame) -> pd.DataFrame:
     """Return rows of `statistics` without the columns that only decide the printed digits."""
     return rows.drop(columns=[*summary.FOR_PRINTING, "noise"], errors="ignore")
 
 
 def most_moved(rows: pd.DataFrame) -> pd.DataFrame:
     """Return the alternatives' rows of `statistics`, each with its severity, the largest first."""
-    rows = public(rows)
+    rows = without_printing_columns(rows)
     rows = rows[(rows["prior"] != BASELINE) & rows["shift"].notna()]
     rows = rows.assign(severity=severity(rows))
     return rows.sort_values("severity", ascending=False, kind="stable")

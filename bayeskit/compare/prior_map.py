@@ -7,11 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from bayeskit.compare.effect_likelihood import (
-    CONTRADICTED,
-    EffectLikelihood,
-    prior_on,
-)
+from bayeskit.compare.effect_likelihood import CONTRADICTED, EffectLikelihood, prior_on
 from bayeskit.compare.effects import Effect
 from bayeskit.compare.verdict import Compared
 from bayeskit.compare.views import SKEPTIC_SDS, fits_sharing_likelihood

@@ -20,9 +20,9 @@ from bayeskit.compare.choosing import for_another_claim
 from bayeskit.compare.effect_likelihood import EffectLikelihood
 from bayeskit.compare.effects import ByQuantity, Stated
 from bayeskit.compare.leave_one_out import predictive_scores
-from bayeskit.compare.movement import public
+from bayeskit.compare.movement import without_printing_columns
 from bayeskit.compare.prior_map import map_of_hardest_effect
-from bayeskit.compare.skeptic import Skeptic, mildest
+from bayeskit.compare.skeptic import Skeptic, mildest_skeptic
 from bayeskit.compare.verdict import Compared
 from bayeskit.compare.views import shared_likelihood
 from bayeskit.errors import InputError
@@ -79,6 +79,7 @@ class Sensitivity(Compared, Displayed):
 
     @property
     def sentence(self) -> str:
+        """The verdict and what it rests on, in words."""
         return f"{self.headline} {self.reasons()}"
 
     @property
@@ -88,7 +89,7 @@ class Sensitivity(Compared, Displayed):
 
     def reasons(self, words: Words = SYMBOLS) -> str:
         """Return the sentences that follow the headline, and say what the verdict rests on."""
-        skeptic = self.quoted_skeptic if self.takes_a_skeptic else None
+        skeptic = self.quoted_skeptic if self.holds_apart_from_views else None
         return " ".join(printing.reasons(self, skeptic, words))
 
     @property
@@ -132,7 +133,7 @@ class Sensitivity(Compared, Displayed):
         ``shift`` is the change in the median over half the baseline's central 68% interval, and
         ``width_ratio`` compares those intervals.
         """
-        return public(self._all_rows())
+        return without_printing_columns(self._all_rows())
 
     @property
     def claims(self) -> pd.DataFrame:
@@ -178,21 +179,14 @@ class Sensitivity(Compared, Displayed):
 
         If that is too firm for the draws at hand, the model is sampled under it.
         """
-        return self.quoted_skeptic or mildest(self._likelihoods, self.baseline)
+        return self.quoted_skeptic or mildest_skeptic(self._likelihoods, self.baseline)
 
     @property
     @_memoised
     def quoted_skeptic(self) -> Skeptic | None:
         """The `skeptic`, where it takes no more sampling to find."""
         saved = self.memo.get("skeptic")  # all that a file from 0.2.0 has
-        return saved or mildest(self._likelihoods)
-
-    @property
-    def takes_a_skeptic(self) -> bool:
-        """Whether the claim holds under every prior but, perhaps, the three views."""
-        claim, fitted = self.claim, self.alternatives
-        others = (e.value for name, e in self.estimates.items() if not fitted[name].is_view)
-        return claim is not None and all(map(claim.met_by, others))
+        return saved or mildest_skeptic(self._likelihoods)
 
     @property
     @_memoised

@@ -98,7 +98,9 @@ class _Bracket(NamedTuple):
     error: float = math.nan  # once the two have met
 
 
-def mildest(likelihoods: Iterable[EffectLikelihood], baseline: Fit | None = None) -> Skeptic | None:
+def mildest_skeptic(
+    likelihoods: Iterable[EffectLikelihood], baseline: Fit | None = None
+) -> Skeptic | None:
     """Return the widest skeptical prior that rejects the claim, over all of its effects.
 
     Return None if even a flat prior rejects the claim, or if no skeptic does.

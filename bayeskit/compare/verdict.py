@@ -127,8 +127,9 @@ class Compared:
     claim: Claim | None
     estimates: Mapping[str, Estimate]  # of the claim
     findings: Findings = field(default_factory=Findings)
-    exact_movement: bool = False  # the draws left the verdict in doubt, so exact posteriors decide
-    memo: dict[Any, Any] = field(default_factory=dict)  # costly results
+    # Only in old files, where exact posteriors settled a movement that the draws left in doubt.
+    exact_movement: bool = False
+    memo: dict[Any, Any] = field(default_factory=dict)  # costly results, kept and saved with it
 
     @property
     def verdict(self) -> Verdict:
@@ -147,6 +148,13 @@ class Compared:
     @property
     def seed(self) -> int:
         return self.baseline.seed
+
+    @property
+    def holds_apart_from_views(self) -> bool:
+        """Whether the claim holds under every prior but, perhaps, the three views."""
+        claim, fitted = self.claim, self.alternatives
+        others = (e.value for name, e in self.estimates.items() if not fitted[name].is_view)
+        return claim is not None and all(map(claim.met_by, others))
 
     @property
     def hardest_first(self) -> list[str]:

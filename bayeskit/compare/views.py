@@ -15,18 +15,17 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayeskit.claims.estimate import Estimate
-from bayeskit.compare.candidates import POINTS, VAGUE
 from bayeskit.compare.comparison import Comparison
 from bayeskit.compare.effect_likelihood import EffectLikelihood, has_weak_prior
 from bayeskit.compare.effects import Effect
 from bayeskit.compare.verdict import outcome
-from bayeskit.compare.weakening import GROWTH, Trial, Width, fit_until_vague
+from bayeskit.compare.weakening import EffectWidth, Trial, fit_until_vague
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.replacing import without_beliefs_about
 from bayeskit.model.scales import argument_of
-from bayeskit.numerics import REAL, Array, significant
+from bayeskit.numerics import significant
 from bayeskit.robustness.alternatives import BASELINE, Alternative
 from bayeskit.robustness.words import SYMBOLS, Words
 
@@ -202,29 +201,9 @@ def _scaled_by_data(comparison: Comparison, effect: Effect) -> Effect:
     return replace(effect, distance=SKEPTIC_SDS * sd, is_scaled_by_data=True)
 
 
-class _EffectWidth(Width):
-    """The sd of a vague normal prior on an effect's unbounded scale, at its centre of doubt."""
-
-    def __init__(self, effect: Effect, baseline: Fit) -> None:
-        self.effect = effect
-        reach = np.abs(self.points(baseline, np.array([0.01, 0.99]))).max()
-        if effect.scale.range == REAL:
-            super().__init__(VAGUE * reach, GROWTH, is_two_sided=True)
-        else:  # on a log or logit scale, the first sd takes in any order of magnitude
-            super().__init__(VAGUE * max(reach, 1), growth=(), is_two_sided=True)
-
-    def points(self, fit: Fit, levels: Array = POINTS) -> Array:
-        quantiles = fit[self.effect.quantity].quantile(levels)
-        return self.effect.scale.unbounded(quantiles)[:, None] - self.effect.centre
-
-    def revise(self, fit: Fit | None) -> bool:
-        # The likelihood is read by dividing out this prior, so a nearly level one is enough.
-        return not (fit and has_weak_prior(self.effect, fit)) and super().revise(fit)
-
-
 def _fit_vague(comparison: Comparison, effect: Effect, name: str) -> None:
     """Fit a prior on the effect that is wide enough to show its likelihood."""
-    width = _EffectWidth(effect, comparison.baseline)
+    width = EffectWidth(effect, comparison.baseline)
 
     def next_trial() -> Trial:
         [width.scale] = significant([width.scale], 1)

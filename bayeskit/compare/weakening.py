@@ -1,7 +1,8 @@
 """Weakening priors, and widening a weak one until the likelihood dominates it.
 
 A strong baseline hides how wide the likelihood is. So a fit under a vague prior is repeated with a
-wider one for as long as that prior still confines the posterior.
+wider one for as long as that prior still confines the posterior. `fit_until_vague` is that loop,
+both for the prior that scales an effect's views and for those that the search weakens.
 """
 
 from __future__ import annotations
@@ -14,17 +15,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeskit.compare.candidates import VariedPrior, by_array, posterior_points
+from bayeskit.compare.candidates import POINTS, VAGUE, VariedPrior, by_array, posterior_points
 from bayeskit.compare.comparison import Comparison
+from bayeskit.compare.effect_likelihood import has_weak_prior
+from bayeskit.compare.effects import Effect
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
-from bayeskit.model.parts import (
-    Grouped,
-)
-from bayeskit.numerics import UNIT, Array, Mask
+from bayeskit.model.parts import Grouped
+from bayeskit.numerics import REAL, UNIT, Array, Mask
 from bayeskit.robustness.alternatives import TOGETHER, Alternative
 
-GROWTH = (30,) * 3  # the factors by which a vague prior's scale grows, round after round
+_GROWTH = (30,) * 3  # the factors by which a vague prior's scale grows, round after round
 _GROWTH_FOR_FEW_GROUPS = (4,) * 5  # any excess width passes into the result
 _CONFINING = 3  # a prior confines the posterior if its scale is under this many times its reach
 _CONFINED_MEDIAN = 0.6  # in scales of a half-normal prior, whose median is 0.67
@@ -85,7 +86,7 @@ class _PriorWidth(Width):
     """The width of one unknown's weakened prior, which falls back on about twice the baseline's."""
 
     def __init__(self, prior: VariedPrior) -> None:
-        growth = _GROWTH_FOR_FEW_GROUPS if prior.has_few_groups else GROWTH
+        growth = _GROWTH_FOR_FEW_GROUPS if prior.has_few_groups else _GROWTH
         super().__init__(prior.first_width, growth, is_two_sided=prior.limits[0] < 0)
         self.prior = prior
 
@@ -110,6 +111,26 @@ class _PriorWidth(Width):
         else:
             self.scale = max(prior.reach, 2 * prior.width, 2 * (edge or 0))
         return True
+
+
+class EffectWidth(Width):
+    """The sd of a vague normal prior on an effect's unbounded scale, at its centre of doubt."""
+
+    def __init__(self, effect: Effect, baseline: Fit) -> None:
+        self.effect = effect
+        reach = np.abs(self.points(baseline, np.array([0.01, 0.99]))).max()
+        if effect.scale.range == REAL:
+            super().__init__(VAGUE * reach, _GROWTH, is_two_sided=True)
+        else:  # on a log or logit scale, the first sd takes in any order of magnitude
+            super().__init__(VAGUE * max(reach, 1), growth=(), is_two_sided=True)
+
+    def points(self, fit: Fit, levels: Array = POINTS) -> Array:
+        quantiles = fit[self.effect.quantity].quantile(levels)
+        return self.effect.scale.unbounded(quantiles)[:, None] - self.effect.centre
+
+    def revise(self, fit: Fit | None) -> bool:
+        # The likelihood is read by dividing out this prior, so a nearly level one is enough.
+        return not (fit and has_weak_prior(self.effect, fit)) and super().revise(fit)
 
 
 class Trial(NamedTuple):

@@ -127,7 +127,7 @@ def _dissent(result: Sensitivity, claim: Claim, labels: Labels) -> Iterator[str]
     if not others:
         alike = f"the claim {outcome(claim, result.estimates[BASELINE]).verb} under each"
         yield f"No one who holds one of the {len(result.estimates)} priors compared: {alike}."
-    if result.takes_a_skeptic and result.quoted_skeptic:
+    if result.holds_apart_from_views and result.quoted_skeptic:
         yield result.quoted_skeptic.in_words(labels).replace("reject this", "reject the claim")
 
 
