@@ -43,7 +43,7 @@ from bayeskit.compare.influence import (
     relevant_priors,
     tipping_prior,
 )
-from bayeskit.compare.verdict import most_telling
+from bayeskit.compare.verdict import Verdict, most_telling, outcome
 from bayeskit.compare.weakening import Weakening
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.model import Model
@@ -117,12 +117,33 @@ def _vary_alone(
 
     if prior.array in comparison.model.point_masses:
         _fit(comparison, elements, VariedPrior.point_mass_variations, unless_contradicted=True)
-    elif prior.is_on_effect or (prior.is_tested and _scan_suffices(comparison, elements)):
-        return  # the scan or the views serve instead
+    elif prior.is_on_effect:
+        return  # the views serve instead
+    elif prior.is_tested:
+        _vary_beside_a_bayes_factor(comparison, elements)
     elif prior.is_group_sd and matters:
         _fit(comparison, elements, VariedPrior.usual_group_sds, unless_contradicted=True)
     elif is_influential:
         _fit(comparison, elements, VariedPrior.perturbed, unless_contradicted=True)
+
+
+def _vary_beside_a_bayes_factor(comparison: Comparison, elements: Sequence[VariedPrior]) -> None:
+    """Perturb a prior that a Bayes factor tests, for a probability or a mean that is joined to it.
+
+    A shifted prior makes the Bayes factor test another hypothesis. So an alternative is kept only
+    if one of those other parts does not hold under it.
+    """
+    parts, names = comparison.claim.parts if comparison.claim else (), [p.name for p in elements]
+    others = [part for part in parts if not part.is_bayes_factor]
+    with suppress(InputError):  # a model from a file may not have its priors' densities
+        if not any(influential_priors(comparison.source, part, names) for part in others):
+            return
+    earlier = set(comparison.alternatives)
+    _fit(comparison, elements, VariedPrior.perturbed, unless_contradicted=True)
+    for name, fit in comparison.fits.items():
+        outcomes = (outcome(part, part.evaluate(fit, exactly=True)) for part in others)
+        if name not in earlier and all(found == Verdict.HOLDS for found in outcomes):
+            comparison.forget(name)
 
 
 def _repeat_with_effects_weakened(
@@ -174,19 +195,6 @@ def _influential(
     except InputError:  # a model from a file may not have its priors' densities
         return set(names)
     return found
-
-
-def _scan_suffices(comparison: Comparison, elements: Sequence[VariedPrior]) -> bool:
-    """Return whether a prior that a Bayes factor tests moves no other part of the claim.
-
-    A scan varies only its width, which is too little to test a probability or a mean.
-    """
-    parts, names = comparison.claim.parts if comparison.claim else (), [p.name for p in elements]
-    others = (part for part in parts if not part.is_bayes_factor)
-    try:
-        return not any(influential_priors(comparison.source, part, names) for part in others)
-    except InputError:  # a model from a file may not have its priors' densities
-        return False
 
 
 def _weakening_all_matters(comparison: Comparison) -> bool:

@@ -238,7 +238,9 @@ def test_a_bayes_factors_priors_do_not_rescue_a_failing_claim_beside_it():
 def test_a_bayes_factor_does_not_shield_a_claim_beside_it_from_a_shifted_prior():
     model, level = bk.proportion(20, 29, prior="Beta(14, 6)"), "P(theta > 0.6) >= 0.82"
     assert exactly(model, level).verdict == DEPENDS
-    assert exactly(model, f"{level} and BF10(theta = 0.3) >= 3").verdict == DEPENDS
+    joined = exactly(model, f"{level} and BF10(theta = 0.3) >= 3")
+    assert joined.verdict == DEPENDS
+    assert joined.fits.keys() & {"theta: lower", "theta: higher"} == {"theta: lower"}
 
 
 def test_the_views_of_one_effect_count_where_the_claim_does_not_need_the_other():
