@@ -117,7 +117,9 @@ class Specification:
             return at({name: Point(*columns[3 * i : 3 * i + 3]) for i, name in enumerate(points)})
 
         columns = [column for point in points.values() for column in point]
-        if likelihood.cost <= 1 or not columns:
+        # Chunks are flat, so they would lose the last axis of an array's points.
+        has_array = any(self.shape(name) for name in points if name in self.variables)
+        if likelihood.cost <= 1 or not columns or has_array:
             return at(points)
         return in_chunks(chunk, likelihood.cost, *columns)
 
