@@ -80,7 +80,7 @@ def find_peak(density: Density, start: Array, axes: Array, held: Indices = _NO_C
     for _ in range(_MOST_ROUNDS):
         axes, steps = _measured_axes(density, z, steps)
         pull = _along(axes, slope * free)
-        before, promised = height, pull @ pull / 2
+        before, promised = height, float(pull @ pull) / 2
         if promised < _NO_GAIN / 2:
             break
         z, height, slope = _newton(density, Mode(z, height, axes), slope, free)
@@ -260,9 +260,9 @@ def _measured_axes(density: Density, z: Array, steps: Array) -> tuple[Array, Arr
     if len(untuned) < len(free):
         bends = curvature(density, z, steps)
     if bends.ndim == 1:
-        axes = np.ones(len(z))
-        axes[free] = steps[free] / np.sqrt(np.fmin(np.abs(bends), _MOST_BEND).clip(_LEAST_BEND))
-        return axes, steps
+        sds = np.ones(len(z))
+        sds[free] = steps[free] / np.sqrt(np.fmin(np.abs(bends), _MOST_BEND).clip(_LEAST_BEND))
+        return sds, steps
     if not np.isfinite(bends).all():
         bends = np.where(np.isfinite(bends), bends, np.eye(len(free)))
     values, vectors = np.linalg.eigh(bends)

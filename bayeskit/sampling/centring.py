@@ -136,7 +136,8 @@ def _precisions(density: Density, z: Array, groups: Indices) -> tuple[Array, Arr
 
     In a large model the groups are taken not to interact, so the two are the same.
     """
-    bends = curvature(density, z, _NUDGE * np.isin(np.arange(len(z)), groups)) / _NUDGE**2
+    steps = np.where(np.isin(np.arange(len(z)), groups), _NUDGE, 0.0)
+    bends = curvature(density, z, steps) / _NUDGE**2
     held = bends.diagonal() if bends.ndim == 2 else bends
     if bends.ndim == 1 or not np.isfinite(bends).all():
         return held, held

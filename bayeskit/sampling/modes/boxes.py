@@ -116,7 +116,7 @@ def split_off_shelves(
 
 def scale_like_columns(density: Density, mode: Mode, columns: Indices, groups: Indices) -> Indices:
     """Return the columns that change the groups' precision, as the log of a group scale does."""
-    steps = _NUDGE * np.isin(np.arange(len(mode.z)), groups)
+    steps = np.where(np.isin(np.arange(len(mode.z)), groups), _NUDGE, 0.0)
 
     def log_volume(z: Array) -> float:
         bends = curvature(density, z, steps)
