@@ -72,6 +72,7 @@ class _Anchor:
     draws: dict[str, Array]  # of the quantities that are summarised
     moments: dict[str, float]  # how many exist, judged from the draws if the model cannot say
     reaches: dict[str, float]  # how far each might lie from its median
+    _hits: dict[Event, Array] = field(default_factory=dict)
 
     @staticmethod
     def of(fit: Fit, names: Sequence[str], quantities: Collection[str], bins: int) -> _Anchor:
@@ -106,7 +107,12 @@ class _Anchor:
         )
 
     def hits(self, event: Event) -> Array:
-        """Return the event's indicator at each draw."""
+        """Return the event's indicator at each draw, which is kept for each later pool."""
+        if event not in self._hits:
+            self._hits[event] = self._indicator(event)
+        return self._hits[event]
+
+    def _indicator(self, event: Event) -> Array:
         model, draws = self.model, self.draws[event.quantity]
         if not event.may_tie(model):
             # Draws that have rounded onto an end of their range still lie inside it.
