@@ -54,7 +54,7 @@ MAX_UNSEEN = 1e-3  # of the posterior, at any probe
 _WATCHED = 150  # priors that are checked after each new anchor
 _CHAINS, _FEWEST_DRAWS, _MOST_DRAWS = 4, 700, 2800
 _ANCHORING = 100  # a random stream that no fit uses
-_CHUNK = 2**18  # numbers in one matrix of weights
+_CHUNK = 2**16  # numbers in one matrix of weights; larger ones are slow to allocate
 _DEEPEST = 1e9  # a log density past which too few digits are left to compare two
 _RULED_OUT = np.log(1e-6)  # the likelihood over the evidence, at which a place holds no mass
 
