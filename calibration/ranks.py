@@ -10,7 +10,7 @@ from scipy import stats
 
 import bayeskit as bk
 from bayeskit.numerics import Array
-from bayeskit.priors import Point
+from bayeskit.numerics.point import PrecisePoint
 from calibration.designs import Design
 
 LEVEL = 0.01  # the chance that a right sampler fails any of the tests
@@ -46,7 +46,7 @@ def simulate(design: Design, replicates: int, rng: np.random.Generator) -> Ranks
         failed += fit.method != "nuts"
         below = {name: fit[name].prob(below=value) for name, value in truth.items()}
         if truth.keys() >= model.priors.keys():
-            true_points = {name: Point.at(truth[name]) for name in model.priors}
+            true_points = {name: PrecisePoint.at(truth[name]) for name in model.priors}
             drawn = model.log_likelihood(fit.sample.points)
             below[LIKELIHOOD] = float(np.mean(drawn < model.log_likelihood(true_points)))
         draws = fit.shape[0] * fit.shape[1]

@@ -22,7 +22,8 @@ from bayeskit.model.parts import (
 )
 from bayeskit.model.requirements import require_no_beliefs, require_no_point_mass
 from bayeskit.numerics import REAL, Array, Floats, Interval, inside, quietly
-from bayeskit.priors import Point, Prior
+from bayeskit.numerics.point import PrecisePoint
+from bayeskit.priors import Prior
 from bayeskit.priors.base import Hyperparameters
 from bayeskit.priors.mixture import mix
 from bayeskit.priors.numerical import Compound, Tabulated
@@ -108,9 +109,9 @@ def with_marginal_prior(model: Model) -> Model:
         return model
     panels = prior.panels
 
-    def log_density(at: Point) -> Array:
+    def log_density(at: PrecisePoint) -> Array:
         """Interpolate the marginal density where it is tabulated, as each exact value is costly."""
-        at = Point(*np.broadcast_arrays(*at))
+        at = PrecisePoint(*np.broadcast_arrays(*at))
         values = np.array(panels.log_density(at))
         if (beyond := values == -np.inf).any():
             values[beyond] = prior.log_density(at.map(lambda array: array[beyond]))
@@ -192,14 +193,14 @@ class _CountPredictive(Compound):
 
     formula: Any = None
 
-    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
+    def log_density(self, at: PrecisePoint, given: Hyperparameters | None = None) -> Array:
         return self.formula.logpmf(at.x)
 
 
 class _MeasurementPredictive(Compound):
     """The distribution of theta plus noise. Where rounding hides the noise, it is theta's."""
 
-    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
+    def log_density(self, at: PrecisePoint, given: Hyperparameters | None = None) -> Array:
         widths = np.ptp(self.breaks(np.asarray(at.x)[..., None]), axis=-1)
         lost = widths < _UNRESOLVED * np.abs(at.x)
         return np.where(lost, self.over.logpdf(at.x), super().log_density(at))
@@ -210,14 +211,14 @@ def _predictive(experiment: Experiment, prior: Prior) -> Prior:
     if isinstance(formula, Prior):
         return formula
 
-    def given(at: Point) -> Any:
+    def given(at: PrecisePoint) -> Any:
         return sampling_at(experiment, inside(at.x, prior.support))
 
-    def log_density(outcome: Array, at: Point) -> Array:
+    def log_density(outcome: Array, at: PrecisePoint) -> Array:
         # Unlike its logpmf, SciPy's pmf keeps its digits at a billion trials.
         return np.log(given(at).pmf(outcome)) if experiment.whole else given(at).logpdf(outcome)
 
-    def tail(outcome: Array, at: Point, upper: bool) -> Array:
+    def tail(outcome: Array, at: PrecisePoint, upper: bool) -> Array:
         return (given(at).sf if upper else given(at).cdf)(outcome)
 
     @quietly

@@ -14,7 +14,7 @@ from bayeskit.model.likelihood import Points
 from bayeskit.model.parts import Tractable
 from bayeskit.model.tails import likelihood_tail_index
 from bayeskit.numerics import LOG_SQRT_2PI, REAL, Array, Indices, Interval, quietly
-from bayeskit.numerics.point import Point, constrain, unconstrain
+from bayeskit.numerics.point import PrecisePoint, constrain, unconstrain
 from bayeskit.numerics.quadrature import Precision, tabulate
 from bayeskit.numerics.rows import Normals, Rows, log_normal
 from bayeskit.priors import Flat, Normal, Prior
@@ -89,7 +89,11 @@ class Conditional:
         if not (curve := likelihood.normal_curve(self.name, self.model.complete(given))):
             return None
         estimate, error, _ = np.broadcast_arrays(*curve, next(iter(given.values())).x)
-        return estimate, error, self.model.log_likelihood({**given, self.name: Point.at(estimate)})
+        return (
+            estimate,
+            error,
+            self.model.log_likelihood({**given, self.name: PrecisePoint.at(estimate)}),
+        )
 
     def _conjugate(self, given: Points, estimate: Array, error: Array, peak: Array) -> Normals:
         others = {name: prior for name, prior in self.priors.items() if name != self.name}
@@ -147,7 +151,7 @@ class Conditional:
     def _floored(self, points: Points) -> Points:
         floors = self._floors
         return {
-            name: Point.at(np.hypot(point.x, floors[name])) if floors.get(name) else point
+            name: PrecisePoint.at(np.hypot(point.x, floors[name])) if floors.get(name) else point
             for name, point in points.items()
         }
 

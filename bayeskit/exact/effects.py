@@ -31,7 +31,7 @@ from bayeskit.numerics import (
     quietly,
     shares,
 )
-from bayeskit.numerics.point import Point, constrain, unconstrained
+from bayeskit.numerics.point import PrecisePoint, constrain, unconstrained
 from bayeskit.numerics.quadrature import Curves, Panels, tabulate
 from bayeskit.numerics.rows import ORDER, TO_SERIES, Normals, Rows, log_normal
 
@@ -98,7 +98,7 @@ class Effects:
                 raise InferenceError("The exact posterior of an effect is too rough to compute.")
             return Panels(support, rows)
 
-        def directly(at: Point) -> Array:
+        def directly(at: PrecisePoint) -> Array:
             z = unconstrained(at, *support)
             z = z if support == REAL else np.clip(z, -_MAX_LOG_ODDS, _MAX_LOG_ODDS)
             return usual(np.zeros(len(z), np.intp), z) - constrain(z, *support)[1]

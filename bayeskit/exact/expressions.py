@@ -25,7 +25,7 @@ from bayeskit.model.lookup import HUGE, defined, locate, may_tie, undefined
 from bayeskit.model.quantity_prior import exact_prior
 from bayeskit.numerics import Array, Indices, inside, log_sum_exp, quietly
 from bayeskit.numerics.integration import Breakpoint, crossings
-from bayeskit.numerics.point import Point, constrain
+from bayeskit.numerics.point import PrecisePoint, constrain
 from bayeskit.numerics.rows import Normals, Rows
 from bayeskit.posterior.pushforward import Chance, Law, Pushforward
 from bayeskit.posterior.ranges import Range
@@ -88,7 +88,7 @@ class Integrand:
         if not model.tractable or any(map(model.shape, model.unknowns)):
             return False
         at = {
-            unknown: Point.at(inside(np.array([0.4]), model.support(unknown)))
+            unknown: PrecisePoint.at(inside(np.array([0.4]), model.support(unknown)))
             for unknown in model.unknowns
         }
         first, second = (self._derived(at, seed).get(name) for seed in (0, 1))
@@ -96,7 +96,7 @@ class Integrand:
 
     def _derived(self, points: Points, seed: int = 0) -> dict[str, Array]:
         shape = _shape(points)
-        known = {name: Point.at(np.full(shape, x)) for name, x in self.model.known.items()}
+        known = {name: PrecisePoint.at(np.full(shape, x)) for name, x in self.model.known.items()}
         return derive(self.model, np.random.default_rng(seed), known | dict(points), {})
 
     def __call__(self, points: Points, tree: Node | None = None) -> Array:
@@ -139,8 +139,8 @@ class Integrand:
         """Return points around each value of one unknown that can by itself cross the range."""
 
         def alone(_: Indices, x: Array) -> Points:
-            others = dict.fromkeys(self.model.unknowns, Point.at(np.full(x.shape, np.nan)))
-            return others | {name: Point.at(x)}
+            others = dict.fromkeys(self.model.unknowns, PrecisePoint.at(np.full(x.shape, np.nan)))
+            return others | {name: PrecisePoint.at(x)}
 
         found = crossings(self.breakpoints(within[:2]), alone, np.asarray(1j * grid, complex))
         return np.unique(found.imag)
@@ -358,7 +358,7 @@ class ConditionalPosterior:
     model: Model
     on: str
     other: str  # the one unknown that is then left
-    values: Point
+    values: PrecisePoint
 
     @cached_property
     def _parts(self) -> list[tuple[float, Conditional, Rows | Normals]]:

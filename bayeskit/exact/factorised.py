@@ -12,7 +12,7 @@ from bayeskit.exact.lazy_density import table_of
 from bayeskit.model.likelihood import Points
 from bayeskit.numerics import REAL, Array, Indices, Interval, log_sum_exp, quietly
 from bayeskit.numerics.integration import Breakpoint, Refinement, cells, integral
-from bayeskit.numerics.point import Point, constrain
+from bayeskit.numerics.point import PrecisePoint, constrain
 from bayeskit.numerics.quadrature import Panels
 from bayeskit.numerics.rows import Normals, Rows, gauss
 from bayeskit.priors import Prior
@@ -33,7 +33,7 @@ class Factorised:
     depth: float
     inner: str = ""
     support: Interval = REAL  # of the inner one
-    given: Callable[[Point], Rows | Normals] | None = None  # a row for each outer value
+    given: Callable[[PrecisePoint], Rows | Normals] | None = None  # a row for each outer value
     _cached: dict[bytes, Rows] = field(default_factory=dict, init=False)
 
     @staticmethod
@@ -48,7 +48,7 @@ class Factorised:
         )
 
     @cached_property
-    def outer_nodes(self) -> Point:
+    def outer_nodes(self) -> PrecisePoint:
         """The outer number at its panels' Gauss-Legendre nodes."""
         return self._outer(self.panels.rows.nodes[0].ravel())
 
@@ -70,12 +70,12 @@ class Factorised:
             return self
         return replace(self, panels=replace(self.panels, rows=self.panels.rows.cut(parts)))
 
-    def points(self, outer: Point, z: Array) -> Points:
+    def points(self, outer: PrecisePoint, z: Array) -> Points:
         """Pair values of the outer number with unconstrained values of the inner one."""
         inner = {self.inner: constrain(z, *self.support)[0]} if self.given else {}
         return {self.outer: outer, **inner}
 
-    def _outer(self, z: Array) -> Point:
+    def _outer(self, z: Array) -> PrecisePoint:
         return constrain(z, *self.panels.support)[0]
 
     def _rows_at(self, z: Array) -> Rows:

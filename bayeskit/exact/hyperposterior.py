@@ -20,7 +20,7 @@ from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
 from bayeskit.model.population import Population
 from bayeskit.numerics import REAL, Array, Indices, Interval, Mask, quietly
-from bayeskit.numerics.point import Point, constrain, unconstrain, unconstrained
+from bayeskit.numerics.point import PrecisePoint, constrain, unconstrain, unconstrained
 from bayeskit.numerics.rows import ORDER, Normals, Rows, gauss, powers
 from bayeskit.priors import Normal, Prior
 
@@ -36,7 +36,7 @@ type Tilts = Callable[[Points], Array]  # a log factor for each group, along the
 class Hyperposterior:
     """The centre's distribution at each of several weighted values of the spread."""
 
-    spread: Point
+    spread: PrecisePoint
     scale: Array  # the population's scale at each spread
     log_weights: Array
     centre: Rows | Normals  # on its unconstrained scale; a known one is a normal of no width
@@ -81,7 +81,7 @@ def of_one(
     """
     ends = model.variable(population.centre).range
 
-    def known_centre(spread: Point) -> Normals:
+    def known_centre(spread: PrecisePoint) -> Normals:
         zeros = np.zeros(len(spread.x))
         return Normals(zeros + unconstrain(model.known[population.centre], *ends), zeros, zeros)
 
@@ -91,7 +91,7 @@ def of_one(
         return Hyperposterior.of(population, weight, both)
 
     def known_spread(weight: float, part: Prior | None) -> Hyperposterior:
-        spread = Point.at(np.array([model.known[population.spread]]))
+        spread = PrecisePoint.at(np.array([model.known[population.spread]]))
         centre: Rows | Normals
         if isinstance(part, Normal):
             centre = Normals(*np.c_[[part.mean(), part.sd(), 0.0]])

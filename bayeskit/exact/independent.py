@@ -23,7 +23,8 @@ from bayeskit.model.parts import SeparableArray, Tractable
 from bayeskit.model.scales import Scale
 from bayeskit.model.tails import tail_index
 from bayeskit.numerics import Array, inside, log_sum_exp, quietly, shares, within
-from bayeskit.priors import Point, Prior
+from bayeskit.numerics.point import PrecisePoint
+from bayeskit.priors import Prior
 from bayeskit.priors.mixture import mix
 from bayeskit.priors.numerical import SOUND_DEPTH, Tabulated, cheaply
 from bayeskit.variable import element_labels
@@ -53,7 +54,7 @@ class SingleUnknown:
         kernel, orders = partial(self._kernel, prior), partial(tail_index, model, self.name)
         return Tabulated(kernel, model.support(self.name), near, orders)
 
-    def _kernel(self, prior: Prior, at: Point) -> Array:
+    def _kernel(self, prior: Prior, at: PrecisePoint) -> Array:
         return self.model.log_likelihood({self.name: at}) + prior.log_density(at)
 
     @cached_property
@@ -65,7 +66,7 @@ class SingleUnknown:
         """
         masses, pieces = [], self.model.unknowns[self.name].pieces
         for (weight, prior, _), part in zip(pieces, self.parts, strict=True):
-            at = Point.at(inside(part.median(), part.support))
+            at = PrecisePoint.at(inside(part.median(), part.support))
             masses.append(np.log(weight) + self._kernel(prior, at) - part.log_density(at))
         return np.array(masses)
 
@@ -105,7 +106,7 @@ class Independent:
 
     def draw(self, rng: Rng, shape: tuple[int, ...]) -> Points:
         return {
-            name: Point.at(inside(posterior.sample(shape, rng), posterior.support))
+            name: PrecisePoint.at(inside(posterior.sample(shape, rng), posterior.support))
             for name, posterior in self.posteriors.items()
         }
 
@@ -113,7 +114,7 @@ class Independent:
     def log_evidence(self) -> float:
         total = sum(log_sum_exp(marginal.log_masses) for marginal in self.marginals.values())
         if len(self.marginals) != 1:  # each marginal has counted the others' factors once
-            reference = {name: Point.at(x) for name, x in _reference(self.model).items()}
+            reference = {name: PrecisePoint.at(x) for name, x in _reference(self.model).items()}
             total -= (len(self.marginals) - 1) * self.model.log_likelihood(reference)
         return float(total)
 
@@ -186,8 +187,8 @@ class Elements:
     def draw(self, rng: Rng, shape: tuple[int, ...]) -> Points:
         drawn = [element.draw(rng, shape)["theta"].x for element in self.elements]
         if self.is_split:
-            return dict(zip(self.labels, map(Point.at, drawn), strict=True))
-        return {"theta": Point.at(np.stack(drawn, axis=-1))}
+            return dict(zip(self.labels, map(PrecisePoint.at, drawn), strict=True))
+        return {"theta": PrecisePoint.at(np.stack(drawn, axis=-1))}
 
     def component_weights(self, name: str) -> tuple[list[int], Array]:
         """Return the mixture components and posterior weights of the element with this label."""
@@ -263,7 +264,7 @@ class Tilted:
             return {name: point.x for name, point in self.without.draw(rng, (count,)).items()}
 
         draws = accepted(self.model, propose, math.prod(shape), rng, patient=True)
-        return {name: Point.at(x.reshape(shape)) for name, x in draws.items()}
+        return {name: PrecisePoint.at(x.reshape(shape)) for name, x in draws.items()}
 
     @cached_property
     def log_evidence(self) -> float:

@@ -26,7 +26,7 @@ from bayeskit.numerics import (
     quietly,
     shares,
 )
-from bayeskit.numerics.point import Point, constrain, unconstrained
+from bayeskit.numerics.point import PrecisePoint, constrain, unconstrained
 from bayeskit.numerics.quadrature import FARTHEST, Panels, tabulate
 from bayeskit.numerics.rows import ORDER, TO_SERIES, WEIGHTS, Normals, Rows
 from bayeskit.priors import Prior
@@ -111,7 +111,7 @@ class Joint:
 
 
 def _joined(parts: list[Points]) -> Points:
-    return {name: Point(*np.hstack([part[name] for part in parts])) for name in parts[0]}
+    return {name: PrecisePoint(*np.hstack([part[name] for part in parts])) for name in parts[0]}
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +142,7 @@ class JointComponent:
         return {inner.name: self._marginal(inner, outer), outer.name: self._marginal(outer, inner)}
 
     def _marginal(self, target: Conditional, other: Conditional) -> LazyDensity:
-        def directly(at: Point) -> Array:
+        def directly(at: PrecisePoint) -> Array:
             return _log_marginal(target, other, at, []) - self.log_evidence
 
         def table(depth: float) -> Panels:
@@ -160,7 +160,7 @@ class JointComponent:
     def factorised(self, depth: float = DEPTH) -> Factorised:
         inner, outer = self.inner, self.outer
 
-        def given(at: Point) -> Rows | Normals:
+        def given(at: PrecisePoint) -> Rows | Normals:
             return inner.at({outer.name: at}, INNER_PRECISION._replace(depth=depth))
 
         if depth not in self._factorised:
@@ -193,7 +193,7 @@ class JointComponent:
         """Draw the outer unknown from its marginal, then the inner one from its conditional."""
 
         def inner(levels: Array, *outer: Array) -> Array:
-            rows = self.inner.at({self.outer.name: Point(*outer)})
+            rows = self.inner.at({self.outer.name: PrecisePoint(*outer)})
             return rows.quantile(np.arange(len(levels)), levels)
 
         posterior = self.factorised()
@@ -209,7 +209,9 @@ def _tabulated(target: Conditional, other: Conditional, depth: float) -> Panels:
     if marks.size:
         # Where prior and data conflict, each has a mode. The conditionals show both.
         marks = marks[:: -(-len(marks) // _MOST_CONDITIONALS)]
-        modes = target.at({other.name: Point.at(marks)}, _MODE_SEARCH_PRECISION).basins.summit
+        modes = target.at(
+            {other.name: PrecisePoint.at(marks)}, _MODE_SEARCH_PRECISION
+        ).basins.summit
         near = np.r_[near, constrain(modes, *target.support)[0].x]
     precision = (
         OUTER_PRECISION
@@ -234,7 +236,7 @@ def _tabulated(target: Conditional, other: Conditional, depth: float) -> Panels:
 
 
 def _log_marginal(
-    target: Conditional, other: Conditional, at: Point, unconverged: list[float]
+    target: Conditional, other: Conditional, at: PrecisePoint, unconverged: list[float]
 ) -> Array:
     """Return the log marginal density of ``target``, unnormalised.
 
@@ -242,7 +244,7 @@ def _log_marginal(
     """
 
     def evaluate(*columns: Array) -> Array:
-        rows, support = other.at({target.name: (point := Point(*columns))}), target.support
+        rows, support = other.at({target.name: (point := PrecisePoint(*columns))}), target.support
         if not rows.converged.all():
             heights = rows.log_totals + constrain(unconstrained(point, *support), *support)[1]
             unconverged.append(heights[~rows.converged].max())

@@ -10,8 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from bayeskit.numerics import Array, Interval, first_true, quietly
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.numerics.quadrature import Panels
-from bayeskit.priors import Mixture, Point, Prior
+from bayeskit.priors import Mixture, Prior
 from bayeskit.priors.base import Hyperparameters
 
 DEPTH = 25.0  # nats, which is enough for a tail of 1e-6
@@ -62,7 +63,9 @@ class LazyDensity(_TailsOnDemand):
     """A density that is tabulated on first use, and again more deeply if a far tail needs it."""
 
     tabulate: Callable[[float], Panels]  # to a depth
-    evaluate: Callable[[Point], Array]  # the normalised log density at a flat array of points
+    evaluate: Callable[
+        [PrecisePoint], Array
+    ]  # the normalised log density at a flat array of points
     range: Interval
     orders: Callable[[float], float]
     depths: tuple[float, ...] = DEPTHS
@@ -101,8 +104,8 @@ class LazyDensity(_TailsOnDemand):
         return self.table().trimmed(smallest_tail(DEPTH))
 
     @quietly
-    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
-        at = Point(*np.broadcast_arrays(*at))
+    def log_density(self, at: PrecisePoint, given: Hyperparameters | None = None) -> Array:
+        at = PrecisePoint(*np.broadcast_arrays(*at))
         values = np.array(self._bulk.log_density(at))
         beyond = (values == -np.inf) & (self.range[0] <= at.x) & (at.x <= self.range[1])
         if beyond.any():

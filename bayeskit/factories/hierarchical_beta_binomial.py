@@ -18,7 +18,7 @@ from bayeskit.model.likelihood import Likelihood, Points, Rng, SamplerHints, Slo
 from bayeskit.model.model import Model
 from bayeskit.model.population import BetaPopulation
 from bayeskit.numerics import POSITIVE, UNIT, Array, Floats, Interval
-from bayeskit.priors import Point
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.variable import Variable
 
 if TYPE_CHECKING:
@@ -143,7 +143,7 @@ class BetaHierarchy(RateHierarchy):
         return {"theta_new": rng.beta(*_shapes(at))}
 
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
-        shapes = _shapes({name: Point.at(values[name]) for name in self.parameters})
+        shapes = _shapes({name: PrecisePoint.at(values[name]) for name in self.parameters})
         return self.with_rates(rng, rng.beta(*shapes, len(self.trials)))
 
     def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:

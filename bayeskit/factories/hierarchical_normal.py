@@ -35,7 +35,8 @@ from bayeskit.model.model import Model
 from bayeskit.model.population import Population
 from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Indices, Interval
-from bayeskit.priors import Flat, Point, Prior
+from bayeskit.numerics.point import PrecisePoint
+from bayeskit.priors import Flat, Prior
 from bayeskit.priors.improper import Jeffreys
 from bayeskit.variable import Data
 
@@ -137,7 +138,7 @@ class NormalHierarchy(Hierarchy):
     def group_curves(self) -> tuple[Array, Array]:
         return self.y, self.se
 
-    def effect_log_likelihood(self, groups: Indices, effects: Point) -> Array:
+    def effect_log_likelihood(self, groups: Indices, effects: PrecisePoint) -> Array:
         y, se = self.y[groups], self.se[groups]
         return -np.square((y - effects.x) / se) / 2 - np.log(se) - LOG_SQRT_2PI
 
@@ -175,7 +176,9 @@ class NormalHierarchy(Hierarchy):
         return self._tallies.pooled(at["tau"].x) if is_normal else None
 
     def conjugate(self, name: str, prior: Prior, known: Values) -> Prior | None:
-        curve = self.normal_curve(name, {key: Point.at(value) for key, value in known.items()})
+        curve = self.normal_curve(
+            name, {key: PrecisePoint.at(value) for key, value in known.items()}
+        )
         return normal_update(prior, *map(float, curve)) if curve else None
 
     def hints(self, name: str) -> list[float]:

@@ -12,7 +12,7 @@ from bayeskit.fitting.result import Fit
 from bayeskit.model import Model
 from bayeskit.model.draws import log_likelihood
 from bayeskit.model.model import gathered, gathered_points, posterior_shares
-from bayeskit.numerics.point import Point
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.sampling import evidence
 from bayeskit.sampling.diagnostics import Diagnostics, Mixing
 from bayeskit.sampling.evidence import Evidence
@@ -24,7 +24,7 @@ _BRANCHING = 103  # a random stream that no other step uses
 def likelihood_at(model: Model, values: Mapping[str, float]) -> Evidence:
     """Return the evidence for a hypothesis that leaves none of the model's parameters unknown."""
     draws = {name: np.array([value]) for name, value in values.items()}
-    points = {name: Point.at(x) for name, x in draws.items()}
+    points = {name: PrecisePoint.at(x) for name, x in draws.items()}
     return Evidence(float(np.sum(log_likelihood(model, points, draws))), 0.0)
 
 

@@ -12,7 +12,7 @@ from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.model.draws import Draws, derive, free_values
 from bayeskit.numerics import Array, quietly
-from bayeskit.priors import Point
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.sampling.runs import Sample
 from bayeskit.variable import element_labels
 
@@ -114,7 +114,7 @@ def _as_sample(model: Model, arrays: Mapping[str, Array]) -> Sample:
                 f"trace has draws of {name} that {model.unknowns[name]} rules out. "
                 f"{MISMATCH_ADVICE}"
             )
-    points = {name: Point.at(found[name]) for name in model.unknowns}
+    points = {name: PrecisePoint.at(found[name]) for name in model.unknowns}
     return Sample(points, latent={name: found[name] for name in model.latent})
 
 

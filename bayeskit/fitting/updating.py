@@ -13,8 +13,9 @@ from bayeskit.model import Model
 from bayeskit.model.lookup import unknown_behind
 from bayeskit.model.tails import tail_index
 from bayeskit.numerics import Array, Interval, quietly
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.posterior import Posterior
-from bayeskit.priors import Point, Prior
+from bayeskit.priors import Prior
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Updating:
         the draws are too few.
         """
         if self.alone:
-            logs = self.alone.log_likelihood({self.name: Point.at(x)}) + 0 * x
+            logs = self.alone.log_likelihood({self.name: PrecisePoint.at(x)}) + 0 * x
             return np.exp(logs - logs.max())
         if not self.posterior or self.rest_of_prior:
             return None

@@ -28,9 +28,10 @@ from bayeskit.numerics import (
     quietly,
     shares,
 )
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.numerics.quadrature import COARSE, FULL
 from bayeskit.numerics.tails import tail_power
-from bayeskit.priors import Mixture, Point, Prior, prior
+from bayeskit.priors import Mixture, Prior, prior
 from bayeskit.priors.numerical import CostlyQuantiles, Tabulated
 
 _DOMAINS = {"log": POSITIVE, "sqrt": POSITIVE, "logit": UNIT}
@@ -224,7 +225,7 @@ def _tilted_mixture(
     return Mixture(parts, shares(logs)), float(log_sum_exp(logs))
 
 
-def _kernel(distribution: Prior, factor: LogFactor, support: Interval, at: Point) -> Array:
+def _kernel(distribution: Prior, factor: LogFactor, support: Interval, at: PrecisePoint) -> Array:
     return distribution.log_density(at) + factor(inside(at.x, support))
 
 

@@ -14,7 +14,7 @@ from bayeskit.model.beliefs import Factor, belief_name
 from bayeskit.model.likelihood import Points, Rng
 from bayeskit.model.specification import Specification
 from bayeskit.numerics import Array, quietly
-from bayeskit.priors import Point
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.variable import element_labels
 
 if TYPE_CHECKING:
@@ -116,7 +116,7 @@ def values_of(model: Specification, variables: Collection[str], draws: Draws) ->
     if not (names := sorted(name for name in variables if name not in found)):
         return found
     if model.tractable:
-        points = {name: Point.at(x) for name, x in found.items()}
+        points = {name: PrecisePoint.at(x) for name, x in found.items()}
         return found | derive(model, np.random.default_rng(0), points, {})
     return found | _deterministics(model, names, found)
 
@@ -182,7 +182,7 @@ def simulate(model: Specification, rng: Rng, draw: Draws) -> dict[str, Array]:
     """Simulate new data at one draw. Variables missing from the draw come from their priors."""
     likelihood = model.likelihood
     if model.tractable:
-        whole = model.with_whole_arrays({name: Point.at(x) for name, x in draw.items()})
+        whole = model.with_whole_arrays({name: PrecisePoint.at(x) for name, x in draw.items()})
         fresh = model.tractable.simulate(rng, {name: at.x for name, at in whole.items()}).observed
         return {name: np.asarray(observed.values) for name, observed in fresh.items()}
     if model.structure.potentials or not likelihood.observed:

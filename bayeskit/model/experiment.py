@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from bayeskit.numerics import Array, Floats
-from bayeskit.priors import Point, Prior
+from bayeskit.numerics.point import PrecisePoint
+from bayeskit.priors import Prior
 
 # Distances from a likelihood's peak, in standard deviations, at which quadrature splits its range.
 OUTLINE = np.array([-38, -24, -14, -9, -6, -4, -2, 0, 2, 4, 6, 9, 14, 24, 38.0])
@@ -26,7 +27,9 @@ class Experiment:
     outline: Callable[[Array], Array]
     # prior -> the outcome's distribution (a Prior, or a frozen SciPy one), if it has a formula
     marginal: Callable[[Prior], Any] = lambda prior: None
-    information: Callable[[Point], Array] | None = None  # log Fisher information per observation
+    information: Callable[[PrecisePoint], Array] | None = (
+        None  # log Fisher information per observation
+    )
     tail_index: float = np.inf  # given theta, the outcome has the moments below this order
     minimax: Prior | None = None  # its Bayes rule has the least worst risk under squared loss
     # prior -> its effective sample size, if that has a formula

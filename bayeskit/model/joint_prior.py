@@ -19,7 +19,8 @@ from bayeskit.model.requirements import require_proper_priors
 from bayeskit.model.scales import Scale
 from bayeskit.model.specification import Specification
 from bayeskit.numerics import Array, inside, log_sum_exp, quietly
-from bayeskit.priors import Cauchy, Point, Prior, Truncated
+from bayeskit.numerics.point import PrecisePoint
+from bayeskit.priors import Cauchy, Prior, Truncated
 from bayeskit.priors.family import Family
 
 _BATCH, _MOST_BATCHES = 20_000, 50  # of proposals, from which beliefs accept some
@@ -69,7 +70,7 @@ def prior_points(model: Specification, count: int | tuple[int, ...], rng: Rng) -
 
     for name, prior in model.folded.priors.items():
         draw(name, prior, (model.variable(name).size,) if model.shape(name) else ())
-    return {name: Point.at(x) for name, x in values.items()}
+    return {name: PrecisePoint.at(x) for name, x in values.items()}
 
 
 def _proposals(model: Specification, wanted: Collection[str], count: int, rng: Rng) -> Draws:

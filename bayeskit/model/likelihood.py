@@ -16,7 +16,8 @@ from bayeskit.expressions.spans import Span
 from bayeskit.model.elements import by_element, element_arrays
 from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import Array, Floats, Interval
-from bayeskit.priors import Point, Prior
+from bayeskit.numerics.point import PrecisePoint
+from bayeskit.priors import Prior
 from bayeskit.variable import Data
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from bayeskit.graph.reading import Reading
 
 type Slots = Mapping[str, Prior | float]  # each parameter's prior, or its known value
-type Points = Mapping[str, Point]  # an array's elements are flattened along the last axis
+type Points = Mapping[str, PrecisePoint]  # an array's elements are flattened along the last axis
 type Values = Mapping[str, Floats]
 type Rng = np.random.Generator
 type TailIndex = Callable[[str, float], float]  # of a parameter's posterior, at one end

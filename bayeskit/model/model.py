@@ -22,11 +22,11 @@ from bayeskit.model.resolving import believing, rebuilt, resolve_all
 from bayeskit.model.saved import SavedModel
 from bayeskit.model.specification import Computed, Specification, replacing_priors
 from bayeskit.numerics import Array, Indices, Interval, shares
-from bayeskit.numerics.point import LOG_ZERO, Point
+from bayeskit.numerics.point import LOG_ZERO, PrecisePoint
 from bayeskit.priors import Prior
 from bayeskit.priors.base import explain, spell
 from bayeskit.priors.family import combinations
-from bayeskit.priors.mixture import Point as PointMass
+from bayeskit.priors.mixture import Point
 
 if TYPE_CHECKING:
     from bayeskit.graph import PyMCModel
@@ -250,8 +250,7 @@ def _branches_of(model: Model) -> list[Branch]:
     branches = []
     for weight, parts, indicators in combinations(priors):
         slots = {
-            name: part.value if isinstance(part, PointMass) else part
-            for name, part in parts.items()
+            name: part.value if isinstance(part, Point) else part for name, part in parts.items()
         }
         with located(f"Under {listed(f'{name} ~ {part}' for name, part in parts.items())}"):
             fixed = model.with_priors(**slots)
@@ -300,11 +299,13 @@ def gathered(picks: Indices, arrays: Sequence[Array]) -> Array:
 def gathered_points(model: Model, picks: Indices, draws: Sequence[Points]) -> Points:
     """Return draws of the whole model, each taken from the branch that ``picks`` names."""
     complete = [
-        {name: Point.at(np.full(picks.shape, x)) for name, x in branch.model.known.items()}
+        {name: PrecisePoint.at(np.full(picks.shape, x)) for name, x in branch.model.known.items()}
         | dict(points)
         for branch, points in zip(model.branches, draws, strict=True)
     ]
     columns = {
         name: zip(*(points[name] for points in complete), strict=True) for name in model.unknowns
     }
-    return {name: Point(*(gathered(picks, part) for part in xs)) for name, xs in columns.items()}
+    return {
+        name: PrecisePoint(*(gathered(picks, part) for part in xs)) for name, xs in columns.items()
+    }

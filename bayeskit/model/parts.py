@@ -19,7 +19,8 @@ from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailIndex, Values
 from bayeskit.model.population import Population
 from bayeskit.numerics import Array, Floats, Indices, Interval
-from bayeskit.priors import Point, Prior
+from bayeskit.numerics.point import PrecisePoint
+from bayeskit.priors import Prior
 from bayeskit.priors.transformed import Increasing
 from bayeskit.variable import Variable
 
@@ -186,7 +187,7 @@ class Grouped(Tractable):
         """Return each group's log likelihood, along a last axis, with its effect integrated out."""
 
     @abstractmethod
-    def effect_log_likelihood(self, groups: Indices, effects: Point) -> Array:
+    def effect_log_likelihood(self, groups: Indices, effects: PrecisePoint) -> Array:
         """Return the log likelihood of each of these groups' data, given its effect."""
 
     @abstractmethod

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, gammaln, log_expit
 
 from bayeskit.numerics import LOG_SQRT_2PI, REAL, Array, Interval
-from bayeskit.priors import Point
+from bayeskit.numerics.point import PrecisePoint
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Population:
     support: Interval = REAL
     outline: ClassVar[Array] = np.array([-9.0, 0.0, 9.0])  # quadrature edges, in widths
 
-    def scale(self, spread: Point) -> Array:
+    def scale(self, spread: PrecisePoint) -> Array:
         return spread.x
 
     def width(self, centre: Array, scale: Array) -> Array:
@@ -39,7 +39,7 @@ class Population:
 class BetaPopulation(Population):
     """A beta distribution whose spread parameter is the concentration, alpha + beta."""
 
-    def scale(self, spread: Point) -> Array:
+    def scale(self, spread: PrecisePoint) -> Array:
         return np.exp(-spread.log / 2)
 
     def width(self, centre: Array, scale: Array) -> Array:

@@ -33,7 +33,8 @@ from bayeskit.model.requirements import require_normalised_prior, require_proper
 from bayeskit.model.scales import SD_LEVELS, Scale
 from bayeskit.model.specification import Specification
 from bayeskit.numerics import POSITIVE, REAL, Array, Interval, quietly, within
-from bayeskit.priors import Gamma, Normal, Point, Prior
+from bayeskit.numerics.point import PrecisePoint
+from bayeskit.priors import Gamma, Normal, Prior
 from bayeskit.priors.numerical import SOUND_DEPTH
 from bayeskit.variable import element_labels
 
@@ -92,7 +93,7 @@ def simulated(
     draws = values_of(model, variables, parameters)
 
     def new_group(name: str) -> Array:
-        points = {parameter: Point.at(values) for parameter, values in parameters.items()}
+        points = {parameter: PrecisePoint.at(values) for parameter, values in parameters.items()}
         return derive(model, rng, points, {})[f"{name}_new"]
 
     @cache

@@ -20,7 +20,8 @@ from bayeskit.model.likelihood import Likelihood, Points, Slots
 from bayeskit.model.parts import Grouped, Tractable
 from bayeskit.model.to_blueprint import blueprint_of
 from bayeskit.numerics import Array, Interval, in_chunks, quietly
-from bayeskit.priors import Flat, Point, Prior
+from bayeskit.numerics.point import PrecisePoint
+from bayeskit.priors import Flat, Prior
 from bayeskit.priors.base import Derived
 from bayeskit.priors.mixture import split
 from bayeskit.variable import Variable
@@ -91,16 +92,18 @@ class Specification:
         alike = (self.factory == other.factory or not prebuilt) and list(ours) == list(theirs)
         return alike and all(_equal(ours[name], theirs[name]) for name in ours)
 
-    def complete(self, points: Points) -> dict[str, Point]:
+    def complete(self, points: Points) -> dict[str, PrecisePoint]:
         """Return these points of the unknowns, together with the known values."""
-        return {name: Point.at(value) for name, value in self.known.items()} | dict(points)
+        return {name: PrecisePoint.at(value) for name, value in self.known.items()} | dict(points)
 
-    def with_whole_arrays(self, points: Points) -> dict[str, Point]:
+    def with_whole_arrays(self, points: Points) -> dict[str, PrecisePoint]:
         """Return these points, and each array whose elements are separate among them."""
         found = dict(points)
         for array, labels in self._split.items():
             fields = zip(*(points[label] for label in labels), strict=True)
-            found[array] = Point(*(np.stack(np.broadcast_arrays(*each), -1) for each in fields))
+            found[array] = PrecisePoint(
+                *(np.stack(np.broadcast_arrays(*each), -1) for each in fields)
+            )
         return found
 
     @quietly
@@ -114,7 +117,9 @@ class Specification:
             return np.asarray(likelihood.log_likelihood(values))
 
         def chunk(*columns: Array) -> Array:
-            return at({name: Point(*columns[3 * i : 3 * i + 3]) for i, name in enumerate(points)})
+            return at(
+                {name: PrecisePoint(*columns[3 * i : 3 * i + 3]) for i, name in enumerate(points)}
+            )
 
         columns = [column for point in points.values() for column in point]
         # Chunks are flat, so they would lose the last axis of an array's points.
@@ -173,7 +178,7 @@ class Specification:
 
     @cached_property
     def point_masses(self) -> list[str]:
-        """The parameters whose priors hold a `Point`."""
+        """The parameters whose priors hold a `PrecisePoint`."""
         return [name for name, prior in self.scalar_priors.items() if prior.has_point_mass]
 
     def without_point_masses(self) -> Self:

@@ -17,7 +17,7 @@ from bayeskit.model.elements import split_arrays
 from bayeskit.model.parts import SeparableArray
 from bayeskit.model.specification import Specification, parameter_of, replacing_priors
 from bayeskit.numerics import REAL, Array, Interval, within
-from bayeskit.priors import Point
+from bayeskit.numerics.point import PrecisePoint
 
 
 def tail_index(model: Specification, name: str, end: float) -> float:
@@ -133,7 +133,7 @@ def _posterior_tail(model: Specification, assume_light_tails: bool, name: str, s
     if model.tractable and model.size == 1:
 
         def log_density(x: Array) -> Array:
-            return prior.logpdf(x) + model.log_likelihood({name: Point.at(x)})
+            return prior.logpdf(x) + model.log_likelihood({name: PrecisePoint.at(x)})
 
         marks = [*model.hints(name), *(prior.quantile([0.01, 0.99]) if prior.proper else [1])]
         return spans.far_tail(log_density, sign * max(1, *map(abs, marks)))

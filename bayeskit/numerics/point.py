@@ -13,7 +13,7 @@ from bayeskit.numerics.arrays import Array, Floats, Indices, Mask, quietly
 LOG_ZERO = -1e300  # finite, so that 0 * log(0) is 0
 
 
-class Point(NamedTuple):
+class PrecisePoint(NamedTuple):
     """A value with log(x) and log(1 - x), which stay exact where x rounds to 0 or 1."""
 
     x: Array
@@ -22,25 +22,25 @@ class Point(NamedTuple):
 
     @staticmethod
     @quietly
-    def at(x: Floats) -> Point:
+    def at(x: Floats) -> PrecisePoint:
         # Python's own floats raise where NumPy's overflow.
         x = np.array(x, float)[()] if isinstance(x, float | int) else x
-        return Point(x, np.maximum(np.log(x), LOG_ZERO), np.maximum(np.log1p(-x), LOG_ZERO))
+        return PrecisePoint(x, np.maximum(np.log(x), LOG_ZERO), np.maximum(np.log1p(-x), LOG_ZERO))
 
     @property
     def log_odds(self) -> Array:
         return self.log - self.log1m
 
-    def exceeds(self, other: Point) -> Mask:
+    def exceeds(self, other: PrecisePoint) -> Mask:
         """Compare by the logs, which still differ where two rates round to the same float."""
         return (self.log > other.log) | (self.log1m < other.log1m)
 
-    def map(self, function: Callable[[Array], Array]) -> Point:
+    def map(self, function: Callable[[Array], Array]) -> PrecisePoint:
         """Apply one indexing or reshaping function to the value and to both logs."""
-        return Point(function(self.x), function(self.log), function(self.log1m))
+        return PrecisePoint(function(self.x), function(self.log), function(self.log1m))
 
-    def at_index(self, index: Indices) -> Point:
-        return Point(self.x[index], self.log[index], self.log1m[index])
+    def at_index(self, index: Indices) -> PrecisePoint:
+        return PrecisePoint(self.x[index], self.log[index], self.log1m[index])
 
 
 def _is(bound: Floats, value: float) -> bool:
@@ -49,17 +49,17 @@ def _is(bound: Floats, value: float) -> bool:
 
 
 @quietly
-def constrain(z: Array, lower: Floats, upper: Floats) -> tuple[Point, Floats]:
+def constrain(z: Array, lower: Floats, upper: Floats) -> tuple[PrecisePoint, Floats]:
     """Map the real ``z`` into (lower, upper), and return that point and the log Jacobian."""
     if _is(lower, -np.inf) and _is(upper, np.inf):
-        return Point.at(z), 0.0
+        return PrecisePoint.at(z), 0.0
     if _is(lower, -np.inf):
-        return Point.at(upper - np.exp(-z)), -z
+        return PrecisePoint.at(upper - np.exp(-z)), -z
     if _is(upper, np.inf):
-        point = Point.at(lower + np.exp(z))
+        point = PrecisePoint.at(lower + np.exp(z))
         return point._replace(log=z) if _is(lower, 0) else point, z
     log_width, log_below, log_above = np.log(upper - lower), log_expit(z), log_expit(-z)
-    point = Point.at(lower * expit(-z) + upper * expit(z))
+    point = PrecisePoint.at(lower * expit(-z) + upper * expit(z))
     if _is(lower, 0):
         point = point._replace(log=log_width + log_below)
     if _is(upper, 1):
@@ -77,7 +77,7 @@ def unconstrain(x: Floats, lower: Floats, upper: Floats) -> Array:
 
 
 @quietly
-def unconstrained(at: Point, lower: float, upper: float) -> Array:
+def unconstrained(at: PrecisePoint, lower: float, upper: float) -> Array:
     """Return `unconstrain` of a point, using its logs to stay accurate near 0 and 1."""
     if np.isinf(lower):
         return unconstrain(at.x, lower, upper)

@@ -28,7 +28,7 @@ from bayeskit.numerics.arrays import (
     quietly,
 )
 from bayeskit.numerics.integration import Refinement, integral
-from bayeskit.numerics.point import Point, constrain, unconstrain, unconstrained
+from bayeskit.numerics.point import PrecisePoint, constrain, unconstrain, unconstrained
 from bayeskit.numerics.rows import (
     TO_SERIES,
     WEIGHTS,
@@ -75,7 +75,7 @@ class Panels:
     @staticmethod
     @quietly
     def of(
-        log_density: Callable[[Point], Floats],
+        log_density: Callable[[PrecisePoint], Floats],
         support: Interval,
         near: Array,
         precision: Precision = FULL,
@@ -109,14 +109,14 @@ class Panels:
         return np.clip(constrain(z, *self.support)[0].x, *self.support)
 
     @quietly
-    def _locate(self, x: ArrayLike | Point) -> Array:
+    def _locate(self, x: ArrayLike | PrecisePoint) -> Array:
         """Invert `place`. A rate that comes with its logs keeps its digits near 0 and 1."""
-        if isinstance(x, Point):
+        if isinstance(x, PrecisePoint):
             return np.clip(unconstrained(x, *self.support), *self.edges[[0, -1]])
         return np.clip(unconstrain(np.asarray(x, float), *self.support), *self.edges[[0, -1]])
 
     @cached_property
-    def outline(self) -> Point:
+    def outline(self) -> PrecisePoint:
         """The support's bounds, and the panels' edges out to tails of 1e-14."""
         edges = np.r_[-1e299, self.trimmed(1e-14).edges, 1e299]
         return constrain(edges, *self.support)[0]
@@ -126,13 +126,13 @@ class Panels:
         return self.rows.within(self.rows.panel(_ONLY, z[len(z) // 2]), z)
 
     @quietly
-    def log_density(self, at: Point) -> Array:
+    def log_density(self, at: PrecisePoint) -> Array:
         """Return the log density from the panels' polynomials, and -inf beyond the panels."""
         z = unconstrained(at, *self.support)
         held = np.clip(z, *self.edges[[0, -1]])
         return self.rows.log_density(_ONLY, z) - constrain(held, *self.support)[1]
 
-    def tail(self, x: Array | Point, upper: bool) -> Array:
+    def tail(self, x: Array | PrecisePoint, upper: bool) -> Array:
         """Return the probability below ``x`` or, with ``upper``, above it."""
         return self.rows.tail(_ONLY, self._locate(x), upper)
 
@@ -140,7 +140,7 @@ class Panels:
         return self.place(self.rows.quantile(_ONLY, q, upper))
 
     @quietly
-    def log_nodes(self, breaks: ArrayLike | Point = ()) -> tuple[Point, Array]:
+    def log_nodes(self, breaks: ArrayLike | PrecisePoint = ()) -> tuple[PrecisePoint, Array]:
         """Return points and log weights to integrate a function that is smooth between ``breaks``.
 
         There is a row of points for each row of ``breaks``.

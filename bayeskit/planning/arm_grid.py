@@ -13,7 +13,7 @@ from bayeskit.model import Model
 from bayeskit.model.experiment import Experiment
 from bayeskit.numerics import Array, Interval, Mask, inside, log_sum_exp
 from bayeskit.numerics.integration import Refinement, refine
-from bayeskit.numerics.point import Point, constrain, unconstrain
+from bayeskit.numerics.point import PrecisePoint, constrain, unconstrain
 from bayeskit.numerics.rows import gauss_between
 from bayeskit.priors import Prior
 
@@ -86,7 +86,7 @@ class ArmGrid:
         divisible = widths > 2e4 * np.spacing(np.abs(z).max(0))
         return np.array([tops + np.log(widths), np.where(divisible & ~noise, errors, 0)])
 
-    def _log_likelihoods(self, outcomes: Array, at: Point) -> Array:
+    def _log_likelihoods(self, outcomes: Array, at: PrecisePoint) -> Array:
         likelihoods = self.likelihood.with_statistic(outcomes)  # type: ignore[arg-type]
         return likelihoods.log_likelihood({"theta": at}) + 0 * outcomes
 
@@ -105,7 +105,7 @@ class ArmGrid:
             self, edges=np.unique(np.linspace(self.edges[:-1], self.edges[1:], parts + 1))
         )
 
-    def at(self, z: Array) -> Point:
+    def at(self, z: Array) -> PrecisePoint:
         """Map unconstrained values onto the prior's support."""
         return constrain(z, *self.prior.support)[0]
 
@@ -114,7 +114,7 @@ class ArmGrid:
         return gauss_between(self.edges)[0]
 
     @cached_property
-    def _prior_terms(self) -> tuple[Point, Array]:
+    def _prior_terms(self) -> tuple[PrecisePoint, Array]:
         at, log_jacobian = constrain(self.nodes, *self.prior.support)
         log_weights = np.log(gauss_between(self.edges)[1])
         return at, _log_density(self.prior, at) + log_jacobian + log_weights
@@ -148,7 +148,7 @@ def _is_rough(measures: Array, has_beliefs: bool) -> Mask:
     return (held & (measures[1] > allowed)).any(0)
 
 
-def _log_density(prior: Prior, at: Point) -> Array:
+def _log_density(prior: Prior, at: PrecisePoint) -> Array:
     lower, upper = prior.support
     return np.where((at.x < lower) | (at.x > upper), -np.inf, prior.log_density(at))
 

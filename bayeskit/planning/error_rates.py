@@ -17,9 +17,9 @@ from bayeskit.formatting import Displayed, Table, percent
 from bayeskit.model import Model
 from bayeskit.model.resolving import believing
 from bayeskit.numerics import POSITIVE, Array, first_true, inside, quietly, significant
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.planning.historical import historical_priors, other_borrowing
 from bayeskit.planning.plan import Plan
-from bayeskit.priors import Point
 from bayeskit.robustness.alternatives import BASELINE, Alternative, explained, named
 from bayeskit.robustness.words import SYMBOLS, Words
 
@@ -312,7 +312,7 @@ class Scenarios:
     def effects(self, control: Array, treatments: Array) -> Array:
         """Return the quantity when the treatment, or a single arm's theta, has these values."""
         points = dict(
-            zip(self.plan.names[::-1], map(Point.at, (treatments, control)), strict=False)
+            zip(self.plan.names[::-1], map(PrecisePoint.at, (treatments, control)), strict=False)
         )
         model = self.plan.model
         return Integrand(model, model.names.expression(self.quantity))(points)

@@ -14,9 +14,9 @@ from bayeskit.errors import InputError
 from bayeskit.factories import normal_normal, poisson_rate, proportion
 from bayeskit.model import Model
 from bayeskit.numerics import POSITIVE, UNIT, Array, Interval, inside, quietly, within
-from bayeskit.numerics.point import constrain, unconstrain
+from bayeskit.numerics.point import PrecisePoint, constrain, unconstrain
 from bayeskit.planning.historical import Historical
-from bayeskit.priors import Beta, Flat, Point, Prior, Uniform
+from bayeskit.priors import Beta, Flat, Prior, Uniform
 from bayeskit.priors.base import prior as as_prior
 from bayeskit.priors.mixture import mix
 
@@ -26,7 +26,7 @@ _MOST_DISAGREEMENT = 0.25  # how far the two measures of a historical prior may 
 _LEAST_SHAPE = 1.2
 _HEAVIEST = np.log(1e5)  # weight, beside the bulk's, that would magnify rounding error too much
 
-type _Information = Callable[[Point], Array]
+type _Information = Callable[[PrecisePoint], Array]
 
 
 @quietly

@@ -28,10 +28,10 @@ from bayeskit.model.beliefs import Correction
 from bayeskit.model.likelihood import Points
 from bayeskit.numerics import Array, Indices, Mask, first_count, quietly, roots_between
 from bayeskit.numerics.integration import Breakpoint, cells
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.numerics.rows import ORDER, TO_SERIES, WEIGHTS, gauss
 from bayeskit.planning.arm_grid import ArmGrid
 from bayeskit.planning.outcomes import Runs, intersection
-from bayeskit.priors import Point
 
 _ROWS = 256  # of a kernel, made at once
 _HUGE = 1e100
@@ -263,7 +263,10 @@ def _narrow_runs(
 
 
 def _cut_cells(
-    breakpoints: Sequence[Breakpoint[Points]], held: Point, moving: ArmGrid, names: Sequence[str]
+    breakpoints: Sequence[Breakpoint[Points]],
+    held: PrecisePoint,
+    moving: ArmGrid,
+    names: Sequence[str],
 ) -> tuple[Indices, Indices, Array, Array]:
     """Cut one arm's panels at the breakpoints, for each held value of the other arm.
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bayeskit.numerics import LOG_SQRT_2PI, UNIT, Array, Floats, Interval, crossing, inside, quietly
-from bayeskit.numerics.point import Point, constrain, unconstrain
+from bayeskit.numerics.point import PrecisePoint, constrain, unconstrain
 from bayeskit.posterior.density import Density
 from bayeskit.posterior.discrete import Discrete, Mixed, support_of_rest
 from bayeskit.posterior.ranges import Range
@@ -213,7 +213,7 @@ class Interpolated(Prior):
         return self._spline(held) + slope * (z - held), slope
 
     @quietly
-    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
+    def log_density(self, at: PrecisePoint, given: Hyperparameters | None = None) -> Array:
         z = unconstrain(at.x, *self.range)
         score, slope = self._score(z)
         return np.log(slope) - score**2 / 2 - LOG_SQRT_2PI - constrain(z, *self.range)[1]

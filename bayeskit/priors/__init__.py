@@ -12,7 +12,6 @@ The way in is `prior`, which reads a prior's text (`text`) or another library's 
 - `elicitation` fits a family to an expert's statements.
 """
 
-from bayeskit.numerics.point import Point
 from bayeskit.priors import foreign, text  # noqa: F401  (they register their readers)
 from bayeskit.priors.base import Origin, Prior, prior
 from bayeskit.priors.beta_gamma import (
@@ -75,7 +74,6 @@ __all__ = [
     "OnVariance",
     "Ordered",
     "Origin",
-    "Point",
     "Power",
     "Prior",
     "StudentT",

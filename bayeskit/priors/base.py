@@ -26,7 +26,7 @@ from bayeskit.numerics import (
     maximise,
     quietly,
 )
-from bayeskit.numerics.point import LOG_ZERO, Point
+from bayeskit.numerics.point import LOG_ZERO, PrecisePoint
 from bayeskit.numerics.quadrature import COARSE, Panels
 
 MAX_DEPTH = 30
@@ -63,7 +63,7 @@ class Prior(ABC):
     """A distribution over one number. Priors are frozen, and equal by value."""
 
     origin: Origin | None = None
-    has_point_mass = False  # whether it is or holds a `Point`, even one of weight 0
+    has_point_mass = False  # whether it is or holds a `PrecisePoint`, even one of weight 0
 
     # What a subclass must give.
 
@@ -72,7 +72,7 @@ class Prior(ABC):
     def support(self) -> Interval: ...
 
     @abstractmethod
-    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
+    def log_density(self, at: PrecisePoint, given: Hyperparameters | None = None) -> Array:
         """Return the log density within the support, given the hyperparameters or marginally."""
 
     @abstractmethod
@@ -93,7 +93,7 @@ class Prior(ABC):
     @elementwise
     def logpdf(self, x: Array) -> Array:
         """The log density, -inf outside the support."""
-        values = self.log_density(Point.at(x))
+        values = self.log_density(PrecisePoint.at(x))
         values = np.where(np.abs(values) > -LOG_ZERO * 1e-20, values * np.inf, values)
         lower, upper = self.support
         values = np.where((x < lower) | (x > upper) | np.isnan(values), -np.inf, values)

@@ -11,7 +11,7 @@ from scipy import special
 
 from bayeskit.errors import InputError
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Floats, Interval
-from bayeskit.numerics.point import Point
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.priors.base import Hyperparameters, Prior, named, support_of
 from bayeskit.priors.family import (
     LOCATION,
@@ -107,8 +107,10 @@ class Arcsine(Family):
         return f"Jeffreys' prior for {name} seen through this imperfect test"
 
     @staticmethod
-    def log_density_of(at: Point, false: Floats, true: Floats) -> Array:
-        positive, negative = log_chances_of_result(at, Point.at(true), Point.at(1 - false))
+    def log_density_of(at: PrecisePoint, false: Floats, true: Floats) -> Array:
+        positive, negative = log_chances_of_result(
+            at, PrecisePoint.at(true), PrecisePoint.at(1 - false)
+        )
         return (
             np.log((true - false) / 2 / (_angle(true) - _angle(false))) - (positive + negative) / 2
         )
@@ -142,7 +144,7 @@ def _angle(chance: Floats) -> Array:
 
 
 def log_chances_of_result(
-    rate: Point, sensitivity: Point, specificity: Point
+    rate: PrecisePoint, sensitivity: PrecisePoint, specificity: PrecisePoint
 ) -> tuple[Array, Array]:
     """Log chances of a positive and of a negative result from an imperfect test."""
     return (
@@ -174,7 +176,7 @@ class Uniform(Family):
         lower, upper = self.values(given)
         return lower, upper
 
-    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
+    def log_density(self, at: PrecisePoint, given: Hyperparameters | None = None) -> Array:
         if given or not self.hyperpriors:  # within the support by contract
             lower, upper = self.values(given)
             return -np.log(upper - lower)
@@ -256,7 +258,7 @@ class InverseGamma(Family):
     range, roles = POSITIVE, (SHAPE, SCALE)
 
     @staticmethod
-    def log_density_of(at: Point, a: Floats, b: Floats) -> Array:
+    def log_density_of(at: PrecisePoint, a: Floats, b: Floats) -> Array:
         return -(a + 1) * at.log - b * np.exp(-at.log) + (a * np.log(b) - special.gammaln(a))
 
     tail_of = staticmethod(lambda x, upper, a, b: _gamma_tail(b / x, not upper, a))
@@ -299,7 +301,7 @@ class Weibull(Family):
     range, roles = POSITIVE, (SHAPE, SCALE)
 
     @staticmethod
-    def log_density_of(at: Point, a: Floats, b: Floats) -> Array:
+    def log_density_of(at: PrecisePoint, a: Floats, b: Floats) -> Array:
         log_ratio = at.log - np.log(b)
         return np.log(a / b) + (a - 1) * log_ratio - np.exp(a * log_ratio)
 

@@ -25,7 +25,7 @@ from bayeskit.numerics import (
     shares,
     within,
 )
-from bayeskit.numerics.point import Point
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.priors.base import (
     Hyperparameters,
     Piece,
@@ -123,7 +123,7 @@ class Family(Prior):
         """The parameters in order, with any ``given`` in place of their hyperpriors."""
         return list(({**self.parameters, **given} if given else self.parameters).values())
 
-    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
+    def log_density(self, at: PrecisePoint, given: Hyperparameters | None = None) -> Array:
         if self.hyperpriors and not given:
             return self._marginal.log_density(at)
         return self.log_density_of(at, *self.values(given))
@@ -158,7 +158,7 @@ class Family(Prior):
     def draw_parameters(self, uniforms: Uniforms) -> list[Floats]:
         return self.values({name: hyper.draw(uniforms) for name, hyper in self.hyperpriors.items()})
 
-    def log_marginal_terms(self, at: Point, draws: list[Floats]) -> Array:
+    def log_marginal_terms(self, at: PrecisePoint, draws: list[Floats]) -> Array:
         """Return the marginal's log terms: a row for each point, a column for each draw."""
         return self.log_density_of(at, *draws)
 
@@ -222,11 +222,11 @@ class HyperpriorAverage:
         if all(np.ndim(value) == 0 for value in self.values):  # every hyperprior integrated out
             self.values[-1] = np.full(_NODES, self.values[-1])
 
-    def log_density(self, at: Point) -> Array:
+    def log_density(self, at: PrecisePoint) -> Array:
         log_weights = np.log(self.weights)
 
         def average(*point: Array) -> Array:
-            column = Point(*point).map(lambda v: v[:, None])
+            column = PrecisePoint(*point).map(lambda v: v[:, None])
             terms = self.family.log_marginal_terms(column, self.values)
             return log_sum_exp(np.nan_to_num(terms, nan=-np.inf) + log_weights)
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from bayeskit.errors import InputError
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Floats, Interval, inside
-from bayeskit.numerics.point import Point
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.priors.base import Prior
 from bayeskit.priors.beta_gamma import Arcsine
 from bayeskit.priors.family import Family
@@ -208,7 +208,7 @@ def log_mass_kept(prior: Truncated) -> float:
     """Return the log mass inside a truncation, from the ratio of the two densities at one point."""
     if not prior.proper:
         return 0.0
-    at = Point.at(inside(prior.median(), prior.support))
+    at = PrecisePoint.at(inside(prior.median(), prior.support))
     return float(prior.prior.log_density(at) - prior.log_density(at))
 
 

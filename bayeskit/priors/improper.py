@@ -11,7 +11,7 @@ import numpy as np
 from bayeskit import arguments
 from bayeskit.errors import InputError
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, in_chunks, log_sum_exp
-from bayeskit.numerics.point import Point
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.priors.base import Hyperparameters, Prior, named, spell
 
 
@@ -42,7 +42,7 @@ class Flat(Improper):
     def support(self) -> Interval:
         return REAL
 
-    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
+    def log_density(self, at: PrecisePoint, given: Hyperparameters | None = None) -> Array:
         return np.zeros(())
 
     def order(self, end: float) -> float:
@@ -79,7 +79,7 @@ class Power(Improper):
     def support(self) -> Interval:
         return POSITIVE if self.b is None else UNIT
 
-    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
+    def log_density(self, at: PrecisePoint, given: Hyperparameters | None = None) -> Array:
         return self.a * at.log + (0.0 if self.b is None else self.b * at.log1m)
 
     def order(self, end: float) -> float:
@@ -120,7 +120,7 @@ class Jeffreys(Improper):
     def support(self) -> Interval:
         return POSITIVE
 
-    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
+    def log_density(self, at: PrecisePoint, given: Hyperparameters | None = None) -> Array:
         def chunk_log_density(log_tau: Array) -> Array:
             log_totals = np.logaddexp(self.log_variances, 2 * np.asarray(log_tau)[..., None])
             return log_tau + log_sum_exp(-2 * log_totals) / 2

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from bayeskit import arguments
 from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.numerics import POSITIVE, Array, Interval, within
-from bayeskit.numerics.point import Point
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.priors.base import Hyperparameters, Prior, check_depth, named, spell
 from bayeskit.priors.base import prior as as_prior
 from bayeskit.priors.family import Family
@@ -53,7 +53,7 @@ class JointPrior(Prior):
     def support(self) -> Interval:
         self._refuse()
 
-    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
+    def log_density(self, at: PrecisePoint, given: Hyperparameters | None = None) -> Array:
         self._refuse()
 
     def order(self, end: float) -> float:

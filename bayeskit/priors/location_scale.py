@@ -23,7 +23,7 @@ from bayeskit.numerics import (
     log_sum_exp,
     quietly,
 )
-from bayeskit.numerics.point import Point
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.priors.base import Prior, Uniforms, named
 from bayeskit.priors.family import (
     LOCATION,
@@ -90,7 +90,7 @@ class LocationScale(Family):
     roles: ClassVar[tuple[Role, ...]] = (LOCATION, SCALE)
 
     @classmethod
-    def log_density_of(cls, at: Point, *values: Floats) -> Array:
+    def log_density_of(cls, at: PrecisePoint, *values: Floats) -> Array:
         *shape, mu, sigma = values
         return cls.standard.log_pdf((at.x - mu) / sigma, *shape) - np.log(sigma)
 
@@ -140,7 +140,7 @@ class _Symmetric(LocationScale):
         mean, spread = _mean_and_sd_of(mu)
         return mean, np.hypot(spread, noise * np.hypot(*_mean_and_sd_of(sigma)))
 
-    def log_marginal_terms(self, at: Point, draws: list[Floats]) -> Array:
+    def log_marginal_terms(self, at: PrecisePoint, draws: list[Floats]) -> Array:
         *shape, locations, sigma = draws
         hyper = self.hyperpriors.get(self.__match_args__[-2])
         if (
@@ -221,7 +221,7 @@ class _Folded(Family):
     roles: ClassVar[tuple[Role, ...]] = (SCALE,)
 
     @classmethod
-    def log_density_of(cls, at: Point, *values: Floats) -> Array:
+    def log_density_of(cls, at: PrecisePoint, *values: Floats) -> Array:
         *shape, sigma = values
         return cls.standard.log_pdf(at.x / sigma, *shape) + np.log(2 / sigma)
 
@@ -242,7 +242,7 @@ class _Folded(Family):
 
     @classmethod
     def _density_at_zero(cls, *values: Floats) -> Array:
-        return np.exp(cls.log_density_of(Point.at(0.0), *values))
+        return np.exp(cls.log_density_of(PrecisePoint.at(0.0), *values))
 
     @classmethod
     def sd_of(cls, *values: Floats) -> Floats:
@@ -312,11 +312,11 @@ class _TransformedNormal(LocationScale):
 
     @staticmethod
     @abstractmethod
-    def linked(at: Point) -> tuple[Array, Array]:
+    def linked(at: PrecisePoint) -> tuple[Array, Array]:
         """The link and the log of its slope."""
 
     @classmethod
-    def log_density_of(cls, at: Point, *values: Floats) -> Array:
+    def log_density_of(cls, at: PrecisePoint, *values: Floats) -> Array:
         z, log_slope = cls.linked(at)
         return super().log_density_of(at._replace(x=z), *values) + log_slope
 
@@ -354,7 +354,7 @@ class LogNormal(_TransformedNormal):
     range, link, inverse_link = POSITIVE, np.log, np.exp
 
     @staticmethod
-    def linked(at: Point) -> tuple[Array, Array]:
+    def linked(at: PrecisePoint) -> tuple[Array, Array]:
         return at.log, -at.log
 
     mean_of = staticmethod(lambda mu, sigma: np.exp(mu + sigma**2 / 2))
@@ -410,7 +410,7 @@ class LogitNormal(_TransformedNormal):
     range, link, inverse_link = UNIT, special.logit, special.expit
 
     @staticmethod
-    def linked(at: Point) -> tuple[Array, Array]:
+    def linked(at: PrecisePoint) -> tuple[Array, Array]:
         return at.log_odds, -at.log - at.log1m
 
     mean_of = staticmethod(lambda mu, sigma: _logit_normal_moments(mu, sigma)[0])

@@ -45,7 +45,7 @@ class Point(Prior):
     def support(self) -> Interval:
         return self.value, self.value
 
-    def log_density(self, at: point.Point, given: Hyperparameters | None = None) -> Array:
+    def log_density(self, at: point.PrecisePoint, given: Hyperparameters | None = None) -> Array:
         raise no_density(self)
 
     def order(self, end: float) -> float:
@@ -166,7 +166,7 @@ class Mixture(Prior):
         pairs = ((name.partition("_"), value) for name, value in (given or {}).items())
         return {inner: value for (owner, _, inner), value in pairs if owner == str(index)}
 
-    def log_density(self, at: point.Point, given: Hyperparameters | None = None) -> Array:
+    def log_density(self, at: point.PrecisePoint, given: Hyperparameters | None = None) -> Array:
         if self.has_point_mass:
             raise no_density(self)
         terms = []

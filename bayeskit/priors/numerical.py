@@ -10,7 +10,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from bayeskit.numerics import Array, Floats, Interval, in_chunks, log_sum_exp, quietly
-from bayeskit.numerics.point import Point
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.numerics.quadrature import FULL, Panels, Precision
 from bayeskit.priors.base import Hyperparameters, Prior
 
@@ -21,7 +21,7 @@ SOUND_DEPTH = 85  # nats below its peak, down to which `log_average` leaves out 
 class Tabulated(Prior):
     """The distribution whose density is proportional to exp(kernel)."""
 
-    kernel: Callable[[Point], Array]
+    kernel: Callable[[PrecisePoint], Array]
     range: Interval
     near: Array  # values in the basin of each possible mode
     orders: Callable[[float], float]
@@ -35,7 +35,7 @@ class Tabulated(Prior):
     def panels(self) -> Panels:
         return Panels.of(self.kernel, self.range, self.near, self.precision)
 
-    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
+    def log_density(self, at: PrecisePoint, given: Hyperparameters | None = None) -> Array:
         return self.kernel(at) - self.panels.log_total
 
     def order(self, end: float) -> float:
@@ -56,15 +56,15 @@ class Tabulated(Prior):
 class Interpolating(Tabulated):
     """A tabulated distribution whose density is interpolated from its table, and 0 beyond it."""
 
-    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
+    def log_density(self, at: PrecisePoint, given: Hyperparameters | None = None) -> Array:
         return self.panels.log_density(at)
 
 
 @quietly
 def log_average(
     over: Prior,
-    log_term: Callable[[Array, Point], Array],
-    breaks: Callable[[Array], Array | Point],
+    log_term: Callable[[Array, PrecisePoint], Array],
+    breaks: Callable[[Array], Array | PrecisePoint],
     t: Floats,
 ) -> Array:
     """For each t, log of the mean of exp(log_term(t, x)) as x follows ``over``.
@@ -86,8 +86,8 @@ class Compound(Prior):
     """The distribution of t, when x follows ``over`` and t given x has a known distribution."""
 
     over: Prior
-    log_pdf_given: Callable[[Array, Point], Array]
-    tail_given: Callable[[Array, Point, bool], Array]
+    log_pdf_given: Callable[[Array, PrecisePoint], Array]
+    tail_given: Callable[[Array, PrecisePoint, bool], Array]
     breaks: Callable[[Array], Array]
     range: Interval
     mean_and_sd: Callable[[], tuple[float, float]]
@@ -97,11 +97,11 @@ class Compound(Prior):
     def support(self) -> Interval:
         return self.range
 
-    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
+    def log_density(self, at: PrecisePoint, given: Hyperparameters | None = None) -> Array:
         return log_average(self.over, self.log_pdf_given, self.breaks, at.x)
 
     def _tail(self, x: Array, upper: bool) -> Array:
-        def log_tail(t: Array, at: Point) -> Array:
+        def log_tail(t: Array, at: PrecisePoint) -> Array:
             return np.log(self.tail_given(t, at, upper))
 
         return np.minimum(np.exp(log_average(self.over, log_tail, self.breaks, x)), 1)

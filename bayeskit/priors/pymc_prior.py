@@ -12,7 +12,7 @@ import numpy as np
 
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, first_true, inside, quietly
-from bayeskit.numerics.point import Point
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.numerics.quadrature import FULL, Panels, Precision
 from bayeskit.numerics.tails import tail_power
 from bayeskit.priors.base import Hyperparameters, Prior, spell
@@ -150,7 +150,7 @@ class PyMCPrior(Prior):
         heights = function(np.ravel(x).astype(float), *self.values).reshape(np.shape(x))
         return np.where(np.isnan(heights) | (np.abs(x) > _FARTHEST), -np.inf, heights)
 
-    def _kernel_at(self, at: Point) -> Array:
+    def _kernel_at(self, at: PrecisePoint) -> Array:
         return self._kernel(inside(at.x, self.support))
 
     @cached_property
@@ -201,7 +201,7 @@ class PyMCPrior(Prior):
         """The log normalising constant, which a ``CustomDist`` may leave out of its density."""
         return 0.0 if isinstance(self.source, ByName) else self.panels.log_total
 
-    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
+    def log_density(self, at: PrecisePoint, given: Hyperparameters | None = None) -> Array:
         return self._kernel_at(at) - self.log_total
 
     def _tail(self, x: Array, upper: bool) -> Array:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeskit.numerics import Array, Interval, log_sum_exp, quietly
-from bayeskit.priors import Point, Prior
+from bayeskit.numerics.point import PrecisePoint
+from bayeskit.priors import Prior
 from bayeskit.priors.base import Hyperparameters
 from bayeskit.priors.numerical import cheaply
 
@@ -19,8 +20,8 @@ class Increasing(NamedTuple):
     """An increasing function, with what a change of variables needs."""
 
     forward: Callable[[Array], Array]
-    inverse: Callable[[Point], Array]
-    log_slope: Callable[[Point], Array]  # of the inverse
+    inverse: Callable[[PrecisePoint], Array]
+    log_slope: Callable[[PrecisePoint], Array]  # of the inverse
 
 
 def _capped_exp(x: Array) -> Array:
@@ -58,14 +59,14 @@ class Transformed(Prior):
         return lower, np.inf if upper > 1e300 else upper
 
     @quietly
-    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
+    def log_density(self, at: PrecisePoint, given: Hyperparameters | None = None) -> Array:
         return self.base.logpdf(self.function.inverse(at)) + self.function.log_slope(at)
 
     @quietly
     def _tail(self, x: Array, upper: bool) -> Array:
         # An end goes to the base's end, where it knows the answer without searching its far tail.
         ends = [x <= self.support[0], x >= self.support[1]]
-        at = np.select(ends, self.base.support, self.function.inverse(Point.at(x)))
+        at = np.select(ends, self.base.support, self.function.inverse(PrecisePoint.at(x)))
         return np.asarray((self.base.sf if upper else self.base.cdf)(at))
 
     def _tail_quantile(self, q: Array, upper: bool) -> Array:

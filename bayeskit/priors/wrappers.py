@@ -12,7 +12,7 @@ import numpy as np
 from bayeskit import arguments
 from bayeskit.errors import InputError
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval, elementwise, within
-from bayeskit.numerics.point import Point
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.priors.base import Hyperparameters, Piece, Prior, check_depth, named, spell
 from bayeskit.priors.base import prior as as_prior
 from bayeskit.priors.beta_gamma import Uniform
@@ -112,7 +112,7 @@ class Truncated(_Wrapper):
         lower, upper = self.prior.bounds(given)
         return np.maximum(lower, self.lower), np.minimum(upper, self.upper)
 
-    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
+    def log_density(self, at: PrecisePoint, given: Hyperparameters | None = None) -> Array:
         return self._base.log_density(at, given) - np.log(self._kept)
 
     def _tail(self, x: Array, upper: bool) -> Array:
@@ -194,8 +194,8 @@ class OnVariance(_Wrapper):
         lower, upper = self.prior.bounds(given)
         return np.sqrt(np.maximum(lower, 0.0)), np.sqrt(upper)
 
-    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
-        variance = Point(np.square(at.x), 2 * at.log, at.log1m + np.log1p(at.x))
+    def log_density(self, at: PrecisePoint, given: Hyperparameters | None = None) -> Array:
+        variance = PrecisePoint(np.square(at.x), 2 * at.log, at.log1m + np.log1p(at.x))
         return self.prior.log_density(variance, given) + at.log + np.log(2)
 
     @elementwise

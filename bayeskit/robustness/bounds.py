@@ -32,9 +32,9 @@ from bayeskit.numerics import (
     quietly,
     shares,
 )
-from bayeskit.numerics.point import constrain, unconstrain
+from bayeskit.numerics.point import PrecisePoint, constrain, unconstrain
 from bayeskit.numerics.quadrature import COARSE, FULL, Panels, Precision
-from bayeskit.priors import Normal, Point, Prior
+from bayeskit.priors import Normal, Prior
 from bayeskit.robustness.words import SYMBOLS, Words
 
 _SHARES = np.linspace(0, 1, 101)
@@ -171,7 +171,9 @@ def _bounds(model: Model, claim: Claim, share: float, on: str) -> Bounds:
     places = _candidates(profile, share, log_evidence, value, claim.threshold)
     chances = profile.chance(places)
     value = float(np.clip(value, chances.min(), chances.max()))
-    log_ratios = np.clip(profile.log_likelihood(Point.at(places)) - log_evidence, -1e300, 1e300)
+    log_ratios = np.clip(
+        profile.log_likelihood(PrecisePoint.at(places)) - log_evidence, -1e300, 1e300
+    )
     extremes = partial(_extremes, value, log_ratios, chances)
 
     # A point pulls the probability over the threshold if its own chance lies on the other side.
@@ -200,10 +202,10 @@ def _extremes(value: float, log_ratios: Array, chances: Array, share: float) -> 
 def _posterior(prior: Prior, profile: Profile) -> tuple[float, float]:
     """Return the log evidence and the event's probability under the prior as stated."""
     log_masses, chances = [], []
-    modes = _highest_peaks(profile.log_likelihood(Point.at(profile.grid)))
+    modes = _highest_peaks(profile.log_likelihood(PrecisePoint.at(profile.grid)))
     for weight, piece, _ in prior.pieces:
 
-        def kernel(at: Point, piece: Prior = piece) -> Array:
+        def kernel(at: PrecisePoint, piece: Prior = piece) -> Array:
             return piece.log_density(at) + profile.log_likelihood(at)
 
         near = np.r_[piece.landmarks, profile.grid[modes]]
@@ -234,7 +236,9 @@ def _candidates(
     grid = np.union1d(profile.grid, np.clip(sides, *profile.grid[[0, -1]]))
     tolerance = 1e-3 if profile.precision else 1e-9  # at a smooth peak, the error is its square
     for _ in range(40):
-        log_ratios = np.clip(profile.log_likelihood(Point.at(grid)) - log_evidence, -1e300, 1e300)
+        log_ratios = np.clip(
+            profile.log_likelihood(PrecisePoint.at(grid)) - log_evidence, -1e300, 1e300
+        )
         chances, gaps = profile.chance(grid), []
         lower, upper = _extremes(value, log_ratios, chances, share)
         steps = np.abs(np.diff(log_ratios)) + np.abs(np.diff(chances))
@@ -256,7 +260,7 @@ def _candidates(
 class Profile:
     """The marginal likelihood and an event's probability, as functions of one parameter."""
 
-    log_likelihood: Callable[[Point], Array]
+    log_likelihood: Callable[[PrecisePoint], Array]
     chance: Callable[[Array], Array]  # of the event, were the parameter known to have this value
     grid: Array  # brackets every peak over the parameter's whole range
     jumps: Array  # where the chance jumps
@@ -274,9 +278,9 @@ class Profile:
         _require_exact(rest, on, event, integrand)
 
         def happens(x: Array) -> Array:
-            return integrand.sides(event.range, {on: Point.at(x)})[0]
+            return integrand.sides(event.range, {on: PrecisePoint.at(x)})[0]
 
-        def log_likelihood(at: Point) -> Array:
+        def log_likelihood(at: PrecisePoint) -> Array:
             return model.log_likelihood({on: at}) + np.zeros_like(at.x)
 
         if not rest.size:
@@ -371,7 +375,7 @@ class _Integrals:
         for start in range(0, len(new), _AT_ONCE):
             some = new[start : start + _AT_ONCE]
             given = ConditionalPosterior(
-                self.integrand.model, self.on, self.other, Point.at(np.array(some))
+                self.integrand.model, self.on, self.other, PrecisePoint.at(np.array(some))
             )
             self.seen |= zip(some, np.c_[given.log_likelihood, self._chance(given)], strict=True)
             progress.reached(len(self.seen) / (len(self.seen) + 1000))

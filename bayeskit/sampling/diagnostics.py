@@ -16,9 +16,10 @@ from bayeskit.model import Model
 from bayeskit.model.draws import values_of
 from bayeskit.model.lookup import element_names
 from bayeskit.numerics import REAL, Array, Interval, quietly
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.posterior.draws import effective_size
 from bayeskit.posterior.ranges import Range
-from bayeskit.priors import Point, Prior
+from bayeskit.priors import Prior
 from bayeskit.sampling.modes.boxes import LEAST_SHELF
 from bayeskit.sampling.modes.symmetry import Symmetry
 from bayeskit.sampling.parameterisation import may_funnel
@@ -262,7 +263,7 @@ def _r_hat_within_runs(drawn: Sample) -> float:
     return float(np.sqrt(np.average(np.square(worst), weights=drawn.weights[matters])))
 
 
-def _without_ties(point: Point, support: Interval) -> Array:
+def _without_ties(point: PrecisePoint, support: Interval) -> Array:
     """Return the draws, or their logs or logits if rounding onto a bound has tied them."""
     if point.x.min() > support[0] and point.x.max() < support[1]:
         return point.x

@@ -14,7 +14,7 @@ from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
 from bayeskit.model.model import gathered
 from bayeskit.numerics import Array, Indices, shares
-from bayeskit.priors import Point
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.sampling import nuts
 from bayeskit.sampling.evidence import Evidence, bridge
 from bayeskit.sampling.regions import Region
@@ -137,7 +137,7 @@ def sample_regions(
 
     latent = {name: gather(*(of_run[name] for of_run in latents)) for name in latents[0]}
     points = {
-        name: Point(*map(gather, *(of_run[name] for of_run in run_points)))
+        name: PrecisePoint(*map(gather, *(of_run[name] for of_run in run_points)))
         for name in run_points[0]
     }
     stats = {name: gather(*(run.stats[name] for run in runs)) for name in runs[0].stats}
@@ -160,7 +160,8 @@ def joined(first: Sample, second: Sample) -> Sample:
             for old, new in zip(first.runs, runs, strict=True)
         )
     points = {
-        name: Point(*map(join, first.points[name], point)) for name, point in second.points.items()
+        name: PrecisePoint(*map(join, first.points[name], point))
+        for name, point in second.points.items()
     }
     stats, latent = join_each(first.stats, second.stats), join_each(first.latent, second.latent)
     return replace(second, points=points, stats=stats, runs=runs, latent=latent)

@@ -17,8 +17,8 @@ from bayeskit.model.draws import Draws, free_values
 from bayeskit.model.likelihood import Points, Slots
 from bayeskit.model.to_blueprint import blueprint_of
 from bayeskit.numerics import Array, Floats, Indices, quietly
-from bayeskit.numerics.point import constrain, unconstrain
-from bayeskit.priors import Point, Prior
+from bayeskit.numerics.point import PrecisePoint, constrain, unconstrain
+from bayeskit.priors import Prior
 from bayeskit.priors.family import combinations
 from bayeskit.sampling.preconditioner import Preconditioner
 from bayeskit.sampling.walls import bounded_priors
@@ -201,8 +201,8 @@ class Target:
         return lower, upper, -1 if np.all(np.isinf(lower) & np.isfinite(upper)) else 1
 
     @quietly
-    def _points(self, centred: Array) -> dict[str, Point]:
-        points: dict[str, Point] = {}
+    def _points(self, centred: Array) -> dict[str, PrecisePoint]:
+        points: dict[str, PrecisePoint] = {}
         for name in reversed(self.unknowns):  # hyperparameters first
             lower, upper, sign = self._bounds(name, points)
             points[name] = constrain(sign * centred[..., self._columns[name]], lower, upper)[0]
@@ -214,7 +214,7 @@ class Target:
         points = self._points(centred)
         for name in model.scalar_priors.keys() - points.keys():
             parts = [points[label] for label in element_labels(name, model.variable(name).axes)]
-            points[name] = Point(*(np.stack(part, -1) for part in zip(*parts, strict=True)))
+            points[name] = PrecisePoint(*(np.stack(part, -1) for part in zip(*parts, strict=True)))
         rows = centred.reshape(-1, self.size)
         found = self.graph.constrained(model.latent, rows, self.numbers)
         latent = {

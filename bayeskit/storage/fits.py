@@ -14,7 +14,7 @@ from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.likelihood import Points
 from bayeskit.numerics import Array
-from bayeskit.priors import Point
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.sampling.diagnostics import Diagnostics, Mixing
 from bayeskit.sampling.evidence import Evidence
 from bayeskit.sampling.runs import Sample
@@ -23,19 +23,23 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def log_to_store(point: Point) -> Array | None:
+def log_to_store(point: PrecisePoint) -> Array | None:
     """Return the point's log, or None if it can be recomputed exactly from ``x``."""
-    return None if np.array_equal(point.log, Point.at(point.x).log, True) else point.log
+    return None if np.array_equal(point.log, PrecisePoint.at(point.x).log, True) else point.log
 
 
-def log1m_to_store(point: Point) -> Array | None:
+def log1m_to_store(point: PrecisePoint) -> Array | None:
     """Return the point's log(1 - x), or None if it can be recomputed exactly from ``x``."""
-    return None if np.array_equal(point.log1m, Point.at(point.x).log1m, True) else point.log1m
+    return (
+        None if np.array_equal(point.log1m, PrecisePoint.at(point.x).log1m, True) else point.log1m
+    )
 
 
-def make_point(x: Array, log: Array | None, log1m: Array | None) -> Point:
-    plain = Point.at(x)
-    return Point(x, plain.log if log is None else log, plain.log1m if log1m is None else log1m)
+def make_point(x: Array, log: Array | None, log1m: Array | None) -> PrecisePoint:
+    plain = PrecisePoint.at(x)
+    return PrecisePoint(
+        x, plain.log if log is None else log, plain.log1m if log1m is None else log1m
+    )
 
 
 def derived_draws(fit: Fit) -> dict[str, Array]:

@@ -24,8 +24,9 @@ from bayeskit.fitting import Fit
 from bayeskit.model import Model
 from bayeskit.model.beliefs import Belief, Correction
 from bayeskit.model.scales import Scale
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.planning import Design, Historical
-from bayeskit.priors import Mixture, Origin, Point, Prior, Truncated
+from bayeskit.priors import Mixture, Origin, Prior, Truncated
 from bayeskit.priors.joint import Unnamed
 from bayeskit.priors.text import reads_back
 from bayeskit.robustness.alternatives import Alternative
@@ -104,7 +105,7 @@ def _make_table(columns: Mapping[str, object], index: list[object], name: str | 
 
 KINDS: dict[str, Kind] = {
     "point": Kind(
-        _is(Point),
+        _is(PrecisePoint),
         {"x": attrgetter("x"), "log": fits.log_to_store, "log1m": fits.log1m_to_store},
         fits.make_point,
     ),

@@ -18,14 +18,14 @@ from scipy.special import log_expit, logit, logsumexp
 
 import bayeskit as bk
 from bayeskit.factories.parts.logit_normal import binomial_groups, draw_log_odds, log_marginal
-from bayeskit.priors import Point
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.registry import FACTORIES
 
 INTEGRATED = "hierarchical_binomial", "meta_analysis of tables"  # their effects, numerically
 
 
 def log_likelihood(model, values):
-    return model.log_likelihood({name: Point.at(value) for name, value in values.items()})
+    return model.log_likelihood({name: PrecisePoint.at(value) for name, value in values.items()})
 
 
 def rebuilt(model, **data):

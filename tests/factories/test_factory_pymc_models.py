@@ -12,7 +12,7 @@ from scipy.special import expit, logsumexp
 import bayeskit as bk
 from bayeskit.graph import new_pymc_model
 from bayeskit.model.to_blueprint import blueprint_of
-from bayeskit.priors import Point
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.sampling.parameterisation import Parameterisation
 from bayeskit.sampling.regions import components
 from bayeskit.sampling.target import component_targets
@@ -31,7 +31,7 @@ OTHER_PRIORS = [
 
 
 def numpy_log_density(model, values):
-    points = {name: Point.at(value) for name, value in values.items()}
+    points = {name: PrecisePoint.at(value) for name, value in values.items()}
     total = model.log_likelihood({name: points[name] for name in model.priors})
     for name, prior in model.unknowns.items():
         given = {key: values[f"{name}_{key}"] for key in prior.hyperpriors}

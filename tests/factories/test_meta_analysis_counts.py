@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import bayeskit as bk
-from bayeskit.priors import Point
+from bayeskit.numerics.point import PrecisePoint
 
 MAGNESIUM = (
     ([2, 23, 7, 1, 8, 9, 3, 118], [1, 9, 2, 1, 10, 1, 1, 90]),
@@ -44,14 +44,14 @@ def test_one_table_against_a_fine_grid(table):
         return null.logpmf(treated) - logsumexp(tilted, axis=1)
 
     effects = np.linspace(-60, 60, 241)
-    found = likelihood.effect_log_likelihood(np.array([0]), Point.at(effects))
+    found = likelihood.effect_log_likelihood(np.array([0]), PrecisePoint.at(effects))
     assert_allclose(found, log_likelihood(effects), atol=1e-4)
     for mu, tau in [(0.1, 0.01), (-1, 0.5), (2, 3)]:
         narrow = len(counts) > 1000 and tau > 0.1
         centre, reach = (likelihood.y[0], 0.3) if narrow else (mu, 20 * tau)
         effects, step = np.linspace(centre - reach, centre + reach, 1001, retstep=True)
         expected = logsumexp(log_likelihood(effects) + stats.norm.logpdf(effects, mu, tau), b=step)
-        at = {"mu": Point.at(mu), "tau": Point.at(tau)}
+        at = {"mu": PrecisePoint.at(mu), "tau": PrecisePoint.at(tau)}
         assert likelihood.log_likelihood(at) == pytest.approx(expected, abs=2e-4)
 
 
@@ -73,7 +73,7 @@ def test_trials_without_events_or_with_nothing_else_favour_neither_arm(options, 
 def test_such_trials_leave_the_others_answer_alone(options):
     fewer = np.array([EVENTS, TRIALS])[..., [0, 2]]
     whole, part = (bk.meta_analysis(*data, **options) for data in ((EVENTS, TRIALS), fewer))
-    at = {"mu": Point.at(-0.4), "tau": Point.at(0.3)}
+    at = {"mu": PrecisePoint.at(-0.4), "tau": PrecisePoint.at(0.3)}
     assert whole.log_likelihood(at) == part.log_likelihood(at)
     assert whole.variable("theta").axes["group"] == ("0", "2")
     assert "left out: 1 and 3" in whole.likelihood.describe()
@@ -122,7 +122,7 @@ def test_under_a_huge_tau_a_table_with_an_empty_cell_has_an_even_chance(tau):
     tables = bk.meta_analysis(([3, 0], [0, 2]), ([30, 40], [30, 80]))
     groups = bk.hierarchical_binomial([0, 40], [30, 40])
     for model in (tables, groups):
-        at = {"mu": Point.at(-4.0), "tau": Point.at(tau)}
+        at = {"mu": PrecisePoint.at(-4.0), "tau": PrecisePoint.at(tau)}
         assert model.log_likelihood(at) == pytest.approx(2 * np.log(0.5), abs=1e-6)
 
 
@@ -131,7 +131,7 @@ def test_far_out_under_vague_priors_the_likelihood_keeps_its_digits(tau):
     """A group's likelihood is then a spike, whose area multiplies the effects' normal density."""
     for model in (bk.meta_analysis(([9], [4]), ([50], [50])), bk.hierarchical_binomial([9], [50])):
         centred, far = (
-            model.log_likelihood({"mu": Point.at(mu), "tau": Point.at(tau)})
+            model.log_likelihood({"mu": PrecisePoint.at(mu), "tau": PrecisePoint.at(tau)})
             for mu in (0.0, 3 * tau)
         )
         assert centred - far == pytest.approx(3**2 / 2, abs=1e-4)
@@ -169,7 +169,7 @@ def test_a_report_of_tables(tmp_path):
 def test_a_shared_control_counts_once(labels, name):
     shared = bk.meta_analysis(([30] * 3, [20, 18, 17]), ([100] * 3, [100] * 3), groups=labels)
     whole = bk.meta_analysis(([30], [55]), ([100], [300]))
-    at = {"mu": Point.at(-0.4), "tau": Point.at(0.3)}
+    at = {"mu": PrecisePoint.at(-0.4), "tau": PrecisePoint.at(0.3)}
     assert shared.log_likelihood(at) == whole.log_likelihood(at)
     assert shared.variable("theta").axes["group"] == (name,)
     more = shared.update(events=([30], [25]), trials=([100], [100]), groups=labels[:1])

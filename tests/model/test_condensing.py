@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import bayeskit as bk
-from bayeskit.priors import Point
+from bayeskit.numerics.point import PrecisePoint
 
 
 @pytest.mark.parametrize("decades", [0, 0.01, 1, 8])
@@ -16,7 +16,7 @@ def test_the_normal_likelihood_is_right_to_rounding(decades):
     model = bk.hierarchical_normal(y, se)
     assert model.likelihood.cost < 400
     mus, taus = np.meshgrid([0, 1e3, 1e3 + 0.01], [0, 1e-6, 0.01, 1, 1e6])
-    found = model.log_likelihood({"mu": Point.at(mus), "tau": Point.at(taus)})
+    found = model.log_likelihood({"mu": PrecisePoint.at(mus), "tau": PrecisePoint.at(taus)})
     expected = stats.norm.logpdf(y, mus[..., None], np.hypot(se, taus[..., None])).sum(-1)
     assert found == pytest.approx(expected, rel=1e-11)
 
@@ -29,7 +29,9 @@ def test_the_beta_binomial_likelihood_is_right_to_rounding(most):
     model = bk.hierarchical_beta_binomial(successes, trials)
     assert model.likelihood.cost < 250
     means, sizes = np.meshgrid([1e-4, 0.2, 0.9], [1e-3, 5, 1e3, 1e6])
-    found = model.log_likelihood({"mean": Point.at(means), "concentration": Point.at(sizes)})
+    found = model.log_likelihood(
+        {"mean": PrecisePoint.at(means), "concentration": PrecisePoint.at(sizes)}
+    )
     alpha, beta = (means * sizes)[..., None], ((1 - means) * sizes)[..., None]
     expected = stats.betabinom.logpmf(successes, trials, alpha, beta).sum(-1)
     assert found == pytest.approx(expected, rel=1e-9)

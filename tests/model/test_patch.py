@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 import bayeskit as bk
-from bayeskit.priors import Point
+from bayeskit.numerics.point import PrecisePoint
 
 
 def groups(tau):
@@ -25,7 +25,7 @@ def test_the_patch_and_what_lies_beyond_it_match_quadrature(tau):
     model = bk.hierarchical_binomial(*groups(tau))
     assert len(model.likelihood._patch) > 4
     mus, taus = (grid.ravel() for grid in np.meshgrid([-3, -1.05, -1, -0.9], [0.01, 0.2, 0.35]))
-    found = model.log_likelihood({"mu": Point.at(mus), "tau": Point.at(taus)})
+    found = model.log_likelihood({"mu": PrecisePoint.at(mus), "tau": PrecisePoint.at(taus)})
     expected = [log_likelihood(*groups(tau), *at) for at in zip(mus, taus, strict=True)]
     assert np.ptp(found - expected) < 4e-3
 

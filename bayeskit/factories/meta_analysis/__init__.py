@@ -23,7 +23,7 @@ from bayeskit.model.model import Model
 from bayeskit.model.parts import PoolingStudies
 from bayeskit.model.variable import RATIO, Observed, Variable
 from bayeskit.numerics import UNIT, Array, Indices, Interval
-from bayeskit.priors import Point
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.priors.transformed import EXP, Increasing, share_of_variance
 from bayeskit.variable import Data
 
@@ -255,7 +255,7 @@ class ConditionalMetaAnalysis(IntegratedGroups, RatioMetaAnalysis):
             "ratio theta, and each theta is Normal(mu, tau)."
         )
 
-    def effect_log_likelihood(self, groups: Indices, effects: Point) -> Array:
+    def effect_log_likelihood(self, groups: Indices, effects: PrecisePoint) -> Array:
         from bayeskit.factories.parts.logit_normal import given_effects
 
         rows, x = np.broadcast_arrays(groups, effects.x)

@@ -17,7 +17,8 @@ from bayeskit.model.experiment import OUTLINE, Experiment
 from bayeskit.model.likelihood import Points, Rng, Slots, Values
 from bayeskit.model.variable import RATE, Observed, Variable
 from bayeskit.numerics import Array, Floats, Interval
-from bayeskit.priors import Beta, Point, Power, Prior
+from bayeskit.numerics.point import PrecisePoint
+from bayeskit.priors import Beta, Power, Prior
 from bayeskit.priors.beta_gamma import log_chances_of_result
 from bayeskit.variable import Data
 
@@ -56,8 +57,10 @@ def trials_experiment(trials: float, false: Floats = 0.0, true: Floats = 1.0) ->
     def marginal(prior: Prior) -> Any:
         return stats.betabinom(int(trials), prior.alpha, prior.beta) if conjugate(prior) else None
 
-    def information(at: Point) -> Array:
-        positive, negative = log_chances_of_result(at, Point.at(true), Point.at(1 - false))
+    def information(at: PrecisePoint) -> Array:
+        positive, negative = log_chances_of_result(
+            at, PrecisePoint.at(true), PrecisePoint.at(1 - false)
+        )
         return 2 * np.log(true - false) - positive - negative
 
     return Experiment(

@@ -26,9 +26,9 @@ from bayeskit.numerics import (
     log_sum_exp,
     quietly,
 )
-from bayeskit.numerics.point import LOG_ZERO, constrain
+from bayeskit.numerics.point import LOG_ZERO, PrecisePoint, constrain
 from bayeskit.numerics.quadrature import COARSE
-from bayeskit.priors import Point, Prior
+from bayeskit.priors import Prior
 from bayeskit.priors.base import Hyperparameters
 from bayeskit.priors.numerical import SOUND_DEPTH, Interpolating, Tabulated, log_average
 
@@ -38,13 +38,15 @@ _BRACKET = 0.15  # in normal scores, on each side of a guess at a quantile
 class ArmContrast(NamedTuple):
     """Treatment minus control on a link scale. A contrast of logs is reported as a ratio."""
 
-    link: Callable[[Point], Array]
-    log_slope: Callable[[Point], Array]
-    shift: Callable[[Point, Array], Point]  # along the link, keeping the digits near 0 and 1
+    link: Callable[[PrecisePoint], Array]
+    log_slope: Callable[[PrecisePoint], Array]
+    shift: Callable[
+        [PrecisePoint, Array], PrecisePoint
+    ]  # along the link, keeping the digits near 0 and 1
     ratio: bool
 
     @quietly
-    def between(self, control: Point, treatment: Point) -> Array:
+    def between(self, control: PrecisePoint, treatment: PrecisePoint) -> Array:
         """Return the difference or the ratio of these values."""
         gap = self.link(treatment) - self.link(control)
         if not self.ratio:
@@ -54,21 +56,23 @@ class ArmContrast(NamedTuple):
         side = 1.0 * treatment.exceeds(control) - control.exceeds(treatment)
         return np.where(ratio == 1, 1 + side * np.spacing(1.0), ratio)
 
-    def moved(self, rate: Point, gap: Array) -> Point:
+    def moved(self, rate: PrecisePoint, gap: Array) -> PrecisePoint:
         """Shift a rate by ``gap`` on the link scale. Logs past a bound become `LOG_ZERO`."""
         pairs = zip(rate, self.shift(rate, gap), strict=True)
-        return Point(*(np.where(gap == 0, old, np.fmax(new, LOG_ZERO)) for old, new in pairs))
+        return PrecisePoint(
+            *(np.where(gap == 0, old, np.fmax(new, LOG_ZERO)) for old, new in pairs)
+        )
 
 
-def _added(rate: Point, gap: Array) -> Point:
-    return Point(rate.x + gap, np.log(rate.x + gap), np.log(np.exp(rate.log1m) - gap))
+def _added(rate: PrecisePoint, gap: Array) -> PrecisePoint:
+    return PrecisePoint(rate.x + gap, np.log(rate.x + gap), np.log(np.exp(rate.log1m) - gap))
 
 
-def _multiplied(rate: Point, gap: Array) -> Point:
-    return Point(np.exp(rate.log + gap), rate.log + gap, np.log(-np.expm1(rate.log + gap)))
+def _multiplied(rate: PrecisePoint, gap: Array) -> PrecisePoint:
+    return PrecisePoint(np.exp(rate.log + gap), rate.log + gap, np.log(-np.expm1(rate.log + gap)))
 
 
-def _odds_multiplied(rate: Point, gap: Array) -> Point:
+def _odds_multiplied(rate: PrecisePoint, gap: Array) -> PrecisePoint:
     return constrain(rate.log_odds + gap, *UNIT)[0]
 
 
@@ -107,34 +111,38 @@ class Contrasted(Prior):
     def _value(self, gap: Array) -> Array:
         return np.exp(gap) if self._contrast.ratio else gap
 
-    def _log_distances(self, rate: Point) -> list[Array]:
+    def _log_distances(self, rate: PrecisePoint) -> list[Array]:
         """Return the log distance of a rate from each finite bound of an arm's range."""
         pairs = zip(self.arms, (rate.log, rate.log1m), strict=True)
         return [log for end, log in pairs if end in UNIT]
 
-    def _in_bounds(self, rate: Point) -> Mask:
+    def _in_bounds(self, rate: PrecisePoint) -> Mask:
         return reduce(np.minimum, self._log_distances(rate), np.zeros(())) > LOG_ZERO
 
     def _log_mean(
-        self, over: Prior, other: Prior, gap: Array, log_term: Callable[[Point, Point], Array]
+        self,
+        over: Prior,
+        other: Prior,
+        gap: Array,
+        log_term: Callable[[PrecisePoint, PrecisePoint], Array],
     ) -> Array:
         """Return log E[exp(log_term(a, b))], where a follows ``over`` and b is ``gap`` from a."""
         moved, outline = self._contrast.moved, other.panels.outline
 
-        def term(gap: Array, rate: Point) -> Array:
+        def term(gap: Array, rate: PrecisePoint) -> Array:
             return log_term(rate, moved(rate, gap))
 
         return log_average(over, term, lambda gap: moved(outline, -gap), gap)
 
     @quietly
-    def log_density(self, at: Point, given: Hyperparameters | None = None) -> Array:
+    def log_density(self, at: PrecisePoint, given: Hyperparameters | None = None) -> Array:
         gap = self._gap(inside(at.x, self.support))
         # A spike at a bound is resolved only by integrating over its own arm. So if treatment has
         # one, the integral is shared, each arm taking the part where it is the nearer to a bound.
         shared = self.has_spike
 
         def part(over: Prior, other: Prior, gap: Array) -> Array:
-            def log_term(start: Point, rate: Point) -> Array:
+            def log_term(start: PrecisePoint, rate: PrecisePoint) -> Array:
                 term = other.log_density(rate) - self._contrast.log_slope(rate)
                 if shared:
                     room = sum(self._log_distances(rate)) - sum(self._log_distances(start))
@@ -156,12 +164,14 @@ class Contrasted(Prior):
         return any(self.treatment.order(end) < 1 for end in self.arms if end in UNIT)
 
     @quietly
-    def draw_arms(self, values: Array, rng: np.random.Generator) -> tuple[Point, Point]:
+    def draw_arms(
+        self, values: Array, rng: np.random.Generator
+    ) -> tuple[PrecisePoint, PrecisePoint]:
         """Draw the control and the treatment, given that the contrast has each of these values."""
         contrast, (lower, upper) = self._contrast, self.treatment.support
         panels, outline = self.control.panels.trimmed(1e-40), self.treatment.panels.outline
 
-        def is_possible(rate: Point) -> Mask:
+        def is_possible(rate: PrecisePoint) -> Mask:
             return (lower <= rate.x) & (rate.x <= upper) & self._in_bounds(rate)
 
         def controls(gap: Array) -> Array:
@@ -175,14 +185,14 @@ class Contrasted(Prior):
                 nodes.x[rows, np.clip(chosen + step, 0, logs.shape[1] - 1)] for step in (-1, 0, 1)
             )
             x = (node + left + rng.random(len(gap)) * (right - left)) / 2
-            return np.where(is_possible(contrast.moved(Point.at(x), gap)), x, node)
+            return np.where(is_possible(contrast.moved(PrecisePoint.at(x), gap)), x, node)
 
         gaps = self._gap(values)
-        control = Point.at(in_chunks(controls, 32 * len(panels.edges), gaps))
+        control = PrecisePoint.at(in_chunks(controls, 32 * len(panels.edges), gaps))
         return control, contrast.moved(control, gaps)
 
     def _tail(self, x: Array, upper: bool) -> Array:
-        def log_tail(_: Point, rate: Point) -> Array:
+        def log_tail(_: PrecisePoint, rate: PrecisePoint) -> Array:
             tail = np.array(self.treatment._tail(np.clip(rate.x, *self.treatment.support), upper))
             near = map(np.less, self._log_distances(rate), (-700, -16))
             blurred = self._in_bounds(rate) & np.any(list(near), axis=0)
@@ -207,7 +217,7 @@ class Contrasted(Prior):
         """Approximate the quantiles at these normal scores, adding the arms' spreads in squares."""
 
         def linked(arm: Prior, scores: Array) -> tuple[Array, Array]:
-            values = self._contrast.link(Point.at(arm.quantile(ndtr(np.append(0, scores)))))
+            values = self._contrast.link(PrecisePoint.at(arm.quantile(ndtr(np.append(0, scores)))))
             return values[0], values[1:].reshape(scores.shape) - values[0]
 
         control, down = linked(self.control, -scores)
@@ -259,7 +269,7 @@ class Contrasted(Prior):
 def _tabulated(*fields: Any) -> Tabulated:
     contrast = Contrasted(*fields)
 
-    def kernel(at: Point) -> Array:
+    def kernel(at: PrecisePoint) -> Array:
         overflows = contrast._contrast.ratio & (np.abs(at.log) > 700)
         return np.where(overflows, -np.inf, contrast.log_density(at))
 

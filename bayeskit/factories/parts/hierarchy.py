@@ -20,7 +20,8 @@ from bayeskit.model.likelihood import Likelihood, Rng, Slots, Values
 from bayeskit.model.parts import Grouped, Predicting
 from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import POSITIVE, Array, Indices
-from bayeskit.priors import Point, Prior
+from bayeskit.numerics.point import PrecisePoint
+from bayeskit.priors import Prior
 from bayeskit.variable import Axes, Data
 
 type Labels = tuple[str, ...] | None  # None numbers the groups from 0
@@ -128,7 +129,7 @@ class RateHierarchy(Hierarchy):
     def group_curves(self) -> tuple[Array, Array]:
         return empirical_logit(self.successes, self.failures)
 
-    def effect_log_likelihood(self, groups: Indices, effects: Point) -> Array:
+    def effect_log_likelihood(self, groups: Indices, effects: PrecisePoint) -> Array:
         hits, misses = self.successes[groups], self.failures[groups]
         return hits * effects.log + misses * effects.log1m + log_choose(hits, misses)
 

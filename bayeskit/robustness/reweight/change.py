@@ -13,7 +13,8 @@ from bayeskit.model.beliefs import Factor
 from bayeskit.model.draws import log_beliefs, log_terms
 from bayeskit.model.likelihood import Points
 from bayeskit.numerics import Array, Interval, quietly, within
-from bayeskit.priors import JointPrior, Point, Prior
+from bayeskit.numerics.point import PrecisePoint
+from bayeskit.priors import JointPrior, Prior
 from bayeskit.priors.joint import Unnamed
 from bayeskit.variable import element_labels
 
@@ -111,15 +112,15 @@ class Change:
 def _renamed(points: Points, owner: Model, model: Model) -> Points:
     if points.keys() == model.unknowns.keys():
         return points
-    elements: dict[str, Point] = {}
+    elements: dict[str, PrecisePoint] = {}
     for name, point in points.items():
         if axes := owner.variable(name).axes:
-            columns = map(Point, *(np.moveaxis(part, -1, 0) for part in point))
+            columns = map(PrecisePoint, *(np.moveaxis(part, -1, 0) for part in point))
             elements |= zip(element_labels(name, axes), columns, strict=True)
     found = elements | dict(points)
     for name in model.unknowns.keys() - found.keys():
         each = [found[label] for label in element_labels(name, model.variable(name).axes)]
-        found[name] = Point(*(np.stack(parts, -1) for parts in zip(*each, strict=True)))
+        found[name] = PrecisePoint(*(np.stack(parts, -1) for parts in zip(*each, strict=True)))
     return {name: found[name] for name in model.unknowns}
 
 

@@ -27,8 +27,8 @@ from bayeskit.model.lookup import locate
 from bayeskit.model.resolving import believing
 from bayeskit.model.specification import replacing_priors
 from bayeskit.numerics import UNIT, Array, Indices, inside, quietly
+from bayeskit.numerics.point import PrecisePoint
 from bayeskit.posterior.draws import effective_size
-from bayeskit.priors import Point
 from bayeskit.process import mapped
 from bayeskit.robustness.reweight.change import support_key
 from bayeskit.robustness.reweight.pool import (
@@ -123,12 +123,16 @@ class _Anchor:
 
 def _flat_draws(fit: Fit, names: Sequence[str]) -> Points:
     """Return a row for each draw of these quantities, and of their hyperparameters."""
-    drawn = {name: Point.at(fit.sample.latent[name]) for name in names if name in fit.sample.latent}
+    drawn = {
+        name: PrecisePoint.at(fit.sample.latent[name])
+        for name in names
+        if name in fit.sample.latent
+    }
     drawn |= {n: point for n, point in fit.sample.points.items() if fit.model.holder(n) in names}
     for name in replacing_priors(fit.model).keys() & names:
         expression = fit.model.names.expression(name)
         values = values_of(fit.model, expression.variables, fit.quantities.draws)
-        drawn[name] = Point.at(expression.at(values))
+        drawn[name] = PrecisePoint.at(expression.at(values))
     return {name: point.map(lambda v: v.reshape(-1, *v.shape[2:])) for name, point in drawn.items()}
 
 

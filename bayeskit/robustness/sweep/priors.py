@@ -22,7 +22,7 @@ from bayeskit.model.draws import log_terms
 from bayeskit.model.likelihood import Points
 from bayeskit.model.specification import replacing_priors
 from bayeskit.numerics import Array, Indices, inside, quietly
-from bayeskit.numerics.point import Point, constrain, unconstrained
+from bayeskit.numerics.point import PrecisePoint, constrain, unconstrained
 from bayeskit.priors import Prior
 from bayeskit.priors.family import Family
 from bayeskit.robustness.reweight.change import log_joint
@@ -88,7 +88,7 @@ class PriorStack:
         for (values, logs), columns in zip(each, combinations, strict=True):
             log_priors += logs[:, columns]
             for name, x in values.items():
-                points[name] = Point.at(x[:, columns].reshape(-1, *x.shape[2:]))
+                points[name] = PrecisePoint.at(x[:, columns].reshape(-1, *x.shape[2:]))
         return points, log_priors
 
     def _hints(self, name: str, draws: Points) -> Array:
@@ -101,7 +101,7 @@ class PriorStack:
     def _probes_of(self, name: str, hints: Array) -> _Probes:
         if family := self._families.get(name):
             x = family.probes(hints)
-            return {name: x}, family.log_density(Point.at(x))
+            return {name: x}, family.log_density(PrecisePoint.at(x))
         if name not in self._scalar:
             x = np.array([_centre(model, name) for model in self.models])
             pairs = zip(self.models, x, strict=True)
@@ -118,7 +118,9 @@ class PriorStack:
         if shape:
             values[name] = np.repeat(values[name][..., None], np.prod(shape), -1)
         logs = [
-            log_joint(name, prior, {variable: Point.at(x[row]) for variable, x in values.items()})
+            log_joint(
+                name, prior, {variable: PrecisePoint.at(x[row]) for variable, x in values.items()}
+            )
             for row, prior in enumerate(priors)
         ]
         return values, np.array(logs)
@@ -165,7 +167,7 @@ class _OneFamily:
         support = np.array([member.support for member in members]).T[..., None]
         return _OneFamily(type(members[0]), parameters, support)
 
-    def log_density(self, at: Point) -> Array:
+    def log_density(self, at: PrecisePoint) -> Array:
         values, (lowers, uppers) = self.family.log_density_of(at, *self.parameters), self.support
         if at.x.min() < lowers.max() or at.x.max() > uppers.min():
             values = np.where((lowers <= at.x) & (at.x <= uppers), values, -np.inf)
@@ -208,10 +210,12 @@ def _centre(model: Model, name: str) -> Array:
     return np.asarray(model.memo[key])
 
 
-def joined(each: Sequence[Points]) -> dict[str, Point]:
+def joined(each: Sequence[Points]) -> dict[str, PrecisePoint]:
     """Return several sets of points as one."""
     return {
-        name: Point(*map(np.concatenate, zip(*(points[name] for points in each), strict=True)))
+        name: PrecisePoint(
+            *map(np.concatenate, zip(*(points[name] for points in each), strict=True))
+        )
         for name in each[0]
     }
 
@@ -231,7 +235,7 @@ def far_probes(fit: Fit, draws: Points) -> Points:
     """
     model = fit.model
     if is_one_formula(model, draws) and 0 < len(model.hints(*draws)) <= _MOST_HINTS:
-        return {name: Point.at(np.empty(0)) for name in draws}
+        return {name: PrecisePoint.at(np.empty(0)) for name in draws}
     named = {*model.unknowns, *replacing_priors(model)}
     supports = {name: model.support(name) for name in draws if name in named}
     z = {name: unconstrained(draws[name], *support) for name, support in supports.items()}
@@ -244,7 +248,7 @@ def far_probes(fit: Fit, draws: Points) -> Points:
     for name in joint:
         moved = np.tile(rows[0], (len(far[name]), 1))
         moved[:, target.slices[name]] = far[name]
-        points[name] = Point.at(target.values(moved)[1][name])
+        points[name] = PrecisePoint.at(target.values(moved)[1][name])
     return points
 
 
