@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 
 from bayeskit import factories
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.factories.regression import regression
+from bayeskit.factories import regression
 from bayeskit.model import Model
 
 FACTORIES: dict[str, Callable[..., Model]] = {

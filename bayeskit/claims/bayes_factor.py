@@ -13,18 +13,18 @@ from bayeskit.claims.events import Event
 from bayeskit.claims.prior_mass import prior_of
 from bayeskit.errors import InferenceError, InputError, located
 from bayeskit.exact import expression_prior
-from bayeskit.fitting import Fit, evidence_of, has_exact_posterior
-from bayeskit.fitting.pooling import likelihood_at
-from bayeskit.model import Model
-from bayeskit.model.lookup import locate
-from bayeskit.model.quantity_prior import exact_prior, require_proper_prior
-from bayeskit.model.requirements import require_normalised_prior
+from bayeskit.fitting import Fit, evidence_of, has_exact_posterior, likelihood_at
+from bayeskit.model import (
+    Model,
+    exact_prior,
+    locate,
+    require_normalised_prior,
+    require_proper_prior,
+)
 from bayeskit.numerics import quietly
-from bayeskit.posterior import Posterior
-from bayeskit.posterior.pushforward import Pushforward
-from bayeskit.posterior.ranges import Range
+from bayeskit.posterior import Posterior, Pushforward, Range
 from bayeskit.priors import Prior, Truncated
-from bayeskit.sampling.evidence import Evidence, total
+from bayeskit.sampling import Evidence, total
 
 MAX_COUNTING_ERROR = 0.1  # relative; past it, too few draws lie on one side to count them
 _HUGE = 1e300

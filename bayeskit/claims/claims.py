@@ -14,13 +14,11 @@ from bayeskit.claims.bayes_factor import bayes_factor, check_testable
 from bayeskit.claims.estimate import CLOSE, TIE, Estimate
 from bayeskit.claims.events import NUMBER, Event, normalised_text
 from bayeskit.errors import InputError
-from bayeskit.expressions.syntax import UNSIGNED, read_number, require_text
+from bayeskit.expressions import UNSIGNED, read_number, require_text
 from bayeskit.fitting import Fit
-from bayeskit.model import Model
-from bayeskit.model.lookup import locate
+from bayeskit.model import Model, locate
 from bayeskit.numerics import Array, Floats, Mask, inside, quietly
-from bayeskit.posterior import Posterior
-from bayeskit.posterior.draws import LEAST_ERROR, Draws
+from bayeskit.posterior import LEAST_ERROR, Draws, Posterior
 
 _MEASURE = "P|E|BF10|BF01"
 _CLAIM = re.compile(rf"({_MEASURE}) ?\((.+)\) ?(>=?|<=?) ?({NUMBER})", re.IGNORECASE)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from bayeskit.claims.estimate import Estimate
 from bayeskit.errors import InputError
-from bayeskit.expressions.syntax import (
+from bayeskit.expressions import (
     COMPARISONS,
     CONDITIONS,
     UNSIGNED,
@@ -20,11 +20,9 @@ from bayeskit.expressions.syntax import (
     require_text,
 )
 from bayeskit.fitting import Fit
-from bayeskit.model import Model
-from bayeskit.model.lookup import locate, may_tie
-from bayeskit.posterior import Posterior
-from bayeskit.posterior.ranges import Range
-from bayeskit.priors.mixture import split
+from bayeskit.model import Model, locate, may_tie
+from bayeskit.posterior import Posterior, Range
+from bayeskit.priors import split
 
 NUMBER = rf"[-+]?{UNSIGNED}"
 # When one name is compared with numbers, it may be any text without a comparison sign. So a

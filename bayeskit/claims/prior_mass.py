@@ -8,16 +8,21 @@ from bayeskit.errors import NotApplicableError
 from bayeskit.exact import expression_prior
 from bayeskit.expressions import Expression
 from bayeskit.formatting import listed
-from bayeskit.model import Model
-from bayeskit.model.joint_prior import with_proper_priors
-from bayeskit.model.lookup import defined, locate, may_tie
-from bayeskit.model.quantity_prior import exact_prior, require_proper_prior, simulated
-from bayeskit.model.requirements import require_normalised_prior
+from bayeskit.model import (
+    Model,
+    defined,
+    exact_prior,
+    locate,
+    may_tie,
+    require_normalised_prior,
+    require_proper_prior,
+    simulated,
+    with_proper_priors,
+)
 from bayeskit.numerics import REAL, Array, quietly
-from bayeskit.posterior import Posterior
-from bayeskit.posterior.draws import Draws
-from bayeskit.priors.wrappers import tilts_hyperpriors
-from bayeskit.sampling.runs import PRIOR, stream
+from bayeskit.posterior import Draws, Posterior
+from bayeskit.priors import tilts_hyperpriors
+from bayeskit.sampling import PRIOR, stream
 
 _CHAINS = 4  # independent draws are split into chains, as `Draws` expects
 _NUMBERS = 100_000  # drawn in each chain, so a model with many unknowns gets fewer draws

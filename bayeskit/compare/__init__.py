@@ -34,3 +34,16 @@ Nothing else bears on the verdict. These are computed when the user asks for the
 
 A new kind of automatic prior is a method of `candidates.VariedPrior`, called from `automatic`.
 """
+
+from bayeskit.compare.analysis import sensitivity
+from bayeskit.compare.checks import FIT_ERRORS, PRIOR_ERRORS, prior_chance
+from bayeskit.compare.effect_likelihood import CONTRADICTED
+from bayeskit.compare.effects import Effect, Stated
+from bayeskit.compare.leave_one_out import NO_ANSWER, clearly_better
+from bayeskit.compare.movement import shared_quantities
+from bayeskit.compare.printing import scale_of_views, what_is_established
+from bayeskit.compare.result import Sensitivity
+from bayeskit.compare.scan import Scan
+from bayeskit.compare.skeptic import Skeptic
+from bayeskit.compare.verdict import Findings, Verdict, most_telling, outcome
+from bayeskit.compare.views import View, views_of

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 
 from bayeskit import arguments, progress
-from bayeskit.claims.claims import Claim
+from bayeskit.claims import Claim
 from bayeskit.compare.choosing import add_chosen_priors
 from bayeskit.compare.comparison import Comparison, Fitter, check, settle_movement
 from bayeskit.compare.effects import Stated
@@ -14,9 +14,7 @@ from bayeskit.compare.result import Sensitivity
 from bayeskit.errors import InputError, located
 from bayeskit.fitting import Fit
 from bayeskit.model import Model
-from bayeskit.robustness import alternatives
-from bayeskit.robustness.alternatives import BASELINE, Alternative
-from bayeskit.robustness.starting import Start, require_executor
+from bayeskit.robustness import BASELINE, Alternative, Start, alternatives, require_executor
 
 _DRAWS = 1000
 

@@ -46,15 +46,18 @@ from bayeskit.compare.influence import (
 from bayeskit.compare.verdict import Verdict, most_telling, outcome
 from bayeskit.compare.weakening import Weakening
 from bayeskit.errors import InferenceError, InputError
-from bayeskit.model import Model
-from bayeskit.model.beliefs import Belief
-from bayeskit.model.lookup import main_parameter
-from bayeskit.model.parts import Separable, SeparableArray
-from bayeskit.model.replacing import with_beliefs, without_beliefs_about
-from bayeskit.model.resolving import believing
+from bayeskit.model import (
+    Belief,
+    Model,
+    Separable,
+    SeparableArray,
+    believing,
+    main_parameter,
+    with_beliefs,
+    without_beliefs_about,
+)
 from bayeskit.numerics import UNIT, quietly
-from bayeskit.robustness.alternatives import TOGETHER, Alternative, without_potentials
-from bayeskit.robustness.conflict import prior_conflict
+from bayeskit.robustness import TOGETHER, Alternative, prior_conflict, without_potentials
 
 _FEW_PRIORS = 3  # up to this many priors are each weakened alone, influential or not
 _CONFLICT_P_VALUE = 0.05

@@ -14,19 +14,13 @@ import numpy as np
 from scipy.special import expit, logit
 
 from bayeskit import priors
-from bayeskit.claims.claims import Claim
+from bayeskit.claims import Claim
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
-from bayeskit.model import Model
-from bayeskit.model.lookup import locate
-from bayeskit.model.parts import Grouped
-from bayeskit.model.scales import SD_LEVELS, Scale, argument_of
+from bayeskit.model import SD_LEVELS, Grouped, Model, Scale, argument_of, locate
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, quietly, significant, within
 from bayeskit.planning import Historical, historical_priors, other_borrowing
-from bayeskit.priors import JointPrior, Prior
-from bayeskit.priors.family import LOCATION, Family
-from bayeskit.priors.joint import vague_joint
-from bayeskit.priors.mixture import Point, split
+from bayeskit.priors import LOCATION, Family, JointPrior, Point, Prior, split, vague_joint
 
 VAGUE = 10  # a vague prior's scale, over the distance from 0 to the far end of the posterior
 _MANY_GROUPS = 5  # with fewer, a flat prior leaves their spread far too large (Gelman, 2006)

@@ -10,21 +10,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeskit import progress
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.estimate import Estimate
-from bayeskit.claims.prior_mass import prior_of
+from bayeskit.claims import Claim, Estimate, prior_of
 from bayeskit.compare.leave_one_out import leave_one_out
 from bayeskit.compare.verdict import Compared, most_telling
-from bayeskit.decisions.predictive_checks import predictive_check
+from bayeskit.decisions import predictive_check
 from bayeskit.errors import InferenceError, InputError, NotApplicableError
-from bayeskit.model import Model
-from bayeskit.model.parts import Separable
+from bayeskit.model import Model, Separable
 from bayeskit.planning import prior_sample_size
-from bayeskit.robustness.alternatives import BASELINE
-from bayeskit.robustness.bounds import bounds
-from bayeskit.robustness.conflict import prior_conflict
-from bayeskit.robustness.power_scaling import THRESHOLD, power_scale
-from bayeskit.robustness.prior_predictive import Expected, of_a_few
+from bayeskit.robustness import (
+    BASELINE,
+    THRESHOLD,
+    Expected,
+    bounds,
+    of_a_few,
+    power_scale,
+    prior_conflict,
+)
 
 if TYPE_CHECKING:
     import pandas as pd

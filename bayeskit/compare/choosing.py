@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from types import MappingProxyType
 
-from bayeskit.claims.claims import Claim
+from bayeskit.claims import Claim
 from bayeskit.compare.automatic import vary_other_priors
 from bayeskit.compare.comparison import Comparison, Fitted, Fitter
 from bayeskit.compare.effects import Effect, Stated, effects_of
@@ -19,9 +19,8 @@ from bayeskit.compare.views import try_views
 from bayeskit.errors import InferenceError, InputError, located
 from bayeskit.fitting import Fit
 from bayeskit.formatting import listed
-from bayeskit.model.requirements import require_reach
-from bayeskit.model.scales import argument_of
-from bayeskit.robustness.alternatives import BASELINE, without_potentials
+from bayeskit.model import argument_of, require_reach
+from bayeskit.robustness import BASELINE, without_potentials
 
 
 def add_chosen_priors(

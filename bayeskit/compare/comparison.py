@@ -8,20 +8,15 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from bayeskit import progress
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.estimate import CLOSE, Estimate
+from bayeskit.claims import CLOSE, Claim, Estimate
 from bayeskit.compare.movement import movement, severity
 from bayeskit.compare.verdict import Verdict, of_claim
 from bayeskit.errors import InferenceError, InputError
-from bayeskit.fitting import Fit
-from bayeskit.fitting.methods import fit_from, prepare
-from bayeskit.fitting.rerunning import lengthened, most_per_chain, recommended_setting
-from bayeskit.model import Model
-from bayeskit.model.requirements import require_reach
+from bayeskit.fitting import Fit, fit_from, lengthened, most_per_chain, prepare, recommended_setting
+from bayeskit.model import Model, require_reach
 from bayeskit.process import result_of
-from bayeskit.robustness.alternatives import BASELINE, Alternative
-from bayeskit.robustness.reweight.refitting import exact_or_reweighted, longer, method_beside
-from bayeskit.sampling.retries import USUAL, Setting
+from bayeskit.robustness import BASELINE, Alternative, exact_or_reweighted, longer, method_beside
+from bayeskit.sampling import USUAL, Setting
 
 # In standard errors. An estimate nearer than this to a threshold may truly equal it, and then no
 # number of draws would decide the claim.

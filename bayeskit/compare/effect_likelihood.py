@@ -17,10 +17,7 @@ from scipy.special import ndtr, ndtri
 from bayeskit.compare.effects import Effect
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.fitting import Fit
-from bayeskit.model import Model
-from bayeskit.model.lookup import locate
-from bayeskit.model.quantity_prior import Induced, induced_prior
-from bayeskit.model.scales import SD_LEVELS, Monotone, argument_of
+from bayeskit.model import SD_LEVELS, Induced, Model, Monotone, argument_of, induced_prior, locate
 from bayeskit.numerics import (
     LOG_SQRT_2PI,
     REAL,
@@ -29,17 +26,16 @@ from bayeskit.numerics import (
     Indices,
     Mask,
     first_true,
+    gauss_between,
     inside,
     log_sum_exp,
     quietly,
     shares,
 )
-from bayeskit.numerics.rows import gauss_between
-from bayeskit.posterior.density import Density
-from bayeskit.posterior.draws import effective_size
-from bayeskit.priors.numerical import cheaply
-from bayeskit.robustness.reweight.pool import FINE_BINS, Binned, Member, Pool, into_bins
-from bayeskit.sampling.evidence import Evidence
+from bayeskit.posterior import Density, effective_size
+from bayeskit.priors import cheaply
+from bayeskit.robustness import FINE_BINS, Binned, Member, Pool, into_bins
+from bayeskit.sampling import Evidence
 
 # The data contradict a prior whose marginal likelihood is under this share of a wider prior's.
 CONTRADICTED = 1 / 3

@@ -15,15 +15,23 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeskit import arguments
-from bayeskit.claims.claims import Claim
+from bayeskit.claims import Claim
 from bayeskit.errors import InputError, located
 from bayeskit.fitting import Fit
 from bayeskit.formatting import listed
-from bayeskit.model import Model
-from bayeskit.model.draws import values_of
-from bayeskit.model.lookup import element_names, locate, main_parameter, may_have_atoms
-from bayeskit.model.saved import SavedModel
-from bayeskit.model.scales import Monotone, Scale, argument_of, no_effect
+from bayeskit.model import (
+    Model,
+    Monotone,
+    SavedModel,
+    Scale,
+    argument_of,
+    element_names,
+    locate,
+    main_parameter,
+    may_have_atoms,
+    no_effect,
+    values_of,
+)
 from bayeskit.numerics import Array, quietly
 
 type ByQuantity = float | Mapping[str, float] | None

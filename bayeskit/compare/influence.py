@@ -13,21 +13,17 @@ from functools import cache
 import numpy as np
 from scipy.special import ndtri
 
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.estimate import CLOSE
+from bayeskit.claims import CLOSE, Claim
 from bayeskit.compare.candidates import VariedPrior, has_quantiles
 from bayeskit.compare.comparison import Comparison
 from bayeskit.compare.movement import shared_quantities
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
-from bayeskit.model import Model
+from bayeskit.model import SD_LEVELS, Grouped, Model, Separable, locate
 from bayeskit.model import draws as at_draws
-from bayeskit.model.lookup import locate
-from bayeskit.model.parts import Grouped, Separable
-from bayeskit.model.scales import SD_LEVELS
 from bayeskit.numerics import Array, normal_scores, quietly
-from bayeskit.posterior.draws import effective_size
-from bayeskit.robustness.alternatives import BASELINE, Alternative
+from bayeskit.posterior import effective_size
+from bayeskit.robustness import BASELINE, Alternative
 
 _LEAST_CHANGE = 0.2  # in posterior spreads: the least change in a centre or a width that counts
 _NEAR = 0.5  # in posterior spreads: the most that smaller changes in both can add up to

@@ -11,16 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeskit import fitting, progress
-from bayeskit.claims.claims import Claim
+from bayeskit.claims import Claim
 from bayeskit.compare.verdict import outcome
 from bayeskit.errors import InferenceError, InputError, NotApplicableError
 from bayeskit.fitting import Fit
-from bayeskit.model import Model
-from bayeskit.model.draws import simulate
-from bayeskit.model.parts import PoolingStudies
+from bayeskit.model import Model, PoolingStudies, simulate
 from bayeskit.numerics import Array, log_sum_exp, quietly
 from bayeskit.process import silenced
-from bayeskit.robustness.reweight.pool import MAX_PARETO_K
+from bayeskit.robustness import MAX_PARETO_K
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,12 +12,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeskit import progress
-from bayeskit.claims.estimate import CLOSE
+from bayeskit.claims import CLOSE
 from bayeskit.fitting import Fit, summary
-from bayeskit.model import Model
-from bayeskit.model.lookup import element_names, variable_names
+from bayeskit.model import Model, element_names, variable_names
 from bayeskit.numerics import Array, quietly
-from bayeskit.robustness.alternatives import BASELINE
+from bayeskit.robustness import BASELINE
 
 if TYPE_CHECKING:
     import pandas as pd

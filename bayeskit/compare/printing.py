@@ -6,15 +6,12 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.estimate import Estimate
+from bayeskit.claims import Claim, Estimate
 from bayeskit.compare.movement import MAX_SHIFT, MAX_WIDTH_RATIO, SHIFT_ERROR, WIDTH_ERROR
 from bayeskit.compare.skeptic import Skeptic
 from bayeskit.compare.verdict import Compared, Findings, Verdict, outcome
 from bayeskit.formatting import SUMMARY_HEADINGS, Table, capitalised, listed, readable, rounded
-from bayeskit.robustness.alternatives import BASELINE
-from bayeskit.robustness.reweight.pool import MAX_PARETO_K
-from bayeskit.robustness.words import SYMBOLS, Words
+from bayeskit.robustness import BASELINE, MAX_PARETO_K, SYMBOLS, Words
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,10 +13,9 @@ from bayeskit.compare.verdict import Compared
 from bayeskit.compare.views import SKEPTIC_SDS, fits_sharing_likelihood
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
-from bayeskit.model.scales import argument_of
+from bayeskit.model import argument_of
 from bayeskit.numerics import REAL, Array, log_sum_exp, quietly
-from bayeskit.robustness.alternatives import BASELINE
-from bayeskit.robustness.sweep.result import Sweep
+from bayeskit.robustness import BASELINE, Sweep
 
 _CENTRES, _SDS = 41, 31
 _WIDEST = 5.0  # an sd on a log or logit scale, past which a prior outruns the likelihood's nodes

@@ -10,14 +10,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from bayeskit.claims.claims import Claim
+from bayeskit.claims import Claim
 from bayeskit.compare.comparison import Comparison
 from bayeskit.compare.effects import Effect, Stated, effects_of
 from bayeskit.compare.verdict import Verdict, outcome
 from bayeskit.compare.views import vague_name, views_of
 from bayeskit.errors import InputError
-from bayeskit.expressions.syntax import Node, parse
-from bayeskit.robustness.alternatives import BASELINE
+from bayeskit.expressions import Node, parse
+from bayeskit.robustness import BASELINE
 
 
 class Requirement(NamedTuple):

@@ -14,7 +14,7 @@ from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
 from bayeskit import progress
-from bayeskit.claims.claims import Claim
+from bayeskit.claims import Claim
 from bayeskit.compare import checks, printing, tables
 from bayeskit.compare.choosing import for_another_claim
 from bayeskit.compare.effect_likelihood import EffectLikelihood
@@ -28,11 +28,7 @@ from bayeskit.compare.views import shared_likelihood
 from bayeskit.errors import InputError
 from bayeskit.formatting import Displayed
 from bayeskit.planning import Design, checked_design
-from bayeskit.robustness.alternatives import BASELINE
-from bayeskit.robustness.bounds import Bounds
-from bayeskit.robustness.prior_predictive import Expected
-from bayeskit.robustness.sweep.result import Sweep
-from bayeskit.robustness.words import SYMBOLS, Words
+from bayeskit.robustness import BASELINE, SYMBOLS, Bounds, Expected, Sweep, Words
 
 if TYPE_CHECKING:
     import pandas as pd

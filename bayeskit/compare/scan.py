@@ -15,21 +15,15 @@ from itertools import pairwise
 import numpy as np
 
 from bayeskit import priors
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.estimate import Estimate
+from bayeskit.claims import Claim, Estimate
 from bayeskit.compare.candidates import VAGUE, confined, tidy
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.fitting import Fit
 from bayeskit.formatting import listed
-from bayeskit.model import Model
-from bayeskit.model.lookup import unknown_behind
-from bayeskit.model.scales import Scale
+from bayeskit.model import Model, Scale, unknown_behind
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Interval
-from bayeskit.priors import Prior
-from bayeskit.priors.mixture import split
-from bayeskit.robustness.alternatives import Alternative
-from bayeskit.robustness.reweight.refitting import refit
-from bayeskit.robustness.words import SYMBOLS, Words
+from bayeskit.priors import Prior, split
+from bayeskit.robustness import SYMBOLS, Alternative, Words, refit
 
 _NORMALS = {REAL: priors.Normal, POSITIVE: priors.LogNormal, UNIT: priors.LogitNormal}
 _WIDEST_LOG = math.log(10)  # one observation of a rare event would allow any order of magnitude

@@ -10,15 +10,15 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from bayeskit import progress
-from bayeskit.claims.claims import Claim
+from bayeskit.claims import Claim
 from bayeskit.compare.analysis import sensitivity
 from bayeskit.compare.effects import ByQuantity, Stated
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.factories.from_pymc import as_model, portable
-from bayeskit.fitting.methods import METHODS, choose_seed
-from bayeskit.model.model import Model
+from bayeskit.factories import as_model, portable
+from bayeskit.fitting import METHODS, choose_seed
+from bayeskit.model import Model
 from bayeskit.process import result_of
-from bayeskit.robustness.alternatives import BASELINE, named
+from bayeskit.robustness import BASELINE, named
 
 if TYPE_CHECKING:
     import pandas as pd

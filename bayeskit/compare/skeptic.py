@@ -13,12 +13,10 @@ from scipy.special import ndtri
 from bayeskit.compare.effect_likelihood import CONTRADICTED, EffectLikelihood
 from bayeskit.compare.views import with_normal_prior
 from bayeskit.errors import InferenceError, InputError
-from bayeskit.fitting import Fit
-from bayeskit.fitting.methods import fit_from
-from bayeskit.fitting.rerunning import recommended_setting
+from bayeskit.fitting import Fit, fit_from, recommended_setting
 from bayeskit.formatting import Displayed, rounded
 from bayeskit.numerics import Interval, quietly
-from bayeskit.robustness.words import SYMBOLS, Words
+from bayeskit.robustness import SYMBOLS, Words
 
 _MOST_REFITS = 5
 _MOST_ERROR = 0.25  # relative, in an sd that the draws are trusted to give

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeskit import arguments
-from bayeskit.claims.estimate import CLOSE
+from bayeskit.claims import CLOSE
 from bayeskit.compare import verdict
 from bayeskit.compare.verdict import Compared, Verdict
 from bayeskit.errors import InputError
 from bayeskit.formatting import listed, readable
-from bayeskit.model.scales import Monotone
-from bayeskit.robustness.alternatives import BASELINE, Alternative
+from bayeskit.model import Monotone
+from bayeskit.robustness import BASELINE, Alternative
 
 if TYPE_CHECKING:
     import pandas as pd

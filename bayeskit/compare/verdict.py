@@ -8,14 +8,13 @@ from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.estimate import Estimate
+from bayeskit.claims import Claim, Estimate
 from bayeskit.compare import movement
 from bayeskit.compare.effects import Effect, Stated
 from bayeskit.compare.scan import Scan
 from bayeskit.fitting import Fit
-from bayeskit.model.lookup import locate, variable_names
-from bayeskit.robustness.alternatives import BASELINE, TOGETHER, Alternative
+from bayeskit.model import locate, variable_names
+from bayeskit.robustness import BASELINE, TOGETHER, Alternative
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from bayeskit.claims.estimate import Estimate
+from bayeskit.claims import Estimate
 from bayeskit.compare.comparison import Comparison
 from bayeskit.compare.effect_likelihood import EffectLikelihood, has_weak_prior
 from bayeskit.compare.effects import Effect
@@ -22,12 +22,9 @@ from bayeskit.compare.verdict import outcome
 from bayeskit.compare.weakening import EffectWidth, Trial, fit_until_vague
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
-from bayeskit.model import Model
-from bayeskit.model.replacing import without_beliefs_about
-from bayeskit.model.scales import argument_of
+from bayeskit.model import Model, argument_of, without_beliefs_about
 from bayeskit.numerics import significant
-from bayeskit.robustness.alternatives import BASELINE, Alternative
-from bayeskit.robustness.words import SYMBOLS, Words
+from bayeskit.robustness import BASELINE, SYMBOLS, Alternative, Words
 
 SKEPTIC_SDS = float(ndtri(0.95))  # how many of the skeptic's sds away the plausible effect lies
 

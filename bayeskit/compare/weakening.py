@@ -21,9 +21,9 @@ from bayeskit.compare.effect_likelihood import has_weak_prior
 from bayeskit.compare.effects import Effect
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
-from bayeskit.model.parts import Grouped
+from bayeskit.model import Grouped
 from bayeskit.numerics import REAL, UNIT, Array, Mask
-from bayeskit.robustness.alternatives import TOGETHER, Alternative
+from bayeskit.robustness import TOGETHER, Alternative
 
 _GROWTH = (30,) * 3  # the factors by which a vague prior's scale grows, round after round
 _GROWTH_FOR_FEW_GROUPS = (4,) * 5  # any excess width passes into the result

@@ -11,17 +11,6 @@ A study file knows what a row stands for, so it also has `repeats` refuse people
 
 from bayeskit.datafiles.columns import FileOptions, Request, read_columns
 from bayeskit.datafiles.missing import describe_missing_code, find_missing_code, is_missing
+from bayeskit.datafiles.repeats import find_repeated_unit
 from bayeskit.datafiles.selection import KeptRows, missing_codes
 from bayeskit.datafiles.table import RawTable
-
-__all__ = [
-    "FileOptions",
-    "KeptRows",
-    "RawTable",
-    "Request",
-    "describe_missing_code",
-    "find_missing_code",
-    "is_missing",
-    "missing_codes",
-    "read_columns",
-]

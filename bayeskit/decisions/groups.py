@@ -8,12 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import chdtrc, ndtri
 
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.events import Event
+from bayeskit.claims import Claim, Event
 from bayeskit.fitting import Fit
-from bayeskit.model import Model
-from bayeskit.model.lookup import element_names
-from bayeskit.model.parts import Grouped, PoolingStudies
+from bayeskit.model import Grouped, Model, PoolingStudies, element_names
 from bayeskit.numerics import Array
 
 if TYPE_CHECKING:

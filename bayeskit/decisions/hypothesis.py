@@ -8,14 +8,11 @@ from dataclasses import dataclass
 from scipy.special import expit, logit
 
 from bayeskit import arguments
-from bayeskit.claims.bayes_factor import bayes_factor, evidence_in_words, prior_odds
-from bayeskit.claims.estimate import TIE, Estimate
-from bayeskit.claims.events import Event
+from bayeskit.claims import TIE, Estimate, Event, bayes_factor, evidence_in_words, prior_odds
 from bayeskit.errors import InputError
-from bayeskit.fitting import Fit
-from bayeskit.fitting.result import require_fit
+from bayeskit.fitting import Fit, require_fit
 from bayeskit.formatting import Displayed, Table
-from bayeskit.model.quantity_prior import has_proper_prior
+from bayeskit.model import has_proper_prior
 from bayeskit.numerics import UNIT, inside
 
 _DERIVED_NULL_NOTE = (

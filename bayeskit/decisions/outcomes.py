@@ -11,22 +11,20 @@ from bayeskit import arguments
 from bayeskit.errors import InputError, NotApplicableError, unknown_name
 from bayeskit.fitting import Fit, fit
 from bayeskit.formatting import listed
-from bayeskit.model import Model
-from bayeskit.model.experiment import OUTLINE, Experiment
-from bayeskit.model.likelihood import Values
-from bayeskit.model.model import require_model
-from bayeskit.model.parts import (
+from bayeskit.model import (
+    OUTLINE,
+    Experiment,
+    Model,
     Predicting,
     Separable,
     Sufficient,
+    Values,
+    require_model,
+    require_no_beliefs,
+    require_no_point_mass,
 )
-from bayeskit.model.requirements import require_no_beliefs, require_no_point_mass
-from bayeskit.numerics import REAL, Array, Floats, Interval, inside, quietly
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.priors import Prior
-from bayeskit.priors.base import Hyperparameters
-from bayeskit.priors.mixture import mix
-from bayeskit.priors.numerical import Compound, Tabulated
+from bayeskit.numerics import REAL, Array, Floats, Interval, PrecisePoint, inside, quietly
+from bayeskit.priors import Compound, Hyperparameters, Prior, Tabulated, mix
 
 MAX_TRUTHS = 10_000
 _TINY = 1e-250

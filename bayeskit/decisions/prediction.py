@@ -16,28 +16,24 @@ from bayeskit.decisions.outcomes import (
     sampling_at,
 )
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.factories.regression.at import HasPredictors
-from bayeskit.fitting import Fit
-from bayeskit.fitting.result import require_fit
+from bayeskit.factories import HasPredictors
+from bayeskit.fitting import Fit, require_fit
 from bayeskit.formatting import SUMMARY_COLUMNS, SUMMARY_HEADINGS, Displayed, Table, rounded
-from bayeskit.model import Model
-from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Values
-from bayeskit.model.lookup import element_names, locate
-from bayeskit.model.parts import (
+from bayeskit.model import (
+    Experiment,
+    Model,
     Predicting,
+    SavedModel,
     Separable,
     SeparableArray,
+    Values,
+    element_names,
+    locate,
 )
-from bayeskit.model.saved import SavedModel
-from bayeskit.numerics import REAL, Array, Interval, in_chunks, inside, quietly
-from bayeskit.numerics.interpolation import Interpolant
-from bayeskit.posterior import Posterior
-from bayeskit.posterior.density import Density
-from bayeskit.posterior.discrete import Discrete
-from bayeskit.posterior.draws import Draws, effective_size
+from bayeskit.numerics import REAL, Array, Interpolant, Interval, in_chunks, inside, quietly
+from bayeskit.posterior import Density, Discrete, Draws, Posterior, effective_size
 from bayeskit.process import exclusive
-from bayeskit.sampling.runs import PREDICTING, stream
+from bayeskit.sampling import PREDICTING, stream
 
 if TYPE_CHECKING:
     import pandas as pd

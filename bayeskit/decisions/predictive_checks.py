@@ -15,19 +15,12 @@ import numpy as np
 
 from bayeskit.decisions.residuals import FEWEST_VALUES, Residuals, is_binary, is_whole, summaries
 from bayeskit.errors import InputError, NotApplicableError
-from bayeskit.fitting import Fit
-from bayeskit.fitting.result import require_fit
+from bayeskit.fitting import Fit, require_fit
 from bayeskit.formatting import Displayed, rounded
-from bayeskit.model import Model
+from bayeskit.model import Grouped, Likelihood, Model, Rng, prior_draws, require_proper_priors
 from bayeskit.model import draws as at_draws
-from bayeskit.model.joint_prior import prior_draws
-from bayeskit.model.likelihood import Likelihood, Rng
-from bayeskit.model.parts import (
-    Grouped,
-)
-from bayeskit.model.requirements import require_proper_priors
 from bayeskit.numerics import Array, quietly
-from bayeskit.sampling.runs import PREDICTING, stream
+from bayeskit.sampling import PREDICTING, stream
 from bayeskit.variable import Axes, element_labels
 
 MOST_REPLICATES, FEWEST_REPLICATES = 500, 100

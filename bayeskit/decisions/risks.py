@@ -23,13 +23,9 @@ from bayeskit.decisions.outcomes import (
 )
 from bayeskit.errors import InputError
 from bayeskit.formatting import UNDEFINED, Displayed
-from bayeskit.model import Model
-from bayeskit.model.experiment import Experiment
-from bayeskit.model.requirements import require_proper_priors
-from bayeskit.numerics import Array, Floats, in_chunks, maximise, quietly, shares
-from bayeskit.numerics.interpolation import Interpolant
-from bayeskit.posterior import Posterior
-from bayeskit.posterior.posterior import Loss, loss_function
+from bayeskit.model import Experiment, Model, require_proper_priors
+from bayeskit.numerics import Array, Floats, Interpolant, in_chunks, maximise, quietly, shares
+from bayeskit.posterior import Loss, Posterior, loss_function
 from bayeskit.priors import Normal, Prior
 
 _MOST_SUMMED = 4000  # counts summed for one frequentist risk; a longer range is thinned

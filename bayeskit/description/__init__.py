@@ -7,5 +7,3 @@ structure  From `graph` to a model: `Structure`, which unknowns each variable de
 
 from bayeskit.description.blueprint import BeliefForm, Blueprint
 from bayeskit.description.structure import LIKELIHOOD, PRIOR, Structure, Written
-
-__all__ = ["LIKELIHOOD", "PRIOR", "BeliefForm", "Blueprint", "Structure", "Written"]

@@ -14,8 +14,7 @@ import numpy as np
 
 from bayeskit.expressions import Expression
 from bayeskit.numerics import Floats, within
-from bayeskit.priors import Prior, Truncated
-from bayeskit.priors.forms import FamilyForm, Form, form_of
+from bayeskit.priors import FamilyForm, Form, Prior, Truncated, form_of
 from bayeskit.variable import Axes, Data, Graph, Slots, Variable, element_labels
 
 if TYPE_CHECKING:

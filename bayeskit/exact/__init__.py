@@ -24,15 +24,3 @@ from bayeskit.exact.expressions import (
 from bayeskit.exact.independent import Independent
 from bayeskit.exact.joint import OUTER_PRECISION, Joint
 from bayeskit.exact.posterior import Branches, Exact
-
-__all__ = [
-    "OUTER_PRECISION",
-    "Branches",
-    "ConditionalPosterior",
-    "Exact",
-    "Independent",
-    "Integrand",
-    "Joint",
-    "expression_posterior",
-    "expression_prior",
-]

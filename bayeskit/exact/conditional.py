@@ -8,15 +8,24 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeskit.factories.parts.normal import combine_normals
-from bayeskit.model import Model
-from bayeskit.model.likelihood import Points
-from bayeskit.model.parts import Tractable
-from bayeskit.model.tails import likelihood_tail_index
-from bayeskit.numerics import LOG_SQRT_2PI, REAL, Array, Indices, Interval, quietly
-from bayeskit.numerics.point import PrecisePoint, constrain, unconstrain
-from bayeskit.numerics.quadrature import Precision, tabulate
-from bayeskit.numerics.rows import Normals, Rows, log_normal
+from bayeskit.factories import combine_normals
+from bayeskit.model import Model, Points, Tractable, likelihood_tail_index
+from bayeskit.numerics import (
+    LOG_SQRT_2PI,
+    REAL,
+    Array,
+    Indices,
+    Interval,
+    Normals,
+    PrecisePoint,
+    Precision,
+    Rows,
+    constrain,
+    log_normal,
+    quietly,
+    tabulate,
+    unconstrain,
+)
 from bayeskit.priors import Flat, Normal, Prior
 
 INNER_PRECISION = Precision(depth=25, steepest=25, tolerance=1e-6, loosest=1e-2, budget=3000)

@@ -14,26 +14,31 @@ from bayeskit.errors import InferenceError
 from bayeskit.exact.conditional import INNER_PRECISION, SCORES
 from bayeskit.exact.hyperposterior import Hyperposterior, PopulationAverage
 from bayeskit.exact.lazy_density import DEPTH, DEPTHS, LazyDensity
-from bayeskit.factories.parts.normal import combine_normals
-from bayeskit.model import Model
-from bayeskit.model.likelihood import Points
-from bayeskit.model.parts import Grouped, Tractable
-from bayeskit.model.population import Population
+from bayeskit.factories import combine_normals
+from bayeskit.model import Grouped, Model, Points, Population, Tractable
 from bayeskit.numerics import (
     LOG_SQRT_2PI,
+    ORDER,
     REAL,
+    TO_SERIES,
     Array,
+    Curves,
     Indices,
     Interval,
     Mask,
+    Normals,
+    Panels,
+    PrecisePoint,
+    Rows,
+    constrain,
     in_chunks,
+    log_normal,
     log_sum_exp,
     quietly,
     shares,
+    tabulate,
+    unconstrained,
 )
-from bayeskit.numerics.point import PrecisePoint, constrain, unconstrained
-from bayeskit.numerics.quadrature import Curves, Panels, tabulate
-from bayeskit.numerics.rows import ORDER, TO_SERIES, Normals, Rows, log_normal
 
 _PRECISION = INNER_PRECISION._replace(loosest=1e-3, budget=600)
 _MOST_LOST = 1e-5  # of the mass; more shows that something was not resolved

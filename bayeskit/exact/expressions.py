@@ -15,20 +15,32 @@ from bayeskit.exact.independent import Tilted
 from bayeskit.exact.joint import Joint
 from bayeskit.exact.lazy_density import DEPTHS, LazyDensity, smallest_tail
 from bayeskit.exact.posterior import Branches, Exact
-from bayeskit.expressions import Expression, Reference
-from bayeskit.expressions.expression import element, evaluate
-from bayeskit.expressions.syntax import COMPARISONS, Node
-from bayeskit.model import Model
-from bayeskit.model.draws import derive
-from bayeskit.model.likelihood import Points
-from bayeskit.model.lookup import HUGE, defined, locate, may_tie, undefined
-from bayeskit.model.quantity_prior import exact_prior
-from bayeskit.numerics import Array, Indices, inside, log_sum_exp, quietly
-from bayeskit.numerics.integration import Breakpoint, crossings
-from bayeskit.numerics.point import PrecisePoint, constrain
-from bayeskit.numerics.rows import Normals, Rows
-from bayeskit.posterior.pushforward import Chance, Law, Pushforward
-from bayeskit.posterior.ranges import Range
+from bayeskit.expressions import COMPARISONS, Expression, Node, Reference, element, evaluate
+from bayeskit.model import (
+    HUGE,
+    Model,
+    Points,
+    defined,
+    derive,
+    exact_prior,
+    locate,
+    may_tie,
+    undefined,
+)
+from bayeskit.numerics import (
+    Array,
+    Breakpoint,
+    Indices,
+    Normals,
+    PrecisePoint,
+    Rows,
+    constrain,
+    crossings,
+    inside,
+    log_sum_exp,
+    quietly,
+)
+from bayeskit.posterior import Chance, Law, Pushforward, Range
 from bayeskit.priors import Prior
 from bayeskit.variable import element_labels
 

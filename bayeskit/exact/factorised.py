@@ -9,12 +9,25 @@ from functools import cached_property
 import numpy as np
 
 from bayeskit.exact.lazy_density import table_of
-from bayeskit.model.likelihood import Points
-from bayeskit.numerics import REAL, Array, Indices, Interval, log_sum_exp, quietly
-from bayeskit.numerics.integration import Breakpoint, Refinement, cells, integral
-from bayeskit.numerics.point import PrecisePoint, constrain
-from bayeskit.numerics.quadrature import Panels
-from bayeskit.numerics.rows import Normals, Rows, gauss
+from bayeskit.model import Points
+from bayeskit.numerics import (
+    REAL,
+    Array,
+    Breakpoint,
+    Indices,
+    Interval,
+    Normals,
+    Panels,
+    PrecisePoint,
+    Refinement,
+    Rows,
+    cells,
+    constrain,
+    gauss,
+    integral,
+    log_sum_exp,
+    quietly,
+)
 from bayeskit.priors import Prior
 
 type Function = Callable[[Points], Array]

@@ -16,12 +16,24 @@ import numpy as np
 from bayeskit.exact.factorised import Factorised
 from bayeskit.exact.joint import Joint
 from bayeskit.exact.lazy_density import table_of
-from bayeskit.model import Model
-from bayeskit.model.likelihood import Points
-from bayeskit.model.population import Population
-from bayeskit.numerics import REAL, Array, Indices, Interval, Mask, quietly
-from bayeskit.numerics.point import PrecisePoint, constrain, unconstrain, unconstrained
-from bayeskit.numerics.rows import ORDER, Normals, Rows, gauss, powers
+from bayeskit.model import Model, Points, Population
+from bayeskit.numerics import (
+    ORDER,
+    REAL,
+    Array,
+    Indices,
+    Interval,
+    Mask,
+    Normals,
+    PrecisePoint,
+    Rows,
+    constrain,
+    gauss,
+    powers,
+    quietly,
+    unconstrain,
+    unconstrained,
+)
 from bayeskit.priors import Normal, Prior
 
 _MOST_CHANGE = 2.0  # in the log of an effect's width that one panel's nodes can follow

@@ -12,21 +12,25 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeskit.errors import InferenceError, NotApplicableError
-from bayeskit.factories.parts.contrasts import Contrasted
-from bayeskit.factories.parts.two_arms import ARMS
-from bayeskit.model import Model
-from bayeskit.model.beliefs import tilted
-from bayeskit.model.draws import Draws
-from bayeskit.model.joint_prior import accepted, belief_mass, believed_quantity, unfolded
-from bayeskit.model.likelihood import Points, Rng, Slots
-from bayeskit.model.parts import SeparableArray, Tractable
-from bayeskit.model.scales import Scale
-from bayeskit.model.tails import tail_index
-from bayeskit.numerics import Array, inside, log_sum_exp, quietly, shares, within
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.priors import Prior
-from bayeskit.priors.mixture import mix
-from bayeskit.priors.numerical import SOUND_DEPTH, Tabulated, cheaply
+from bayeskit.factories import ARMS, Contrasted
+from bayeskit.model import (
+    Draws,
+    Model,
+    Points,
+    Rng,
+    Scale,
+    SeparableArray,
+    Slots,
+    Tractable,
+    accepted,
+    belief_mass,
+    believed_quantity,
+    tail_index,
+    tilted,
+    unfolded,
+)
+from bayeskit.numerics import Array, PrecisePoint, inside, log_sum_exp, quietly, shares, within
+from bayeskit.priors import SOUND_DEPTH, Prior, Tabulated, cheaply, mix
 from bayeskit.variable import element_labels
 
 _LEAST_ACCEPTED = 0.01  # of the draws made without the beliefs

@@ -12,25 +12,29 @@ from bayeskit.errors import InferenceError
 from bayeskit.exact.conditional import INNER_PRECISION, ROW_COST, Conditional
 from bayeskit.exact.factorised import Factorised
 from bayeskit.exact.lazy_density import DEPTH, LazyDensity, mixed
-from bayeskit.model import Model
-from bayeskit.model.likelihood import Points, Rng
-from bayeskit.model.parts import Tractable
-from bayeskit.model.tails import tail_index
+from bayeskit.model import Model, Points, Rng, Tractable, tail_index
 from bayeskit.numerics import (
+    FARTHEST,
+    ORDER,
     REAL,
+    TO_SERIES,
+    WEIGHTS,
     Array,
     Indices,
+    Normals,
+    Panels,
+    PrecisePoint,
+    Rows,
+    constrain,
     in_chunks,
     inside,
     log_sum_exp,
     quietly,
     shares,
+    tabulate,
+    unconstrained,
 )
-from bayeskit.numerics.point import PrecisePoint, constrain, unconstrained
-from bayeskit.numerics.quadrature import FARTHEST, Panels, tabulate
-from bayeskit.numerics.rows import ORDER, TO_SERIES, WEIGHTS, Normals, Rows
-from bayeskit.priors import Prior
-from bayeskit.priors.family import combinations
+from bayeskit.priors import Prior, combinations
 
 OUTER_PRECISION = INNER_PRECISION._replace(steepest=13, loosest=1e-3, budget=1500)
 _MODE_SEARCH_PRECISION = INNER_PRECISION._replace(tolerance=np.inf, loosest=np.inf, budget=25)

@@ -9,11 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeskit.numerics import Array, Interval, first_true, quietly
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.numerics.quadrature import Panels
-from bayeskit.priors import Mixture, Prior
-from bayeskit.priors.base import Hyperparameters
+from bayeskit.numerics import Array, Interval, Panels, PrecisePoint, first_true, quietly
+from bayeskit.priors import Hyperparameters, Mixture, Prior
 
 DEPTH = 25.0  # nats, which is enough for a tail of 1e-6
 DEPTHS = (DEPTH, 90.0, 750.0)

@@ -15,17 +15,21 @@ from bayeskit.exact.effects import Effects
 from bayeskit.exact.independent import Elements, Independent, Tilted
 from bayeskit.exact.joint import Joint
 from bayeskit.expressions import Expression
-from bayeskit.model import Model
-from bayeskit.model.draws import derive
-from bayeskit.model.joint_prior import with_beliefs_folded
-from bayeskit.model.likelihood import Points, Rng
-from bayeskit.model.model import gathered_points, posterior_shares
-from bayeskit.model.parts import Grouped, Separable, Tractable
+from bayeskit.model import (
+    Grouped,
+    Model,
+    Points,
+    Rng,
+    Separable,
+    Tractable,
+    derive,
+    gathered_points,
+    posterior_shares,
+    with_beliefs_folded,
+)
 from bayeskit.numerics import Array, log_sum_exp
-from bayeskit.posterior.pushforward import Pushforward
-from bayeskit.priors import Prior
-from bayeskit.priors.mixture import Point, mix
-from bayeskit.priors.transformed import Transformed
+from bayeskit.posterior import Pushforward
+from bayeskit.priors import Point, Prior, Transformed, mix
 
 _TEST_DRAWS = 256  # draws that must all be equal, for a derived quantity to count as fixed
 _MOST_CHECKED = 5  # elements of an array

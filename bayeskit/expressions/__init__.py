@@ -5,6 +5,16 @@ parses the text, and says what each operation computes in NumPy or PyTensor. `sp
 and tails through those operations. `names` holds a model's namespace, with any named quantities.
 """
 
-from bayeskit.expressions.expression import Expression, Reference
-
-__all__ = ["Expression", "Reference"]
+from bayeskit.expressions.expression import Expression, Reference, element, evaluate
+from bayeskit.expressions.names import Names
+from bayeskit.expressions.spans import ANYTHING, ONE, Leaf, Span, Tail, of_slot, preimage, propagate
+from bayeskit.expressions.syntax import (
+    COMPARISONS,
+    CONDITIONS,
+    UNSIGNED,
+    Node,
+    parse,
+    read_number,
+    require_text,
+    spline_at,
+)

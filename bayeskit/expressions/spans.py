@@ -14,10 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeskit.expressions.syntax import CONDITIONS, Node
-from bayeskit.numerics import REAL, Array, Interval, Mask, first_true, quietly, within
-from bayeskit.numerics.tails import tail_shape
-from bayeskit.priors import Prior
-from bayeskit.priors.mixture import split
+from bayeskit.numerics import REAL, Array, Interval, Mask, first_true, quietly, tail_shape, within
+from bayeskit.priors import Prior, split
 
 
 class Tail(NamedTuple):

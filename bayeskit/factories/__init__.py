@@ -10,15 +10,24 @@ from bayeskit.factories.ab_test import ab_test
 from bayeskit.factories.cauchy_location import cauchy_location
 from bayeskit.factories.coin_bias import coin_bias
 from bayeskit.factories.drug_testing import drug_testing
+from bayeskit.factories.from_pymc import as_model, from_pymc, is_model, portable
 from bayeskit.factories.hierarchical_beta_binomial import hierarchical_beta_binomial
 from bayeskit.factories.hierarchical_binomial import hierarchical_binomial
 from bayeskit.factories.hierarchical_normal import hierarchical_normal
 from bayeskit.factories.meta_analysis import meta_analysis
 from bayeskit.factories.normal_normal import normal_normal
+from bayeskit.factories.parts.arms import ArmColumn
+from bayeskit.factories.parts.columns import as_outcomes, is_success, refuse_two_spellings
+from bayeskit.factories.parts.contrasts import Contrasted
+from bayeskit.factories.parts.normal import combine_normals, errors_from_limits
+from bayeskit.factories.parts.two_arms import ARMS, Arm, LabelledArms, TwoArms
 from bayeskit.factories.patty_tasting import patty_tasting
 from bayeskit.factories.poisson_rate import poisson_rate
 from bayeskit.factories.proportion import proportion
 from bayeskit.factories.published_estimate import published_estimate
+from bayeskit.factories.regression import regression
+from bayeskit.factories.regression.at import At, HasPredictors, at
+from bayeskit.factories.regression.formula import PROPORTIONS, Formula
 from bayeskit.factories.t_test import t_test
 from bayeskit.factories.two_means import two_means
 from bayeskit.factories.two_proportions import two_proportions

@@ -17,13 +17,21 @@ from bayeskit.factories.parts.tails import unidentified
 from bayeskit.factories.parts.visitors import Counts, counts_by_arm, in_natural_order
 from bayeskit.factories.proportion import Proportion
 from bayeskit.formatting import counted
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailIndex, Values
-from bayeskit.model.model import Model
-from bayeskit.model.parts import SeparableArray
-from bayeskit.model.variable import RATE, Observed, Variable
+from bayeskit.model import (
+    RATE,
+    Likelihood,
+    Model,
+    Observed,
+    Points,
+    Rng,
+    SeparableArray,
+    Slots,
+    TailIndex,
+    Values,
+    Variable,
+)
 from bayeskit.numerics import POSITIVE, UNIT, Array, Floats, Interval
-from bayeskit.priors import Beta, Power, Prior
-from bayeskit.priors.transformed import LessOne
+from bayeskit.priors import Beta, LessOne, Power, Prior
 from bayeskit.variable import Data
 
 if TYPE_CHECKING:

@@ -14,14 +14,21 @@ from bayeskit.errors import InputError
 from bayeskit.factories.parts.normal import centre_text, sample_notes
 from bayeskit.factories.parts.tails import location_tail_index, scale_tail_index
 from bayeskit.formatting import counted
-from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Rng, SamplerHints, Slots, Values
-from bayeskit.model.model import Model
-from bayeskit.model.parts import Predicting
-from bayeskit.model.variable import Observed, Variable
+from bayeskit.model import (
+    Experiment,
+    Likelihood,
+    Model,
+    Observed,
+    Points,
+    Predicting,
+    Rng,
+    SamplerHints,
+    Slots,
+    Values,
+    Variable,
+)
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval
-from bayeskit.priors import Flat, Power, Prior
-from bayeskit.priors.base import support_of
+from bayeskit.priors import Flat, Power, Prior, support_of
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel, Tensor

@@ -18,10 +18,7 @@ from bayeskit.factories.parts.binomial import (
     trials_experiment,
 )
 from bayeskit.formatting import counted
-from bayeskit.model.experiment import OUTLINE, Experiment
-from bayeskit.model.likelihood import Likelihood, Rng, Values
-from bayeskit.model.model import Model
-from bayeskit.model.variable import CHANCE
+from bayeskit.model import CHANCE, OUTLINE, Experiment, Likelihood, Model, Rng, Values
 from bayeskit.numerics import Array
 from bayeskit.priors import Beta, Power, Prior
 from bayeskit.variable import Data, Variable

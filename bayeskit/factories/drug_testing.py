@@ -14,13 +14,21 @@ from bayeskit.factories.parts.binomial import Binomial, trials_experiment
 from bayeskit.factories.parts.normal import estimate_statistics, from_statistics
 from bayeskit.factories.parts.tails import unidentified
 from bayeskit.factories.proportion import Proportion
-from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Rng, SamplerHints, Slots, Values
-from bayeskit.model.model import Model
-from bayeskit.model.variable import RATE, Observed, Variable
+from bayeskit.model import (
+    RATE,
+    Experiment,
+    Likelihood,
+    Model,
+    Observed,
+    Points,
+    Rng,
+    SamplerHints,
+    Slots,
+    Values,
+    Variable,
+)
 from bayeskit.numerics import UNIT, Floats, Interval
-from bayeskit.priors import Arcsine, Beta, Prior
-from bayeskit.priors.beta_gamma import log_chances_of_result
+from bayeskit.priors import Arcsine, Beta, Prior, log_chances_of_result
 from bayeskit.variable import Data
 
 if TYPE_CHECKING:
@@ -57,8 +65,7 @@ class DrugTest(Binomial):
     def build(given: Given) -> PyMCModel:
         import pymc as pm
 
-        from bayeskit.graph.equations import written_as
-        from bayeskit.graph.tensors import log_add
+        from bayeskit.graph import log_add, written_as
 
         with pm.Model(model=None) as model:
             theta, sensitivity, specificity = map(given.parameter, DrugTest.parameters)
@@ -194,7 +201,7 @@ class DrugTest(Binomial):
     @staticmethod
     def approximations(given: Given) -> Mapping[str, tuple[Tensor, Tensor]]:
         """Approximate theta given the accuracies, by inverting the share of positives."""
-        from bayeskit.graph.coordinates import Approximation
+        from bayeskit.graph import Approximation
 
         if not (found := from_statistics(given, "share")):
             return {}

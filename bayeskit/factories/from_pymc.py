@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from bayeskit.errors import InputError
-from bayeskit.model.model import Model, require_model
+from bayeskit.model import Model, require_model
 from bayeskit.process import exclusive
 
 __all__ = ["as_model", "from_pymc", "portable"]
@@ -38,8 +38,7 @@ def from_pymc(pm_model: Any, potentials: Mapping[str, str] | None = None) -> Mod
     if not (is_bambi or _is_model_of("pymc", pm_model)):
         raise InputError(f"pm_model={pm_model!r:.60} must be a pm.Model or a bambi.Model.")
 
-    from bayeskit.graph.copying import frozen
-    from bayeskit.graph.snapshot import Snapshot, potential_roles
+    from bayeskit.graph import Snapshot, frozen, potential_roles
     from bayeskit.model.user_model import UserModel
 
     with exclusive():

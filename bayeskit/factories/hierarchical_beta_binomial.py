@@ -14,11 +14,17 @@ from bayeskit.factories.parts.binomial import empirical_logit, log_choose
 from bayeskit.factories.parts.condensing import condensed
 from bayeskit.factories.parts.hierarchy import RateHierarchy
 from bayeskit.factories.parts.normal import estimate_statistics, from_statistics
-from bayeskit.model.likelihood import Likelihood, Points, Rng, SamplerHints, Slots, Values
-from bayeskit.model.model import Model
-from bayeskit.model.population import BetaPopulation
-from bayeskit.numerics import POSITIVE, UNIT, Array, Floats, Interval
-from bayeskit.numerics.point import PrecisePoint
+from bayeskit.model import (
+    BetaPopulation,
+    Likelihood,
+    Model,
+    Points,
+    Rng,
+    SamplerHints,
+    Slots,
+    Values,
+)
+from bayeskit.numerics import POSITIVE, UNIT, Array, Floats, Interval, PrecisePoint
 from bayeskit.variable import Variable
 
 if TYPE_CHECKING:

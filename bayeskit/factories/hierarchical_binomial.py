@@ -13,10 +13,7 @@ from bayeskit.factories.parts.binomial import log_choose
 from bayeskit.factories.parts.hierarchy import NORMAL_PARAMETERS, RateHierarchy
 from bayeskit.factories.parts.integrated import IntegratedGroups
 from bayeskit.factories.parts.pooling import centre_hints, spread_hints
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Values
-from bayeskit.model.model import Model
-from bayeskit.model.population import Population
-from bayeskit.model.variable import LEVEL, Variable
+from bayeskit.model import LEVEL, Likelihood, Model, Points, Population, Rng, Values, Variable
 from bayeskit.numerics import UNIT, Array
 
 if TYPE_CHECKING:
@@ -32,7 +29,7 @@ class LogitHierarchy(RateHierarchy, IntegratedGroups):
     def build(given: Given) -> PyMCModel:
         import pymc as pm
 
-        from bayeskit.graph.declarations import normal_effects
+        from bayeskit.graph import normal_effects
 
         with pm.Model(coords=given.coords, model=None) as model:
             mu, tau = given.parameter("mu"), given.parameter("tau")

@@ -21,23 +21,22 @@ from bayeskit.factories.parts.pooling import (
 )
 from bayeskit.factories.parts.tails import location_tail_index, scale_tail_index
 from bayeskit.formatting import counted
-from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import (
+from bayeskit.model import (
+    Experiment,
     Likelihood,
+    Model,
+    Observed,
     Points,
+    Population,
     Rng,
     SamplerHints,
     Slots,
     TailIndex,
     Values,
+    Variable,
 )
-from bayeskit.model.model import Model
-from bayeskit.model.population import Population
-from bayeskit.model.variable import Observed, Variable
-from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Indices, Interval
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.priors import Flat, Prior
-from bayeskit.priors.improper import Jeffreys
+from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Indices, Interval, PrecisePoint
+from bayeskit.priors import Flat, Jeffreys, Prior
 from bayeskit.variable import Data
 
 if TYPE_CHECKING:
@@ -56,7 +55,7 @@ class NormalHierarchy(Hierarchy):
     def build(given: Given) -> PyMCModel:
         import pymc as pm
 
-        from bayeskit.graph.declarations import normal_effects
+        from bayeskit.graph import normal_effects
 
         with pm.Model(coords=given.coords, model=None) as model:
             mu, tau = given.parameter("mu"), given.parameter("tau")

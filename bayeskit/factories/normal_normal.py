@@ -21,14 +21,21 @@ from bayeskit.factories.parts.normal import (
 )
 from bayeskit.factories.parts.tails import location_tail_index, scale_tail_index
 from bayeskit.formatting import counted
-from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Rng, SamplerHints, Slots, Values
-from bayeskit.model.model import Model
-from bayeskit.model.parts import Sufficient
-from bayeskit.model.variable import Observed, Variable
+from bayeskit.model import (
+    Experiment,
+    Likelihood,
+    Model,
+    Observed,
+    Points,
+    Rng,
+    SamplerHints,
+    Slots,
+    Sufficient,
+    Values,
+    Variable,
+)
 from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, Array, Floats, Interval
-from bayeskit.priors import Flat, Power, Prior
-from bayeskit.priors.base import support_of
+from bayeskit.priors import Flat, Power, Prior, support_of
 from bayeskit.variable import Data
 
 if TYPE_CHECKING:

@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from bayeskit.factories.parts.binomial import Binomial
 from bayeskit.formatting import counted
-from bayeskit.model.likelihood import Likelihood
-from bayeskit.model.model import Model
-from bayeskit.model.variable import CHANCE
+from bayeskit.model import CHANCE, Likelihood, Model
 from bayeskit.variable import Variable
 
 if TYPE_CHECKING:

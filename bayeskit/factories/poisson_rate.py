@@ -15,10 +15,18 @@ from bayeskit.factories.parts.normal import Estimate
 from bayeskit.factories.parts.tails import unidentified
 from bayeskit.factories.parts.two_arms import Arm
 from bayeskit.formatting import counted
-from bayeskit.model.experiment import OUTLINE, Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
-from bayeskit.model.model import Model
-from bayeskit.model.variable import Observed, Variable
+from bayeskit.model import (
+    OUTLINE,
+    Experiment,
+    Likelihood,
+    Model,
+    Observed,
+    Points,
+    Rng,
+    Slots,
+    Values,
+    Variable,
+)
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Exponential, Flat, Gamma, Power, Prior
 from bayeskit.variable import Data

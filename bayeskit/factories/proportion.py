@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from bayeskit.factories.parts.binomial import Binomial
-from bayeskit.model.likelihood import Likelihood
-from bayeskit.model.model import Model
+from bayeskit.model import Likelihood, Model
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel

@@ -18,13 +18,21 @@ from bayeskit.factories.parts.normal import (
     normal_update,
 )
 from bayeskit.factories.parts.two_arms import Arm
-from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailIndex, Values
-from bayeskit.model.model import Model
-from bayeskit.model.variable import RATIO, Observed, Variable
+from bayeskit.model import (
+    RATIO,
+    Experiment,
+    Likelihood,
+    Model,
+    Observed,
+    Points,
+    Rng,
+    Slots,
+    TailIndex,
+    Values,
+    Variable,
+)
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Interval, significant
-from bayeskit.priors import Flat, Prior
-from bayeskit.priors.transformed import EXP, Increasing, Transformed
+from bayeskit.priors import EXP, Flat, Increasing, Prior, Transformed
 from bayeskit.variable import Data
 
 if TYPE_CHECKING:

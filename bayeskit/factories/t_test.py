@@ -13,10 +13,18 @@ from bayeskit import arguments
 from bayeskit.errors import InputError
 from bayeskit.factories.normal_normal import NormalSample
 from bayeskit.formatting import counted
-from bayeskit.model.likelihood import Likelihood, Points, Rng, SamplerHints, Slots, Values
-from bayeskit.model.model import Model
-from bayeskit.model.parts import Tractable
-from bayeskit.model.variable import Observed, Variable
+from bayeskit.model import (
+    Likelihood,
+    Model,
+    Observed,
+    Points,
+    Rng,
+    SamplerHints,
+    Slots,
+    Tractable,
+    Values,
+    Variable,
+)
 from bayeskit.numerics import LOG_SQRT_2PI, POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
 from bayeskit.variable import Data

@@ -10,9 +10,7 @@ from bayeskit import arguments
 from bayeskit.factories.parts.arms import control_first
 from bayeskit.factories.parts.two_arms import ARMS, TwoArms, require_pair
 from bayeskit.factories.proportion import Proportion
-from bayeskit.model.likelihood import Likelihood, Rng, Values
-from bayeskit.model.model import Model
-from bayeskit.model.variable import RATE, RATIO, Observed, Variable
+from bayeskit.model import RATE, RATIO, Likelihood, Model, Observed, Rng, Values, Variable
 from bayeskit.numerics import Array
 from bayeskit.variable import Data
 

@@ -13,9 +13,7 @@ from bayeskit.factories.parts.arms import control_first
 from bayeskit.factories.parts.two_arms import ARMS, TwoArms, require_pair
 from bayeskit.factories.poisson_rate import Events
 from bayeskit.formatting import counted
-from bayeskit.model.likelihood import Likelihood, Rng, Values
-from bayeskit.model.model import Model
-from bayeskit.model.variable import RATIO, Observed, Variable
+from bayeskit.model import RATIO, Likelihood, Model, Observed, Rng, Values, Variable
 from bayeskit.numerics import Array
 from bayeskit.variable import Data
 

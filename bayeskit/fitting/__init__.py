@@ -12,21 +12,18 @@
 """
 
 from bayeskit.fitting.methods import (
+    METHODS,
+    choose_seed,
     evidence_of,
     exact_fit,
     exact_log_evidences,
     fit,
+    fit_from,
     has_exact_posterior,
     needs_double_integral,
+    prepare,
 )
-from bayeskit.fitting.result import Fit
-
-__all__ = [
-    "Fit",
-    "evidence_of",
-    "exact_fit",
-    "exact_log_evidences",
-    "fit",
-    "has_exact_posterior",
-    "needs_double_integral",
-]
+from bayeskit.fitting.pooling import likelihood_at
+from bayeskit.fitting.rerunning import lengthened, most_per_chain, recommended_setting
+from bayeskit.fitting.result import Fit, require_fit
+from bayeskit.fitting.updating import Updating, derived_priors

@@ -10,24 +10,28 @@ import numpy as np
 
 from bayeskit import progress
 from bayeskit.errors import InferenceError, InputError
-from bayeskit.factories.from_pymc import from_pymc
+from bayeskit.factories import from_pymc
 from bayeskit.fitting import methods, reading_traces
 from bayeskit.fitting.methods import cheap_exact_posterior, choose_seed, prepare
 from bayeskit.fitting.reading_traces import MISMATCH_ADVICE
 from bayeskit.fitting.result import Fit
-from bayeskit.model import Model
-from bayeskit.model.draws import Draws
-from bayeskit.numerics import Array, quietly
-from bayeskit.numerics.climbing import finite
-from bayeskit.posterior.draws import effective_size
-from bayeskit.sampling.diagnostics import MAX_DISAGREEMENT, columns_of, diagnose
-from bayeskit.sampling.modes.lines import leads_to
-from bayeskit.sampling.modes.symmetry import Symmetry
-from bayeskit.sampling.parameterisation import whole_target
-from bayeskit.sampling.preconditioner import Preconditioner
-from bayeskit.sampling.regions import Region, components
-from bayeskit.sampling.runs import Run, Sample
-from bayeskit.sampling.target import coordinates_of
+from bayeskit.model import Draws, Model
+from bayeskit.numerics import Array, finite, quietly
+from bayeskit.posterior import effective_size
+from bayeskit.sampling import (
+    MAX_DISAGREEMENT,
+    Preconditioner,
+    Region,
+    Run,
+    Sample,
+    Symmetry,
+    columns_of,
+    components,
+    coordinates_of,
+    diagnose,
+    leads_to,
+    whole_target,
+)
 
 if TYPE_CHECKING:
     import xarray as xr

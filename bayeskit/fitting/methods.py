@@ -11,16 +11,22 @@ from numbers import Integral
 from bayeskit import arguments, progress
 from bayeskit.errors import InferenceError, InputError, unknown_name
 from bayeskit.exact import Exact, Joint
-from bayeskit.factories.from_pymc import as_model
+from bayeskit.factories import as_model
 from bayeskit.fitting import pooling
 from bayeskit.fitting.result import USUAL_SHAPE, Fit
 from bayeskit.formatting import listed
-from bayeskit.model.model import Model, require_model
-from bayeskit.sampling import retries
-from bayeskit.sampling.diagnostics import Diagnostics, bound_advice, require_replaced_priors_known
-from bayeskit.sampling.evidence import Evidence
-from bayeskit.sampling.runs import SAMPLING, most_draws, stream
-from bayeskit.sampling.target import component_targets
+from bayeskit.model import Model, require_model
+from bayeskit.sampling import (
+    SAMPLING,
+    Diagnostics,
+    Evidence,
+    bound_advice,
+    component_targets,
+    most_draws,
+    require_replaced_priors_known,
+    retries,
+    stream,
+)
 
 METHODS = ("nuts", "exact")
 MAX_CHAINS = 256

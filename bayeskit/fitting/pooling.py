@@ -9,14 +9,18 @@ import numpy as np
 
 from bayeskit.exact import Branches, Exact
 from bayeskit.fitting.result import Fit
-from bayeskit.model import Model
-from bayeskit.model.draws import log_likelihood
-from bayeskit.model.model import gathered, gathered_points, posterior_shares
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.sampling import evidence
-from bayeskit.sampling.diagnostics import Diagnostics, Mixing
-from bayeskit.sampling.evidence import Evidence
-from bayeskit.sampling.runs import Sample, deal, ess_of_shares, stream
+from bayeskit.model import Model, gathered, gathered_points, log_likelihood, posterior_shares
+from bayeskit.numerics import PrecisePoint
+from bayeskit.sampling import (
+    Diagnostics,
+    Evidence,
+    Mixing,
+    Sample,
+    deal,
+    ess_of_shares,
+    evidence,
+    stream,
+)
 
 _BRANCHING = 103  # a random stream that no other step uses
 

@@ -10,15 +10,9 @@ from functools import cache, cached_property
 import numpy as np
 
 from bayeskit.expressions import Expression, Reference
-from bayeskit.model import Model
-from bayeskit.model.draws import Draws, computed_quantities, derive
-from bayeskit.model.likelihood import Points
-from bayeskit.model.lookup import (
-    defined,
-    may_tie,
-)
+from bayeskit.model import Draws, Model, Points, computed_quantities, defined, derive, may_tie
 from bayeskit.numerics import Array, inside, quietly
-from bayeskit.sampling.runs import DERIVING, GROUPS, stream
+from bayeskit.sampling import DERIVING, GROUPS, stream
 
 _BLOCK = 32  # groups that share a random stream
 

@@ -9,11 +9,9 @@ import numpy as np
 
 from bayeskit.errors import InputError
 from bayeskit.formatting import listed
-from bayeskit.model import Model
-from bayeskit.model.draws import Draws, derive, free_values
-from bayeskit.numerics import Array, quietly
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.sampling.runs import Sample
+from bayeskit.model import Draws, Model, derive, free_values
+from bayeskit.numerics import Array, PrecisePoint, quietly
+from bayeskit.sampling import Sample
 from bayeskit.variable import element_labels
 
 if TYPE_CHECKING:
@@ -142,8 +140,7 @@ def has_density_of(
 
     The sampler added no Jacobian for the ``untransformed`` variables.
     """
-    from bayeskit.graph.coordinates import forward_transforms
-    from bayeskit.graph.tensors import Batched, graph_work, substituted
+    from bayeskit.graph import Batched, forward_transforms, graph_work, substituted
 
     values = free_values(model, model.graph, draws)
     size = len(next(iter(values.values())))

@@ -11,15 +11,18 @@ from bayeskit import progress
 from bayeskit.errors import InferenceError
 from bayeskit.fitting.methods import fit_from
 from bayeskit.fitting.result import Fit
-from bayeskit.sampling import nuts, retries
-from bayeskit.sampling.diagnostics import diagnose
-from bayeskit.sampling.parameterisation import Parameterisation, favoured
-from bayeskit.sampling.retries import USUAL, Setting
-from bayeskit.sampling.runs import (
+from bayeskit.sampling import (
     MAX_ADDED_DRAWS,
+    USUAL,
+    Parameterisation,
     Sample,
+    Setting,
+    diagnose,
+    favoured,
     joined,
     most_draws,
+    nuts,
+    retries,
     sample_regions,
     stream,
 )

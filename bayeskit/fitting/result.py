@@ -16,19 +16,31 @@ from bayeskit.exact import Exact, expression_posterior
 from bayeskit.fitting import summary, trace
 from bayeskit.fitting.quantities import Quantities
 from bayeskit.formatting import SUMMARY_HEADINGS, Displayed, Table, readable
-from bayeskit.model import Model
-from bayeskit.model.joint_prior import belief_mass
-from bayeskit.model.lookup import element_names, locate, may_tie, variable_names
-from bayeskit.model.requirements import require_normalised_prior, require_proper_priors
-from bayeskit.model.scales import respelled
+from bayeskit.model import (
+    Model,
+    belief_mass,
+    element_names,
+    locate,
+    may_tie,
+    require_normalised_prior,
+    require_proper_priors,
+    respelled,
+    variable_names,
+)
 from bayeskit.numerics import REAL, log_sum_exp
-from bayeskit.posterior import Posterior
-from bayeskit.posterior.density import Density
-from bayeskit.posterior.draws import Draws
-from bayeskit.sampling import evidence, retries
-from bayeskit.sampling.diagnostics import Diagnostics, Mixing
-from bayeskit.sampling.evidence import Evidence
-from bayeskit.sampling.runs import MAX_ADDED_DRAWS, PRIOR, SAMPLING, Sample, stream
+from bayeskit.posterior import Density, Draws, Posterior
+from bayeskit.sampling import (
+    MAX_ADDED_DRAWS,
+    PRIOR,
+    SAMPLING,
+    Diagnostics,
+    Evidence,
+    Mixing,
+    Sample,
+    evidence,
+    retries,
+    stream,
+)
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,7 +10,7 @@ import numpy as np
 from bayeskit.exact import Exact
 from bayeskit.formatting import SUMMARY_COLUMNS, resolution, rounded
 from bayeskit.numerics import Array, quietly
-from bayeskit.posterior.posterior import Posterior, quantile_error, sd_error
+from bayeskit.posterior import Posterior, quantile_error, sd_error
 
 COLUMNS = [*SUMMARY_COLUMNS, "spread", "mcse", "sd_mcse"]
 FOR_PRINTING = ["spread", "sd_mcse"]  # columns that users' tables leave out

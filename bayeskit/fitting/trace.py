@@ -13,7 +13,7 @@ import numpy as np
 from bayeskit.errors import NotApplicableError
 from bayeskit.fitting.quantities import Quantities
 from bayeskit.model import draws as at_draws
-from bayeskit.model.lookup import variable_names
+from bayeskit.model import variable_names
 from bayeskit.numerics import Array
 from bayeskit.variable import Axes
 

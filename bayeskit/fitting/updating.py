@@ -9,11 +9,8 @@ import numpy as np
 from bayeskit.description import LIKELIHOOD
 from bayeskit.exact import Exact, Independent
 from bayeskit.fitting.result import Fit
-from bayeskit.model import Model
-from bayeskit.model.lookup import unknown_behind
-from bayeskit.model.tails import tail_index
-from bayeskit.numerics import Array, Interval, quietly
-from bayeskit.numerics.point import PrecisePoint
+from bayeskit.model import Model, tail_index, unknown_behind
+from bayeskit.numerics import Array, Interval, PrecisePoint, quietly
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Prior
 

@@ -28,8 +28,25 @@ from bayeskit.compile_cache import import_pytensor
 
 import_pytensor()
 
-from bayeskit.graph.declarations import Given  # noqa: E402
-from bayeskit.graph.model_graph import ModelGraph, graph_of, new_pymc_model  # noqa: E402
-from bayeskit.graph.tensors import PyMCModel, Tensor  # noqa: E402
-
-__all__ = ["Given", "ModelGraph", "PyMCModel", "Tensor", "graph_of", "new_pymc_model"]
+from bayeskit.graph.coordinates import Approximation, Coordinates, Term, forward_transforms
+from bayeskit.graph.copying import frozen
+from bayeskit.graph.declarations import Given, normal_effects
+from bayeskit.graph.distributions import confined, is_random, operation
+from bayeskit.graph.equations import written_as
+from bayeskit.graph.machine_code import ValueAndGradient, machine_code
+from bayeskit.graph.model_graph import ModelGraph, graph_of, new_pymc_model
+from bayeskit.graph.reading import Reading
+from bayeskit.graph.snapshot import MAX_DERIVED, Snapshot, potential_roles
+from bayeskit.graph.swaps import Swaps, require_untied
+from bayeskit.graph.tensors import (
+    Batched,
+    PyMCModel,
+    Tensor,
+    data_inputs,
+    graph_work,
+    interpreted,
+    invariants,
+    log_add,
+    rewritten,
+    substituted,
+)

@@ -32,7 +32,7 @@ from bayeskit.graph.distributions import (
 )
 from bayeskit.graph.tensors import PyMCModel, Tensor, substituted
 from bayeskit.internals import LKJ_CHOLESKY_COV
-from bayeskit.priors.forms import Bounds
+from bayeskit.priors import Bounds
 
 # The transform under which a variable is still its location plus its scale times noise.
 _NATURAL_TRANSFORM = dict.fromkeys(LOCATION_SCALE, type(None)) | {

@@ -14,11 +14,10 @@ from pytensor.compile import SharedVariable
 from scipy.special import expit
 
 from bayeskit.description import Blueprint
-from bayeskit.expressions.syntax import spline_at
+from bayeskit.expressions import spline_at
 from bayeskit.graph.tensors import PyMCModel, Tensor, log_add
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array
-from bayeskit.priors import Prior
-from bayeskit.priors.forms import Bounds, FamilyForm, Form, FormulaForm, Terms, TruncatedForm
+from bayeskit.priors import Bounds, FamilyForm, Form, FormulaForm, Prior, Terms, TruncatedForm
 from bayeskit.variable import Axes
 
 

@@ -25,8 +25,7 @@ from bayeskit.errors import InputError
 from bayeskit.graph.tensors import PyMCModel
 from bayeskit.internals import LKJ_CHOLESKY_COV, default_transform
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, within
-from bayeskit.priors import Flat, Prior, Truncated
-from bayeskit.priors.joint import JointPrior, PerElement
+from bayeskit.priors import Flat, JointPrior, PerElement, Prior, Truncated
 from bayeskit.priors.pymc_reading import priors_of
 from bayeskit.priors.tensors import Tensor, evaluated, is_random, kind, parameters
 

@@ -47,7 +47,7 @@ def graph_of(blueprint: Blueprint) -> ModelGraph:
     ``build`` is a method, so that they are freed with it.
     """
     key, builder = blueprint.key, getattr(blueprint.build, "__self__", None)
-    graphs: OrderedDict[Hashable, ModelGraph] = getattr(builder, "graphs", _graphs)
+    graphs: Any = getattr(builder, "graphs", _graphs)
     with graph_work():
         graph = graphs.pop(key, None) or ModelGraph(blueprint)
         graphs[key] = graph

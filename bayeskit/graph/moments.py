@@ -13,8 +13,7 @@ from pytensor.graph import Variable
 from pytensor.graph.basic import equal_computations
 from pytensor.graph.traversal import ancestors
 
-from bayeskit.expressions import spans
-from bayeskit.expressions.spans import ANYTHING, ONE, Span, Tail, of_slot
+from bayeskit.expressions import ANYTHING, ONE, Span, Tail, of_slot, spans
 from bayeskit.graph import dependencies
 from bayeskit.graph.distributions import (
     LOCATION_SCALE,

@@ -10,7 +10,7 @@ import numpy as np
 from pytensor.graph.traversal import ancestors
 
 from bayeskit.description import LIKELIHOOD, Blueprint, Structure, Written
-from bayeskit.expressions.spans import Span
+from bayeskit.expressions import Span
 from bayeskit.graph import dependencies, moments, tails
 from bayeskit.graph.copying import frozen
 from bayeskit.graph.distributions import kind

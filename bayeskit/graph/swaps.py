@@ -24,22 +24,23 @@ from bayeskit.graph.snapshot import Snapshot
 from bayeskit.graph.template import Template
 from bayeskit.graph.tensors import Tensor, graph_work
 from bayeskit.internals import default_transform
-from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Indices, Interval, within
-from bayeskit.numerics.point import constrain
+from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Indices, Interval, constrain, within
 from bayeskit.priors import (
     Dirichlet,
+    Family,
     Flat,
     JointPrior,
     LKJCholeskyCov,
     Mixture,
     Ordered,
+    PerElement,
     Prior,
+    PyMCPrior,
     Truncated,
+    Unnamed,
     ZeroSumNormal,
+    distinct,
 )
-from bayeskit.priors.family import Family
-from bayeskit.priors.joint import PerElement, Unnamed, distinct
-from bayeskit.priors.pymc_prior import PyMCPrior
 from bayeskit.priors.pymc_reading import shape_of
 from bayeskit.variable import element_labels
 

@@ -18,9 +18,18 @@ from bayeskit.graph.copying import with_flat_priors
 from bayeskit.graph.model_graph import ModelGraph
 from bayeskit.graph.snapshot import Snapshot
 from bayeskit.graph.tensors import graph_work
-from bayeskit.numerics import POSITIVE, REAL, Array, Indices, Interval, Mask, quietly
-from bayeskit.numerics.point import constrain, unconstrain
-from bayeskit.numerics.tails import tail_power
+from bayeskit.numerics import (
+    POSITIVE,
+    REAL,
+    Array,
+    Indices,
+    Interval,
+    Mask,
+    constrain,
+    quietly,
+    tail_power,
+    unconstrain,
+)
 from bayeskit.priors import Prior
 from bayeskit.variable import Slots
 

@@ -16,6 +16,83 @@ Each module uses only those listed before it.
 - `model` gives a specification the methods that users call, and splits it at point masses.
 """
 
-from bayeskit.model.model import Model
-
-__all__ = ["Model"]
+from bayeskit.model.beliefs import Belief, Correction, Factor, tilted
+from bayeskit.model.draws import (
+    Draws,
+    computed_quantities,
+    derive,
+    free_values,
+    leading_shape,
+    log_beliefs,
+    log_likelihood,
+    log_terms,
+    numbers_per_draw,
+    simulate,
+    values_of,
+)
+from bayeskit.model.experiment import OUTLINE, Experiment
+from bayeskit.model.joint_prior import (
+    accepted,
+    belief_mass,
+    believed_quantity,
+    prior_draws,
+    unfolded,
+    with_beliefs_folded,
+    with_proper_priors,
+)
+from bayeskit.model.likelihood import (
+    Likelihood,
+    Points,
+    Rng,
+    SamplerHints,
+    Slots,
+    TailIndex,
+    Values,
+)
+from bayeskit.model.lookup import (
+    HUGE,
+    defined,
+    element_names,
+    has_hints,
+    locate,
+    main_parameter,
+    may_have_atoms,
+    may_tie,
+    undefined,
+    unknown_behind,
+    variable_names,
+)
+from bayeskit.model.model import Model, gathered, gathered_points, posterior_shares, require_model
+from bayeskit.model.parts import (
+    Grouped,
+    PoolingStudies,
+    Predicting,
+    Separable,
+    SeparableArray,
+    Sufficient,
+    Tractable,
+)
+from bayeskit.model.population import BetaPopulation, Population
+from bayeskit.model.quantity_prior import (
+    Induced,
+    exact_prior,
+    has_proper_prior,
+    induced_prior,
+    require_proper_prior,
+    simulated,
+)
+from bayeskit.model.replacing import with_beliefs, without_beliefs_about
+from bayeskit.model.requirements import (
+    require_no_beliefs,
+    require_no_point_mass,
+    require_normalised_prior,
+    require_proper_priors,
+    require_reach,
+)
+from bayeskit.model.resolving import believing
+from bayeskit.model.saved import SavedModel
+from bayeskit.model.scales import SD_LEVELS, Monotone, Scale, argument_of, no_effect, respelled
+from bayeskit.model.specification import Definitions, Specification, replacing_priors
+from bayeskit.model.tails import likelihood_tail_index, span_before_data, tail_index
+from bayeskit.model.to_blueprint import blueprint_of
+from bayeskit.model.variable import CHANCE, LEVEL, RATE, RATIO, Observed, Variable

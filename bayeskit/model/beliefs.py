@@ -14,25 +14,23 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeskit.errors import InferenceError, InputError
-from bayeskit.expressions import Expression, Reference
-from bayeskit.expressions.spans import Leaf, Span, preimage
-from bayeskit.expressions.syntax import Node, spline_at
+from bayeskit.expressions import Expression, Leaf, Node, Reference, Span, preimage, spline_at
 from bayeskit.numerics import (
+    COARSE,
+    FULL,
     POSITIVE,
     REAL,
     UNIT,
     Array,
     Interval,
+    PrecisePoint,
     inside,
     log_sum_exp,
     quietly,
     shares,
+    tail_power,
 )
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.numerics.quadrature import COARSE, FULL
-from bayeskit.numerics.tails import tail_power
-from bayeskit.priors import Mixture, Prior, prior
-from bayeskit.priors.numerical import CostlyQuantiles, Tabulated
+from bayeskit.priors import CostlyQuantiles, Mixture, Prior, Tabulated, prior
 
 _DOMAINS = {"log": POSITIVE, "sqrt": POSITIVE, "logit": UNIT}
 

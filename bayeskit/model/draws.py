@@ -13,8 +13,7 @@ from bayeskit.errors import NotApplicableError
 from bayeskit.model.beliefs import Factor, belief_name
 from bayeskit.model.likelihood import Points, Rng
 from bayeskit.model.specification import Specification
-from bayeskit.numerics import Array, quietly
-from bayeskit.numerics.point import PrecisePoint
+from bayeskit.numerics import Array, PrecisePoint, quietly
 from bayeskit.variable import element_labels
 
 if TYPE_CHECKING:

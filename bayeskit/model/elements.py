@@ -6,9 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayeskit.errors import InputError, located
-from bayeskit.priors import Prior, prior
-from bayeskit.priors.joint import PerElement
-from bayeskit.priors.text import asks_for_jeffreys
+from bayeskit.priors import PerElement, Prior, asks_for_jeffreys, prior
 from bayeskit.variable import Variable, element_labels
 
 type Parameters = Mapping[str, Variable]

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeskit.numerics import Array, Floats
-from bayeskit.numerics.point import PrecisePoint
+from bayeskit.numerics import Array, Floats, PrecisePoint
 from bayeskit.priors import Prior
 
 # Distances from a likelihood's peak, in standard deviations, at which quadrature splits its range.

@@ -18,10 +18,8 @@ from bayeskit.model.likelihood import Points, Rng
 from bayeskit.model.requirements import require_proper_priors
 from bayeskit.model.scales import Scale
 from bayeskit.model.specification import Specification
-from bayeskit.numerics import Array, inside, log_sum_exp, quietly
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.priors import Cauchy, Prior, Truncated
-from bayeskit.priors.family import Family
+from bayeskit.numerics import Array, PrecisePoint, inside, log_sum_exp, quietly
+from bayeskit.priors import Cauchy, Family, Prior, Truncated
 
 _BATCH, _MOST_BATCHES = 20_000, 50  # of proposals, from which beliefs accept some
 _MOST_NUMBERS = 5_000_000  # in one batch

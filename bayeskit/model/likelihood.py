@@ -12,17 +12,15 @@ import numpy as np
 
 from bayeskit.description import Blueprint, Structure, Written
 from bayeskit.errors import InputError
-from bayeskit.expressions.spans import Span
+from bayeskit.expressions import Span
 from bayeskit.model.elements import by_element, element_arrays
 from bayeskit.model.variable import Observed, Variable
-from bayeskit.numerics import Array, Floats, Interval
-from bayeskit.numerics.point import PrecisePoint
+from bayeskit.numerics import Array, Floats, Interval, PrecisePoint
 from bayeskit.priors import Prior
 from bayeskit.variable import Data
 
 if TYPE_CHECKING:
-    from bayeskit.graph import Given, PyMCModel, Tensor
-    from bayeskit.graph.reading import Reading
+    from bayeskit.graph import Given, PyMCModel, Reading, Tensor
 
 type Slots = Mapping[str, Prior | float]  # each parameter's prior, or its known value
 type Points = Mapping[str, PrecisePoint]  # an array's elements are flattened along the last axis
@@ -159,7 +157,7 @@ class Likelihood(ABC):
 
     @cached_property
     def reading(self) -> Reading:
-        from bayeskit.graph.reading import Reading
+        from bayeskit.graph import Reading
 
         return Reading.of_likelihood(self.blueprint(self.parameters), self.parameters)
 

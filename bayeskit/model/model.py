@@ -21,12 +21,8 @@ from bayeskit.model.requirements import require_no_point_mass, require_normalise
 from bayeskit.model.resolving import believing, rebuilt, resolve_all
 from bayeskit.model.saved import SavedModel
 from bayeskit.model.specification import Computed, Specification, replacing_priors
-from bayeskit.numerics import Array, Indices, Interval, shares
-from bayeskit.numerics.point import LOG_ZERO, PrecisePoint
-from bayeskit.priors import Prior
-from bayeskit.priors.base import explain, spell
-from bayeskit.priors.family import combinations
-from bayeskit.priors.mixture import Point
+from bayeskit.numerics import LOG_ZERO, Array, Indices, Interval, PrecisePoint, shares
+from bayeskit.priors import Point, Prior, combinations, explain, spell
 
 if TYPE_CHECKING:
     from bayeskit.graph import PyMCModel

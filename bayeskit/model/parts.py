@@ -14,14 +14,12 @@ from typing import ClassVar
 import numpy as np
 
 from bayeskit.description import Structure
-from bayeskit.expressions.spans import Span
+from bayeskit.expressions import Span
 from bayeskit.model.experiment import Experiment
 from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailIndex, Values
 from bayeskit.model.population import Population
-from bayeskit.numerics import Array, Floats, Indices, Interval
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.priors import Prior
-from bayeskit.priors.transformed import Increasing
+from bayeskit.numerics import Array, Floats, Indices, Interval, PrecisePoint
+from bayeskit.priors import Increasing, Prior
 from bayeskit.variable import Variable
 
 

@@ -8,8 +8,7 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import expit, gammaln, log_expit
 
-from bayeskit.numerics import LOG_SQRT_2PI, REAL, Array, Interval
-from bayeskit.numerics.point import PrecisePoint
+from bayeskit.numerics import LOG_SQRT_2PI, REAL, Array, Interval, PrecisePoint
 
 
 @dataclass(frozen=True)

@@ -32,10 +32,8 @@ from bayeskit.model.parts import SeparableArray
 from bayeskit.model.requirements import require_normalised_prior, require_proper_priors
 from bayeskit.model.scales import SD_LEVELS, Scale
 from bayeskit.model.specification import Specification
-from bayeskit.numerics import POSITIVE, REAL, Array, Interval, quietly, within
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.priors import Gamma, Normal, Prior
-from bayeskit.priors.numerical import SOUND_DEPTH
+from bayeskit.numerics import POSITIVE, REAL, Array, Interval, PrecisePoint, quietly, within
+from bayeskit.priors import SOUND_DEPTH, Gamma, Normal, Prior
 from bayeskit.variable import element_labels
 
 _MOST_DRAWS, _FEWEST_DRAWS = 200_000, 10_000

@@ -22,9 +22,7 @@ from bayeskit.model.resolving import believing, with_parameters
 from bayeskit.model.scales import Monotone, Scale, argument_of, respelled
 from bayeskit.model.specification import Specification, replacing_priors
 from bayeskit.numerics import Array, quietly
-from bayeskit.priors import Cauchy, Flat, Mixture, Prior, Truncated
-from bayeskit.priors.base import number_or_prior
-from bayeskit.priors.mixture import Point
+from bayeskit.priors import Cauchy, Flat, Mixture, Point, Prior, Truncated, number_or_prior
 from bayeskit.variable import element_labels
 
 _DEEPEST = 3e4  # nats below a prior's peak, past which a spline's error would make false modes

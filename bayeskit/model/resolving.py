@@ -12,11 +12,19 @@ from bayeskit.model.likelihood import Likelihood, Slots
 from bayeskit.model.parts import Predicting
 from bayeskit.model.specification import Specification
 from bayeskit.numerics import UNIT, within
-from bayeskit.priors import Beta, Flat, Prior, Truncated, Uniform
-from bayeskit.priors.base import Derived, number_or_prior, spell
-from bayeskit.priors.improper import Jeffreys
-from bayeskit.priors.mixture import split
-from bayeskit.priors.text import asks_for_jeffreys
+from bayeskit.priors import (
+    Beta,
+    Derived,
+    Flat,
+    Jeffreys,
+    Prior,
+    Truncated,
+    Uniform,
+    asks_for_jeffreys,
+    number_or_prior,
+    spell,
+    split,
+)
 from bayeskit.variable import Variable
 
 

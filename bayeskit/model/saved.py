@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from bayeskit.description import Structure, Written
 from bayeskit.errors import NotApplicableError
-from bayeskit.expressions.spans import Span
+from bayeskit.expressions import Span
 from bayeskit.model.likelihood import Likelihood, Slots, TailIndex
 from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import REAL, Interval

@@ -16,10 +16,16 @@ import numpy as np
 from scipy.special import ndtr
 
 from bayeskit.errors import InputError
-from bayeskit.expressions import Expression, Reference
-from bayeskit.expressions.expression import evaluate
-from bayeskit.expressions.spans import Span, propagate
-from bayeskit.expressions.syntax import CONDITIONS, Node, parse
+from bayeskit.expressions import (
+    CONDITIONS,
+    Expression,
+    Node,
+    Reference,
+    Span,
+    evaluate,
+    parse,
+    propagate,
+)
 from bayeskit.model.parts import (
     Tractable,
 )
@@ -31,15 +37,15 @@ from bayeskit.numerics import (
     Array,
     Floats,
     Interval,
+    constrain,
     first_true,
     inside,
     quietly,
+    unconstrain,
     within,
 )
-from bayeskit.numerics.point import constrain, unconstrain
 from bayeskit.posterior import Posterior
-from bayeskit.priors import LogitNormal, LogNormal, Normal, Prior
-from bayeskit.priors.transformed import EXP
+from bayeskit.priors import EXP, LogitNormal, LogNormal, Normal, Prior
 
 SD_LEVELS = ndtr(np.array([-1.0, 0.0, 1.0]))  # the median, and the ends of the central 68%
 

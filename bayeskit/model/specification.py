@@ -12,18 +12,14 @@ import numpy as np
 
 from bayeskit.description import Blueprint, Structure
 from bayeskit.errors import InputError, located
-from bayeskit.expressions.names import Names
-from bayeskit.expressions.spans import Span, propagate
+from bayeskit.expressions import Names, Span, propagate
 from bayeskit.model.beliefs import Belief, Factor, Folded, fold
 from bayeskit.model.elements import by_array, split_arrays, with_arrays_split
 from bayeskit.model.likelihood import Likelihood, Points, Slots
 from bayeskit.model.parts import Grouped, Tractable
 from bayeskit.model.to_blueprint import blueprint_of
-from bayeskit.numerics import Array, Interval, in_chunks, quietly
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.priors import Flat, Prior
-from bayeskit.priors.base import Derived
-from bayeskit.priors.mixture import split
+from bayeskit.numerics import Array, Interval, PrecisePoint, in_chunks, quietly
+from bayeskit.priors import Derived, Flat, Prior, split
 from bayeskit.variable import Variable
 
 if TYPE_CHECKING:

@@ -11,13 +11,11 @@ from functools import partial
 from math import inf, isinf
 
 from bayeskit.errors import InputError
-from bayeskit.expressions import spans
-from bayeskit.expressions.spans import Span, Tail, propagate
+from bayeskit.expressions import Span, Tail, propagate, spans
 from bayeskit.model.elements import split_arrays
 from bayeskit.model.parts import SeparableArray
 from bayeskit.model.specification import Specification, parameter_of, replacing_priors
-from bayeskit.numerics import REAL, Array, Interval, within
-from bayeskit.numerics.point import PrecisePoint
+from bayeskit.numerics import REAL, Array, Interval, PrecisePoint, within
 
 
 def tail_index(model: Specification, name: str, end: float) -> float:

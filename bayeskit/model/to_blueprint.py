@@ -10,8 +10,7 @@ from bayeskit.model.beliefs import Factor, belief_name
 from bayeskit.model.elements import with_arrays_split
 from bayeskit.model.likelihood import Likelihood, SamplerHints, Slots
 from bayeskit.numerics import REAL, within
-from bayeskit.priors import Prior
-from bayeskit.priors.forms import TruncatedForm, form_of
+from bayeskit.priors import Prior, TruncatedForm, form_of
 from bayeskit.variable import Axes, element_labels
 
 

@@ -10,17 +10,20 @@ from functools import cached_property
 from bayeskit.description import Structure
 from bayeskit.errors import InputError, located
 from bayeskit.formatting import counted, listed
-from bayeskit.graph import Given, PyMCModel
-from bayeskit.graph.distributions import confined
-from bayeskit.graph.reading import Reading
-from bayeskit.graph.snapshot import MAX_DERIVED, Snapshot
-from bayeskit.graph.swaps import Swaps, require_untied
+from bayeskit.graph import (
+    MAX_DERIVED,
+    Given,
+    PyMCModel,
+    Reading,
+    Snapshot,
+    Swaps,
+    confined,
+    require_untied,
+)
 from bayeskit.model.likelihood import Likelihood, Slots
 from bayeskit.model.variable import Observed, Variable
 from bayeskit.numerics import Interval, within
-from bayeskit.priors import Flat, Prior
-from bayeskit.priors.base import number_or_prior
-from bayeskit.priors.text import asks_for_jeffreys
+from bayeskit.priors import Flat, Prior, asks_for_jeffreys, number_or_prior
 from bayeskit.variable import Data
 
 

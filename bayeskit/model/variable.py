@@ -6,8 +6,6 @@ from typing import NamedTuple
 from bayeskit.numerics import POSITIVE, UNIT, Floats
 from bayeskit.variable import Axes, Variable
 
-__all__ = ["CHANCE", "LEVEL", "RATE", "RATIO", "Observed", "Variable"]
-
 RATIO = Variable(POSITIVE, null=1.0)
 LEVEL = Variable(is_level=True)
 RATE = Variable(UNIT, closed=True)

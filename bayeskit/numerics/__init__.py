@@ -32,32 +32,37 @@ from bayeskit.numerics.arrays import (
     significant,
     within,
 )
-from bayeskit.numerics.climbing import maximise, peaks
+from bayeskit.numerics.blas import one_blas_thread
+from bayeskit.numerics.climbing import (
+    MOST_DENSE,
+    Density,
+    Mode,
+    ascend,
+    curvature,
+    find_peak,
+    finite,
+    is_at_floor,
+    is_jagged,
+    is_peak,
+    maximise,
+    peaks,
+    profile,
+)
+from bayeskit.numerics.integration import Breakpoint, Refinement, cells, crossings, integral, refine
+from bayeskit.numerics.interpolation import Interpolant
+from bayeskit.numerics.level_sets import level_set
+from bayeskit.numerics.point import LOG_ZERO, PrecisePoint, constrain, unconstrain, unconstrained
+from bayeskit.numerics.quadrature import COARSE, FARTHEST, FULL, Curves, Panels, Precision, tabulate
 from bayeskit.numerics.roots import crossing, first_count, first_true, roots_between
-
-__all__ = [
-    "LOG_SQRT_2PI",
-    "POSITIVE",
-    "REAL",
-    "UNIT",
-    "Array",
-    "Floats",
-    "Indices",
-    "Interval",
-    "Mask",
-    "crossing",
-    "elementwise",
-    "first_count",
-    "first_true",
-    "in_chunks",
-    "inside",
-    "log_sum_exp",
-    "maximise",
-    "normal_scores",
-    "peaks",
-    "quietly",
-    "roots_between",
-    "shares",
-    "significant",
-    "within",
-]
+from bayeskit.numerics.rows import (
+    ORDER,
+    TO_SERIES,
+    WEIGHTS,
+    Normals,
+    Rows,
+    gauss,
+    gauss_between,
+    log_normal,
+    powers,
+)
+from bayeskit.numerics.tails import tail_power, tail_shape

@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayeskit.numerics import Array, Interval, Mask, crossing, first_count, quietly
+from bayeskit.numerics.arrays import Array, Interval, Mask, quietly
+from bayeskit.numerics.roots import crossing, first_count
 
 _ROUNDING = 1e-9
 _ROUNDS = 40  # halvings of the gaps around a local extremum

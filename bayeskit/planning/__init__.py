@@ -23,17 +23,3 @@ from bayeskit.planning.historical import (
 )
 from bayeskit.planning.prior_size import prior_sample_size
 from bayeskit.planning.sizing import sample_size
-
-__all__ = [
-    "Design",
-    "Historical",
-    "chance_of_claim",
-    "checked_design",
-    "design",
-    "historical_prior",
-    "historical_priors",
-    "operating_characteristics",
-    "other_borrowing",
-    "prior_sample_size",
-    "sample_size",
-]

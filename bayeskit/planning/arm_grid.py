@@ -8,13 +8,21 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayeskit.errors import InputError
-from bayeskit.factories.parts.two_arms import Arm
-from bayeskit.model import Model
-from bayeskit.model.experiment import Experiment
-from bayeskit.numerics import Array, Interval, Mask, inside, log_sum_exp
-from bayeskit.numerics.integration import Refinement, refine
-from bayeskit.numerics.point import PrecisePoint, constrain, unconstrain
-from bayeskit.numerics.rows import gauss_between
+from bayeskit.factories import Arm
+from bayeskit.model import Experiment, Model
+from bayeskit.numerics import (
+    Array,
+    Interval,
+    Mask,
+    PrecisePoint,
+    Refinement,
+    constrain,
+    gauss_between,
+    inside,
+    log_sum_exp,
+    refine,
+    unconstrain,
+)
 from bayeskit.priors import Prior
 
 # Fractions of a window, densest at the ends, as counts need.

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeskit import arguments
-from bayeskit.decisions.outcomes import sufficient_likelihood
+from bayeskit.decisions import sufficient_likelihood
 from bayeskit.errors import InputError
 from bayeskit.exact import Exact
 from bayeskit.fitting import fit
-from bayeskit.model import Model
-from bayeskit.model.experiment import Experiment
+from bayeskit.model import Experiment, Model
 from bayeskit.numerics import Array, Floats, quietly
 from bayeskit.planning.outcomes import AtValues, Completed, MixedOutcomes, Outcomes, UnderPrior
 from bayeskit.planning.plan import Plan

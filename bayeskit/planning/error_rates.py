@@ -9,19 +9,24 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeskit import arguments, progress
-from bayeskit.claims.claims import Claim
-from bayeskit.decisions.outcomes import true_values
+from bayeskit.claims import Claim
+from bayeskit.decisions import true_values
 from bayeskit.errors import InputError, located
 from bayeskit.exact import Integrand
 from bayeskit.formatting import Displayed, Table, percent
-from bayeskit.model import Model
-from bayeskit.model.resolving import believing
-from bayeskit.numerics import POSITIVE, Array, first_true, inside, quietly, significant
-from bayeskit.numerics.point import PrecisePoint
+from bayeskit.model import Model, believing
+from bayeskit.numerics import (
+    POSITIVE,
+    Array,
+    PrecisePoint,
+    first_true,
+    inside,
+    quietly,
+    significant,
+)
 from bayeskit.planning.historical import historical_priors, other_borrowing
 from bayeskit.planning.plan import Plan
-from bayeskit.robustness.alternatives import BASELINE, Alternative, explained, named
-from bayeskit.robustness.words import SYMBOLS, Words
+from bayeskit.robustness import BASELINE, SYMBOLS, Alternative, Words, explained, named
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,13 +9,10 @@ from bayeskit import arguments
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.exact import Exact
 from bayeskit.formatting import counted
-from bayeskit.model import Model
-from bayeskit.model.model import require_model
-from bayeskit.model.requirements import require_no_beliefs, require_no_point_mass
+from bayeskit.model import Model, require_model, require_no_beliefs, require_no_point_mass
 from bayeskit.numerics import UNIT, within
-from bayeskit.posterior.mixtures import close_mixture
-from bayeskit.priors import Beta, Mixture, Normal, Origin, Prior
-from bayeskit.priors.base import spell, with_origin
+from bayeskit.posterior import close_mixture
+from bayeskit.priors import Beta, Mixture, Normal, Origin, Prior, spell, with_origin
 
 _VAGUE_WIDTHS = 10  # the vague sd, in sds of the borrowed prior, if one observation's is unknown
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from bayeskit import arguments
-from bayeskit.decisions.outcomes import outcomes_at_scores, predictive, sampling_at
+from bayeskit.decisions import outcomes_at_scores, predictive, sampling_at
 from bayeskit.errors import InputError
-from bayeskit.model.experiment import Experiment
+from bayeskit.model import Experiment
 from bayeskit.numerics import Array, Indices, inside
 from bayeskit.priors import Prior
 

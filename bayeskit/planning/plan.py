@@ -13,8 +13,8 @@ from typing import Self
 import numpy as np
 from scipy.special import logit
 
-from bayeskit.claims.claims import Claim
-from bayeskit.decisions.outcomes import (
+from bayeskit.claims import Claim
+from bayeskit.decisions import (
     fit_at,
     outcomes_at_scores,
     require_experiment,
@@ -22,16 +22,18 @@ from bayeskit.decisions.outcomes import (
     with_marginal_prior,
 )
 from bayeskit.errors import InputError, located
-from bayeskit.factories.parts.two_arms import ARMS
+from bayeskit.factories import ARMS
 from bayeskit.formatting import listed
-from bayeskit.model import Model
-from bayeskit.model.experiment import Experiment
-from bayeskit.model.joint_prior import with_beliefs_folded
-from bayeskit.model.model import require_model
-from bayeskit.model.parts import Predicting, Sufficient
-from bayeskit.model.requirements import require_no_point_mass
-from bayeskit.numerics import Array
-from bayeskit.numerics.level_sets import level_set
+from bayeskit.model import (
+    Experiment,
+    Model,
+    Predicting,
+    Sufficient,
+    require_model,
+    require_no_point_mass,
+    with_beliefs_folded,
+)
+from bayeskit.numerics import Array, level_set
 from bayeskit.planning.outcomes import AtValues, Outcomes, Runs, intersection, outcomes_of
 from bayeskit.planning.two_arms import TwoArmTrial, has_two_arms
 from bayeskit.priors import Prior

@@ -9,16 +9,25 @@ from typing import cast
 import numpy as np
 
 from bayeskit import arguments
-from bayeskit.decisions.outcomes import model_of_one_arm, require_experiment
+from bayeskit.decisions import model_of_one_arm, require_experiment
 from bayeskit.errors import InputError
 from bayeskit.factories import normal_normal, poisson_rate, proportion
 from bayeskit.model import Model
-from bayeskit.numerics import POSITIVE, UNIT, Array, Interval, inside, quietly, within
-from bayeskit.numerics.point import PrecisePoint, constrain, unconstrain
+from bayeskit.numerics import (
+    POSITIVE,
+    UNIT,
+    Array,
+    Interval,
+    PrecisePoint,
+    constrain,
+    inside,
+    quietly,
+    unconstrain,
+    within,
+)
 from bayeskit.planning.historical import Historical
-from bayeskit.priors import Beta, Flat, Prior, Uniform
-from bayeskit.priors.base import prior as as_prior
-from bayeskit.priors.mixture import mix
+from bayeskit.priors import Beta, Flat, Prior, Uniform, mix
+from bayeskit.priors import prior as as_prior
 
 _STEPS, _MARGINAL_STEPS = 128, 8  # across each panel; a marginal density is costly
 _AGREEMENT = 0.02  # share of the sum that may rest on the grid's fineness, or on where it ends

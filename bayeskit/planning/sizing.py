@@ -13,8 +13,7 @@ from bayeskit import arguments, progress
 from bayeskit.errors import InputError
 from bayeskit.formatting import listed
 from bayeskit.model import Model
-from bayeskit.numerics import Array, quietly
-from bayeskit.numerics.level_sets import level_set
+from bayeskit.numerics import Array, level_set, quietly
 from bayeskit.planning.outcomes import Outcomes, Runs, intersection, union, within_runs
 from bayeskit.planning.plan import Plan, Truth
 from bayeskit.priors import Prior

@@ -16,20 +16,27 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy.special import expit
 
-from bayeskit.claims.bayes_factor import prior_odds
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.prior_mass import prior_of
+from bayeskit.claims import Claim, prior_odds, prior_of
 from bayeskit.errors import NotApplicableError
 from bayeskit.exact import Integrand
-from bayeskit.expressions.syntax import spline_at
-from bayeskit.factories.parts.two_arms import ARMS
-from bayeskit.model import Model
-from bayeskit.model.beliefs import Correction
-from bayeskit.model.likelihood import Points
-from bayeskit.numerics import Array, Indices, Mask, first_count, quietly, roots_between
-from bayeskit.numerics.integration import Breakpoint, cells
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.numerics.rows import ORDER, TO_SERIES, WEIGHTS, gauss
+from bayeskit.expressions import spline_at
+from bayeskit.factories import ARMS
+from bayeskit.model import Correction, Model, Points
+from bayeskit.numerics import (
+    ORDER,
+    TO_SERIES,
+    WEIGHTS,
+    Array,
+    Breakpoint,
+    Indices,
+    Mask,
+    PrecisePoint,
+    cells,
+    first_count,
+    gauss,
+    quietly,
+    roots_between,
+)
 from bayeskit.planning.arm_grid import ArmGrid
 from bayeskit.planning.outcomes import Runs, intersection
 

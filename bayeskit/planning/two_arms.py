@@ -8,16 +8,13 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from bayeskit.claims.claims import Claim
-from bayeskit.decisions.outcomes import with_marginal_prior
+from bayeskit.claims import Claim
+from bayeskit.decisions import with_marginal_prior
 from bayeskit.errors import InputError, NotApplicableError
-from bayeskit.factories.parts.two_arms import ARMS, Arm, LabelledArms, TwoArms
+from bayeskit.factories import ARMS, Arm, LabelledArms, TwoArms
 from bayeskit.formatting import listed
-from bayeskit.model import Model
-from bayeskit.model.experiment import Experiment
-from bayeskit.numerics import Array, Interval
-from bayeskit.numerics.integration import Refinement, integral
-from bayeskit.numerics.rows import gauss_between
+from bayeskit.model import Experiment, Model
+from bayeskit.numerics import Array, Interval, Refinement, gauss_between, integral
 from bayeskit.planning.arm_grid import ArmGrid
 from bayeskit.planning.outcomes import Outcomes, Runs, union, within_runs
 from bayeskit.planning.tile import ClaimIntegrand, Tile, TwoArmIntegrand, belief_density, mean_of

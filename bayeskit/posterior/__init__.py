@@ -11,6 +11,10 @@ methods:
 `ranges` has the intervals that events ask about, and `mixtures` turns a posterior into a prior.
 """
 
-from bayeskit.posterior.posterior import Posterior
-
-__all__ = ["Posterior"]
+from bayeskit.posterior.density import Density
+from bayeskit.posterior.discrete import Discrete
+from bayeskit.posterior.draws import LEAST_ERROR, Draws, effective_size
+from bayeskit.posterior.mixtures import close_mixture
+from bayeskit.posterior.posterior import Loss, Posterior, loss_function, quantile_error, sd_error
+from bayeskit.posterior.pushforward import Chance, Law, Pushforward
+from bayeskit.posterior.ranges import Range

@@ -12,9 +12,7 @@ from scipy.special import exprel
 
 from bayeskit.numerics import UNIT, Array, Floats, Interval, crossing, inside, maximise, quietly
 from bayeskit.posterior.ranges import Range
-from bayeskit.priors import Prior
-from bayeskit.priors.base import search_grid
-from bayeskit.priors.mixture import Split, split
+from bayeskit.priors import Prior, Split, search_grid, split
 
 
 @dataclass(frozen=True)

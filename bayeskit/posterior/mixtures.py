@@ -23,15 +23,23 @@ from bayeskit.numerics import (
     Floats,
     Interval,
     inside,
+    one_blas_thread,
     quietly,
     significant,
     within,
 )
-from bayeskit.numerics.blas import one_blas_thread
-from bayeskit.priors import Beta, Gamma, Mixture, Normal, Origin, Prior, Truncated
-from bayeskit.priors.base import with_origin
-from bayeskit.priors.family import Family
-from bayeskit.priors.mixture import mix
+from bayeskit.priors import (
+    Beta,
+    Family,
+    Gamma,
+    Mixture,
+    Normal,
+    Origin,
+    Prior,
+    Truncated,
+    mix,
+    with_origin,
+)
 
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult

@@ -20,8 +20,7 @@ from bayeskit.posterior.draws import Draws
 from bayeskit.posterior.mixtures import short_mixture
 from bayeskit.posterior.pushforward import Pushforward
 from bayeskit.posterior.ranges import Range
-from bayeskit.priors.base import has_text
-from bayeskit.priors.numerical import rough_quantile
+from bayeskit.priors import has_text, rough_quantile
 
 type Loss = str | Callable[[float, float], float]
 

@@ -10,13 +10,23 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from bayeskit.numerics import LOG_SQRT_2PI, UNIT, Array, Floats, Interval, crossing, inside, quietly
-from bayeskit.numerics.point import PrecisePoint, constrain, unconstrain
+from bayeskit.numerics import (
+    LOG_SQRT_2PI,
+    UNIT,
+    Array,
+    Floats,
+    Interval,
+    PrecisePoint,
+    constrain,
+    crossing,
+    inside,
+    quietly,
+    unconstrain,
+)
 from bayeskit.posterior.density import Density
 from bayeskit.posterior.discrete import Discrete, Mixed, support_of_rest
 from bayeskit.posterior.ranges import Range
-from bayeskit.priors import Prior
-from bayeskit.priors.base import Hyperparameters
+from bayeskit.priors import Hyperparameters, Prior
 
 if TYPE_CHECKING:
     from scipy.interpolate import PPoly

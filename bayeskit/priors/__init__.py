@@ -12,8 +12,22 @@ The way in is `prior`, which reads a prior's text (`text`) or another library's 
 - `elicitation` fits a family to an expert's statements.
 """
 
-from bayeskit.priors import foreign, text  # noqa: F401  (they register their readers)
-from bayeskit.priors.base import Origin, Prior, prior
+from bayeskit.priors import foreign, text  # they register their readers
+from bayeskit.priors.base import (
+    NAMED,
+    Derived,
+    Hyperparameters,
+    Origin,
+    Prior,
+    explain,
+    has_text,
+    number_or_prior,
+    prior,
+    search_grid,
+    spell,
+    support_of,
+    with_origin,
+)
 from bayeskit.priors.beta_gamma import (
     Arcsine,
     Beta,
@@ -22,9 +36,21 @@ from bayeskit.priors.beta_gamma import (
     InverseGamma,
     Uniform,
     Weibull,
+    log_chances_of_result,
 )
 from bayeskit.priors.elicitation import elicit
-from bayeskit.priors.improper import Flat, Power
+from bayeskit.priors.family import LOCATION, RATE, SCALE, SHAPE, Family, combinations
+from bayeskit.priors.forms import (
+    Bounds,
+    FamilyForm,
+    Form,
+    FormulaForm,
+    Terms,
+    TruncatedForm,
+    form_of,
+    log_mass_kept,
+)
+from bayeskit.priors.improper import Flat, Jeffreys, Power
 from bayeskit.priors.joint import (
     Dirichlet,
     JointPrior,
@@ -33,7 +59,11 @@ from bayeskit.priors.joint import (
     MvNormal,
     MvStudentT,
     Ordered,
+    PerElement,
+    Unnamed,
     ZeroSumNormal,
+    distinct,
+    vague_joint,
 )
 from bayeskit.priors.location_scale import (
     Cauchy,
@@ -46,42 +76,18 @@ from bayeskit.priors.location_scale import (
     Normal,
     StudentT,
 )
-from bayeskit.priors.mixture import Mixture, robustify
-from bayeskit.priors.wrappers import OnVariance, Truncated
-
-__all__ = [
-    "Arcsine",
-    "Beta",
-    "Cauchy",
-    "Dirichlet",
-    "Exponential",
-    "Flat",
-    "Gamma",
-    "HalfCauchy",
-    "HalfNormal",
-    "HalfStudentT",
-    "InverseGamma",
-    "JointPrior",
-    "LKJCholeskyCov",
-    "LKJCorr",
-    "Laplace",
-    "LogNormal",
-    "LogitNormal",
-    "Mixture",
-    "MvNormal",
-    "MvStudentT",
-    "Normal",
-    "OnVariance",
-    "Ordered",
-    "Origin",
-    "Power",
-    "Prior",
-    "StudentT",
-    "Truncated",
-    "Uniform",
-    "Weibull",
-    "ZeroSumNormal",
-    "elicit",
-    "prior",
-    "robustify",
-]
+from bayeskit.priors.mixture import Mixture, Point, Split, mix, robustify, split
+from bayeskit.priors.numerical import (
+    SOUND_DEPTH,
+    Compound,
+    CostlyQuantiles,
+    Interpolating,
+    Tabulated,
+    cheaply,
+    log_average,
+    rough_quantile,
+)
+from bayeskit.priors.pymc_prior import PyMCPrior
+from bayeskit.priors.text import asks_for_jeffreys, names_in, reads_back, work_out
+from bayeskit.priors.transformed import EXP, Increasing, LessOne, Transformed, share_of_variance
+from bayeskit.priors.wrappers import OnVariance, Truncated, tilts_hyperpriors

@@ -17,17 +17,19 @@ from bayeskit import arguments
 from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.formatting import html_block, readable, rounded
 from bayeskit.numerics import (
+    COARSE,
+    LOG_ZERO,
     Array,
     Floats,
     Interval,
+    Panels,
+    PrecisePoint,
     elementwise,
     first_true,
     inside,
     maximise,
     quietly,
 )
-from bayeskit.numerics.point import LOG_ZERO, PrecisePoint
-from bayeskit.numerics.quadrature import COARSE, Panels
 
 MAX_DEPTH = 30
 NAMED: dict[str, type[Prior]] = {}  # what prior text may call

@@ -10,8 +10,7 @@ import numpy as np
 from scipy import special
 
 from bayeskit.errors import InputError
-from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Floats, Interval
-from bayeskit.numerics.point import PrecisePoint
+from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Floats, Interval, PrecisePoint
 from bayeskit.priors.base import Hyperparameters, Prior, named, support_of
 from bayeskit.priors.family import (
     LOCATION,

@@ -19,13 +19,13 @@ from bayeskit.numerics import (
     Array,
     Floats,
     Interval,
+    PrecisePoint,
     in_chunks,
     log_sum_exp,
     quietly,
     shares,
     within,
 )
-from bayeskit.numerics.point import PrecisePoint
 from bayeskit.priors.base import (
     Hyperparameters,
     Piece,

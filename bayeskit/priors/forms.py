@@ -14,8 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeskit.errors import InputError
-from bayeskit.numerics import POSITIVE, REAL, UNIT, Floats, Interval, inside
-from bayeskit.numerics.point import PrecisePoint
+from bayeskit.numerics import POSITIVE, REAL, UNIT, Floats, Interval, PrecisePoint, inside
 from bayeskit.priors.base import Prior
 from bayeskit.priors.beta_gamma import Arcsine
 from bayeskit.priors.family import Family

@@ -10,8 +10,16 @@ import numpy as np
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, in_chunks, log_sum_exp
-from bayeskit.numerics.point import PrecisePoint
+from bayeskit.numerics import (
+    POSITIVE,
+    REAL,
+    UNIT,
+    Array,
+    Interval,
+    PrecisePoint,
+    in_chunks,
+    log_sum_exp,
+)
 from bayeskit.priors.base import Hyperparameters, Prior, named, spell
 
 

@@ -12,8 +12,7 @@ from numpy.typing import ArrayLike
 
 from bayeskit import arguments
 from bayeskit.errors import InputError, NotApplicableError
-from bayeskit.numerics import POSITIVE, Array, Interval, within
-from bayeskit.numerics.point import PrecisePoint
+from bayeskit.numerics import POSITIVE, Array, Interval, PrecisePoint, within
 from bayeskit.priors.base import Hyperparameters, Prior, check_depth, named, spell
 from bayeskit.priors.base import prior as as_prior
 from bayeskit.priors.family import Family

@@ -20,10 +20,10 @@ from bayeskit.numerics import (
     Array,
     Floats,
     Interval,
+    PrecisePoint,
     log_sum_exp,
     quietly,
 )
-from bayeskit.numerics.point import PrecisePoint
 from bayeskit.priors.base import Prior, Uniforms, named
 from bayeskit.priors.family import (
     LOCATION,

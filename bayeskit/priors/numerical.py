@@ -9,9 +9,18 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from bayeskit.numerics import Array, Floats, Interval, in_chunks, log_sum_exp, quietly
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.numerics.quadrature import FULL, Panels, Precision
+from bayeskit.numerics import (
+    FULL,
+    Array,
+    Floats,
+    Interval,
+    Panels,
+    PrecisePoint,
+    Precision,
+    in_chunks,
+    log_sum_exp,
+    quietly,
+)
 from bayeskit.priors.base import Hyperparameters, Prior
 
 SOUND_DEPTH = 85  # nats below its peak, down to which `log_average` leaves out nothing

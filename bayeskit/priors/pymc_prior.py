@@ -11,10 +11,21 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bayeskit.errors import InferenceError, InputError
-from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, first_true, inside, quietly
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.numerics.quadrature import FULL, Panels, Precision
-from bayeskit.numerics.tails import tail_power
+from bayeskit.numerics import (
+    FULL,
+    POSITIVE,
+    REAL,
+    UNIT,
+    Array,
+    Interval,
+    Panels,
+    PrecisePoint,
+    Precision,
+    first_true,
+    inside,
+    quietly,
+    tail_power,
+)
 from bayeskit.priors.base import Hyperparameters, Prior, spell
 
 if TYPE_CHECKING:

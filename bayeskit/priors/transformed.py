@@ -9,10 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeskit.numerics import Array, Interval, log_sum_exp, quietly
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.priors import Prior
-from bayeskit.priors.base import Hyperparameters
+from bayeskit.numerics import Array, Interval, PrecisePoint, log_sum_exp, quietly
+from bayeskit.priors.base import Hyperparameters, Prior
 from bayeskit.priors.numerical import cheaply
 
 

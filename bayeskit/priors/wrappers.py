@@ -11,8 +11,7 @@ import numpy as np
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.numerics import POSITIVE, Array, Floats, Interval, elementwise, within
-from bayeskit.numerics.point import PrecisePoint
+from bayeskit.numerics import POSITIVE, Array, Floats, Interval, PrecisePoint, elementwise, within
 from bayeskit.priors.base import Hyperparameters, Piece, Prior, check_depth, named, spell
 from bayeskit.priors.base import prior as as_prior
 from bayeskit.priors.beta_gamma import Uniform

@@ -13,5 +13,3 @@ from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.plots import plot
 from bayeskit.reporting.recipe import study_text
 from bayeskit.reporting.reports import checked_path, report
-
-__all__ = ["Labels", "checked_path", "plot", "report", "study_text"]

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeskit.compare.result import Sensitivity
-from bayeskit.compare.views import View
+from bayeskit.compare import Sensitivity, View
 from bayeskit.model import Model
 from bayeskit.planning import Design, historical_priors
 from bayeskit.reporting.focus import is_comparison, may_be_printed, views

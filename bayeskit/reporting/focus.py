@@ -7,17 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.estimate import Estimate
-from bayeskit.compare.result import Sensitivity
-from bayeskit.compare.verdict import most_telling, outcome
-from bayeskit.compare.views import View, views_of
-from bayeskit.decisions.groups import group_statistics
-from bayeskit.factories.parts.two_arms import ARMS
+from bayeskit.claims import Claim, Estimate
+from bayeskit.compare import Sensitivity, View, most_telling, outcome, views_of
+from bayeskit.decisions import group_statistics
+from bayeskit.factories import ARMS
 from bayeskit.fitting import Fit, summary
-from bayeskit.model.parts import PoolingStudies
+from bayeskit.model import PoolingStudies
 from bayeskit.numerics import Array, Indices
-from bayeskit.robustness.alternatives import BASELINE, Alternative
+from bayeskit.robustness import BASELINE, Alternative
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,21 +13,14 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.estimate import Estimate
-from bayeskit.claims.events import Event
-from bayeskit.compare.views import View
+from bayeskit.claims import Claim, Estimate, Event
+from bayeskit.compare import View
 from bayeskit.errors import InputError, located, unknown_name
 from bayeskit.formatting import SUMMARY_COLUMNS, listed, readable, rounded
-from bayeskit.model import Model
-from bayeskit.model.lookup import locate
-from bayeskit.model.scales import Scale
+from bayeskit.model import Model, Scale, locate
 from bayeskit.numerics import REAL, Array, Interval, within
-from bayeskit.priors.base import NAMED
-from bayeskit.priors.family import LOCATION, RATE, SCALE, SHAPE, Family
-from bayeskit.robustness.alternatives import Alternative
-from bayeskit.robustness.sweep.result import Sweep
-from bayeskit.robustness.words import Label, Words
+from bayeskit.priors import LOCATION, NAMED, RATE, SCALE, SHAPE, Family
+from bayeskit.robustness import Alternative, Label, Sweep, Words
 
 _EXAMPLE = '{"theta": "cure rate"} or {"theta": {"name": "cure rate", "percent": True}}'
 _KEYS = {"name": str, "unit": str, "percent": bool}

@@ -5,21 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from bayeskit.compare.movement import shared_quantities
-from bayeskit.compare.result import Sensitivity
+from bayeskit.compare import Sensitivity, shared_quantities
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.fitting import Fit
-from bayeskit.model import Model
-from bayeskit.model.lookup import locate
-from bayeskit.model.parts import Grouped, PoolingStudies
+from bayeskit.model import Grouped, Model, PoolingStudies, locate
 from bayeskit.planning import Design
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Prior, prior
 from bayeskit.reporting.focus import sole_effect
 from bayeskit.reporting.labels import Labels
-from bayeskit.robustness.bounds import Bounds
-from bayeskit.robustness.prior_predictive import PriorPredictive
-from bayeskit.robustness.sweep.result import Sweep
+from bayeskit.robustness import Bounds, PriorPredictive, Sweep
 
 
 def plot(x: object, quantity: str | None = None, labels: Mapping[str, object] | None = None) -> Any:

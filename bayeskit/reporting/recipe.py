@@ -11,16 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from bayeskit.compare.result import Sensitivity
-from bayeskit.factories.regression.at import At
+from bayeskit.compare import Sensitivity
+from bayeskit.factories import At
 from bayeskit.model import Model
 from bayeskit.planning import Design, Historical
 from bayeskit.priors import Prior
 from bayeskit.registry import FACTORIES, arguments_for
 from bayeskit.reporting.focus import is_comparison, may_be_printed
 from bayeskit.reporting.labels import swept_priors
-from bayeskit.robustness.alternatives import BASELINE, Alternative
-from bayeskit.robustness.sweep.result import Sweep
+from bayeskit.robustness import BASELINE, Alternative, Sweep
 
 _LINE = 88
 _SPACED = re.compile(r"\bnp\.(lin|geom)space\(")

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 from bayeskit import progress
-from bayeskit.compare.result import Sensitivity
+from bayeskit.compare import Sensitivity
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.files import as_path, check_writable, write_atomically, write_with_figures
 from bayeskit.fitting import Fit

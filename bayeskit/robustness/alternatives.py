@@ -9,15 +9,12 @@ from itertools import starmap
 
 import numpy as np
 
-from bayeskit.claims.claims import Claim
+from bayeskit.claims import Claim
 from bayeskit.errors import InputError, located, refuse_trace, unknown_name
-from bayeskit.factories.from_pymc import as_model, is_model
+from bayeskit.factories import as_model, is_model
 from bayeskit.formatting import listed
-from bayeskit.model import Model
-from bayeskit.model.lookup import main_parameter
-from bayeskit.model.scales import argument_of
-from bayeskit.priors import Prior
-from bayeskit.priors.base import explain, number_or_prior, spell
+from bayeskit.model import Model, argument_of, main_parameter
+from bayeskit.priors import Prior, explain, number_or_prior, spell
 from bayeskit.robustness.reweight.change import same_likelihood
 
 BASELINE, TOGETHER = "baseline", "all weakened"

@@ -10,30 +10,32 @@ import numpy as np
 from scipy.special import expit, logit
 
 from bayeskit import arguments, progress
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.estimate import Estimate
-from bayeskit.claims.events import Event
+from bayeskit.claims import Claim, Estimate, Event
 from bayeskit.errors import InputError, NotApplicableError, unknown_name
 from bayeskit.exact import OUTER_PRECISION, ConditionalPosterior, Integrand
 from bayeskit.formatting import Displayed, listed, percent
-from bayeskit.model.model import Model, require_model
-from bayeskit.model.requirements import require_no_beliefs, require_no_point_mass
+from bayeskit.model import Model, require_model, require_no_beliefs, require_no_point_mass
 from bayeskit.numerics import (
+    COARSE,
+    FULL,
     POSITIVE,
     REAL,
     UNIT,
     Array,
     Indices,
     Interval,
+    Panels,
+    PrecisePoint,
+    Precision,
+    constrain,
     first_true,
     inside,
     log_sum_exp,
     peaks,
     quietly,
     shares,
+    unconstrain,
 )
-from bayeskit.numerics.point import PrecisePoint, constrain, unconstrain
-from bayeskit.numerics.quadrature import COARSE, FULL, Panels, Precision
 from bayeskit.priors import Normal, Prior
 from bayeskit.robustness.words import SYMBOLS, Words
 

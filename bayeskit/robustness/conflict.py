@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from scipy.special import ndtr
 
-from bayeskit.decisions.outcomes import (
+from bayeskit.decisions import (
     experiment_of,
     model_of_one_arm,
     outcomes_at_scores,
@@ -20,15 +20,8 @@ from bayeskit.decisions.outcomes import (
     sampling_at,
     sufficient_likelihood,
 )
-from bayeskit.model import Model
-from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Values
-from bayeskit.model.parts import (
-    Sufficient,
-)
-from bayeskit.model.requirements import require_proper_priors
-from bayeskit.numerics import POSITIVE, UNIT, Array, inside, quietly
-from bayeskit.numerics.level_sets import level_set
+from bayeskit.model import Experiment, Model, Sufficient, Values, require_proper_priors
+from bayeskit.numerics import POSITIVE, UNIT, Array, inside, level_set, quietly
 from bayeskit.priors import Prior
 
 _TIE = 1e-7  # difference in log probability that is only rounding

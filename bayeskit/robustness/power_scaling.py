@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeskit.errors import NotApplicableError
-from bayeskit.fitting.result import Fit, require_fit
+from bayeskit.fitting import Fit, require_fit
 from bayeskit.model import draws as at_draws
-from bayeskit.model.lookup import element_names, variable_names
-from bayeskit.model.requirements import require_no_point_mass
+from bayeskit.model import element_names, require_no_point_mass, variable_names
 from bayeskit.numerics import Array, normal_scores, quietly
 from bayeskit.process import silenced
 from bayeskit.robustness.reweight.pool import MAX_PARETO_K, Pool

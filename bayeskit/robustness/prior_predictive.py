@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeskit import progress
-from bayeskit.decisions.predictive_checks import summaries_under_prior
+from bayeskit.decisions import summaries_under_prior
 from bayeskit.errors import InputError, NotApplicableError
-from bayeskit.factories.from_pymc import as_model
-from bayeskit.fitting.methods import choose_seed
+from bayeskit.factories import as_model
+from bayeskit.fitting import choose_seed
 from bayeskit.formatting import Displayed, Table, rounded
 from bayeskit.model import Model
 from bayeskit.numerics import Array, quietly
 from bayeskit.robustness.alternatives import BASELINE, named
 from bayeskit.robustness.words import SYMBOLS, Words
-from bayeskit.sampling.runs import PREDICTING, stream
+from bayeskit.sampling import PREDICTING, stream
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from bayeskit.errors import InferenceError, InputError
-from bayeskit.factories.from_pymc import as_model
-from bayeskit.fitting import Fit
-from bayeskit.fitting.methods import choose_seed
+from bayeskit.factories import as_model
+from bayeskit.fitting import Fit, choose_seed
 from bayeskit.model import Model
 
 

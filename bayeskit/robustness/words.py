@@ -9,8 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.estimate import Estimate
+from bayeskit.claims import Claim, Estimate
 from bayeskit.fitting import summary
 
 _LENGTHS = "mean sd median lower upper spread mcse sd_mcse"  # what a change of unit multiplies

@@ -17,3 +17,39 @@ In the order of the work:
 Throughout, ``z`` is a point in a target's coordinates and ``u`` one in the sampler's, which the
 preconditioner maps to ``z``. A "height" is a log density, and a "slope" is its gradient.
 """
+
+from bayeskit.sampling.centring import PartialCentring
+from bayeskit.sampling.diagnostics import (
+    MAX_DISAGREEMENT,
+    Diagnostics,
+    Mixing,
+    bound_advice,
+    columns_of,
+    diagnose,
+    require_replaced_priors_known,
+)
+from bayeskit.sampling.evidence import Evidence, total
+from bayeskit.sampling.find_modes import at_the_data, funnel_floor
+from bayeskit.sampling.modes.lines import leads_to, scan
+from bayeskit.sampling.modes.symmetry import Symmetry
+from bayeskit.sampling.parameterisation import Parameterisation, favoured, whole_target
+from bayeskit.sampling.preconditioner import Preconditioner
+from bayeskit.sampling.regions import Region, components
+from bayeskit.sampling.retries import USUAL, Setting
+from bayeskit.sampling.runs import (
+    DERIVING,
+    GROUPS,
+    MAX_ADDED_DRAWS,
+    PREDICTING,
+    PRIOR,
+    SAMPLING,
+    Run,
+    Sample,
+    deal,
+    ess_of_shares,
+    joined,
+    most_draws,
+    sample_regions,
+    stream,
+)
+from bayeskit.sampling.target import Target, component_targets, coordinates_of

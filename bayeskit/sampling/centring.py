@@ -17,8 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeskit.numerics import Array, Indices, quietly
-from bayeskit.numerics.climbing import Density, curvature
+from bayeskit.numerics import Array, Density, Indices, curvature, quietly
 from bayeskit.sampling.preconditioner import Preconditioner
 from bayeskit.sampling.target import Target
 

@@ -25,15 +25,16 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.rewriting.basic import constant_folding
 
 from bayeskit.compile_cache import compiling
-from bayeskit.graph import ModelGraph
-from bayeskit.graph.coordinates import Coordinates, Term
-from bayeskit.graph.machine_code import machine_code
-from bayeskit.graph.tensors import (
+from bayeskit.graph import (
+    Coordinates,
+    ModelGraph,
     Tensor,
+    Term,
     data_inputs,
     graph_work,
     interpreted,
     invariants,
+    machine_code,
     rewritten,
     substituted,
 )

@@ -12,13 +12,9 @@ import numpy as np
 from bayeskit.errors import InferenceError
 from bayeskit.exact import Exact
 from bayeskit.formatting import Displayed, counted, listed
-from bayeskit.model import Model
-from bayeskit.model.draws import values_of
-from bayeskit.model.lookup import element_names
-from bayeskit.numerics import REAL, Array, Interval, quietly
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.posterior.draws import effective_size
-from bayeskit.posterior.ranges import Range
+from bayeskit.model import Model, element_names, values_of
+from bayeskit.numerics import REAL, Array, Interval, PrecisePoint, quietly
+from bayeskit.posterior import Range, effective_size
 from bayeskit.priors import Prior
 from bayeskit.sampling.modes.boxes import LEAST_SHELF
 from bayeskit.sampling.modes.symmetry import Symmetry

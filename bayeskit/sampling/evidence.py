@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from bayeskit.numerics import Array, log_sum_exp, quietly, shares
-from bayeskit.numerics.climbing import Density
-from bayeskit.posterior.draws import effective_size
+from bayeskit.numerics import Array, Density, log_sum_exp, quietly, shares
+from bayeskit.posterior import effective_size
 
 _DEGREES = 30  # of the proposal's t distribution: a little heavier than normal
 

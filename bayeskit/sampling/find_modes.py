@@ -11,9 +11,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from bayeskit.errors import InferenceError, InputError
-from bayeskit.model.lookup import has_hints
-from bayeskit.numerics import POSITIVE, Array, Indices
-from bayeskit.numerics.climbing import Density, Mode, find_peak, finite
+from bayeskit.model import has_hints
+from bayeskit.numerics import POSITIVE, Array, Density, Indices, Mode, find_peak, finite
 from bayeskit.priors import Prior
 from bayeskit.sampling.modes.boxes import Part, marginal_peak, spike_share
 from bayeskit.sampling.modes.search import (

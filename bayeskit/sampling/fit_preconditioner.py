@@ -7,8 +7,7 @@ import math
 import numpy as np
 from scipy.special import boxcox1p
 
-from bayeskit.numerics import Array
-from bayeskit.numerics.climbing import Mode, ascend, find_peak, finite, is_peak
+from bayeskit.numerics import Array, Mode, ascend, find_peak, finite, is_peak
 from bayeskit.sampling.centring import PartialCentring
 from bayeskit.sampling.find_modes import funnel_floor
 from bayeskit.sampling.modes.boxes import Part

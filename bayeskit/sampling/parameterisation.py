@@ -21,10 +21,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeskit.model import Model
-from bayeskit.model.lookup import has_hints
-from bayeskit.numerics import Array, quietly
-from bayeskit.numerics.climbing import MOST_DENSE
+from bayeskit.model import Model, has_hints
+from bayeskit.numerics import MOST_DENSE, Array, quietly
 from bayeskit.sampling.centring import PartialCentring
 from bayeskit.sampling.modes.boxes import Part
 from bayeskit.sampling.target import Target

@@ -15,11 +15,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeskit.errors import InferenceError
-from bayeskit.model import Model
-from bayeskit.model.lookup import has_hints
-from bayeskit.numerics import Array, Indices, quietly, shares
-from bayeskit.numerics.blas import one_blas_thread
-from bayeskit.numerics.climbing import Density, Mode, find_peak, finite, is_peak
+from bayeskit.model import Model, has_hints
+from bayeskit.numerics import (
+    Array,
+    Density,
+    Indices,
+    Mode,
+    find_peak,
+    finite,
+    is_peak,
+    one_blas_thread,
+    quietly,
+    shares,
+)
 from bayeskit.sampling import nuts
 from bayeskit.sampling.find_modes import SYMMETRY_ADVICE, find_target_modes
 from bayeskit.sampling.fit_preconditioner import fit_preconditioner

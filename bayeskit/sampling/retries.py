@@ -9,8 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from bayeskit.exact import Exact
-from bayeskit.model import Model
-from bayeskit.model.draws import numbers_per_draw
+from bayeskit.model import Model, numbers_per_draw
 from bayeskit.sampling import nuts
 from bayeskit.sampling.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics, bound_advice, diagnose
 from bayeskit.sampling.parameterisation import Parameterisation, alternatives, can_switch

@@ -10,11 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from bayeskit import progress
-from bayeskit.model import Model
-from bayeskit.model.likelihood import Points
-from bayeskit.model.model import gathered
-from bayeskit.numerics import Array, Indices, shares
-from bayeskit.numerics.point import PrecisePoint
+from bayeskit.model import Model, Points, gathered
+from bayeskit.numerics import Array, Indices, PrecisePoint, shares
 from bayeskit.sampling import nuts
 from bayeskit.sampling.evidence import Evidence, bridge
 from bayeskit.sampling.regions import Region

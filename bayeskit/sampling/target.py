@@ -12,14 +12,9 @@ import numpy as np
 
 from bayeskit.description import Blueprint
 from bayeskit.errors import InputError
-from bayeskit.model import Model
-from bayeskit.model.draws import Draws, free_values
-from bayeskit.model.likelihood import Points, Slots
-from bayeskit.model.to_blueprint import blueprint_of
-from bayeskit.numerics import Array, Floats, Indices, quietly
-from bayeskit.numerics.point import PrecisePoint, constrain, unconstrain
-from bayeskit.priors import Prior
-from bayeskit.priors.family import combinations
+from bayeskit.model import Draws, Model, Points, Slots, blueprint_of, free_values
+from bayeskit.numerics import Array, Floats, Indices, PrecisePoint, constrain, quietly, unconstrain
+from bayeskit.priors import Prior, combinations
 from bayeskit.sampling.preconditioner import Preconditioner
 from bayeskit.sampling.walls import bounded_priors
 from bayeskit.variable import Data, element_labels

@@ -14,19 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeskit.errors import InputError
-from bayeskit.expressions.spans import Span, propagate
-from bayeskit.expressions.syntax import Node
-from bayeskit.model.beliefs import Factor
-from bayeskit.model.draws import Draws, values_of
-from bayeskit.model.model import Model
-from bayeskit.model.parts import (
-    Tractable,
-)
-from bayeskit.model.tails import span_before_data
+from bayeskit.expressions import Node, Span, propagate
+from bayeskit.model import Draws, Factor, Model, Tractable, span_before_data, values_of
 from bayeskit.numerics import Interval
-from bayeskit.priors import Prior, Truncated
-from bayeskit.priors.forms import log_mass_kept
-from bayeskit.priors.transformed import Increasing
+from bayeskit.priors import Increasing, Prior, Truncated, log_mass_kept
 from bayeskit.variable import element_labels
 
 _MOST_SPLIT = 50  # elements of an array, for each to be declared with separate bounds

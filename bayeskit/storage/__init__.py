@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from bayeskit import progress
-from bayeskit.compare.result import Sensitivity
+from bayeskit.compare import Sensitivity
 from bayeskit.errors import InputError
 from bayeskit.files import as_path, check_writable, write_atomically
 from bayeskit.fitting import Fit, trace
 from bayeskit.planning import Design
-from bayeskit.robustness.sweep.result import Sweep
+from bayeskit.robustness import Sweep
 from bayeskit.storage import container, format_1
 from bayeskit.storage.fits import restore_groups
 

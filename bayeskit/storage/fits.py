@@ -11,13 +11,9 @@ import numpy as np
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.exact import Exact
 from bayeskit.fitting import Fit
-from bayeskit.model import Model
-from bayeskit.model.likelihood import Points
-from bayeskit.numerics import Array
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.sampling.diagnostics import Diagnostics, Mixing
-from bayeskit.sampling.evidence import Evidence
-from bayeskit.sampling.runs import Sample
+from bayeskit.model import Model, Points
+from bayeskit.numerics import Array, PrecisePoint
+from bayeskit.sampling import Diagnostics, Evidence, Mixing, Sample
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -17,17 +17,18 @@ import numpy as np
 
 from bayeskit.description import Structure, Written
 from bayeskit.errors import InputError
-from bayeskit.expressions.spans import Span, Tail
-from bayeskit.model import Model
-from bayeskit.model.beliefs import Belief
-from bayeskit.model.likelihood import Slots
-from bayeskit.model.saved import SavedModel
-from bayeskit.model.specification import Definitions
-from bayeskit.model.tails import likelihood_tail_index
-from bayeskit.model.variable import Observed, Variable
-from bayeskit.priors import JointPrior, Origin, Prior, prior
-from bayeskit.priors.base import with_origin
-from bayeskit.priors.text import reads_back
+from bayeskit.expressions import Span, Tail
+from bayeskit.model import (
+    Belief,
+    Definitions,
+    Model,
+    Observed,
+    SavedModel,
+    Slots,
+    Variable,
+    likelihood_tail_index,
+)
+from bayeskit.priors import JointPrior, Origin, Prior, prior, reads_back, with_origin
 from bayeskit.registry import build
 from bayeskit.variable import Axes
 

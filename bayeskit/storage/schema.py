@@ -10,31 +10,18 @@ from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.estimate import Estimate
-from bayeskit.compare.effects import Effect, Stated
-from bayeskit.compare.result import Sensitivity
-from bayeskit.compare.scan import Scan
-from bayeskit.compare.skeptic import Skeptic
-from bayeskit.compare.verdict import Findings
-from bayeskit.decisions.predictive_checks import Replicated
+from bayeskit.claims import Claim, Estimate
+from bayeskit.compare import Effect, Findings, Scan, Sensitivity, Skeptic, Stated
+from bayeskit.decisions import Replicated
 from bayeskit.description import Structure
-from bayeskit.factories.regression.at import At
+from bayeskit.factories import At
 from bayeskit.fitting import Fit
-from bayeskit.model import Model
-from bayeskit.model.beliefs import Belief, Correction
-from bayeskit.model.scales import Scale
-from bayeskit.numerics.point import PrecisePoint
+from bayeskit.model import Belief, Correction, Model, Scale
+from bayeskit.numerics import PrecisePoint
 from bayeskit.planning import Design, Historical
-from bayeskit.priors import Mixture, Origin, Prior, Truncated
-from bayeskit.priors.joint import Unnamed
-from bayeskit.priors.text import reads_back
-from bayeskit.robustness.alternatives import Alternative
-from bayeskit.robustness.bounds import Bounds
-from bayeskit.robustness.prior_predictive import Expected
-from bayeskit.robustness.sweep.result import Sweep
-from bayeskit.sampling.diagnostics import Diagnostics, Mixing
-from bayeskit.sampling.evidence import Evidence
+from bayeskit.priors import Mixture, Origin, Prior, Truncated, Unnamed, reads_back
+from bayeskit.robustness import Alternative, Bounds, Expected, Sweep
+from bayeskit.sampling import Diagnostics, Evidence, Mixing
 from bayeskit.storage import fits, models
 
 if TYPE_CHECKING:

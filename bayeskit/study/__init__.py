@@ -6,5 +6,3 @@ through `data_file` if it names a file. `by_arm` gathers a file's rows by arm or
 """
 
 from bayeskit.study.study_file import run_study
-
-__all__ = ["run_study"]

@@ -11,10 +11,9 @@ import pandas as pd
 
 from bayeskit import arguments
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.factories.parts.arms import ArmColumn
-from bayeskit.factories.parts.columns import as_outcomes
+from bayeskit.factories import ArmColumn, as_outcomes
 from bayeskit.formatting import listed
-from bayeskit.priors.base import number_or_prior
+from bayeskit.priors import number_or_prior
 
 type ArgumentNames = Collection[str]  # those that a factory accepts
 

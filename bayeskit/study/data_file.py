@@ -13,10 +13,15 @@ import pandas as pd
 
 from bayeskit.datafiles import FileOptions, KeptRows, RawTable, Request, repeats
 from bayeskit.errors import InputError, located
-from bayeskit.factories.parts.arms import ArmColumn
-from bayeskit.factories.parts.columns import as_outcomes, is_success, refuse_two_spellings
-from bayeskit.factories.regression.formula import PROPORTIONS, Formula
-from bayeskit.model.model import Model
+from bayeskit.factories import (
+    PROPORTIONS,
+    ArmColumn,
+    Formula,
+    as_outcomes,
+    is_success,
+    refuse_two_spellings,
+)
+from bayeskit.model import Model
 from bayeskit.registry import build, parameters_of
 from bayeskit.study import by_arm, standard_errors
 

@@ -13,7 +13,7 @@ from bayeskit import arguments
 from bayeskit.datafiles import FileOptions, describe_missing_code, find_missing_code, missing_codes
 from bayeskit.errors import InputError, located
 from bayeskit.formatting import counted, was_or_were
-from bayeskit.model.model import Model
+from bayeskit.model import Model
 from bayeskit.registry import parameters_of
 from bayeskit.study import by_arm, standard_errors
 from bayeskit.study.data_file import LABELS, DataFile, has_separate_samples

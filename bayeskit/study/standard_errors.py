@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from bayeskit import arguments
 from bayeskit.errors import InputError
-from bayeskit.factories.parts.normal import errors_from_limits
+from bayeskit.factories import errors_from_limits
 from bayeskit.model import Model
 from bayeskit.numerics import quietly
 from bayeskit.registry import build, parameters_of

@@ -13,23 +13,18 @@ from typing import Any
 import numpy as np
 
 from bayeskit import arguments, progress
-from bayeskit.claims.claims import Claim
-from bayeskit.compare.analysis import sensitivity
-from bayeskit.compare.effects import Stated
-from bayeskit.compare.result import Sensitivity
+from bayeskit.claims import Claim
+from bayeskit.compare import Sensitivity, Stated, sensitivity
 from bayeskit.errors import InputError, located, unknown_name
-from bayeskit.factories.regression.at import At, at
+from bayeskit.factories import At, at
 from bayeskit.files import as_path
-from bayeskit.fitting.methods import choose_seed
+from bayeskit.fitting import choose_seed
 from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.planning import Design, design, historical_prior
 from bayeskit.priors import Prior, elicit
 from bayeskit.reporting import Labels, study_text
-from bayeskit.robustness.alternatives import BASELINE
-from bayeskit.robustness.bounds import bounds
-from bayeskit.robustness.sweep.analysis import sweep
-from bayeskit.robustness.sweep.grid import MAX_POINTS, Grid
+from bayeskit.robustness import BASELINE, MAX_POINTS, Grid, bounds, sweep
 
 type _Table = dict[str, Any]
 _SETTINGS = ("title", "model", "claim", "plausible", "null", "seed", "method")

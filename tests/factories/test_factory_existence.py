@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from inference.oracles import SCHOOLS
+from oracles import SCHOOLS
 
 import bayeskit as bk
 

@@ -18,13 +18,21 @@ from bayeskit.factories.meta_analysis.repeats import counted_once
 from bayeskit.factories.parts.integrated import IntegratedGroups
 from bayeskit.factories.parts.tails import normal_tail_scale, tail_index_of
 from bayeskit.formatting import counted, few
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, TailIndex, Values
-from bayeskit.model.model import Model
-from bayeskit.model.parts import PoolingStudies
-from bayeskit.model.variable import RATIO, Observed, Variable
-from bayeskit.numerics import UNIT, Array, Indices, Interval
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.priors.transformed import EXP, Increasing, share_of_variance
+from bayeskit.model import (
+    RATIO,
+    Likelihood,
+    Model,
+    Observed,
+    Points,
+    PoolingStudies,
+    Rng,
+    Slots,
+    TailIndex,
+    Values,
+    Variable,
+)
+from bayeskit.numerics import UNIT, Array, Indices, Interval, PrecisePoint
+from bayeskit.priors import EXP, Increasing, share_of_variance
 from bayeskit.variable import Data
 
 if TYPE_CHECKING:
@@ -204,7 +212,7 @@ class ConditionalMetaAnalysis(IntegratedGroups, RatioMetaAnalysis):
     def build(given: Given) -> PyMCModel:
         import pymc as pm
 
-        from bayeskit.graph.declarations import normal_effects
+        from bayeskit.graph import normal_effects
 
         with pm.Model(coords=given.coords, model=None) as model:
             mu, tau = given.parameter("mu"), given.parameter("tau")

@@ -13,13 +13,9 @@ from bayeskit import arguments
 from bayeskit.factories.parts.normal import Estimate
 from bayeskit.factories.parts.tails import unidentified
 from bayeskit.factories.parts.two_arms import Arm
-from bayeskit.model.experiment import OUTLINE, Experiment
-from bayeskit.model.likelihood import Points, Rng, Slots, Values
-from bayeskit.model.variable import RATE, Observed, Variable
-from bayeskit.numerics import Array, Floats, Interval
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.priors import Beta, Power, Prior
-from bayeskit.priors.beta_gamma import log_chances_of_result
+from bayeskit.model import OUTLINE, RATE, Experiment, Observed, Points, Rng, Slots, Values, Variable
+from bayeskit.numerics import Array, Floats, Interval, PrecisePoint
+from bayeskit.priors import Beta, Power, Prior, log_chances_of_result
 from bayeskit.variable import Data
 
 

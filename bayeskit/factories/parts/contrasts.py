@@ -16,21 +16,28 @@ import numpy as np
 from scipy.special import log_expit, ndtr, ndtri
 
 from bayeskit.numerics import (
+    COARSE,
+    LOG_ZERO,
     UNIT,
     Array,
     Interval,
     Mask,
+    PrecisePoint,
+    constrain,
     crossing,
     in_chunks,
     inside,
     log_sum_exp,
     quietly,
 )
-from bayeskit.numerics.point import LOG_ZERO, PrecisePoint, constrain
-from bayeskit.numerics.quadrature import COARSE
-from bayeskit.priors import Prior
-from bayeskit.priors.base import Hyperparameters
-from bayeskit.priors.numerical import SOUND_DEPTH, Interpolating, Tabulated, log_average
+from bayeskit.priors import (
+    SOUND_DEPTH,
+    Hyperparameters,
+    Interpolating,
+    Prior,
+    Tabulated,
+    log_average,
+)
 
 _BRACKET = 0.15  # in normal scores, on each side of a guess at a quantile
 

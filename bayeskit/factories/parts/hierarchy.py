@@ -15,12 +15,18 @@ from bayeskit.errors import InputError
 from bayeskit.factories.parts.binomial import empirical_logit, log_choose, trials_experiment
 from bayeskit.factories.parts.tails import unidentified
 from bayeskit.formatting import counted
-from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import Likelihood, Rng, Slots, Values
-from bayeskit.model.parts import Grouped, Predicting
-from bayeskit.model.variable import Observed, Variable
-from bayeskit.numerics import POSITIVE, Array, Indices
-from bayeskit.numerics.point import PrecisePoint
+from bayeskit.model import (
+    Experiment,
+    Grouped,
+    Likelihood,
+    Observed,
+    Predicting,
+    Rng,
+    Slots,
+    Values,
+    Variable,
+)
+from bayeskit.numerics import POSITIVE, Array, Indices, PrecisePoint
 from bayeskit.priors import Prior
 from bayeskit.variable import Axes, Data
 

@@ -11,8 +11,7 @@ import numpy as np
 from bayeskit.factories.parts.patch import NO_PATCH, patch
 from bayeskit.factories.parts.pooling import centre_approximation, centre_statistics
 from bayeskit.factories.parts.tails import tail_index_of
-from bayeskit.model.likelihood import Points, Rng, SamplerHints, Slots
-from bayeskit.model.parts import Grouped
+from bayeskit.model import Grouped, Points, Rng, SamplerHints, Slots
 from bayeskit.numerics import Array, Floats, Interval
 
 if TYPE_CHECKING:
@@ -55,7 +54,7 @@ class IntegratedGroups(Grouped):
         import pymc as pm
 
         from bayeskit.factories.parts.logit_normal import patched
-        from bayeskit.graph.machine_code import ValueAndGradient
+        from bayeskit.graph import ValueAndGradient
 
         with pm.Model(model=None) as model:
             at = pm.math.stack([given.parameter("mu"), given.parameter("tau")])

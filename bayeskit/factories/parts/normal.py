@@ -12,8 +12,7 @@ from bayeskit import arguments
 from bayeskit.errors import InputError
 from bayeskit.factories.parts.tails import unidentified
 from bayeskit.formatting import rounded
-from bayeskit.model.experiment import OUTLINE, Experiment
-from bayeskit.model.likelihood import SamplerHints, Slots
+from bayeskit.model import OUTLINE, Experiment, SamplerHints, Slots
 from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats, Mask
 from bayeskit.priors import Flat, Normal, Prior
 from bayeskit.variable import Data

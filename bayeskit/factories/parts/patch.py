@@ -9,8 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from bayeskit.numerics import Array, quietly
-from bayeskit.numerics.climbing import ascend
+from bayeskit.numerics import Array, ascend, quietly
 
 NO_PATCH = np.zeros(4)  # an empty box
 

@@ -5,8 +5,7 @@ Each rule gives what the data add to a prior's tail index: see `Likelihood.likel
 
 import numpy as np
 
-from bayeskit.numerics import Interval
-from bayeskit.numerics.tails import tail_shape
+from bayeskit.numerics import Interval, tail_shape
 from bayeskit.priors import Prior
 
 

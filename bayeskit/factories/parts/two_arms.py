@@ -12,16 +12,19 @@ from bayeskit.errors import InputError
 from bayeskit.factories.parts.contrasts import CONTRASTS, Contrasted
 from bayeskit.factories.parts.normal import Estimate, near_estimates
 from bayeskit.factories.parts.tails import tail_index_of, unidentified
-from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import (
+from bayeskit.model import (
+    Experiment,
     Points,
+    Predicting,
     Rng,
     SamplerHints,
+    Separable,
     Slots,
+    Sufficient,
     TailIndex,
+    Tractable,
     Values,
 )
-from bayeskit.model.parts import Predicting, Separable, Sufficient, Tractable
 from bayeskit.numerics import Array, Floats, Interval
 from bayeskit.priors import Prior
 from bayeskit.variable import Axes

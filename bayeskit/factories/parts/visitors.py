@@ -75,7 +75,7 @@ def _distinct(name: str, column: Any) -> tuple[Indices, list[str]]:
     """Return each row's code and the distinct values as text, refusing a missing value."""
     import pandas as pd
 
-    from bayeskit.datafiles.missing import is_missing
+    from bayeskit.datafiles import is_missing
 
     codes, values = pd.factorize(pd.Series(column, copy=False))
     texts = [str(value).strip() for value in values[: MAX_ARMS + 1]]
@@ -89,7 +89,7 @@ def _distinct(name: str, column: Any) -> tuple[Indices, list[str]]:
 def _refuse_repeated_visitors(rows: Any, arm: Any, outcome: Any) -> None:
     import pandas as pd
 
-    from bayeskit.datafiles.repeats import find_repeated_unit
+    from bayeskit.datafiles import find_repeated_unit
 
     for name in [] if rows is None else [name for name in rows if name not in (arm, outcome)]:
         if np.ndim(rows[name]) == 1 and (

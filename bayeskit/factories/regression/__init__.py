@@ -17,7 +17,7 @@ from typing import Any
 
 from bayeskit.errors import InputError
 from bayeskit.factories.regression.formula import Formula
-from bayeskit.model.model import Model
+from bayeskit.model import Model
 from bayeskit.process import exclusive
 
 

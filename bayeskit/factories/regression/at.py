@@ -10,9 +10,7 @@ import numpy as np
 
 from bayeskit.errors import InputError
 from bayeskit.formatting import listed
-from bayeskit.model.draws import Draws
-from bayeskit.model.saved import SavedModel
-from bayeskit.model.specification import Specification
+from bayeskit.model import Draws, SavedModel, Specification
 from bayeskit.numerics import Array
 from bayeskit.variable import Variable
 

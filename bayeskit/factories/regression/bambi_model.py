@@ -33,9 +33,7 @@ from bayeskit.factories.regression.families import (
 )
 from bayeskit.factories.regression.formula import expanded, parse
 from bayeskit.formatting import listed
-from bayeskit.graph.copying import frozen
-from bayeskit.graph.distributions import is_random, operation
-from bayeskit.graph.tensors import PyMCModel, Tensor, graph_work
+from bayeskit.graph import PyMCModel, Tensor, frozen, graph_work, is_random, operation
 from bayeskit.internals import (
     bambi_inverse_links,
     bambi_without_weights,

@@ -33,7 +33,7 @@ from bayeskit.factories.regression.families import (
 )
 from bayeskit.factories.regression.formula import LIMITS, MATHS, PROPORTIONS, Formula
 from bayeskit.formatting import counted, listed
-from bayeskit.graph.tensors import graph_work
+from bayeskit.graph import graph_work
 from bayeskit.internals import marks_censored_response
 from bayeskit.numerics import Array
 from bayeskit.process import silenced

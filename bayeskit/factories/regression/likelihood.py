@@ -21,14 +21,9 @@ from bayeskit.factories.regression.families import (
     name_of,
 )
 from bayeskit.factories.regression.response import MeanResponse, Response, like_fitted
-from bayeskit.graph import Tensor
-from bayeskit.graph.snapshot import Snapshot
-from bayeskit.graph.tensors import Batched, graph_work, substituted
+from bayeskit.graph import Batched, Snapshot, Tensor, graph_work, substituted
 from bayeskit.internals import bambi_distribution
-from bayeskit.model.draws import Draws, leading_shape, values_of
-from bayeskit.model.likelihood import Rng
-from bayeskit.model.model import Model
-from bayeskit.model.specification import Specification
+from bayeskit.model import Draws, Model, Rng, Specification, leading_shape, values_of
 from bayeskit.model.user_model import UserModel
 from bayeskit.numerics import REAL, UNIT, Array
 from bayeskit.variable import Variable

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayeskit import arguments
-from bayeskit.datafiles.missing import find_missing_code, is_missing
+from bayeskit.datafiles import find_missing_code, is_missing
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.factories.parts.columns import refuse_two_spellings
 from bayeskit.formatting import listed

@@ -16,11 +16,8 @@ from bayeskit.factories.parts.two_arms import ARMS, TwoArms, require_pair
 from bayeskit.factories.published_estimate import NormalEstimate
 from bayeskit.factories.two_means.samples import SCALES, NormalSamples, TwoSamples
 from bayeskit.factories.two_means.student import StudentSamples
-from bayeskit.model.likelihood import Likelihood, Slots
-from bayeskit.model.model import Model
-from bayeskit.priors import Normal, Prior, Truncated
-from bayeskit.priors.base import number_or_prior
-from bayeskit.priors.mixture import mix
+from bayeskit.model import Likelihood, Model, Slots
+from bayeskit.priors import Normal, Prior, Truncated, mix, number_or_prior
 
 
 class TwoMeans(TwoSamples):

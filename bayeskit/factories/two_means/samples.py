@@ -13,18 +13,20 @@ from bayeskit.factories.normal_normal import NormalSample
 from bayeskit.factories.parts.normal import centre_text, log_scatter, mean_experiment
 from bayeskit.factories.parts.tails import location_tail_index, scale_tail_index, unidentified
 from bayeskit.factories.parts.two_arms import ARMS, LabelledArms, contrast_moments
-from bayeskit.model.experiment import Experiment
-from bayeskit.model.likelihood import (
+from bayeskit.model import (
+    LEVEL,
+    Experiment,
     Likelihood,
+    Observed,
     Points,
+    Predicting,
     Rng,
     SamplerHints,
     Slots,
     TailIndex,
     Values,
+    Variable,
 )
-from bayeskit.model.parts import Predicting
-from bayeskit.model.variable import LEVEL, Observed, Variable
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval
 from bayeskit.priors import Flat, Power, Prior
 from bayeskit.variable import Data

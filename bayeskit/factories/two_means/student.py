@@ -13,9 +13,9 @@ from scipy.special import betaln
 from bayeskit.factories.normal_normal import NormalSample
 from bayeskit.factories.parts.two_arms import ARMS
 from bayeskit.factories.two_means.samples import TwoSamples, add_contrasts, means_and_scales
-from bayeskit.model.likelihood import Likelihood, Points, Rng, Slots, Values
+from bayeskit.model import Likelihood, Points, Rng, Slots, Values
 from bayeskit.numerics import POSITIVE, Array, Floats, Interval
-from bayeskit.priors.base import support_of
+from bayeskit.priors import support_of
 from bayeskit.variable import Variable
 
 if TYPE_CHECKING:

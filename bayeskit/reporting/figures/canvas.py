@@ -16,9 +16,9 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import Bbox, blended_transform_factory
 
-from bayeskit.compare.verdict import Verdict
+from bayeskit.compare import Verdict
 from bayeskit.process import exclusive, silenced
-from bayeskit.robustness.words import Label
+from bayeskit.robustness import Label
 
 # The palette of Okabe and Ito (2008), which colour-blind readers can tell apart.
 BLUE, ORANGE, VERMILION = "#0072B2", "#E69F00", "#D55E00"

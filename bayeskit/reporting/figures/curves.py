@@ -24,10 +24,7 @@ from bayeskit.reporting.figures.canvas import (
     styled,
 )
 from bayeskit.reporting.labels import NO_LABELS, Labels, role_of_axis
-from bayeskit.robustness.alternatives import BASELINE
-from bayeskit.robustness.bounds import Bounds
-from bayeskit.robustness.sweep.result import Sweep
-from bayeskit.robustness.words import Label
+from bayeskit.robustness import BASELINE, Bounds, Label, Sweep
 
 if TYPE_CHECKING:
     import pandas as pd

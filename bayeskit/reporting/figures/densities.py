@@ -10,8 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayeskit.fitting import Fit
-from bayeskit.fitting.updating import Updating
+from bayeskit.fitting import Fit, Updating
 from bayeskit.model import Model
 from bayeskit.numerics import Array, Interval, inside, quietly
 from bayeskit.posterior import Posterior
@@ -29,7 +28,7 @@ from bayeskit.reporting.figures.canvas import (
     styled,
 )
 from bayeskit.reporting.labels import NO_LABELS, Labels
-from bayeskit.robustness.words import Label
+from bayeskit.robustness import Label
 
 MOST_PANELS = 6
 _PANEL = 2.3

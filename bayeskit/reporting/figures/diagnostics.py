@@ -9,14 +9,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayeskit.decisions.predictive_checks import Replicated
+from bayeskit.decisions import Replicated
 from bayeskit.fitting import Fit
-from bayeskit.model.lookup import locate
+from bayeskit.model import locate
 from bayeskit.numerics import Array
 from bayeskit.reporting.figures import canvas
 from bayeskit.reporting.figures.canvas import BLUE, COLOURS, INK, label, stacked, styled
 from bayeskit.reporting.labels import NO_LABELS, Labels
-from bayeskit.robustness.prior_predictive import Expected
+from bayeskit.robustness import Expected
 
 MOST_PANELS = 4
 _RANK_BINS, _MOST_SUMMARIES = 20, 6

@@ -9,14 +9,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.estimate import Estimate
-from bayeskit.compare.result import Sensitivity
-from bayeskit.compare.verdict import outcome
-from bayeskit.decisions.groups import pooled_intervals, study_intervals, study_weights
+from bayeskit.claims import Claim, Estimate
+from bayeskit.compare import Sensitivity, outcome
+from bayeskit.decisions import pooled_intervals, study_intervals, study_weights
 from bayeskit.fitting import Fit
 from bayeskit.formatting import rounded
-from bayeskit.model.parts import PoolingStudies
+from bayeskit.model import PoolingStudies
 from bayeskit.numerics import Array, Indices, quietly
 from bayeskit.reporting.figures import canvas, densities
 from bayeskit.reporting.figures.canvas import (
@@ -32,7 +30,7 @@ from bayeskit.reporting.figures.canvas import (
 )
 from bayeskit.reporting.focus import MOST_STUDIES, shown_groups, shown_studies
 from bayeskit.reporting.labels import NO_LABELS, Labels
-from bayeskit.robustness.words import Label
+from bayeskit.robustness import Label
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -16,17 +16,15 @@ from scipy.interpolate import interpn
 from scipy.ndimage import distance_transform_edt
 from scipy.special import ndtri
 
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.estimate import Estimate
-from bayeskit.compare.effect_likelihood import CONTRADICTED
-from bayeskit.compare.verdict import outcome
-from bayeskit.model.scales import Scale
+from bayeskit.claims import Claim, Estimate
+from bayeskit.compare import CONTRADICTED, outcome
+from bayeskit.model import Scale
 from bayeskit.numerics import POSITIVE, REAL, Array, Mask, quietly
 from bayeskit.process import silenced
 from bayeskit.reporting.figures import canvas
 from bayeskit.reporting.figures.canvas import GREY, INK, MARKS, label, stacked, styled
 from bayeskit.reporting.labels import Labels, normal_centre, normal_span
-from bayeskit.robustness.sweep.result import Sweep
+from bayeskit.robustness import Sweep
 
 _HOLDS, _FAILS, _CONTOUR = "#c9e1f0", "#fdefdf", "#6b6b6b"  # the first two differ in grey as well
 _CHANCES = np.array([0.05, 0.5, 0.8, 0.9, 0.95, 0.99, 0.999])

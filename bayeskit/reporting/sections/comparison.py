@@ -8,10 +8,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from bayeskit.claims.bayes_factor import evidence_in_words, from_even_odds
-from bayeskit.compare import printing
-from bayeskit.compare.leave_one_out import clearly_better
-from bayeskit.compare.result import Sensitivity
+from bayeskit.claims import evidence_in_words, from_even_odds
+from bayeskit.compare import Sensitivity, clearly_better, printing
 from bayeskit.formatting import Table, counted, few, listed, rounded
 from bayeskit.reporting.document import Block, Picture, Section
 from bayeskit.reporting.figures import curves, intervals

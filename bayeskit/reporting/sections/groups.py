@@ -9,24 +9,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.estimate import Estimate
-from bayeskit.compare.leave_one_out import NO_ANSWER
-from bayeskit.compare.result import Sensitivity
-from bayeskit.compare.verdict import Verdict, outcome
-from bayeskit.decisions.groups import is_best, is_split_unevenly, pooled_intervals
+from bayeskit.claims import Claim, Estimate
+from bayeskit.compare import NO_ANSWER, Sensitivity, Verdict, outcome
+from bayeskit.decisions import is_best, is_split_unevenly, pooled_intervals
 from bayeskit.fitting import Fit
 from bayeskit.formatting import SUMMARY_HEADINGS, Table, few, listed
-from bayeskit.model import Model
-from bayeskit.model.parts import Grouped, PoolingStudies, SeparableArray
+from bayeskit.model import Grouped, Model, PoolingStudies, SeparableArray
 from bayeskit.reporting.document import Block, Picture, Section
 from bayeskit.reporting.figures import intervals
 from bayeskit.reporting.figures.intervals import effect_label, forest, interval_text, is_ratio
 from bayeskit.reporting.focus import MOST_ROWS, MOST_STUDIES, shown_groups, shown_studies
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.sections.setting import by_group
-from bayeskit.robustness.alternatives import BASELINE
-from bayeskit.robustness.words import Label
+from bayeskit.robustness import BASELINE, Label
 
 if TYPE_CHECKING:
     import pandas as pd

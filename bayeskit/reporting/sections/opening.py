@@ -7,11 +7,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from bayeskit.claims.bayes_factor import evidence_in_words
-from bayeskit.claims.claims import Claim
-from bayeskit.compare.printing import scale_of_views, what_is_established
-from bayeskit.compare.result import Sensitivity
-from bayeskit.compare.verdict import Verdict, most_telling, outcome
+from bayeskit.claims import Claim, evidence_in_words
+from bayeskit.compare import (
+    Sensitivity,
+    Verdict,
+    most_telling,
+    outcome,
+    scale_of_views,
+    what_is_established,
+)
 from bayeskit.formatting import Table, capitalised, counted, listed
 from bayeskit.reporting.document import Opening, Picture, Quoted
 from bayeskit.reporting.figures import densities, intervals, maps
@@ -23,7 +27,7 @@ from bayeskit.reporting.focus import (
     views,
 )
 from bayeskit.reporting.labels import Labels, centre_and_span, labelled_priors
-from bayeskit.robustness.alternatives import BASELINE
+from bayeskit.robustness import BASELINE
 
 _MOST_ESTIMATES, _MOST_DISSENTERS, _MOST_PRIORS = 4, 2, 12
 _GLOSS = "A prior is what someone believes before the data; the baseline is the analyst's own."

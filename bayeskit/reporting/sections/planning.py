@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from bayeskit.compare.result import Sensitivity
+from bayeskit.compare import Sensitivity
 from bayeskit.fitting import Fit
 from bayeskit.formatting import counted, listed, percent, readable, three_digits
 from bayeskit.model import Model
@@ -16,7 +16,7 @@ from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.recipe import design_program
 from bayeskit.reporting.sections.opening import stated
 from bayeskit.reporting.sections.setting import by_group, stated_priors, written_out
-from bayeskit.robustness.alternatives import BASELINE, Alternative
+from bayeskit.robustness import BASELINE, Alternative
 
 
 def history(result: Sensitivity, labels: Labels) -> Iterator[Section]:

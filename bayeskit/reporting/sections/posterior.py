@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from bayeskit.compare.result import Sensitivity
-from bayeskit.decisions.residuals import ALONG_ROWS
-from bayeskit.fitting import Fit
-from bayeskit.fitting.updating import derived_priors
+from bayeskit.compare import Sensitivity
+from bayeskit.decisions import ALONG_ROWS
+from bayeskit.fitting import Fit, derived_priors
 from bayeskit.formatting import SUMMARY_HEADINGS, Table, few, percent, rounded
-from bayeskit.model.lookup import element_names
+from bayeskit.model import element_names
 from bayeskit.planning import historical_priors
 from bayeskit.reporting.document import Block, Picture, Section
 from bayeskit.reporting.figures import densities, diagnostics

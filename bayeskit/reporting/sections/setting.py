@@ -11,22 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from bayeskit.compare.checks import prior_chance
-from bayeskit.compare.result import Sensitivity
-from bayeskit.compare.verdict import Verdict, outcome
-from bayeskit.compare.views import View
-from bayeskit.factories.parts.two_arms import ARMS, LabelledArms
+from bayeskit.compare import Sensitivity, Verdict, View, outcome, prior_chance
+from bayeskit.factories import ARMS, LabelledArms
 from bayeskit.formatting import UNDEFINED, Table, counted, few, listed, readable, three_digits
-from bayeskit.model import Model
-from bayeskit.model.parts import Grouped, PoolingStudies, SeparableArray
+from bayeskit.model import Grouped, Model, PoolingStudies, SeparableArray
 from bayeskit.numerics import Array
-from bayeskit.priors.base import explain, spell
+from bayeskit.priors import explain, spell
 from bayeskit.reporting.document import Block, Code, Picture, Section
 from bayeskit.reporting.figures import diagnostics
 from bayeskit.reporting.focus import MOST_ROWS, views
 from bayeskit.reporting.labels import Labels, centre_and_span
-from bayeskit.robustness.alternatives import BASELINE, Alternative
-from bayeskit.robustness.prior_predictive import Expected, by_summary, expected_rows
+from bayeskit.robustness import BASELINE, Alternative, Expected, by_summary, expected_rows
 
 _LONGEST_LEAD = 160  # characters
 _REPLACING = (

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from bayeskit.compare.checks import FIT_ERRORS, PRIOR_ERRORS
-from bayeskit.compare.result import Sensitivity
+from bayeskit.compare import FIT_ERRORS, PRIOR_ERRORS, Sensitivity
 from bayeskit.fitting import Fit
 from bayeskit.formatting import Table, counted
 from bayeskit.reporting.document import Block, Code, Picture, Section
@@ -15,8 +14,8 @@ from bayeskit.reporting.figures.diagnostics import MOST_PANELS
 from bayeskit.reporting.focus import MOST_QUANTITIES, is_comparison
 from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.recipe import digest, program
-from bayeskit.robustness.reweight.pool import MAX_PARETO_K
-from bayeskit.sampling.diagnostics import Diagnostics
+from bayeskit.robustness import MAX_PARETO_K
+from bayeskit.sampling import Diagnostics
 
 _HEADING = "Can the numbers be trusted?"
 _SAMPLING = (

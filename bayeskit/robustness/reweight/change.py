@@ -8,14 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeskit.model import Model
-from bayeskit.model.beliefs import Factor
-from bayeskit.model.draws import log_beliefs, log_terms
-from bayeskit.model.likelihood import Points
-from bayeskit.numerics import Array, Interval, quietly, within
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.priors import JointPrior, Prior
-from bayeskit.priors.joint import Unnamed
+from bayeskit.model import Factor, Model, Points, log_beliefs, log_terms
+from bayeskit.numerics import Array, Interval, PrecisePoint, quietly, within
+from bayeskit.priors import JointPrior, Prior, Unnamed
 from bayeskit.variable import element_labels
 
 type Drawn = tuple[Points, Mapping[str, Array]]  # flat draws of the unknowns, and the latent ones

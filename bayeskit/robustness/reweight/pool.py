@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from bayeskit.numerics import Array, Floats, Indices, log_sum_exp, quietly
-from bayeskit.sampling.evidence import Evidence
+from bayeskit.sampling import Evidence
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -9,23 +9,30 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtri
 
-from bayeskit.fitting import Fit, exact_fit, has_exact_posterior, rerunning
-from bayeskit.fitting.methods import fit_from, prepare
-from bayeskit.fitting.rerunning import recommended_setting
-from bayeskit.model import Model
-from bayeskit.model.joint_prior import belief_mass
+from bayeskit.fitting import (
+    Fit,
+    exact_fit,
+    fit_from,
+    has_exact_posterior,
+    prepare,
+    recommended_setting,
+    rerunning,
+)
+from bayeskit.model import Model, belief_mass
 from bayeskit.numerics import Array, Indices, Mask, quietly
 from bayeskit.robustness.reweight.change import Change, Drawn
 from bayeskit.robustness.reweight.pool import MAX_PARETO_K, Pool, Weights
 from bayeskit.robustness.reweight.unseen import covers
-from bayeskit.sampling.diagnostics import (
+from bayeskit.sampling import (
+    PRIOR,
     Diagnostics,
+    Evidence,
     Mixing,
+    Sample,
     columns_of,
     require_replaced_priors_known,
+    stream,
 )
-from bayeskit.sampling.evidence import Evidence
-from bayeskit.sampling.runs import PRIOR, Sample, stream
 
 _RESAMPLING = 101  # a random stream that no fit uses
 _LEAST_ESS_SHARE = 2 / 3  # of the ESS that a fresh run of NUTS would have

@@ -17,16 +17,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeskit.fitting import Fit
-from bayeskit.model.likelihood import Points
-from bayeskit.model.lookup import element_names
-from bayeskit.numerics import Array, Floats, Mask, quietly
-from bayeskit.numerics.blas import one_blas_thread
+from bayeskit.model import Points, element_names
+from bayeskit.numerics import Array, Floats, Mask, one_blas_thread, quietly
 from bayeskit.priors import Prior
 from bayeskit.robustness.reweight.change import Change, Drawn
 from bayeskit.robustness.reweight.pool import PROBE_LEVELS, Weights
 from bayeskit.robustness.reweight.walk import Stop, UnconstrainedDraws, Walk
-from bayeskit.sampling.parameterisation import whole_target
-from bayeskit.sampling.target import Target, coordinates_of
+from bayeskit.sampling import Target, coordinates_of, whole_target
 
 # A run of NUTS that just passes its checks leaves about half of this beyond its draws.
 MAX_UNSEEN = 4e-3

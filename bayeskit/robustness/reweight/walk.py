@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeskit.numerics import Array, quietly
-from bayeskit.numerics.climbing import (
+from bayeskit.numerics import (
     MOST_DENSE,
+    Array,
     Density,
     Mode,
     ascend,
@@ -18,11 +18,9 @@ from bayeskit.numerics.climbing import (
     finite,
     is_at_floor,
     profile,
+    quietly,
 )
-from bayeskit.sampling.centring import PartialCentring
-from bayeskit.sampling.find_modes import at_the_data, funnel_floor
-from bayeskit.sampling.modes import lines
-from bayeskit.sampling.target import Target
+from bayeskit.sampling import PartialCentring, Target, at_the_data, funnel_floor, scan
 
 _LEVELS = np.array([0, 0.02, 0.5, 0.98, 1])
 _STRIDES = np.cumsum(1.5 ** np.arange(22))  # sds past the last draw: up to 15,000
@@ -143,7 +141,7 @@ class Walk:
         """
         draws, column = self.draws, self.column
         through = Mode(z, self.likelihood(z)[0], draws.sds)
-        peaks = lines.scan(self.likelihood, through, column, draws.scan_grid[:, column]).peaks
+        peaks = scan(self.likelihood, through, column, draws.scan_grid[:, column]).peaks
         places = np.array([peak.z[column] for peak in sorted(peaks, key=lambda peak: -peak.height)])
         drawn = draws.rows[:, column]
         return places[(places < drawn.min()) | (places > drawn.max())][:_MOST_PEAKS]

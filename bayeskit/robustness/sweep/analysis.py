@@ -12,14 +12,10 @@ from typing import Any
 import numpy as np
 
 from bayeskit import arguments, progress
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.estimate import Estimate
+from bayeskit.claims import Claim, Estimate
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.fitting import Fit, evidence_of, needs_double_integral
-from bayeskit.model.model import Model
-from bayeskit.model.quantity_prior import require_proper_prior
-from bayeskit.model.requirements import require_normalised_prior
-from bayeskit.model.specification import replacing_priors
+from bayeskit.model import Model, replacing_priors, require_normalised_prior, require_proper_prior
 from bayeskit.numerics import Array
 from bayeskit.robustness.starting import Start, require_executor
 from bayeskit.robustness.sweep.anchors import Anchors

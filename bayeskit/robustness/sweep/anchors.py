@@ -13,22 +13,13 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayeskit import progress
-from bayeskit.claims.claims import largest_deviation
-from bayeskit.claims.events import Event
+from bayeskit.claims import Event, largest_deviation
 from bayeskit.errors import InferenceError, InputError
-from bayeskit.fitting import Fit
-from bayeskit.fitting.methods import fit_from
-from bayeskit.fitting.rerunning import recommended_setting
+from bayeskit.fitting import Fit, fit_from, recommended_setting
 from bayeskit.formatting import listed
-from bayeskit.model import Model
-from bayeskit.model.draws import values_of
-from bayeskit.model.likelihood import Points
-from bayeskit.model.lookup import locate
-from bayeskit.model.resolving import believing
-from bayeskit.model.specification import replacing_priors
-from bayeskit.numerics import UNIT, Array, Indices, inside, quietly
-from bayeskit.numerics.point import PrecisePoint
-from bayeskit.posterior.draws import effective_size
+from bayeskit.model import Model, Points, believing, locate, replacing_priors, values_of
+from bayeskit.numerics import UNIT, Array, Indices, PrecisePoint, inside, quietly
+from bayeskit.posterior import effective_size
 from bayeskit.process import mapped
 from bayeskit.robustness.reweight.change import support_key
 from bayeskit.robustness.reweight.pool import (
@@ -42,8 +33,7 @@ from bayeskit.robustness.reweight.pool import (
 )
 from bayeskit.robustness.reweight.refitting import unnormalised_evidence
 from bayeskit.robustness.sweep.priors import PriorStack, far_probes, is_one_formula, joined
-from bayeskit.sampling.retries import USUAL, Setting
-from bayeskit.sampling.runs import most_draws, stream
+from bayeskit.sampling import USUAL, Setting, most_draws, stream
 
 LEVELS = {"median": 0.5, "lower": 0.025, "upper": 0.975}
 MAX_ANCHORS = 300

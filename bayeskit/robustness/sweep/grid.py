@@ -13,17 +13,21 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from bayeskit import arguments
-from bayeskit.claims.claims import Claim
+from bayeskit.claims import Claim
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.fitting.methods import prepare
+from bayeskit.fitting import prepare
 from bayeskit.formatting import listed
-from bayeskit.model import Model
-from bayeskit.model.lookup import element_names, locate, main_parameter
-from bayeskit.model.requirements import require_reach
-from bayeskit.model.scales import argument_of, respelled
+from bayeskit.model import (
+    Model,
+    argument_of,
+    element_names,
+    locate,
+    main_parameter,
+    require_reach,
+    respelled,
+)
 from bayeskit.numerics import Array
-from bayeskit.priors.base import NAMED
-from bayeskit.priors.text import names_in, work_out
+from bayeskit.priors import NAMED, names_in, work_out
 from bayeskit.robustness.sweep.result import COLUMNS
 
 MAX_POINTS = 100_000

@@ -17,18 +17,20 @@ import numpy as np
 
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
-from bayeskit.model import Model
-from bayeskit.model.draws import log_terms
-from bayeskit.model.likelihood import Points
-from bayeskit.model.specification import replacing_priors
-from bayeskit.numerics import Array, Indices, inside, quietly
-from bayeskit.numerics.point import PrecisePoint, constrain, unconstrained
-from bayeskit.priors import Prior
-from bayeskit.priors.family import Family
+from bayeskit.model import Model, Points, log_terms, replacing_priors
+from bayeskit.numerics import (
+    Array,
+    Indices,
+    PrecisePoint,
+    constrain,
+    inside,
+    quietly,
+    unconstrained,
+)
+from bayeskit.priors import Family, Prior
 from bayeskit.robustness.reweight.change import log_joint
 from bayeskit.robustness.reweight.pool import PROBE_LEVELS
-from bayeskit.sampling.parameterisation import whole_target
-from bayeskit.sampling.target import coordinates_of
+from bayeskit.sampling import coordinates_of, whole_target
 
 _MOST_HINTS = 16  # peaks of the likelihood that are probed
 _MOST_NESTED = 3  # unknowns in one prior; past it, only their medians are probed

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeskit.claims.claims import Claim
+from bayeskit.claims import Claim
 from bayeskit.formatting import (
     SUMMARY_COLUMNS,
     SUMMARY_HEADINGS,

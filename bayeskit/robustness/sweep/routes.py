@@ -17,22 +17,17 @@ from functools import partial
 import numpy as np
 
 from bayeskit import progress
-from bayeskit.claims.bayes_factor import prior_odds
-from bayeskit.claims.claims import AllOf, Claim, mean_error, no_mean
-from bayeskit.claims.estimate import CLOSE, Estimate
-from bayeskit.claims.events import Event
+from bayeskit.claims import CLOSE, AllOf, Claim, Estimate, Event, mean_error, no_mean, prior_odds
 from bayeskit.errors import NotApplicableError
 from bayeskit.fitting import Fit, exact_log_evidences, fit, has_exact_posterior, pooling
-from bayeskit.model import Model
-from bayeskit.model.joint_prior import belief_mass
-from bayeskit.model.lookup import locate
+from bayeskit.model import Model, belief_mass, locate
 from bayeskit.numerics import Array
-from bayeskit.posterior.draws import LEAST_ERROR
+from bayeskit.posterior import LEAST_ERROR
 from bayeskit.priors import Truncated
 from bayeskit.process import mapped
 from bayeskit.robustness.reweight.refitting import exact_or_reweighted
 from bayeskit.robustness.sweep.anchors import LEVELS, Anchors, Columns, require_few_fits
-from bayeskit.sampling.runs import PRIOR, SAMPLING, stream
+from bayeskit.sampling import PRIOR, SAMPLING, stream
 
 type Values = tuple[Array, Array]  # and their standard errors
 type Estimates = tuple[Array, Array, Array]  # a claim's values, errors and bounds

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeskit.claims.claims import Claim
-from bayeskit.claims.estimate import CLOSE
+from bayeskit.claims import CLOSE, Claim
 from bayeskit.numerics import Array, Interval, peaks, quietly
 
 LEAST_POINTS = 65

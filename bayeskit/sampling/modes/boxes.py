@@ -21,8 +21,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, exprel
 
-from bayeskit.numerics import Array, Indices, log_sum_exp
-from bayeskit.numerics.climbing import Density, Mode, curvature, find_peak, is_jagged, profile
+from bayeskit.numerics import (
+    Array,
+    Density,
+    Indices,
+    Mode,
+    curvature,
+    find_peak,
+    is_jagged,
+    log_sum_exp,
+    profile,
+)
 from bayeskit.sampling.modes.lines import valley
 from bayeskit.sampling.modes.search import MAX_MISSED_MASS
 

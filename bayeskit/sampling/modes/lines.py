@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from bayeskit.numerics import Array, Indices
-from bayeskit.numerics.climbing import Density, Mode, ascend
+from bayeskit.numerics import Array, Density, Indices, Mode, ascend
 
 _MIN_VALLEY_DEPTH = 0.7  # nats; a shallower dip does not hold NUTS back
 _LINE_FRACTIONS = np.union1d(expit(np.linspace(-24, 24, 25)), np.linspace(0.1, 0.9, 9))

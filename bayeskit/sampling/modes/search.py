@@ -18,9 +18,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from bayeskit.numerics import Array, Indices, quietly, shares
-from bayeskit.numerics.blas import one_blas_thread
-from bayeskit.numerics.climbing import Density, Mode, ascend, find_peak, is_peak
+from bayeskit.numerics import (
+    Array,
+    Density,
+    Indices,
+    Mode,
+    ascend,
+    find_peak,
+    is_peak,
+    one_blas_thread,
+    quietly,
+    shares,
+)
 from bayeskit.sampling.modes import lines
 from bayeskit.sampling.modes.symmetry import Symmetry, find_symmetry
 

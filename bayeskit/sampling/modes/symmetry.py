@@ -12,8 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeskit.numerics import Array, Indices
-from bayeskit.numerics.climbing import Density, Mode
+from bayeskit.numerics import Array, Density, Indices, Mode
 
 MOST_IMAGES = 5040  # seven labels
 _MOST_LABELS = 12

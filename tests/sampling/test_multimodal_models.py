@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pymc as pm
 import pytest
-from inference.oracles import assert_evidence, assert_mean, sampled
+from oracles import assert_evidence, assert_mean, sampled
 from scipy import stats
 
 import bayeskit as bk

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from inference.oracles import CLUSTERS, SCHOOLS, assert_mean, sampled
 from numpy.testing import assert_allclose
+from oracles import CLUSTERS, SCHOOLS, assert_mean, sampled
 from scipy import integrate, stats
 from scipy.special import logit
 

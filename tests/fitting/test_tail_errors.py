@@ -2,7 +2,7 @@
 
 import numpy as np
 import pymc as pm
-from inference.oracles import Grid, even, sampled
+from oracles import Grid, even, sampled
 from scipy import stats
 
 import bayeskit as bk

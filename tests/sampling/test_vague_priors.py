@@ -3,7 +3,7 @@
 import numpy as np
 import pymc as pm
 import pytest
-from inference.oracles import assert_mean, sampled
+from oracles import assert_mean, sampled
 from scipy import stats
 
 import bayeskit as bk

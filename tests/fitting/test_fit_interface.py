@@ -7,8 +7,8 @@ from dataclasses import replace
 import arviz_stats as azs
 import numpy as np
 import pytest
-from inference.oracles import SCHOOLS, TWO_BETAS, sampled
 from numpy.testing import assert_allclose, assert_array_equal
+from oracles import SCHOOLS, TWO_BETAS, sampled
 
 import bayeskit as bk
 from bayeskit import progress

@@ -144,7 +144,7 @@ def test_a_saved_pymc_result_does_not_clear_a_claim_that_it_cannot_test(sampled,
 
 
 def test_a_result_from_the_earlier_rule_keeps_its_verdict_and_its_skeptic():
-    result = bk.load(Path(__file__).parents[2] / "storage/data/format_2_skeptic.nc")
+    result = bk.load(Path(__file__).parents[1] / "storage/data/format_2_skeptic.nc")
     assert result.verdict == "holds"
     assert result.estimates["ratio: skeptic"].value == pytest.approx(0.955005, abs=1e-6)
     assert result.skeptic.interval == pytest.approx((0.781669, 1.279314), abs=1e-6)

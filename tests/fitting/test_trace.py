@@ -9,8 +9,8 @@ import pandas as pd
 import pymc as pm
 import pytest
 from factories.factory_examples import EXAMPLES, every_example
-from inference.oracles import SCHOOLS
 from numpy.testing import assert_allclose
+from oracles import SCHOOLS
 from scipy import stats
 
 import bayeskit as bk

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from inference.oracles import (
+from numpy.testing import assert_allclose
+from oracles import (
     CLUSTERS,
     CONTROLS,
     SCHOOLS,
@@ -14,7 +15,6 @@ from inference.oracles import (
     logarithmic,
     sampled,
 )
-from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import expit, logsumexp
 

@@ -4,7 +4,7 @@ import numpy as np
 import pymc as pm
 import pytest
 from arviz_base import from_dict
-from inference.oracles import Grid, assert_evidence, assert_mean, even, sampled
+from oracles import Grid, assert_evidence, assert_mean, even, sampled
 from scipy import stats
 from scipy.special import expit, log_expit
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from inference.oracles import CONTROLS, SCHOOLS, assert_mean, assert_moments, sampled
 from numpy.testing import assert_allclose
+from oracles import CONTROLS, SCHOOLS, assert_mean, assert_moments, sampled
 from scipy import stats
 
 import bayeskit as bk
