@@ -172,6 +172,14 @@ def test_a_belief_on_the_groups_of_a_hierarchy(tmp_path):
     assert bk.power_scale(loaded).equals(bk.power_scale(fit))
 
 
+def test_a_belief_on_a_group_keeps_predictions_and_the_forest_plot(tmp_path):
+    studies = bk.meta_analysis(y=Y, se=SE, mu="Normal(0, 10)", tau=8, groups=list("ABCD"))
+    fit = bk.fit(studies.with_belief("theta[A] - theta[B]", "Normal(-5, 3)"), seed=1)
+    predicted, new = bk.predict(fit, n=1), fit["theta_new"]
+    assert predicted.mean() == pytest.approx(new.mean(), abs=4 * new.mcse())
+    assert "each study" in bk.report(fit, tmp_path / "report.md").read_text("utf-8").lower()
+
+
 def test_a_belief_on_a_hierarchys_spread_is_exact():
     def fit(model):
         return bk.fit(model, method="exact")
