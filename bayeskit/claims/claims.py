@@ -31,8 +31,9 @@ _RELATIONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": opera
 _EXAMPLES = '"P(theta > 0.6) >= 0.95", "E(theta) < 0.2" or "BF10(theta = 0.5) >= 3"'
 _ROUNDING = 1e-7  # of an exact value, relative to its claim's `unit`
 _MEAN_ROUNDING = 1e-9  # of an exact mean, relative to the quantity's spread
-_OVERFLOWED = 1e150
-_WITHOUT_VARIANCE = 4.0  # the draws' own sd then understates the error by up to this factor
+_OVERFLOWED = 1e150  # a mean this large is taken not to exist
+# If the posterior has no variance, the draws' sd understates a mean's error by up to this factor.
+_WITHOUT_VARIANCE = 4.0
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Claim:
 
     @staticmethod
     def of(given: object) -> Claim:
+        """Parse a claim's text, or return a `Claim` as it is."""
         if isinstance(given, Claim):
             return given
         pieces = _JOINING.split(require_text(given, _EXAMPLES))
@@ -107,6 +109,7 @@ class Claim:
         return self.relation[0] == ">"
 
     def met_by(self, value: Floats) -> Mask:
+        """Return whether a value satisfies the claim, ignoring its Monte Carlo error."""
         # Rounding must not decide a tie, as P(theta > 0.5) >= 0.5 is on symmetric data.
         nudge = TIE if self.relation in (">", "<=") else -TIE
         return _RELATIONS[self.relation](value, self.threshold + nudge * abs(self.threshold))
@@ -118,11 +121,12 @@ class Claim:
     def sides(self, values: Array | float, errors: Array | float, bounds: Array | int) -> Array:
         """Return 1 where the claim clearly holds, -1 where it clearly fails, and otherwise 0.
 
-        The arguments are the fields of an `Estimate`, or arrays of them.
+        The arguments are the fields of an `Estimate`, or arrays of them. A value is clear if it
+        lies more than `CLOSE` Monte Carlo standard errors from the threshold.
         """
-        doubt = CLOSE * errors + max(_ROUNDING * self.unit, 1e-300)
-        low = np.where(bounds < 0, -np.inf, values - doubt)
-        high = np.where(bounds > 0, np.inf, values + doubt)
+        tolerance = CLOSE * errors + max(_ROUNDING * self.unit, 1e-300)
+        low = np.where(bounds < 0, -np.inf, values - tolerance)
+        high = np.where(bounds > 0, np.inf, values + tolerance)
         return 1.0 * self.met_by(low) + self.met_by(high) - 1
 
     def check(self, model: Model) -> None:
@@ -209,6 +213,7 @@ class AllOf(Claim):
 
 
 def _margin(part: Claim, estimate: Estimate) -> Estimate:
+    """Return the estimate's scaled distance from the threshold, positive if the part holds."""
     unit, sign = part.unit or 1.0, 1 if part.at_least else -1
     size = max(abs(estimate.value - part.threshold) / unit, 1e-300)
     value = size if part.met_by(estimate.value) else -size
@@ -217,11 +222,11 @@ def _margin(part: Claim, estimate: Estimate) -> Estimate:
 
 def _advice(text: str) -> str:
     """Suggest the claim that was probably meant, or else give examples."""
-    mended = text.replace("=>", ">=").replace("=<", "<=")
-    if _CLAIM.fullmatch(mended):
-        return f"Did you mean {mended!r:.80}?"
-    if re.fullmatch(rf"[^()]+[<>]=? ?{NUMBER}", mended):
-        return f'Say how sure you need to be, as in "P({mended:.80}) >= 0.95".'
+    corrected = text.replace("=>", ">=").replace("=<", "<=")
+    if _CLAIM.fullmatch(corrected):
+        return f"Did you mean {corrected!r:.80}?"
+    if re.fullmatch(rf"[^()]+[<>]=? ?{NUMBER}", corrected):
+        return f'Say how sure you need to be, as in "P({corrected:.80}) >= 0.95".'
     return f"Write it like {_EXAMPLES}."
 
 

@@ -36,8 +36,8 @@ def sensitivity(
     Parameters
     ----------
     model
-        Its own prior comes first, named ``"baseline"``. Given a `Fit`, the other priors reweight
-        its draws wherever that is safe.
+        A model or a `Fit`. Its own prior comes first, named ``"baseline"``. Given a `Fit`, named
+        priors reweight its draws wherever that is safe, as the automatic ones always do.
     priors
         Maps a name to a prior for ``theta``, to ``{parameter: prior}``, or to a whole `Model`
         of the same data. A prior may be on any quantity, as in ``{"odds_ratio": prior}``. If left
@@ -50,9 +50,9 @@ def sensitivity(
     why
         Maps a prior's name to its reason, for the report.
     method, seed
-        As in `fit`. A fit's own seed is the default.
+        These are as in `fit`. If ``model`` is a `Fit`, its seed is the default.
     draws
-        In each chain, 1,000 by default. More are added while they promise to settle the verdict.
+        Draws per chain, 1,000 by default. More are added while they could settle the verdict.
     executor
         Any ``concurrent.futures.Executor``, for the runs of NUTS. The results are the same on all.
     plausible
@@ -79,18 +79,22 @@ def sensitivity(
 
     with progress.job("Comparing priors"):
         named = _named_priors(model, priors, fitter)
-        dropped = alternatives.without_potentials(model, parsed_claim, named)
+        # A Potential can act as a prior that no other change removes, so try the model without it.
+        without_potentials = alternatives.without_potentials(model, parsed_claim, named)
         if named and plausible is None:  # every name is known, so a mistake in why= is refused now
-            alternatives.explained({BASELINE: Alternative(model), **named, **dropped}, why)
+            alternatives.explained(
+                {BASELINE: Alternative(model), **named, **without_potentials}, why
+            )
 
         baseline = fitter.adopt(start.fit) if start.fit else fitter.fit(model)
         baseline = baseline if draws is None else fitter.lengthen(baseline)
         comparison = Comparison(fitter, baseline, executor)
         comparison.record(BASELINE, Alternative(model), fitter.settle(baseline))
 
-        # A named prior gets a run of its own, unless the user brought draws to build on.
-        comparison.run(named | dropped, reweighting=bool(start.fit or not named))
-        # Without a Potential the posterior may be improper, but a named prior must make sense.
+        # A named prior gets its own run of NUTS, unless the user passed a Fit to reweight.
+        comparison.run(named | without_potentials, reweighting=bool(start.fit or not named))
+        # Dropping a Potential may leave the posterior improper, which counts as a failed fit.
+        # The same error under a named prior is the user's mistake, so it is raised.
         for name in named:
             if isinstance(error := comparison.attempts[name], InputError):
                 raise error

@@ -1,4 +1,4 @@
-"""The search among the other priors: all but the effect's views and a Bayes factor's scan.
+"""The automatic search, which varies the priors that no view or Bayes factor's scan covers.
 
 A prior is varied only where that could change the verdict. An array counts as one prior.
 
@@ -16,7 +16,8 @@ A belief                                  Dropped
 ========================================  ====================================================
 
 `influence` says which row a prior is in, `candidates` builds its alternatives, and `weakening`
-finds how wide a weak prior must be.
+finds how wide a weak prior must be. To weaken a prior is to widen it. A belief is a density on any
+quantity that multiplies the joint prior, as `bayeskit.model.replacing` explains.
 """
 
 from __future__ import annotations
@@ -68,10 +69,11 @@ _EXCHANGEABLE = "LogitNormal(Normal(0, 10), HalfNormal(0.5))"
 def vary_other_priors(
     comparison: Comparison, effects: Collection[str]
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """Add the alternatives to the comparison. ``effects`` are the quantities that have views.
+    """Add alternatives for the priors that have no views and no scan to the comparison.
 
-    Returns each prior that could not be varied, with the reason, and each assumption, with the
-    prior at which the claim tips if one was found.
+    ``effects`` are the quantities that have views. Two mappings are returned, keyed by parameter.
+    The first says why a prior could not be varied. The second holds each assumption (a prior that
+    the data cannot inform), with the prior at which the claim's outcome changes, if one was found.
     """
     model, claim = comparison.model, comparison.claim
     priors = varied_priors(comparison.source, relevant_priors(model, claim), claim, effects)
@@ -155,6 +157,7 @@ def _repeat_with_effects_weakened(
     """Retry each alternative with the effect's prior weakened too, until one flips the claim.
 
     An informative prior on the effect could otherwise shield the claim from the other priors.
+    Only a retry that makes the priors disagree is kept; a close call or a failed fit is not.
     """
     comparison = weakening.comparison
     if not (comparison.claim and comparison.priors_agree):
@@ -167,9 +170,11 @@ def _repeat_with_effects_weakened(
             continue
         with suppress(InputError):
             model = without_beliefs_about(tried.model, effects)
-            both, _ = weakening.weakened(on_effects, Alternative(model, (*tried.changed, *beliefs)))
+            combined, _ = weakening.weakened(
+                on_effects, Alternative(model, (*tried.changed, *beliefs))
+            )
             why = f"{tried.why} The effect's prior is weakened too."
-            comparison.run({(new_name := f"{name}, effect weakened"): replace(both, why=why)})
+            comparison.run({(new_name := f"{name}, effect weakened"): replace(combined, why=why)})
             if not comparison.priors_agree:
                 return
             comparison.forget(new_name)
@@ -189,15 +194,19 @@ def _influential(
     beliefs = _beliefs_about(comparison.model, effects)
     about_effects = {*beliefs, *(prior.name for prior in priors if prior.is_on_effect)}
     try:
-        found = set(influential_priors(comparison.source, claim, names))
-        if beliefs or about_effects & found:
+        influential = set(influential_priors(comparison.source, claim, names))
+        if beliefs or about_effects & influential:
             for name, fit in comparison.fits.items():
-                other = comparison.alternatives[name]
-                if other.changed and set(other.changed) <= about_effects and not other.is_view:
-                    found.update(influential_priors(fit, claim, names))
+                alternative = comparison.alternatives[name]
+                if (
+                    alternative.changed
+                    and set(alternative.changed) <= about_effects
+                    and not alternative.is_view
+                ):
+                    influential.update(influential_priors(fit, claim, names))
     except InputError:  # a model from a file may not have its priors' densities
         return set(names)
-    return found
+    return influential
 
 
 def _weakening_all_matters(comparison: Comparison) -> bool:
@@ -250,29 +259,33 @@ def _fit(
     for prior in elements:
         for candidate in candidates_of(prior):
             by_label.setdefault(candidate.label, {}).setdefault(prior, candidate)
-    found: dict[str, Alternative] = {}
+    alternatives: dict[str, Alternative] = {}
     for label, chosen in by_label.items():
         first = next(iter(chosen))
         with suppress(InputError):
-            swaps = {prior.name: candidate.make() for prior, candidate in chosen.items()}
-            model = comparison.model.with_priors(**swaps)
-            other = Alternative(model, tuple(swaps), chosen[first].why)
-            is_wanted = comparison.accepts(other) and _is_new(comparison, other, found.values())
+            new_priors = {prior.name: candidate.make() for prior, candidate in chosen.items()}
+            model = comparison.model.with_priors(**new_priors)
+            alternative = Alternative(model, tuple(new_priors), chosen[first].why)
+            is_wanted = comparison.accepts(alternative) and _is_new(
+                comparison, alternative, alternatives.values()
+            )
             if is_wanted and not (unless_contradicted and _is_contradicted(model, first)):
-                found[f"{first.array}: {label}"] = other
-    comparison.run(found)
+                alternatives[f"{first.array}: {label}"] = alternative
+    comparison.run(alternatives)
 
 
-def _is_new(comparison: Comparison, other: Alternative, pending: Iterable[Alternative]) -> bool:
+def _is_new(
+    comparison: Comparison, alternative: Alternative, pending: Iterable[Alternative]
+) -> bool:
     """Return whether an alternative differs from the baseline and from those already chosen."""
-    rivals = [
+    same_parameters = [
         chosen.model
         for chosen in (*comparison.alternatives.values(), *pending)
-        if not chosen.is_view and set(chosen.changed) == set(other.changed)
+        if not chosen.is_view and set(chosen.changed) == set(alternative.changed)
     ]
     return not any(
-        all(has_same_prior(model, other.model, name) for name in other.changed)
-        for model in (comparison.model, *rivals)
+        all(has_same_prior(model, alternative.model, name) for name in alternative.changed)
+        for model in (comparison.model, *same_parameters)
     )
 
 
@@ -293,11 +306,11 @@ def _other_hierarchies(
 ) -> Iterator[tuple[str, Alternative]]:
     """Yield the alternatives to historical priors, and exchangeable arms."""
     model = comparison.model
-    for name, swaps, why in (*historical_variations(priors), *_exchangeable_arms(comparison)):
+    for name, new_priors, why in (*historical_variations(priors), *_exchangeable_arms(comparison)):
         with suppress(InputError, InferenceError):
-            other = Alternative(model.with_priors(**swaps), tuple(swaps), why)
-            if comparison.accepts(other):
-                yield name, other
+            alternative = Alternative(model.with_priors(**new_priors), tuple(new_priors), why)
+            if comparison.accepts(alternative):
+                yield name, alternative
 
 
 def _exchangeable_arms(comparison: Comparison) -> Iterator[tuple[str, Mapping[str, object], str]]:
@@ -326,7 +339,11 @@ def _without_each_belief(model: Model) -> dict[str, Alternative]:
 
 
 def _without_beliefs_and_potentials(comparison: Comparison) -> Alternative:
-    """Return the baseline less each belief or Potential whose removal could be fitted."""
+    """Return the baseline without its beliefs and Potentials, where their removal was fitted.
+
+    All the beliefs are dropped if any one could be. The Potentials are dropped only if the fit
+    without all of them succeeded.
+    """
     model, fits = comparison.model, comparison.fits
     beliefs = [_belief_name(b) for b in model.beliefs if _without_belief_name(b) in fits]
     dropped = tuple(dict.fromkeys(beliefs))
@@ -341,6 +358,7 @@ def _without_beliefs_and_potentials(comparison: Comparison) -> Alternative:
 
 
 def _beliefs_about(model: Model, effects: Collection[str]) -> list[str]:
+    """Return the names of the model's beliefs about these effects."""
     kept = without_beliefs_about(model, effects).beliefs
     return [_belief_name(belief) for belief in model.beliefs if belief not in kept]
 

@@ -1,4 +1,9 @@
-"""Adding the priors that bayeskit chooses: the views, a Bayes factor's scan, and the search."""
+"""The priors that bayeskit chooses when the user names none, or gives ``plausible=``.
+
+They are of three kinds. The *views* are a skeptic's, an enthusiast's and a pessimist's prior on the
+effect. A *scan* tries other scales of the prior that a Bayes factor tests. The *search* varies the
+remaining priors.
+"""
 
 from __future__ import annotations
 
@@ -29,15 +34,17 @@ def add_chosen_priors(
     stated: Stated,
     earlier: Mapping[str, Fit] = MappingProxyType({}),
 ) -> Findings:
-    """Add the views and, if ``automatic``, the other priors. Return what was learnt on the way.
+    """Add the priors that bayeskit chooses to the comparison, and return its `Findings`.
 
-    A view that is among the ``earlier`` fits is reused.
+    The views come first. If ``automatic``, Bayes factors are scanned and the other priors varied. A
+    view that is among the ``earlier`` fits is reused.
     """
     claim, given = comparison.claim, list(comparison.alternatives)
     effects = effects_of(comparison.baseline, claim, stated)
     effects, gaps = try_views(comparison, effects, automatic, earlier)
 
-    # Priors that were chosen for one part of the claim must not rescue another that fails alone.
+    # A skeptic chosen for one bound of an interval can pull the posterior inside the other bound.
+    # Drop such priors, or a stricter claim could get a better verdict than a looser one.
     required = Requirements(comparison, claim, effects) if claim else None
     if required and required.failing:
         others = required.priors_of(required.every) - required.priors_of(required.failing)
@@ -74,9 +81,11 @@ def _search(comparison: Comparison, effects: Sequence[Effect]) -> Findings:
 def _rescues_a_failure(
     comparison: Comparison, required: Requirements, given: Sequence[str]
 ) -> bool:
-    """Return whether the search rescued the claim, though a looser one fails in its own search.
+    """Return whether the claim escaped failing only through priors chosen for its other parts.
 
-    ``given`` names the priors that were there before bayeskit chose any.
+    A claim implies looser ones, as ``P(0 < b < 3) >= 0.95`` implies ``P(b < 3) >= 0.95``. Each is
+    analysed alone, and if one fails under all its priors, then the claim must fail too. ``given``
+    names the priors that were there before bayeskit chose any.
     """
     if of_claim(required.claim, comparison.estimates) == Verdict.FAILS:
         return False
@@ -87,7 +96,7 @@ def _rescues_a_failure(
         shared = {*given, *required.priors_of(requirements)}
         for name in (name for name in fits if name in shared):
             alone.record(name, comparison.alternatives[name], fitter.settle(fits[name]))
-        _search(alone, [effect for each in requirements for effect in each.effects])
+        _search(alone, [effect for requirement in requirements for effect in requirement.effects])
         if of_claim(looser, alone.estimates) == Verdict.FAILS:
             return True
     return False
@@ -99,20 +108,28 @@ def _scan_bayes_factors(comparison: Comparison) -> Iterator[tuple[str, Scan | No
         if part.is_bayes_factor:
             scanner = Scanner(comparison.source, part)
             scanned = scanner.alternatives()
-            comparison.run({name: other for name, other in scanned if comparison.accepts(other)})
+            comparison.run(
+                {
+                    name: alternative
+                    for name, alternative in scanned
+                    if comparison.accepts(alternative)
+                }
+            )
             yield scanner.quantity, scanner.scan
 
 
 def _untested(comparison: Comparison, claim: Claim) -> tuple[str, ...]:
     """Return the priors that influence the claim, but that no alternative changes."""
     model, changed = comparison.model, set[str]()
-    for other in comparison.alternatives.values():
+    for alternative in comparison.alternatives.values():
         changed.update(
-            name if name in model.unknowns else model.holder(name) for name in other.changed
+            name if name in model.unknowns else model.holder(name) for name in alternative.changed
         )
-        if other.other_likelihood:
-            changed.update(n for n, p in model.priors.items() if other.model.priors.get(n) != p)
-    # An element stands for its array, and a prior for those nested in it.
+        if alternative.other_likelihood:
+            changed.update(
+                n for n, p in model.priors.items() if alternative.model.priors.get(n) != p
+            )
+    # Changing one element tests its array's prior, and changing a prior tests its hyperpriors.
     changed.update([name.partition("[")[0] for name in changed if name not in model.unknowns])
     unchanged = [
         name for name in relevant_priors(model, claim) if not {name, model.holder(name)} & changed
@@ -123,7 +140,7 @@ def _untested(comparison: Comparison, claim: Claim) -> tuple[str, ...]:
 def for_another_claim(
     earlier: Compared, claim: Claim, given: Stated
 ) -> tuple[Comparison, Findings]:
-    """Take up a finished comparison again, and add the priors that another claim calls for."""
+    """Reopen a finished comparison, and add the priors that another claim calls for."""
     comparison, before = _resumed(earlier, claim), earlier.findings
     kept = before.stated.about(comparison.model, claim, list(before.effects))
     stated = kept.updated(given.checked(comparison.model))
@@ -138,26 +155,28 @@ def _resumed(earlier: Compared, claim: Claim) -> Comparison:
     baseline, automatic = earlier.baseline, earlier.findings.automatic
     model, method = baseline.model, "exact" if baseline.method == "exact" else "nuts"
     comparison = Comparison(Fitter(claim, method, baseline.seed, baseline.shape[1]), baseline)
-    for name, other in earlier.alternatives.items():
+    for name, alternative in earlier.alternatives.items():
         is_optional = automatic and name != BASELINE
-        adds_belief = len(other.model.beliefs) > len(model.beliefs) and not other.stated
-        if other.is_view or (is_optional and (adds_belief or not comparison.accepts(other))):
+        adds_belief = len(alternative.model.beliefs) > len(model.beliefs) and not alternative.stated
+        if alternative.is_view or (
+            is_optional and (adds_belief or not comparison.accepts(alternative))
+        ):
             continue
         if name in earlier.failures:
-            comparison.record(name, other, InferenceError(earlier.failures[name]))
+            comparison.record(name, alternative, InferenceError(earlier.failures[name]))
             continue
         with located(f"The prior {name!r}") if name != BASELINE else nullcontext():
-            claim.check(other.model)
-            require_reach(other.model, other.changed, claim.quantities)
+            claim.check(alternative.model)
+            require_reach(alternative.model, alternative.changed, claim.quantities)
         fit = earlier.fits[name]
-        comparison.record(name, other, Fitted(fit, claim.evaluate(fit, exactly=True)))
+        comparison.record(name, alternative, Fitted(fit, claim.evaluate(fit, exactly=True)))
 
-    compared = {other.changed for other in earlier.alternatives.values()}
+    compared = {alternative.changed for alternative in earlier.alternatives.values()}
     named = {} if automatic else earlier.alternatives
-    for other in without_potentials(model, claim, named).values():
-        if other.changed not in compared:
+    for alternative in without_potentials(model, claim, named).values():
+        if alternative.changed not in compared:
             raise InputError(
-                f"{claim} may rest on the Potential {listed(other.changed)}, which these fits all "
-                "keep. Run bk.sensitivity with this claim."
+                f"{claim} may rest on the Potential {listed(alternative.changed)}, which these "
+                "fits all keep. Run bk.sensitivity with this claim."
             )
     return comparison

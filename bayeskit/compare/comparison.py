@@ -41,7 +41,7 @@ class Fitter:
     method: str
     seed: int
     draws: int
-    start: Setting = USUAL
+    start: Setting = USUAL  # the sampler setting that NUTS tries first
 
     def fit(self, model: Model) -> Fit:
         return fit_from(self.start, model, self.method, self.seed, self.draws)
@@ -55,6 +55,7 @@ class Fitter:
         return fit if fit.seed == self.seed else replace(fit, seed=self.seed, memo=kept)
 
     def lengthen(self, fit: Fit) -> Fit:
+        """Return the fit extended to this comparison's number of draws, or else as it is."""
         return lengthened(fit, self.draws) or fit
 
     def settle(self, fit: Fit) -> Fitted:
@@ -62,9 +63,10 @@ class Fitter:
         return Fitted(*settle_claim(fit, self.claim)) if self.claim else Fitted(fit, None)
 
     def attempt(self, model: Model, source: Fit | None = None) -> Attempt | None:
-        """Fit a model, and return any error instead of raising it.
+        """Fit a model and evaluate the claim, returning any error instead of raising it.
 
-        Given a ``source``, only reweight its draws, and return None if that is not safe.
+        Given a ``source``, use a cheap exact posterior or reweight the source's draws, and return
+        None if neither is possible.
         """
         try:
             fit = exact_or_reweighted(source, model) if source else self.fit(model)
@@ -81,8 +83,8 @@ class Fitter:
     ) -> Iterator[tuple[str, Attempt]]:
         """Yield each model's name with its fit or its error, in no fixed order.
 
-        Those named in ``reweighting`` reuse the baseline's draws where that is safe. The rest are
-        sampled, on the executor if there is one.
+        Those named in ``reweighting`` use a cheap exact posterior or, where that is safe, the
+        baseline's draws. The rest are fitted afresh, on the executor if there is one.
         """
         futures: dict[str, Future[Attempt | None]] = {}
         try:
@@ -136,6 +138,7 @@ class Comparison:
         self.alternatives[name], self.attempts[name] = alternative, attempt
 
     def forget(self, name: str) -> None:
+        """Remove an alternative, so that neither its fit nor its error counts in the verdict."""
         del self.alternatives[name], self.attempts[name]
 
     def run(
@@ -149,13 +152,15 @@ class Comparison:
         With ``reweighting``, reuse the draws of ``source``, which is the baseline by default.
         """
         models = {n: other.model for n, other in alternatives.items() if n not in self.attempts}
-        names = models if reweighting else ()
-        found = dict(self.fitter.attempts(source or self.source, models, names, self.executor))
+        to_reweight = models if reweighting else ()
+        attempts = dict(
+            self.fitter.attempts(source or self.source, models, to_reweight, self.executor)
+        )
         for name, model in models.items():
-            attempt = found[name]
+            attempt = attempts[name]
             # The exact method refuses a belief that lies far from the data, but NUTS takes it.
-            too_far = isinstance(attempt, InferenceError) and self.source.method == "exact"
-            if too_far and model.beliefs:
+            exact_failed = isinstance(attempt, InferenceError) and self.source.method == "exact"
+            if exact_failed and model.beliefs:
                 attempt = replace(self.fitter, method="nuts").attempt(model) or attempt
             self.record(name, alternatives[name], attempt)
 
@@ -199,30 +204,36 @@ def settle_claim(fit: Fit, claim: Claim) -> tuple[Fit, Estimate]:
 
     Draws are added once, and then for as long as more are likely to decide it.
     """
-    estimate, first = claim.evaluate(fit, exactly=True), fit
+    estimate, original = claim.evaluate(fit, exactly=True), fit
     while not claim.settled_by(estimate) and (estimate.error or estimate.bound):
-        if not (fit is first or _more_draws_could_decide(fit, claim, estimate)) or not (
-            more := longer(fit)
+        if not (fit is original or _more_draws_could_decide(fit, claim, estimate)) or not (
+            longer_fit := longer(fit)
         ):
             break
-        fit, estimate = more, claim.evaluate(more, exactly=True)
+        fit, estimate = longer_fit, claim.evaluate(longer_fit, exactly=True)
     return fit, estimate
 
 
 def _more_draws_could_decide(fit: Fit, claim: Claim, estimate: Estimate) -> bool:
+    """Return whether the most draws allowed could separate the estimate from the threshold."""
     if estimate.bound:
         return True
     gap, growth_left = abs(estimate.value - claim.threshold), most_per_chain(fit) / fit.shape[1]
-    chances = (part.evaluate(fit, exactly=True) for part in claim.parts if part.is_probability)
-    if any(
-        chance.bound_text for chance in chances
-    ):  # the error of an unseen event falls as 1 / draws
+    probabilities = (
+        part.evaluate(fit, exactly=True) for part in claim.parts if part.is_probability
+    )
+    # The error of an event that no draw reached falls as 1 / draws, not as its square root.
+    if any(probability.bound_text for probability in probabilities):
         return gap * growth_left > CLOSE * estimate.error
     return gap > max(_LEAST_RESOLVABLE_GAP, CLOSE / growth_left**0.5) * estimate.error
 
 
 def settle_movement(fits: Mapping[str, Fit]) -> dict[str, Fit]:
-    """Add draws to the fits that may or may not be sensitive, unless one clearly is."""
+    """Return the fits of a comparison without a claim, with more draws for the close calls.
+
+    A fit's movement is the change in its posterior's centre and width from the baseline's. No draws
+    are added once any fit has clearly moved too far to count as robust.
+    """
     settled, doubtful = dict(fits), _undecided(fits, 0)
     while doubtful:
         more = {name: fit for name in [BASELINE, *doubtful] if (fit := longer(settled[name]))}
@@ -231,18 +242,19 @@ def settle_movement(fits: Mapping[str, Fit]) -> dict[str, Fit]:
     return settled
 
 
-def _undecided(fits: Mapping[str, Fit], least: float) -> list[str]:
+def _undecided(fits: Mapping[str, Fit], least_gap: float) -> list[str]:
     """Return the fits whose movement is within Monte Carlo error of the limit for robustness.
 
-    A movement within ``least`` times that margin of the limit is skipped, as too close to resolve.
-    If any fit is clearly sensitive, the verdict is known and the list is empty.
+    A movement is skipped as too close to resolve if its distance from the limit is below
+    ``least_gap``, as a fraction of that error. If any fit is clearly sensitive, the verdict is
+    known and the list is empty.
     """
     baseline, doubtful = fits[BASELINE], []
     for name, fit in list(fits.items())[1:]:
         moved = movement(baseline, fit)
         if (severity(moved, doubt=-1) > 1).any():
             return []
-        unresolvable = (severity(moved, -least) < 1) & (severity(moved, least) > 1)
+        unresolvable = (severity(moved, -least_gap) < 1) & (severity(moved, least_gap) > 1)
         if ((severity(moved, doubt=1) > 1) & ~unresolvable).any():
             doubtful.append(name)
     return doubtful

@@ -35,8 +35,8 @@ from bayeskit.model import (
 from bayeskit.numerics import Array, quietly
 
 type ByQuantity = float | Mapping[str, float] | None
-_STEPS = 1.5 ** np.arange(-2, 14)  # in posterior sds
-_MOST_RIVALS = 100  # elements at each extreme of an array
+_STEPS = 1.5 ** np.arange(-2, 14)  # how far `_responsiveness` moves an unknown, in posterior sds
+_MOST_RIVALS = 100  # it tries this many of an array's highest elements, and of its lowest
 _ALIKE = 0.95  # the correlation at which a named contrast stands for a difference
 
 
@@ -64,17 +64,24 @@ class Effect:
 
     @property
     def centre(self) -> float:
-        """The centre of doubt: the null or the threshold, whichever favours the claim less."""
+        """The skeptic's mean, or centre of doubt: whichever of null and threshold is worse.
+
+        Worse means less favourable to the claim.
+        """
         places = [self.threshold, np.nan if self.null is None else self.null]
         return float(self.direction * np.nanmin(np.multiply(self.direction, places))) + 0.0
 
     def line(self, model: Model) -> tuple[float, float]:
-        """Return the intercept and slope from its argument to it, on their unbounded scales."""
+        """Return the intercept and slope that give this effect from its argument.
+
+        The argument is the quantity inside any monotone functions, such as b in ``exp(2 * b)``.
+        Both are on their unbounded scales.
+        """
         function = Monotone.of(model, self.quantity, through_logs=True)
         return function.as_line(self.scale) or (0.0, 1.0)
 
     def value(self, place: float) -> float:
-        """Return a place on the unbounded scale in the quantity's own units."""
+        """Convert a value on the unbounded scale to the quantity's own units."""
         value = float(self.scale.natural(place))
         typed = float(f"{value:.9g}")  # a threshold comes back as it was written
         is_same = f"{float(self.scale.unbounded(typed)):.12g}" == f"{place:.12g}"
@@ -124,14 +131,14 @@ def effects_of(fit: Fit, claim: Claim | None, stated: Stated) -> list[Effect]:
     """Return the claim's effects and levels. Without a claim, those that ``plausible`` names."""
     model = fit.model.without_point_masses()
     if claim:
-        found = [effect for part in claim.parts for effect in _of_part(fit, model, part)]
+        effects = [effect for part in claim.parts for effect in _of_part(fit, model, part)]
     else:
-        found = [_effect(model, name, 1, np.nan) for name in _named_effects(model, stated)]
-    for index, place in _unbounded_values(model, found, "null", stated.null).items():
-        found[index] = replace(found[index], null=place)
-    for index, place in _unbounded_values(model, found, "plausible", stated.plausible).items():
-        found[index] = _with_plausible(found[index], place)
-    distinct = {(e.quantity, e.direction, e.threshold, e.claim): e for e in found}
+        effects = [_effect(model, name, 1, np.nan) for name in _named_effects(model, stated)]
+    for index, value in _unbounded_values(model, effects, "null", stated.null).items():
+        effects[index] = replace(effects[index], null=value)
+    for index, value in _unbounded_values(model, effects, "plausible", stated.plausible).items():
+        effects[index] = _with_plausible(effects[index], value)
+    distinct = {(e.quantity, e.direction, e.threshold, e.claim): e for e in effects}
     return list(distinct.values())
 
 
@@ -171,7 +178,11 @@ def _of_part(fit: Fit, model: Model, part: Claim) -> Iterator[Effect]:
 
 
 def _is_the_far_side(fit: Fit, effect: Effect, other: Effect) -> bool:
-    """Whether the two are the sides beyond an interval, and the data favour the other one."""
+    """Return whether ``effect`` is the side of a two-sided claim that the data do not favour.
+
+    ``P(abs(b) > 1)`` has one effect above 1 and another below -1. Only the one nearer to the
+    posterior median gets views.
+    """
     is_opposite = (other.quantity, other.direction) == (effect.quantity, -effect.direction)
     if not (is_opposite and effect.direction * (effect.threshold - other.threshold) > 0):
         return False
@@ -187,7 +198,7 @@ def _of_bounds(
     Each bound is a pair: the side that favours the claim, as 1 or -1, and the threshold.
     """
     function = Monotone.of(model, quantity)
-    # A model loaded from a file cannot tell, but its views cannot be fitted either.
+    # A model loaded from a file has no graph to rule out point masses, so take its quantity as is.
     if may_have_atoms(model, function.argument) and not isinstance(model.likelihood, SavedModel):
         yield from _of_contrast(fit, model, quantity, bounds)
     elif (inner := _inside_a_magnitude(model, function.argument)) and len(bounds) == 1:
@@ -211,7 +222,7 @@ class _Magnitude(NamedTuple):
 
 
 def _inside_a_magnitude(model: Model, quantity: str) -> _Magnitude | None:
-    """Return x, if the quantity is abs(x) or an even power of x."""
+    """Return x and its power if the quantity is abs(x) or an even power of x, and else None."""
     expression = model.names.expression(quantity)
     operation, operands = expression.tree.operation, expression.tree.operands
     power = 1.0 if operation == "abs" else operands[1].number if operation == "**" else 0.0
@@ -223,9 +234,12 @@ def _inside_a_magnitude(model: Model, quantity: str) -> _Magnitude | None:
 def _of_contrast(
     fit: Fit, model: Model, quantity: str, bounds: list[tuple[int, float]]
 ) -> Iterator[Effect]:
-    """Yield the contrast that drives a quantity such as a loss, as its effect."""
+    """Yield the contrast that drives a quantity such as a loss, as its effect.
+
+    Such a quantity can have mass on one value, so a normal prior cannot be put on it directly.
+    """
     side = bounds[0][0]
-    if len(bounds) == 2:  # on a point, it is claimed to be at its least or at its greatest
+    if len(bounds) == 2:  # a claim that a loss equals 0, say, favours its smallest values
         side = -side if bounds[0][1] <= fit[quantity].median() else side
     with suppress(InputError):  # it may be defined only where the rest of a joint event holds
         if contrast := contrast_behind(fit, quantity):
@@ -280,7 +294,7 @@ def _unbounded_values(
                 f"it is for, as in {name}={{{effects[0].written!r}: {given:g}}}."
             )
         given = dict.fromkeys(spellings.values(), given)
-    found = {}
+    values = {}
     for spelling, value in given.items():
         if (argument := argument_of(model, spelling)) not in spellings:
             raise InputError(
@@ -288,29 +302,31 @@ def _unbounded_values(
             )
         for index, effect in enumerate(effects):
             if argument_of(model, effect.quantity) == argument:
-                found[index] = _to_unbounded(model, effect, spelling, value)
-                if not np.isfinite(found[index]):
+                values[index] = _to_unbounded(model, effect, spelling, value)
+                if not np.isfinite(values[index]):
                     lower, upper = Scale.of(model, spelling).range
                     raise InputError(
                         f"{name}={value:g} is no value of {spelling}, which lies strictly between "
                         f"{lower:g} and {upper:g}."
                     )
-    return found
+    return values
 
 
-def _with_plausible(effect: Effect, place: float) -> Effect:
+def _with_plausible(effect: Effect, plausible: float) -> Effect:
+    """Return the effect with ``distance`` set from ``plausible``, on the unbounded scale."""
     if effect.null is None:
         raise InputError(
             f"{effect.written} is a level, of which no value means no effect. Say which does with "
             "null=, or leave plausible= out."
         )
     if effect.claim is None:
-        effect = replace(effect, direction=1 if place > effect.null else -1)
-    if (distance := effect.direction * (place - effect.centre)) <= 0:
+        effect = replace(effect, direction=1 if plausible > effect.null else -1)
+    if (distance := effect.direction * (plausible - effect.centre)) <= 0:
         raise InputError(
-            f"plausible= puts {effect.quantity} at {effect.value(place):g}, but the claim needs it "
-            f"{'above' if effect.direction > 0 else 'below'} {effect.value(effect.centre):g}. Give "
-            f"the effect that the study was designed to detect, as a value of {effect.written}."
+            f"plausible= puts {effect.quantity} at {effect.value(plausible):g}, but the claim "
+            f"needs it {'above' if effect.direction > 0 else 'below'} "
+            f"{effect.value(effect.centre):g}. Give the effect that the study was designed to "
+            f"detect, as a value of {effect.written}."
         )
     return replace(effect, distance=distance)
 
@@ -378,7 +394,7 @@ def _responsiveness(fit: Fit, quantity: str) -> dict[str, float]:
         ]
         medians, sds[name] = map(np.concatenate, zip(*blocks, strict=True))
         centres[name] = medians if model.shape(name) else medians[0]
-    steps, found = np.r_[0, _STEPS, -_STEPS], {}
+    steps, responses = np.r_[0, _STEPS, -_STEPS], {}
     for name in names:
         labels, order = element_names(model, name), np.argsort(centres[name], axis=None)
         named = [place for variable, place in expression.references if variable == name and place]
@@ -394,5 +410,5 @@ def _responsiveness(fit: Fit, quantity: str) -> dict[str, float]:
             changes = np.nan_to_num(values[1:] - values[0])
             # The slope only breaks ties, so a loss stuck at 0 responds most to the nearest rival.
             readiness = np.sign(changes) / steps[1:] + np.tanh(changes / steps[1:]) * 1e-6
-            found[labels[index]] = float(readiness[np.abs(readiness).argmax()])
-    return found or {quantity: 0.0}
+            responses[labels[index]] = float(readiness[np.abs(readiness).argmax()])
+    return responses or {quantity: 0.0}

@@ -171,16 +171,17 @@ class Sensitivity(Compared, Displayed):
     @property
     @_memoised
     def skeptic(self) -> Skeptic | None:
-        """The widest normal prior at the centre of doubt under which the claim is rejected, if any.
+        """The widest skeptical normal prior under which the claim is rejected, if there is one.
 
-        If that is too firm for the draws at hand, the model is sampled under it.
+        It is centred on no effect or on the claim's threshold, whichever favours the claim less.
+        If it is too narrow to reach by reweighting, the model is sampled under it.
         """
         return self.quoted_skeptic or mildest_skeptic(self._likelihoods, self.baseline)
 
     @property
     @_memoised
     def quoted_skeptic(self) -> Skeptic | None:
-        """The `skeptic`, where it takes no more sampling to find."""
+        """The `skeptic` that `sentence` quotes, or None if finding it would need more sampling."""
         saved = self.memo.get("skeptic")  # all that a file from 0.2.0 has
         return saved or mildest_skeptic(self._likelihoods)
 

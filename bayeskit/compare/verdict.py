@@ -88,31 +88,31 @@ def of_claim(
 def most_telling(claim: Claim, estimates: Mapping[str, Estimate]) -> list[str]:
     """Return the alternatives' names, with those that test the claim hardest first.
 
-    Those that change the baseline's outcome lead, followed by those that come nearest to it.
+    Those that change the baseline's outcome lead, followed by those nearest to changing it.
     """
     baseline = estimates[BASELINE]
-    towards = -1 if baseline.value > claim.threshold else 1
+    towards_threshold = -1 if baseline.value > claim.threshold else 1
 
     def rank(name: str) -> tuple[bool, bool, float]:
         estimate = estimates[name]
         changes = outcome(claim, estimate) != outcome(claim, baseline)
-        return changes, changes and claim.settled_by(estimate), towards * estimate.value
+        return changes, changes and claim.settled_by(estimate), towards_threshold * estimate.value
 
     return sorted((name for name in estimates if name != BASELINE), key=rank, reverse=True)
 
 
 @dataclass(frozen=True)
 class Findings:
-    """What a comparison learnt besides its fits."""
+    """A record of how a comparison chose its priors, and of those that it could not test."""
 
     automatic: bool = False  # whether bayeskit chose the alternatives
-    scans: tuple[Scan, ...] = ()
+    scans: tuple[Scan, ...] = ()  # each Bayes factor at other scales of its prior
     gaps: Mapping[str, str] = field(default_factory=dict)  # why a prior could not be varied
     untested: tuple[str, ...] = ()  # priors that influence the claim, but that no named one changes
     other_models: tuple[str, ...] = ()  # the alternatives that have another likelihood
     effects: tuple[Effect, ...] = ()  # the claim's quantities; empty in files from 0.2.0
-    stated: Stated = field(default_factory=Stated)
-    # Each prior that the data cannot inform, with the one at which the claim tips, if any.
+    stated: Stated = field(default_factory=Stated)  # the user's plausible= and null=
+    # Each prior that the data cannot inform, with the one that changes the claim's outcome, if any.
     assumptions: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -132,13 +132,18 @@ class Compared:
 
     @property
     def verdict(self) -> Verdict:
-        """Whether the claim holds under every prior or, without one, whether results move."""
+        """Whether the claim holds under every prior or, without one, whether results move.
+
+        Agreement is reported as ``incomplete`` if any prior could not be fitted or varied.
+        """
         if self.claim:
-            found = of_claim(self.claim, self.estimates, self.findings.other_models)
+            verdict = of_claim(self.claim, self.estimates, self.findings.other_models)
         else:
-            found = Verdict.SENSITIVE if (self.movements["severity"] > 1).any() else Verdict.ROBUST
-        agree = found in (Verdict.HOLDS, Verdict.FAILS, Verdict.ROBUST)
-        return Verdict.INCOMPLETE if agree and (self.failures or self.findings.gaps) else found
+            verdict = (
+                Verdict.SENSITIVE if (self.movements["severity"] > 1).any() else Verdict.ROBUST
+            )
+        agree = verdict in (Verdict.HOLDS, Verdict.FAILS, Verdict.ROBUST)
+        return Verdict.INCOMPLETE if agree and (self.failures or self.findings.gaps) else verdict
 
     @property
     def baseline(self) -> Fit:
@@ -164,7 +169,11 @@ class Compared:
 
     @property
     def shortlist(self) -> list[str]:
-        """The baseline, the views, any named priors, the hardest other one, and all weakened."""
+        """The names of the priors that the short table shows.
+
+        They are the baseline, the views, any named priors, the one that weakens all priors
+        together, and the hardest test among the rest.
+        """
         is_named = not self.findings.automatic
         others = [name for name in self.fits if name != BASELINE]
         chosen = {n for n in others if is_named or self.alternatives[n].is_view or n == TOGETHER}

@@ -30,9 +30,10 @@ SKEPTIC_SDS = float(ndtri(0.95))  # how many of the skeptic's sds away the plaus
 
 
 class _Stance(NamedTuple):
-    """A view's centre and sd, in units of the plausible effect's distance from the null.
+    """A view's mean and sd, in units of `Effect.distance`, and the template of its description.
 
-    More exactly, the distance is from `Effect.centre`, the centre of doubt.
+    The mean is measured from `Effect.centre`, the skeptic's mean. In the template, ``doubt`` is
+    that centre, ``hope`` the plausible effect, and ``fear`` as large an effect the other way.
     """
 
     centre: float
@@ -84,19 +85,19 @@ def views_of(effect: Effect, every: Sequence[Effect]) -> dict[str, View]:
     """Return an effect's views by name. ``every`` holds all the effects of its claim."""
     if not (distance := effect.distance):
         return {}
-    doubts = {(e.centre, e.direction) for e in every if e.quantity == effect.quantity}
+    centres = {(e.centre, e.direction) for e in every if e.quantity == effect.quantity}
     side = "above" if effect.direction > 0 else "below"
-    suffix = f" of {side} {effect.value(effect.centre):g}" if len(doubts) > 1 else ""
-    found = {}
+    suffix = f" of {side} {effect.value(effect.centre):g}" if len(centres) > 1 else ""
+    views = {}
     for holder, stance in _STANCES.items():
         centre = effect.centre + effect.direction * stance.centre * distance
         view = View(effect, holder, *_tidied(centre, stance.sd * distance))
-        found[f"{effect.quantity}: {holder}{suffix}"] = view
-    return found
+        views[f"{effect.quantity}: {holder}{suffix}"] = view
+    return views
 
 
 def vague_name(effect: Effect) -> str:
-    """Return the name of the wide prior under which the data show the scale for its views."""
+    """Return the name of the wide prior that is fitted to take the views' scale from the data."""
     return f"{effect.quantity}: vague"
 
 
@@ -109,10 +110,11 @@ def _tidied(centre: float, sd: float) -> tuple[float, float]:
 def try_views(
     comparison: Comparison, effects: Sequence[Effect], automatic: bool, earlier: Mapping[str, Fit]
 ) -> tuple[list[Effect], dict[str, str]]:
-    """Fit the views of each effect. With named priors, only of those with a plausible size.
+    """Fit the three views of each effect that has a null value.
 
-    A view that is among the ``earlier`` fits is not fitted again. Returns the effects with the
-    distances that were used, and the reason for each that could not be given its views.
+    Unless ``automatic``, only an effect that was given ``plausible=`` gets them. A view that is
+    among the ``earlier`` fits is not fitted again. Return the effects with the distances that were
+    used, and the reason for each that could not be given its views.
     """
     if not automatic:
         _require_free_names(comparison, effects)
@@ -139,13 +141,16 @@ def _require_free_names(comparison: Comparison, effects: Sequence[Effect]) -> No
 
 
 def with_normal_prior(model: Model, effect: Effect, centre: float, sd: float) -> Alternative:
-    """Return the model in which this prior is all that is said of the effect."""
+    """Return the alternative that has this normal prior on the effect's unbounded scale.
+
+    Beliefs about the effect, and Potentials on it alone, are removed so that they do not add to it.
+    """
     argument, structure = argument_of(model, effect.quantity), model.structure
     model = without_beliefs_about(model, [effect.quantity])
     if not model.is_derived(argument) and not model.names.expression(argument).references[0].place:
         touching = structure.priors_among(structure.touching([argument]), "The verdict")
-        if alone := [name for name in touching if structure.scope(name) <= {argument}]:
-            model = replace(model, likelihood=model.likelihood.without_potentials(alone))
+        if on_effect_alone := [name for name in touching if structure.scope(name) <= {argument}]:
+            model = replace(model, likelihood=model.likelihood.without_potentials(on_effect_alone))
     stated = effect.scale.normal_prior(model, effect.quantity, *_tidied(centre, sd))
     return Alternative(model.with_priors(**stated), (argument,), stated=stated)
 
@@ -216,10 +221,11 @@ def _fit_vague(comparison: Comparison, effect: Effect, name: str) -> None:
 def _fit_views(
     comparison: Comparison, effect: Effect, every: Sequence[Effect], earlier: Mapping[str, Fit]
 ) -> None:
+    """Fit one effect's views, reweighting the fit under its vague prior if that was sampled."""
     views = {}
     for name, view in views_of(effect, every).items():
-        found = with_normal_prior(comparison.model, effect, view.centre, view.sd)
-        views[name] = replace(found, why=view.reason(), is_view=True)
+        alternative = with_normal_prior(comparison.model, effect, view.centre, view.sd)
+        views[name] = replace(alternative, why=view.reason(), is_view=True)
     for name, view_prior in views.items():
         fit, model = earlier.get(name), view_prior.model
         if fit and (fit.model.slots, fit.model.beliefs) == (model.slots, model.beliefs):

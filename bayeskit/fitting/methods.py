@@ -33,6 +33,7 @@ MAX_CHAINS = 256
 
 
 def choose_seed(seed: object) -> int:
+    """Return the user's seed after checking it, or a random one if it is None."""
     if seed is None:
         return secrets.randbits(31)
     if isinstance(seed, bool) or not isinstance(seed, int | Integral) or int(seed) < 0:
@@ -50,7 +51,7 @@ def has_exact_posterior(model: Model, cheap: bool = False) -> bool:
 
 
 def needs_double_integral(model: Model) -> bool:
-    """Whether its exact posterior is a double integral, which is slower than reweighting draws."""
+    """Return whether the exact posterior is a double integral, and so slower than reweighting."""
     exact = Exact.of(model)
     return exact is not None and isinstance(exact.unknowns, Joint)
 
@@ -64,7 +65,7 @@ def cheap_exact_posterior(model: Model) -> Exact | None:
 
 
 def exact_fit(model: Model, seed: int = 0) -> Fit | None:
-    """Return the model's exact fit if it is cheap and converges, and else leave it to NUTS."""
+    """Return the model's exact fit, or None if it has none that is cheap and converges."""
     if not (exact := cheap_exact_posterior(model)):
         return None
     prepare(model, "exact")
@@ -87,7 +88,10 @@ def exact_log_evidences(models: Sequence[Model]) -> list[float] | None:
 
 
 def prepare(model: Model, method: str) -> Exact | None:
-    """Refuse whatever can be refused before sampling, and return the exact posterior, if any."""
+    """Refuse a model that cannot be fitted, and return its exact posterior, not yet computed.
+
+    The result is None if there is none, or if the method is NUTS and it would cost more than NUTS.
+    """
     require_model(model)
     if method not in METHODS:
         raise unknown_name("method", method, METHODS)
@@ -113,6 +117,7 @@ def prepare(model: Model, method: str) -> Exact | None:
 
 
 def _shape(model: Model, chains: object, draws: object) -> tuple[int, int]:
+    """Return the numbers of chains and of draws per chain, after checking them."""
     chains = int(arguments.count("chains", chains, least=1))
     draws = int(arguments.count("draws", draws, least=1))
     most = most_draws(model)
@@ -124,10 +129,11 @@ def _shape(model: Model, chains: object, draws: object) -> tuple[int, int]:
     return chains, draws
 
 
-def _advice(failed: Diagnostics) -> str:
-    if failed.runs >= retries.MANY_RUNS:
+def _advice(diagnostics: Diagnostics) -> str:
+    """Return what the user can try after NUTS has failed its checks on every retry."""
+    if diagnostics.runs >= retries.MANY_RUNS:
         return (
-            f"The posterior has {failed.runs} separate modes, and each needs its own run. "
+            f"The posterior has {diagnostics.runs} separate modes, and each needs its own run. "
             "Rule some out with narrower priors, or try a larger draws=."
         )
     return (
@@ -186,7 +192,10 @@ def fit_from(
     chains: int = 4,
     check: bool = True,
 ) -> Fit:
-    """Do as `fit` does, but let NUTS try the setting ``start`` first."""
+    """Fit a model as `fit` does, with ``start`` as the first sampler setting that NUTS tries.
+
+    If NUTS fails and the model has a cheap exact posterior, that is returned with a note.
+    """
     exact, seed = prepare(model, method), choose_seed(seed)
     chains, draws = _shape(model, chains, draws)
     if model.branches:
@@ -230,16 +239,22 @@ def _fit_branches(
     chains: int,
     check: bool,
 ) -> Fit:
-    """Fit each branch and pool them, with more draws if their evidence is too rough to weigh."""
+    """Fit a model whose priors have point masses, as a mixture of models that have none.
+
+    Each branch holds a parameter at its point or gives it the rest of its prior. The branches are
+    weighted by their marginal likelihoods, and get more draws if those are too imprecise.
+    """
     seeds = stream(seed, SAMPLING).integers(2**31, size=len(model.branches)).tolist()
-    for count in (draws, min(8 * draws, most_draws(model) // chains)):
-        parts = [
-            fit_from(start, branch.model, method, branch_seed, count, chains, check)
+    for draws_per_chain in (draws, min(8 * draws, most_draws(model) // chains)):
+        branch_fits = [
+            fit_from(start, branch.model, method, branch_seed, draws_per_chain, chains, check)
             if branch.model.size
-            else pooling.without_unknowns(model, branch.model, branch_seed, (chains, count))
+            else pooling.without_unknowns(
+                model, branch.model, branch_seed, (chains, draws_per_chain)
+            )
             for branch, branch_seed in zip(model.branches, seeds, strict=True)
         ]
-        result = replace(pooling.pooled(model, parts, seed), least_draws=draws)
+        result = replace(pooling.pooled(model, branch_fits, seed), least_draws=draws)
         if result.diagnostics.ok or not check:
             return result
     raise InferenceError(

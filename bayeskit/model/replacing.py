@@ -2,6 +2,11 @@
 
 Everything else keeps its prior given that quantity. So the joint prior is multiplied by the new
 density of the quantity, and divided by the one that it had.
+
+A `Belief` is the first factor: a density on a quantity, which NUTS sees as a ``pm.Potential``. Its
+`Correction` is the divisor. A belief with a correction replaces the quantity's prior, and one
+without only multiplies it. The *argument* of a quantity is what lies inside any monotone functions,
+such as b in ``exp(2 * b)``. A model's ``slots`` hold each parameter's prior or known value.
 """
 
 from __future__ import annotations
@@ -46,7 +51,10 @@ def with_priors[M: Specification](model: M, priors: Mapping[str, object]) -> M:
 def _with_parameters_under_replacements[M: Specification](
     model: M, priors: Mapping[str, object]
 ) -> M:
-    """Change parameters' priors, and then put the priors on derived quantities in place again."""
+    """Change the parameters' priors in a model that also has priors on derived quantities.
+
+    Each of those divides by the prior that the parameters induce, so it is computed again.
+    """
     beliefs = without_beliefs_about(model, priors, only_replacing=True).beliefs
     stated = with_parameters(believing(model, ()), priors)
     model = with_beliefs(stated, beliefs)
@@ -113,19 +121,22 @@ def without_beliefs_about[M: Specification](
 def _determine_each_other(model: Specification, first: str, second: str) -> bool:
     """Whether two quantities rise or fall together, as a Deterministic does with its formula."""
     # Priors of equal width keep a wide one from swamping the others' influence.
-    alike = {name: Truncated(Cauchy(0, 1), *model.support(name)) for name in model.scalar_priors}
-    plain = replace(model, slots={**model.slots, **alike}, beliefs=())
+    equal_priors = {
+        name: Truncated(Cauchy(0, 1), *model.support(name)) for name in model.scalar_priors
+    }
+    probe = replace(model, slots={**model.slots, **equal_priors}, beliefs=())
     try:
-        expressions = [plain.names.expression(quantity) for quantity in (first, second)]
+        expressions = [probe.names.expression(quantity) for quantity in (first, second)]
         if any(expression.axes for expression in expressions):
             return False
         variables = {name for expression in expressions for name in expression.variables}
-        read = simulated(plain, variables, 200, np.random.default_rng(0))
-        x, y = (expression.evaluate(read) for expression in expressions)
+        prior_draws = simulated(probe, variables, 200, np.random.default_rng(0))
+        x, y = (expression.evaluate(prior_draws) for expression in expressions)
     except InputError:  # one is a hyperparameter
         return False
     steps = np.diff(y[np.lexsort((y, x))])[np.diff(np.sort(x)) > 0]
     fewer, more = sorted([np.sum(steps < 0), np.sum(steps > 0)])
+    # Many strict steps are required, so that a quantity that is mostly constant does not pass.
     return bool(fewer == 0 and more > 150)
 
 
@@ -141,7 +152,10 @@ def with_beliefs[M: Specification](model: M, beliefs: Collection[Belief]) -> M:
 
 
 def _pulled_back(prior: Prior | float, function: Monotone, scale: Scale) -> Prior | float | None:
-    """Return the prior on the function's argument, where a named family gives it."""
+    """Return the equivalent prior on the function's argument, or None if no family gives it.
+
+    For example, LogNormal(0, 1) on ``exp(b)`` is Normal(0, 1) on b.
+    """
     if isinstance(prior, float):
         if not np.isfinite(z := function.inverse(prior)):
             raise InputError(f"It cannot take the value {prior:g}.")
@@ -159,6 +173,7 @@ def _pulled_back(prior: Prior | float, function: Monotone, scale: Scale) -> Prio
 
 
 def _with_replacing_belief[M: Specification](model: M, belief: Belief) -> M:
+    """Return the model with this belief, and the correction that cancels the quantity's prior."""
     expression = model.names.expression(belief.quantity)
     if may_have_atoms(model, belief.quantity):
         raise NotApplicableError(
@@ -192,7 +207,11 @@ def _with_independent_elements[M: Specification](model: M, array: str) -> tuple[
 def _correction(
     model: Specification, belief: Belief, function: Monotone, element: str
 ) -> Correction:
-    """Tabulate log |dq/dz| - log p(z), where z is the argument of q and p its present prior."""
+    """Tabulate the term of the log prior that cancels the prior that a quantity q now has.
+
+    It is log |dq/dz| - log p(z), where z is the argument of q on its unbounded scale, and p is the
+    density that the model's present priors induce on z.
+    """
     induced, scale = induced_prior(model, element), function.scale
     centre, spread = induced.centre, induced.spread
     if not 0 < spread < np.inf:
@@ -200,13 +219,13 @@ def _correction(
         ends = ends if np.isfinite(ends).all() else [-1.0, 1.0]
         centre, spread = sum(ends) / 2, abs(ends[1] - ends[0]) / 2
     knots = knots_about(centre, spread, scale)
-    present = induced.log_density(knots)
-    heights = _log_slopes(function, knots, spread) - present
-    usable = np.isfinite(heights) & (present > np.nanmax(present) - _DEEPEST)
+    log_induced = induced.log_density(knots)
+    heights = _log_slopes(function, knots, spread) - log_induced
+    usable = np.isfinite(heights) & (log_induced > np.nanmax(log_induced) - _DEEPEST)
     if usable.sum() < 4:
         raise NotApplicableError(f"The prior that {belief.quantity} now has cannot be worked out.")
     # Where the table of the present prior ends, so does what is known of it.
-    unknown = knots[present == -np.inf]
+    unknown = knots[log_induced == -np.inf]
     lower = max(induced.known[0], unknown[unknown < centre].max(initial=-np.inf))
     upper = min(induced.known[1], unknown[unknown > centre].min(initial=np.inf))
     return Correction(

@@ -46,7 +46,8 @@ class Reweighted(Fit):
     """A fit whose draws are those of ``source``, resampled by importance weights."""
 
     source: Fit = field(kw_only=True)
-    evidence_ratio: Evidence = field(kw_only=True)  # over the source's, with beliefs unnormalised
+    # This fit's marginal likelihood over the source's, with neither's beliefs normalised.
+    evidence_ratio: Evidence = field(kw_only=True)
 
     @property
     def evidence(self) -> Evidence:
@@ -78,9 +79,10 @@ def method_beside(baseline: Fit, model: Model) -> str:
 
 
 def exact_or_reweighted(baseline: Fit, model: Model) -> Fit | None:
-    """Return the model's fit if it needs no run of NUTS to itself, and else None.
+    """Return the model's cheap exact fit, else its reweighted fit, or None if it needs NUTS.
 
-    An exact fit makes its draws only when they are read.
+    The exact fit is preferred even if the baseline was sampled. It makes draws only when they are
+    read.
     """
     if exact := exact_fit(model, baseline.seed):
         return replace(exact, shape=baseline.shape, least_draws=baseline.least_draws)
@@ -98,13 +100,15 @@ def reweighted(baseline: Fit, model: Model) -> Fit | None:
         return None
     if not (weights := _weights(baseline, change)):
         return None
-    checked = _diagnostics(baseline, weights)
-    ess = min(checked.ess_bulk, checked.ess_tail)
-    if ess * rerunning.GROWTH < checked.least_ess or not covers(baseline, change, weights):
+    diagnostics = _diagnostics(baseline, weights)
+    ess = min(diagnostics.ess_bulk, diagnostics.ess_tail)
+    if ess * rerunning.GROWTH < diagnostics.least_ess or not covers(baseline, change, weights):
         return None
-    is_thin = checked.ess_bulk < _LEAST_ESS_SHARE * min(baseline.diagnostics.ess_bulk, _USUAL_DRAWS)
-    fuller = _from_more_draws(baseline, model) if is_thin or not checked.ok else None
-    return fuller or _resampled(baseline, change, weights, checked)
+    has_low_ess = diagnostics.ess_bulk < _LEAST_ESS_SHARE * min(
+        baseline.diagnostics.ess_bulk, _USUAL_DRAWS
+    )
+    longer_fit = _from_more_draws(baseline, model) if has_low_ess or not diagnostics.ok else None
+    return longer_fit or _resampled(baseline, change, weights, diagnostics)
 
 
 def longer(fit: Fit) -> Fit | None:
@@ -123,14 +127,18 @@ def _from_more_draws(source: Fit, model: Model) -> Fit | None:
 
 
 def _flat(values: Array) -> Array:
+    """Merge the chain and draw axes into one."""
     return values.reshape(-1, *values.shape[2:])
 
 
 def _pool(fit: Fit) -> Pool[Drawn]:
+    """Return the fit's draws as a `Pool`, which computes importance weights for them."""
     points = {name: point.map(_flat) for name, point in fit.sample.points.items()}
     latent = {name: _flat(draws) for name, draws in fit.sample.latent.items()}
-    size, checked = math.prod(fit.shape), fit.diagnostics
-    return Pool.of_one((points, latent), size, min(checked.ess_bulk, checked.ess_tail, size))
+    size, diagnostics = math.prod(fit.shape), fit.diagnostics
+    return Pool.of_one(
+        (points, latent), size, min(diagnostics.ess_bulk, diagnostics.ess_tail, size)
+    )
 
 
 def _weights(fit: Fit, change: Change) -> Weights[Drawn] | None:
@@ -184,35 +192,39 @@ def _variance_inflation(repeats: Indices, order: Indices) -> tuple[Array, Array]
     ``order`` has a row for each quantity, which sorts its draws.
     """
     size, counts = len(repeats), repeats.astype(np.int32)[order]
-    places = 2 * counts.cumsum(1, dtype=np.int32) - counts  # of each draw's middle, in half draws
-    squares = _squared_scores(size)[places] * counts
+    midranks = 2 * counts.cumsum(1, dtype=np.int32) - counts  # of each draw's middle, in half draws
+    squares = _squared_scores(size)[midranks] * counts
     bulk = np.vecdot(squares, counts) / squares.sum(1)
 
     def tail(beyond: Mask) -> Array:
-        """An indicator's squared offset takes two values: one in the tail, and one out of it."""
+        """Return the factor by which the variance of a tail probability's estimate rises."""
+        # The indicator's squared deviation is _TAIL**2, plus 1 - 2 * _TAIL for a draw in the tail.
         inside, extra = _TAIL**2, 1 - 2 * _TAIL
-        held = counts * beyond
-        total = inside * np.square(repeats).sum() + extra * np.vecdot(held, counts, dtype=np.int64)
-        return total / (inside * size + extra * held.sum(1))
+        tail_counts = counts * beyond
+        total = inside * np.square(repeats).sum() + extra * np.vecdot(
+            tail_counts, counts, dtype=np.int64
+        )
+        return total / (inside * size + extra * tail_counts.sum(1))
 
     cut = 2 * size * _TAIL
-    return bulk, np.maximum(tail(places < cut), tail(places > 2 * size - cut))
+    return bulk, np.maximum(tail(midranks < cut), tail(midranks > 2 * size - cut))
 
 
 @lru_cache(maxsize=2)
 def _squared_scores(size: int) -> Array:
+    """Return the squared normal score of each whole and half rank among ``size`` draws."""
     return ndtri(np.arange(2 * size + 1).clip(1, 2 * size - 1) / (2 * size)) ** 2
 
 
 def _resampled(
-    source: Fit, change: Change, weights: Weights[Drawn], checked: Diagnostics
+    source: Fit, change: Change, weights: Weights[Drawn], diagnostics: Diagnostics
 ) -> Fit | None:
     """Return the fit that repeats each draw by its weight, or None if its diagnostics fail."""
     model, drawn, repeats = change.after, source.sample, _repeats(source, weights)
-    picks = np.repeat(np.arange(len(repeats)), repeats).reshape(source.shape)
+    indices = np.repeat(np.arange(len(repeats)), repeats).reshape(source.shape)
 
     def take(values: Array) -> Array:
-        return _flat(values)[picks]
+        return _flat(values)[indices]
 
     points = {name: point.map(take) for name, point in change.carried(drawn.points).items()}
     sample = Sample(
@@ -221,21 +233,22 @@ def _resampled(
         latent={name: take(values) for name, values in drawn.latent.items()},
     )
     require_replaced_priors_known(model, sample)
-    # Deriving them again would build a PyMC graph for each new family of prior.
+    # Resample the derived quantities too: computing them would build a graph for each new prior
+    # family.
     if not model.tractable:
         arrays = source.quantities.arrays
         if model.derived.keys() <= arrays.keys():
             derived = {name: take(arrays[name]) for name in arrays.keys() - points.keys()}
             sample = replace(sample, derived=dict(sorted(derived.items())))
-    if not checked.ok:
+    if not diagnostics.ok:
         return None
-    kept = [note for note in checked.notes if note not in source.model.notes]
+    sampler_notes = [note for note in diagnostics.notes if note not in source.model.notes]
     return Reweighted(
         model,
         "reweighted",
         source.seed,
         source.shape,
-        replace(checked, notes=(*model.notes, *kept)),
+        replace(diagnostics, notes=(*model.notes, *sampler_notes)),
         drawn=sample,
         source=source,
         evidence_ratio=Evidence(
