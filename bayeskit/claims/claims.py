@@ -216,6 +216,8 @@ def _margin(part: Claim, estimate: Estimate) -> Estimate:
     """Return the estimate's scaled distance from the threshold, positive if the part holds."""
     unit, sign = part.unit or 1.0, 1 if part.at_least else -1
     size = max(abs(estimate.value - part.threshold) / unit, 1e-300)
+    if part.settled_by(estimate):  # a mean in tiny units must not pass for rounding error
+        size = max(size, CLOSE * estimate.error / unit + 2 * _ROUNDING)
     value = size if part.met_by(estimate.value) else -size
     return Estimate(value, estimate.error / unit, sign * estimate.bound)
 

@@ -44,7 +44,7 @@ from bayeskit.compare.influence import (
     relevant_priors,
     tipping_prior,
 )
-from bayeskit.compare.verdict import Verdict, most_telling, outcome
+from bayeskit.compare.verdict import most_telling
 from bayeskit.compare.weakening import Weakening
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.model import (
@@ -52,7 +52,6 @@ from bayeskit.model import (
     Model,
     Separable,
     SeparableArray,
-    believing,
     main_parameter,
     with_beliefs,
     without_beliefs_about,
@@ -122,33 +121,12 @@ def _vary_alone(
 
     if prior.array in comparison.model.point_masses:
         _fit(comparison, elements, VariedPrior.point_mass_variations, unless_contradicted=True)
-    elif prior.is_on_effect:
-        return  # the views serve instead
-    elif prior.is_tested:
-        _vary_beside_a_bayes_factor(comparison, elements)
+    elif prior.is_on_effect or prior.is_tested:
+        return  # the views or a Bayes factor's scan serve instead
     elif prior.is_group_sd and matters:
         _fit(comparison, elements, VariedPrior.usual_group_sds, unless_contradicted=True)
     elif is_influential:
         _fit(comparison, elements, VariedPrior.perturbed, unless_contradicted=True)
-
-
-def _vary_beside_a_bayes_factor(comparison: Comparison, elements: Sequence[VariedPrior]) -> None:
-    """Perturb a prior that a Bayes factor tests, for a probability or a mean that is joined to it.
-
-    A shifted prior makes the Bayes factor test another hypothesis. So an alternative is kept only
-    if one of those other parts does not hold under it.
-    """
-    parts, names = comparison.claim.parts if comparison.claim else (), [p.name for p in elements]
-    others = [part for part in parts if not part.is_bayes_factor]
-    with suppress(InputError):  # a model from a file may not have its priors' densities
-        if not any(influential_priors(comparison.source, part, names) for part in others):
-            return
-    earlier = set(comparison.alternatives)
-    _fit(comparison, elements, VariedPrior.perturbed, unless_contradicted=True)
-    for name, fit in comparison.fits.items():
-        outcomes = (outcome(part, part.evaluate(fit, exactly=True)) for part in others)
-        if name not in earlier and all(found == Verdict.HOLDS for found in outcomes):
-            comparison.forget(name)
 
 
 def _repeat_with_effects_weakened(
@@ -157,7 +135,7 @@ def _repeat_with_effects_weakened(
     """Retry each alternative with the effect's prior weakened too, until one flips the claim.
 
     An informative prior on the effect could otherwise shield the claim from the other priors.
-    Only a retry that makes the priors disagree is kept; a close call or a failed fit is not.
+    A retry that clearly agrees with the baseline adds nothing, and is left out.
     """
     comparison = weakening.comparison
     if not (comparison.claim and comparison.priors_agree):
@@ -177,7 +155,9 @@ def _repeat_with_effects_weakened(
             comparison.run({(new_name := f"{name}, effect weakened"): replace(combined, why=why)})
             if not comparison.priors_agree:
                 return
-            comparison.forget(new_name)
+            retried = comparison.estimates.get(new_name)
+            if retried and comparison.claim.settled_by(retried):
+                comparison.forget(new_name)
 
 
 # Which priors matter.
@@ -341,14 +321,13 @@ def _without_each_belief(model: Model) -> dict[str, Alternative]:
 def _without_beliefs_and_potentials(comparison: Comparison) -> Alternative:
     """Return the baseline without its beliefs and Potentials, where their removal was fitted.
 
-    All the beliefs are dropped if any one could be. The Potentials are dropped only if the fit
-    without all of them succeeded.
+    The Potentials are dropped only if the fit without all of them succeeded.
     """
     model, fits = comparison.model, comparison.fits
-    beliefs = [_belief_name(b) for b in model.beliefs if _without_belief_name(b) in fits]
-    dropped = tuple(dict.fromkeys(beliefs))
+    kept = [belief for belief in model.beliefs if _without_belief_name(belief) not in fits]
+    dropped = tuple(dict.fromkeys(_belief_name(b) for b in model.beliefs if b not in kept))
     if dropped:
-        model = believing(model, ())
+        model = with_beliefs(model, kept)
     with suppress(InputError):
         potentials = without_potentials(model, comparison.claim, {})
         for name, other in list(potentials.items())[-1:]:  # the last one drops every Potential

@@ -8,23 +8,28 @@ remaining priors.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from types import MappingProxyType
 
+import numpy as np
+
 from bayeskit.claims import Claim
 from bayeskit.compare.automatic import vary_other_priors
+from bayeskit.compare.candidates import posterior_points
 from bayeskit.compare.comparison import Comparison, Fitted, Fitter
 from bayeskit.compare.effects import Effect, Stated, effects_of
 from bayeskit.compare.influence import influential_priors, relevant_priors
 from bayeskit.compare.requirements import Requirements
 from bayeskit.compare.scan import Scan, Scanner
-from bayeskit.compare.verdict import Compared, Findings, Verdict, of_claim
+from bayeskit.compare.verdict import Compared, Findings, Verdict, of_claim, outcome
 from bayeskit.compare.views import try_views
 from bayeskit.errors import InferenceError, InputError, located
 from bayeskit.fitting import Fit
 from bayeskit.formatting import listed
-from bayeskit.model import argument_of, require_reach
+from bayeskit.model import Scale, argument_of, require_reach
+from bayeskit.numerics import significant
+from bayeskit.priors import Truncated
 from bayeskit.robustness import BASELINE, without_potentials
 
 
@@ -52,6 +57,7 @@ def add_chosen_priors(
 
     if automatic:
         findings = _search(comparison, effects)
+        gaps |= _search_beside_bayes_factors(comparison, effects, given)
         if required and _rescues_a_failure(comparison, required, given):
             required.drop_rescuers(comparison.fits.keys() - given)
     else:
@@ -78,6 +84,52 @@ def _search(comparison: Comparison, effects: Sequence[Effect]) -> Findings:
     )
 
 
+def _search_beside_bayes_factors(
+    comparison: Comparison, effects: Sequence[Effect], given: Sequence[str]
+) -> dict[str, str]:
+    """Add the priors that overturn a probability or a mean which is joined to a Bayes factor.
+
+    The Bayes factor's prior is only scanned, since a shifted or flat one would test another
+    hypothesis. That must not shield the rest of the claim, so the rest is searched alone. Returns
+    each overturning prior under which the Bayes factor has no value, with that reason.
+    """
+    claim = comparison.claim
+    others = [part for part in claim.parts if not part.is_bayes_factor] if claim else []
+    if not (claim and 0 < len(others) < len(claim.parts)):
+        return {}
+    if of_claim(claim, comparison.estimates) != Verdict.HOLDS:
+        return {}
+    rest, gaps = Claim.of(" and ".join(map(str, others))), {}
+    alone = comparison.branched(rest, given)
+    _search(alone, effects)
+    for name, estimate in alone.estimates.items():
+        if outcome(rest, estimate) == Verdict.HOLDS:
+            continue
+        alternative = _made_proper(alone.alternatives[name], alone.fits[name], claim)
+        if comparison.accepts(alternative):
+            comparison.run(
+                {f"{name}, for {rest}" if name in comparison.fits else name: alternative}
+            )
+        else:
+            reason = f"“{name}” overturns {rest}, but leaves the Bayes factor without a value"
+            gaps[listed(alternative.changed)] = reason
+    return gaps
+
+
+def _made_proper(alternative: Alternative, fit: Fit, claim: Claim) -> Alternative:
+    """Cut its improper priors off far beyond the posterior and the numbers in the claim."""
+    model = alternative.model
+    for name in alternative.changed:
+        if (prior := model.unknowns.get(name)) and not prior.proper:
+            scale = Scale.over(model.support(name))
+            values = np.r_[posterior_points(fit, name).ravel(), claim.marks(model, name)]
+            low, high = np.sort(scale.unbounded(values))[[0, -1]]
+            ends = significant(scale.natural(np.array([2 * low - high, 2 * high - low])), 3)
+            with suppress(InputError):
+                model = model.with_priors(**{name: Truncated(prior, *ends)})
+    return replace(alternative, model=model)
+
+
 def _rescues_a_failure(
     comparison: Comparison, required: Requirements, given: Sequence[str]
 ) -> bool:
@@ -89,13 +141,8 @@ def _rescues_a_failure(
     """
     if of_claim(required.claim, comparison.estimates) == Verdict.FAILS:
         return False
-    fits = comparison.fits
     for looser, requirements in required.looser_claims():
-        fitter = replace(comparison.fitter, claim=looser)
-        alone = replace(comparison, fitter=fitter, alternatives={}, attempts={})
-        shared = {*given, *required.priors_of(requirements)}
-        for name in (name for name in fits if name in shared):
-            alone.record(name, comparison.alternatives[name], fitter.settle(fits[name]))
+        alone = comparison.branched(looser, {*given, *required.priors_of(requirements)})
         _search(alone, [effect for requirement in requirements for effect in requirement.effects])
         if of_claim(looser, alone.estimates) == Verdict.FAILS:
             return True

@@ -141,6 +141,15 @@ class Comparison:
         """Remove an alternative, so that neither its fit nor its error counts in the verdict."""
         del self.alternatives[name], self.attempts[name]
 
+    def branched(self, claim: Claim, names: Collection[str]) -> Comparison:
+        """Return a separate comparison for another claim, which starts with these fits."""
+        fitter = replace(self.fitter, claim=claim)
+        branch = replace(self, fitter=fitter, alternatives={}, attempts={})
+        for name, fit in self.fits.items():
+            if name in names:
+                branch.record(name, self.alternatives[name], fitter.settle(fit))
+        return branch
+
     def run(
         self,
         alternatives: Mapping[str, Alternative],

@@ -243,6 +243,26 @@ def test_a_bayes_factor_does_not_shield_a_claim_beside_it_from_a_shifted_prior()
     assert joined.fits.keys() & {"theta: lower", "theta: higher"} == {"theta: lower"}
 
 
+@pytest.mark.parametrize(
+    ("events", "level"),
+    [
+        (1, "P(theta < 3.3) >= 0.95"),  # 0.841 under a flat prior, whose posterior is Gamma(2, 1)
+        (1, "E(theta) < 1.6"),
+        (3, "P(theta > 0.5) >= 0.997"),  # only Jeffreys' prior and firmer ones overturn this
+    ],
+)
+def test_a_bayes_factor_does_not_shield_a_claim_beside_it_from_a_flat_prior(events, level):
+    model = bk.poisson_rate(events, 1, prior="Gamma(20, 20)")
+    assert exactly(model, level).verdict == DEPENDS
+    assert exactly(model, f"BF01(theta = 1) >= 0.1 and {level}").verdict == DEPENDS
+
+
+def test_a_joined_claim_about_a_mean_does_not_depend_on_its_units():
+    for unit in (1, 1e-9):
+        model = bk.published_estimate(5 * unit, se=unit)
+        assert exactly(model, "E(theta) > 0 and P(theta > 0) >= 0.9").verdict == "holds"
+
+
 def test_the_views_of_one_effect_count_where_the_claim_does_not_need_the_other():
     either = "P(difference < -0.3 or odds_ratio > 0.7) >= 0.6"
     assert exactly(GREAT, either, plausible={"difference": -0.02}).verdict == DEPENDS
