@@ -30,7 +30,7 @@ from bayeskit.formatting import listed
 from bayeskit.model import Scale, argument_of, require_reach
 from bayeskit.numerics import significant
 from bayeskit.priors import Truncated
-from bayeskit.robustness import BASELINE, without_potentials
+from bayeskit.robustness import BASELINE, Alternative, without_potentials
 
 
 def add_chosen_priors(
@@ -107,9 +107,8 @@ def _search_beside_bayes_factors(
             continue
         alternative = _made_proper(alone.alternatives[name], alone.fits[name], claim)
         if comparison.accepts(alternative):
-            comparison.run(
-                {f"{name}, for {rest}" if name in comparison.fits else name: alternative}
-            )
+            unique_name = f"{name}, for {rest}" if name in comparison.fits else name
+            comparison.run({unique_name: alternative})
         else:
             reason = f"“{name}” overturns {rest}, but leaves the Bayes factor without a value"
             gaps[listed(alternative.changed)] = reason

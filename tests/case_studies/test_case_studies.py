@@ -244,7 +244,9 @@ def test_eolia(run):
         masses = joint.sum(0) * stats.norm.pdf(log_ratio[0], centre, sd)
         below = np.interp(np.log([1, 0.9, 0.8, 0.67]), edges[1:], masses.cumsum() / masses.sum())
         assert study.chances.loc[name].tolist() == pytest.approx(below, abs=0.002)
-        assert_prob(study.result.fits[name]["ratio"], below[2], below=0.8)
+        posterior = study.result.fits[name]["ratio"]
+        tolerance = 0.002 + 4 * posterior.prob_mcse(below=0.8)  # the grid's error and the draws'
+        assert posterior.prob(below=0.8) == pytest.approx(below[2], abs=tolerance)
     assert study.chances[1].agg(["min", "max"]).round(2).tolist() == [0.88, 0.99]
     assert study.chances[0.67].max() < 0.5
     assert study.result.verdict == "depends on the prior"
