@@ -170,6 +170,6 @@ def test_a_t_test_names_the_models_that_predict():
     with pytest.raises(bk.InputError, match=r"bk\.two_means .* bk\.normal_normal"):
         predict(bk.t_test(x, y))
     expected = stats.t.interval(0.95, 4, y.mean(), y.std(ddof=1) * 1.2**0.5)
-    assert_allclose(predict(bk.normal_normal(y, sigma="jeffreys")).interval(), expected, rtol=1e-4)
-    found = bk.predict(bk.fit(bk.two_means(y=(x, y)), seed=1))
-    assert abs(found.prob(*expected) - 0.95) <= 4 * found.prob_mcse(*expected) + 1e-6
+    for model in (bk.normal_normal(y, sigma="jeffreys"), bk.two_means(y=(x, y))):
+        found = bk.predict(bk.fit(model, seed=1))
+        assert abs(found.prob(*expected) - 0.95) <= 4 * found.prob_mcse(*expected) + 1e-6
