@@ -174,7 +174,7 @@ class Specification:
 
     @cached_property
     def point_masses(self) -> list[str]:
-        """The parameters whose priors hold a `PrecisePoint`."""
+        """The parameters whose priors hold a `Point`."""
         return [name for name, prior in self.scalar_priors.items() if prior.has_point_mass]
 
     def without_point_masses(self) -> Self:

@@ -65,7 +65,7 @@ class Prior(ABC):
     """A distribution over one number. Priors are frozen, and equal by value."""
 
     origin: Origin | None = None
-    has_point_mass = False  # whether it is or holds a `PrecisePoint`, even one of weight 0
+    has_point_mass = False  # whether it is or holds a `Point`, even one of weight 0
 
     # What a subclass must give.
 
