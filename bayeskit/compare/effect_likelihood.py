@@ -29,6 +29,7 @@ from bayeskit.numerics import (
     gauss_between,
     inside,
     log_sum_exp,
+    normal_scores,
     quietly,
     shares,
 )
@@ -359,7 +360,9 @@ def _from_draws(effect: Effect, sources: Sequence[_Source]) -> EffectLikelihood:
             evidence = Evidence(weights.log_evidence[0], 1.0)  # a guess, which the pool improves
         chains = effect.scale.unbounded(_chains(fit, effect))
         bins, middles = into_bins(chains.ravel(), FINE_BINS)
-        ess = min(effective_size(chains, "bulk"), chains.size)
+        # A normal prior's weights turn on the draws' squares, which NUTS mixes more slowly.
+        squares = normal_scores(chains) ** 2
+        ess = min(effective_size(chains, "bulk"), effective_size(squares), chains.size)
         pool = Pool(
             np.r_[pool.points, chains.ravel()[middles]],
             [*pool.members, Member(prior.log_density, bins, ess, evidence)],

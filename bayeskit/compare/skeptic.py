@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from bayeskit.claims import Estimate
 from bayeskit.compare.effect_likelihood import CONTRADICTED, EffectLikelihood
 from bayeskit.compare.views import with_normal_prior
 from bayeskit.errors import InferenceError, InputError
@@ -137,7 +138,9 @@ def _bracket(likelihood: EffectLikelihood) -> _Bracket:
     sds, accepts = sds[answers.is_reliable], claim.met_by(answers.value[answers.is_reliable])
     if accepts.all():
         return _Bracket(sds.min(initial=math.inf), 0.0)
-    if not (first := int(accepts.argmin())):
+    # If the widest prior accepts it only within Monte Carlo error, it may take no skeptic at all.
+    widest = Estimate(*(float(x[answers.is_reliable][0]) for x in (answers.value, answers.error)))
+    if not (first := int(accepts.argmin())) or (widest.error and not claim.settled_by(widest)):
         return _Bracket(math.inf, sds[0])
 
     def excess(sd: float) -> float:

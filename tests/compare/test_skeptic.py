@@ -151,3 +151,11 @@ def test_a_result_from_the_earlier_rule_keeps_its_verdict_and_its_skeptic():
     assert "add to the baseline a 95% belief that ratio lies between 0.78" in result.sentence
     assert result.map is None
     assert result.with_claim("P(ratio < 1) >= 0.95").verdict == "depends on the prior"
+
+
+def test_there_is_none_where_a_flat_prior_meets_the_claim_only_within_monte_carlo_error(sampled):
+    """The posterior is Normal(2, 1), so this claim lies right at its threshold."""
+    for level in (0.976, 0.977, 0.978):
+        claim = f"P(b > 0) >= {level}"
+        result = sampled.with_claim(claim)
+        assert result.skeptic is None or result.claims.loc["baseline", "settled"]
