@@ -4,10 +4,9 @@ from benchmarks import (  # noqa: F401  (fill CASES)
     calls,
     designs,
     everyday,
+    gallery,
     hierarchies,
-    new_models,
     processes,
-    real_models,
     scaling,
 )
 from benchmarks.timing import CASES, silence
