@@ -21,7 +21,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from bayeskit import internals
+from bayeskit import internals, progress
 from bayeskit.files import WriteError, replace_file, try_writing_in
 
 _REMEDY = "set PYTENSOR_FLAGS=base_compiledir=FOLDER to a folder that you can write to"
@@ -92,9 +92,9 @@ def import_pytensor() -> None:
 
 @contextmanager
 def compiling() -> Iterator[None]:
-    """Let Ctrl-C stop a compile, and explain a failure to write PyTensor's temporary files."""
+    """Show a compile's progress and let it be stopped. Explain a failure to write its files."""
     try:
-        with internals.ctrl_c_between_passes():
+        with progress.job("Compiling"), internals.between_passes(progress.pause):
             yield
     except OSError as error:
         raise WriteError(

@@ -16,7 +16,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from bayeskit.numerics import Array
-from bayeskit.process import raise_pending_ctrl_c, silenced
+from bayeskit.process import silenced
 
 # The names of the private classes behind pm.LKJCholeskyCov and PyMC's hurdle distributions.
 LKJ_CHOLESKY_COV, HURDLE = "_LKJCholeskyCovRV", "_HurdleRV"
@@ -87,13 +87,13 @@ def cached_c_function(function: Callable[..., int], signature: str, store: Store
     return callback
 
 
-def ctrl_c_between_passes() -> AbstractContextManager[object]:
-    """Let Ctrl-C stop a compile between Numba's passes, where an exception does no harm."""
+def between_passes(callback: Callable[[], None]) -> AbstractContextManager[object]:
+    """Call back between the passes of Numba's compiler, where an exception does no harm."""
     from numba.core import event
 
     class Listener(event.Listener):  # type: ignore[misc]
         def on_start(self, _: object) -> None:
-            raise_pending_ctrl_c()
+            callback()
 
         def on_end(self, _: object) -> None:
             pass
@@ -112,12 +112,12 @@ class MachineCode:
         self.address: int = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
 
     @staticmethod
-    def of(inputs: Sequence[Any], outputs: Sequence[Any]) -> MachineCode:
+    def of(inputs: Sequence[Any], outputs: Sequence[Any], mode: Any) -> MachineCode:
         """Compile a graph to a bare Numba function, which checks no types and takes no GIL."""
         import pytensor
 
         with pytensor.config.change_flags(numba__cache=False):
-            jit = pytensor.function(inputs, outputs, "NUMBA", on_unused_input="ignore").vm.jit_fn
+            jit = pytensor.function(inputs, outputs, mode, on_unused_input="ignore").vm.jit_fn
             jit.compile(_two_vectors())
         [result] = jit.overloads.values()
         return MachineCode(result)

@@ -13,7 +13,7 @@ import traceback
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, wait
 from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any
@@ -58,9 +58,14 @@ def others_admitted() -> Iterator[None]:
             _lock.acquire()
 
 
-def result_of[T](future: Future[T]) -> T:
-    """Return a future's result, releasing the lock so that the executor's thread can take it."""
+def result_of[T](future: Future[T], meanwhile: Callable[[], None] = lambda: None) -> T:
+    """Return a future's result, releasing the lock so that the executor's thread can take it.
+
+    ``meanwhile`` is called a few times a second while it waits.
+    """
     with others_admitted():
+        while not wait([future], timeout=0.2).done:
+            meanwhile()
         return future.result()
 
 

@@ -139,7 +139,7 @@ def judged(case: Analysis) -> Iterator[str]:
     ]
     yield from _judged_views(case, views)
     yield from _judged_verdict(case, result.verdict, margins)
-    if skeptic := result.skeptic:
+    if skeptic := result.sample_skeptic():
         yield "skeptics"
         if not _is_tipping_point(case, skeptic):
             yield "wrong skeptic"

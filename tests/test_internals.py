@@ -34,7 +34,9 @@ def evaluate(code, numbers, z):
 
 def compiled(value):
     numbers, z = pt.vector(), pt.vector()
-    return MachineCode.of([numbers, z], [pt.scalar_from_tensor(value(numbers, z)), numbers * z])
+    return MachineCode.of(
+        [numbers, z], [pt.scalar_from_tensor(value(numbers, z)), numbers * z], "NUMBA"
+    )
 
 
 def test_machine_code_is_called_by_its_address_and_recalled_from_disk(tmp_path):
@@ -171,7 +173,7 @@ def test_nutpies_columns_are_those_of_its_trace():
 def test_nutpie_samples_our_c_function():
     numbers, z = pt.vector(), pt.vector()
     gap = numbers - z
-    code = MachineCode.of([numbers, z], [pt.scalar_from_tensor(-(gap**2).sum() / 2), gap])
+    code = MachineCode.of([numbers, z], [pt.scalar_from_tensor(-(gap**2).sum() / 2), gap], "NUMBA")
     terms = np.array([[code.address, 0, 2, 0, 2]])
     density = CompiledDensity(terms, np.array([3.0, -1.0]), Preconditioner.identity(2).table)
     draws, _ = nuts.run(density, np.zeros(2), 1, nuts.Settings(1000, 2, 200), seed=1)

@@ -27,6 +27,7 @@ from bayeskit.sampling import PRIOR, stream
 _CHAINS = 4  # independent draws are split into chains, as `Draws` expects
 _NUMBERS = 100_000  # drawn in each chain, so a model with many unknowns gets fewer draws
 _DRAWS_PER_CHAIN = 1000, 10_000  # the fewest and the most
+_MOST_ROWS = 2e7  # over all the draws of a quantity that averages over the data
 _DRAWS_UNDER_BELIEFS = 10_000  # in all; rejection sampling makes each one costly
 
 
@@ -77,6 +78,9 @@ def _simulate(model: Model, expression: Expression, what: str) -> Array:
     """Return the expression's value at independent draws from the model's joint prior."""
     per_chain = int(np.clip(_NUMBERS // max(model.size, 1), *_DRAWS_PER_CHAIN))
     count = _DRAWS_UNDER_BELIEFS if model.beliefs else _CHAINS * per_chain
+    if model.names.computed.keys() & expression.variables:  # each draw is a pass over the data
+        affordable = _MOST_ROWS // max(model.likelihood.sample_size, 1)
+        count = int(np.clip(affordable, _DRAWS_PER_CHAIN[0], count))
     read = simulated(model, expression.variables, count, stream(0, PRIOR))
     values = expression.evaluate(read)
     # A Cauchy prior behind a log link takes two mean responses to infinity, leaving no contrast.

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import math
+import time
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 
 from bayeskit import arguments, progress
 from bayeskit.claims import Claim
@@ -11,8 +14,9 @@ from bayeskit.compare.choosing import add_chosen_priors
 from bayeskit.compare.comparison import Comparison, Fitter, check, settle_movement
 from bayeskit.compare.effects import Stated
 from bayeskit.compare.result import Sensitivity
-from bayeskit.errors import InputError, located
-from bayeskit.fitting import Fit
+from bayeskit.compare.verdict import NOT_REACHED, Findings
+from bayeskit.errors import InferenceError, InputError, located
+from bayeskit.fitting import Fit, lengthened
 from bayeskit.model import Model
 from bayeskit.robustness import BASELINE, Alternative, Start, alternatives, require_executor
 
@@ -30,6 +34,7 @@ def sensitivity(
     executor: Executor | None = None,
     plausible: float | Mapping[str, float] | None = None,
     null: float | Mapping[str, float] | None = None,
+    time_limit: float | None = None,
 ) -> Sensitivity:
     """Fit a model under its own prior and under others, and say whether that matters.
 
@@ -61,6 +66,10 @@ def sensitivity(
     null
         The value that means no effect, where that is not 0, or 1 for a ratio. For a claim about
         several quantities, this and ``plausible`` map each one's name to its number.
+    time_limit
+        In seconds. When it passes, the priors that have been fitted are returned, and the verdict
+        is ``incomplete`` unless they disagree. Ctrl-C leaves the same result on its exception, as
+        ``.result``.
 
     Examples
     --------
@@ -69,6 +78,8 @@ def sensitivity(
     >>> bk.sensitivity(model, priors, claim="P(theta > 0.6) >= 0.95", seed=1).verdict
     'depends on the prior'
     """
+    seconds = math.inf if time_limit is None else arguments.positive("time_limit", time_limit)
+    deadline = time.monotonic() + seconds
     start, parsed_claim = Start.of(model, seed), None if claim is None else Claim.of(claim)
     model, why = start.model, {} if why is None else why
     draws_per_chain = _DRAWS if draws is None else arguments.count("draws", draws, least=1)
@@ -77,45 +88,97 @@ def sensitivity(
     check(Alternative(model), method, parsed_claim)
     stated = Stated(plausible, null).checked(model)
 
-    with progress.job("Comparing priors"):
-        named = _named_priors(model, priors, fitter)
-        # A Potential can act as a prior that no other change removes, so try the model without it.
-        without_potentials = alternatives.without_potentials(model, parsed_claim, named)
-        if named and plausible is None:  # every name is known, so a mistake in why= is refused now
-            alternatives.explained(
-                {BASELINE: Alternative(model), **named, **without_potentials}, why
-            )
+    named = _named_priors(model, priors, fitter)
+    # A Potential can act as a prior that no other change removes, so try the model without it.
+    given = named | alternatives.without_potentials(model, parsed_claim, named)
+    if named and plausible is None:  # every name is known, so a mistake in why= is refused now
+        alternatives.explained({BASELINE: Alternative(model), **given}, why)
 
-        baseline = fitter.adopt(start.fit) if start.fit else fitter.fit(model)
-        baseline = baseline if draws is None else fitter.lengthen(baseline)
-        comparison = Comparison(fitter, baseline, executor)
-        comparison.record(BASELINE, Alternative(model), fitter.settle(baseline))
+    comparison = None
+    try:
+        with progress.job("Comparing priors"):
+            # A baseline that NumPy evaluates is quick, so it is always finished.
+            with progress.until(math.inf if model.tractable else deadline):
+                comparison = _with_baseline(start, fitter, executor)
+            with progress.until(deadline):
+                if draws is not None and (longer := lengthened(comparison.source, fitter.draws)):
+                    comparison = _with_baseline(start._replace(fit=longer), fitter, executor)
+                comparison.settle(BASELINE)
+                _run_given(comparison, given, named, reweighting=bool(start.fit or not named))
+                # Without named priors this adds the automatic set; with them, at most the views.
+                findings = add_chosen_priors(comparison, automatic=not named, stated=stated)
+                fits = comparison.fits if parsed_claim else settle_movement(comparison.fits)
+    except (KeyboardInterrupt, progress.TimeUp) as stop:
+        is_ctrl_c = isinstance(stop, KeyboardInterrupt)
+        findings = Findings(
+            not named, stated=stated, stopped_by="Ctrl-C" if is_ctrl_c else "the time limit"
+        )
+        result = comparison and _result_so_far(comparison, given, findings, why)
+        if is_ctrl_c:
+            stop.result = result  # type: ignore[union-attr]
+            raise
+        if not result:
+            raise InferenceError(
+                f"time_limit={seconds:g} passed before the baseline was fitted. Raise it, or "
+                "give bk.sensitivity a fit from bk.fit or bk.from_trace."
+            ) from None
+        return result
+    if len(comparison.alternatives) == 1 and not (findings.gaps or model.priors):
+        raise InputError("This model has no prior to vary automatically. Name some with priors=.")
+    return replace(_result(comparison, findings, why), fits=fits)
 
-        # A named prior gets its own run of NUTS, unless the user passed a Fit to reweight.
-        comparison.run(named | without_potentials, reweighting=bool(start.fit or not named))
+
+def _with_baseline(start: Start, fitter: Fitter, executor: Executor | None) -> Comparison:
+    """Return a comparison that holds the baseline's fit alone."""
+    with progress.job("the baseline"):
+        baseline = fitter.adopt(start.fit) if start.fit else fitter.fit(start.model)
+    comparison = Comparison(fitter, baseline, executor)
+    comparison.record(BASELINE, Alternative(start.model), fitter.evaluate(baseline))
+    return comparison
+
+
+def _run_given(
+    comparison: Comparison,
+    given: Mapping[str, Alternative],
+    named: Collection[str],
+    reweighting: bool,
+) -> None:
+    """Fit the ``named`` priors and the models without a Potential, which together are ``given``."""
+    comparison.run(given, reweighting)
+    for name in named:
         # Dropping a Potential may leave the posterior improper, which counts as a failed fit.
         # The same error under a named prior is the user's mistake, so it is raised.
-        for name in named:
-            if isinstance(error := comparison.attempts[name], InputError):
-                raise error
+        if isinstance(error := comparison.attempts[name], InputError):
+            raise error
+        comparison.settle(name)  # the user wants its answer, even if the verdict is known
 
-        # Without named priors this adds the whole automatic set; with them, at most the views.
-        findings = add_chosen_priors(comparison, automatic=not named, stated=stated)
-        if len(comparison.alternatives) == 1 and not (findings.gaps or model.priors):
-            raise InputError(
-                "This model has no prior to vary automatically. Name some with priors=."
-            )
-        fits = comparison.fits if parsed_claim else settle_movement(comparison.fits)
 
-    # The verdict is read off these fits, by `verdict.Compared.verdict`.
+def _result(comparison: Comparison, findings: Findings, why: Mapping[str, str]) -> Sensitivity:
+    """Return the result, whose verdict `verdict.Compared.verdict` reads off the fits."""
     return Sensitivity(
         alternatives=alternatives.explained(comparison.alternatives, why),
-        fits=fits,
+        fits=comparison.fits,
         failures=comparison.failures,
-        claim=parsed_claim,
+        claim=comparison.claim,
         estimates=comparison.estimates,
         findings=findings,
     )
+
+
+def _result_so_far(
+    comparison: Comparison,
+    given: Mapping[str, Alternative],
+    findings: Findings,
+    why: Mapping[str, str],
+) -> Sensitivity:
+    """Return the result of a comparison that was stopped, with any named priors still to come."""
+    for name, reason in comparison.failures.items():
+        if reason == NOT_REACHED and name not in given:
+            comparison.forget(name)
+    for name in (name for name in given if name not in comparison.attempts):
+        comparison.record(name, given[name], InferenceError(NOT_REACHED))
+    why = {name: reason for name, reason in why.items() if name in comparison.alternatives}
+    return _result(comparison, replace(findings, effects=tuple(comparison.effects)), why)
 
 
 def _named_priors(model: Model, priors: object, fitter: Fitter) -> dict[str, Alternative]:

@@ -60,6 +60,7 @@ from bayeskit.numerics import UNIT, quietly
 from bayeskit.robustness import TOGETHER, Alternative, prior_conflict, without_potentials
 
 _FEW_PRIORS = 3  # up to this many priors are each weakened alone, influential or not
+_HEAVY_TAILED = ("heavy-tailed", "half-Cauchy")  # the labels of such candidates
 _CONFLICT_P_VALUE = 0.05
 _EXCHANGEABLE = "LogitNormal(Normal(0, 10), HalfNormal(0.5))"
 
@@ -92,6 +93,7 @@ def vary_other_priors(
     influential = _influential(comparison, priors, effects)
     weaken_each = (
         len(by_array(ordinary)) <= _FEW_PRIORS
+        or TOGETHER not in comparison.alternatives  # at most one could be weakened
         or weakening.priors_trade_off
         or _weakening_all_matters(comparison)
     )
@@ -191,10 +193,10 @@ def _influential(
 
 def _weakening_all_matters(comparison: Comparison) -> bool:
     """Return whether weakening all priors moves the result, or a small move could flip it."""
-    if TOGETHER in comparison.failures:
+    if TOGETHER in comparison.failures and not comparison.rough_fit(TOGETHER):
         return True
     claim, baseline = comparison.claim, comparison.baseline
-    weakened = comparison.fits.get(TOGETHER, baseline)
+    weakened = comparison.fits.get(TOGETHER) or comparison.rough_fit(TOGETHER) or baseline
     could_flip = (
         claim is not None
         and comparison.priors_agree
@@ -252,6 +254,12 @@ def _fit(
             if is_wanted and not (unless_contradicted and _is_contradicted(model, first)):
                 alternatives[f"{first.array}: {label}"] = alternative
     comparison.run(alternatives)
+    # Heavy tails can defeat the sampler. They then give way to the baseline at twice its width.
+    failed = [n for n in alternatives if n in comparison.failures and n.endswith(_HEAVY_TAILED)]
+    if failed:
+        _fit(comparison, elements, VariedPrior.doubled)
+    for name in failed if f"{elements[0].array}: wider" in comparison.fits else ():
+        comparison.forget(name)
 
 
 def _is_new(

@@ -146,12 +146,18 @@ class VariedPrior:
         (width,) = significant([1.05 * width if width < 1.05 * self.width else width], 2)
         label, why = "vague", "So wide that the data decide."
         if not is_vague or self.has_few_groups:
-            label, why = "wider", "Wider than the baseline. The data could not bound a vague one."
+            label, why = "wider", "Wider than the baseline. A vague one gave no usable fit."
         if isinstance(prior, Historical):
             unborrowed = self.model.with_priors(**{f"{self.name}_robust": 1.0})
             yield Candidate("no borrowing", lambda: unborrowed.priors[self.name], "")
             return
         if self.is_vague or (self.has_few_groups and self.is_improper):
+            return
+        if isinstance(prior, JointPrior) and prior.is_discrete:
+            ends = math.ceil(max(lower, -width)), math.floor(min(upper, width))
+            if math.isfinite(upper - lower):
+                label, why, ends = "flat", _FLAT, (round(lower), round(upper))
+            yield Candidate(label, partial(priors.DiscreteUniform, *ends), why)
             return
         if isinstance(prior, JointPrior):
             each = priors.HalfNormal(width) if lower >= 0 else priors.Normal(0, width)
@@ -205,6 +211,10 @@ class VariedPrior:
         for label, factor, words in (("tighter", 0.5, "half"), ("wider", 2, "twice")):
             why = f"The baseline with {words} the spread."
             yield Candidate(label, partial(self.widened, factor), why)
+
+    def doubled(self) -> Iterator[Candidate]:
+        why = "The baseline with twice the spread, as one with heavy tails could not be fitted."
+        yield Candidate("wider", partial(self.widened, 2), why)
 
     def widened(self, factor: float) -> Prior:
         assert self.prior

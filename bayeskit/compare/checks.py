@@ -92,14 +92,21 @@ def of_fit(compared: Compared, with_bounds: bool) -> dict[str, Any]:
     checks: dict[str, Callable[[], Any]] = {
         "power_scale": lambda: power_scale(fit),
         "predictive_check": lambda: predictive_check(fit),
-        "leave_one_out": lambda: leave_one_out(fit, claim),
     }
+    if fit.exact:
+        checks["leave_one_out"] = lambda: leave_one_out(fit, claim, may_sample=False)
     model = fit.model
     likelihood = model.tractable
     quick = likelihood and (model.size == 1 or likelihood.cost <= _MOST_TERMS)
     if claim and quick and with_bounds:
         checks["bounds"] = lambda: bounds(model, claim)
     return _qualify_power_scaling(_run_applicable(checks, FIT_ERRORS), movements)
+
+
+def by_sampling(compared: Compared) -> dict[str, Any]:
+    """Return the results of the checks that `of_fit` leaves out, as they run NUTS."""
+    check = partial(leave_one_out, compared.baseline.seedless, compared.claim)
+    return _run_applicable({"leave_one_out": check}, FIT_ERRORS)
 
 
 def _qualify_power_scaling(results: Mapping[str, Any], movements: pd.DataFrame) -> dict[str, Any]:

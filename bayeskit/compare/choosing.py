@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from types import MappingProxyType
 
 import numpy as np
@@ -22,8 +23,9 @@ from bayeskit.compare.effects import Effect, Stated, effects_of
 from bayeskit.compare.influence import influential_priors, relevant_priors
 from bayeskit.compare.requirements import Requirements
 from bayeskit.compare.scan import Scan, Scanner
-from bayeskit.compare.verdict import Compared, Findings, Verdict, of_claim, outcome
+from bayeskit.compare.verdict import NOT_REACHED, Compared, Findings, Verdict, of_claim, outcome
 from bayeskit.compare.views import try_views
+from bayeskit.compare.weakening import leaves_claim_alone
 from bayeskit.errors import InferenceError, InputError, located
 from bayeskit.fitting import Fit
 from bayeskit.formatting import listed
@@ -81,7 +83,14 @@ def _search(comparison: Comparison, effects: Sequence[Effect]) -> Findings:
         gaps=unscanned | unvaried,
         scans=tuple(scan for _, scan in scans if scan),
         assumptions=assumptions,
+        harmless=tuple(filter(partial(_is_harmless, comparison), comparison.failures)),
     )
+
+
+def _is_harmless(comparison: Comparison, name: str) -> bool:
+    """Whether an automatic prior's failed fit still shows that it would not change the verdict."""
+    rough = None if comparison.alternatives[name].is_view else comparison.rough_fit(name)
+    return bool(rough and leaves_claim_alone(comparison, rough))
 
 
 def _search_beside_bayes_factors(
@@ -207,6 +216,8 @@ def _resumed(earlier: Compared, claim: Claim) -> Comparison:
         if alternative.is_view or (
             is_optional and (adds_belief or not comparison.accepts(alternative))
         ):
+            continue
+        if is_optional and earlier.failures.get(name) == NOT_REACHED:
             continue
         if name in earlier.failures:
             comparison.record(name, alternative, InferenceError(earlier.failures[name]))

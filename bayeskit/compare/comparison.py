@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import Executor, Future
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from bayeskit import progress
 from bayeskit.claims import CLOSE, Claim, Estimate
+from bayeskit.compare.effects import Effect
 from bayeskit.compare.movement import movement, severity
-from bayeskit.compare.verdict import Verdict, of_claim
+from bayeskit.compare.verdict import NOT_REACHED, Verdict, of_claim, outcome
 from bayeskit.errors import InferenceError, InputError
-from bayeskit.fitting import Fit, fit_from, lengthened, most_per_chain, prepare, recommended_setting
+from bayeskit.fitting import Fit, fit_from, most_per_chain, prepare, recommended_setting
 from bayeskit.model import Model, require_reach
 from bayeskit.process import result_of
-from bayeskit.robustness import BASELINE, Alternative, exact_or_reweighted, longer, method_beside
-from bayeskit.sampling import USUAL, Setting
+from bayeskit.robustness import (
+    BASELINE,
+    Alternative,
+    exact_or_reweighted,
+    longer,
+    method_beside,
+    rough_value,
+)
+from bayeskit.sampling import ORDINARY, USUAL, Setting, Standard
 
 # In standard errors. An estimate nearer than this to a threshold may truly equal it, and then no
 # number of draws would decide the claim.
@@ -54,9 +65,8 @@ class Fitter:
         kept = {key: value for key, value in fit.memo.items() if key == "evidence"}
         return fit if fit.seed == self.seed else replace(fit, seed=self.seed, memo=kept)
 
-    def lengthen(self, fit: Fit) -> Fit:
-        """Return the fit extended to this comparison's number of draws, or else as it is."""
-        return lengthened(fit, self.draws) or fit
+    def evaluate(self, fit: Fit) -> Fitted:
+        return Fitted(fit, self.claim.evaluate(fit, exactly=True) if self.claim else None)
 
     def settle(self, fit: Fit) -> Fitted:
         """Evaluate the claim, adding draws while Monte Carlo error leaves it undecided."""
@@ -70,41 +80,12 @@ class Fitter:
         """
         try:
             fit = exact_or_reweighted(source, model) if source else self.fit(model)
-            return self.settle(fit) if fit else None
+            return self.evaluate(fit) if fit else None
         except (InferenceError, InputError) as error:
+            # The exact method refuses a belief that lies far from the data, but NUTS takes it.
+            if isinstance(error, InferenceError) and self.method == "exact" and model.beliefs:
+                return replace(self, method="nuts").attempt(model)
             return error
-
-    def attempts(
-        self,
-        baseline: Fit,
-        models: Mapping[str, Model],
-        reweighting: Collection[str],
-        executor: Executor | None,
-    ) -> Iterator[tuple[str, Attempt]]:
-        """Yield each model's name with its fit or its error, in no fixed order.
-
-        Those named in ``reweighting`` use a cheap exact posterior or, where that is safe, the
-        baseline's draws. The rest are fitted afresh, on the executor if there is one.
-        """
-        futures: dict[str, Future[Attempt | None]] = {}
-        try:
-            for name, model in progress.steps(models.items(), len(models)):
-                fitter = replace(self, method=method_beside(baseline, model))
-                found = fitter.attempt(model, baseline) if name in reweighting else None
-                if found is None and name in reweighting:
-                    fitter = replace(fitter, start=recommended_setting(baseline))
-                if found is None and executor:
-                    futures[name] = executor.submit(fitter.attempt, model)
-                elif found := found or fitter.attempt(model):
-                    yield name, found
-            for name, future in futures.items():
-                if isinstance(found := result_of(future), Fitted):  # its model is a pickled copy
-                    found = found._replace(fit=replace(found.fit, model=models[name]))
-                if found:
-                    yield name, found
-        finally:
-            for future in futures.values():
-                future.cancel()
 
 
 def check(alternative: Alternative, method: str, claim: Claim | None) -> None:
@@ -125,6 +106,7 @@ class Comparison:
     executor: Executor | None = None
     alternatives: dict[str, Alternative] = field(default_factory=dict)
     attempts: dict[str, Attempt] = field(default_factory=dict)
+    effects: list[Effect] = field(default_factory=list)  # those whose views have been begun
 
     @property
     def model(self) -> Model:
@@ -144,7 +126,7 @@ class Comparison:
     def branched(self, claim: Claim, names: Collection[str]) -> Comparison:
         """Return a separate comparison for another claim, which starts with these fits."""
         fitter = replace(self.fitter, claim=claim)
-        branch = replace(self, fitter=fitter, alternatives={}, attempts={})
+        branch = Comparison(fitter, self.source, self.executor)
         for name, fit in self.fits.items():
             if name in names:
                 branch.record(name, self.alternatives[name], fitter.settle(fit))
@@ -155,23 +137,81 @@ class Comparison:
         alternatives: Mapping[str, Alternative],
         reweighting: bool = True,
         source: Fit | None = None,
+        standard: Standard = ORDINARY,
     ) -> None:
-        """Fit the alternatives that have not been tried yet.
+        """Fit the alternatives that have not been tried yet, and then settle their close calls.
 
         With ``reweighting``, reuse the draws of ``source``, which is the baseline by default.
+        Where that fails, NUTS starts from the source's setting, and is held to this ``standard``.
         """
         models = {n: other.model for n, other in alternatives.items() if n not in self.attempts}
-        to_reweight = models if reweighting else ()
-        attempts = dict(
-            self.fitter.attempts(source or self.source, models, to_reweight, self.executor)
-        )
-        for name, model in models.items():
-            attempt = attempts[name]
-            # The exact method refuses a belief that lies far from the data, but NUTS takes it.
-            exact_failed = isinstance(attempt, InferenceError) and self.source.method == "exact"
-            if exact_failed and model.beliefs:
-                attempt = replace(self.fitter, method="nuts").attempt(model) or attempt
-            self.record(name, alternatives[name], attempt)
+        for name in models:  # this stays if the analysis is stopped
+            self.record(name, alternatives[name], InferenceError(NOT_REACHED))
+        self._fit_each(models, source or self.source, reweighting, standard)
+        for name in models:
+            if not self._is_overturned:
+                self.settle(name)
+
+    def _fit_each(
+        self, models: Mapping[str, Model], source: Fit, reweighting: bool, standard: Standard
+    ) -> None:
+        """Record each model's fit or its error. Runs of NUTS go to the executor, if any."""
+        futures: dict[str, Future[Attempt | None]] = {}
+        try:
+            for name in self._hardest_first(models) if progress.has_deadline() else models:
+                model, attempt = models[name], None
+                fitter = replace(self.fitter, method=method_beside(source, model))
+                with self._step(name):
+                    if reweighting and not (attempt := fitter.attempt(model, source)):
+                        start = recommended_setting(source)._replace(standard=standard)
+                        fitter = replace(fitter, start=start)
+                    if not attempt and self.executor:
+                        futures[name] = self.executor.submit(fitter.attempt, model)
+                    elif attempt := attempt or fitter.attempt(model):
+                        self.attempts[name] = attempt
+            for name, future in futures.items():
+                with self._step(name):
+                    attempt = result_of(future, meanwhile=progress.pause)
+                if isinstance(attempt, Fitted):  # its model is a pickled copy
+                    attempt = attempt._replace(fit=replace(attempt.fit, model=models[name]))
+                if attempt:
+                    self.attempts[name] = attempt
+        finally:
+            for future in futures.values():
+                future.cancel()
+
+    def _step(self, name: str) -> AbstractContextManager[None]:
+        progress.pause()
+        return progress.job(f"{len(self.fits)} fitted, now “{name}”")
+
+    def _hardest_first(self, models: Mapping[str, Model]) -> list[str]:
+        """Order the models by a rough guess at how far each pushes the claim towards turning.
+
+        One that allows no guess differs much from the baseline, and so comes first.
+        """
+        if not (claim := self.claim) or len(models) < 2:
+            return list(models)
+        towards = 1 if self.estimates[BASELINE].value > claim.threshold else -1
+        guesses = {name: rough_value(self.source, model, claim) for name, model in models.items()}
+        return sorted(models, key=lambda name: np.nan_to_num(towards * guesses[name], nan=-np.inf))
+
+    def settle(self, name: str) -> None:
+        """Add draws to one fit, while Monte Carlo error leaves the claim undecided under it."""
+        attempt = self.attempts[name]
+        estimate = attempt.estimate if isinstance(attempt, Fitted) else None
+        if self.claim and estimate and not self.claim.settled_by(estimate):
+            with self._step(name), suppress(InferenceError, InputError):
+                self.attempts[name] = self.fitter.settle(self.fits[name])
+
+    @property
+    def _is_overturned(self) -> bool:
+        """Whether the claim holds under the baseline and fails under another prior.
+
+        No close call can then change the verdict.
+        """
+        if not self.claim or self.priors_agree:
+            return False
+        return outcome(self.claim, self.estimates[BASELINE]) == Verdict.HOLDS
 
     def accepts(self, alternative: Alternative) -> bool:
         """Return whether an alternative can be fitted and could affect the result."""
@@ -180,6 +220,12 @@ class Comparison:
         except InputError:
             return False
         return True
+
+    def rough_fit(self, name: str) -> Fit | None:
+        """Return the draws of an alternative that failed its checks, unless they are hopeless."""
+        error = self.attempts.get(name)
+        fit = error.fit if isinstance(error, InferenceError) else None
+        return fit if fit and not fit.diagnostics.is_hopeless else None
 
     @property
     def fits(self) -> dict[str, Fit]:

@@ -32,7 +32,7 @@ _REPLICATES = 200
 _JITTER = 1e-9
 
 
-def leave_one_out(fit: Fit, claim: Claim | None) -> pd.DataFrame:
+def leave_one_out(fit: Fit, claim: Claim | None, may_sample: bool = True) -> pd.DataFrame:
     """Return the median and 95% interval of mu, and the claim, with each study left out.
 
     Each row is a fit of its own. Past `MOST_LEFT_OUT` studies, only the most influential get one.
@@ -48,20 +48,22 @@ def leave_one_out(fit: Fit, claim: Claim | None) -> pd.DataFrame:
     for study in progress.steps(chosen, len(chosen)):
         try:
             fewer = replace(model, likelihood=likelihood.without(study)).with_priors()
-            rows[labels[study]] = _row(fewer, claim, fit.seed)
+            rows[labels[study]] = _row(fewer, claim, fit.seed, may_sample)
         except (InputError, InferenceError) as error:
             rows[labels[study]] = {"outcome": NO_ANSWER, "reason": str(error)}
     return pd.DataFrame(list(rows.values()), pd.Index(rows, name="study"), _COLUMNS)
 
 
-def _row(model: Model, claim: Claim | None, seed: int) -> dict[str, object]:
+def _row(model: Model, claim: Claim | None, seed: int, may_sample: bool) -> dict[str, object]:
     try:
         if claim:
             claim.check(model)
     except InputError:  # it passed with every study in
         model.require_proper_posterior()
         raise InputError("The claim needs that study.") from None
-    fit = fitting.exact_fit(model, seed) or fitting.fit(model, seed=seed)
+    fit = fitting.exact_fit(model, seed) or fitting.fit(
+        model, "nuts" if may_sample else "exact", seed
+    )
     row: dict[str, object] = {"outcome": "", "reason": ""}
     if "mu" in model.priors:
         row |= zip(_COLUMNS, fit.best("mu").quantile([0.5, 0.025, 0.975]), strict=False)

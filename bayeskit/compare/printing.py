@@ -9,8 +9,16 @@ from typing import TYPE_CHECKING, Any
 from bayeskit.claims import Claim, Estimate
 from bayeskit.compare.movement import MAX_SHIFT, MAX_WIDTH_RATIO, SHIFT_ERROR, WIDTH_ERROR
 from bayeskit.compare.skeptic import Skeptic
-from bayeskit.compare.verdict import Compared, Findings, Verdict, outcome
-from bayeskit.formatting import SUMMARY_HEADINGS, Table, capitalised, listed, readable, rounded
+from bayeskit.compare.verdict import NOT_REACHED, Compared, Findings, Verdict, outcome
+from bayeskit.formatting import (
+    SUMMARY_HEADINGS,
+    Table,
+    capitalised,
+    counted,
+    listed,
+    readable,
+    rounded,
+)
 from bayeskit.robustness import BASELINE, MAX_PARETO_K, SYMBOLS, Words
 
 if TYPE_CHECKING:
@@ -35,15 +43,21 @@ def headline(compared: Compared) -> str:
 def reasons(compared: Compared, skeptic: Skeptic | None, words: Words) -> Iterator[str]:
     """Yield the sentences that follow the headline, and say what the verdict rests on."""
     findings = compared.findings
-    if compared.failures:
-        yield f"No fit could be made under {listed(map(words.prior, compared.failures))}."
+    not_reached = [name for name, reason in compared.failures.items() if reason == NOT_REACHED]
+    if findings.stopped_by:
+        left = f", before it came to {listed(map(words.prior, not_reached))}" * bool(not_reached)
+        done = counted(len(compared.fits), "prior")
+        yield f"{capitalised(findings.stopped_by)} stopped the analysis after {done}{left}."
+    if failed := [n for n in compared.failures if n not in (*not_reached, *findings.harmless)]:
+        yield f"No fit could be made under {listed(map(words.prior, failed))}."
     noun = "model" if findings.other_models else "prior"
     for part, estimates in compared.parts.items():
         yield _claim_in_words(part, estimates, findings.automatic, noun, words)
         yield from what_is_established(part, estimates, words)
     if not compared.claim and len(compared.movements):
         yield _movement_in_words(compared.movements.iloc[0], words)
-    if findings.automatic and len(compared.alternatives) == 1 and not findings.gaps:
+    is_alone = findings.automatic and len(compared.alternatives) == 1
+    if is_alone and not (findings.gaps or findings.stopped_by):
         yield "The baseline is already weak, so there was no other prior to try."
     if skeptic:
         yield skeptic.in_words(words)
@@ -170,6 +184,12 @@ def _movement_in_words(most: Mapping[str, Any], words: Words) -> str:
 
 def cautions(findings: Findings, words: Words) -> Iterator[str]:
     """Yield a sentence for each untested prior, each assumption and each Bayes factor's scan."""
+    if findings.harmless:
+        names = listed(f"“{words.prior(name)}”" for name in findings.harmless)
+        yield (
+            f"The draws under {names} failed their checks and are not shown, but they left the "
+            "claim far from its threshold."
+        )
     for name, reason in findings.gaps.items():
         yield f"The prior on {words.phrase(name)} could not be varied: {reason}."
     if untested := [words.phrase(name) for name in findings.untested]:

@@ -6,10 +6,11 @@ first use, by the module that it calls.
 
 from __future__ import annotations
 
+import math
 import platform
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,7 @@ from bayeskit.compare.effects import ByQuantity, Stated
 from bayeskit.compare.leave_one_out import predictive_scores
 from bayeskit.compare.movement import without_printing_columns
 from bayeskit.compare.prior_map import map_of_hardest_effect
-from bayeskit.compare.skeptic import Skeptic, mildest_skeptic
+from bayeskit.compare.skeptic import Skeptic, by_normal_curve, by_sampling, mildest_skeptic
 from bayeskit.compare.verdict import Compared
 from bayeskit.compare.views import shared_likelihood
 from bayeskit.errors import InputError
@@ -174,9 +175,17 @@ class Sensitivity(Compared, Displayed):
         """The widest skeptical normal prior under which the claim is rejected, if there is one.
 
         It is centred on no effect or on the claim's threshold, whichever favours the claim less.
-        If it is too narrow to reach by reweighting, the model is sampled under it.
+        If it is too narrow to reach by reweighting, it is a rough guess; see `sample_skeptic`.
         """
-        return self.quoted_skeptic or mildest_skeptic(self._likelihoods, self.baseline)
+        return self.quoted_skeptic or mildest_skeptic(self._likelihoods, by_normal_curve)
+
+    def sample_skeptic(self) -> Skeptic | None:
+        """Measure a `skeptic` that is too firm for the draws, by sampling the model under it."""
+        if self.skeptic and math.isnan(self.skeptic.error):
+            with progress.job("Finding the skeptic"):
+                sampling = partial(by_sampling, self.baseline)
+                self.memo["skeptic"] = mildest_skeptic(self._likelihoods, sampling)
+        return self.skeptic
 
     @property
     @_memoised
@@ -212,6 +221,13 @@ class Sensitivity(Compared, Displayed):
                 of_fit = checks.of_fit(self, with_bounds=not self.bounds)
                 self.memo["checks"] = self._checks_of_prior | of_fit
         return self.memo["checks"] | ({"bounds": self.bounds} if self.bounds else {})
+
+    def sample_checks(self) -> Mapping[str, Any]:
+        """Return the `checks`, with any that need NUTS and so are not computed on reading."""
+        if "leave_one_out" not in self.checks:
+            with progress.job("Checking"):
+                self.memo["checks"] = checks.by_sampling(self) | self.memo["checks"]
+        return self.checks
 
     @property
     def priors(self) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,8 +39,8 @@ class Skeptic(Displayed):
     worth
         Its precision over that of the data: 1 is as firm as all the evidence.
     error
-        The relative standard error of ``sd``. It is 0 if exact, and NaN if the posterior under so
-        firm a skeptic could not be sampled, so that a normal curve stands in for it.
+        The relative standard error of ``sd``. It is 0 if exact, and NaN if the skeptic is too
+        firm for the draws, so that a normal curve stands in for the likelihood.
     contradicted
         Whether the data are over three times as likely under a wider prior with the same centre.
     """
@@ -97,15 +97,16 @@ class _Bracket(NamedTuple):
     error: float = math.nan  # once the two have met
 
 
+type FindFirm = Callable[[EffectLikelihood, _Bracket], Skeptic | None]
+
+
 def mildest_skeptic(
-    likelihoods: Iterable[EffectLikelihood], baseline: Fit | None = None
+    likelihoods: Iterable[EffectLikelihood], if_firm: FindFirm | None = None
 ) -> Skeptic | None:
     """Return the widest skeptical prior that rejects the claim, over all of its effects.
 
-    Return None if even a flat prior rejects the claim, or if no skeptic does.
-
-    Given the ``baseline``, it samples under skeptics that are too firm for the draws at hand.
-    Without it, those are left out.
+    Return None if even a flat prior rejects the claim, or if no skeptic does. One that is too firm
+    for the draws at hand is left to ``if_firm``: `by_normal_curve`, `by_sampling`, or nothing.
     """
     found, need_sampling = [], []
     for likelihood in likelihoods:
@@ -116,11 +117,11 @@ def mildest_skeptic(
             found.append(_skeptic(likelihood, bracket.rejecting, bracket.error))
         elif _normal_guess(likelihood):
             need_sampling.append((likelihood, bracket))
-    if baseline and not found and need_sampling:
+    if if_firm and not found and need_sampling:
         nearest = max(
             need_sampling, key=lambda pair: _normal_guess(pair[0]) / pair[0].flat_posterior[1]
         )
-        return _by_sampling(baseline, *nearest)
+        return if_firm(*nearest)
     return min(found, key=lambda skeptic: skeptic.worth, default=None)
 
 
@@ -139,7 +140,7 @@ def _bracket(likelihood: EffectLikelihood) -> _Bracket:
     if accepts.all():
         return _Bracket(sds.min(initial=math.inf), 0.0)
     # If the widest prior accepts it only within Monte Carlo error, it may take no skeptic at all.
-    widest = Estimate(*(float(x[answers.is_reliable][0]) for x in (answers.value, answers.error)))
+    widest = Estimate(answers.value[answers.is_reliable][0], answers.error[answers.is_reliable][0])
     if not (first := int(accepts.argmin())) or (widest.error and not claim.settled_by(widest)):
         return _Bracket(math.inf, sds[0])
 
@@ -168,10 +169,19 @@ def _normal_guess(likelihood: EffectLikelihood) -> float:
     return float(spread * np.sqrt(rejected[0] / (1 - rejected[0]))) if len(rejected) else 0.0
 
 
-def _by_sampling(baseline: Fit, likelihood: EffectLikelihood, bracket: _Bracket) -> Skeptic | None:
+def _first_guess(likelihood: EffectLikelihood, bracket: _Bracket) -> float:
+    return bracket.rejecting or min(_normal_guess(likelihood), bracket.accepting / 1.5)
+
+
+def by_normal_curve(likelihood: EffectLikelihood, bracket: _Bracket) -> Skeptic:
+    """Guess the skeptic by taking the likelihood to be normal beyond the draws."""
+    return _skeptic(likelihood, _first_guess(likelihood, bracket), math.nan)
+
+
+def by_sampling(baseline: Fit, likelihood: EffectLikelihood, bracket: _Bracket) -> Skeptic | None:
     """Find the skeptic by running NUTS under priors near a first guess at its sd."""
     effect, (accepting, rejecting, _) = likelihood.effect, bracket
-    guess = rejecting or min(_normal_guess(likelihood), accepting / 1.5)
+    guess = _first_guess(likelihood, bracket)
     for _ in range(_MOST_REFITS):
         try:
             model = with_normal_prior(baseline.model, effect, effect.centre, guess).model

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_SHOWN = 6  # quantities in a table
+NOT_REACHED = "The analysis was stopped before this prior was fitted."
 
 
 class Verdict(StrEnum):
@@ -114,6 +115,9 @@ class Findings:
     stated: Stated = field(default_factory=Stated)  # the user's plausible= and null=
     # Each prior that the data cannot inform, with the one that changes the claim's outcome, if any.
     assumptions: Mapping[str, str] = field(default_factory=dict)
+    # Priors whose draws failed their checks, but left the claim far from its threshold.
+    harmless: tuple[str, ...] = ()
+    stopped_by: str = ""  # "the time limit" or "Ctrl-C", if either cut the analysis short
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,7 +138,8 @@ class Compared:
     def verdict(self) -> Verdict:
         """Whether the claim holds under every prior or, without one, whether results move.
 
-        Agreement is reported as ``incomplete`` if any prior could not be fitted or varied.
+        Agreement is reported as ``incomplete`` if any prior could not be fitted or varied, or if
+        the analysis was stopped.
         """
         if self.claim:
             verdict = of_claim(self.claim, self.estimates, self.findings.other_models)
@@ -142,8 +147,12 @@ class Compared:
             verdict = (
                 Verdict.SENSITIVE if (self.movements["severity"] > 1).any() else Verdict.ROBUST
             )
+        if self.findings.stopped_by and verdict == Verdict.TOO_CLOSE:
+            return Verdict.INCOMPLETE
+        failures = self.failures.keys() - self.findings.harmless
+        is_whole = not (failures or self.findings.gaps or self.findings.stopped_by)
         agree = verdict in (Verdict.HOLDS, Verdict.FAILS, Verdict.ROBUST)
-        return Verdict.INCOMPLETE if agree and (self.failures or self.findings.gaps) else verdict
+        return Verdict.INCOMPLETE if agree and not is_whole else verdict
 
     @property
     def baseline(self) -> Fit:

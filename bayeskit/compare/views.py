@@ -123,6 +123,7 @@ def try_views(
         if effect.null is not None and (automatic or effect.distance):
             try:
                 effect = effect if effect.distance else _scaled_by_data(comparison, effect)
+                comparison.effects.append(effect)
                 _fit_views(comparison, effect, effects, earlier)
             except InputError as error:
                 if not _views_would_agree(comparison, effect):

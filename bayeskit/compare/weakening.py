@@ -19,15 +19,18 @@ from bayeskit.compare.candidates import POINTS, VAGUE, VariedPrior, by_array, po
 from bayeskit.compare.comparison import Comparison
 from bayeskit.compare.effect_likelihood import has_weak_prior
 from bayeskit.compare.effects import Effect
+from bayeskit.compare.influence import is_near_threshold, moves
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
 from bayeskit.model import Grouped
 from bayeskit.numerics import REAL, UNIT, Array, Mask
-from bayeskit.robustness import TOGETHER, Alternative
+from bayeskit.robustness import BASELINE, TOGETHER, Alternative
+from bayeskit.sampling import HASTY, ORDINARY
 
 _GROWTH = (30,) * 3  # the factors by which a vague prior's scale grows, round after round
 _GROWTH_FOR_FEW_GROUPS = (4,) * 5  # any excess width passes into the result
 _CONFINING = 3  # a prior confines the posterior if its scale is under this many times its reach
+_SPANNING = 100  # a half-normal's scale is only 32 times its own 2.5% point
 _CONFINED_MEDIAN = 0.6  # in scales of a half-normal prior, whose median is 0.67
 
 
@@ -50,8 +53,8 @@ class Width(ABC):
         """
         if self.is_capped:
             return False
-        if fit is None:  # at the first width there is nothing to fall back on, so it is reported
-            return self.rounds > 0 and self._fall_back()
+        if fit is None:
+            return self._fall_back() if self.rounds else self._give_way()
         points = self.points(fit)
         if not (confined := self._confined(points)).any():
             return False
@@ -61,11 +64,19 @@ class Width(ABC):
         is_half &= (np.abs(points[2]) < self.scale) & (self.scale < far)
         if self.is_two_sided and is_half[confined].all():
             return self._fall_back(float(edge.max()))
-        if self.rounds == len(self.growth):
+        if self._meets_shelf(fit) or self.rounds == len(self.growth):
             return self._fall_back()
         self.scale = self._grown(points)
         self.rounds += 1
         return True
+
+    def confines_only_a_tail(self, fit: Fit) -> bool:
+        """Whether the data pull most of the posterior well inside this prior."""
+        return bool((_CONFINING * np.abs(self.points(fit)[1:4]) < self.scale).all())
+
+    def _meets_shelf(self, fit: Fit) -> bool:
+        """Whether the likelihood levels off under this prior, so that no width would do."""
+        return False
 
     def _confined(self, points: Array) -> Mask:
         return _CONFINING * np.abs(points).max(axis=0) > self.scale
@@ -81,6 +92,10 @@ class Width(ABC):
         self.is_capped = True
         return False
 
+    @abstractmethod
+    def _give_way(self) -> bool:
+        """Take a milder scale, as the first could not be fitted. Return whether it is new."""
+
 
 class _PriorWidth(Width):
     """The width of one unknown's weakened prior, which falls back on about twice the baseline's."""
@@ -92,6 +107,16 @@ class _PriorWidth(Width):
 
     def points(self, fit: Fit) -> Array:
         return posterior_points(fit, self.prior.name)
+
+    def _meets_shelf(self, fit: Fit) -> bool:
+        if self.rounds and not self.is_two_sided:
+            # The data keep some mass near its first width, and yet the tail has followed the prior.
+            points = self.points(fit)
+            if (points[0] < self.scale / _SPANNING)[self._confined(points)].all():
+                return True
+        runs = zip(fit.sample.runs, fit.sample.weights, strict=False) if fit.drawn else ()
+        share = sum(weight for run, weight in runs if self.prior.array in run.region.shelves)
+        return bool(share * self.growth[0] > POINTS[0])  # the next width would confine it again
 
     def _confined(self, points: Array) -> Mask:
         if not self.prior.has_few_groups:
@@ -112,6 +137,11 @@ class _PriorWidth(Width):
             self.scale = max(prior.reach, 2 * prior.width, 2 * (edge or 0))
         return True
 
+    def _give_way(self) -> bool:
+        failed, self.is_capped = self.scale, True
+        self.scale = min(failed, max(self.prior.reach, 2 * self.prior.width))
+        return self.scale < failed
+
 
 class EffectWidth(Width):
     """The sd of a vague normal prior on an effect's unbounded scale, at its centre of doubt."""
@@ -128,6 +158,10 @@ class EffectWidth(Width):
         quantiles = fit[self.effect.quantity].quantile(levels)
         return self.effect.scale.unbounded(quantiles)[:, None] - self.effect.centre
 
+    def _give_way(self) -> bool:
+        self.scale, self.is_capped = self.scale * _CONFINING / VAGUE, True
+        return True
+
     def revise(self, fit: Fit | None) -> bool:
         # The likelihood is read by dividing out this prior, so a nearly level one is enough.
         return not (fit and has_weak_prior(self.effect, fit)) and super().revise(fit)
@@ -143,12 +177,58 @@ class Trial(NamedTuple):
 
 def fit_until_vague(comparison: Comparison, next_trial: Callable[[], Trial | None]) -> None:
     """Fit trials until one leaves all its widths as they are, and keep only that one."""
+    accept = 0.0
     while trial := next_trial():
-        comparison.run({trial.name: trial.alternative})
-        revised = [width.revise(comparison.fits.get(trial.name)) for width in trial.widths]
+        if fit := _fitted(comparison, trial, accept):
+            accept = float(np.fmax(accept, fit.diagnostics.target_accept))
+        if fit and _is_wide_enough(comparison, trial, fit):
+            return
+        revised = [width.revise(fit) for width in trial.widths]
         if not any(revised):
             return
         comparison.forget(trial.name)
+
+
+def _fitted(comparison: Comparison, trial: Trial, accept: float) -> Fit | None:
+    """Fit a trial. One that can give way gets every retry only if it may change the verdict."""
+    # Without a gradient, only a fresh run can show mass far from the baseline's draws.
+    may_reweight = comparison.model.has_gradient or TOGETHER in comparison.fits
+    alternative = {trial.name: trial.alternative}
+    is_hasty = any(not width.is_capped for width in trial.widths)
+    standard = (HASTY if is_hasty else ORDINARY)._replace(least_accept=accept)
+    comparison.run(alternative, may_reweight, standard=standard)
+    is_first = not any(width.rounds for width in trial.widths)
+    if (
+        is_hasty
+        and is_first
+        and (rough := comparison.rough_fit(trial.name))
+        and _turns(comparison, rough)
+    ):
+        comparison.forget(trial.name)
+        comparison.run(alternative, may_reweight)
+    return comparison.fits.get(trial.name)
+
+
+def _turns(comparison: Comparison, fit: Fit) -> bool:
+    """Whether the claim comes out otherwise than under the baseline, or else the results move."""
+    if not (claim := comparison.claim):
+        return moves(comparison.baseline, fit, None)
+    values = claim.evaluate(fit).value, comparison.estimates[BASELINE].value
+    return bool(claim.met_by(values[0]) != claim.met_by(values[1]))
+
+
+def leaves_claim_alone(comparison: Comparison, fit: Fit) -> bool:
+    """Whether a claim is on the baseline's side of its threshold under this fit, and not near."""
+    claim = comparison.claim
+    return bool(claim and not is_near_threshold(fit, claim) and not _turns(comparison, fit))
+
+
+def _is_wide_enough(comparison: Comparison, trial: Trial, fit: Fit) -> bool:
+    """Whether these priors confine nothing but tails that the claim does not feel."""
+    if not all(width.confines_only_a_tail(fit) for width in trial.widths):
+        return False
+    claim = comparison.claim
+    return leaves_claim_alone(comparison, fit) and not moves(comparison.baseline, fit, claim)
 
 
 class Weakening:

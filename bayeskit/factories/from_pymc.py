@@ -1,4 +1,4 @@
-"""Turns any continuous PyMC or Bambi model into a `Model`."""
+"""Turns any PyMC or Bambi model into a `Model`."""
 
 import sys
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ def from_pymc(pm_model: Any, potentials: Mapping[str, str] | None = None) -> Mod
     Parameters
     ----------
     pm_model
-        A ``pm.Model`` or a ``bambi.Model`` with no discrete unknowns.
+        A ``pm.Model`` or a ``bambi.Model``.
     potentials
         Says of each ``pm.Potential``, by name, whether it is ``"prior"`` or ``"likelihood"``.
         A fit does not need to know. Evidence, power-scaling and verdicts ask when they do.

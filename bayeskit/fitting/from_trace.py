@@ -11,15 +11,17 @@ import numpy as np
 from bayeskit import progress
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.factories import from_pymc
-from bayeskit.fitting import methods, reading_traces
+from bayeskit.fitting import methods, reading_traces, without_gradient
 from bayeskit.fitting.methods import cheap_exact_posterior, choose_seed, prepare
 from bayeskit.fitting.reading_traces import MISMATCH_ADVICE
+from bayeskit.fitting.rerunning import recommended_setting
 from bayeskit.fitting.result import Fit
 from bayeskit.model import Draws, Model
 from bayeskit.numerics import Array, finite, quietly
 from bayeskit.posterior import effective_size
 from bayeskit.sampling import (
     MAX_DISAGREEMENT,
+    USUAL_ESS,
     Preconditioner,
     Region,
     Run,
@@ -36,7 +38,8 @@ from bayeskit.sampling import (
 if TYPE_CHECKING:
     import xarray as xr
 
-LEAST_ESS = 400  # the usual limit; `fit` asks for more, since it can take more draws
+_CAREFUL = 0.95  # the target acceptance to go on with, after divergences
+_CLEAR_DISAGREEMENT = 10.0  # standard errors, which draws that fail their checks understate
 _MAX_STEIN_GAP = 4.0  # standard errors
 _LEVELS = (0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99)
 _FAR_OUT = 30.0  # interquartile ranges, past which a draw adds no more to a spread
@@ -63,14 +66,15 @@ def from_trace(
     seed
         For whatever is computed from the fit. If left out, one is drawn and recorded.
     check
-        If false, draws that have not converged, or miss a mode or a shelf, are accepted anyway.
+        If false, the draws are taken as they are. Otherwise a trace that narrowly fails its checks
+        is only a starting point for more sampling, and the fit's notes say so.
 
     Raises
     ------
     InputError
         If the trace was sampled on other data, or under other priors.
     InferenceError
-        If the draws fail their checks.
+        If the draws are far from convergence, or miss a mode or a shelf.
 
     Examples
     --------
@@ -91,25 +95,53 @@ def from_trace(
     observed = {name: variable.values for name, variable in converted.likelihood.observed.items()}
     reading_traces.require_same_data(trace, _data_values(model) | observed)
 
-    with progress.job("Checking"):
-        run, gradients = _single_run(converted, draws, seed)
-        confirmed = reading_traces.records_log_densities(trace, run.stats["lp"].ravel())
-        confirmed = confirmed or _confirm_density(model, converted, trace, draws)
-        drawn = replace(drawn, runs=(run,))
-        checked = replace(diagnose(converted, None, drawn), least_ess=LEAST_ESS)
-        fit = Fit(converted, "nuts", seed, run.draws.shape[:2], checked, exact, drawn)
+    with progress.job("Checking the trace"):
+        if converted.has_gradient:
+            drawn = replace(drawn, runs=(_as_run(converted, draws, seed),))
+            checked = replace(diagnose(converted, None, drawn), least_ess=USUAL_ESS)
+        else:
+            checked = without_gradient.diagnosed(converted, drawn)
+        fit = Fit(converted, "nuts", seed, drawn.stats["diverging"].shape, checked, exact, drawn)
+        confirmed = _confirm_density(model, converted, trace, draws)
         if not checked.ok:
-            if not check:
-                return fit
-            raise InferenceError(
-                f"{checked.sentence} Sample for longer, or let bk.fit sample the model. "
-                "check=False returns the fit regardless, as does this error's .fit.",
-                fit,
-            )
-        plausible = confirmed or _stein_gap(run.draws, gradients) < _MAX_STEIN_GAP
-        if plausible and _has_one_mode(converted, draws):
+            return _sampled_on(fit, confirmed) if check else fit
+        if not converted.has_gradient:
+            return fit if confirmed else _checked_against_fresh_run(fit, confirmed, check)
+        plausible = confirmed or _is_plausible(drawn.runs[0], trace)
+        if plausible and _has_one_mode(converted, draws, drawn.is_interpreted):
             return fit
-        return _checked_against_nuts(fit, confirmed, check)
+        return _checked_against_fresh_run(fit, confirmed, check)
+
+
+def _sampled_on(failed: Fit, confirmed: bool) -> Fit:
+    """Return a sound fit that starts from a trace which narrowly fails its checks."""
+    model, before, (chains, draws) = failed.model, failed.diagnostics, failed.shape
+    if before.is_hopeless:
+        raise InferenceError(
+            f"{before.sentence} That is too far from convergence to build on. Let bk.fit sample "
+            "the model. check=False returns the fit regardless, as does this error's .fit.",
+            failed,
+        )
+    if not model.has_gradient and confirmed:
+        drawn, checked = without_gradient.sample(model, failed.seed, draws, chains, failed.sample)
+        fit = replace(
+            failed, shape=drawn.stats["diverging"].shape, diagnostics=checked, drawn=drawn
+        )
+        methods.require_sound(fit)
+    else:
+        # The draws may be biased, so they only choose the settings.
+        setting = recommended_setting(failed)
+        setting = setting._replace(target_accept=_CAREFUL) if before.divergences else setting
+        fit = methods.fit_from(setting, model, "nuts", failed.seed)
+        if not confirmed and (doubt := _disagreement(failed, fit.sample, _CLEAR_DISAGREEMENT)):
+            raise InputError(
+                f"trace was sampled under other priors or data: {doubt}. {MISMATCH_ADVICE}"
+            )
+    note = (
+        f"The trace narrowly failed its checks ({'; '.join(before.problems)}), so bayeskit took it "
+        "as a starting point and sampled on."
+    )
+    return replace(fit, diagnostics=replace(fit.diagnostics, notes=(*fit.diagnostics.notes, note)))
 
 
 def _data_values(given: object) -> dict[str, Array]:
@@ -152,16 +184,22 @@ def _confirm_density(given: object, model: Model, trace: xr.DataTree, draws: Dra
     return bool(same)
 
 
-def _single_run(model: Model, draws: Draws, seed: int) -> tuple[Run, Array]:
-    """Return the draws as a run in PyMC's coordinates, and the log density's gradient at each."""
-    target = whole_target(model).parameterised(centred=True)
+def _as_run(model: Model, draws: Draws, seed: int) -> Run:
+    """Return the draws as a run in PyMC's coordinates."""
+    # A model that NumPy evaluates is small, and its machine code serves every data set.
+    target = whole_target(model, interpreted=not model.tractable).parameterised(centred=True)
     z = np.clip(coordinates_of(target, draws), -_FARTHEST, _FARTHEST)
     centre, scales = z.mean((0, 1)), z.std((0, 1)) + 1e-150
     region = Region(target, Preconditioner.diagonal(centre, scales), Symmetry.trivial(target.size))
-    u = (z - centre) / scales
-    heights, slopes = region.density(u.reshape(-1, target.size))
-    run = Run(region, u, {"lp": heights.reshape(u.shape[:2])}, seed)
-    return run, slopes.reshape(u.shape)
+    return Run(region, (z - centre) / scales, {}, seed)
+
+
+def _is_plausible(run: Run, trace: xr.DataTree) -> bool:
+    """Return whether the draws could be from the density, judging by its values and gradients."""
+    region, u = run.region, run.draws
+    heights, slopes = region.target.density(region.preconditioner)(u.reshape(-1, u.shape[-1]))
+    is_recorded = reading_traces.records_log_densities(trace, heights)
+    return is_recorded or _stein_gap(u, slopes.reshape(u.shape)) < _MAX_STEIN_GAP
 
 
 @quietly
@@ -183,12 +221,12 @@ def _stein_gap(u: Array, gradients: Array) -> float:
 
 
 @quietly
-def _has_one_mode(model: Model, draws: Draws) -> bool:
+def _has_one_mode(model: Model, draws: Draws, interpreted: bool) -> bool:
     """Return whether the posterior has one mode and no shelf, and the draws lie on that mode.
 
     R-hat cannot see a mode or a shelf that no chain visited.
     """
-    found, *others = components(model, {})
+    found, *others = components(model, {}, interpreted)
     if others or len(found.modes) * len(found.symmetry) > 1 or found.target.indicators:
         return False
     if found.has_shelves:
@@ -198,19 +236,25 @@ def _has_one_mode(model: Model, draws: Draws) -> bool:
     return any(leads_to(density, z, found.modes[0]) for z in ends)
 
 
-def _checked_against_nuts(fit: Fit, confirmed: bool, check: bool) -> Fit:
-    """Compare the draws with a fresh run of NUTS, for when the cheap checks leave doubt."""
+def _disagreement(fit: Fit, fresh: Sample, limit: float = MAX_DISAGREEMENT) -> str:
+    """Describe how a fit's draws differ from fresh ones, or return "" if they agree."""
     model = fit.model
-    fresh = methods.fit(model, seed=fit.seed).sample
     theirs, ours = columns_of(model, fit.sample), columns_of(model, fresh)
     gaps = {name: _cdf_gap(theirs[name], ours[name]) for name in theirs.keys() & ours.keys()}
     if any(run.region.shelf for run in fresh.runs):
         for name, gap in _spread_gaps(model, theirs, fresh).items():
             gaps[name] = max(gaps[name], gap)
     worst = max(sorted(gaps), key=gaps.__getitem__)
-    if gaps[worst] <= MAX_DISAGREEMENT:
+    if gaps[worst] <= limit:
+        return ""
+    return f"the draws of {worst} are {gaps[worst]:.0f} standard errors from those of a fresh run"
+
+
+def _checked_against_fresh_run(fit: Fit, confirmed: bool, check: bool) -> Fit:
+    """Compare the draws with fresh ones, for when the cheap checks leave doubt."""
+    fresh = methods.fit_from(recommended_setting(fit), fit.model, "nuts", fit.seed).sample
+    if not (doubt := _disagreement(fit, fresh)):
         return replace(fit, drawn=replace(fit.sample, runs=fresh.runs, weights=fresh.weights))
-    doubt = f"the draws of {worst} are {gaps[worst]:.0f} standard errors from those of a fresh run"
     if not confirmed and len(fresh.runs) <= 1:
         raise InputError(
             f"trace was sampled under other priors or data: {doubt}. {MISMATCH_ADVICE}"

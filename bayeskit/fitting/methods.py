@@ -12,7 +12,7 @@ from bayeskit import arguments, progress
 from bayeskit.errors import InferenceError, InputError, unknown_name
 from bayeskit.exact import Exact, Joint
 from bayeskit.factories import as_model
-from bayeskit.fitting import pooling
+from bayeskit.fitting import pooling, without_gradient
 from bayeskit.fitting.result import USUAL_SHAPE, Fit
 from bayeskit.formatting import listed
 from bayeskit.model import Model, require_model
@@ -129,8 +129,22 @@ def _shape(model: Model, chains: object, draws: object) -> tuple[int, int]:
     return chains, draws
 
 
-def _advice(diagnostics: Diagnostics) -> str:
-    """Return what the user can try after NUTS has failed its checks on every retry."""
+def require_sound(fit: Fit) -> None:
+    """Refuse a fit that has failed its checks on every retry, and say what to try."""
+    if not fit.diagnostics.ok:
+        raise InferenceError(
+            f"{fit.diagnostics.sentence} {_advice(fit)} check=False returns the fit regardless, "
+            "as does this error's .fit.",
+            fit,
+        )
+
+
+def _advice(fit: Fit) -> str:
+    diagnostics = fit.diagnostics
+    if diagnostics.divergences and (at_bound := bound_advice(fit.model, fit.sample)):
+        return at_bound
+    if not fit.model.has_gradient:
+        return "Try a larger draws=, or sum any discrete unknowns out, as pm.Mixture does."
     if diagnostics.runs >= retries.MANY_RUNS:
         return (
             f"The posterior has {diagnostics.runs} separate modes, and each needs its own run. "
@@ -211,17 +225,15 @@ def fit_from(
     exact = exact and cheap_exact_posterior(model)
     try:
         with progress.job("Sampling"):
-            drawn, checked = retries.sample(model, exact, seed, draws, chains, start)
+            if model.has_gradient:
+                drawn, checked = retries.sample(model, exact, seed, draws, chains, start)
+            else:
+                drawn, checked = without_gradient.sample(model, seed, draws, chains)
         require_replaced_priors_known(model, drawn)
         shape = chains, checked.draws // chains
         result = Fit(model, "nuts", seed, shape, checked, exact, drawn, least_draws=draws)
-        if check and not checked.ok:
-            advice = (checked.divergences and bound_advice(model, drawn)) or _advice(checked)
-            raise InferenceError(
-                f"{checked.sentence} {advice} check=False returns the fit regardless, "
-                "as does this error's .fit.",
-                result,
-            )
+        if check:
+            require_sound(result)
     except InferenceError as error:
         if not exact:
             raise

@@ -9,10 +9,13 @@ from dataclasses import replace
 
 from bayeskit import progress
 from bayeskit.errors import InferenceError
+from bayeskit.fitting import without_gradient
 from bayeskit.fitting.methods import fit_from
 from bayeskit.fitting.result import Fit
 from bayeskit.sampling import (
     MAX_ADDED_DRAWS,
+    ORDINARY,
+    STRICT,
     USUAL,
     Parameterisation,
     Sample,
@@ -42,7 +45,9 @@ def _setting_from_draws(fit: Fit) -> Setting:
     reusable, target = accept >= USUAL.target_accept, run.region.target
     switched = reusable and Parameterisation.of(target).switched
     parameterisation = favoured(target, run.coordinates, switched)
-    return Setting(accept if reusable else USUAL.target_accept, parameterisation)
+    accept = accept if reusable else USUAL.target_accept
+    standard = STRICT if fit.diagnostics.least_ess >= STRICT.least_ess else ORDINARY
+    return Setting(accept, parameterisation, standard)
 
 
 def most_per_chain(fit: Fit) -> int:
@@ -75,11 +80,12 @@ def lengthened(fit: Fit, draws: int) -> Fit | None:
         if fit.model.branches:
             longer_fit = fit_from(retries.USUAL, fit.model, "nuts", fit.seed, draws, chains)
             return replace(longer_fit, least_draws=fit.least_draws)
-        for more in _further_samples(fit, draws - held):
-            drawn, before = joined(fit.sample, more), fit.diagnostics
+        for drawn in _longer_samples(fit, draws - held):
+            before = fit.diagnostics
             checked = replace(
                 diagnose(fit.model, fit.exact, drawn),
                 notes=before.notes,
+                sampler=before.sampler,
                 least_ess=before.least_ess,
                 target_accept=before.target_accept,
             )
@@ -89,12 +95,16 @@ def lengthened(fit: Fit, draws: int) -> Fit | None:
     return None
 
 
-def _further_samples(fit: Fit, draws: int) -> Iterator[Sample]:
-    """Yield more draws: first with the fit's regions and setting, then from a new search."""
-    chains, held = fit.shape
+def _longer_samples(fit: Fit, draws: int) -> Iterator[Sample]:
+    """Yield the sample with more draws: first from the fit's regions, then from a new search."""
+    (chains, held), model, earlier = fit.shape, fit.model, fit.sample
     seed = int(stream(fit.seed, _LENGTHENING, held).integers(2**31))
-    regions, accept = [run.region for run in fit.sample.runs], fit.diagnostics.target_accept
+    if not model.has_gradient:
+        yield without_gradient.continued(model, seed, draws, chains, earlier)
+        return
+    regions, accept = [run.region for run in earlier.runs], fit.diagnostics.target_accept
     if regions and not math.isnan(accept):  # a user's own trace has no settings
         settings = nuts.Settings(draws, chains, 2 * max(region.tune for region in regions), accept)
-        yield sample_regions(regions, settings, seed, 0)
-    yield retries.sample(fit.model, fit.exact, seed, draws, chains, recommended_setting(fit))[0]
+        yield joined(earlier, sample_regions(regions, settings, seed, 0))
+    more, _ = retries.sample(model, fit.exact, seed, draws, chains, recommended_setting(fit))
+    yield joined(earlier, more)

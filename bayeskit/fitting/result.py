@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeskit import arguments, progress
-from bayeskit.errors import InputError
+from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.exact import Exact, expression_posterior
 from bayeskit.fitting import summary, trace
 from bayeskit.fitting.quantities import Quantities
@@ -238,6 +238,10 @@ class Fit(Displayed):
             return Evidence(self.exact.log_evidence, 0.0)
         if "evidence" not in self.memo:
             drawn, draws = self.sample, self.shape[1]
+            if not self.model.has_gradient:
+                raise NotApplicableError(
+                    "The evidence needs a model with a gradient and no discrete unknowns."
+                )
             if not drawn.runs:
                 raise InputError("This saved fit holds no evidence. Fit the model again.")
             for attempts_left in (2, 1, 0):

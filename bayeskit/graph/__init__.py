@@ -11,6 +11,7 @@ Reading: a `Reading` answers a likelihood's questions from its graph, whoever wr
     reading        `Reading`, which draws on the rest of this group
     snapshot       `Snapshot`: a frozen model's variables, priors, shapes, labels and Potentials
     layers         Which variables are group effects, and which are their scales
+    potentials     Which Potentials are part of the likelihood
     dependencies   Which unknowns each variable depends on
     tails          How far the data thin a parameter's tails
     moments        Which moments a Deterministic has
@@ -35,8 +36,9 @@ from bayeskit.graph.distributions import confined, is_random, operation
 from bayeskit.graph.equations import written_as
 from bayeskit.graph.machine_code import ValueAndGradient, machine_code
 from bayeskit.graph.model_graph import ModelGraph, graph_of, new_pymc_model
+from bayeskit.graph.potentials import potential_roles
 from bayeskit.graph.reading import Reading
-from bayeskit.graph.snapshot import MAX_DERIVED, Snapshot, potential_roles
+from bayeskit.graph.snapshot import MAX_DERIVED, Snapshot
 from bayeskit.graph.swaps import Swaps, require_untied
 from bayeskit.graph.tensors import (
     Batched,

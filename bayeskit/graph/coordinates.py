@@ -367,7 +367,9 @@ class Coordinates:
                 terms.append(Term(log_density, self.z, everywhere, name))
             else:
                 rest.append(log_density)
-        return terms + [Term(pt.add(*rest), self.z, everywhere) for _ in rest[:1]]
+        return terms + [
+            Term(_with_slices(pt.add(*rest), self.z), self.z, everywhere) for _ in rest[:1]
+        ]
 
 
 def forward_transforms(pm_model: PyMCModel) -> tuple[list[Tensor], Mapping[Tensor, Tensor]]:
@@ -387,6 +389,34 @@ def _shaped(z: Tensor, place: slice, shape: tuple[int, ...]) -> Tensor:
     if not shape:
         return z[place.start]
     return z[place] if len(shape) == 1 else z[place].reshape(shape)
+
+
+def _with_slices(graph: Tensor, z: Tensor) -> Tensor:
+    """Read adjacent elements of ``z`` as one slice, wherever the graph joins them one by one.
+
+    Bambi does so with its coefficients, and each would take a fifth of a second to compile.
+    """
+
+    def column(piece: Tensor) -> int | None:
+        inner = piece.owner.inputs[0] if piece.owner and kind(piece) == "DimShuffle" else None
+        if inner is None or inner.ndim or not inner.owner or kind(inner) != "Subtensor":
+            return None
+        array, index = inner.owner.inputs
+        return int(index.data) if array is z else None
+
+    swaps = {}
+    for joined in (v for v in ancestors([graph]) if v.owner and kind(v) == "Join" and v.ndim == 1):
+        runs: list[Tensor] = []
+        for piece in (piece for piece in joined.owner.inputs if piece.ndim):
+            if (at := column(piece)) is None:
+                runs.append(piece)
+            elif runs and isinstance(runs[-1], slice) and runs[-1].stop == at:
+                runs[-1] = slice(runs[-1].start, at + 1)
+            else:
+                runs.append(slice(at, at + 1))
+        if any(isinstance(run, slice) and run.stop - run.start > 1 for run in runs):
+            swaps[joined] = pt.concatenate([z[r] if isinstance(r, slice) else r for r in runs])
+    return substituted([graph], swaps)[0]
 
 
 def _is_unbounded(variable: Tensor) -> bool:

@@ -25,7 +25,6 @@ from pytensor.tensor.rewriting.basic import constant_folding
 from scipy import stats
 
 from bayeskit.errors import InputError
-from bayeskit.formatting import listed
 from bayeskit.graph.declarations import Given
 from bayeskit.graph.distributions import is_random, kind
 from bayeskit.graph.tensors import (
@@ -68,11 +67,6 @@ def frozen(model: PyMCModel) -> PyMCModel:
         raise InputError(f"{model.name!r} is nested in another model. Pass the outermost one.")
     if not model.free_RVs:
         raise InputError("The model has no unknowns, so there is nothing to fit.")
-    if discrete := [rv.name for rv in model.free_RVs if not rv.dtype.startswith("float")]:
-        raise InputError(
-            f"The model has discrete unknowns, which NUTS cannot sample: {listed(discrete)}. Sum "
-            "them out, as pm.Mixture does for labels, or drop rows whose counts are missing."
-        )
     data, named = observed_data(model), [*variables_of(model), *model.data_vars]
     graphs = retyped(named, {variable: _detached(variable) for variable in graph_inputs(named)})
     graphs = _lowered(rewritten(graphs, _without_view))

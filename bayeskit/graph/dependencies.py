@@ -3,19 +3,19 @@
 from collections.abc import Collection, Iterator
 
 import numpy as np
-import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph import Apply, Variable
 from pytensor.graph.traversal import ancestors, walk
 
 from bayeskit.description import Structure
 from bayeskit.errors import InputError
-from bayeskit.graph.distributions import is_random, kind, log_mass
+from bayeskit.graph.distributions import is_discrete, is_random, kind, log_mass, unknowns_in
 from bayeskit.graph.snapshot import Snapshot
-from bayeskit.graph.tensors import evaluated, like
+from bayeskit.graph.tensors import Batched, evaluated, graph_work, like
 
 SHAPES = {"Shape", "Shape_i"}  # operations that ignore their input's values
 _INDEXING = {"AdvancedSubtensor", "AdvancedSubtensor1", "Subtensor"}
+_DISTANCES, _FARTHEST_LOG = np.geomspace(0.1, 1e6, 200), 6.0  # at which to look for atoms
 # By name, the operations that can be constant over a region, or can insert a constant.
 _ATOM_MAKING = (
     *("max", "min", "clip", "switch", "ifelse", "abs", "sort", "sign"),
@@ -88,9 +88,14 @@ def _picked(indexing: Apply, shape: tuple[int, ...]) -> list[int]:
     return np.unique(picked).astype(int).tolist()
 
 
-def may_have_atoms(model: pm.Model, name: str) -> bool:
+def may_have_atoms(snapshot: Snapshot, name: str) -> bool:
     """Whether a Deterministic can put mass on one value, as no smooth function of unknowns does."""
+    model = snapshot.model
     unknowns = set(model.free_RVs)
+    if model[name] in unknowns:
+        return is_discrete(model[name])
+    if any(map(is_discrete, unknowns_in(model, [model[name]]))):
+        return True
     steps = list(ancestors([model[name]], blockers=unknowns))
     shapes = [s for s in steps if s.owner and kind(s) in SHAPES]
 
@@ -104,4 +109,24 @@ def may_have_atoms(model: pm.Model, name: str) -> bool:
         return is_integer or any(word in op_name for word in _ATOM_MAKING)
 
     inner = (step for step in steps if step.owner and step not in unknowns)
-    return not varies(model[name]) or any(makes_atoms(step) and varies(step) for step in inner)
+    is_suspect = any(makes_atoms(step) and varies(step) for step in inner)
+    return not varies(model[name]) or (is_suspect and _repeats_a_value(snapshot, name))
+
+
+def _repeats_a_value(snapshot: Snapshot, name: str) -> bool:
+    """Whether a Deterministic takes one value at two of many points, near and far from the start.
+
+    Clipping and padding make no atoms where they only guard a step, as in a convolution.
+    """
+    model, rng, points = snapshot.model, np.random.default_rng(0), []
+    for rv in model.free_RVs:
+        start = snapshot.unknowns[rv.name].unconstrained_start
+        offsets = (_DISTANCES * rng.normal(size=(*start.shape[::-1], len(_DISTANCES)))).T
+        if model.rvs_to_transforms[rv]:  # further out, it would round onto a bound
+            offsets = rng.uniform(-_FARTHEST_LOG, _FARTHEST_LOG, offsets.shape)
+        points.append(start + offsets)
+    with graph_work():
+        inputs = [model.rvs_to_values[rv] for rv in model.free_RVs]
+        [values] = Batched(inputs, model.replace_rvs_by_values([model[name]]), {})(points, {})
+    ordered = np.sort(values.reshape(len(values), -1), axis=0)
+    return bool(((ordered[1:] == ordered[:-1]) & np.isfinite(ordered[1:])).any())

@@ -15,6 +15,7 @@ from pymc.logprob.transforms import (
     LogTransform,
     Transform,
 )
+from pymc.pytensorf import constant_fold
 from pytensor.graph import Apply
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.elemwise import Elemwise
@@ -134,6 +135,36 @@ def element_ranges(rv: Tensor, transform: Transform | None) -> tuple[Array, Arra
 def range_of(rv: Tensor, transform: Transform | None) -> Interval:
     """Return the smallest interval that holds the range of every element."""
     lower, upper = element_ranges(rv, transform)
+    return float(lower.min()), float(upper.max())
+
+
+def is_discrete(rv: Tensor) -> bool:
+    return not rv.dtype.startswith("float")
+
+
+def discrete_range(rv: Tensor) -> Interval:
+    """Return the least and the greatest value of a discrete variable, as far as they are known."""
+    values, ends = parameters(rv), list[Tensor]()
+    match kind(rv):
+        case "BernoulliRV":
+            ends = [0, 1]
+        case "CategoricalRV":
+            ends = [0, values[0].shape[-1] - 1]
+        case "BinomialRV" | "BetaBinomialRV":
+            ends = [0, values[0]]
+        case "DiscreteUniformRV":
+            ends = values
+        case "GeometricRV":
+            ends = [1, np.inf]
+        case "PoissonRV" | "NegBinomialRV" | "DiscreteWeibullRV":
+            ends = [0, np.inf]
+        case _:
+            return REAL
+    graphs = constant_fold([pt.as_tensor(end) for end in ends], raise_not_constant=False)
+    lower, upper = (
+        end if isinstance(end, np.ndarray) else np.array(far)
+        for end, far in zip(graphs, REAL, strict=True)
+    )
     return float(lower.min()), float(upper.max())
 
 

@@ -15,24 +15,26 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 from types import FunctionType
-from typing import Any
+from typing import Any, ClassVar
 
 import pytensor
 import pytensor.tensor as pt
-from pytensor.gradient import NullTypeGradError, grad_undefined
+from pytensor.compile.mode import get_mode
+from pytensor.gradient import grad_undefined
 from pytensor.graph import Apply, Op, Variable
 from pytensor.graph.fg import AbstractFunctionGraph
+from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.link.numba.dispatch.basic import numba_funcify, numba_njit
+from pytensor.tensor.shape import SpecifyShape
 
 from bayeskit.compile_cache import CheckedFiles, package_digest
-from bayeskit.errors import InputError
-from bayeskit.graph.tensors import Tensor, flattened, stabilised
+from bayeskit.graph.tensors import Tensor, flattened, with_gradient
 from bayeskit.internals import MachineCode
 from bayeskit.numerics import Array
 
 _LIBRARIES = ("pytensor", "pymc", "numpy", "scipy")
 # A change to any of these can change the compiled code.
-_COMPILING_MODULES = (__name__, stabilised.__module__, MachineCode.__module__)
+_COMPILING_MODULES = (__name__, with_gradient.__module__, MachineCode.__module__)
 _in_memory: dict[str, MachineCode] = {}  # Numba never frees code, so none is loaded twice
 
 
@@ -49,14 +51,8 @@ def machine_code(log_density: Tensor, numbers: Tensor, z: Tensor) -> MachineCode
 
 
 def _compiled(log_density: Tensor, numbers: Tensor, z: Tensor) -> MachineCode:
-    stable = stabilised(log_density).astype("float64")
-    try:
-        gradient = pt.grad(stable, z, disconnected_inputs="ignore")
-    except (NotImplementedError, NullTypeGradError) as error:
-        raise InputError(
-            f"NUTS needs the gradient of the model's log density, and there is none: {error}"
-        ) from error
-    return MachineCode.of([numbers, z], [pt.scalar_from_tensor(stable), gradient.astype("float64")])
+    height, gradient = with_gradient(log_density, z)
+    return MachineCode.of([numbers, z], [pt.scalar_from_tensor(height), gradient], _MODE)
 
 
 def digest(graphs: Sequence[Tensor]) -> str | None:
@@ -101,6 +97,37 @@ class _GraphPickler(pickle.Pickler):
             if package not in (*_LIBRARIES, "builtins"):
                 raise pickle.PicklingError(value)
         return NotImplemented
+
+
+class _KnownShape(Op):  # type: ignore[misc]
+    """An operation that gives an array the type of one with a static shape, and checks nothing."""
+
+    __props__ = ()
+    view_map: ClassVar = {0: [0]}
+
+    def perform(self, node: Apply, inputs: Sequence[Array], outputs: list[list[Array]]) -> None:
+        outputs[0][0] = inputs[0]
+
+
+@numba_njit  # type: ignore[untyped-decorator]
+def _identity(array: Array) -> Array:
+    return array
+
+
+numba_funcify.register(_KnownShape)(lambda op, **_: _identity)
+
+
+@node_rewriter([SpecifyShape])  # type: ignore[untyped-decorator]
+def _trust_shape(_graph: object, node: Apply) -> list[Tensor]:
+    """Drop a check of a shape, whose error message can take a third of a compile.
+
+    Every array has the shape that it had when the model was read.
+    """
+    return Apply(_KnownShape(), node.inputs[:1], [node.outputs[0].type()]).outputs
+
+
+_BEFORE_IN_PLACE = 49.2  # in PyTensor's order of rewrites, by when shapes have done their work
+_MODE = get_mode("NUMBA").register((in2out(_trust_shape), _BEFORE_IN_PLACE))
 
 
 class NumbaOp(Op):  # type: ignore[misc]

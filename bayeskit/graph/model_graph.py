@@ -16,7 +16,7 @@ from pytensor.graph.traversal import ancestors
 
 from bayeskit.description import Blueprint
 from bayeskit.errors import InputError, NotApplicableError
-from bayeskit.graph.coordinates import Approximation, Coordinates, forward_transforms
+from bayeskit.graph.coordinates import Approximation, Coordinates, Term, forward_transforms
 from bayeskit.graph.declarations import Given
 from bayeskit.graph.distributions import is_random, parameters, unknowns_in
 from bayeskit.graph.prior_sampler import PriorSampler
@@ -26,12 +26,17 @@ from bayeskit.graph.tensors import (
     RandomFunction,
     Tensor,
     evaluated,
+    flattened,
     graph_work,
+    has_loop,
     saturates,
+    simplified,
     stabilised,
     substituted,
+    with_gradient,
 )
 from bayeskit.numerics import Array
+from bayeskit.priors.tensors import interpreting
 from bayeskit.variable import Data
 
 _MOST_KEPT = 128  # graphs in one cache
@@ -50,6 +55,7 @@ def graph_of(blueprint: Blueprint) -> ModelGraph:
     graphs: Any = getattr(builder, "graphs", _graphs)
     with graph_work():
         graph = graphs.pop(key, None) or ModelGraph(blueprint)
+        graph.shared = getattr(builder, "shared", graph.shared)
         graphs[key] = graph
         if len(graphs) > _MOST_KEPT:
             graphs.popitem(last=False)
@@ -82,17 +88,23 @@ class ModelGraph:
         self._given = Given(self._blueprint)
         self.model = self._given.model()
         self.cache: dict[str, Any] = {}  # for functions that other modules compile from it
+        self.shared: dict[Hashable, Any] = {}  # with the graphs of other priors for the same model
         self._functions: dict[Hashable, Batched] = {}
         self._simulators: dict[Hashable, RandomFunction] = {}
+        self._terms: dict[bool, list[tuple[Term, Batched]]] = {}
         self._priors: dict[str, PriorSampler] = {}
 
     @property
     def free_names(self) -> list[str]:
         return [rv.name for rv in self.model.free_RVs]
 
+    @property
+    def is_compiled(self) -> bool:
+        return "compiled" in self.cache
+
     def is_top_level(self, name: str) -> bool:
         """Whether a free variable's prior depends on no other."""
-        return not is_random(*parameters(self.model[name]))
+        return not unknowns_in(self.model, parameters(self.model[name]))
 
     # In the sampler's coordinates.
 
@@ -170,6 +182,18 @@ class ModelGraph:
 
         return self._at_coordinates("logp", graphs, z, numbers)[0]
 
+    def interpreted_terms(self, centred: bool, numbers: Data) -> list[tuple[Term, Batched]]:
+        """Return each term of the log density, with a function for its value and its gradient."""
+        if centred not in self._terms:
+            switch = {self.coordinates.centred: pt.constant(float(centred), dtype="float64")}
+            with interpreting():
+                self._terms[centred] = [
+                    (term, Batched([term.z], simplified(with_gradient(graph, term.z)), numbers))
+                    for term in self.coordinates.terms
+                    for graph in substituted([term.log_density], switch)
+                ]
+        return self._terms[centred]
+
     def _at_coordinates(
         self, key: Hashable, graphs: Callable[[], list[Tensor]], z: Array, numbers: Data
     ) -> list[Array]:
@@ -245,7 +269,17 @@ class ModelGraph:
             if given not in self._simulators:
                 inputs = {rv: rv.type() for rv in given}
                 outputs = substituted(observed, inputs)
-                self._simulators[given] = RandomFunction([*inputs.values()], outputs, numbers)
+                key = (
+                    "simulator",
+                    *(rv.name for rv in given),
+                    flattened([*inputs.values(), *outputs]),
+                )
+                if key not in self.shared:
+                    # Python would step through a time series once for each of thousands of draws.
+                    self.shared[key] = RandomFunction(
+                        [*inputs.values()], outputs, numbers, compiled=has_loop(outputs)
+                    )
+                self._simulators[given] = self.shared[key]
             self._simulators[given].reseed(rng)
             results = self._simulators[given]([values[rv.name] for rv in given], numbers)
         return dict(zip((rv.name for rv in observed), results, strict=True))

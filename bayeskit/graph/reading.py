@@ -100,7 +100,9 @@ class Reading:
         return moments.prior_span(self.snapshot, slots, self.limits, name)
 
     def may_have_atoms(self, name: str) -> bool:
-        return dependencies.may_have_atoms(self.snapshot.model, name)
+        return self.snapshot.cached(
+            ("atoms", name), partial(dependencies.may_have_atoms, self.snapshot, name)
+        )
 
 
 def _any_prior_on(limits: Interval) -> Prior:

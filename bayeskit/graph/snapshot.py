@@ -6,16 +6,16 @@ import math
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import cloudpickle
 import numpy as np
-import pymc as pm
+import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_expression
-from pytensor.graph.traversal import ancestors
+from pytensor.gradient import NullTypeGradError
 
-from bayeskit.description import LIKELIHOOD, PRIOR
-from bayeskit.errors import InputError, refuse_trace, unknown_name
+from bayeskit.errors import InputError
 from bayeskit.graph import distributions
 from bayeskit.graph.copying import copied, given_priors, observed_data, without
 from bayeskit.graph.declarations import Given
@@ -24,7 +24,7 @@ from bayeskit.graph.layers import Layers
 from bayeskit.graph.tensors import PyMCModel, Tensor, evaluated, graph_work, substituted
 from bayeskit.numerics import REAL, Array, Interval
 from bayeskit.priors import Flat, Ordered, Prior, Truncated
-from bayeskit.priors.pymc_reading import priors_of, require_density, whole_prior
+from bayeskit.priors.pymc_reading import discrete_prior, priors_of, require_density, whole_prior
 from bayeskit.variable import Axes, element_labels
 
 MAX_DERIVED = 10_000  # a Deterministic with more elements than this has no draws kept
@@ -74,7 +74,7 @@ class Snapshot:
         self.priors: dict[str, Prior] = {}
         self.array_of: dict[str, str] = {}  # for each element that can take a separate prior
         for name, unknown in self.unknowns.items():
-            if not unknown.priors:
+            if not (unknown.priors or distributions.is_discrete(model[name])):
                 require_density(model[name], f"The prior of {name}")
             if unknown.start.ndim and unknown.start.size <= MAX_ELEMENTS and not unknown.tie:
                 self.array_of |= dict.fromkeys(element_labels(name, self.axes[name]), name)
@@ -96,6 +96,9 @@ class Snapshot:
         transform = self.model.rvs_to_transforms[rv]
         if not start.size:
             raise InputError(f"{rv.name} has the shape {start.shape}, with no elements. Drop it.")
+        if distributions.is_discrete(rv):
+            limits = distributions.discrete_range(rv)
+            return Unknown(limits, (), start, unconstrained_start, "is discrete")
         if not distributions.is_elementwise(transform):
             return Unknown(
                 limits, (), start, unconstrained_start, f"has the {transform.name} transform"
@@ -128,6 +131,24 @@ class Snapshot:
         tie = "has bounds that differ by element" if ranges and not (priors or is_uniform) else ""
         return Unknown(limits, priors, start, unconstrained_start, tie, ranges, is_uniform)
 
+    @cached_property
+    def has_gradient(self) -> bool:
+        """Whether every unknown is continuous, and the log density has a gradient in it."""
+        if any(map(distributions.is_discrete, self.model.free_RVs)):
+            return False
+        model = self.model
+        unread = [rv for rv in model.free_RVs if not self.unknowns[rv.name].priors]
+        try:
+            with graph_work():
+                terms = [*unread, *model.observed_RVs, *model.potentials]
+                total = model.logp(terms) if terms else pt.zeros(())
+                pt.grad(total, model.value_vars, disconnected_inputs="ignore")
+        except (NotImplementedError, NullTypeGradError):
+            return False
+        except (RuntimeError, ValueError):  # it has no log density, which a fit will explain
+            pass
+        return True
+
     def build(self, given: Given) -> PyMCModel:
         """Rebuild the model with the priors or the known values that ``given`` has."""
         return copied(self.model, lambda: given_priors(self.model, given), given.coords)
@@ -136,6 +157,11 @@ class Snapshot:
     def graphs(self) -> OrderedDict[Hashable, object]:
         """Return the cache of the graphs that were made by `build`."""
         return self.cached("graphs", OrderedDict)
+
+    @property
+    def shared(self) -> dict[Hashable, Any]:
+        """Return the cache of functions that all those graphs can use."""
+        return self.cached("shared", dict)
 
     def cached[T](self, key: Hashable, make: Callable[[], T]) -> T:
         """Compute once something that does not depend on the choice of priors."""
@@ -180,6 +206,8 @@ class Snapshot:
 
         def read() -> Prior:
             rv, shape = self.model[name], self.unknowns[name].start.shape
+            if distributions.is_discrete(rv):
+                return discrete_prior(rv)
             found, transform = whole_prior(rv, shape), self.model.rvs_to_transforms[rv]
             if not distributions.ordering(transform):
                 return found
@@ -254,33 +282,3 @@ def _initial_values(model: PyMCModel) -> tuple[dict[str, Array], dict[str, Array
     derived = zip(model.deterministics, results[len(free) :], strict=True)
     shapes = {variable.name: result.shape for variable, result in derived}
     return constrained, dict(zip(constrained, unconstrained_starts, strict=True)), shapes
-
-
-def potential_roles(model: pm.Model, declared: object) -> dict[str, str]:
-    """Return each Potential's role: as declared, or else as the model shows it, or else "".
-
-    A Potential is likelihood if it uses an observed variable, or if nothing else can hold data.
-    """
-    refuse_trace(declared)
-    if not isinstance(declared, Mapping):
-        raise InputError(
-            f"potentials={declared!r:.60} must map each Potential's name to "
-            '"prior" or "likelihood", as in {"shrink": "prior"}.'
-        )
-    names = [potential.name for potential in model.potentials]
-    for name, role in declared.items():
-        if not names:
-            raise InputError(
-                f"potentials= names {name!r}, but the model has no Potential. Drop it."
-            )
-        if name not in names:
-            raise unknown_name("Potential", name, names)
-        if not isinstance(role, str) or role not in (PRIOR, LIKELIHOOD):
-            raise InputError(f'potentials[{name!r}]={role!r:.60} must be "prior" or "likelihood".')
-    observed = set(model.observed_RVs)
-    alone = len(names) == 1 and not observed
-    shown = {
-        potential.name: LIKELIHOOD if alone or observed.intersection(ancestors([potential])) else ""
-        for potential in model.potentials
-    }
-    return shown | dict(declared)

@@ -27,6 +27,7 @@ from bayeskit.internals import default_transform
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Indices, Interval, constrain, within
 from bayeskit.priors import (
     Dirichlet,
+    DiscreteUniform,
     Family,
     Flat,
     JointPrior,
@@ -194,6 +195,8 @@ def _rest_of(array: str) -> str:
 def _advice(snapshot: Snapshot, name: str) -> str:
     """Say what to do instead of giving a prior that breaks a variable's constraint."""
     hint = "one element can take a prior of its own."
+    if distributions.is_discrete(snapshot.model[name]):
+        return 'Give it one such as "DiscreteUniform(0, 10)", or change it in the PyMC model.'
     if name in snapshot.layers.groups:
         return f"Change it in the PyMC model, and call from_pymc again; {hint}"
     return f"Give it a prior like its own, {snapshot.prior(name)!r:.80}; {hint}"
@@ -210,6 +213,8 @@ def _with_joint_prior(snapshot: Snapshot, name: str, prior: Prior, old: Tensor) 
     if isinstance(inner, Flat) and limits != REAL:
         inner = Truncated(inner, *limits)
     new = _distribution(inner, shape, old)
+    if distributions.is_discrete(old) != distributions.is_discrete(new):
+        raise InputError(f"Of {name} and {prior!r:.80}, only one is discrete.")
     elementwise = isinstance(inner, PerElement) or not isinstance(inner, JointPrior)
     if distributions.is_elementwise(default_transform(old)) and (ordering or not unknown.tie):
         transform = default_transform(new)
@@ -225,7 +230,7 @@ def _with_joint_prior(snapshot: Snapshot, name: str, prior: Prior, old: Tensor) 
         raise InputError(
             f"{name} {unknown.tie}, which {prior!r:.80} lacks. {_advice(snapshot, name)}"
         )
-    else:
+    elif not distributions.is_discrete(old):
         start = unknown.start
     dims = snapshot.model.named_vars_to_dims.get(name)
     return model.register_rv(new, name, dims=dims, default_transform=transform, initval=start)
@@ -257,7 +262,7 @@ def _transform_onto(support: Interval) -> transforms.Transform:
 
 def _distribution(prior: Prior, shape: tuple[int, ...], old: Tensor) -> Tensor:
     """Return a prior as a PyMC distribution of this shape, with constant parameters."""
-    if not shape and not isinstance(prior, Unnamed):
+    if not shape and not isinstance(prior, Unnamed | DiscreteUniform):
         raise InputError(f"{prior!r:.80} is a prior on an array, but this is a single number.")
     if isinstance(prior, PerElement) or not isinstance(prior, JointPrior):
         each = prior.over(shape) if isinstance(prior, PerElement) else [prior]

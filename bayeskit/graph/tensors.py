@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any
 
@@ -12,10 +13,14 @@ import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pymc.pytensorf import reseed_rngs, rewrite_pregrad
 from pytensor.compile import SharedVariable
+from pytensor.compile.builders import OpFromGraph
 from pytensor.graph import Constant, FunctionGraph, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
+from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import graph_inputs, toposort, walk
+from pytensor.scan.op import Scan
 from pytensor.tensor.basic import AllocEmpty, MakeVector
+from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.rewriting.math import is_neg
 from pytensor.tensor.rewriting.subtensor import local_blockwise_inc_subtensor
@@ -78,9 +83,24 @@ def rewritten(graphs: Sequence[Tensor], *rewrites: Any) -> list[Tensor]:
     return copy.outputs
 
 
+def simplified(graphs: Sequence[Tensor]) -> list[Tensor]:
+    """Return copies of the graphs with shapes worked out, constants folded and repeats merged."""
+    copy = FunctionGraph(outputs=list(graphs), copy_inputs=False)
+    return rewrite_graph(copy, include=("ShapeOpt", "canonicalize")).outputs
+
+
 def log_add(first: Tensor, second: Tensor) -> Tensor:
     """Return log(exp(first) + exp(second)), with a finite gradient even if one is -inf."""
     return pt.maximum(first, second) + pt.softplus(-abs(first - second))
+
+
+def has_loop(graphs: Sequence[Tensor]) -> bool:
+    """Whether they have a ``scan``, as a time series does, even inside another operation."""
+    operations = (getattr(node.op, "core_op", node.op) for node in toposort(graphs))
+    return any(
+        isinstance(op, Scan) or (isinstance(op, OpFromGraph) and has_loop(op.inner_outputs))
+        for op in operations
+    )
 
 
 def saturates(graph: Tensor) -> bool:
@@ -92,6 +112,12 @@ def stabilised(log_density: Tensor) -> Tensor:
     """Apply the rewrites for numerical stability, which must precede taking a gradient."""
     [safe] = rewritten([log_density], _CHECKS_AS_ZERO_DENSITY)
     return rewritten([rewrite_pregrad(safe)], _log_of_complement)[0]
+
+
+def with_gradient(log_density: Tensor, z: Tensor) -> list[Tensor]:
+    """Return the `stabilised` log density and its gradient."""
+    stable = stabilised(log_density).astype("float64")
+    return [stable, pt.grad(stable, z, disconnected_inputs="ignore").astype("float64")]
 
 
 @node_rewriter([pt.log1p])  # type: ignore[untyped-decorator]
@@ -228,6 +254,13 @@ class Batched:
             outputs = vectorize_graph(outputs, rows)
             outputs = rewritten(outputs, _by_ufuncs, local_blockwise_inc_subtensor)
             self.function = interpreted([*rows.values(), *numbers.values()], outputs)
+            operations = [node.op for node in toposort(outputs)]
+            self._steps = math.inf if has_loop(outputs) else len(operations)
+            self._steps_by_row = sum(isinstance(op, Blockwise) for op in operations)
+
+    def cost(self, rows: int) -> float:
+        """Estimate the seconds that a call takes. It is infinite for a graph with a loop."""
+        return self._steps * (8e-6 + 1e-9 * rows * self.width) + 1e-5 * rows * self._steps_by_row
 
     def __call__(self, rows: Sequence[Array], data: Data) -> list[Array]:
         """Evaluate the graphs. Every input and output has a leading axis of the same length."""
@@ -248,15 +281,24 @@ class Batched:
 
 
 class RandomFunction:
-    """Graphs of random variables that NumPy draws from, given some inputs, on any data."""
+    """Graphs of random variables to draw from, given some inputs, on any data.
 
-    def __init__(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], data: Data) -> None:
+    NumPy draws them, unless they are ``compiled``, which takes seconds.
+    """
+
+    def __init__(
+        self,
+        inputs: Sequence[Tensor],
+        outputs: Sequence[Tensor],
+        data: Data,
+        compiled: bool = False,
+    ) -> None:
         numbers = _inputs_for_data(outputs, data)
         self._names = [tensor.name for tensor in numbers]
         self._function, self._updates = pm.pytensorf.compile(
             [*inputs, *numbers.values()],
             substituted(outputs, numbers),
-            mode="FAST_COMPILE",
+            mode="NUMBA" if compiled else "FAST_COMPILE",
             on_unused_input="ignore",
             allow_input_downcast=True,
             return_updates=True,

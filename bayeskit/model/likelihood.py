@@ -196,6 +196,11 @@ class Likelihood(ABC):
 
     # Help for the sampler.
 
+    @property
+    def has_gradient(self) -> bool:
+        """Whether every unknown is continuous, and the log density has a gradient in it."""
+        return True
+
     def hints(self, name: str) -> Sequence[float] | Array:
         """Return values of a parameter near every mode that the likelihood could have, if known."""
         return ()

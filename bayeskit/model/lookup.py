@@ -101,6 +101,8 @@ def may_have_atoms(model: Specification, quantity: str) -> bool:
     """Whether a quantity can have mass on a single value under continuous priors, as a loss can."""
     expression = model.names.expression(quantity)
     derived = _deterministic(model, expression.variables)
+    if not model.has_gradient:  # an unknown may be discrete
+        derived += [name for name in model.latent if name in expression.variables]
     return expression.has_flat_region or any(map(model.likelihood.may_have_atoms, derived))
 
 

@@ -64,6 +64,11 @@ class Specification:
         """The likelihood, if it is a hierarchy whose group effects are integrated out."""
         return self.tractable if isinstance(self.tractable, Grouped) else None
 
+    @property
+    def has_gradient(self) -> bool:
+        """Whether NUTS alone can sample it."""
+        return self.likelihood.has_gradient
+
     # The data.
 
     @property

@@ -60,6 +60,10 @@ class UserModel(Likelihood):
     def structure(self) -> Structure:
         return self.reading.structure
 
+    @property
+    def has_gradient(self) -> bool:
+        return self._swaps.original.has_gradient
+
     def without_potentials(self, names: Collection[str]) -> Likelihood:
         swaps = replace(self._swaps, original=self._swaps.original.without_potentials(names))
         return replace(self, snapshot=swaps.snapshot, swaps=swaps)

@@ -53,6 +53,7 @@ from bayeskit.priors.forms import (
 from bayeskit.priors.improper import Flat, Jeffreys, Power
 from bayeskit.priors.joint import (
     Dirichlet,
+    DiscreteUniform,
     JointPrior,
     LKJCholeskyCov,
     LKJCorr,

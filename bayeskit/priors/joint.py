@@ -1,4 +1,4 @@
-"""Priors on a whole array at once. Only NUTS evaluates them, through PyMC."""
+"""Priors that only PyMC evaluates: those on a whole array at once, and on discrete unknowns."""
 
 from __future__ import annotations
 
@@ -26,6 +26,10 @@ class JointPrior(Prior):
     """A prior on a whole array. It prints and widens, but refuses summaries of one number."""
 
     __match_args__: ClassVar[tuple[str, ...]]
+
+    @property
+    def is_discrete(self) -> bool:
+        return False
 
     @property
     def parameters(self) -> dict[str, object]:
@@ -214,6 +218,21 @@ class Ordered(JointPrior):
         return Ordered(self.prior.widen(factor))
 
 
+@named
+@dataclass(frozen=True, repr=False)
+class DiscreteUniform(JointPrior):
+    """Flat prior on a discrete unknown, over the whole numbers from ``lower`` to ``upper``."""
+
+    lower: int
+    upper: int
+    is_discrete = True
+
+    def __post_init__(self) -> None:
+        lower, upper = (arguments.number(name, end) for name, end in self.parameters.items())
+        if lower % 1 or upper % 1 or lower > upper:
+            raise InputError(f"{self} needs two whole numbers, the lower first.")
+
+
 @dataclass(frozen=True, repr=False)
 class PerElement(JointPrior):
     """An independent prior for each element, listed flat. It broadcasts as an array does."""
@@ -282,6 +301,10 @@ class Unnamed(JointPrior):
 
     def __repr__(self) -> str:
         return self.text
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.variable is not None and not self.variable.dtype.startswith("float")
 
 
 def vague_joint(prior: Prior, each: Prior, width: float) -> Prior:

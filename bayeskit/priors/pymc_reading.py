@@ -13,6 +13,7 @@ from bayeskit.priors.beta_gamma import Beta, Exponential, Gamma, InverseGamma, U
 from bayeskit.priors.improper import Flat
 from bayeskit.priors.joint import (
     Dirichlet,
+    DiscreteUniform,
     LKJCholeskyCov,
     LKJCorr,
     MvNormal,
@@ -169,6 +170,18 @@ def whole_prior(variable: Tensor, shape: tuple[int, ...]) -> Prior:
             numbers = evaluated(*values)
             if sum(array.size for array in numbers) <= _MOST_LISTED:
                 return _JOINT[kind(variable)](*(np.squeeze(array).tolist() for array in numbers))
+    return Unnamed(_described(variable), variable)
+
+
+def discrete_prior(variable: Tensor) -> Prior:
+    """Return the prior of a discrete variable that depends on no other."""
+    values = [np.unique(value) for value in evaluated(*parameters(variable))]
+    if all(len(value) == 1 for value in values):
+        numbers = [float(value[0]) for value in values]
+        if kind(variable) == "DiscreteUniformRV":
+            return DiscreteUniform(*map(round, numbers))
+        if kind(variable) == "CategoricalRV" or (kind(variable), numbers) == ("BernoulliRV", [0.5]):
+            return DiscreteUniform(0, round(1 / numbers[0]) - 1)
     return Unnamed(_described(variable), variable)
 
 

@@ -31,7 +31,7 @@ def as_comparison(fit: Fit) -> Sensitivity:
 
 def is_comparison(result: Sensitivity) -> bool:
     """Return whether there is an alternative or a claim, and so more to report than one fit."""
-    return len(result.alternatives) > 1 or bool(result.claim)
+    return len(result.alternatives) > 1 or bool(result.claim or result.findings.stopped_by)
 
 
 def dissenters(result: Sensitivity) -> list[str]:

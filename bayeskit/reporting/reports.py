@@ -65,6 +65,8 @@ def report(
     words = replace(Labels.of(labels, model, result.labels), main_claim=result.claim)
     words = words if isinstance(result, Design) else words.about(sole_effect(result))
     with progress.job("Reporting"):
+        if isinstance(result, Sensitivity):
+            result.sample_checks()
         _WRITERS[target.suffix.lower()](target, result, str(title or result.title or asked), words)
     return target
 

@@ -35,7 +35,13 @@ from bayeskit.robustness.reweight.pool import (
     Pool,
     into_bins,
 )
-from bayeskit.robustness.reweight.refitting import exact_or_reweighted, longer, method_beside, refit
+from bayeskit.robustness.reweight.refitting import (
+    exact_or_reweighted,
+    longer,
+    method_beside,
+    refit,
+    rough_value,
+)
 from bayeskit.robustness.starting import Start, require_executor
 from bayeskit.robustness.sweep.analysis import sweep
 from bayeskit.robustness.sweep.grid import MAX_POINTS, Grid

@@ -380,7 +380,7 @@ class _Integrals:
                 self.integrand.model, self.on, self.other, PrecisePoint.at(np.array(some))
             )
             self.seen |= zip(some, np.c_[given.log_likelihood, self._chance(given)], strict=True)
-            progress.reached(len(self.seen) / (len(self.seen) + 1000))
+            progress.pause()
         return np.transpose([self.seen[place] for place in places]).reshape(2, *np.shape(x))
 
     def _chance(self, given: ConditionalPosterior) -> Array:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _LEVELS = np.array([0.5, 0.025, 0.975])
 _MOST_IN_REPORT = 4  # priors beside the baseline
+_REJECTIONS = 20  # roughly, for each draw from a prior with a belief
 _MOST_VALUES = 20_000  # of data, past which each simulation would add over 0.1 s to a report
 
 
@@ -150,6 +151,11 @@ def of_a_few(models: Mapping[str, Model], seed: int) -> dict[str, dict[str, Expe
     found: dict[str, dict[str, Expected]] = {}
     for name, model in models.items():
         values = sum(np.size(data.values) for data in model.likelihood.observed.values())
+        believed = {
+            variable for belief in model.factors for variable in belief.expression.variables
+        }
+        if believed & model.names.computed.keys():  # each rejected draw is a pass over the data too
+            values *= _REJECTIONS
         if len(found) < _MOST_IN_REPORT and values <= _MOST_VALUES:
             with suppress(InputError):  # as when the prior is improper
                 found[name] = _expected(model, seed)

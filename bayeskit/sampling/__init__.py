@@ -4,7 +4,7 @@
 In the order of the work:
 
 - `target` is the model's log density in unconstrained coordinates, within the `walls` that its
-  beliefs set. `compiled` and `kernel` turn it into machine code.
+  beliefs set. `compiled` and `kernel` turn it into machine code, and `interpreted` does without.
 - `parameterisation` makes every choice between centred and non-centred coordinates, and `centring`
   measures the ones in between.
 - `find_modes` sets up the search that `modes` carries out.
@@ -21,6 +21,7 @@ preconditioner maps to ``z``. A "height" is a log density, and a "slope" is its 
 from bayeskit.sampling.centring import PartialCentring
 from bayeskit.sampling.diagnostics import (
     MAX_DISAGREEMENT,
+    USUAL_ESS,
     Diagnostics,
     Mixing,
     bound_advice,
@@ -35,7 +36,7 @@ from bayeskit.sampling.modes.symmetry import Symmetry
 from bayeskit.sampling.parameterisation import Parameterisation, favoured, whole_target
 from bayeskit.sampling.preconditioner import Preconditioner
 from bayeskit.sampling.regions import Region, components
-from bayeskit.sampling.retries import USUAL, Setting
+from bayeskit.sampling.retries import HASTY, ORDINARY, STRICT, USUAL, Setting, Standard
 from bayeskit.sampling.runs import (
     DERIVING,
     GROUPS,

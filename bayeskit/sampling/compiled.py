@@ -21,9 +21,12 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
+from pytensor.graph.rewriting.basic import node_rewriter
 from pytensor.graph.traversal import ancestors
-from pytensor.tensor.rewriting.basic import constant_folding
+from pytensor.tensor.basic import Alloc
+from pytensor.tensor.rewriting.basic import constant_folding, unconditional_constant_folding
 
+from bayeskit import progress
 from bayeskit.compile_cache import compiling
 from bayeskit.graph import (
     Coordinates,
@@ -64,6 +67,7 @@ class CompiledDensity:
 
     def __call__(self, u: Array) -> tuple[Any, Array]:
         """Return the log density and its gradient, at one point or at each row."""
+        progress.pause()
         rows = np.ascontiguousarray(u, float).reshape(-1, u.shape[-1])
         heights, slopes = np.empty(len(rows)), np.empty(rows.shape)
         if len(rows) < 2 * _ROWS_PER_THREAD:
@@ -95,7 +99,7 @@ def bind(
     the name of the variable whose prior a term is, or "" for any other term.
     """
     with graph_work(), compiling():
-        if "compiled" not in graph.cache:
+        if not graph.is_compiled:
             graph.cache["compiled"] = _Compiled(graph.coordinates, numbers)
         compiled: _Compiled = graph.cache["compiled"]
         given = (np.asarray(numbers[name], float) for name in compiled.names)
@@ -193,7 +197,15 @@ def _constants_folded(log_density: Tensor) -> Tensor:
     """Return the graph with whatever depends on constants alone already computed."""
     with interpreting():
         unchecked = rewritten([log_density], local_check_parameter_to_ninf_switch)
-        return rewritten(unchecked, constant_folding)[0]
+        return rewritten(unchecked, constant_folding, _fold_repeated_data)[0]
+
+
+@node_rewriter([Alloc])  # type: ignore[untyped-decorator]
+def _fold_repeated_data(graph: object, node: Tensor) -> list[Tensor] | None:
+    """Fold a repeat of a data array too, or all that is computed from it would be, at each step."""
+    value = node.inputs[0]
+    is_data = isinstance(value, pt.TensorConstant) and value.data.size > 1
+    return unconditional_constant_folding.transform(graph, node) if is_data else None
 
 
 def _data_arrays(log_density: Tensor, computed: Sequence[Tensor]) -> list[Tensor]:

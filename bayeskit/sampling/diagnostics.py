@@ -13,7 +13,7 @@ from bayeskit.errors import InferenceError
 from bayeskit.exact import Exact
 from bayeskit.formatting import Displayed, counted, listed
 from bayeskit.model import Model, element_names, values_of
-from bayeskit.numerics import REAL, Array, Interval, PrecisePoint, quietly
+from bayeskit.numerics import REAL, Array, Indices, Interval, PrecisePoint, quietly
 from bayeskit.posterior import Range, effective_size
 from bayeskit.priors import Prior
 from bayeskit.sampling.modes.boxes import LEAST_SHELF
@@ -27,11 +27,14 @@ if TYPE_CHECKING:
 
 MAX_R_HAT = 1.01
 MIN_ESS = 1000
+USUAL_ESS = 400  # the usual limit, for a user's trace and wherever draws are costly
+_HOPELESS_R_HAT, _HOPELESS_DIVERGENCES = 1.1, 0.25
 DIVERGENCE_ALLOWANCE = 1e-3
 MAX_DISAGREEMENT = 4.5  # Monte Carlo standard errors
 _LEAST_RUN_WEIGHT = 1e-3  # a run with a smaller share cannot move a summary
 _MOST_EXTRAPOLATED = 0.05  # of the draws
 _DRAWS_PER_SHELF = 3  # with none there, the Monte Carlo errors would ignore the shelf
+_MOST_DIAGNOSED, _SUSPECTS = 40, 5  # of a longer array of groups, only the worst are measured
 _LEVELS = np.array([0.025, 0.16, 0.5, 0.84, 0.975])
 
 
@@ -94,6 +97,7 @@ class Diagnostics(Displayed):
     least_ess: float = MIN_ESS  # the smallest effective sample size that passes
     pareto_k: float | None = None  # of the weights, if the draws are another fit's, reweighted
     doubt: str = ""  # describes any further check that failed
+    sampler: str = "NUTS"
 
     @property
     def r_hat(self) -> float:
@@ -116,10 +120,13 @@ class Diagnostics(Displayed):
         ess, gap = min(self.ess_bulk, self.ess_tail), self.disagreement or 0
         problems = []
         if not self.r_hat <= MAX_R_HAT:
-            problems.append(f"R-hat is {self.r_hat:.3f}, above {MAX_R_HAT}")
+            worst = max(self.mixing, key=lambda name: self.mixing[name].r_hat)
+            problems.append(f"R-hat is {self.r_hat:.3f} for {worst}, above {MAX_R_HAT}")
         if not ess >= self.least_ess:
+            worst = min(self.mixing, key=lambda name: min(self.mixing[name][1:]))
             problems.append(
-                f"the effective sample size (ESS) is {ess:,.0f}, below {self.least_ess:,.0f}"
+                f"the effective sample size (ESS) is {ess:,.0f} for {worst}, "
+                f"below {self.least_ess:,.0f}"
             )
         if self.divergences > self.allowance * self.draws:
             problems.append(f"{self.divergences:,} of {self.draws:,} draws were divergences")
@@ -130,6 +137,11 @@ class Diagnostics(Displayed):
     @property
     def ok(self) -> bool:
         return not self.problems
+
+    @property
+    def is_hopeless(self) -> bool:
+        """Whether the chains disagree or diverge so much that more of the same would not help."""
+        return self.r_hat > _HOPELESS_R_HAT or self.divergences > _HOPELESS_DIVERGENCES * self.draws
 
     @property
     def table(self) -> pd.DataFrame:
@@ -143,16 +155,17 @@ class Diagnostics(Displayed):
         if not self.draws:
             return "Computed exactly, without sampling."
         if not self.ok:
-            return f"NUTS failed its checks: {'; '.join(self.problems)}."
+            return f"{self.sampler} failed its checks: {'; '.join(self.problems)}."
+        ess = f"ESS at least {min(self.ess_bulk, self.ess_tail):,.0f}"
         passed = (
-            f"NUTS passed its checks: {self.draws:,} draws, R-hat at most {self.r_hat:.3f}, "
-            f"ESS at least {min(self.ess_bulk, self.ess_tail):,.0f}, "
-            f"{counted(self.divergences, 'divergence')}, tree depth at most {self.tree_depth}."
+            f"{self.sampler} passed its checks: {self.draws:,} draws, R-hat at most "
+            f"{self.r_hat:.3f}, {ess}, {counted(self.divergences, 'divergence')}, "
+            f"tree depth at most {self.tree_depth}."
         )
         if self.pareto_k is not None:
             passed = (
-                f"Reweighted from {self.draws:,} NUTS draws under another prior: Pareto k "
-                f"{self.pareto_k:z.2f}, ESS at least {min(self.ess_bulk, self.ess_tail):,.0f}."
+                f"Reweighted from {self.draws:,} {self.sampler} draws under another prior: "
+                f"Pareto k {self.pareto_k:z.2f}, {ess}."
             )
         if self.disagreement is None:
             return passed
@@ -167,7 +180,7 @@ class Diagnostics(Displayed):
 
 def diagnose(model: Model, exact: Exact | None, drawn: Sample) -> Diagnostics:
     """Run every check on a sample, and compare it with the exact posterior if there is one."""
-    stats = drawn.stats
+    stats, runs = drawn.stats, drawn.runs
     checked = Diagnostics(
         mixing=_mixing(model, drawn),
         draws=stats["diverging"].size,
@@ -178,9 +191,9 @@ def diagnose(model: Model, exact: Exact | None, drawn: Sample) -> Diagnostics:
         disagreement=largest_gap(exact, drawn),
         notes=tuple(model.notes),
         # One divergence may be the only sign of a funnel that no chain could enter.
-        allowance=0 if may_funnel(drawn.runs[0].region.target) else DIVERGENCE_ALLOWANCE,
+        allowance=0 if runs and may_funnel(runs[0].region.target) else DIVERGENCE_ALLOWANCE,
     )
-    return _with_symmetry(checked, drawn)
+    return _with_symmetry(checked, drawn) if runs else checked
 
 
 def largest_gap(exact: Exact | None, drawn: Sample) -> float | None:
@@ -227,8 +240,19 @@ def columns_of(model: Model, drawn: Sample) -> dict[str, Array]:
 
 
 def _mixing(model: Model, drawn: Sample) -> dict[str, Mixing]:
-    mixing = {name: Mixing.of(chains) for name, chains in columns_of(model, drawn).items()}
-    if len(drawn.runs) == 1:
+    columns = columns_of(model, drawn)
+    for name in drawn.latent:
+        elements = [label for label in element_names(model, name) if label in columns]
+        if (
+            len(elements) > _MOST_DIAGNOSED
+            and drawn.latent[name].shape[1] > 1
+            and model.variable(name).group_level
+        ):
+            suspects = _slowest(np.array([columns[label] for label in elements]))
+            for label in np.delete(elements, suspects):
+                del columns[label]
+    mixing = {name: Mixing.of(chains) for name, chains in columns.items()}
+    if len(drawn.runs) <= 1:
         return mixing
     within, ceiling = _r_hat_within_runs(drawn), np.nan_to_num(drawn.weight_ess)
     tail = MIN_ESS * _fewest_on_a_shelf(drawn) / _DRAWS_PER_SHELF
@@ -238,6 +262,23 @@ def _mixing(model: Model, drawn: Sample) -> dict[str, Mixing]:
         )
         for name, pooled in mixing.items()
     }
+
+
+@quietly
+def _slowest(elements: Array) -> Indices:
+    """Return the few of many (chain, draw) arrays that mix worst, by a quick look at them all.
+
+    Where mixing is slow, stretches of a chain differ in their mean or in their distance from the
+    median. Both short and long stretches are compared.
+    """
+    count, chains, draws = elements.shape
+    distances = np.abs(elements - np.median(elements, axis=(1, 2), keepdims=True))
+    found = []
+    for values, stretches in itertools.product((elements, distances), (2, min(20, draws))):
+        length = draws // stretches
+        means = values[..., : stretches * length].reshape(count, chains * stretches, -1).mean(-1)
+        found += list(np.argsort(means.var(1) / values.var((1, 2)))[-_SUSPECTS:])
+    return np.unique(found)
 
 
 def _fewest_on_a_shelf(drawn: Sample) -> float:

@@ -150,6 +150,16 @@ def place(table: Array, rows: Array) -> Array:
     return rows
 
 
+@cached_njit
+def pull_back(table: Array, rows: Array, heights: Array, slopes: Array) -> None:
+    """Turn the target's log densities and gradients into the sampler's at these rows, in place."""
+    for i in range(len(rows)):
+        work = _forward(table, rows[i])
+        for j in range(rows.shape[1]):
+            work[_GRADIENT, j] = slopes[i, j]
+        heights[i] += _backward(table, work, slopes[i])
+
+
 @cached_cfunc(
     "int64(uint64, CPointer(float64), CPointer(float64), CPointer(float64), CPointer(int64))"
 )

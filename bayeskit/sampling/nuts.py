@@ -81,7 +81,7 @@ def run(
                 break
             except TimeoutError:
                 progress.reached(done)
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, progress.TimeUp):
         sampler.cancel()
         raise
 

@@ -72,13 +72,13 @@ def for_search(target: Target) -> Target:
     return target.parameterised(centred=has_hints(target.model) and prefers_centred(target))
 
 
-def whole_target(model: Model) -> Target:
+def whole_target(model: Model, interpreted: bool = False) -> Target:
     """Return one target for the whole model, with its mixture priors not split into components.
 
     It is centred, so that each unknown has a coordinate to itself, unless it is a hierarchy, which
     would then have no mode.
     """
-    target = Target(model, model.scalar_priors)
+    target = Target(model, model.scalar_priors, interpreted=interpreted)
     return target.parameterised(centred=not target.group_level)
 
 

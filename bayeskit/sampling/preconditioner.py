@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeskit.numerics import Array
-from bayeskit.sampling.table_layout import AXES, FIRST_SCALE, HIGH, LEFT, LOW, SCALE
+from bayeskit.numerics import Array, Indices
+from bayeskit.sampling.table_layout import AXES, CENTRE, FAR, FIRST_SCALE, HIGH, LEFT, LOW, SCALE
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,18 @@ class Preconditioner:
         return self.table.shape[1]
 
     @property
+    def is_identity(self) -> bool:
+        table = self.table
+        centres_groups = len(table) > FIRST_SCALE and (table[FIRST_SCALE] >= 0).any()
+        moves = table[CENTRE].any() or (table[SCALE] != 1).any()
+        return not (moves or centres_groups or len(table) > LOW)
+
+    @property
+    def bounded(self) -> Indices:
+        """The coordinates on which its box has a wall."""
+        return np.flatnonzero((np.abs(self.table[LOW : HIGH + 1]) < FAR).any(0))
+
+    @property
     def is_curved(self) -> bool:
         """Whether it was fitted to the shape of a mode, and confined to that mode's box."""
         return len(self.table) > LEFT and bool(self.table[LEFT].any())
@@ -45,6 +57,8 @@ class Preconditioner:
 
     def place(self, u: Array) -> Array:
         """Map points from the sampler's coordinates, along the last axis, to the target's."""
+        if self.is_identity:  # which needs no machine code
+            return np.array(u, float)
         from bayeskit.sampling.kernel import place
 
         rows = np.array(u, float).reshape(-1, self.size)

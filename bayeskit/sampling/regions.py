@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayeskit import progress
 from bayeskit.errors import InferenceError
 from bayeskit.model import Model, has_hints
 from bayeskit.numerics import (
@@ -48,6 +49,7 @@ _FEW_MODES = 4  # with more, a pilot run checks whether one run can visit them a
 _MINOR_SHARE = 0.01  # of the mass, that the lightest modes hold together
 _MOST_PROFILED = 30  # coordinates along which shelves are sought
 _INITIAL_POINTS_TRIED = 100
+_DEEPEST_START = 100.0  # nats below the region's middle, for each coordinate
 _PILOT = nuts.Settings(draws=400, chains=4, tune=300, target_accept=0.9)
 
 
@@ -63,7 +65,12 @@ class Region:
 
     @property
     def density(self) -> CompiledDensity:
-        return self.target.density(self.preconditioner)
+        return self.target.compiled_density(self.preconditioner)
+
+    @property
+    def shelves(self) -> set[str]:
+        """The variables along which it is cut off from its mode, if it is a shelf."""
+        return set(map(self.target.name_at, self.preconditioner.bounded)) if self.shelf else set()
 
     @property
     def tune(self) -> int:
@@ -78,7 +85,7 @@ class Region:
         start = np.zeros(self.preconditioner.size)
         try:
             _check_initial_point(density, start, jitter)
-            return nuts.run(density, start, jitter, settings, seed)
+            return nuts.run(density, start, _safe_jitter(density, start, jitter), settings, seed)
         except RuntimeError as error:
             reason = str(error).partition("\n")[0]
             raise InferenceError(
@@ -191,12 +198,15 @@ class Component:
 
 
 @quietly
-def components(model: Model, peaks: Mapping[str, Array]) -> list[Component]:
+@progress.job("Finding modes")
+def components(
+    model: Model, peaks: Mapping[str, Array], interpreted: bool = False
+) -> list[Component]:
     """Return the model's components that have any mass, each with its modes.
 
     ``peaks`` are the modes of the exact posterior, if there is one.
     """
-    targets = map(for_search, component_targets(model))
+    targets = (for_search(replace(t, interpreted=interpreted)) for t in component_targets(model))
     located = [(target, find_target_modes(target, peaks)) for target in targets]
     offsets = [target.log_weight + math.log(len(found.symmetry)) for target, found in located]
     pairs = list(zip(located, offsets, strict=True))
@@ -302,6 +312,21 @@ def _most_divided(target: Target, modes: list[Mode]) -> str:
     """Return the name of the variable on which the modes lie furthest apart."""
     gaps = np.ptp([mode.z for mode in modes], axis=0) / modes[0].widths
     return max(target.slices, key=lambda name: gaps[target.slices[name]].max())
+
+
+def _safe_jitter(density: Density, start: Array, jitter: float) -> float:
+    """Shrink the jitter until no chain would start too far down to climb back during warm-up.
+
+    On a curved ridge, the normal approximation at the mode can be far too wide.
+    """
+    offsets = np.random.default_rng(0).uniform(-1, 1, (_INITIAL_POINTS_TRIED // 4, len(start)))
+    lowest = density(start)[0] - _DEEPEST_START * len(start)
+    for _ in range(4):
+        heights = density(start + jitter * offsets)[0]
+        if not (heights[np.isfinite(heights)] < lowest).any():
+            break
+        jitter /= 2
+    return jitter
 
 
 def _check_initial_point(density: Density, start: Array, jitter: float) -> None:

@@ -11,24 +11,47 @@ from typing import NamedTuple
 from bayeskit.exact import Exact
 from bayeskit.model import Model, numbers_per_draw
 from bayeskit.sampling import nuts
-from bayeskit.sampling.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics, bound_advice, diagnose
+from bayeskit.sampling.diagnostics import (
+    MAX_R_HAT,
+    MIN_ESS,
+    USUAL_ESS,
+    Diagnostics,
+    bound_advice,
+    diagnose,
+)
 from bayeskit.sampling.parameterisation import Parameterisation, alternatives, can_switch
 from bayeskit.sampling.regions import Component, Region, components
 from bayeskit.sampling.runs import MAX_NUMBERS, Sample, joined, sample_regions
 
 _MOST_DRAWS = 128_000  # over all chains, unless more were asked for
 _MOST_STEPS = 3_000_000  # gradients in one attempt, unless more draws were asked for
-_MOST_ATTEMPTS = 14
+_MOST_HOPELESS_ATTEMPTS = 3  # while even the best of them is far from convergence
+_FEWEST_TO_JUDGE = 200  # draws in each chain
 _WARMED_UP_R_HAT = 1.05
 MANY_RUNS = 5  # with this many regions, every retry is costly
 _MOST_MULTIMODAL_STEPS = 10_000_000  # gradients over all attempts with that many regions
 
 
+class Standard(NamedTuple):
+    """What a sample must achieve, and how hard to try for it."""
+
+    least_ess: float = MIN_ESS
+    is_strict: bool = True  # whether to retry even for the few divergences that the checks allow
+    most_attempts: int = 14
+    least_accept: float = 0.0  # a target acceptance that a similar model has needed
+
+
+STRICT = Standard()
+ORDINARY = Standard(USUAL_ESS, is_strict=False)  # what a user's trace is held to
+HASTY = ORDINARY._replace(most_attempts=2)  # for a prior that can give way to a milder one
+
+
 class Setting(NamedTuple):
-    """The choices that a retry may change: target acceptance and parameterisation."""
+    """How NUTS is run. A retry may change the target acceptance and the parameterisation."""
 
     target_accept: float
     parameterisation: Parameterisation = Parameterisation()
+    standard: Standard = STRICT
 
 
 USUAL = Setting(0.8)
@@ -43,6 +66,7 @@ class Attempt:
     diagnostics: Diagnostics
     draws: int  # in each chain
     most_draws: int  # in each chain, that another attempt could afford
+    is_strict: bool
 
     @property
     def ess(self) -> float:
@@ -55,7 +79,7 @@ class Attempt:
 
     @property
     def diverged(self) -> bool:
-        return self.diagnostics.divergences > 0
+        return self.diagnostics.divergences > 0 if self.is_strict else self.diverged_often
 
     @property
     def diverged_often(self) -> bool:
@@ -70,8 +94,11 @@ class Attempt:
     @property
     def too_short(self) -> bool:
         """Whether it mixed slowly, but well enough that more draws could make it pass."""
-        slow = self.ess < MIN_ESS or self.diagnostics.r_hat > MAX_R_HAT
-        beyond_budget = self.ess * self.most_draws / self.draws < MIN_ESS / 2 and self.draws >= 200
+        least = self.diagnostics.least_ess
+        slow = self.ess < least or self.diagnostics.r_hat > MAX_R_HAT
+        beyond_budget = (
+            self.ess * self.most_draws / self.draws < least / 2 and self.draws >= _FEWEST_TO_JUDGE
+        )
         return slow and not beyond_budget and self.draws < self.most_draws
 
     @property
@@ -101,8 +128,9 @@ def sample(
     model: Model, exact: Exact | None, seed: int, draws: int, chains: int, start: Setting = USUAL
 ) -> tuple[Sample, Diagnostics]:
     """Return the first sample that passes without a divergence, or else the best one."""
-    retries = _Retries(model, exact, seed, draws, chains)
-    attempt = retries.begin(start)
+    retries = _Retries(model, exact, seed, draws, chains, start.standard)
+    accept = max(start.target_accept, start.standard.least_accept)
+    attempt = retries.begin(Setting(accept, start.parameterisation))
     while not attempt.clean and not retries.out_of_budget:
         remedy = next(remedy for shows, remedy in _REMEDIES if shows(attempt, retries))
         if not (plan := remedy(retries, attempt)):
@@ -120,21 +148,25 @@ class _Retries:
     seed: int
     draws: int
     chains: int
+    standard: Standard
     untried: list[Setting] = field(default_factory=list)
     best: Attempt = field(init=False)
     attempts: int = 0
     settings_exhausted: bool = False  # none was free of divergences, so the best is being used
     regions: dict[Parameterisation, list[Region]] = field(default_factory=dict)
     multimodal_steps: float = 0.0
+    is_hopeless: bool = True  # whether every attempt so far was
 
     @property
     def out_of_budget(self) -> bool:
-        return self.attempts >= _MOST_ATTEMPTS or self.multimodal_steps > _MOST_MULTIMODAL_STEPS
+        most = self.standard.most_attempts
+        most = min(most, _MOST_HOPELESS_ATTEMPTS) if self.is_hopeless else most
+        return self.attempts >= most or self.multimodal_steps > _MOST_MULTIMODAL_STEPS
 
     # The remedies. Each returns None if there is nothing more to try.
 
     def more_draws(self, attempt: Attempt) -> AttemptPlan:
-        factor = min(max(1.5 * MIN_ESS / max(attempt.ess, 1), 2), 50)
+        factor = min(max(1.5 * self.standard.least_ess / max(attempt.ess, 1), 2), 50)
         draws = min(math.ceil(attempt.draws * factor), attempt.most_draws)
         kept = attempt.sample if attempt.worth_keeping else None
         return AttemptPlan(attempt.setting, draws, kept)
@@ -185,7 +217,7 @@ class _Retries:
             first.setting.parameterisation, run.region.target, run.coordinates
         )
         # With many runs, trying it would cost as much as the doubled draws that are sure to serve.
-        enough = MIN_ESS / 2 if first.diagnostics.runs >= MANY_RUNS else MIN_ESS
+        enough = self.standard.least_ess / (2 if first.diagnostics.runs >= MANY_RUNS else 1)
         if faster is None or first.ess >= enough or self.out_of_budget:
             return first, may_flip
         other = self.attempt(AttemptPlan(Setting(first.setting.target_accept, faster), self.draws))
@@ -207,14 +239,17 @@ class _Retries:
             per_draw = sum(run.stats["n_steps"].mean() for run in drawn.runs)
             self.multimodal_steps += per_draw * chains * (tune + draws)
         checked = diagnose(model, self.exact, drawn)
-        checked = replace(checked, target_accept=setting.target_accept)
+        checked = replace(
+            checked, target_accept=setting.target_accept, least_ess=self.standard.least_ess
+        )
         room = min(_MOST_DRAWS, MAX_NUMBERS // numbers_per_draw(model))
         affordable = _MOST_STEPS / max(drawn.stats["n_steps"].mean(), 1) / max(len(regions) / 4, 1)
         most = max(self.draws, int(min(room, affordable) // chains))
-        attempt = Attempt(setting, drawn, checked, draws, most)
+        attempt = Attempt(setting, drawn, checked, draws, most, self.standard.is_strict)
         if not self.attempts or attempt.rank < self.best.rank:
             self.best = attempt
         self.attempts += 1
+        self.is_hopeless &= checked.is_hopeless and draws >= _FEWEST_TO_JUDGE
         return attempt
 
     def _regions(self, parameterisation: Parameterisation) -> list[Region]:

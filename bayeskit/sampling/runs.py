@@ -39,7 +39,7 @@ class Run:
 
     region: Region
     draws: Array  # in the sampler's coordinates
-    stats: Mapping[str, Array]
+    stats: Mapping[str, Array]  # none if the draws are a user's
     seed: int
 
     @cached_property
@@ -62,7 +62,10 @@ class Run:
         """The marginal likelihood in this run's region, times its component's prior weight."""
         region, rng = self.region, stream(self.seed, BRIDGING)
         if not (domain := region.domain):
-            log, error = bridge(region.density, self.draws, self.stats["lp"], rng)
+            heights = self.stats["lp"] if self.stats else region.density(self.draws)[0]
+            log, error = bridge(
+                region.density, self.draws, heights.reshape(self.draws.shape[:2]), rng
+            )
             return Evidence(
                 log + region.preconditioner.log_volume() + region.target.log_weight, error
             )
@@ -86,6 +89,12 @@ class Sample:
     weights: Array = field(default_factory=lambda: np.ones(1))
     derived: Mapping[str, Array] | None = None  # of a saved fit, whose model cannot derive them
     latent: Mapping[str, Array] = field(default_factory=dict)  # see `Model.latent`
+
+    @property
+    def is_interpreted(self) -> bool:
+        """Whether it came from a user's trace, and its model has not needed compiling yet."""
+        targets = (run.region.target for run in self.runs)
+        return any(target.interpreted and not target.graph.is_compiled for target in targets)
 
     @property
     def weight_ess(self) -> float:

@@ -13,8 +13,18 @@ import numpy as np
 from bayeskit.description import Blueprint
 from bayeskit.errors import InputError
 from bayeskit.model import Draws, Model, Points, Slots, blueprint_of, free_values
-from bayeskit.numerics import Array, Floats, Indices, PrecisePoint, constrain, quietly, unconstrain
+from bayeskit.numerics import (
+    Array,
+    Density,
+    Floats,
+    Indices,
+    PrecisePoint,
+    constrain,
+    quietly,
+    unconstrain,
+)
 from bayeskit.priors import Prior, combinations
+from bayeskit.sampling.interpreted import Interpreter
 from bayeskit.sampling.preconditioner import Preconditioner
 from bayeskit.sampling.walls import bounded_priors
 from bayeskit.variable import Data, element_labels
@@ -39,6 +49,7 @@ class Target:
     indicators: Mapping[str, tuple[Prior, int]] = field(default_factory=dict)
     centred: bool = False
     kept_centred: frozenset[str] = frozenset()  # variables that are centred in any case
+    interpreted: bool = False  # whether its densities start out in NumPy, to save a compile
 
     def __getstate__(self) -> dict[str, object]:
         """Leave out the graph and the compiled code, which cannot be pickled."""
@@ -119,32 +130,51 @@ class Target:
     # The density.
 
     @cached_property
-    def _bind(self) -> Callable[[Array], CompiledDensity]:
+    def _compiled(self) -> Callable[[Array], CompiledDensity]:
         from bayeskit.sampling.compiled import bind
 
         return bind(self.graph, self.numbers, self.centred)
 
-    def density(self, preconditioner: Preconditioner | None = None) -> CompiledDensity:
+    def compiled_density(self, preconditioner: Preconditioner) -> CompiledDensity:
+        """Return `density` as machine code, which NUTS needs."""
+        return self._compiled(preconditioner.table)
+
+    @cached_property
+    def _all_terms(self) -> Callable[[Array], Density]:
+        return self._terms(lambda _: True) if self.interpreted else self._compiled
+
+    def density(self, preconditioner: Preconditioner | None = None) -> Density:
         """Return the log density and gradient, in the preconditioner's coordinates or in ``z``.
 
         It reads the preconditioner's table at each call.
         """
-        return self._bind((preconditioner or Preconditioner.identity(self.size)).table)
+        return self._all_terms(preconditioner.table if preconditioner else self._identity)
 
-    def density_without_prior(self, column: int) -> CompiledDensity:
+    def density_without_prior(self, column: int) -> Density:
         """Return the density in ``z``, less the top-level prior on one column, if it has one."""
         name = self.name_at(column)
-        return self._some_terms(lambda prior_of: prior_of != name)
+        return self._terms(lambda prior_of: prior_of != name)(self._identity)
 
-    def prior_density(self, name: str) -> CompiledDensity:
+    def prior_density(self, name: str) -> Density:
         """Return the prior density, in ``z``, of a variable whose prior is a separate term."""
-        return self._some_terms(lambda prior_of: prior_of == name)
+        return self._terms(lambda prior_of: prior_of == name)(self._identity)
 
-    def _some_terms(self, keeps: Callable[[str], bool]) -> CompiledDensity:
-        from bayeskit.sampling.compiled import bind
+    @property
+    def _identity(self) -> Array:
+        return Preconditioner.identity(self.size).table
 
-        bound = bind(self.graph, self.numbers, self.centred, keeps)
-        return bound(Preconditioner.identity(self.size).table)
+    def _terms(self, keeps: Callable[[str], bool]) -> Callable[[Array], Density]:
+        """Return a function from a preconditioner's table to the sum of some terms."""
+        given = self.graph, self.numbers, self.centred, keeps
+
+        def compiled() -> Callable[[Array], CompiledDensity]:
+            from bayeskit.sampling.compiled import bind
+
+            return bind(*given)
+
+        if self.interpreted:
+            return Interpreter(*given, compile=lambda: compiled()(self._identity)).density
+        return compiled()
 
     # Between coordinates and values.
 

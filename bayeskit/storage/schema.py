@@ -170,6 +170,7 @@ KINDS: dict[str, Kind] = {
         least_ess="least_ess",
         pareto_k="pareto_k",
         doubt="doubt",
+        sampler="sampler",
         notes="notes",
     ),
     "fit": Kind(
@@ -283,6 +284,8 @@ KINDS: dict[str, Kind] = {
         effects="effects",
         stated="stated",
         assumptions="assumptions",
+        harmless="harmless",
+        stopped_by="stopped_by",
     ),
     "design": _record(
         Design,

@@ -27,7 +27,7 @@ from bayeskit.reporting import Labels, study_text
 from bayeskit.robustness import BASELINE, MAX_POINTS, Grid, bounds, sweep
 
 type _Table = dict[str, Any]
-_SETTINGS = ("title", "model", "claim", "plausible", "null", "seed", "method")
+_SETTINGS = ("title", "model", "claim", "plausible", "null", "seed", "method", "time_limit")
 _TEXT_KEYS = ("title", "name", "why", "file", "sheet", "decimal", "encoding")
 
 
@@ -160,7 +160,8 @@ def _run(study: _Table, folder: Path) -> Sensitivity | Design:
             options = _checked_table(study["bounds"], ["contamination", "on", "claim"], needed)
             worst_case = bounds(model, options.pop("claim", claim), **options)
 
-    result = sensitivity(model, others, claim, why, **shared, **stated._asdict())
+    limit = study.get("time_limit")
+    result = sensitivity(model, others, claim, why, **shared, **stated._asdict(), time_limit=limit)
     sweeps = tuple(sweep(model, **plan, **shared) for plan in sweep_plans)
     return replace(
         result,

@@ -128,7 +128,9 @@ def test_a_pymc_model_gets_it_from_the_draws(sampled):
 
 def test_one_beyond_the_draws_comes_from_a_refit_that_the_sentence_does_not_wait_for(sampled):
     result = sampled.with_claim("P(b > -8) >= 0.95")
-    sentence, skeptic = result.sentence, result.skeptic
+    sentence, guess, skeptic = result.sentence, result.skeptic, result.sample_skeptic()
+    assert "very roughly" in guess.sentence
+    assert guess.sd == pytest.approx(0.16676, rel=0.1)
     assert abs(np.log(skeptic.sd / 0.16676)) < 4 * skeptic.error < 0.2
     assert result.sentence == sentence
     assert "To reject" not in sentence

@@ -200,7 +200,7 @@ def test_a_long_run_shows_one_bar_and_a_short_one_nothing(patience, bars, monkey
     assert sampled(bk.coin_bias(6, 4, TWO_BETAS)).diagnostics.runs == 2
     out, err = capfd.readouterr()
     assert (out, err.count("\n"), bool(err)) == ("", bars, bars)
-    assert ("Sampling 100%" in err) == bars
+    assert ("Sampling: done" in err) == bars
 
 
 MANY = bk.Mixture([bk.Beta(k, 2) for k in range(1, 21)])

@@ -7,6 +7,7 @@ import pymc as pm
 import pytest
 
 import bayeskit as bk
+from bayeskit.sampling import PartialCentring, whole_target
 
 Y = np.array([0.3, 1.1, 0.8, 1.6, 0.2])
 OPTIONS = {"chains": 2, "cores": 1, "tune": 400, "random_seed": 1, "progressbar": False}
@@ -56,10 +57,46 @@ def test_a_trace_of_another_model_is_refused(trace):
         bk.from_trace(trace, location())
 
 
-def test_too_few_draws_fail_the_checks(trace):
-    short = trace.isel(draw=slice(60))
-    with pytest.raises(bk.InferenceError, match="effective sample size"):
-        bk.from_trace(location(), short)
+def test_a_trace_that_passes_gets_its_verdict_with_nothing_compiled(trace):
+    fit = bk.from_trace(location(), trace, seed=1)
+    result = bk.sensitivity(fit, {"Wide": {"mu": "Normal(0, 1.5)"}}, "P(mu > -1) >= 0.9")
+    assert result.fits["Wide"].method == "reweighted"
+    assert fit.sample.is_interpreted
+
+
+def test_the_interpreted_density_is_the_compiled_one():
+    with pm.Model() as model:
+        effects = pm.Normal("effects", 0, pm.HalfNormal("tau"), shape=len(Y))
+        pm.Normal("y", pm.StudentT("mu", 3) + effects, 0.3, observed=Y)
+    rows = np.random.default_rng(0).normal(size=(20, len(Y) + 2))
+    interpreted, compiled = (whole_target(bk.from_pymc(model), flag) for flag in (True, False))
+    preconditioner = PartialCentring.of(compiled, rows[0]).preconditioner
+    assert not preconditioner.is_identity
+    for change in (None, preconditioner):
+        for found, expected in zip(
+            *(t.density(change)(rows) for t in (interpreted, compiled)), strict=True
+        ):
+            assert np.allclose(found, expected, rtol=1e-10)
+    assert not interpreted.graph.is_compiled
+
+
+def test_a_hopeless_trace_is_refused_before_any_compiling(trace):
+    apart = bare(trace).copy(deep=True)
+    apart["posterior"]["mu"].values[0] += 2
+    with pytest.raises(bk.InferenceError, match=r"R-hat is 1\.\d+ for mu.*too far") as caught:
+        bk.from_trace(location(), apart)
+    assert caught.value.fit.sample.is_interpreted
+
+
+def test_a_short_trace_is_sampled_on(trace):
+    short = trace.isel(draw=slice(200))
+    fit, whole = (bk.from_trace(location(), draws, seed=1) for draws in (short, trace))
+    assert fit.diagnostics.ok
+    assert "sampled on" in fit.diagnostics.notes[-1]
+    error = np.hypot(fit["mu"].mcse(), whole["mu"].mcse())
+    assert abs(fit["mu"].mean() - whole["mu"].mean()) < 4 * error
+    with pytest.raises(bk.InputError, match="log density"):
+        bk.from_trace(location(sd=1.1), short)
     with pytest.raises(bk.InferenceError, match="cannot be built on"):
         bk.sensitivity(bk.from_trace(location(), short, check=False))
 

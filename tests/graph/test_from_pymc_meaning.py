@@ -292,3 +292,16 @@ def test_any_labels_can_be_fitted_and_summarised():
     for name in table.index[::2]:
         assert_mean(fit[name], 1)
         assert name in str(fit)
+
+
+def test_padding_in_a_formula_does_not_move_the_views_to_another_quantity():
+    with pm.Model() as model:
+        height, decay = pm.HalfNormal("height"), pm.Beta("decay", 2, 2)
+        carried = pm.math.concatenate([[0.0], height * decay ** np.arange(4)])
+        pm.Deterministic("total", carried.sum())
+        pm.Deterministic("excess", pm.math.maximum(carried.sum() - 1, 0))
+        pm.Normal("y", carried, 0.2, observed=[0.1, 1.0, 0.6, 0.2, 0.1])
+    ours = bk.from_pymc(model)
+    assert ours.with_priors(total="LogNormal(0, 1)").beliefs
+    with pytest.raises(bk.InputError, match="mass on a single value"):
+        ours.with_priors(excess="LogNormal(0, 1)")

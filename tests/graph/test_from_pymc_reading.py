@@ -183,8 +183,6 @@ def test_simulated_data_follow_the_model(sample_model):
 
 
 def test_what_cannot_be_done_is_explained(sample_model):
-    with pm.Model() as discrete:
-        pm.Normal("y", pm.Poisson("count", 3), 1, observed=[1.0])
     with pm.Model() as tied:
         pm.Dirichlet("share", [1.0, 1.0])
         pm.ZeroSumNormal("contrast", shape=3)
@@ -192,7 +190,6 @@ def test_what_cannot_be_done_is_explained(sample_model):
         pm.Potential("pull", -(pm.Normal("a", 0, pm.HalfNormal("a_sigma")) ** 2))
     ours = bk.from_pymc(tied)
     attempts = {
-        "discrete unknowns.*count": lambda: bk.from_pymc(discrete),
         "must be a pm.Model": lambda: bk.from_pymc("y ~ x"),
         "no unknowns": lambda: bk.from_pymc(pm.Model()),
         "simplex": lambda: ours.with_priors(share="Beta(1, 1)"),

@@ -77,6 +77,7 @@ def regression(
     table = rows.mask_codes(rows.table_of(data, checked.columns), missing, checked.factors)
     design = Design.of(checked, table, family, link, bambi_priors, dropna, weights)
     design.refuse_exact_fit(priors)
+    design.refuse_groups_of_one(priors)
     model = Regression.model(design)
     return model.with_priors(
         **{name: prior for name, prior in priors.items() if name not in bambi_priors}

@@ -202,6 +202,23 @@ class Design:
                 "there is nothing to explain. Check the column."
             )
 
+    def refuse_groups_of_one(self, given_priors: Collection[str]) -> None:
+        """Refuse an effect for each row beside normal noise, as the data show only their sum."""
+        is_normal = self.model.family.name == "gaussian" and not self.formula.weights
+        if (
+            not is_normal
+            or "sigma" not in self.model.marginal_parameters
+            or "sigma" in given_priors
+        ):
+            return
+        for name, term in parent_of(self.model).group_specific_terms.items():
+            is_intercept = name.startswith("1|") and f"{name}_sigma" not in given_priors
+            if is_intercept and len(term.groups) == len(self.table):
+                raise InputError(
+                    f"Each group of ({name}) has one row, so the groups' spread cannot be told "
+                    f"from the noise. Drop ({name}), or give sigma a known value in priors."
+                )
+
     def refuse_exact_fit(self, given_priors: Collection[str]) -> None:
         """Refuse data with no residuals, since the noise's posterior would pile up at 0."""
         model, family = self.model, self.family

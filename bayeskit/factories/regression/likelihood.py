@@ -29,6 +29,7 @@ from bayeskit.numerics import REAL, UNIT, Array
 from bayeskit.variable import Variable
 
 MAX_NUMBERS = 50_000_000  # rows times draws
+_MOST_REMEMBERED = 5_000_000  # bytes of draws whose mean response is kept
 _AT_ONCE = 1_000_000  # probabilities computed in one batch
 
 
@@ -61,8 +62,19 @@ class Regression(UserModel):
         return Variable(limits, axes, graph=MeanResponse(self.design, settings), is_level=True)
 
     def mean_response(self, settings: Settings, model: Specification, draws: Draws) -> Array:
-        values = self.values(model, draws)
-        [means] = self._mean_function(settings)(list(values.values()))
+        """Return the mean response at each draw, computing it once for any that has been seen.
+
+        It costs a pass over the rows, and every reweighted prior repeats the baseline's draws.
+        """
+        values = list(self.values(model, draws).values())
+        keys = [row.tobytes() for row in np.hstack([x.reshape(len(x), -1) for x in values])]
+        seen: dict[bytes, Array] = self.original.cached(("seen means", settings), dict)
+        if sum(map(len, seen)) > _MOST_REMEMBERED:
+            seen.clear()
+        if new := {key: place for place, key in enumerate(keys) if key not in seen}:
+            [means] = self._mean_function(settings)([x[list(new.values())] for x in values])
+            seen |= zip(new, means, strict=True)
+        means = np.array([seen[key] for key in keys])
         return means.reshape(*leading_shape(model, draws), *means.shape[1:])
 
     def _mean_function(self, settings: Settings) -> Callable[[Sequence[Array]], list[Array]]:

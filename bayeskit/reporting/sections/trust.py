@@ -42,15 +42,17 @@ def sampling(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         yield Section(_HEADING, "Every posterior was computed exactly, without sampling.")
         return
     fit, table = result.baseline, _sampling_table(result, labels)
+    runs = [other.diagnostics for other in result.fits.values() if other.method == "nuts"]
+    least = min((run.least_ess for run in runs), default=fit.diagnostics.least_ess)
     lead = (
-        "Every NUTS run passed its checks: R-hat at most 1.01, and bulk and tail effective "
-        "sample sizes (ESS) of 1,000 or more."
+        f"Every {fit.diagnostics.sampler} run passed its checks: R-hat at most 1.01, and bulk "
+        f"and tail effective sample sizes (ESS) of {least:,.0f} or more."
     )
     blocks: list[Block] = [table]
     if "Pareto k" in table.header:
         blocks.append(
-            "A reweighted fit reuses the baseline's draws. It must pass the same checks, with a "
-            f"Pareto k of at most {MAX_PARETO_K}."
+            "A reweighted fit reuses the baseline's draws. Its weights must have a Pareto k of at "
+            f"most {MAX_PARETO_K}, and may lower its ESS."
         )
     if "gap to exact" in table.header:
         blocks.append(
@@ -99,7 +101,7 @@ def _sampling_cells(found: Diagnostics) -> dict[str, str]:
     if found.pareto_k is not None:
         return cells | {"method": "reweighted", "Pareto k": f"{found.pareto_k:z.2f}"}
     return cells | {
-        "method": "NUTS",
+        "method": found.sampler,
         "divergences": f"{found.divergences:,}",
         "tree depth": str(found.tree_depth),
     }

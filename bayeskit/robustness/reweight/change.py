@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeskit.model import Factor, Model, Points, log_beliefs, log_terms
 from bayeskit.numerics import Array, Interval, PrecisePoint, quietly, within
-from bayeskit.priors import JointPrior, Prior, Unnamed
+from bayeskit.priors import DiscreteUniform, JointPrior, Prior, Unnamed
 from bayeskit.variable import element_labels
 
 type Drawn = tuple[Points, Mapping[str, Array]]  # flat draws of the unknowns, and the latent ones
@@ -144,7 +144,7 @@ def log_joint(name: str, prior: Prior, points: Points) -> Array:
 
 def support_key(prior: Prior) -> Hashable:
     """Return a key that is equal for priors with the same support. A mixture equals only itself."""
-    if isinstance(prior, Unnamed):
+    if isinstance(prior, Unnamed | DiscreteUniform):
         return prior
     if isinstance(prior, JointPrior):
         return type(prior), *map(support_key, prior.children)

@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtri
 
+from bayeskit.claims import Claim
 from bayeskit.fitting import (
     Fit,
     exact_fit,
@@ -35,8 +36,8 @@ from bayeskit.sampling import (
 )
 
 _RESAMPLING = 101  # a random stream that no fit uses
-_LEAST_ESS_SHARE = 2 / 3  # of the ESS that a fresh run of NUTS would have
-_USUAL_DRAWS = 4000  # in such a run
+# Of the ESS that the source owes. That has shown convergence, so these draws need only measure.
+_ESS_SHARE = 0.4
 _BLOCK = 64  # quantities whose ranks are held at once
 _TAIL = 0.05  # the probability whose ESS is the tail ESS
 
@@ -104,11 +105,17 @@ def reweighted(baseline: Fit, model: Model) -> Fit | None:
     ess = min(diagnostics.ess_bulk, diagnostics.ess_tail)
     if ess * rerunning.GROWTH < diagnostics.least_ess or not covers(baseline, change, weights):
         return None
-    has_low_ess = diagnostics.ess_bulk < _LEAST_ESS_SHARE * min(
-        baseline.diagnostics.ess_bulk, _USUAL_DRAWS
-    )
-    longer_fit = _from_more_draws(baseline, model) if has_low_ess or not diagnostics.ok else None
+    longer_fit = None if diagnostics.ok else _from_more_draws(baseline, model)
     return longer_fit or _resampled(baseline, change, weights, diagnostics)
+
+
+def rough_value(baseline: Fit, model: Model, claim: Claim) -> float:
+    """Guess a claim's value under other priors by unchecked weights, or else return NaN."""
+    change = Change(baseline.model, model)
+    if len(claim.parts) > 1 or claim.is_bayes_factor or not change.is_covered:
+        return math.nan
+    weights = baseline.cached(_pool).weigh(change.log_ratio)
+    return float(weights.shares[0] @ claim.feature(baseline).ravel())
 
 
 def longer(fit: Fit) -> Fit | None:
@@ -181,7 +188,11 @@ def _diagnostics(fit: Fit, weights: Weights[Drawn]) -> Diagnostics:
         for name, sizes in zip(names, after.tolist(), strict=True)
     }
     return replace(
-        unweighted, mixing=mixing, pareto_k=float(weights.pareto_k[0]), disagreement=None
+        unweighted,
+        mixing=mixing,
+        least_ess=_ESS_SHARE * unweighted.least_ess,
+        pareto_k=float(weights.pareto_k[0]),
+        disagreement=None,
     )
 
 

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayeskit import progress
 from bayeskit.fitting import Fit
 from bayeskit.model import Points, element_names
 from bayeskit.numerics import Array, Floats, Mask, one_blas_thread, quietly
@@ -38,8 +39,11 @@ type _LogRatio = Callable[[_Marginal], Array]  # of one prior to another, at eac
 
 
 @one_blas_thread()
+@progress.job("Checking the tails")
 def covers(fit: Fit, change: Change, weights: Weights[Drawn]) -> bool:
     """Return whether the reweighted draws miss no more posterior mass than NUTS would."""
+    if not fit.model.has_gradient:  # the fit's notes say that this could not be checked
+        return True
     has_mixed_belief = any(len(belief.prior.pieces) > 1 for belief in change.beliefs)
     if has_mixed_belief or len(change.priors) > _MOST_WALKS:
         return False
@@ -47,7 +51,9 @@ def covers(fit: Fit, change: Change, weights: Weights[Drawn]) -> bool:
     # made under the new model. The fit's walks serve for one prior, or for beliefs alone, whose
     # density is bounded.
     reuses_walks = len(change.priors) + bool(change.beliefs) <= 1 and not change.joint_priors
-    target = whole_target(change.before if reuses_walks else change.after)
+    target = whole_target(
+        change.before if reuses_walks else change.after, fit.sample.is_interpreted
+    )
     changed = {target.column_of(name): (name, new) for name, (_, new) in change.priors.items()}
     columns = sorted({*changed, *_columns(target, [*change.joint_priors, *_believed(change)])})
     if len(columns) > _MOST_WALKS:
@@ -142,7 +148,7 @@ class _Walks:
 
 
 def _walks_under_fitted_priors(fit: Fit) -> _Walks:
-    return _Walks.of(whole_target(fit.model), fit.sample.points, fit)
+    return _Walks.of(whole_target(fit.model, fit.sample.is_interpreted), fit.sample.points, fit)
 
 
 class _Unseen(NamedTuple):

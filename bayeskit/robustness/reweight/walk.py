@@ -25,6 +25,7 @@ from bayeskit.sampling import PartialCentring, Target, at_the_data, funnel_floor
 _LEVELS = np.array([0, 0.02, 0.5, 0.98, 1])
 _STRIDES = np.cumsum(1.5 ** np.arange(22))  # sds past the last draw: up to 15,000
 _DEEPEST = 1e9  # nats, past which a log density has too few digits to climb on
+_RULED_OUT = 300.0  # nats of likelihood, past which only `_likelihood_peaks` looks further
 _MOST_PEAKS = 12
 
 
@@ -128,11 +129,16 @@ class Walk:
 
     def _outwards(self, edge: Stop, sign: int) -> list[Stop]:
         stops, offsets = [], sign * self.draws.sds[self.column] * _STRIDES
+        at_edge = self._fit_to_data(edge)
         for peak in profile(self._density, edge.peak, self.column, offsets):
             stops.append(Stop(peak.z[self.column], peak, peak.log_mass))
-            if not peak.log_mass > edge.log_mass - _DEEPEST:
+            is_ruled_out = self._fit_to_data(stops[-1]) < at_edge - _RULED_OUT
+            if is_ruled_out or not peak.log_mass > edge.log_mass - _DEEPEST:
                 break
         return stops
+
+    def _fit_to_data(self, stop: Stop) -> float:
+        return float(self.likelihood(self.coordinates((stop,))[0])[0])
 
     def _likelihood_peaks(self, z: Array) -> Array:
         """Return the likelihood's peaks beyond the draws, along the line through one draw.

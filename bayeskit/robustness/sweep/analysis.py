@@ -183,8 +183,8 @@ def _measure(grid: Grid, evaluate: Evaluate, places: Array, claim: Claim) -> Est
         # Between the points that were asked for, there need not be a prior.
         with suppress(InputError, LookupError, ArithmeticError):
             models[index] = grid.model_at([place])
-    for chosen in progress.steps([models] if models else [], 2):  # half the bar is for the table
-        found[:, list(chosen)] = evaluate(list(chosen.values()), claim)
+    if models:
+        found[:, list(models)] = evaluate(list(models.values()), claim)
     return found[0], found[1], found[2]
 
 

@@ -316,7 +316,7 @@ class Anchors:
         ]
         lacking = -np.expm1(-shortfall)  # the share of the draws that it needs
         draws = max(int(lacking * _MOST_DRAWS), _FEWEST_DRAWS)
-        for each in progress.steps(self.fits(undersampled, draws), MAX_ANCHORS):
+        for each in self.fits(undersampled, draws):
             if each.method != "nuts":
                 raise InferenceError(f"NUTS failed under {_stated(each.model, names)}.")
             anchors.append(self._as_anchor(each, names))

@@ -47,6 +47,7 @@ _MIN_LENGTH_RATIO = 3.0  # the tail's length where a shelf begins, over that at 
 _MIN_EXCESS_LENGTH = 0.5  # that length over the distance from the peak, less a power law's ratio
 _MIN_VARIANCE_SHARE = 0.05  # the share of the variance that makes a light shelf matter
 _FAR_BELOW = 12.0  # how far below the peak a spike is sought, in the log of a scale
+_WITHIN_REACH = 30.0  # sds from the peak
 _MIN_BARRIER = 3.0  # nats; NUTS often gets past a smaller drop
 
 
@@ -240,6 +241,12 @@ class _HalfProfile(NamedTuple):
         )
         return int(candidates[excess[candidates].argmax()]) if len(candidates) else None
 
+    def is_within_reach(self, start: int) -> bool:
+        """Whether a shelf is so high and so short that the run on the peak will explore it."""
+        masses = self.masses[start:]
+        end = start + int(np.searchsorted(masses.cumsum(), 0.95 * masses.sum())) + 1
+        return bool(self.logs[start] > -_MIN_BARRIER and self.distances[end] < _WITHIN_REACH)
+
     def shelf_mode(self, start: int, column: int) -> Mode:
         """Return a shelf's median stop, with an axis that reaches back to where it begins."""
         masses = self.masses[start:]
@@ -276,7 +283,7 @@ def _shelves(
     sides, found = {sign: half_profile(sign, _FINE_DISTANCES) for sign in (-1, 1)}, []
     total = sum(side.masses.sum() for side in sides.values())
     for sign, side in sides.items():
-        if (start := side.shelf_start()) is None:
+        if (start := side.shelf_start()) is None or side.is_within_reach(start):
             continue
         masses, distances = side.masses[start:], side.distances[start:]
         mass = float(share * masses.sum() / total)
