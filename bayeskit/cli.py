@@ -35,11 +35,11 @@ def _report(study: Path, output: Path | None) -> None:
     if isinstance(result, Design):
         print(*filter(None, [result.title, repr(result)]), f"Report: {target}", sep="\n\n")
         return
-    findings = [result.title, result.baseline.model.describe()]
-    findings += [repr(result), *(sweep.sentence for sweep in result.sweeps)]
-    findings += [result.design.sentence] if result.design else []
-    findings += [result.bounds.sentence] if result.bounds else []
-    print(*filter(None, findings), f"Verdict: {result.verdict}\nReport: {target}", sep="\n\n")
+    findings = [sweep.sentence for sweep in result.sweeps]
+    findings += [further.sentence for further in (result.design, result.bounds) if further]
+    about = f"{result.title} {result.baseline.model.describe()}".strip()
+    ending = f"{about}\nVerdict: {result.verdict}\nReport: {target}"
+    print(*filter(None, [repr(result), " ".join(findings), ending]), sep="\n\n")
 
 
 def _new(model: str, output: Path | None) -> None:
@@ -61,7 +61,7 @@ def _parser() -> argparse.ArgumentParser:
 
     command = commands.add_parser("report", help="run a study file and write its report")
     command.add_argument("study", type=Path, metavar="STUDY.toml", help="the study file")
-    where = "an .html, .md or .json file (default: STUDY.html in the current folder)"
+    where = "an .html, .docx, .tex, .md or .json file (default: STUDY.html in the current folder)"
     command.add_argument("-o", "--output", type=Path, metavar="FILE", help=where)
     command.set_defaults(run=_report)
 

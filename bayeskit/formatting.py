@@ -16,6 +16,7 @@ CLOSE = 3.0  # standard errors within which a threshold cannot be told from a va
 _TINY, _NEARLY_ONE = 1e-300, 0.999999  # past these, a probability's digits are not printed
 # A name, with any labels in its brackets, is matched only so that its digits are passed over.
 _NAME_OR_NUMBER = re.compile(r"[^\W\d]\w*(?:\[[^\]]*\])?|(\d+\.?\d*)(e[-+]?\d+)?")
+_LONGEST_UNBROKEN, _PADDING = 32, 5  # characters, in a table's column on a page
 _MOST_WRITTEN = 6  # significant digits: a number with more came from a computer
 _NUMERAL = re.compile(r"[-+]?[\d.][\d.,e+-]*")
 _LONGEST_PHRASE = 30  # characters: a longer cell is prose
@@ -173,6 +174,15 @@ class Table:
     def without_blanks(self) -> Table:
         """Return the table without the columns that have nothing under their heading."""
         return self and Table.of_columns(column for column in self.columns if any(column[1:]))
+
+    @property
+    def shares(self) -> list[float]:
+        """Each column's share of a page's width, if long cells and headings wrap."""
+        needs = []
+        for heading, *cells in self.columns:
+            unbroken = [*heading.split(), *(cell[:_LONGEST_UNBROKEN] for cell in cells)]
+            needs.append(_PADDING + max(map(len, unbroken), default=0))
+        return [need / sum(needs) for need in needs]
 
     def as_text(self) -> str:
         widths = [max(map(len, column)) for column in self.columns]

@@ -8,8 +8,8 @@ From the call to the verdict, read these files in order:
 3. `choosing` gives it the priors that bayeskit chooses:
 
    - `effects` finds the quantities that the claim is about, and which side of each favours it.
-   - `views` gives each effect a skeptic, an enthusiast and a pessimist. Unless the user gave a
-     plausible size, `effect_likelihood` reads their scale from the data.
+   - `views` fits each effect's skeptic, enthusiast and pessimist, whom `stances` defines. Unless
+     the user gave a plausible size, `effect_likelihood` reads their scale from the data.
    - `scan` varies the width of the prior that a Bayes factor tests.
    - `automatic` varies all other priors. `influence` says which of them matter, `candidates`
      builds their alternatives, and `weakening` widens one until the data take over.
@@ -23,6 +23,8 @@ Nothing else bears on the verdict. These are computed when the user asks for the
 
 ===============  ==========================================================================
 `printing`       The sentences, and the tables as text
+`paragraph`      The methods and the finding, for a paper
+`labels`         Quantities, claims and priors in the reader's words
 `tables`         The tables as DataFrames
 `skeptic`        The mildest skeptic who rejects the claim
 `prior_map`      The claim under every normal prior on its effect
@@ -39,11 +41,22 @@ from bayeskit.compare.analysis import sensitivity
 from bayeskit.compare.checks import FIT_ERRORS, PRIOR_ERRORS, prior_chance
 from bayeskit.compare.effect_likelihood import CONTRADICTED
 from bayeskit.compare.effects import Effect, Stated
+from bayeskit.compare.labels import (
+    CENTRAL,
+    NO_LABELS,
+    Labels,
+    centre_and_span,
+    labelled_priors,
+    normal_centre,
+    normal_span,
+    role_of_axis,
+    swept_priors,
+)
 from bayeskit.compare.leave_one_out import NO_ANSWER, clearly_better
 from bayeskit.compare.movement import shared_quantities
 from bayeskit.compare.printing import scale_of_views, what_is_established
 from bayeskit.compare.result import Sensitivity
 from bayeskit.compare.scan import Scan
 from bayeskit.compare.skeptic import Skeptic
+from bayeskit.compare.stances import View, views_of
 from bayeskit.compare.verdict import Findings, Verdict, most_telling, outcome
-from bayeskit.compare.views import View, views_of

@@ -15,6 +15,7 @@ from bayeskit.compare.leave_one_out import leave_one_out
 from bayeskit.compare.verdict import Compared, most_telling
 from bayeskit.decisions import predictive_check
 from bayeskit.errors import InferenceError, InputError, NotApplicableError
+from bayeskit.formatting import readable
 from bayeskit.model import Model, Separable
 from bayeskit.planning import prior_sample_size
 from bayeskit.robustness import (
@@ -74,7 +75,7 @@ def by_prior(compared: Compared, of_baseline: dict[str, float]) -> pd.DataFrame:
 
     alternatives, claim = compared.alternatives, compared.claim
     rows = [
-        {"priors": other.text, "why": other.why}
+        {"priors": readable(other.text), "why": other.why}
         | (of_baseline if name == BASELINE else of_prior(other.model, claim))
         for name, other in alternatives.items()
     ]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bayeskit.claims import Claim, Estimate
 from bayeskit.compare.movement import MAX_SHIFT, MAX_WIDTH_RATIO, SHIFT_ERROR, WIDTH_ERROR
 from bayeskit.compare.skeptic import Skeptic
+from bayeskit.compare.tables import main_quantity
 from bayeskit.compare.verdict import NOT_REACHED, Compared, Findings, Verdict, outcome
 from bayeskit.formatting import (
     SUMMARY_HEADINGS,
@@ -19,13 +20,13 @@ from bayeskit.formatting import (
     readable,
     rounded,
 )
-from bayeskit.robustness import BASELINE, MAX_PARETO_K, SYMBOLS, Words
+from bayeskit.robustness import BASELINE, MAX_PARETO_K, Words
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_NAMED, _MOST_DECIDING = 4, 3  # priors in a sentence
-_MOST_ROWS = 30  # of a table in a terminal
+_WIDEST_PRIOR = 36  # characters, in a terminal
 
 type Estimates = Mapping[str, Estimate]  # by prior
 
@@ -231,17 +232,29 @@ def notes(compared: Compared) -> list[str]:
 # Tables.
 
 
-def for_terminal(compared: Compared) -> list[Table]:
-    """Return the tables of the priors, of a few quantities and of the claim."""
-    priors = [[name, readable(other.text)] for name, other in compared.alternatives.items()]
-    shown = compared.quantities[: max(1, _MOST_ROWS // len(compared.fits))]
-    tables = [
-        Table(["name", "prior"], priors),
-        quantities({name: compared.rows_of(name) for name in shown}, SYMBOLS),
+def for_terminal(compared: Compared, labels: Words) -> Table:
+    """Return the rows of `Sensitivity.summary`, as few and as narrow as a terminal needs."""
+    names, quantity = compared.printed_priors, main_quantity(compared)
+    label, statistics = labels[quantity], compared.rows_of(quantity).set_index("prior")
+
+    def stated(name: str) -> str:
+        text = readable(compared.alternatives[name].text).removeprefix(f"{quantity} ~ ")
+        return text if len(text) <= _WIDEST_PRIOR else f"{text[: _WIDEST_PRIOR - 1]}…"
+
+    estimates = [
+        label.estimate(statistics.loc[n]) if n in statistics.index else ("", "") for n in names
     ]
-    if compared.claim:
-        tables.append(claims(compared.claim, compared.estimates, compared.parts, SYMBOLS))
-    return tables
+    columns = [
+        ["prior", *names],
+        ["", *map(stated, names)],
+        [label.name, *(median for median, _ in estimates)],
+        ["95% interval", *(interval for _, interval in estimates)],
+    ]
+    for part, by_prior in compared.parts.items():
+        columns.append([part.subject, *(by_prior[name].text(part.threshold) for name in names)])
+    if claim := compared.claim:
+        columns.append(["claim", *(outcome(claim, compared.estimates[n]).value for n in names)])
+    return Table.of_columns(columns)
 
 
 def quantities(rows_of: Mapping[str, pd.DataFrame], words: Words) -> Table:

@@ -13,8 +13,9 @@ from typing import NamedTuple
 from bayeskit.claims import Claim
 from bayeskit.compare.comparison import Comparison
 from bayeskit.compare.effects import Effect, Stated, effects_of
+from bayeskit.compare.stances import views_of
 from bayeskit.compare.verdict import Verdict, outcome
-from bayeskit.compare.views import vague_name, views_of
+from bayeskit.compare.views import vague_name
 from bayeskit.errors import InputError
 from bayeskit.expressions import Node, parse
 from bayeskit.robustness import BASELINE

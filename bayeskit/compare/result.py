@@ -20,14 +20,16 @@ from bayeskit.compare import checks, printing, tables
 from bayeskit.compare.choosing import for_another_claim
 from bayeskit.compare.effect_likelihood import EffectLikelihood
 from bayeskit.compare.effects import ByQuantity, Stated
+from bayeskit.compare.labels import Labels
 from bayeskit.compare.leave_one_out import predictive_scores
 from bayeskit.compare.movement import without_printing_columns
+from bayeskit.compare.paragraph import paragraph
 from bayeskit.compare.prior_map import map_of_hardest_effect
 from bayeskit.compare.skeptic import Skeptic, by_normal_curve, by_sampling, mildest_skeptic
 from bayeskit.compare.verdict import Compared
 from bayeskit.compare.views import shared_likelihood
 from bayeskit.errors import InputError
-from bayeskit.formatting import Displayed
+from bayeskit.formatting import Displayed, counted
 from bayeskit.planning import Design, checked_design
 from bayeskit.robustness import BASELINE, SYMBOLS, Bounds, Expected, Sweep, Words
 
@@ -99,10 +101,36 @@ class Sensitivity(Compared, Displayed):
         """What the data do not identify, and any fit that is exact because NUTS failed."""
         return printing.notes(self)
 
+    @property
+    def paragraph(self) -> str:
+        """The methods and the finding in 100 to 250 words, to paste into a paper.
+
+        It uses the result's `labels`. Give it others with `with_labels`.
+        """
+        return self.paragraph_in(self._labels)
+
+    def paragraph_in(self, labels: Labels) -> str:
+        words = labels.about(self.sole_effect)
+        return paragraph(self, words, self.quoted_skeptic, self.software["bayeskit"])
+
+    @property
+    def _labels(self) -> Labels:
+        return Labels.of(None, self.baseline.model, self.labels)
+
     def _blocks(self) -> list[Any]:
-        failures = [f"{name}: {reason}" for name, reason in self.failures.items()]
-        scores = printing.predictive_scores(self.loo)
-        return [*printing.for_terminal(self), scores, *failures, *self.notes, self.sentence]
+        origin = "The baseline comes from an existing trace."
+        notes = [origin] * self.baseline.diagnostics.from_trace + self.notes
+        extras = ", .failures" * bool(self.failures) + ", .loo" * bool(self.findings.other_models)
+        more = f"See .table, .claims, .priors{extras} and .paragraph."
+        table = printing.for_terminal(self, self._labels)
+        count = counted(len(self.fits), "prior")
+        return [self.sentence, table, " ".join(notes), f"{count} in all. {more}"]
+
+    def _repr_html_(self) -> str:
+        # Only a notebook calls this, and drawing belongs to the layer above.
+        from bayeskit.reporting import map_as_html
+
+        return super()._repr_html_() + map_as_html(self, self._labels)
 
     # As tables.
 
@@ -295,6 +323,11 @@ class Sensitivity(Compared, Displayed):
             findings=findings,
             memo={"software": self.software, "loo": self.loo},
         )
+
+    def with_labels(self, labels: Mapping[str, object]) -> Sensitivity:
+        """Return a copy that uses these names and units, given as in `report`."""
+        Labels.of(labels, self.baseline.model)
+        return replace(self, labels={**self.labels, **labels}, study="")
 
     def with_sweep(self, sweep: Sweep) -> Sensitivity:
         """Return a copy whose report draws this sweep too."""

@@ -64,10 +64,31 @@ class Skeptic(Displayed):
         return self.in_words(SYMBOLS)
 
     def in_words(self, words: Words) -> str:
+        view = f"{words.phrase(self.quantity)} lies between {self._ends(words)}"
+        if not self.replaces:
+            return (
+                f"To reject this, you would have to add to the baseline a 95% belief that {view}."
+            )
+        centre = words[self.quantity].stated(self.threshold)
+        return (
+            f"To reject this, a skeptic centred on {centre} would have to be 95% sure beforehand "
+            f"that {view}{', which the data contradict' * self.contradicted}."
+        )
+
+    def as_tipping_point(self, words: Words) -> str:
+        """Return the sentence as a paper would put it."""
+        centre = words[self.quantity].stated(self.threshold)
+        return (
+            f"The tipping point was a skeptical prior on {words.phrase(self.quantity)}"
+            f"{', added to the baseline' * (not self.replaces)}, centred on {centre} with 95% "
+            f"between {self._ends(words)}{', which the data contradict' * self.contradicted}."
+        )
+
+    def _ends(self, words: Words) -> str:
         label = words[self.quantity]
 
         def printed(end: float) -> str:
-            """With the digits to tell it from the centre, and from a rate's bounds."""
+            """Return the digits that tell it from the centre, and from a rate's bounds."""
             is_rate = self.interval[0] > 0 and self.interval[1] < 1
             marks = (self.threshold, 0, 1) if is_rate else (self.threshold, 0)
             step = min(abs(end - mark) or 1 for mark in marks) / 10
@@ -75,15 +96,7 @@ class Skeptic(Displayed):
 
         low, high = map(printed, self.interval)
         hedge = "very roughly " if math.isnan(self.error) else "about " * bool(self.error)
-        view = f"{words.phrase(self.quantity)} lies between {hedge}{label.span(low, high, 'and')}"
-        if not self.replaces:
-            return (
-                f"To reject this, you would have to add to the baseline a 95% belief that {view}."
-            )
-        return (
-            f"To reject this, a skeptic centred on {label.stated(self.threshold)} would have to be "
-            f"95% sure beforehand that {view}{', which the data contradict' * self.contradicted}."
-        )
+        return hedge + label.span(low, high, "and")
 
     def _blocks(self) -> list[str]:
         return [self.sentence, f"That view is worth {self.worth:.3g} times the evidence."]

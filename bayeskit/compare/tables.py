@@ -40,12 +40,16 @@ def claims(compared: Compared) -> pd.DataFrame:
     return table
 
 
+def main_quantity(compared: Compared) -> str:
+    """Return the quantity that the claim is about, or else the one that the priors move most."""
+    effects = [effect.written for effect in compared.findings.effects]
+    return [*compared.claimed, *effects, *compared.movements["parameter"], *compared.quantities][0]
+
+
 def summary(compared: Compared) -> pd.DataFrame:
     """Return the main quantity's estimate, and the claim, under each prior on the shortlist."""
     claim, estimates, names = compared.claim, compared.estimates, compared.shortlist
-    effects = [effect.written for effect in compared.findings.effects]
-    most_moved = compared.movements["parameter"]
-    quantity = [*compared.claimed, *effects, *most_moved, *compared.quantities][0]
+    quantity = main_quantity(compared)
     alternatives = {name: compared.alternatives[name] for name in names}
     rows = compared.rows_of(quantity)
     table = rows.set_index("prior")[["median", "lower", "upper"]].reindex(names)

@@ -12,6 +12,7 @@ from bayeskit.claims import Claim, Estimate
 from bayeskit.compare import movement
 from bayeskit.compare.effects import Effect, Stated
 from bayeskit.compare.scan import Scan
+from bayeskit.compare.stances import View, views_of
 from bayeskit.fitting import Fit
 from bayeskit.model import locate, variable_names
 from bayeskit.robustness import BASELINE, TOGETHER, Alternative
@@ -19,7 +20,7 @@ from bayeskit.robustness import BASELINE, TOGETHER, Alternative
 if TYPE_CHECKING:
     import pandas as pd
 
-_MOST_SHOWN = 6  # quantities in a table
+_MOST_SHOWN, _MOST_PRINTED = 6, 8  # quantities in a table, and priors in the short one
 NOT_REACHED = "The analysis was stopped before this prior was fitted."
 
 
@@ -188,6 +189,31 @@ class Compared:
         chosen = {n for n in others if is_named or self.alternatives[n].is_view or n == TOGETHER}
         chosen.update([name for name in self.hardest_first if name not in chosen][:1])
         return [BASELINE, *(name for name in others if name in chosen)]
+
+    @property
+    def printed_priors(self) -> list[str]:
+        """The `shortlist` or, if that is long, those on it that test the claim hardest."""
+        names = self.shortlist
+        ranked = most_telling(self.claim, self.estimates) if self.claim else names[1:]
+        kept = [name for name in ranked if name in names][: _MOST_PRINTED - 1]
+        return [name for name in names if name == BASELINE or name in kept]
+
+    @property
+    def views(self) -> dict[str, View]:
+        """The skeptics, enthusiasts and pessimists that were compared, by name."""
+        effects = self.findings.effects
+        every = (named for effect in effects for named in views_of(effect, effects).items())
+        tried = {name for name, alternative in self.alternatives.items() if alternative.is_view}
+        return {name: view for name, view in every if name in tried}
+
+    @property
+    def sole_effect(self) -> str:
+        """The one quantity that the views are about; empty if "skeptic" alone would be unclear."""
+        parts = [name.rpartition(": ") for name, x in self.alternatives.items() if x.is_view]
+        quantities = {quantity for quantity, _, _ in parts}
+        is_taken = {view for _, _, view in parts} & set(map(str.lower, self.alternatives))
+        is_plain = len(quantities) == 1 and (not self.claim or quantities <= {*self.claimed})
+        return quantities.pop() if is_plain and not is_taken else ""
 
     @cached_property
     def parts(self) -> Mapping[Claim, Mapping[str, Estimate]]:

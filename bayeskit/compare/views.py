@@ -1,110 +1,29 @@
-"""Three views of an effect: a skeptic's, an enthusiast's and a pessimist's.
-
-They follow Spiegelhalter, Abrams and Myles (2004) and Zampieri and others (2021). Each is a normal
-prior on the effect's unbounded scale, in place of what the baseline says of the effect.
-"""
+"""Fitting the three views of each effect, and reading their scale from the data."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from bayeskit.claims import Estimate
 from bayeskit.compare.comparison import Comparison
 from bayeskit.compare.effect_likelihood import EffectLikelihood, has_weak_prior
 from bayeskit.compare.effects import Effect
+from bayeskit.compare.stances import SKEPTIC_SDS, tidied, views_of
 from bayeskit.compare.verdict import outcome
 from bayeskit.compare.weakening import EffectWidth, Trial, fit_until_vague
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
 from bayeskit.model import Model, argument_of, without_beliefs_about
 from bayeskit.numerics import significant
-from bayeskit.robustness import BASELINE, SYMBOLS, Alternative, Words
-
-SKEPTIC_SDS = float(ndtri(0.95))  # how many of the skeptic's sds away the plausible effect lies
-
-
-class _Stance(NamedTuple):
-    """A view's mean and sd, in units of `Effect.distance`, and the template of its description.
-
-    The mean is measured from `Effect.centre`, the skeptic's mean. In the template, ``doubt`` is
-    that centre, ``hope`` the plausible effect, and ``fear`` as large an effect the other way.
-    """
-
-    centre: float
-    sd: float
-    expects: str
-
-
-_STANCES = {
-    "skeptic": _Stance(0, 1 / SKEPTIC_SDS, "{doubt}, with a 5% chance of passing {hope}"),
-    "enthusiast": _Stance(
-        1, 1 / float(ndtri(0.85)), "{hope}, with a 15% chance of the wrong side of {doubt}"
-    ),
-    "pessimist": _Stance(
-        -1, 1 / float(ndtri(0.70)), "{fear}, with a 30% chance of the claim's side of {doubt}"
-    ),
-}
-
-
-class View(NamedTuple):
-    """One person's normal prior on an effect's unbounded scale."""
-
-    effect: Effect
-    holder: str  # "skeptic", "enthusiast" or "pessimist"
-    centre: float
-    sd: float
-
-    def expects(self, words: Words = SYMBOLS) -> str:
-        """Return what its holder expects, as in "no effect, with a 5% chance of passing 0.7"."""
-        effect, label = self.effect, words[self.effect.quantity]
-        step = effect.direction * (effect.distance or math.nan)
-        doubt, hope, fear = (effect.value(effect.centre + k * step) for k in (0, 1, -1))
-
-        def printed(value: float) -> str:
-            """Return three digits, or more if it takes them to tell it from the centre of doubt."""
-            if abs(value - doubt) > abs(value) / 20:
-                return label.roughly(value)
-            return label.stated(_tidied(value, abs(value - doubt) or 1)[0])
-
-        centre = "no effect" if effect.centre == effect.null else label.stated(doubt)
-        template = _STANCES[self.holder].expects
-        return template.format(doubt=centre, hope=printed(hope), fear=printed(fear))
-
-    def reason(self, words: Words = SYMBOLS) -> str:
-        scale = " The data set its scale." * self.effect.is_scaled_by_data
-        return f"Expects {self.expects(words)}.{scale}"
-
-
-def views_of(effect: Effect, every: Sequence[Effect]) -> dict[str, View]:
-    """Return an effect's views by name. ``every`` holds all the effects of its claim."""
-    if not (distance := effect.distance):
-        return {}
-    centres = {(e.centre, e.direction) for e in every if e.quantity == effect.quantity}
-    side = "above" if effect.direction > 0 else "below"
-    suffix = f" of {side} {effect.value(effect.centre):g}" if len(centres) > 1 else ""
-    views = {}
-    for holder, stance in _STANCES.items():
-        centre = effect.centre + effect.direction * stance.centre * distance
-        view = View(effect, holder, *_tidied(centre, stance.sd * distance))
-        views[f"{effect.quantity}: {holder}{suffix}"] = view
-    return views
+from bayeskit.robustness import BASELINE, Alternative
 
 
 def vague_name(effect: Effect) -> str:
     """Return the name of the wide prior that is fitted to take the views' scale from the data."""
     return f"{effect.quantity}: vague"
-
-
-def _tidied(centre: float, sd: float) -> tuple[float, float]:
-    """Return the sd to three digits, and the centre to as many decimals."""
-    decimals = 2 - math.floor(math.log10(sd))
-    return round(centre, decimals) + 0.0, round(sd, decimals)
 
 
 def try_views(
@@ -152,7 +71,7 @@ def with_normal_prior(model: Model, effect: Effect, centre: float, sd: float) ->
         touching = structure.priors_among(structure.touching([argument]), "The verdict")
         if on_effect_alone := [name for name in touching if structure.scope(name) <= {argument}]:
             model = replace(model, likelihood=model.likelihood.without_potentials(on_effect_alone))
-    stated = effect.scale.normal_prior(model, effect.quantity, *_tidied(centre, sd))
+    stated = effect.scale.normal_prior(model, effect.quantity, *tidied(centre, sd))
     return Alternative(model.with_priors(**stated), (argument,), stated=stated)
 
 

@@ -16,6 +16,7 @@ from bayeskit.decisions.groups import (
     study_intervals,
     study_weights,
 )
+from bayeskit.decisions.misfit import gravest_first
 from bayeskit.decisions.outcomes import (
     experiment_of,
     fit_at,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayeskit.decisions import misfit
 from bayeskit.decisions.residuals import FEWEST_VALUES, Residuals, is_binary, is_whole, summaries
 from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.fitting import Fit, require_fit
@@ -58,6 +60,8 @@ class Replicated(Displayed):
         Whether only a large value is a misfit.
     adjusted_tail
         The chance that any of the summaries checked with it would be as extreme.
+    finding
+        If it is unusual, and by enough to bear on a claim: what is wrong, and what to try.
     """
 
     label: str
@@ -67,6 +71,7 @@ class Replicated(Displayed):
     fitted: bool = True
     one_sided: bool = False
     adjusted_tail: float | None = None
+    finding: str | None = None  # None in a file from before misfits were sized
 
     @property
     def tail(self) -> float:
@@ -105,7 +110,7 @@ class Replicated(Displayed):
         )
 
     def _blocks(self) -> list[str]:
-        return [self.sentence]
+        return [f"{self.sentence} {self.finding or ''}".strip()]
 
 
 @quietly
@@ -154,7 +159,21 @@ def predictive_check(fit: Fit) -> list[Replicated]:
         checks += _check_residuals(arrays, simulate, draws[: count // _PER_DRAW], ordered, rng)
     if sum(len(observed[name]) for name in varying) <= model.size:  # an unknown for each value
         checks = [replace(check, fitted=True) for check in checks]
-    return _with_adjusted_tails(checks)
+    return _with_findings(_with_adjusted_tails(checks), observed, likelihood)
+
+
+def _with_findings(
+    checks: Sequence[Replicated], observed: Data, likelihood: Likelihood
+) -> list[Replicated]:
+    """Return the checks, each with what to say if it shows a misfit that matters."""
+    values = {check.label: (check.observed, check.posterior) for check in checks}
+    found: dict[str, str] = {}
+    for name, array in observed.items():
+        is_about = re.compile(rf"(.* (of|in) )?{re.escape(name)}('s .*|\[.*\])?").fullmatch
+        unusual = {check.label for check in checks if check.unusual and is_about(check.label)}
+        if unusual:
+            found |= misfit.findings(values, unusual, name, len(array), likelihood.remedies)
+    return [replace(check, finding=found.get(check.label, "")) for check in checks]
 
 
 @quietly

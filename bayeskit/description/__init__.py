@@ -6,4 +6,4 @@ structure  From `graph` to a model: `Structure`, which unknowns each variable de
 """
 
 from bayeskit.description.blueprint import BeliefForm, Blueprint
-from bayeskit.description.structure import LIKELIHOOD, PRIOR, Structure, Written
+from bayeskit.description.structure import LIKELIHOOD, PRIOR, Source, Structure, Written

@@ -118,3 +118,14 @@ class Written(NamedTuple):
 
     lines: Mapping[str, str]  # for each variable, its distribution or its formula
     digest: str  # a hash of the predictors, whose values the lines leave out
+
+
+class Source(NamedTuple):
+    """How a model that no factory can remake from plain data was made."""
+
+    call: str  # as Python, in which a name that begins with "your_" is for the reader to supply
+    priors: Mapping[str, str]  # the text of those that the call gives it
+    origin: str = ""  # where the scales of those priors come from, as a clause
+
+    def keeps_any(self, priors: Mapping[str, object]) -> bool:
+        return any(self.priors.get(name) == str(prior) for name, prior in priors.items())

@@ -101,6 +101,7 @@ def from_trace(
             checked = replace(diagnose(converted, None, drawn), least_ess=USUAL_ESS)
         else:
             checked = without_gradient.diagnosed(converted, drawn)
+        checked = replace(checked, from_trace=True)
         fit = Fit(converted, "nuts", seed, drawn.stats["diverging"].shape, checked, exact, drawn)
         confirmed = _confirm_density(model, converted, trace, draws)
         if not checked.ok:
@@ -141,7 +142,10 @@ def _sampled_on(failed: Fit, confirmed: bool) -> Fit:
         f"The trace narrowly failed its checks ({'; '.join(before.problems)}), so bayeskit took it "
         "as a starting point and sampled on."
     )
-    return replace(fit, diagnostics=replace(fit.diagnostics, notes=(*fit.diagnostics.notes, note)))
+    return replace(
+        fit,
+        diagnostics=replace(fit.diagnostics, notes=(*fit.diagnostics.notes, note), from_trace=True),
+    )
 
 
 def _data_values(given: object) -> dict[str, Array]:
@@ -229,7 +233,7 @@ def _has_one_mode(model: Model, draws: Draws, interpreted: bool) -> bool:
     found, *others = components(model, {}, interpreted)
     if others or len(found.modes) * len(found.symmetry) > 1 or found.target.indicators:
         return False
-    if found.has_shelves:
+    if found.has_shelves or found.peaks_mislead:
         return False
     last = {name: values[:, -1:] for name, values in draws.items()}
     density, ends = finite(found.target.density()), coordinates_of(found.target, last)[:, 0]

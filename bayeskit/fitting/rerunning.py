@@ -86,6 +86,7 @@ def lengthened(fit: Fit, draws: int) -> Fit | None:
                 diagnose(fit.model, fit.exact, drawn),
                 notes=before.notes,
                 sampler=before.sampler,
+                from_trace=before.from_trace,
                 least_ess=before.least_ess,
                 target_accept=before.target_accept,
             )

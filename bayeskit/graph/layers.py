@@ -25,6 +25,7 @@ _REARRANGING = {
 }
 _PRODUCTS = {"Mul", "Dot"}
 _POSITIVE = {"Exp", "Softplus"}
+_FEWEST_TRAITS = 30  # elements; a shorter array may well hold coefficients
 
 
 class Layers:
@@ -32,7 +33,8 @@ class Layers:
 
     ``groups`` names the group-level unknowns, and ``scales`` maps each scale to its groups. A
     group-level unknown has a prior that depends on other unknowns, or is the offset of a
-    non-centred hierarchy: a standard variable that is multiplied by an unknown scale.
+    non-centred hierarchy: a standard variable that is multiplied by an unknown scale. A long one
+    may be shifted first, as people's abilities are in ``slope * (ability - difficulty)``.
     """
 
     def __init__(self, model: PyMCModel, ranges: Mapping[str, Interval]) -> None:
@@ -74,7 +76,9 @@ class Layers:
         location, scale = location_and_scale(rv)
         factors = [scale] if rv.ndim else []
         if not is_random(location, scale) and _is_standard(rv, location, scale):
-            factors = [factor for factor in _factors(rv, clients) if self._is_scale(factor)]
+            may_be_shifted = rv.ndim and (rv.type.shape[0] or 0) >= _FEWEST_TRAITS
+            passing = _REARRANGING | ({"Add", "Sub"} if may_be_shifted else set())
+            factors = list(filter(self._is_scale, _factors(rv, clients, passing)))
             if not rv.ndim:  # a scalar is an offset only if it shares the scale of known groups
                 factors = [f for f in factors if self.sources(f) <= self.scales.keys()]
             if factors:
@@ -111,11 +115,11 @@ def _is_imputed(model: PyMCModel, name: str) -> bool:
     return name.endswith("_unobserved") and f"{name.removesuffix('unobserved')}observed" in model
 
 
-def _factors(variable: Tensor, clients: Mapping[Any, Any]) -> Iterator[Tensor]:
-    """Yield whatever multiplies a variable, or a rearrangement or elementwise multiple of it."""
+def _factors(variable: Tensor, clients: Mapping[Any, Any], passing: set[str]) -> Iterator[Tensor]:
+    """Yield whatever multiplies a variable, also after products and the operations ``passing``."""
     for node, position in clients[variable]:
         name = operation(node)
         if name in _PRODUCTS:
             yield from (other for index, other in enumerate(node.inputs) if index != position)
-        if name == "Mul" or (name in _REARRANGING and position == 0):
-            yield from _factors(node.outputs[0], clients)
+        if name == "Mul" or (name in passing and position == 0):
+            yield from _factors(node.outputs[0], clients, passing)

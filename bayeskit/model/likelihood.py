@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeskit.description import Blueprint, Structure, Written
+from bayeskit.description import Blueprint, Source, Structure, Written
 from bayeskit.errors import InputError
 from bayeskit.expressions import Span
 from bayeskit.model.elements import by_element, element_arrays
@@ -193,6 +193,18 @@ class Likelihood(ABC):
     def written(self) -> Written | None:
         """The model as text, with a digest of its predictors."""
         return self.reading.written
+
+    # For its report.
+
+    @property
+    def remedies(self) -> Mapping[str, str]:
+        """The argument to try for each kind of misfit in `decisions.misfit`, where there is one."""
+        return {}
+
+    @property
+    def source(self) -> Source | None:
+        """How it was made, if its `arguments` do not say."""
+        return None
 
     # Help for the sampler.
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import NoReturn
 
-from bayeskit.description import Structure, Written
+from bayeskit.description import Source, Structure, Written
 from bayeskit.errors import NotApplicableError
 from bayeskit.expressions import Span
 from bayeskit.model.likelihood import Likelihood, Slots, TailIndex
@@ -28,6 +28,7 @@ class SavedModel(Likelihood):
     spans: Mapping[str, Span]
     joint_priors: Mapping[str, Prior] = None  # type: ignore[assignment]
     factory: str
+    source: Source | None = None
     written: Written = None  # type: ignore[assignment]
     computed: Mapping[str, Variable]  # the named quantities that code worked out from the draws
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from bayeskit.description import Structure
+from bayeskit.description import Source, Structure
 from bayeskit.errors import InputError, located
 from bayeskit.formatting import counted, listed
 from bayeskit.graph import (
@@ -173,6 +173,14 @@ class UserModel(Likelihood):
                 n: Observed(x, snapshot.axes_of(n, x.shape)) for n, x in snapshot.data.items()
             },
         )
+
+    @property
+    def source(self) -> Source:
+        original, changed = self._swaps.original, self._swaps.joint
+        kept = {name: prior for name, prior in self.joint_priors.items() if name not in changed}
+        roles = {name: role for name, role in original.potentials.items() if role}
+        call = f"bk.from_pymc(your_model{f', potentials={roles}' * bool(roles)})"
+        return Source(call, {name: str(prior) for name, prior in (original.priors | kept).items()})
 
     def describe(self) -> str:
         snapshot = self.snapshot

@@ -9,6 +9,7 @@ import base64
 import hashlib
 import re
 from collections.abc import Callable, Sequence
+from html import escape
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -81,13 +82,39 @@ class Report(NamedTuple):
     sections: Sequence[Section]
 
 
+class Heading(NamedTuple):
+    text: str
+
+
+class Captioned(NamedTuple):
+    caption: str
+    table: Table
+
+
+class Paper(NamedTuple):
+    """The few blocks that go into a paper, in their order."""
+
+    title: str
+    blocks: Sequence[Block | Heading | Captioned]
+
+
+def printable(text: str) -> str:
+    """Return text with a space for each control character, which Word and LaTeX refuse."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", text)
+
+
 def html(report: Report) -> str:
     """Return the report as one page, with its figures inside it."""
+    return _page("report.html", report, _embedded)
 
-    def embedded(svg: bytes) -> str:
-        return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
 
-    return _page("report.html", report, embedded)
+def image_tag(picture: Picture) -> str:
+    source = _embedded(canvas.image(picture.draw(), "svg"))
+    return f'<img src="{source}" alt="{escape(picture.caption)}">'
+
+
+def _embedded(svg: bytes) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
 
 
 def markdown(report: Report, folder: str) -> tuple[str, dict[str, bytes]]:
@@ -113,7 +140,7 @@ def _page(template: str, report: Report, address: Callable[[bytes], str]) -> str
     environment.tests["picture"] = lambda block: isinstance(block, Picture)
     environment.tests["code"] = lambda block: isinstance(block, Code)
     environment.filters |= {"inline": _inline, "paragraph": _paragraph, "fenced": _fenced}
-    environment.filters["address"] = lambda picture: address(canvas.svg(picture.draw()))
+    environment.filters["address"] = lambda picture: address(canvas.image(picture.draw(), "svg"))
     return environment.get_template(template).render(report._asdict())
 
 

@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeskit.compare import Sensitivity, View
+from bayeskit.compare import CENTRAL, Sensitivity, View
 from bayeskit.model import Model
 from bayeskit.planning import Design, historical_priors
-from bayeskit.reporting.focus import is_comparison, may_be_printed, views
-from bayeskit.reporting.labels import CENTRAL
+from bayeskit.reporting.focus import is_comparison, may_be_printed
 from bayeskit.reporting.recipe import digest
 
 if TYPE_CHECKING:
@@ -53,7 +52,7 @@ def exported(result: Sensitivity | Design) -> dict[str, Any]:
         "model": described | {"known": model.known, "data_digest": digest(model)},
         **_fields(result, "sentence cautions notes failures priors claims table ranking loo"),
         **result.findings.stated._asdict(),
-        "views": {name: _view(view) for name, view in views(result).items()},
+        "views": {name: _view(view) for name, view in result.views.items()},
         "shortlist": result.shortlist,
         "skeptic": result.quoted_skeptic and _fields(result.quoted_skeptic, _SKEPTIC),
         "map": result.map and _fields(result.map, _MAP) | {"table": result.map.table[_MAP_COLUMNS]},

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeskit.claims import Claim, Estimate
-from bayeskit.compare import Sensitivity, View, most_telling, outcome, views_of
+from bayeskit.compare import Sensitivity, most_telling, outcome
 from bayeskit.decisions import group_statistics
 from bayeskit.factories import ARMS
 from bayeskit.fitting import Fit, summary
@@ -43,18 +43,6 @@ def dissenters(result: Sensitivity) -> list[str]:
     return [name for name in ordered if outcomes[name] != outcomes[BASELINE]]
 
 
-def sole_effect(result: Sensitivity) -> str:
-    """Return the one quantity that the skeptic and the other views are about.
-
-    It is empty if a bare "skeptic" would be ambiguous.
-    """
-    parts = {name: name.rpartition(": ") for name, x in result.alternatives.items() if x.is_view}
-    quantities = {quantity for quantity, _, _ in parts.values()}
-    is_taken = {view for _, _, view in parts.values()} & set(map(str.lower, result.alternatives))
-    is_plain = len(quantities) == 1 and (not result.claim or quantities <= {*result.claimed})
-    return quantities.pop() if is_plain and not is_taken else ""
-
-
 def bayes_factors_against_null(result: Sensitivity) -> dict[Claim, Estimate]:
     """Return the baseline's BF10 for each part of the claim that is a Bayes factor."""
     return {
@@ -62,22 +50,6 @@ def bayes_factors_against_null(result: Sensitivity) -> dict[Claim, Estimate]:
         for part, by_prior in result.parts.items()
         if part.is_bayes_factor
     }
-
-
-def views(result: Sensitivity) -> dict[str, View]:
-    """Return the skeptics, enthusiasts and pessimists that the result compared, by name."""
-    effects = result.findings.effects
-    every = (named for effect in effects for named in views_of(effect, effects).items())
-    tried = {name for name, alternative in result.alternatives.items() if alternative.is_view}
-    return {name: view for name, view in every if name in tried}
-
-
-def shortlist(result: Sensitivity) -> list[str]:
-    """Return the result's shortlist; if that is long, those on it that test the claim hardest."""
-    names = result.shortlist
-    ranked = most_telling(result.claim, result.estimates) if result.claim else names[1:]
-    kept = [name for name in ranked if name in names][: _MOST_LISTED - 1]
-    return [name for name in names if name == BASELINE or name in kept]
 
 
 def may_be_printed(data: object) -> bool:

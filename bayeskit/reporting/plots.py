@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from bayeskit.compare import Sensitivity, shared_quantities
+from bayeskit.compare import Labels, Sensitivity, shared_quantities
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.fitting import Fit
 from bayeskit.model import Grouped, Model, PoolingStudies, locate
 from bayeskit.planning import Design
 from bayeskit.posterior import Posterior
 from bayeskit.priors import Prior, prior
-from bayeskit.reporting.focus import sole_effect
-from bayeskit.reporting.labels import Labels
 from bayeskit.robustness import Bounds, PriorPredictive, Sweep
 
 
@@ -54,7 +52,7 @@ def plot(x: object, quantity: str | None = None, labels: Mapping[str, object] | 
     match x:
         case Sensitivity():
             locate(x.baseline.model, name := quantity or x.quantities[0])
-            return intervals.comparison(x, name, words.about(sole_effect(x)))
+            return intervals.comparison(x, name, words.about(x.sole_effect))
         case Fit() if quantity in (None, "theta") and isinstance(
             x.model.likelihood, PoolingStudies
         ):

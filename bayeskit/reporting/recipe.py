@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import hashlib
 import json
 import re
@@ -11,17 +12,24 @@ from typing import Any
 
 import numpy as np
 
-from bayeskit.compare import Sensitivity
+from bayeskit.compare import Sensitivity, swept_priors
+from bayeskit.description import Source
 from bayeskit.factories import At
 from bayeskit.model import Model
 from bayeskit.planning import Design, Historical
 from bayeskit.priors import Prior
 from bayeskit.registry import FACTORIES, arguments_for
 from bayeskit.reporting.focus import is_comparison, may_be_printed
-from bayeskit.reporting.labels import swept_priors
 from bayeskit.robustness import BASELINE, Alternative, Sweep
 
 _LINE = 88
+_SUPPLIED = {
+    "your_model": "the PyMC or Bambi model, with its data",
+    "your_swept": "the PyMC or Bambi model that was swept",
+    "your_data": "the table of data, with any codes for a missing value blanked",
+    "your_priors": "the priors that were given as bambi.Prior",
+    "your_trace": "the trace that this result started from",
+}
 _SPACED = re.compile(r"\bnp\.(lin|geom)space\(")
 
 
@@ -55,18 +63,25 @@ def program(result: Sensitivity) -> str:
     }
     options |= {"draws": fit.least_draws} if fit.least_draws != 1000 else {}
     start, chains = _Source("model"), {"chains": fit.shape[0]} if fit.shape[0] != 4 else {}
+    fitting = _call("bk.fit", start, **options, **chains)
+    if from_trace := fit.diagnostics.from_trace:
+        fitting = _call("bk.from_trace", start, _Source("your_trace"), seed=result.seed)
     if not is_comparison(result):
-        return _with_imports([*lines, _call("result = bk.fit", start, **options, **chains)])
+        return _with_imports([*lines, f"result = {fitting}"])
     automatic = result.findings.automatic
     # Named priors are spared NUTS only if a fit is given in place of a model.
-    if chains or (
-        not automatic
-        and any(
-            other.method not in ("nuts", fit.method) and not result.alternatives[name].is_view
-            for name, other in result.fits.items()
+    if (
+        from_trace
+        or chains
+        or (
+            not automatic
+            and any(
+                other.method not in ("nuts", fit.method) and not result.alternatives[name].is_view
+                for name, other in result.fits.items()
+            )
         )
     ):
-        lines.append(_call("fit = bk.fit", start, **options, **chains))
+        lines.append(f"fit = {fitting}")
         start, options = _Source("fit"), {}
     priors: dict[str, object] = {}
     why: dict[str, str] = {}
@@ -87,6 +102,18 @@ def program(result: Sensitivity) -> str:
     if result.design:
         lines += [*_design(result.design), "result = result.with_design(design)"]
     return _with_imports(lines)
+
+
+def to_supply(program: str) -> list[str]:
+    """Return each name that a program uses but does not define, with what it must hold."""
+    names = [node for node in ast.walk(ast.parse(program)) if isinstance(node, ast.Name)]
+    assigned = (name.id for name in names if isinstance(name.ctx, ast.Store))
+    defined = {"bk", "np", "inf", "nan", *assigned}
+    missing = dict.fromkeys(name.id for name in names if name.id not in defined)
+    return [
+        f"{name} ({_SUPPLIED.get(name.rstrip('_0123456789'), 'a column of the data')})"
+        for name in missing
+    ]
 
 
 def design_program(design: Design) -> str:
@@ -113,8 +140,10 @@ def _model(variable: str, model: Model) -> Iterator[str]:
         given, rest = arguments_for(model.factory, _shown_data(model), model.slots)
         yield _call(f"{variable} = bk.{model.factory}", **given)
     else:
-        rest = {**model.slots}
-        yield f"{variable} = your_{variable}  # from bk.from_pymc or bk.regression"
+        source = model.likelihood.source or Source("bk.from_pymc(your_model)", {})
+        stated = {**model.slots, **model.joint_priors}
+        rest = {name: slot for name, slot in stated.items() if source.priors.get(name) != str(slot)}
+        yield f"{variable} = {source.call.replace('your_model', f'your_{variable}')}"
     if rest:
         yield _call(f"{variable} = {variable}.with_priors", **rest)
     if model.definitions:

@@ -1,21 +1,21 @@
-"""Writing a report as HTML, Markdown or JSON."""
+"""Writing a report as HTML, Markdown, Word, LaTeX or JSON."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from bayeskit import progress
-from bayeskit.compare import Sensitivity
+from bayeskit.compare import Labels, Sensitivity
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.files import as_path, check_writable, write_atomically, write_with_figures
 from bayeskit.fitting import Fit
 from bayeskit.planning import Design
 from bayeskit.reporting.export import as_json, exported
-from bayeskit.reporting.focus import as_comparison, is_comparison, sole_effect
-from bayeskit.reporting.labels import Labels
+from bayeskit.reporting.focus import as_comparison, is_comparison
 
 
 def report(
@@ -32,7 +32,8 @@ def report(
         From `sensitivity`, `run_study`, `fit` or `design`.
     path
         Its suffix picks the format: ``.html`` (one self-contained file), ``.md`` (with its figures
-        in a folder beside it) or ``.json`` (every number).
+        in a folder beside it) or ``.json`` (every number). ``.docx`` and ``.tex`` hold what a paper
+        needs: a paragraph, two tables, the figures and the references.
     title
         The question that the analysis answers. Defaults to the study file's title.
     labels
@@ -63,7 +64,7 @@ def report(
         model, asked = result.baseline.model, "What do the data say?"
     target = checked_path(path)
     words = replace(Labels.of(labels, model, result.labels), main_claim=result.claim)
-    words = words if isinstance(result, Design) else words.about(sole_effect(result))
+    words = words if isinstance(result, Design) else words.about(result.sole_effect)
     with progress.job("Reporting"):
         if isinstance(result, Sensitivity):
             result.sample_checks()
@@ -94,6 +95,30 @@ def _markdown(target: Path, result: Sensitivity | Design, title: str, labels: La
     write_with_figures(target, text.encode(), folder, figures, document.FIGURE_FILE)
 
 
+def _word(target: Path, result: Sensitivity | Design, title: str, labels: Labels) -> None:
+    from bayeskit.reporting import paper, word
+
+    write_atomically(target, word.word(paper.compose(result, title, labels)))
+
+
+def _latex(target: Path, result: Sensitivity | Design, title: str, labels: Labels) -> None:
+    from bayeskit.reporting import latex, paper
+
+    # LaTeX cannot read a path with one of its own signs in it.
+    folder = target.with_name(re.sub(r"[^\w-]", "_", target.stem, flags=re.ASCII) + "_figures")
+    text, figures = latex.latex(paper.compose(result, title, labels), folder.name)
+    write_with_figures(target, text.encode(), folder, figures, latex.FIGURE_FILE)
+
+
+def map_as_html(result: Sensitivity, labels: Labels) -> str:
+    """Return a result's map as an image for a notebook, or "" if it has none."""
+    from bayeskit.reporting import document, sections
+
+    labels = replace(labels, main_claim=result.claim).about(result.sole_effect)
+    picture = sections.opening.map_picture(result, labels)
+    return document.image_tag(picture) if picture else ""
+
+
 def _json(target: Path, result: Sensitivity | Design, title: str, labels: Labels) -> None:
     named = {quantity: label._asdict() for quantity, label in labels.given.items()}
     content = {"title": title, "labels": named} | exported(result)
@@ -103,5 +128,7 @@ def _json(target: Path, result: Sensitivity | Design, title: str, labels: Labels
 _WRITERS: dict[str, Callable[[Path, Sensitivity | Design, str, Labels], None]] = {
     ".html": _html,
     ".md": _markdown,
+    ".docx": _word,
+    ".tex": _latex,
     ".json": _json,
 }

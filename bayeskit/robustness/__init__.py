@@ -36,6 +36,7 @@ from bayeskit.robustness.reweight.pool import (
     into_bins,
 )
 from bayeskit.robustness.reweight.refitting import (
+    Reweighted,
     exact_or_reweighted,
     longer,
     method_beside,

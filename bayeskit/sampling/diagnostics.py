@@ -98,6 +98,7 @@ class Diagnostics(Displayed):
     pareto_k: float | None = None  # of the weights, if the draws are another fit's, reweighted
     doubt: str = ""  # describes any further check that failed
     sampler: str = "NUTS"
+    from_trace: bool = False  # whether the fit was made from a user's trace
 
     @property
     def r_hat(self) -> float:
@@ -162,6 +163,7 @@ class Diagnostics(Displayed):
             f"{self.r_hat:.3f}, {ess}, {counted(self.divergences, 'divergence')}, "
             f"tree depth at most {self.tree_depth}."
         )
+        passed = "The fit comes from an existing trace. " * self.from_trace + passed
         if self.pareto_k is not None:
             passed = (
                 f"Reweighted from {self.draws:,} {self.sampler} draws under another prior: "

@@ -46,6 +46,8 @@ if TYPE_CHECKING:
 MAX_MODES = 100
 _NEGLIGIBLE = 25.0  # nats of mass below the largest mode
 _FEW_MODES = 4  # with more, a pilot run checks whether one run can visit them all
+_MANY_UNKNOWNS = 50  # with more, a peak may be the tip of a funnel that holds no mass
+_MOST_PILOTS, _PILOT_R_HAT = 8, 1.05
 _MINOR_SHARE = 0.01  # of the mass, that the lightest modes hold together
 _MOST_PROFILED = 30  # coordinates along which shelves are sought
 _INITIAL_POINTS_TRIED = 100
@@ -108,6 +110,7 @@ class Component:
     symmetry: Symmetry
     single_run: bool = False  # whether one run, with no box, covers several modes or their images
     share: float = 1.0  # of the posterior, roughly
+    peaks_mislead: bool = False  # whether they lie far from the mass, so that no profile is of use
 
     @cached_property
     @quietly
@@ -124,6 +127,8 @@ class Component:
         if len(self.symmetry) > 1 and self.single_run:  # a profile would only meet the images
             columns = columns[np.ptp(self.symmetry.images(self.modes[0].z), axis=0)[columns] == 0]
         boxes = partition(density, self.modes)
+        if self.peaks_mislead:
+            return boxes
         weights = self.share * shares([part.mode.log_mass for part in boxes])
         for part, weight in zip(boxes, weights, strict=True):
             found += split_off_shelves(density, part, weight, columns, held)
@@ -253,6 +258,9 @@ def _component(target: Target, found: Modes, share: float) -> Component:
     if finished and len(modes) == 1 and count > 1 and not single.has_shelves:
         return single
     hinted = has_hints(target.model)
+    may_be_funnels = not hinted and target.size > _MANY_UNKNOWNS and len(symmetry) == 1
+    if finished and may_be_funnels and 1 < count <= _MOST_PILOTS and _pilots_agree(single, modes):
+        return replace(single, peaks_mislead=True)
     if not hinted and (count > _FEW_MODES or not finished) and _visits_all(single, modes):
         return single
     if finished and count <= MAX_MODES:
@@ -291,6 +299,23 @@ def _escapes_to_main(target: Target, symmetry: Symmetry, mode: Mode, main: Mode)
     ends = _pilot_draws(Component(target, [mode], symmetry, single_run=True))[:, -1]
     density = finite(target.density())
     return any(leads_to(density, z, main) for z in FundamentalDomain(symmetry, main).fold(ends))
+
+
+def _pilots_agree(component: Component, modes: list[Mode]) -> bool:
+    """Return whether short runs from all these peaks settle on one distribution.
+
+    A factor or item-response model has a peak for each loading, at which that loading is huge and
+    the latent values are tiny. NUTS leaves each of them for the same bulk.
+    """
+    from arviz_stats.base import array_stats
+
+    runs: list[Array] = []
+    for mode in modes:
+        runs.append(_pilot_draws(replace(component, modes=[mode])))
+        r_hats = array_stats.rhat(np.concatenate(runs), chain_axis=0, draw_axis=1)
+        if not (r_hats < _PILOT_R_HAT).all():
+            return False
+    return True
 
 
 def _visits_all(component: Component, modes: list[Mode]) -> bool:

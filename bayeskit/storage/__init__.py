@@ -19,7 +19,7 @@ from bayeskit.fitting import Fit, trace
 from bayeskit.planning import Design
 from bayeskit.robustness import Sweep
 from bayeskit.storage import container, format_1
-from bayeskit.storage.fits import restore_groups
+from bayeskit.storage.fits import restore_groups, traced_arrays
 
 _SIGNS_OF_DAMAGE = AttributeError, LookupError, OSError, RuntimeError, TypeError, ValueError
 
@@ -44,7 +44,8 @@ def save(x: Fit | Sensitivity | Sweep | Design, path: str | PathLike[str]) -> Pa
     with progress.job("Saving"):
         fit = _traced_fit(x)
         tree = trace.stored(fit.quantities, fit.sample.stats) if fit else None
-        write_atomically(target, container.to_bytes(*container.pack(x), tree))
+        traced = traced_arrays(fit, tree["posterior"].data_vars) if fit and tree else {}
+        write_atomically(target, container.to_bytes(*container.pack(x, traced), tree))
     return target
 
 

@@ -14,17 +14,20 @@ import hashlib
 import io
 import json
 from collections.abc import Mapping, Set
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bayeskit.fitting import Fit
+from bayeskit.storage.fits import Resampled, resampled_arrays, with_flat_elements
 from bayeskit.storage.schema import KINDS, kind_of
 
 if TYPE_CHECKING:
     import xarray as xr
 
-FORMAT = 2
+FORMAT = 3  # which only adds to 2: resampled arrays, and arrays that the trace holds
 type Json = dict[str, Any] | list[Any] | str | float | None
 type Arrays = Mapping[str, NDArray[Any]]
 _TRACE_GROUPS = ("posterior", "sample_stats", "observed_data")
@@ -36,7 +39,9 @@ class NewerFormat(Exception):
     """A later release wrote the file. The exception's argument is the file's format number."""
 
 
-def pack(result: object) -> tuple[Json, Arrays]:
+def pack(result: object, traced: Mapping[int, str] = MappingProxyType({})) -> tuple[Json, Arrays]:
+    """Return the manifest and its arrays, less those whose identities the trace has names for."""
+    resampled: dict[int, Resampled] = {}
     arrays: dict[int, tuple[str, NDArray[Any]]] = {}  # by identity, so shared data are stored once
 
     def packed(value: object) -> Json:
@@ -46,6 +51,12 @@ def pack(result: object) -> tuple[Json, Arrays]:
             return value
         if isinstance(value, list):
             return list(map(packed, value))
+        if isinstance(value, Fit):
+            resampled.update(resampled_arrays(value))
+        if isinstance(value, np.ndarray) and id(value) in traced:
+            return {"array": f"posterior/{traced[id(value)]}"}
+        if isinstance(value, np.ndarray) and id(value) in resampled:
+            return packed(resampled[id(value)])
         if isinstance(value, np.ndarray):
             return {"array": arrays.setdefault(id(value), (f"array{len(arrays)}", value))[0]}
         if name := kind_of(value):
@@ -120,6 +131,7 @@ def from_bytes(content: bytes) -> tuple[int, Json, Arrays, Arrays]:
             for name, dataset in file.get("posterior", {}).items()
             if dataset.ndim > 1
         }
+    arrays |= {f"posterior/{name}": with_flat_elements(x) for name, x in posterior.items()}
     return version, json.loads(arrays.pop("manifest").tobytes()), arrays, posterior
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from bayeskit.errors import InferenceError, InputError
 from bayeskit.exact import Exact
 from bayeskit.fitting import Fit
 from bayeskit.model import Model, Points
-from bayeskit.numerics import Array, PrecisePoint
+from bayeskit.numerics import Array, Indices, PrecisePoint
+from bayeskit.robustness import Reweighted
 from bayeskit.sampling import Diagnostics, Evidence, Mixing, Sample
 
 if TYPE_CHECKING:
@@ -36,6 +38,51 @@ def make_point(x: Array, log: Array | None, log1m: Array | None) -> PrecisePoint
     return PrecisePoint(
         x, plain.log if log is None else log, plain.log1m if log1m is None else log1m
     )
+
+
+class Resampled(NamedTuple):
+    """Draws that repeat those of another fit, which are stored once for all that do so."""
+
+    source: Array
+    picks: Indices
+
+    def draws(self) -> Array:
+        return self.source.reshape(-1, *self.source.shape[2:])[self.picks]
+
+
+def resampled_arrays(fit: Fit) -> dict[int, Resampled]:
+    """Return a shorter form for each of a reweighted fit's arrays, by the array's identity."""
+    if not isinstance(fit, Reweighted):
+        return {}
+    ours, theirs, found = _arrays_of(fit), _arrays_of(fit.source), {}
+    for key in ours.keys() & theirs.keys():
+        if np.array_equal((short := Resampled(theirs[key], fit.picks)).draws(), ours[key]):
+            found[id(ours[key])] = short
+    return found
+
+
+def traced_arrays(fit: Fit, posterior: Mapping[Any, Any]) -> dict[int, str]:
+    """Return the name in the file's trace of each array that it holds, by the array's identity."""
+    return {
+        id(array): name
+        for (_, name), array in _arrays_of(fit).items()
+        if name in posterior
+        and np.array_equal(with_flat_elements(posterior[name].values), array)
+        and posterior[name].dtype == array.dtype
+    }
+
+
+def with_flat_elements(draws: Array) -> Array:
+    return draws.reshape(*draws.shape[:2], math.prod(draws.shape[2:])) if draws.ndim > 2 else draws
+
+
+def _arrays_of(fit: Fit) -> dict[tuple[str, str], Array]:
+    points = fit.sample.points.items()
+    return {
+        **{(part, name): x for name, point in points for part, x in point._asdict().items()},
+        **{("statistic", name): values for name, values in fit.sample.stats.items()},
+        **{("derived", name): draws for name, draws in derived_draws(fit).items()},
+    }
 
 
 def derived_draws(fit: Fit) -> dict[str, Array]:

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeskit.description import Structure, Written
+from bayeskit.description import Source, Structure, Written
 from bayeskit.errors import InputError
 from bayeskit.expressions import Span, Tail
 from bayeskit.model import (
@@ -112,6 +112,7 @@ def facts_of(model: Model) -> dict[str, Any]:
         "joint_priors": dict(model.joint_priors),
         "factory": model.factory,
         "written": list(likelihood.written) if likelihood.written else [{}, ""],
+        "source": list(likelihood.source or ()),
         "computed": {
             name: (variable.range, variable.axes) for name, variable in model.names.computed.items()
         },
@@ -158,6 +159,7 @@ def model_of(facts: Mapping[str, Any], priors: Slots) -> Model:
         factory=facts.get("factory", "from_pymc"),
         computed={name: Variable(*fields) for name, fields in facts.get("computed", {}).items()},
         written=Written(*facts.get("written", ({}, ""))),
+        source=Source(*facts["source"]) if facts.get("source") else None,
         tail_indices=facts["decay"],
         spans={
             n: Span(Tail(*low), Tail(*high)) for n, (low, high) in facts.get("spans", {}).items()

@@ -96,6 +96,11 @@ KINDS: dict[str, Kind] = {
         {"x": attrgetter("x"), "log": fits.log_to_store, "log1m": fits.log1m_to_store},
         fits.make_point,
     ),
+    "resampled": Kind(
+        _is(fits.Resampled),
+        {"source": attrgetter("source"), "picks": attrgetter("picks")},
+        lambda source, picks: fits.Resampled(source, picks).draws(),
+    ),
     "estimate": _record(Estimate, value="value", error="error", bound="bound"),
     "evidence": _record(Evidence, log="log", error="error"),
     "mixing": _record(Mixing, r_hat="r_hat", ess_bulk="ess_bulk", ess_tail="ess_tail"),
@@ -171,6 +176,7 @@ KINDS: dict[str, Kind] = {
         pareto_k="pareto_k",
         doubt="doubt",
         sampler="sampler",
+        from_trace="from_trace",
         notes="notes",
     ),
     "fit": Kind(
@@ -215,6 +221,7 @@ KINDS: dict[str, Kind] = {
         fitted="fitted",
         one_sided="one_sided",
         adjusted_tail="adjusted_tail",
+        finding="finding",
     ),
     "expected": _record(Expected, observed="observed", draws="draws"),
     "bounds": _record(

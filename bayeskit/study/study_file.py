@@ -14,7 +14,7 @@ import numpy as np
 
 from bayeskit import arguments, progress
 from bayeskit.claims import Claim
-from bayeskit.compare import Sensitivity, Stated, sensitivity
+from bayeskit.compare import Labels, Sensitivity, Stated, sensitivity
 from bayeskit.errors import InputError, located, unknown_name
 from bayeskit.factories import At, at
 from bayeskit.files import as_path
@@ -23,7 +23,7 @@ from bayeskit.formatting import listed
 from bayeskit.model import Model
 from bayeskit.planning import Design, design, historical_prior
 from bayeskit.priors import Prior, elicit
-from bayeskit.reporting import Labels, study_text
+from bayeskit.reporting import study_text
 from bayeskit.robustness import BASELINE, MAX_POINTS, Grid, bounds, sweep
 
 type _Table = dict[str, Any]

@@ -54,6 +54,8 @@ def _peer(make: Make) -> tuple[float, float, Any]:
 
     model, _ = _built(make)
     seconds, trace = _cpu_timed(lambda: sample(model))
+    for variable in model.free_RVs:  # PyMC computes no log densities for a model with an initval
+        model.set_initval(variable, None)
 
     def psense() -> None:
         copy = trace.copy()

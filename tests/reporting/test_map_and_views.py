@@ -13,7 +13,7 @@ from matplotlib.text import Annotation, Text
 from scipy import stats
 
 import bayeskit as bk
-from bayeskit.reporting.labels import Labels
+from bayeskit.compare import Labels
 
 SE = 0.16
 HAZARD = {"ratio": "hazard ratio"}
@@ -246,7 +246,7 @@ def test_a_result_from_an_earlier_release_is_reported(name, tmp_path):
 
 def test_a_skeptic_of_a_rate_is_centred_on_the_threshold_as_written(tmp_path):
     result = analysed(bk.proportion(3, 100_000), "P(theta < 0.0001) >= 0.95")
-    assert "a skeptic centred on 0.0001 would" in written(result, tmp_path)
+    assert "a skeptic centred on 0.01% would" in written(result, tmp_path)
 
 
 @pytest.mark.parametrize("claim", [None, "BF10(theta = 0.5) >= 3", "E(theta) > 0"])
@@ -263,7 +263,8 @@ def test_a_sweep_of_two_axes_has_labelled_contours(claim):
             / stats.binom.pmf(13, 16, 0.5),
             "E(theta) > 0": (a + 13) / (a + b + 16),
         }[claim]
-        assert float(text.get_text()) == pytest.approx(right, rel=0.1)
+        number, percent, _ = text.get_text().partition("%")
+        assert float(number) / (100 if percent else 1) == pytest.approx(right, rel=0.1)
 
 
 def test_the_short_table_says_where_a_prior_fixes_the_quantity(tmp_path):

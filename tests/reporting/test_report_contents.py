@@ -74,7 +74,7 @@ def test_a_misfit_and_a_conflict_reach_the_first_screen(tmp_path):
     y = [4, 6, 5, 3, 5, 7, 4, 6, 5, 60]
     fit = bk.fit(bk.normal_normal(y, sigma=17, prior="Normal(-40, 5)"), method="exact", seed=1)
     text = first_screen(fit, tmp_path)
-    assert "The model misfits" in text
+    assert "Try " in text
     assert "conflict with the baseline prior" in text
     assert "Only one prior was tried" in text
     assert "verdict" not in json.loads(bk.report(fit, tmp_path / "fit.json").read_text("utf-8"))

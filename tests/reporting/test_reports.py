@@ -50,8 +50,8 @@ def test_html_opens_with_the_verdict_and_needs_no_network(patties, tmp_path):
     settings = dict(mpl.rcParams)
     page = written(patties, tmp_path / "patty.html")
     assert page.index("The conclusion depends on the prior.") < page.index("<h2>")
-    assert page.index("a = 1.16463") < page.index("<h2>")
-    for expected in ("Leans to guessing.", "mean = 0.5", "a = 1.16463", "Seed 1.", "R-hat", "pymc"):
+    assert page.index("a = 1.16 ") < page.index("<h2>")
+    for expected in ("Leans to guessing.", "mean = 0.5", "a = 1.16 ", "Seed 1.", "R-hat", "pymc"):
         assert expected in page
     assert len(pictures(page)) == 8
     assert not re.search(r"https?:|<script|<link", page)
@@ -114,7 +114,8 @@ def test_many_groups_show_a_selection(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("report.pdf", ".html, .md, .json"), ("missing/report.md", "not exist")]
+    ("name", "message"),
+    [("report.pdf", ".html, .md, .docx, .tex, .json"), ("missing/report.md", "not exist")],
 )
 def test_bad_paths(patties, tmp_path, name, message):
     with pytest.raises(bk.InputError, match=message):

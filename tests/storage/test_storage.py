@@ -141,6 +141,32 @@ def test_a_stored_file_gives_the_tables_that_it_was_saved_with(version, name, tm
                 assert table[column].tolist() == pytest.approx(wanted, abs=1e-9, nan_ok=True)
 
 
+def reweighted(count):
+    rng = np.random.default_rng(1)
+    with pm.Model() as model:
+        means = pm.Normal("level", 0, 2) + pm.Normal("groups", shape=20)
+        pm.Normal("y", means, 1, observed=rng.normal(size=20))
+    priors = [{"level": f"Normal(0, {sd})"} for sd in range(3, 3 + count)]
+    return bk.sensitivity(bk.fit(model, seed=1), priors, "P(level > -1) >= 0.9", seed=1)
+
+
+def test_a_reweighted_prior_is_saved_without_draws_of_its_own(tmp_path):
+    result = reweighted(8)
+    assert [fit.method for fit in result.fits.values()].count("reweighted") == 8
+    path = bk.save(result, tmp_path / "x.nc")
+    assert path.stat().st_size < 3 * result.baseline.trace["posterior"].nbytes  # for nine priors
+    for name, fit in bk.load(path).fits.items():
+        assert fit.trace["posterior"].equals(result.fits[name].trace["posterior"])
+
+
+def test_format_3_opens_with_its_reweighted_draws():
+    """One observation of 1 with an sd of 1, under Normal(0, 1) and then Normal(0, 0.8)."""
+    result = bk.load(DATA / "format_3_reweighted.nc")
+    assert [fit.method for fit in result.fits.values()] == ["nuts", "reweighted"]
+    for fit, mean in zip(result.fits.values(), (0.5, 0.64 / 1.64), strict=True):
+        assert float(fit.trace["posterior"]["level"].mean()) == pytest.approx(mean, abs=0.08)
+
+
 def test_format_1_keeps_what_is_not_in_a_table(tmp_path):
     mixture = bk.load(DATA / "format_1_mixture_bounds.nc")
     assert mixture.bounds.contamination == 0.2
@@ -290,13 +316,14 @@ KEYS = {
     "belief": "quantity prior correction",
     "correction": "axis knots heights known",
     "diagnostics": "mixing draws divergences allowance tree_depth max_depth_hits target_accept "
-    "runs disagreement notes least_ess pareto_k doubt",
+    "runs disagreement notes least_ess pareto_k doubt sampler from_trace",
     "fit": "model method seed shape diagnostics has_exact points stats derived summaries"
     " exact_tables least_draws"
     " summaries_without_groups component_weights bayes_factors evidence "
     "power_scale convergence",
     "alternative": "model changed why other_likelihood stated is_view",
-    "replicated": "label observed prior posterior fitted one_sided adjusted_tail",
+    "replicated": "label observed prior posterior fitted one_sided adjusted_tail finding",
+    "resampled": "source picks",
     "bounds": "claim on contamination value lower upper breakdown shares lowers uppers",
     "sweep": "model template on target claim axes method seed anchors table tipping_points"
     " tipping_errors holds_at_first too_close marks",
@@ -306,7 +333,8 @@ KEYS = {
     "exact_movement title labels study sweeps bounds findings skeptic quoted_skeptic map "
     "expectations",
     "expected": "observed draws",
-    "findings": "automatic scans gaps untested other_models effects stated assumptions",
+    "findings": "automatic scans gaps untested other_models effects stated assumptions "
+    "harmless stopped_by",
     "effect": "quantity scale direction threshold null claim written distance is_scaled_by_data",
     "scale": "range",
     "stated": "plausible null",
@@ -316,12 +344,12 @@ KEYS = {
 FACTS = (
     "parameters derived_ranges wholes group_scales latent_names sample_size proper observed "
     "describe axes observed_axes groups decay moments most_moments structure joint_priors "
-    "factory computed spans written"
+    "factory computed spans written source"
 )
 
 
 def test_the_keys_of_the_format():
-    assert container.FORMAT == 2
+    assert container.FORMAT == 3
     assert {name: set(kind.readers) for name, kind in schema.KINDS.items()} == {
         name: set(keys.split()) for name, keys in KEYS.items()
     }

@@ -11,6 +11,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayeskit import arguments
+from bayeskit.description import Source
 from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.factories.regression import rows
 from bayeskit.factories.regression.at import Settings
@@ -19,6 +20,7 @@ from bayeskit.factories.regression.design import Design
 from bayeskit.factories.regression.families import (
     Term,
     name_of,
+    response_of,
 )
 from bayeskit.factories.regression.response import MeanResponse, Response, like_fitted
 from bayeskit.graph import Batched, Snapshot, Tensor, graph_work, substituted
@@ -31,6 +33,23 @@ from bayeskit.variable import Variable
 MAX_NUMBERS = 50_000_000  # rows times draws
 _MOST_REMEMBERED = 5_000_000  # bytes of draws whose mean response is kept
 _AT_ONCE = 1_000_000  # probabilities computed in one batch
+# For a family, the one that allows for each kind of misfit.
+_OTHER_FAMILIES = {
+    "gaussian": {"outliers": "t"},
+    "poisson": {
+        "dispersion": "negativebinomial",
+        "zeros": "zero_inflated_poisson",
+        "few zeros": "hurdle_poisson",
+        "outliers": "negativebinomial",
+        "skew": "negativebinomial",
+    },
+    "negativebinomial": {
+        "zeros": "zero_inflated_negativebinomial",
+        "few zeros": "hurdle_negativebinomial",
+    },
+    "zero_inflated_poisson": {"dispersion": "zero_inflated_negativebinomial"},
+    "binomial": {"dispersion": "beta_binomial", "zeros": "zero_inflated_binomial"},
+}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,6 +68,44 @@ class Regression(UserModel):
 
     def describe(self) -> str:
         return " ".join([self.design.describe(), *self.original.describe_aliases()])
+
+    @property
+    def source(self) -> Source:
+        design, texts = self.design, self.design.formula.texts
+        options = {"family": design.family_name, "link": design.link, "weights": design.weighting}
+        given = [repr(list(texts) if texts[1:] else texts[0]), "your_data"]
+        given += [f"{name}={value!r}" for name, value in options.items() if value]
+        given += ["priors=your_priors"] * bool(design.priors)
+        given += ["dropna=True"] * bool(design.dropped)
+        origin = "" if design.priors else "with Bambi's defaults scaled to the data"
+        return Source(f"bk.regression({', '.join(given)})", super().source.priors, origin)
+
+    @property
+    def remedies(self) -> Mapping[str, str]:
+        design, formula = self.design, self.design.formula
+        found = {
+            kind: f'family="{name}"'
+            for kind, name in _OTHER_FAMILIES.get(design.family_name, {}).items()
+        }
+        found["rows"] = 'a group effect, as in "+ (1|group)", or a trend or curve in time'
+        numeric = [
+            name
+            for name in formula.predictors
+            if name.isidentifier()
+            and name not in formula.factors
+            and design.table[name].dtype.kind in "if"
+            and design.table[name].nunique() > 2
+        ]
+        if numeric:
+            found["curve"] = (
+                f'the square of a predictor, as in "{formula.texts[0]} + I({numeric[0]}**2)"'
+            )
+        if design.family_name == "gaussian":
+            if response_of(design.model).min() > 0:
+                found["skew"] = 'family="gamma", link="log"'
+            if named := [name for name in (*numeric, *formula.predictors) if name.isidentifier()]:
+                found["uneven"] = f'the formula ["{formula.texts[0]}", "sigma ~ {named[0]}"]'
+        return found
 
     def mean_variable(self, settings: Settings) -> Variable:
         self._mean_function(settings)

@@ -174,6 +174,10 @@ class TwoSamples(LabelledArms):
 class NormalSamples(TwoSamples, Predicting):
     forecasts, default_size = ARMS[::-1], 1.0
 
+    @property
+    def remedies(self) -> Mapping[str, str]:
+        return {"outliers": 'nu="Gamma(2, 0.1)"'}
+
     @staticmethod
     def build(given: Given) -> PyMCModel:
         import pymc as pm

@@ -39,6 +39,7 @@ _STYLE: Any = {
     "legend.frameon": False,
     "legend.fontsize": 9,
     "lines.linewidth": 1.8,
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
     "svg.fonttype": "none",  # the browser draws the text, so any script will show
     "svg.hashsalt": "bayeskit",
 }
@@ -151,7 +152,14 @@ def rows_height(names: Sequence[str]) -> float:
 
 
 @styled
-def svg(figure: Figure) -> bytes:
-    with silenced("Glyph .* missing"):  # the browser has the glyphs
-        figure.savefig(buffer := io.BytesIO(), format="svg", metadata={"Date": None})
+def image(figure: Figure, kind: str) -> bytes:
+    """Return a figure as an "svg", "pdf" or "png" file that holds no date."""
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
+    with silenced("Glyph .* missing"):  # in an SVG, the browser has the glyphs
+        figure.savefig(
+            buffer := io.BytesIO(),
+            format=kind,
+            metadata=undated,
+            dpi=200 if kind == "png" else "figure",
+        )
     return buffer.getvalue()

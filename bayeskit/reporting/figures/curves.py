@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bayeskit.compare import NO_LABELS, Labels, role_of_axis
 from bayeskit.planning import Design
 from bayeskit.reporting.figures import canvas, maps
 from bayeskit.reporting.figures.canvas import (
@@ -23,7 +24,6 @@ from bayeskit.reporting.figures.canvas import (
     stacked,
     styled,
 )
-from bayeskit.reporting.labels import NO_LABELS, Labels, role_of_axis
 from bayeskit.robustness import BASELINE, Bounds, Label, Sweep
 
 if TYPE_CHECKING:

@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bayeskit.compare import NO_LABELS, Labels
 from bayeskit.fitting import Fit, Updating
 from bayeskit.model import Model
 from bayeskit.numerics import Array, Interval, inside, quietly
@@ -27,7 +28,6 @@ from bayeskit.reporting.figures.canvas import (
     stacked,
     styled,
 )
-from bayeskit.reporting.labels import NO_LABELS, Labels
 from bayeskit.robustness import Label
 
 MOST_PANELS = 6

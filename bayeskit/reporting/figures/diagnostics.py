@@ -9,13 +9,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bayeskit.compare import NO_LABELS, Labels
 from bayeskit.decisions import Replicated
 from bayeskit.fitting import Fit
 from bayeskit.model import locate
 from bayeskit.numerics import Array
 from bayeskit.reporting.figures import canvas
 from bayeskit.reporting.figures.canvas import BLUE, COLOURS, INK, label, stacked, styled
-from bayeskit.reporting.labels import NO_LABELS, Labels
 from bayeskit.robustness import Expected
 
 MOST_PANELS = 4

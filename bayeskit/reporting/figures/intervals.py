@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayeskit.claims import Claim, Estimate
-from bayeskit.compare import Sensitivity, outcome
+from bayeskit.compare import NO_LABELS, Labels, Sensitivity, outcome
 from bayeskit.decisions import pooled_intervals, study_intervals, study_weights
 from bayeskit.fitting import Fit
 from bayeskit.formatting import rounded
@@ -29,7 +29,6 @@ from bayeskit.reporting.figures.canvas import (
     styled,
 )
 from bayeskit.reporting.focus import MOST_STUDIES, shown_groups, shown_studies
-from bayeskit.reporting.labels import NO_LABELS, Labels
 from bayeskit.robustness import Label
 
 if TYPE_CHECKING:

@@ -17,13 +17,12 @@ from scipy.ndimage import distance_transform_edt
 from scipy.special import ndtri
 
 from bayeskit.claims import Claim, Estimate
-from bayeskit.compare import CONTRADICTED, outcome
+from bayeskit.compare import CONTRADICTED, Labels, normal_centre, normal_span, outcome
 from bayeskit.model import Scale
 from bayeskit.numerics import POSITIVE, REAL, Array, Mask, quietly
 from bayeskit.process import silenced
 from bayeskit.reporting.figures import canvas
 from bayeskit.reporting.figures.canvas import GREY, INK, MARKS, label, stacked, styled
-from bayeskit.reporting.labels import Labels, normal_centre, normal_span
 from bayeskit.robustness import Sweep
 
 _HOLDS, _FAILS, _CONTOUR = "#c9e1f0", "#fdefdf", "#6b6b6b"  # the first two differ in grey as well

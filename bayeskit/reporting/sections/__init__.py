@@ -6,10 +6,9 @@ to say. To add a section, write such a function and list it there.
 
 from __future__ import annotations
 
-from bayeskit.compare import Sensitivity
+from bayeskit.compare import Labels, Sensitivity
 from bayeskit.planning import Design
 from bayeskit.reporting.document import Report
-from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.sections import (
     comparison,
     groups,

@@ -9,7 +9,14 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from bayeskit.claims import evidence_in_words, from_even_odds
-from bayeskit.compare import Sensitivity, clearly_better, printing
+from bayeskit.compare import (
+    Labels,
+    Sensitivity,
+    clearly_better,
+    printing,
+    role_of_axis,
+    swept_priors,
+)
 from bayeskit.formatting import Table, counted, few, listed, rounded
 from bayeskit.reporting.document import Block, Picture, Section
 from bayeskit.reporting.figures import curves, intervals
@@ -19,9 +26,7 @@ from bayeskit.reporting.focus import (
     dissenters,
     is_comparison,
     overflow_note,
-    views,
 )
-from bayeskit.reporting.labels import Labels, role_of_axis, swept_priors
 from bayeskit.reporting.sections.opening import map_picture, map_shows_what_decides, short_table
 from bayeskit.robustness import power_scaling
 
@@ -37,7 +42,7 @@ def results(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         return
     claim = result.claim
     blocks: list[Block] = [
-        short_table(result, labels) if claim or views(result) else "",
+        short_table(result, labels) if claim or result.views else "",
         *_strength_of_evidence(result, labels),
         *_map(result, labels),
         f"In the model's symbols, the claim is {claim}." if claim else "",
@@ -140,7 +145,7 @@ def other_likelihoods(result: Sensitivity, labels: Labels) -> Iterator[Section]:
 def ranking(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     if not (is_comparison(result) and len(table := result.ranking) > 1):
         return
-    viewed = views(result)  # a view is counted under its effect's parameter, which may be a log
+    viewed = result.views  # a view is counted under its effect's parameter, which may be a log
     table.index = [
         viewed[prior].effect.quantity if prior in viewed else name
         for name, prior in table["prior"].items()

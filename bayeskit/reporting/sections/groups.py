@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeskit.claims import Claim, Estimate
-from bayeskit.compare import NO_ANSWER, Sensitivity, Verdict, outcome
+from bayeskit.compare import NO_ANSWER, Labels, Sensitivity, Verdict, outcome
 from bayeskit.decisions import is_best, is_split_unevenly, pooled_intervals
 from bayeskit.fitting import Fit
 from bayeskit.formatting import SUMMARY_HEADINGS, Table, few, listed
@@ -19,7 +19,6 @@ from bayeskit.reporting.document import Block, Picture, Section
 from bayeskit.reporting.figures import intervals
 from bayeskit.reporting.figures.intervals import effect_label, forest, interval_text, is_ratio
 from bayeskit.reporting.focus import MOST_ROWS, MOST_STUDIES, shown_groups, shown_studies
-from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.sections.setting import by_group
 from bayeskit.robustness import BASELINE, Label
 

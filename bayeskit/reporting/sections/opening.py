@@ -9,8 +9,11 @@ from typing import Any
 
 from bayeskit.claims import Claim, evidence_in_words
 from bayeskit.compare import (
+    Labels,
     Sensitivity,
     Verdict,
+    centre_and_span,
+    labelled_priors,
     most_telling,
     outcome,
     scale_of_views,
@@ -23,10 +26,7 @@ from bayeskit.reporting.focus import (
     bayes_factors_against_null,
     dissenters,
     is_comparison,
-    shortlist,
-    views,
 )
-from bayeskit.reporting.labels import Labels, centre_and_span, labelled_priors
 from bayeskit.robustness import BASELINE
 
 _MOST_ESTIMATES, _MOST_DISSENTERS, _MOST_PRIORS = 4, 2, 12
@@ -56,7 +56,7 @@ def opening(result: Sensitivity, labels: Labels) -> Opening:
         grounds += (
             " The priors compared agree, but others could not be tried, so there is no verdict."
         )
-    table = short_table(result, labels) if claim or views(result) else None
+    table = short_table(result, labels) if claim or result.views else None
     note = " ".join(scale_of_views(result.findings, labels))
     tone = verdict.name.lower()
     return Opening(asked, estimates, tone, result.headline, grounds, dissent, picture, table, note)
@@ -116,7 +116,7 @@ def _values(result: Sensitivity, prior: str, labels: Labels) -> str:
 
 def _dissent(result: Sensitivity, claim: Claim, labels: Labels) -> Iterator[str]:
     """Yield the sentences that answer "Who would disagree?"."""
-    others, viewed = dissenters(result), views(result)
+    others, viewed = dissenters(result), result.views
     for name in others[:_MOST_DISSENTERS]:
         alternative, who = result.alternatives[name], labels.prior(name)
         verb = outcome(claim, result.estimates[name]).verb
@@ -175,7 +175,7 @@ def short_table(result: Sensitivity, labels: Labels) -> Table:
     summary = result.summary()
     quantity = summary["quantity"].iloc[0]
     label, statistics = labels[quantity], result.rows_of(quantity).set_index("prior")
-    viewed, names = views(result), shortlist(result)
+    viewed, names = result.views, result.printed_priors
 
     def before(name: str) -> str:
         text = labelled_priors(result.alternatives[name], labels) or "see “The priors”"
@@ -212,7 +212,7 @@ def map_picture(result: Sensitivity, labels: Labels) -> Picture | None:
     sweep = result.map
     if not (sweep and sweep.claim) or sweep.table["value"].notna().mean() < _LEAST_ANSWERED:
         return None
-    names, estimates = shortlist(result), result.parts[sweep.claim]
+    names, estimates = result.printed_priors, result.parts[sweep.claim]
     which = "The claim" if len(result.parts) == 1 else capitalised(labels.claim(sweep.claim))
     caption = (
         f"{which} under every bell-shaped prior on {labels.phrase(sweep.target)}. The lower a "

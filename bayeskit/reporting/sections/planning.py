@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from bayeskit.compare import Sensitivity
+from bayeskit.compare import Labels, Sensitivity
 from bayeskit.fitting import Fit
 from bayeskit.formatting import counted, listed, percent, readable, three_digits
 from bayeskit.model import Model
 from bayeskit.planning import Design, Historical, historical_priors
 from bayeskit.reporting.document import Block, Code, Opening, Picture, Section
 from bayeskit.reporting.figures import curves
-from bayeskit.reporting.labels import Labels
 from bayeskit.reporting.recipe import design_program
 from bayeskit.reporting.sections.opening import stated
 from bayeskit.reporting.sections.setting import by_group, stated_priors, written_out

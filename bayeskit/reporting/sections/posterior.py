@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from bayeskit.compare import Sensitivity
-from bayeskit.decisions import ALONG_ROWS
+from bayeskit.compare import Labels, Sensitivity
+from bayeskit.decisions import ALONG_ROWS, gravest_first
 from bayeskit.fitting import Fit, derived_priors
 from bayeskit.formatting import SUMMARY_HEADINGS, Table, few, percent, rounded
 from bayeskit.model import element_names
@@ -17,12 +17,11 @@ from bayeskit.planning import historical_priors
 from bayeskit.reporting.document import Block, Picture, Section
 from bayeskit.reporting.figures import densities, diagnostics
 from bayeskit.reporting.focus import MOST_QUANTITIES, overflow_note
-from bayeskit.reporting.labels import Labels
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_MOST_UPDATED = 3
+_MOST_UPDATED, _MOST_FINDINGS = 3, 2
 _UNIDENTIFIED = re.compile(r"(?<=do not identify )(.+?)(?: \(.*?\))?(?=: )")
 
 
@@ -88,8 +87,14 @@ def predictions(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     odd = [check.label for check in checks if check.unusual]
     tested, caution = [check.label for check in checks if not check.fitted], ""
     if odd:
-        lead = f"The model misfits. Data simulated from it rarely match these: {few(odd)}."
-        caution = f"The model misfits, so its estimates may mislead. It misses {few(odd, 2)}."
+        findings = gravest_first(check.finding for check in checks if check.finding)
+        caution = " ".join(findings[:_MOST_FINDINGS])
+        lead = " ".join(["The model misfits.", *findings])
+        if any(check.finding is None for check in checks):
+            caution = "The model misfits, so its estimates may mislead."
+        elif not findings:
+            lead = "The model misfits in detail, but by too little to bear on its estimates."
+        lead += f" Data simulated from it rarely match the {few(odd)}."
         if any(ALONG_ROWS in label for label in odd):
             lead += " A pattern along the rows means nothing if they were sorted by the outcome."
     elif tested:

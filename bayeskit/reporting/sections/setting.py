@@ -11,7 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from bayeskit.compare import Sensitivity, Verdict, View, outcome, prior_chance
+from bayeskit.compare import (
+    Labels,
+    Sensitivity,
+    Verdict,
+    View,
+    centre_and_span,
+    outcome,
+    prior_chance,
+)
 from bayeskit.factories import ARMS, LabelledArms
 from bayeskit.formatting import UNDEFINED, Table, counted, few, listed, readable, three_digits
 from bayeskit.model import Grouped, Model, PoolingStudies, SeparableArray
@@ -19,8 +27,7 @@ from bayeskit.numerics import Array
 from bayeskit.priors import explain, spell
 from bayeskit.reporting.document import Block, Code, Picture, Section
 from bayeskit.reporting.figures import diagnostics
-from bayeskit.reporting.focus import MOST_ROWS, views
-from bayeskit.reporting.labels import Labels, centre_and_span
+from bayeskit.reporting.focus import MOST_ROWS
 from bayeskit.robustness import BASELINE, Alternative, Expected, by_summary, expected_rows
 
 _LONGEST_LEAD = 160  # characters
@@ -115,7 +122,7 @@ def _columns(model: Model) -> Iterator[tuple[str, Array]]:
 
 
 def priors(result: Sensitivity, labels: Labels) -> Iterator[Section]:
-    yield stated_priors(result.alternatives, views(result), labels)
+    yield stated_priors(result.alternatives, result.views, labels)
 
 
 def stated_priors(

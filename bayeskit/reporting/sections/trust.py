@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from bayeskit.compare import FIT_ERRORS, PRIOR_ERRORS, Sensitivity
+from bayeskit.compare import FIT_ERRORS, PRIOR_ERRORS, Labels, Sensitivity
 from bayeskit.fitting import Fit
-from bayeskit.formatting import Table, counted
+from bayeskit.formatting import Table, counted, listed
 from bayeskit.reporting.document import Block, Code, Picture, Section
 from bayeskit.reporting.figures import diagnostics
 from bayeskit.reporting.figures.diagnostics import MOST_PANELS
 from bayeskit.reporting.focus import MOST_QUANTITIES, is_comparison
-from bayeskit.reporting.labels import Labels
-from bayeskit.reporting.recipe import digest, program
+from bayeskit.reporting.recipe import digest, program, to_supply
 from bayeskit.robustness import MAX_PARETO_K
 from bayeskit.sampling import Diagnostics
 
@@ -125,8 +125,16 @@ def _mixing_table(fit: Fit, slowest: Sequence[str], labels: Labels) -> Table:
 def recipe(result: Sensitivity, labels: Labels) -> Iterator[Section]:
     if study := result.study:
         how, code = "Give this study file to the command bayeskit report.", Code(study, "toml")
+        how += " Put each data file that it names beside it." * bool(re.search(r"\bfile = ", study))
+        how += " Fill in the values that are not shown." * ("not shown here" in study)
     else:
-        how, code = "Run this program.", Code(program(result), "python")
+        code = Code(program(result), "python")
+        needed = to_supply(code.text)
+        how = "Run this program." + f" You must supply {listed(needed)}." * bool(needed)
+    if result.baseline.diagnostics.from_trace:
+        how = f"This result comes from an existing trace. {how}"
+    if result.findings.stopped_by:
+        how += " It was stopped early, so a full run tries more priors."
     software = ", ".join(f"{name} {version}" for name, version in result.software.items())
     blocks: list[Block] = [
         code,

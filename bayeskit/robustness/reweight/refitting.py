@@ -47,6 +47,7 @@ class Reweighted(Fit):
     """A fit whose draws are those of ``source``, resampled by importance weights."""
 
     source: Fit = field(kw_only=True)
+    picks: Indices = field(kw_only=True)  # for each draw, its place among all of the source's
     # This fit's marginal likelihood over the source's, with neither's beliefs normalised.
     evidence_ratio: Evidence = field(kw_only=True)
 
@@ -262,6 +263,7 @@ def _resampled(
         replace(diagnostics, notes=(*model.notes, *sampler_notes)),
         drawn=sample,
         source=source,
+        picks=indices.astype(np.uint32),
         evidence_ratio=Evidence(
             float(weights.log_evidence[0]), float(weights.log_evidence_error[0])
         ),

@@ -147,8 +147,14 @@ class Sweep(Displayed):
         if self.too_close == ((self.table[axis].min(), self.table[axis].max()),):
             return "is too close to call throughout"
         doubt = listed(_span(axis, *ends) for ends in self.too_close)
+        length = self.table[axis].max() - self.table[axis].min()
+
+        def exactly(place: float) -> str:
+            """Return three digits of the place, or of the axis's length if that is less."""
+            return f"{float(rounded(place, min(abs(place) or length, length) / 100)):.15g}"
+
         places = [
-            f"{rounded(place, error)} ± {rounded(error, error)}" if error else f"{place:.6g}"
+            f"{rounded(place, error)} ± {rounded(error, error)}" if error else exactly(place)
             for place, error in zip(self.tipping_points, self.tipping_errors, strict=True)
         ]
         if not places:

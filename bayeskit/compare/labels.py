@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
@@ -14,11 +14,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayeskit.claims import Claim, Estimate, Event
-from bayeskit.compare import View
+from bayeskit.compare.stances import View
 from bayeskit.errors import InputError, located, unknown_name
 from bayeskit.formatting import SUMMARY_COLUMNS, listed, readable, rounded
 from bayeskit.model import Model, Scale, locate
-from bayeskit.numerics import REAL, Array, Interval, within
+from bayeskit.numerics import REAL, UNIT, Array, Interval, within
 from bayeskit.priors import LOCATION, NAMED, RATE, SCALE, SHAPE, Family
 from bayeskit.robustness import Alternative, Label, Sweep, Words
 
@@ -29,6 +29,7 @@ _VIEW = re.compile(
     r"(skeptic|enthusiast|pessimist)(?: of (above|below) (-?\d+(?:\.\d+)?(?:e[-+]\d+)?))?"
 )
 _RELATIONS = {">=": "at least", ">": "above", "<=": "at most", "<": "below"}
+_LIFT = (-1.0, math.inf)  # the range of a relative change
 _REMOTE = 1e-4  # a probability whose digits no longer interest a reader
 CENTRAL = ndtri([0.025, 0.975])
 _LONGEST_PRIOR = 90  # characters, past which only the section on the priors spells one out
@@ -41,6 +42,7 @@ class Labels(Words):
     """The user's names and units. An array's element without a label takes the array's."""
 
     given: Mapping[str, Label] = field(default_factory=dict)
+    rates: frozenset[str] = frozenset()  # printed as percentages, unless a label says otherwise
     main_claim: Claim | None = None  # a report opens with it, so later it is just "the claim"
     main_effect: str = ""  # its views need not name it
 
@@ -51,15 +53,17 @@ class Labels(Words):
         """Check ``given``, which adds to the ``earlier`` labels of a study file."""
         if not isinstance(given := {} if given is None else given, Mapping):
             raise InputError(f"labels={given!r:.60} must be a dict, as in {_EXAMPLE}.")
-        found = {}
+        found, rates = {}, _rates(model) if model else frozenset()
         for quantity, entry in {**(earlier or {}), **given}.items():
             with located(f"The label of {quantity}"):
-                found[quantity] = _label(quantity, entry, _range(model, quantity))
-        return Labels(found)
+                found[quantity] = _label(quantity, entry, _range(model, quantity), rates)
+        return Labels(found, rates)
 
     def __getitem__(self, quantity: str) -> Label:
         if quantity in self.given:
             return self.given[quantity]
+        if not self.covers(quantity) and _is_among(quantity, self.rates):
+            return Label(quantity, "%", percent=True)
         if (element := _NAME.fullmatch(quantity)) and "[" in element[0]:
             array, _, place = quantity[:-1].partition("[")
             whole = self.given.get(array)
@@ -168,6 +172,16 @@ class Labels(Words):
 NO_LABELS = Labels()
 
 
+def _rates(model: Model) -> frozenset[str]:
+    """Return the quantities that people quote as percentages: those in [0, 1], and lifts."""
+    names = (*model.variables, *model.names.computed)
+    return frozenset(n for n in names if model.variable(n).range in (UNIT, _LIFT))
+
+
+def _is_among(quantity: str, arrays: Collection[str]) -> bool:
+    return bool(_NAME.fullmatch(quantity)) and quantity.partition("[")[0] in arrays
+
+
 def _range(model: Model | None, quantity: object) -> Interval:
     if not isinstance(quantity, str):
         raise InputError(f"Labels are keyed by a quantity's name, as in {_EXAMPLE}.")
@@ -177,7 +191,7 @@ def _range(model: Model | None, quantity: object) -> Interval:
     return model.support(quantity if whole else locate(model, quantity)[0])
 
 
-def _label(quantity: str, entry: object, limits: Interval) -> Label:
+def _label(quantity: str, entry: object, limits: Interval, rates: Collection[str]) -> Label:
     entry = {"name": entry} if isinstance(entry, str) else entry
     if not isinstance(entry, Mapping):
         raise InputError(f"{entry!r:.60} must be a name, or a table of name, unit and percent.")
@@ -193,7 +207,7 @@ def _label(quantity: str, entry: object, limits: Interval) -> Label:
             'unit = "%" could mean two things here. Set percent to true to print 0.15 as 15%, or '
             "to false if the values are percentages already."
         )
-    percent = entry.get("percent", unit == "%")
+    percent = entry.get("percent", unit == "%" or (not unit and _is_among(quantity, rates)))
     return Label(entry.get("name", "").strip() or quantity, unit or "%" * percent, percent)
 
 
@@ -282,7 +296,10 @@ def _parts(node: ast.AST, axis: str) -> Iterator[str]:
             kind = NAMED[family]
             given = dict(zip(getattr(kind, "__match_args__", ()), values, strict=False))
             given |= {keyword.arg: keyword.value for keyword in keywords}
-            if names := [_word(kind, name) for name, value in given.items() if is_axis(value)]:
+            names = [_word(kind, name) for name, value in given.items() if is_axis(value)]
+            if names == ["shape alpha", "shape beta"]:
+                yield f"both shapes of the {family}"
+            elif names:
                 yield f"the {listed(names)} of the {family}"
 
 
