@@ -26,7 +26,7 @@ from bayeskit.compare.movement import without_printing_columns
 from bayeskit.compare.paragraph import paragraph
 from bayeskit.compare.prior_map import map_of_hardest_effect
 from bayeskit.compare.skeptic import Skeptic, by_normal_curve, by_sampling, mildest_skeptic
-from bayeskit.compare.verdict import Compared
+from bayeskit.compare.verdict import NOT_REACHED, Compared
 from bayeskit.compare.views import shared_likelihood
 from bayeskit.errors import InputError
 from bayeskit.formatting import Displayed, counted
@@ -119,7 +119,10 @@ class Sensitivity(Compared, Displayed):
 
     def _blocks(self) -> list[Any]:
         origin = "The baseline comes from an existing trace."
-        notes = [origin] * self.baseline.diagnostics.from_trace + self.notes
+        failed = [
+            f"Under {name}: {why}" for name, why in self.failures.items() if why != NOT_REACHED
+        ]
+        notes = [origin] * self.baseline.diagnostics.from_trace + failed[:1] + self.notes
         extras = ", .failures" * bool(self.failures) + ", .loo" * bool(self.findings.other_models)
         more = f"See .table, .claims, .priors{extras} and .paragraph."
         table = printing.for_terminal(self, self._labels)

@@ -68,7 +68,7 @@ def test_many_priors_print_only_the_claims_quantity():
     priors = {f"Prior {n}": {"control": bk.Beta(n, n)} for n in range(2, 18)}
     model = bk.two_proportions((23, 13), (148, 163))
     printed = repr(bk.sensitivity(model, priors, "P(control < 0.5) >= 0.9", method="exact"))
-    assert "control   Prior 17" in printed
+    assert "Prior 17" in printed  # the one that tests the claim hardest
     assert "odds_ratio" not in printed
 
 

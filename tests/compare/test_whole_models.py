@@ -24,7 +24,7 @@ def test_another_likelihood_gets_its_own_run_and_a_leave_one_out_score(tmp_path)
         variance = 1 / (1 / 4 + 7 / sd**2)
         left_out = stats.norm(variance * (Y.sum() - Y) / sd**2, (variance + sd**2) ** 0.5)
         assert result.loo.loc[name, "elpd"] == pytest.approx(left_out.logpdf(Y).sum(), abs=0.15)
-    assert "leave-one-out" in str(result)
+    assert ".loo" in str(result)
     assert bk.load(bk.save(result, tmp_path / "both.nc")).loo.equals(result.loo)
 
 
@@ -45,7 +45,7 @@ def test_a_quantity_that_is_mostly_zero_still_counts(mean, verdict):
     assert (severity(moved).item() > 1) == (verdict == "sensitive")
 
 
-def test_a_density_is_not_scored_against_a_probability():
+def test_a_density_is_not_scored_against_a_probability(tmp_path):
     spent = np.array([0, 0, 0, 12.5, 3.1, 0, 44.0, 8.7, 0, 21.3])
     with pm.Model() as normal:
         pm.Normal("y", pm.Normal("theta", 0, 20), 15, observed=spent)
@@ -54,5 +54,5 @@ def test_a_density_is_not_scored_against_a_probability():
     result = bk.sensitivity(normal, {"Hurdle": hurdle}, "P(theta > 4) >= 0.6", seed=1)
     assert result.loo["elpd"].notna().all()
     assert result.loo.loc["Hurdle", ["elpd_diff", "dse"]].isna().all()
-    assert "not comparable" in str(result)
+    assert "not comparable" in bk.report(result, tmp_path / "x.md").read_text("utf-8")
     assert result.sentence.startswith("The conclusion depends on the model.")

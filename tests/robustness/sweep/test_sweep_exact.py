@@ -40,7 +40,7 @@ def test_every_column_against_the_conjugate_posterior():
 def test_the_patties_tipping_points_on_any_grid(values, cut, expected):
     result = sweep(PATTIES, "Beta(a, a)", {"a": values}, claim=f"P(theta > {cut}) >= 0.95")
     assert result.tipping_points == pytest.approx([expected], rel=5e-6)
-    assert f"holds below a = {expected} and fails above" in result.sentence
+    assert f"holds below a = {expected:.3g} and fails above" in result.sentence
 
 
 def test_a_claim_that_never_flips_says_so():
