@@ -16,7 +16,7 @@ CLOSE = 3.0  # standard errors within which a threshold cannot be told from a va
 _TINY, _NEARLY_ONE = 1e-300, 0.999999  # past these, a probability's digits are not printed
 # A name, with any labels in its brackets, is matched only so that its digits are passed over.
 _NAME_OR_NUMBER = re.compile(r"[^\W\d]\w*(?:\[[^\]]*\])?|(\d+\.?\d*)(e[-+]?\d+)?")
-_LONGEST_UNBROKEN, _PADDING = 32, 5  # characters, in a table's column on a page
+_LONGEST_UNBROKEN, _PADDING = 26, 6  # characters, in a table's column on a page
 _MOST_WRITTEN = 6  # significant digits: a number with more came from a computer
 _NUMERAL = re.compile(r"[-+]?[\d.][\d.,e+-]*")
 _LONGEST_PHRASE = 30  # characters: a longer cell is prose
