@@ -13,16 +13,20 @@ from .factories import (
     ab_test,
     cauchy_location,
     coin_bias,
+    contingency_table,
+    correlation,
     drug_testing,
     hierarchical_beta_binomial,
     hierarchical_binomial,
     hierarchical_normal,
+    hierarchical_poisson,
     meta_analysis,
     normal_normal,
     patty_tasting,
     poisson_rate,
     proportion,
     published_estimate,
+    survival,
     t_test,
     two_means,
     two_proportions,
@@ -30,7 +34,7 @@ from .factories import (
 )
 from .factories.from_pymc import from_pymc
 from .factories.regression import regression
-from .factories.regression.at import at
+from .factories.regression.at import at, slope
 from .fitting import Fit, fit
 from .fitting.from_trace import from_trace
 from .model import Model
@@ -58,6 +62,7 @@ from .priors import (
     LKJCorr,
     LogitNormal,
     LogNormal,
+    LogStudentT,
     Mixture,
     MvNormal,
     MvStudentT,
@@ -66,6 +71,7 @@ from .priors import (
     Ordered,
     Power,
     Prior,
+    StretchedBeta,
     StudentT,
     Truncated,
     Uniform,
@@ -111,6 +117,7 @@ __all__ = [
     "LKJCorr",
     "Laplace",
     "LogNormal",
+    "LogStudentT",
     "LogitNormal",
     "Mixture",
     "Model",
@@ -125,6 +132,7 @@ __all__ = [
     "Prior",
     "Risk",
     "Sensitivity",
+    "StretchedBeta",
     "StudentT",
     "Sweep",
     "Truncated",
@@ -138,6 +146,8 @@ __all__ = [
     "cauchy_location",
     "chance_of_claim",
     "coin_bias",
+    "contingency_table",
+    "correlation",
     "design",
     "drug_testing",
     "elicit",
@@ -147,6 +157,7 @@ __all__ = [
     "hierarchical_beta_binomial",
     "hierarchical_binomial",
     "hierarchical_normal",
+    "hierarchical_poisson",
     "historical_prior",
     "hypothesis_test",
     "load",
@@ -175,6 +186,8 @@ __all__ = [
     "save",
     "sensitivity",
     "sensitivity_by",
+    "slope",
+    "survival",
     "sweep",
     "t_test",
     "two_means",

@@ -35,7 +35,7 @@ def arguments_for(
     """Return the factory's arguments, and the priors that are left for `Model.with_priors`."""
     accepted, given, rest = parameters_of(factory), dict(data), {}
     for name, prior in priors.items():
-        argument = "prior" if name == "theta" else name
+        argument = "prior" if name in ("theta", "rho") else name
         takes_prior = argument in accepted and accepted[argument].annotation is object
         # A pair among the data, such as validation counts, can have a prior as well.
         if not takes_prior or isinstance(given.get(argument), list | tuple):

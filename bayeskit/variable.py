@@ -33,6 +33,7 @@ class Variable:
     graph: Graph | None = None  # builds it for a belief, if the PyMC model lacks it
     null: float | None = None  # the value that means no effect, where that is not 0
     is_level: bool = False  # it is real, yet no value of it means no effect, as for an arm's mean
+    is_share: bool = True  # if it lies between 0 and 1, whether it is quoted as a percentage
 
     @property
     def shape(self) -> tuple[int, ...]:

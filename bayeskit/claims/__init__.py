@@ -12,5 +12,5 @@ Start at `claims.Claim`: ``Claim.of(text)`` parses one, and ``evaluate(fit)`` gi
 from bayeskit.claims.bayes_factor import bayes_factor, evidence_in_words, from_even_odds, prior_odds
 from bayeskit.claims.claims import AllOf, Claim, largest_deviation, mean_error, no_mean
 from bayeskit.claims.estimate import CLOSE, TIE, Estimate
-from bayeskit.claims.events import Event
+from bayeskit.claims.events import INDEPENDENCE, Event
 from bayeskit.claims.prior_mass import prior_of

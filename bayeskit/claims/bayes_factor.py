@@ -15,11 +15,13 @@ from bayeskit.errors import InferenceError, InputError, located
 from bayeskit.exact import expression_prior
 from bayeskit.fitting import Fit, evidence_of, has_exact_posterior, likelihood_at
 from bayeskit.model import (
+    Conjugate,
     Model,
     exact_prior,
     locate,
     require_normalised_prior,
     require_proper_prior,
+    tested_priors,
 )
 from bayeskit.numerics import quietly
 from bayeskit.posterior import Posterior, Pushforward, Range
@@ -40,15 +42,53 @@ def check_testable(model: Model, null: Event) -> None:
     cancels.
     """
     require_normalised_prior(model, "A Bayes factor", null.quantity)
-    require_proper_prior(model, null.quantity, "A Bayes factor")
+    if null.is_on_array(model):
+        _check_array(model, null)
+    for event in null.comparisons_in(model) if null.is_on_array(model) else [null]:
+        require_proper_prior(model, event.quantity, "A Bayes factor")
     if not null.is_sharp(model):
         prior_odds(model, null)
-    elif null.quantity in model.unknowns and not model.shape(null.quantity):
-        fixed = model.with_priors(**{null.quantity: null.lower})
+    elif _can_be_fixed(model, null):
         with located(f"Under the null {null}"):
-            fixed.require_proper_posterior()
-    else:
+            _with_fixed(model, null).require_proper_posterior()
+    elif _stated_evidence(model, null) is None:
         _prior_density(model, null)
+
+
+def _check_array(model: Model, null: Event) -> None:
+    """Refuse a point null on an array, unless its elements have continuous priors of their own."""
+    priors = tested_priors(model, null.quantity).values()
+    is_continuous = priors and not any(prior.has_point_mass for prior in priors)
+    if not is_continuous or isinstance(model.likelihood, Conjugate):
+        raise InputError(
+            f"A Bayes factor for the whole of {null.quantity} needs parameters with a "
+            "continuous prior that can all be held at one value, such as a regression's term. For "
+            "group effects, test whether their sd is small. Otherwise, name one element."
+        )
+
+
+def _can_be_fixed(model: Model, null: Event) -> bool:
+    """Whether the null is best fitted as a model of its own, with its quantity held at the point.
+
+    That would cut one element off from the others if they share a hyperprior.
+    """
+    if null.quantity in model.unknowns or null.is_on_array(model):
+        return True
+    priors = tested_priors(model, null.quantity).values()
+    is_independent = any(not prior.hyperpriors for prior in priors)
+    return is_independent and null.quantity in model.swappable and not has_exact_posterior(model)
+
+
+def _with_fixed(model: Model, null: Event) -> Model:
+    return model.with_priors(**{null.quantity: null.lower})
+
+
+def _stated_evidence(model: Model, null: Event) -> float | None:
+    """Return the null's log evidence, if the likelihood has a formula for it."""
+    likelihood = model.likelihood
+    if not isinstance(likelihood, Conjugate) or model.beliefs:
+        return None
+    return likelihood.null_log_evidence(null.quantity, null.lower)
 
 
 def bayes_factor(fit: Fit, null: Event) -> Estimate:
@@ -145,9 +185,11 @@ def _odds_from_evidence(fit: Fit, null: Event, side: int) -> Estimate:
 def _against_point(fit: Fit, null: Event) -> Estimate:
     """Return log BF10 for a point null, by refitting with the unknown fixed at that point."""
     name, model = null.quantity, fit.model
-    if name in model.unknowns:
-        whole, fixed = fit.evidence, _evidence(model.with_priors(**{name: null.lower}), fit)
+    if _can_be_fixed(model, null):
+        whole, fixed = fit.evidence, _evidence(_with_fixed(model, null), fit)
         return Estimate(whole.log - fixed.log, math.hypot(whole.error, fixed.error))
+    if (stated := _stated_evidence(model, null)) is not None:
+        return Estimate(fit.evidence.log - stated)
     # A derived quantity cannot be fixed, so use the Savage-Dickey ratio of exact densities.
     posterior = fit.exact_posterior(name)
     if not posterior:

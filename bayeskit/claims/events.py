@@ -20,7 +20,7 @@ from bayeskit.expressions import (
     require_text,
 )
 from bayeskit.fitting import Fit
-from bayeskit.model import Model, locate, may_tie
+from bayeskit.model import Model, element_names, locate, may_tie
 from bayeskit.posterior import Posterior, Range
 from bayeskit.priors import split
 
@@ -32,6 +32,7 @@ _ONE_NAME = re.compile(
     r"(?P<name>[^<>=\[]+?(?:\[.*\])?)"
     rf"(?: ?(?P<after><=?|>=?|==?) ?(?P<right>{NUMBER}))?"
 )
+INDEPENDENCE = "independence"  # of a table's rows and columns, which is that Cramér's V is 0
 _MIRRORED = str.maketrans("<>", "><")
 _SPELLINGS = str.maketrans({"≤": "<=", "≥": ">=", "\N{MINUS SIGN}": "-"})
 _EXAMPLES = '"theta > 0.6", "0.45 < theta < 0.55", "theta = 0.5" or "a > b and sigma < 2"'
@@ -65,6 +66,8 @@ class Event:
     @staticmethod
     def of(given: object) -> Event:
         text = normalised_text(given, _EXAMPLES)
+        if text.lower() == INDEPENDENCE:
+            return Event("cramers_v", 0.0, 0.0, INDEPENDENCE, (True, True))
         try:
             tree = parse(text)
             if tree.operation not in CONDITIONS:
@@ -106,30 +109,45 @@ class Event:
             return Posterior.from_weights([fit.model.known[self.quantity]], [1], self.quantity)
         return (fit.exact_posterior(self.quantity) if exactly else None) or fit[self.quantity]
 
-    def _variable(self, model: Model) -> str:
-        return self.quantity if self.quantity in model.known else locate(model, self.quantity)[0]
+    def is_on_array(self, model: Model) -> bool:
+        """Whether it says that every element of an array is on a point, as of a regression term."""
+        return self.point and self.quantity in model.variables and bool(model.shape(self.quantity))
+
+    def variable_in(self, model: Model) -> str:
+        """Return the variable that holds its quantity."""
+        if self.quantity in model.known or self.is_on_array(model):
+            return self.quantity
+        if self.text == INDEPENDENCE and self.quantity not in model.variables:
+            raise InputError(
+                "Only bk.contingency_table has the hypothesis of independence. Name a quantity's "
+                'value instead, as in "rho = 0".'
+            )
+        return locate(model, self.quantity)[0]
 
     def may_tie(self, model: Model) -> bool:
         """Whether the quantity can have mass on a single value."""
-        return may_tie(model, self._variable(model))
+        return may_tie(model, self.variable_in(model))
 
     def is_sharp(self, model: Model) -> bool:
         """Whether it is a point of a continuous quantity, and so has no probability."""
         if self.point and self.quantity in model.point_masses:
             atoms = split(model.unknowns[self.quantity]).atoms
             return bool(atoms) and self.lower not in atoms
-        return self.point and not self.may_tie(model)
+        return self.point and (self.is_on_array(model) or not self.may_tie(model))
 
     def comparisons_in(self, model: Model) -> Iterator[Event]:
         """Yield this event, or the parts of a joint event, that name a quantity of the model."""
+        if self.is_on_array(model) and self.quantity not in model.known:
+            yield from (replace(self, quantity=e) for e in element_names(model, self.quantity))
+            return
         for comparison in self.comparisons or (self,):
             with suppress(InputError):  # as when "not" turns out to begin a name
-                comparison._variable(model)
+                comparison.variable_in(model)
                 yield comparison
 
     def check(self, model: Model) -> str:
         """Return the event's variable, refusing an unknown quantity or an impossible bound."""
-        variable = self._variable(model)
+        variable = self.variable_in(model)
         if self.comparisons:
             for comparison in self.comparisons_in(model):
                 comparison.check(model)

@@ -11,7 +11,7 @@ A spread between groups                   The usual half-normals and half-Cauchy
 One with a point mass                     Other odds on the point, and other widths of the rest
 One that the data cannot inform           Half and twice its width
 A historical prior                        Other borrowing, and other priors for its hierarchy
-Three or more arms                        Exchangeable arms
+One that is special to its model          Its ``usual_priors``, such as exchangeable arms
 A belief                                  Dropped
 ========================================  ====================================================
 
@@ -51,8 +51,6 @@ from bayeskit.model import (
     Belief,
     Model,
     Separable,
-    SeparableArray,
-    main_parameter,
     with_beliefs,
     without_beliefs_about,
 )
@@ -62,7 +60,6 @@ from bayeskit.robustness import TOGETHER, Alternative, prior_conflict, without_p
 _FEW_PRIORS = 3  # up to this many priors are each weakened alone, influential or not
 _HEAVY_TAILED = ("heavy-tailed", "half-Cauchy")  # the labels of such candidates
 _CONFLICT_P_VALUE = 0.05
-_EXCHANGEABLE = "LogitNormal(Normal(0, 10), HalfNormal(0.5))"
 
 
 @quietly
@@ -292,26 +289,30 @@ def _is_contradicted(model: Model, varied: VariedPrior) -> bool:
 def _other_hierarchies(
     comparison: Comparison, priors: Sequence[VariedPrior]
 ) -> Iterator[tuple[str, Alternative]]:
-    """Yield the alternatives to historical priors, and exchangeable arms."""
+    """Yield the alternatives to historical priors, and the priors that are usual for the model."""
     model = comparison.model
-    for name, new_priors, why in (*historical_variations(priors), *_exchangeable_arms(comparison)):
+    for name, new_priors, why in (
+        *historical_variations(priors),
+        *_usual_priors(comparison, priors),
+    ):
         with suppress(InputError, InferenceError):
             alternative = Alternative(model.with_priors(**new_priors), tuple(new_priors), why)
             if comparison.accepts(alternative):
                 yield name, alternative
 
 
-def _exchangeable_arms(comparison: Comparison) -> Iterator[tuple[str, Mapping[str, object], str]]:
-    """Yield the name, the settings and the reason of a hierarchical prior for three or more arms.
+def _usual_priors(
+    comparison: Comparison, priors: Sequence[VariedPrior]
+) -> Iterator[tuple[str, Mapping[str, object], str]]:
+    """Yield the name, the settings and the reason of each prior that is usual for this model.
 
-    The best of many arms owes some of its lead to luck, which independent priors ignore.
+    A Bayes factor gets only those for a spread between groups. Others would change what it tests.
     """
-    model, parts = comparison.model, comparison.claim.parts if comparison.claim else ()
-    arms = model.likelihood
-    has_many_arms = isinstance(arms, SeparableArray) and len(arms.elements) > 2
-    if has_many_arms and not any(part.is_bayes_factor for part in parts):
-        why = "The arms are alike: their logits are normal, with a HalfNormal(0.5) spread."
-        yield f"{main_parameter(model)}: exchangeable", {main_parameter(model): _EXCHANGEABLE}, why
+    parts = comparison.claim.parts if comparison.claim else ()
+    has_bayes_factor = any(part.is_bayes_factor for part in parts)
+    for name in dict.fromkeys(p.array for p in priors if p.is_group_sd or not has_bayes_factor):
+        for label, prior, why in comparison.model.likelihood.usual_priors(name):
+            yield f"{name}: {label}", {name: prior}, why
 
 
 def _without_each_belief(model: Model) -> dict[str, Alternative]:

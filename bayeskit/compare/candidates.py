@@ -17,7 +17,7 @@ from bayeskit import priors
 from bayeskit.claims import Claim
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit
-from bayeskit.model import SD_LEVELS, Grouped, Model, Scale, argument_of, locate
+from bayeskit.model import SD_LEVELS, Conjugate, Grouped, Model, Scale, argument_of, locate
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Array, Interval, quietly, significant, within
 from bayeskit.planning import Historical, historical_priors, other_borrowing
 from bayeskit.priors import LOCATION, Family, JointPrior, Point, Prior, split, vague_joint
@@ -91,7 +91,7 @@ class VariedPrior:
     @cached_property
     def width(self) -> float:
         """The scale of the normal or half-normal as wide as the baseline, or 0 if none is."""
-        return _width(self.prior, self.limits[0] >= 0) if self.prior else 0.0
+        return width_of(self.prior, self.limits[0] >= 0) if self.prior else 0.0
 
     @property
     def is_group_sd(self) -> bool:
@@ -103,7 +103,9 @@ class VariedPrior:
         """Whether it is the spread of too few groups for the data to bound it."""
         variable = self.model.variable(self.name)
         groups = self.model.likelihood
-        count = len(groups.estimates) if isinstance(groups, Grouped) else variable.group_count
+        count = variable.group_count or (
+            len(groups.estimates) if isinstance(groups, Grouped) else 0
+        )
         return self.is_group_sd and 0 < count < _MANY_GROUPS
 
     # Weak priors.
@@ -299,17 +301,17 @@ def varied_priors(
     model = fit.model
     events, parts = (claim.comparisons(model), claim.parts) if claim else ([], ())
 
-    def variable(quantity: str) -> str:
-        return quantity if quantity in model.known else locate(model, quantity)[0]
-
     def arrays_behind(quantities: Iterable[str]) -> set[str]:
         arguments = (argument_of(model, name) for name in quantities if name not in model.known)
-        return {_array_of(model, variable(argument)) for argument in arguments}
+        return {_array_of(model, locate(model, argument)[0]) for argument in arguments}
 
-    bounds = [(variable(event.quantity), end) for event in events for end in event.ends]
+    bounds = [(event.variable_in(model), end) for event in events for end in event.ends]
     with_views = arrays_behind(effects)
     claimed = with_views | arrays_behind(event.quantity for event in events)
-    tested = {variable(part.event.quantity) for part in parts if part.is_bayes_factor}
+    nulls = [part.event for part in parts if part.is_bayes_factor]
+    tested = {null.variable_in(model) for null in nulls}
+    if nulls and isinstance(model.likelihood, Conjugate):  # its one prior is behind any null
+        tested |= model.joint_priors.keys()
     return [
         VariedPrior(
             fit,
@@ -317,7 +319,7 @@ def varied_priors(
             thresholds=[end for bounded, end in bounds if bounded == name],
             is_claimed=_array_of(model, model.holder(name)) in claimed,
             is_on_effect=_array_of(model, model.holder(name)) in with_views,
-            is_tested=_array_of(model, name) in tested,
+            is_tested=not tested.isdisjoint({name, _array_of(model, name)}),
         )
         for name in names
     ]
@@ -398,14 +400,15 @@ def _spread_of_groups(groups: Grouped) -> float:
     return float(f"{np.hypot(estimates.std(), np.median(errors)):.2g}")
 
 
-def _width(prior: Prior, is_positive: bool) -> float:
+def width_of(prior: Prior, is_positive: bool) -> float:
+    """Return the scale of the normal or half-normal that is as wide, or 0 if none is."""
     match prior:
         case priors.ZeroSumNormal():
             return prior.sigma
         case priors.MvNormal(_, matrix) | priors.MvStudentT(_, _, matrix):
             return float(np.diagonal(matrix).max() ** 0.5)
         case JointPrior():
-            return max((_width(child, is_positive) for child in prior.children), default=0.0)
+            return max((width_of(child, is_positive) for child in prior.children), default=0.0)
     if not has_quantiles(prior):
         return 0.0
     low, high = prior.quantile([0.025, 0.975])

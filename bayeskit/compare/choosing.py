@@ -161,7 +161,7 @@ def _scan_bayes_factors(comparison: Comparison) -> Iterator[tuple[str, Scan | No
     """Fit other scales of each Bayes factor's prior, and yield its quantity with its scan."""
     for part in comparison.claim.parts if comparison.claim else ():
         if part.is_bayes_factor:
-            scanner = Scanner(comparison.source, part)
+            scanner = Scanner.of(comparison.source, part)
             scanned = scanner.alternatives()
             comparison.run(
                 {

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from bayeskit.claims import Claim, Estimate, Event
+from bayeskit.claims import INDEPENDENCE, Claim, Estimate, Event
 from bayeskit.compare.stances import View
 from bayeskit.errors import InputError, located, unknown_name
 from bayeskit.formatting import SUMMARY_COLUMNS, listed, readable, rounded
@@ -126,6 +126,8 @@ class Labels(Words):
 
     def event(self, event: Event) -> str:
         """Return an event in words, such as "the cure rate is above 60%"."""
+        if event.text == INDEPENDENCE:
+            return "the rows and columns are independent"
         if event.comparisons:
             parts = {part.text: self.event(part) for part in event.comparisons}
             pattern = "|".join(map(re.escape, sorted(parts, key=len, reverse=True)))
@@ -175,7 +177,8 @@ NO_LABELS = Labels()
 def _rates(model: Model) -> frozenset[str]:
     """Return the quantities that people quote as percentages: those in [0, 1], and lifts."""
     names = (*model.variables, *model.names.computed)
-    return frozenset(n for n in names if model.variable(n).range in (UNIT, _LIFT))
+    variables = {name: model.variable(name) for name in names}
+    return frozenset(n for n, v in variables.items() if v.is_share and v.range in (UNIT, _LIFT))
 
 
 def _is_among(quantity: str, arrays: Collection[str]) -> bool:

@@ -79,13 +79,10 @@ def _influential(fit: Fit, likelihood: PoolingStudies) -> list[int]:
     """Return the studies whose absence moves the posterior furthest, in each of many directions.
 
     The directions combine the mean of mu, its variance and the mean of tau. Any smooth claim moves
-    most along some such direction. Importance sampling is enough to rank the moves.
+    most along some such direction, or along a moderator's coefficient. Importance sampling is
+    enough to rank the moves.
     """
-    step = max(fit.shape[0] * fit.shape[1] // _DRAWS, 1)
-    at = {
-        name: point.map(lambda v: v.ravel()[::step])
-        for name, point in fit.quantities.complete.items()
-    }
+    at = fit.quantities.flat_points(thin=max(fit.shape[0] * fit.shape[1] // _DRAWS, 1))
     log_weights = -likelihood.group_log_likelihoods(at)
     weights = np.exp(log_weights - log_sum_exp(log_weights, axis=0))
     mu, tau = at["mu"].x, at["tau"].x
@@ -95,7 +92,11 @@ def _influential(fit: Fit, likelihood: PoolingStudies) -> list[int]:
     directions = np.array(
         [signs for signs in itertools.product((-1, 0, 1), repeat=3) if any(signs)]
     )
-    return np.unique(np.argmax(directions @ moves, axis=1)).tolist()
+    chosen = [np.argmax(directions @ moves, axis=1)]
+    for name in likelihood.moderators:
+        slopes = at[name].x.reshape(len(mu), -1).T @ weights
+        chosen += [slopes.argmin(axis=1), slopes.argmax(axis=1)]
+    return np.unique(np.concatenate(chosen)).tolist()
 
 
 def predictive_scores(fits: Mapping[str, Fit]) -> pd.DataFrame:

@@ -226,7 +226,9 @@ def notes(compared: Compared) -> list[str]:
     for name, fit in compared.fits.items():
         for note in fit.diagnostics.notes:
             prefixes.setdefault(note, f"Under {name}: ")
-    return [prefix + note for note, prefix in prefixes.items()]
+    likelihood, parts = compared.baseline.model.likelihood, compared.parts
+    on_nulls = (likelihood.note_on_null(p.event.quantity) for p in parts if p.is_bayes_factor)
+    return [*(prefix + note for note, prefix in prefixes.items()), *filter(None, on_nulls)]
 
 
 # Tables.

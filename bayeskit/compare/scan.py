@@ -6,7 +6,7 @@ It has no limit as that prior grows vague, so the scale is a choice that always 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,17 +15,18 @@ from itertools import pairwise
 import numpy as np
 
 from bayeskit import priors
-from bayeskit.claims import Claim, Estimate
-from bayeskit.compare.candidates import VAGUE, confined, tidy
+from bayeskit.claims import INDEPENDENCE, Claim, Estimate, Event
+from bayeskit.compare.candidates import VAGUE, confined, tidy, width_of
 from bayeskit.errors import InferenceError, InputError
 from bayeskit.fitting import Fit
 from bayeskit.formatting import listed
-from bayeskit.model import Model, Scale, unknown_behind
-from bayeskit.numerics import POSITIVE, REAL, UNIT, Interval
-from bayeskit.priors import Prior, split
+from bayeskit.model import Conjugate, Model, Scale, element_names, tested_priors
+from bayeskit.numerics import POSITIVE, REAL, UNIT, Interval, significant
+from bayeskit.priors import Dirichlet, JointPrior, PerElement, Prior, split
 from bayeskit.robustness import SYMBOLS, Alternative, Words, refit
 
 _NORMALS = {REAL: priors.Normal, POSITIVE: priors.LogNormal, UNIT: priors.LogitNormal}
+_CORRELATIONS = (-1.0, 1.0)
 _WIDEST_LOG = math.log(10)  # one observation of a rare event would allow any order of magnitude
 _SCALES, _CHEAP_SCALES = 4, 12  # in a scan: more if each fit is exact
 
@@ -55,11 +56,13 @@ class Scan:
             low, high = map(words[quantity].roughly, prior)
             return f"a 95% range of ({low}, {high})"
 
+        is_table = claim.event.text == INDEPENDENCE
+        scanned = "each row's shares" if is_table else words.phrase(quantity)
         low, high = (words.value(claim, pick(self.estimates)) for pick in (min, max))
         limit, tips = words.threshold(claim), listed(map(text, self.tips))
         crossing = f"crosses {limit} near {tips}" if tips else f"never crosses {limit}"
         return (
-            f"As the prior on {words.phrase(quantity)} widens from {text(self.priors[0])} to "
+            f"As the prior on {scanned} widens from {text(self.priors[0])} to "
             f"{text(self.priors[-1])}, {words.subject(claim)} ranges from {low} to {high}, and "
             f"{crossing}."
         )
@@ -79,14 +82,31 @@ class Scanner:
     def quantity(self) -> str:
         return self.claim.event.quantity
 
+    @staticmethod
+    def of(fit: Fit, claim: Claim) -> Scanner:
+        if claim.event == Event.of(INDEPENDENCE) and isinstance(fit.model.likelihood, Conjugate):
+            return _ConcentrationScanner(fit, claim)
+        return (_ArrayScanner if claim.event.is_on_array(fit.model) else Scanner)(fit, claim)
+
+    @property
+    def parameter(self) -> str:
+        """The name whose prior is scanned."""
+        return self.quantity
+
     @cached_property
     def _parameter_prior(self) -> Prior | None:
-        model = self.fit.model
-        return model.unknowns.get(unknown_behind(model, self.quantity))
+        prior = tested_priors(self.fit.model, self.quantity).get(self.quantity)
+        if isinstance(prior, priors.Uniform) and self._scale.range == _CORRELATIONS:
+            # Narrowed, a uniform would rule out the strong correlations.
+            return confined(priors.StretchedBeta(1, 1), prior.support)
+        return None if isinstance(prior, JointPrior) else prior
 
     @cached_property
     def _scale(self) -> Scale:
         return Scale.of(self.fit.model, self.quantity)
+
+    def _spread_in(self, fit: Fit) -> float:
+        return self._scale.centre_and_spread(fit.best(self.quantity))[1]
 
     @cached_property
     def _null(self) -> float:
@@ -103,7 +123,7 @@ class Scanner:
         """The posterior's spread, under a prior too wide to affect it."""
         model = self.fit.model  # a point mass can fill the central interval, so it is left out
         fit = self._fitted(model.without_point_masses()) if model.point_masses else self.fit
-        spread = self._scale.centre_and_spread(fit.best(self.quantity))[1]
+        spread = self._spread_in(fit)
         width = self._baseline_spread if self._parameter_prior else math.inf
         with suppress(InferenceError, InputError):
             for _ in range(3):
@@ -112,7 +132,7 @@ class Scanner:
                     break
                 wide = self._model(self._widened(wider)).without_point_masses()
                 width, fit = wider, self._fitted(wide)
-                spread = self._scale.centre_and_spread(fit.best(self.quantity))[1]
+                spread = self._spread_in(fit)
         return spread
 
     @cached_property
@@ -131,6 +151,11 @@ class Scanner:
     def _is_cheap(self) -> bool:
         return bool(self.fit.exact and self._parameter_prior)
 
+    @property
+    def _has_one_null(self) -> bool:
+        """Whether the null's evidence is the same under every scale, so that one fit serves."""
+        return self.claim.event.is_sharp(self.fit.model)
+
     def _widened(self, spread: float) -> Prior:
         if self._parameter_prior:
             return tidy(self._parameter_prior.widen(spread / self._baseline_spread))
@@ -139,7 +164,7 @@ class Scanner:
     def _model(self, prior: Prior) -> Model:
         model = self.fit.model
         if self._parameter_prior:
-            return model.with_priors(**{self.quantity: prior})
+            return model.with_priors(**{self.parameter: prior})
         return model.with_belief(self._scale.linked(model, self.quantity), prior)
 
     def _described(self, prior: Prior) -> str | Interval:
@@ -156,10 +181,9 @@ class Scanner:
             self._fitted(self._model(self._widened(spread))),
             self.claim.evaluate(self.fit),
         )
-        if baseline.bound or not self.claim.event.is_sharp(fit.model):
+        if baseline.bound or not self._has_one_null:
             self.claim.check(fit.model)
             return self.claim.evaluate(fit)
-        # A point null's evidence is the same under every scale, so it need not be fitted again.
         gain = (fit.evidence.log - self.fit.evidence.log) * (
             1 if self.claim.measure == "BF10" else -1
         )
@@ -231,13 +255,110 @@ class Scanner:
             )
             why = "The scale nearest the baseline's, of those scanned, at which the claim turns."
             options["rescaled"] = lambda: self._widened(spread), why
-        changed = (self.quantity,) if self._parameter_prior else ()
+        changed = self._changed if self._parameter_prior else ()
+        tried = []
         for label, (make, why) in options.items():
             with suppress(InputError):
-                yield f"{self.quantity}: {label}", Alternative(self._model(make()), changed, why)
+                if (prior := make()) not in tried:
+                    tried.append(prior)
+                    yield (
+                        f"{self.parameter}: {label}",
+                        Alternative(self._model(prior), changed, why),
+                    )
+
+    @property
+    def _changed(self) -> tuple[str, ...]:
+        return (self.parameter,)
 
     def _unit_information(self) -> Prior:
         if not (self._parameter_prior and self._scale.range in _NORMALS):
             return self._widened(self._unit_spread)
         normal = tidy(_NORMALS[self._scale.range](self._null, self._unit_spread))
         return confined(normal, self._parameter_prior.support)
+
+
+class _ArrayScanner(Scanner):
+    """Widens or narrows the priors of all of an array's elements alike, as of a regression's term.
+
+    An array's spread is the geometric mean of those of its elements.
+    """
+
+    @cached_property
+    def _priors(self) -> Mapping[str, Prior]:
+        return tested_priors(self.fit.model, self.quantity)
+
+    @cached_property
+    def _parameter_prior(self) -> Prior:
+        each, shape = tuple(self._priors.values()), self.fit.model.shape(self.quantity)
+        if self.quantity in self._priors or len(set(each)) == 1:
+            return each[0]
+        if len(each) < math.prod(shape):
+            raise InputError(f"Some elements of {self.quantity} are known. Give each a prior.")
+        return PerElement(each, shape)
+
+    @property
+    def _changed(self) -> tuple[str, ...]:
+        return tuple(self._priors)
+
+    @cached_property
+    def _baseline_spread(self) -> float:
+        return _geometric_mean(
+            width_of(prior, False)
+            if isinstance(prior, JointPrior)
+            else self._scale.centre_and_spread(prior)[1]
+            for prior in self._priors.values()
+        )
+
+    def _spread_in(self, fit: Fit) -> float:
+        elements = map(fit.best, element_names(fit.model, self.quantity))
+        return _geometric_mean(self._scale.centre_and_spread(each)[1] for each in elements)
+
+    def _widened(self, spread: float) -> Prior:
+        wide = super()._widened(spread)
+        if isinstance(wide, PerElement):
+            return PerElement(tuple(map(tidy, wide.priors)), wide.shape)
+        return wide
+
+    def _unit_information(self) -> Prior:
+        if isinstance(self._parameter_prior, JointPrior):  # its elements may differ in their units
+            return self._widened(self._unit_spread)
+        return super()._unit_information()
+
+
+class _ConcentrationScanner(Scanner):
+    """Scans a table's Dirichlet prior, whose spread is 1 over the root of its mean concentration.
+
+    The scan runs from a prior that is worth as much as the data to one worth an observation a row.
+    """
+
+    parameter, _has_one_null = "theta", False
+
+    @cached_property
+    def _parameter_prior(self) -> Dirichlet:
+        prior = self.fit.model.priors[self.parameter]
+        assert isinstance(prior, Dirichlet)
+        return prior
+
+    @cached_property
+    def _baseline_spread(self) -> float:
+        return float(np.mean(np.asarray(self._parameter_prior.a)) ** -0.5)
+
+    @cached_property
+    def _posterior_spread(self) -> float:
+        model = self.fit.model
+        return (model.variable(self.parameter).size / model.likelihood.sample_size) ** 0.5
+
+    @cached_property
+    def _unit_spread(self) -> float:
+        return self.fit.model.shape(self.parameter)[1] ** 0.5
+
+    def _widened(self, spread: float) -> Prior:
+        counts = np.multiply(self._parameter_prior.a, (self._baseline_spread / spread) ** 2)
+        return Dirichlet(np.reshape(significant(counts.ravel(), 3), counts.shape))
+
+    def _unit_information(self) -> Prior:
+        return self._widened(self._unit_spread)
+
+
+def _geometric_mean(values: Iterable[float]) -> float:
+    return math.exp(np.mean(np.log(list(values))))

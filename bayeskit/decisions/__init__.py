@@ -9,12 +9,14 @@
 """
 
 from bayeskit.decisions.groups import (
+    fitted_intervals,
     group_statistics,
     is_best,
     is_split_unevenly,
     pooled_intervals,
     study_intervals,
     study_weights,
+    subgroup_intervals,
 )
 from bayeskit.decisions.misfit import gravest_first
 from bayeskit.decisions.outcomes import (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import TYPE_CHECKING
 
@@ -48,6 +49,21 @@ def pooled_intervals(fit: Fit) -> Array:
     known = fit.model.known
     mu = np.full(3, known["mu"]) if "mu" in known else fit.best("mu").quantile(_LEVELS)
     return np.array([mu, fit.best("theta_new").quantile(_LEVELS)])
+
+
+def fitted_intervals(fit: Fit, studies: PoolingStudies) -> Array:
+    """Return the median and 95% interval of the effect that its moderators give each study."""
+    means = studies.study_means(fit.quantities.flat_points())
+    return np.quantile(means, _LEVELS, axis=0).T
+
+
+def subgroup_intervals(fit: Fit, studies: PoolingStudies) -> dict[str, Array]:
+    """Return the median and 95% interval of each subgroup's mean effect, by its name."""
+    return {
+        f"{factor}: {level}": fit.best(f"{array}[{level}]").quantile(_LEVELS)
+        for factor, array in studies.subgroups.items()
+        for [level] in itertools.product(*fit.model.variable(array).axes.values())
+    }
 
 
 def is_best(arm: object) -> Claim:

@@ -8,11 +8,19 @@ from dataclasses import dataclass
 from scipy.special import expit, logit
 
 from bayeskit import arguments
-from bayeskit.claims import TIE, Estimate, Event, bayes_factor, evidence_in_words, prior_odds
+from bayeskit.claims import (
+    INDEPENDENCE,
+    TIE,
+    Estimate,
+    Event,
+    bayes_factor,
+    evidence_in_words,
+    prior_odds,
+)
 from bayeskit.errors import InputError
 from bayeskit.fitting import Fit, require_fit
 from bayeskit.formatting import Displayed, Table
-from bayeskit.model import has_proper_prior
+from bayeskit.model import has_proper_prior, tested_priors
 from bayeskit.numerics import UNIT, inside
 
 _DERIVED_NULL_NOTE = (
@@ -114,7 +122,8 @@ def hypothesis_test(
         Its prior, off the null, is the alternative.
     null
         A point, one side or an interval: ``"theta = 0.5"``, ``"theta <= 0.6"``,
-        ``"0.45 < theta < 0.55"``.
+        ``"0.45 < theta < 0.55"``. Also a regression's whole term, as in ``"wool:tension = 0"``, and
+        a table's ``"independence"``.
     costs
         Of rejecting a true null (type I), and of keeping a false one (type II).
     prior_null
@@ -149,6 +158,9 @@ def hypothesis_test(
     error = chance * (1 - chance) * factor.error / factor.value
     probability = Estimate(chance, error, -factor.bound)
     before = prior_null or float(inside(expit(-log_odds_against), UNIT))
-    is_derived_point = event.is_sharp(model) and event.quantity not in model.unknowns
+    is_derived_point = event.is_sharp(model) and not (
+        tested_priors(model, event.quantity) or event.text == INDEPENDENCE
+    )
     note = _DERIVED_NULL_NOTE.format(event) if is_derived_point else ""
+    note = note or model.likelihood.note_on_null(event.quantity)
     return HypothesisTest(event, before, cutoff, probability, factor, note)

@@ -14,6 +14,7 @@ import numpy as np
 from bayeskit.errors import InferenceError, NotApplicableError
 from bayeskit.factories import ARMS, Contrasted
 from bayeskit.model import (
+    Conjugate,
     Draws,
     Model,
     Points,
@@ -200,6 +201,33 @@ class Elements:
 
     def peaks(self, name: str) -> Array:
         return self.elements[self.labels.index(name)].peaks("theta")
+
+
+@dataclass(frozen=True, eq=False)
+class JointlyConjugate:
+    """The posterior of a `Conjugate` likelihood. Its unknowns are latent, and have no points."""
+
+    likelihood: Conjugate
+
+    @property
+    def posteriors(self) -> Mapping[str, Prior]:
+        return {}
+
+    def posterior(self, variable: str, index: int) -> Prior | None:
+        return self.likelihood.marginal(variable, index)
+
+    @property
+    def log_evidence(self) -> float:
+        return self.likelihood.log_evidence
+
+    def draw(self, rng: Rng, shape: tuple[int, ...]) -> Points:
+        return {}
+
+    def component_weights(self, name: str) -> tuple[list[int], Array]:
+        raise NotApplicableError(f"{name} does not have a mixture prior.")
+
+    def peaks(self, name: str) -> Array:
+        return np.empty(0)
 
 
 class _WithBeliefs(NamedTuple):

@@ -12,10 +12,12 @@ import numpy as np
 from bayeskit.errors import InferenceError
 from bayeskit.exact import hyperposterior
 from bayeskit.exact.effects import Effects
-from bayeskit.exact.independent import Elements, Independent, Tilted
+from bayeskit.exact.independent import Elements, Independent, JointlyConjugate, Tilted
 from bayeskit.exact.joint import Joint
 from bayeskit.expressions import Expression
 from bayeskit.model import (
+    Conjugate,
+    Draws,
     Grouped,
     Model,
     Points,
@@ -41,7 +43,7 @@ class Exact:
     """A model's exact posterior. Nothing is computed until it is asked for."""
 
     model: Model
-    unknowns: Independent | Joint | Tilted | Elements | Branches
+    unknowns: Independent | Joint | Tilted | Elements | JointlyConjugate | Branches
     _effects: dict[int | None, Prior | None] = field(default_factory=dict)  # by group
     # The posteriors of expressions, which `expression_posterior` caches here.
     pushforwards: dict[Expression, Pushforward | None] = field(default_factory=dict, repr=False)
@@ -58,6 +60,8 @@ class Exact:
             complete = len(parts) == len(model.branches)
             return Exact(model, Branches(model, parts)) if complete else None
         likelihood, count = model.likelihood, len(model.unknowns)
+        if isinstance(likelihood, Conjugate):
+            return None if model.beliefs else Exact(model, JointlyConjugate(likelihood))
         if elements := Elements.of(model):
             return Exact(model, elements)
         if not model.tractable or any(variable.axes for variable in likelihood.parameters.values()):
@@ -107,6 +111,10 @@ class Exact:
         """Each unknown's posterior."""
         return self.unknowns.posteriors
 
+    def draw_latent(self, rng: Rng, shape: tuple[int, ...]) -> Draws:
+        likelihood = self.model.likelihood
+        return likelihood.draw(rng, shape) if isinstance(likelihood, Conjugate) else {}
+
     def beside(self, draws: Points) -> list[tuple[Array, Prior]]:
         """Pair the draws of each unknown number with the posterior that they should follow."""
         if isinstance(self.unknowns, Elements):  # only a few: of many, one would fail by chance
@@ -124,7 +132,7 @@ class Exact:
     def posterior(self, variable: str, index: int = 0) -> Prior | None:
         """Return the posterior of an unknown, a derived quantity or an element; None if inexact."""
         model, likelihood = self.model, self.model.likelihood
-        if isinstance(self.unknowns, Elements | Branches):
+        if isinstance(self.unknowns, Elements | JointlyConjugate | Branches):
             return self.unknowns.posterior(variable, index)
         if variable in model.slots or variable in model.unknowns:
             return self.marginals.get(variable)
@@ -164,6 +172,8 @@ class Exact:
         if not isinstance(model.likelihood, Grouped) or isinstance(unknowns, Branches):
             return None
         population = model.likelihood.population
+        if model.likelihood.parameters.keys() != {population.centre, population.spread}:
+            return None  # other parameters move the groups too
         if model.known.get(population.spread) == 0 and population.centre in model.known:
             return None  # every effect is the centre itself
         if isinstance(unknowns, Joint) and len(model.priors) == 2:

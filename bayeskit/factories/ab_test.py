@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,9 +12,10 @@ import numpy as np
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.factories.parts.arms import ArmColumn
 from bayeskit.factories.parts.binomial import log_choose
+from bayeskit.factories.parts.columns import in_natural_order
 from bayeskit.factories.parts.contrasts import CONTRASTS, Contrasted
 from bayeskit.factories.parts.tails import unidentified
-from bayeskit.factories.parts.visitors import Counts, counts_by_arm, in_natural_order
+from bayeskit.factories.parts.visitors import Counts, counts_by_arm
 from bayeskit.factories.proportion import Proportion
 from bayeskit.formatting import counted
 from bayeskit.model import (
@@ -27,6 +28,7 @@ from bayeskit.model import (
     SeparableArray,
     Slots,
     TailIndex,
+    UsualPrior,
     Values,
     Variable,
 )
@@ -153,6 +155,12 @@ class ABTest(SeparableArray):
 
     def jeffreys(self, name: str, slots: Mapping[str, object]) -> Prior:
         return Beta(0.5, 0.5)
+
+    def usual_priors(self, name: str) -> Iterator[UsualPrior]:
+        """Yield a hierarchy. The best of many arms owes some of its lead to luck."""
+        if len(self.arms) > 2:
+            why = "The arms are alike: their logits are normal, with a HalfNormal(0.5) spread."
+            yield UsualPrior("exchangeable", "LogitNormal(Normal(0, 10), HalfNormal(0.5))", why)
 
     def notes(self, slots: Slots) -> list[str]:
         empty = (label for label, arm in self.each_arm.items() if not arm.trials)

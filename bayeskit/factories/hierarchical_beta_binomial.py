@@ -159,7 +159,7 @@ class BetaHierarchy(RateHierarchy):
 
     def hints(self, name: str) -> list[float]:
         if name == "mean":
-            return [expit(self.logits[0].mean())] if self.trials.any() else []
+            return [expit(self.rough_estimates[0].mean())] if self.trials.any() else []
         return [1.0, self.trials.max(initial=0) + 2]
 
     @staticmethod

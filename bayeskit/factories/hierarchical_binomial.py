@@ -33,8 +33,8 @@ class LogitHierarchy(RateHierarchy, IntegratedGroups):
 
         with pm.Model(coords=given.coords, model=None) as model:
             mu, tau = given.parameter("mu"), given.parameter("tau")
-            theta = normal_effects("theta", mu, tau, dims="group", logit=True)
-            normal_effects("theta_new", mu, tau, logit=True)
+            theta = normal_effects("theta", mu, tau, dims="group", link="logit")
+            normal_effects("theta_new", mu, tau, link="logit")
             successes = given.observed("successes")
             pm.Binomial("successes", given.count("trials"), theta, observed=successes, dims="group")
         return model
@@ -53,6 +53,10 @@ class LogitHierarchy(RateHierarchy, IntegratedGroups):
         distinct[:, TIMES] = times
         return distinct
 
+    @cached_property
+    def log_constants(self) -> Array:
+        return log_choose(self.successes, self.failures)
+
     @property
     def slopes(self) -> tuple[Array, Array]:
         return self.successes, self.failures
@@ -62,9 +66,6 @@ class LogitHierarchy(RateHierarchy, IntegratedGroups):
             f"{self.describe_counts()} Each group is binomial with its own rate theta, and each "
             "logit(theta) is Normal(mu, tau)."
         )
-
-    def group_log_likelihoods(self, at: Points) -> Array:
-        return super().group_log_likelihoods(at) + log_choose(self.successes, self.failures)
 
     def draw_groups(self, rng: Rng, at: Points, groups: slice) -> Array:
         return expit(super().draw_groups(rng, at, groups))
@@ -77,7 +78,7 @@ class LogitHierarchy(RateHierarchy, IntegratedGroups):
         return self.with_rates(rng, expit(log_odds))
 
     def hints(self, name: str) -> list[float]:
-        return (centre_hints if name == "mu" else spread_hints)(*self.logits)
+        return (centre_hints if name == "mu" else spread_hints)(*self.rough_estimates)
 
 
 def hierarchical_binomial(

@@ -10,7 +10,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from bayeskit import arguments
-from bayeskit.factories.parts.hierarchy import NORMAL_PARAMETERS, Hierarchy, group_labels
+from bayeskit.factories.parts.hierarchy import (
+    NORMAL_PARAMETERS,
+    GroupMeans,
+    Hierarchy,
+    common_mean,
+    group_labels,
+)
 from bayeskit.factories.parts.normal import combine_normals, mean_experiment, normal_update
 from bayeskit.factories.parts.pooling import (
     Tallies,
@@ -52,14 +58,14 @@ class NormalHierarchy(Hierarchy):
     parameters: ClassVar[Mapping[str, Variable]] = NORMAL_PARAMETERS
 
     @staticmethod
-    def build(given: Given) -> PyMCModel:
+    def build(given: Given, means: GroupMeans = common_mean) -> PyMCModel:
         import pymc as pm
 
         from bayeskit.graph import normal_effects
 
         with pm.Model(coords=given.coords, model=None) as model:
             mu, tau = given.parameter("mu"), given.parameter("tau")
-            theta = normal_effects("theta", mu, tau, dims="group")
+            theta = normal_effects("theta", means(given), tau, dims="group")
             normal_effects("theta_new", mu, tau)
             pm.Normal("y", theta, given.data("se"), observed=given.observed("y"), dims="group")
         return model
@@ -130,8 +136,12 @@ class NormalHierarchy(Hierarchy):
         return self._tallies.log_likelihood(at["mu"].x, at["tau"].x) if self.y.size else 0.0
 
     def group_log_likelihoods(self, at: Points) -> Array:
-        sd = np.hypot(self.se, at["tau"].x[..., None])
-        return -np.square((self.y - at["mu"].x[..., None]) / sd) / 2 - np.log(sd) - LOG_SQRT_2PI
+        return self.log_likelihoods_around(at["mu"].x[..., None], at["tau"].x[..., None])
+
+    def log_likelihoods_around(self, means: Array, tau: Array) -> Array:
+        """Return `group_log_likelihoods`, where the last axis may give each group its own mean."""
+        sd = np.hypot(self.se, tau)
+        return -np.square((self.y - means) / sd) / 2 - np.log(sd) - LOG_SQRT_2PI
 
     @property
     def group_curves(self) -> tuple[Array, Array]:

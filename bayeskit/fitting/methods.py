@@ -15,7 +15,7 @@ from bayeskit.factories import as_model
 from bayeskit.fitting import pooling, without_gradient
 from bayeskit.fitting.result import USUAL_SHAPE, Fit
 from bayeskit.formatting import listed
-from bayeskit.model import Model, require_model
+from bayeskit.model import Conjugate, Model, require_model
 from bayeskit.sampling import (
     SAMPLING,
     Diagnostics,
@@ -219,7 +219,8 @@ def fit_from(
         diagnostics = Diagnostics(notes=(*model.notes, *notes))
         return Fit(model, "exact", seed, (chains, draws), diagnostics, exact, least_draws=draws)
 
-    if method == "exact" or not model.size:
+    # A conjugate posterior gives independent draws at once, so NUTS could add nothing.
+    if method == "exact" or not model.size or (exact and isinstance(model.likelihood, Conjugate)):
         exact = exact and exact.computed()
         return exactly()
     exact = exact and cheap_exact_posterior(model)

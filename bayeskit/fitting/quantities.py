@@ -42,6 +42,13 @@ class Quantities:
         """The draws of every parameter and latent variable, as plain arrays."""
         return {name: point.x for name, point in self.complete.items()} | dict(self.latent)
 
+    def flat_points(self, thin: int = 1) -> Points:
+        """Return every ``thin``-th draw of each parameter, with all the chains along one axis."""
+        return {
+            name: point.map(lambda values: values[:, ::thin].reshape(-1, *values.shape[2:]))
+            for name, point in self.model.with_whole_arrays(self.complete).items()
+        }
+
     @cached_property
     @quietly
     def arrays(self) -> dict[str, Array]:
@@ -91,10 +98,7 @@ class Quantities:
         if variable in self.arrays or not likelihood:
             yield np.moveaxis(self.arrays[variable].reshape(*self.shape, -1), -1, 0)[start:]
             return
-        at = {
-            name: point.map(lambda values: values[:, ::thin].ravel())
-            for name, point in self.complete.items()
-        }
+        at = self.flat_points(thin)
         for block in range(start // _BLOCK, -(-len(likelihood.estimates) // _BLOCK)):
             groups = slice(block * _BLOCK, (block + 1) * _BLOCK)
             rows = likelihood.draw_groups(stream(self.seed, GROUPS, block), at, groups)

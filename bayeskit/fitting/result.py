@@ -93,7 +93,9 @@ class Fit(Displayed):
     def sample(self) -> Sample:
         if self.drawn or not self.exact:
             return self.drawn or Sample({})
-        return Sample(self.exact.unknowns.draw(stream(self.seed, SAMPLING), self.shape))
+        rng = stream(self.seed, SAMPLING)
+        points = self.exact.unknowns.draw(rng, self.shape)
+        return Sample(points, latent=self.exact.draw_latent(rng, self.shape))
 
     @cached_property
     def quantities(self) -> Quantities:

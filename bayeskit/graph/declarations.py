@@ -201,16 +201,20 @@ class NonCentred(transforms.Transform):  # type: ignore[misc]
 
 
 def normal_effects(
-    name: str, mu: Tensor, tau: Tensor, dims: str | None = None, logit: bool = False
+    name: str, mu: Tensor, tau: Tensor, dims: str | None = None, link: str = "identity"
 ) -> Tensor:
-    """Declare effects that are Normal(mu, tau), or rates whose logits are.
+    """Declare effects that are Normal(mu, tau), or whose ``"log"`` or ``"logit"`` is.
 
     If ``tau`` is known to be 0, the result is a Deterministic.
     """
     if isinstance(tau, SharedVariable) and not tau.get_value():
         shape = [pm.modelcontext(None).dim_lengths[dims]] if dims else []
-        return pm.Deterministic(name, pt.full(shape, pt.sigmoid(mu) if logit else mu), dims=dims)
-    if logit:
+        centre = {"identity": mu, "log": pt.exp(mu), "logit": pt.sigmoid(mu)}[link]
+        return pm.Deterministic(name, pt.full(shape, centre), dims=dims)
+    if link == "log":
+        transform = transforms.Chain([transforms.log, NonCentred()])
+        return pm.LogNormal(name, mu, tau, dims=dims, default_transform=transform)
+    if link == "logit":
         transform = transforms.Chain([transforms.logodds, NonCentred()])
         # pm.LogitNormal would pass its transform other inputs than mu and tau.
         return pm.CustomDist(

@@ -1,6 +1,6 @@
 """Tells a model's group-level variables from its top-level ones, however it is parameterised."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from pytensor.graph import FunctionGraph
@@ -34,7 +34,8 @@ class Layers:
     ``groups`` names the group-level unknowns, and ``scales`` maps each scale to its groups. A
     group-level unknown has a prior that depends on other unknowns, or is the offset of a
     non-centred hierarchy: a standard variable that is multiplied by an unknown scale. A long one
-    may be shifted first, as people's abilities are in ``slope * (ability - difficulty)``.
+    may first be shifted by another unknown, as abilities are in ``slope * (ability - difficulty)``.
+    Its sd of 1 then only fixes a unit, so varying the other two priors varies its own.
     """
 
     def __init__(self, model: PyMCModel, ranges: Mapping[str, Interval]) -> None:
@@ -76,9 +77,9 @@ class Layers:
         location, scale = location_and_scale(rv)
         factors = [scale] if rv.ndim else []
         if not is_random(location, scale) and _is_standard(rv, location, scale):
-            may_be_shifted = rv.ndim and (rv.type.shape[0] or 0) >= _FEWEST_TRAITS
-            passing = _REARRANGING | ({"Add", "Sub"} if may_be_shifted else set())
-            factors = list(filter(self._is_scale, _factors(rv, clients, passing)))
+            is_long = rv.ndim and (rv.type.shape[0] or 0) >= _FEWEST_TRAITS
+            shifts = self.model.free_RVs if is_long else []
+            factors = list(filter(self._is_scale, _factors(rv, clients, shifts)))
             if not rv.ndim:  # a scalar is an offset only if it shares the scale of known groups
                 factors = [f for f in factors if self.sources(f) <= self.scales.keys()]
             if factors:
@@ -115,11 +116,22 @@ def _is_imputed(model: PyMCModel, name: str) -> bool:
     return name.endswith("_unobserved") and f"{name.removesuffix('unobserved')}observed" in model
 
 
-def _factors(variable: Tensor, clients: Mapping[Any, Any], passing: set[str]) -> Iterator[Tensor]:
-    """Yield whatever multiplies a variable, also after products and the operations ``passing``."""
+def _factors(
+    variable: Tensor, clients: Mapping[Any, Any], shifts: Collection[Tensor]
+) -> Iterator[Tensor]:
+    """Yield whatever multiplies a variable, also after products, rearranging and these shifts."""
     for node, position in clients[variable]:
         name = operation(node)
+        others = [other for index, other in enumerate(node.inputs) if index != position]
         if name in _PRODUCTS:
-            yield from (other for index, other in enumerate(node.inputs) if index != position)
-        if name == "Mul" or (name in passing and position == 0):
-            yield from _factors(node.outputs[0], clients, passing)
+            yield from others
+        is_shift = name in ("Add", "Sub") and all(_unarranged(x) in shifts for x in others)
+        if name == "Mul" or (position == 0 and (is_shift or name in _REARRANGING)):
+            yield from _factors(node.outputs[0], clients, shifts)
+
+
+def _unarranged(variable: Tensor) -> Tensor:
+    """Return the variable whose elements this one moves, repeats or adds up, or else itself."""
+    while variable.owner and operation(variable.owner) in _REARRANGING:
+        variable = variable.owner.inputs[0]
+    return variable

@@ -135,7 +135,7 @@ class NumbaOp(Op):  # type: ignore[misc]
 
     __props__ = ("function", "shape")
 
-    def __init__(self, function: Callable[..., Array], shape: tuple[int, ...]) -> None:
+    def __init__(self, function: Callable[..., Array], shape: tuple[int | None, ...]) -> None:
         self.function, self.shape = function, shape
 
     def make_node(self, *inputs: Tensor) -> Apply:

@@ -47,6 +47,7 @@ from bayeskit.model.likelihood import (
     SamplerHints,
     Slots,
     TailIndex,
+    UsualPrior,
     Values,
 )
 from bayeskit.model.lookup import (
@@ -58,12 +59,14 @@ from bayeskit.model.lookup import (
     main_parameter,
     may_have_atoms,
     may_tie,
+    tested_priors,
     undefined,
     unknown_behind,
     variable_names,
 )
 from bayeskit.model.model import Model, gathered, gathered_points, posterior_shares, require_model
 from bayeskit.model.parts import (
+    Conjugate,
     Grouped,
     PoolingStudies,
     Predicting,

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -43,6 +43,14 @@ class SamplerHints:
     approximations: Callable[[Given], Mapping[str, tuple[Tensor, Tensor]]] | None = None
     # Makes the unconstrained posterior less curved. It keeps volumes, and is its own inverse.
     involution: Callable[[Mapping[str, Tensor]], Mapping[str, Tensor]] | None = None
+
+
+class UsualPrior(NamedTuple):
+    """A prior that is usual for one kind of model, with its label and the reason for trying it."""
+
+    label: str
+    prior: object
+    why: str
 
 
 class Likelihood(ABC):
@@ -119,12 +127,20 @@ class Likelihood(ABC):
         """Return a parameter's Jeffreys prior, if it has one that gives a proper posterior."""
         return None
 
+    def usual_priors(self, name: str) -> Iterable[UsualPrior]:
+        """Return the priors that a referee of this model would ask for, beside the general ones."""
+        return ()
+
     def check(self, slots: Slots) -> None:  # noqa: B027
         """Refuse a combination of data and priors that makes no sense."""
 
     def notes(self, slots: Slots) -> list[str]:
-        """Return a sentence on each parameter that the data cannot identify."""
+        """Return a sentence on each parameter that the data cannot identify, and on any misfit."""
         return []
+
+    def note_on_null(self, quantity: str) -> str:
+        """Return a sentence if a point null on this quantity is easily misread."""
+        return ""
 
     @property
     def structure(self) -> Structure:

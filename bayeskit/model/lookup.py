@@ -11,6 +11,7 @@ from bayeskit.expressions import Expression, Reference
 from bayeskit.formatting import listed
 from bayeskit.model.specification import Specification
 from bayeskit.numerics import Array
+from bayeskit.priors import Prior
 from bayeskit.variable import element_labels
 
 HUGE = 1e300  # stands for a value that has overflowed
@@ -85,6 +86,20 @@ def unknown_behind(model: Specification, quantity: str) -> str:
     """Return the unknown that a quantity is, or is an element of; "" for a derived quantity."""
     variable = quantity if quantity in model.unknowns else locate(model, quantity)[0]
     return variable if variable in model.unknowns else ""
+
+
+def tested_priors(model: Specification, quantity: str) -> dict[str, Prior]:
+    """Return the priors that a point null on a quantity removes, by the name that each is under.
+
+    An array may have one for each element. A derived quantity has none.
+    """
+    stated = {**model.joint_priors, **model.unknowns}
+    if quantity in stated:
+        return {quantity: stated[quantity]}
+    if elements := [name for name in stated if model.variable(name).element_of == quantity]:
+        return {name: stated[name] for name in elements}
+    array = "" if quantity in model.variables else unknown_behind(model, quantity)
+    return {quantity: stated[array]} if array else {}
 
 
 def variables_read(model: Specification, expression: Expression) -> dict[Reference, str]:

@@ -2,13 +2,15 @@
 
 `Tractable` is the likelihood again in NumPy. It gives the exact posterior, which loads no PyMC and
 so is an independent check on NUTS. `Separable`, `SeparableArray` and `Grouped` say how that
-posterior factorises, and `Predicting` describes a future experiment.
+posterior factorises, and `Predicting` describes a future experiment. `Conjugate` gives the exact
+posterior under a joint prior.
 """
 
 from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import ClassVar
 
 import numpy as np
@@ -161,6 +163,30 @@ class SeparableArray(Tractable):
         return {}
 
 
+class Conjugate(Likelihood):
+    """A likelihood with no parameters, whose latent variables have a conjugate joint prior."""
+
+    @property
+    def structure(self) -> Structure:
+        return Structure()
+
+    @property
+    @abstractmethod
+    def log_evidence(self) -> float: ...
+
+    @abstractmethod
+    def null_log_evidence(self, quantity: str, value: float) -> float | None:
+        """Return the log evidence where a derived quantity has this value, if that is a model."""
+
+    @abstractmethod
+    def draw(self, rng: Rng, shape: tuple[int, ...]) -> Mapping[str, Array]:
+        """Draw from the posterior, with each array flattened along a last axis."""
+
+    @abstractmethod
+    def marginal(self, variable: str, index: int) -> Prior | None:
+        """Return the posterior of one element of a variable, or None if it has no formula."""
+
+
 class Grouped(Tractable):
     """A hierarchy whose group effects ``theta`` are integrated out, and drawn afterwards."""
 
@@ -199,6 +225,14 @@ class PoolingStudies(Grouped):
     left_out: Sequence[str]  # the studies that say nothing of the effect, and so are not groups
     given_rows: Sequence[Sequence[int]]  # for each group, its rows in the data as they were given
     remarks: str  # sentences on any rows that were combined or left out, each led by a space
+    # In a meta-regression: each moderator's number or level for each study, and for each factor,
+    # the array that holds its subgroups' mean effects.
+    moderators: Mapping[str, Sequence[float | str]] = MappingProxyType({})
+    subgroups: Mapping[str, str] = MappingProxyType({})
+
+    def study_means(self, at: Points) -> Array:
+        """Return the mean of each study's effect before its own data, along a last axis."""
+        return at["mu"].x[..., None] + np.zeros(len(self.estimates))
 
     @property
     @abstractmethod

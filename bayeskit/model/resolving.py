@@ -148,6 +148,13 @@ def _resolve(
         return slot
     if isinstance(slot, Truncated) and isinstance(slot.prior, Flat):
         return Truncated(slot.prior, max(slot.lower, lower), min(slot.upper, upper))
+    if isinstance(slot, Derived) and not within(slot.support, (lower, upper)):
+        # Truncating it would pass off means or logs as rates.
+        hierarchy = "hierarchical_binomial" if upper == 1 else "hierarchical_poisson"
+        raise InputError(
+            f"{name} lies between {lower:g} and {upper:g}, but {slot} is on another scale. Build "
+            f"it from the earlier trials' counts, with bk.{hierarchy}."
+        )
     if not within(slot.support, (lower, upper)):
         ends = {"lower": lower, "upper": upper}
         cuts = "".join(f", {key}={spell(end)}" for key, end in ends.items() if np.isfinite(end))

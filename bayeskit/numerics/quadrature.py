@@ -58,6 +58,7 @@ class Precision(NamedTuple):
     tolerance: float  # of the log density, in the bulk
     loosest: float  # the tolerance at the full depth
     budget: int  # the most panels in a row
+    resolved: Interval = (-np.inf, np.inf)  # past these places, values round onto their bounds
 
 
 # As deep as a probability can be before it underflows.
@@ -86,6 +87,10 @@ class Panels:
             point, log_jacobian = constrain(z, *support)
             return np.asarray(log_density(point) + log_jacobian)
 
+        if support[0] < 0 < support[1] and np.isfinite(support).all():
+            # A point's logs keep its distance from 0 and from 1, but not from other bounds.
+            low, high = np.log(np.ptp(support) / np.spacing(np.abs(support)))
+            precision = precision._replace(resolved=(-low, high))
         panels = Panels(support, tabulate(curve, unconstrain(near, *support)[None], precision))
         if not np.isfinite(panels.log_total):
             raise InferenceError("The density is zero, or overflows, wherever it was evaluated.")
@@ -380,7 +385,7 @@ class _Pending(NamedTuple):
 
 def _fit(curve: Curves, survey: _Survey) -> Rows:
     """Split panels until a polynomial fits each, and passes through the survey's points on it."""
-    depth, steepest, tolerance, loosest, budget = survey.precision
+    depth, steepest, tolerance, loosest, budget, resolved = survey.precision
     start, end = survey.panels()
     pending = _Pending(survey.row[start], survey.z[start], survey.z[end], np.full(len(end), np.inf))
     shifts, negligible = np.where(survey.tops > -np.inf, survey.tops, 0), survey.negligible.copy()
@@ -395,12 +400,14 @@ def _fit(curve: Curves, survey: _Survey) -> Rows:
         # From 1 for the panel with the most mass to 0 for one at the full depth.
         weight = np.clip((highest + tops + np.log(widths) - negligible[row]) / depth, 0, 1)
         fall, rounding = highest - values.min(1), _ROUNDING * np.abs(tops)
-        unavoidable = 10 * (rounding + fall * np.spacing(np.abs(left)) / widths)
+        grain = np.exp(np.maximum(resolved[0] - left, right - resolved[1]))  # of z, near a bound
+        unavoidable = 10 * (rounding + fall * (np.spacing(np.abs(left)) + grain) / widths)
         poor = error > tolerance**weight * loosest ** (1 - weight) + unavoidable
         # Halving does not help noise. Unlike a kink, that shows in both halves.
         poor &= ~((error < 1e-3) & (np.minimum(error, np.roll(error, len(row) // 2)) > before / 8))
         poor |= fall > 2 * steepest + 200 * rounding
         rough = poor & (weight > 0) & (highest > _FLOOR) & (widths > 64 * np.spacing(np.abs(left)))
+        rough &= widths > np.minimum(grain, 1)
         converged[row[rough & (counts[row] >= budget) & (weight > 0.5)]] = False
         rough &= counts[row] < budget
 

@@ -10,9 +10,9 @@ from bayeskit.errors import InferenceError, InputError
 from bayeskit.exact import Exact
 from bayeskit.formatting import counted
 from bayeskit.model import Model, require_model, require_no_beliefs, require_no_point_mass
-from bayeskit.numerics import UNIT, within
+from bayeskit.numerics import POSITIVE, REAL, UNIT, within
 from bayeskit.posterior import close_mixture
-from bayeskit.priors import Beta, Mixture, Normal, Origin, Prior, spell, with_origin
+from bayeskit.priors import Beta, Gamma, Mixture, Normal, Origin, Prior, spell, with_origin
 
 _VAGUE_WIDTHS = 10  # the vague sd, in sds of the borrowed prior, if one observation's is unknown
 
@@ -48,6 +48,8 @@ class Historical(Mixture):
         if within(self.borrowed.support, UNIT):
             return Beta(1, 1)
         low, median, high = self.borrowed.quantile([0.16, 0.5, 0.84])
+        if self.borrowed.support == POSITIVE:  # worth half an event, as Jeffreys' prior is
+            return Gamma(0.5, Gamma(0.5, 1).median() / median)
         return Normal(median, self.sigma or self.noise or _VAGUE_WIDTHS * (high - low) / 2)
 
     def __repr__(self) -> str:
@@ -84,10 +86,12 @@ def historical_prior(
     Parameters
     ----------
     hierarchy
-        The earlier trials, as from `hierarchical_binomial` or `hierarchical_normal`.
+        The earlier trials, from `hierarchical_binomial` for proportions, `hierarchical_poisson`
+        for rates of events, or `hierarchical_normal` for means.
     robust
         The share of a vague component, which lets new data overrule the earlier trials. For a
-        rate it is Beta(1, 1). For a mean it is a normal that is worth one observation.
+        proportion it is Beta(1, 1), for a rate a Gamma that is worth half an event, and for a mean
+        a normal that is worth one observation.
     sigma
         For a mean, the standard deviation of one observation. It defaults to that of the model
         that is given the prior.
@@ -101,11 +105,12 @@ def historical_prior(
     if not require_model(hierarchy).groups:
         raise InputError(
             f"A historical prior needs a hierarchy of earlier trials, not {hierarchy.factory}. "
-            "Use bk.hierarchical_binomial or bk.hierarchical_normal."
+            "Use bk.hierarchical_binomial for proportions, bk.hierarchical_poisson for rates of "
+            "events, or bk.hierarchical_normal for means."
         )
     share = arguments.probability("robust", robust, ends=True)
     if sigma is not None:
-        if hierarchy.variable("theta_new").range == UNIT:
+        if hierarchy.variable("theta_new").range != REAL:
             raise InputError(f"sigma={sigma} is only for means, and these are rates. Leave it out.")
         sigma = arguments.positive("sigma", sigma)
     return Historical(hierarchy, _borrowed(hierarchy), share, sigma)

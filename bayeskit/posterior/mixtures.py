@@ -110,7 +110,9 @@ def close_mixture(target: Prior) -> tuple[Mixture, float]:
     """
     tails = ndtr(-np.abs(_SCORES))
     x = np.where(_SCORES > 0, target.quantile(tails, upper=True), target.quantile(tails))
-    fitter = _Fitter(x, _SCORES, UNIT if within(target.support, UNIT) else REAL, _MAX_LOGIT)
+    support = next(limits for limits in (UNIT, POSITIVE, REAL) if within(target.support, limits))
+    unit = target.median() if support == POSITIVE else 1.0  # so that the limit is free of units
+    fitter = _Fitter(x / unit, _SCORES, support, _MAX_LOGIT)
     best = (np.inf, np.empty(0))
     for count in _COUNTS:
         for start in fitter.starts(count):
@@ -119,7 +121,10 @@ def close_mixture(target: Prior) -> tuple[Mixture, float]:
                 best = min(best, found, key=lambda fit: fit[0])
     weights, rows = fitter.components(best[1])
     mixture = Mixture([fitter.family(*row) for row in rows.tolist()], weights)
-    return mixture, float(np.abs(mixture.cdf(fitter.x) - ndtr(fitter.scores)).max())
+    misfit = float(np.abs(mixture.cdf(fitter.x) - ndtr(fitter.scores)).max())
+    if support == POSITIVE:
+        mixture = Mixture([part.rescaled(unit) for part in mixture.components], weights)
+    return mixture, misfit
 
 
 class _Fitter:

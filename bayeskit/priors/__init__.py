@@ -34,6 +34,7 @@ from bayeskit.priors.beta_gamma import (
     Exponential,
     Gamma,
     InverseGamma,
+    StretchedBeta,
     Uniform,
     Weibull,
     log_chances_of_result,
@@ -74,6 +75,7 @@ from bayeskit.priors.location_scale import (
     Laplace,
     LogitNormal,
     LogNormal,
+    LogStudentT,
     Normal,
     StudentT,
 )

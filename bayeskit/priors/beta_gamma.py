@@ -86,6 +86,45 @@ class Beta(Family):
 
 @named
 @dataclass(frozen=True, repr=False)
+class StretchedBeta(Family):
+    """Prior on a correlation: Beta(alpha, beta), stretched to run from -1 to 1.
+
+    The prior of width kappa in Ly and others (2016) has both shapes equal to 1 / kappa.
+    """
+
+    alpha: Parameter
+    beta: Parameter
+    range, roles, elicitable = (-1.0, 1.0), (SHAPE, SHAPE), False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.hyperpriors:
+            raise InputError(f"{self} needs two numbers.")
+
+    @staticmethod
+    def log_density_of(at: PrecisePoint, a: Floats, b: Floats) -> Array:
+        above_minus_one = PrecisePoint.at(-at.x).log1m
+        kernel = (a - 1) * above_minus_one + (b - 1) * at.log1m
+        return kernel - special.betaln(a, b) - (a + b - 1) * math.log(2)
+
+    @staticmethod
+    def tail_of(x: Array, upper: bool, a: Floats, b: Floats) -> Array:
+        return special.betainc(b, a, (1 - x) / 2) if upper else special.betainc(a, b, (1 + x) / 2)
+
+    quantile_of = staticmethod(lambda q, upper, a, b: 2 * Beta.quantile_of(q, upper, a, b) - 1)
+    mean_of = staticmethod(lambda a, b: (a - b) / (a + b))
+    sd_of = staticmethod(lambda a, b: 2 * Beta.sd_of(a, b))
+    mode_of = staticmethod(lambda a, b: 2 * Beta.mode_of(a, b) - 1)
+    orders_of = staticmethod(lambda a, b: (a, b))
+
+    def widened(self, factor: float) -> Prior:
+        wide = Beta(self.alpha, self.beta).widened(factor)
+        assert isinstance(wide, Beta)
+        return StretchedBeta(wide.alpha, wide.beta)
+
+
+@named
+@dataclass(frozen=True, repr=False)
 class Arcsine(Family):
     """Jeffreys' prior on a rate seen through a test with these false and true positive rates.
 

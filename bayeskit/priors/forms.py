@@ -16,9 +16,10 @@ import numpy as np
 from bayeskit.errors import InputError
 from bayeskit.numerics import POSITIVE, REAL, UNIT, Floats, Interval, PrecisePoint, inside
 from bayeskit.priors.base import Prior
-from bayeskit.priors.beta_gamma import Arcsine
+from bayeskit.priors.beta_gamma import Arcsine, StretchedBeta
 from bayeskit.priors.family import Family
 from bayeskit.priors.improper import Flat, Jeffreys, Power
+from bayeskit.priors.location_scale import LogStudentT
 from bayeskit.priors.mixture import Mixture, no_density
 from bayeskit.priors.pymc_prior import ByGraph, ByName, PyMCPrior, log_density_graph
 from bayeskit.priors.wrappers import OnVariance, Truncated
@@ -169,6 +170,11 @@ def _form(prior: Prior, name: str, prefix: str, numbers: dict[str, Floats]) -> F
             return FormulaForm(_powers, (number("a", a), number("b", b)), UNIT)
         case Arcsine(false, true):
             return FormulaForm(_arcsine, (number("false", false), number("true", true)), UNIT)
+        case StretchedBeta(a, b):
+            return FormulaForm(_stretched_beta, (number("a", a), number("b", b)), prior.range)
+        case LogStudentT():
+            arguments = tuple(number(key, value) for key, value in prior.parameters.items())
+            return FormulaForm(_log_student_t, arguments, POSITIVE)
         case Jeffreys():
             numbers[f"{prefix}_variances"] = np.exp(prior.log_variances)
             return FormulaForm(_jeffreys, (f"{prefix}_variances",), POSITIVE)
@@ -228,6 +234,18 @@ def _arcsine(x: Tensor, false: Tensor, true: Tensor) -> Tensor:
     positive, negative = false * (1 - x) + true * x, (1 - false) * (1 - x) + (1 - true) * x
     arc = true.sqrt().arcsin() - false.sqrt().arcsin()
     return ((true - false) / 2 / arc).log() - (positive * negative).log() / 2
+
+
+def _stretched_beta(x: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    import pymc as pm
+
+    return pm.logp(pm.Beta.dist(a, b), (1 + x) / 2) - np.log(2)
+
+
+def _log_student_t(x: Tensor, nu: Tensor, mu: Tensor, sigma: Tensor) -> Tensor:
+    import pymc as pm
+
+    return pm.logp(pm.StudentT.dist(nu, mu=mu, sigma=sigma), x.log()) - x.log()
 
 
 def _value(term: Term, terms: Terms) -> Tensor | float:

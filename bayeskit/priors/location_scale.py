@@ -303,8 +303,8 @@ _NORMAL_WEIGHTS = special.softmax(-(_SCORES**2) / 2)
 _LOGISTIC_WEIGHTS = special.softmax(special.log_expit(_LOGITS) + special.log_expit(-_LOGITS))
 
 
-class _TransformedNormal(LocationScale):
-    """A value whose log or logit is normal."""
+class _Linked(LocationScale):
+    """A value whose log or logit follows a standard form, which is normal by default."""
 
     standard = NORMAL
     link: ClassVar[np.ufunc]
@@ -346,7 +346,7 @@ class _TransformedNormal(LocationScale):
 
 @named
 @dataclass(frozen=True, repr=False)
-class LogNormal(_TransformedNormal):
+class LogNormal(_Linked):
     """Prior whose log is Normal(mu, sigma)."""
 
     mu: Parameter = 0.0
@@ -365,6 +365,31 @@ class LogNormal(_TransformedNormal):
         if isinstance(self.mu, Prior):
             raise InputError(f"{self} cannot be rescaled.")
         return LogNormal(self.mu + np.log(factor), self.sigma)
+
+
+@named
+@dataclass(frozen=True, repr=False)
+class LogStudentT(_Linked):
+    """Prior whose log is StudentT(nu, mu, sigma). It has no mean."""
+
+    nu: Parameter
+    mu: Parameter = 0.0
+    sigma: Parameter = 1.0
+    standard, roles, elicitable = STUDENT_T, (SHAPE, LOCATION, SCALE), False
+    range, link, inverse_link = POSITIVE, np.log, np.exp
+    linked = staticmethod(LogNormal.linked)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.hyperpriors:
+            raise InputError(f"{self} needs three numbers.")
+
+    mean_of = sd_of = staticmethod(lambda nu, mu, sigma: np.nan)
+    mode_of = staticmethod(lambda nu, mu, sigma: 0.0)
+    orders_of = staticmethod(lambda nu, mu, sigma: (NO_MOMENTS, NO_MOMENTS))
+
+    def rescaled(self, factor: float) -> Prior:
+        return LogStudentT(self.nu, self.mu + np.log(factor), self.sigma)
 
 
 def _narrow_moments(mu: Array, sigma: Array) -> tuple[Array, Array]:
@@ -402,7 +427,7 @@ def _logit_normal_moments(mu: Floats, sigma: Floats) -> tuple[Array, Array]:
 
 @named
 @dataclass(frozen=True, repr=False)
-class LogitNormal(_TransformedNormal):
+class LogitNormal(_Linked):
     """Prior on a rate whose logit is Normal(mu, sigma)."""
 
     mu: Parameter = 0.0

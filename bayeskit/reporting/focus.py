@@ -53,11 +53,15 @@ def bayes_factors_against_null(result: Sensitivity) -> dict[Claim, Estimate]:
 
 
 def may_be_printed(data: object) -> bool:
-    """Return whether a report may print these data: a value, or a short column or one per arm."""
+    """Return whether a report may print these data: a value, or short columns of values."""
+    if isinstance(data, Mapping):
+        return all(map(may_be_printed, data.values()))
     if not (isinstance(data, list | tuple | np.ndarray) and np.iterable(data)):
-        return not isinstance(data, Mapping)
+        return True
+    is_table = isinstance(data, np.ndarray) and len(data) <= MOST_ROWS
     flat = all(map(np.isscalar, data[:MOST_ROWS]))
-    return len(data) <= (MOST_ROWS if flat else len(ARMS)) and all(map(may_be_printed, data))
+    is_short = len(data) <= (MOST_ROWS if flat or is_table else len(ARMS))
+    return is_short and all(not isinstance(x, Mapping) and may_be_printed(x) for x in data)
 
 
 def shown_groups(fit: Fit) -> pd.DataFrame:
@@ -67,7 +71,10 @@ def shown_groups(fit: Fit) -> pd.DataFrame:
 
 
 def shown_studies(studies: PoolingStudies) -> Indices:
-    """Return the indices of the studies that a forest plot has room for."""
+    """Return the indices of the studies that a forest plot has room for, by any first moderator."""
+    for values in studies.moderators.values():
+        order = np.argsort(values, kind="stable")
+        return order[_spread_over(np.arange(len(order), dtype=float), MOST_STUDIES)]
     return _spread_over(studies.estimates, MOST_STUDIES)
 
 

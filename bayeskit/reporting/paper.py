@@ -15,7 +15,7 @@ from bayeskit.planning import Design
 from bayeskit.reporting import sections
 from bayeskit.reporting.document import Block, Captioned, Heading, Paper, Picture, Report
 from bayeskit.reporting.focus import is_comparison
-from bayeskit.reporting.sections import comparison, groups, opening
+from bayeskit.reporting.sections import comparison, groups, opening, survival
 
 _PYMC = (
     "Abril-Pla, O., et al. (2023). PyMC: a modern, and comprehensive probabilistic programming "
@@ -40,6 +40,16 @@ _BAYES_FACTORS = (
 _GUIDELINES = (
     "Kruschke, J. K. (2021). Bayesian analysis reporting guidelines. Nature Human Behaviour, 5, "
     "1282-1291."
+)
+_RHODES = (
+    "Rhodes, K. M., Turner, R. M., and Higgins, J. P. T. (2015). Predictive distributions were "
+    "developed for the extent of heterogeneity in meta-analyses of continuous outcome data. "
+    "Journal of Clinical Epidemiology, 68, 52-60."
+)
+_TURNER = (
+    "Turner, R. M., Jackson, D., Wei, Y., Thompson, S. G., and Higgins, J. P. T. (2015). "
+    "Predictive distributions for between-study heterogeneity and simple methods for their "
+    "application in Bayesian meta-analysis. Statistics in Medicine, 34, 984-998."
 )
 _VIEWS = (
     "Spiegelhalter, D. J., Abrams, K. R., and Myles, J. P. (2004). Bayesian Approaches to Clinical "
@@ -89,7 +99,8 @@ def _of_result(
     yield Captioned(caption, opening.short_table(result, labels))
     for effect in [e for e in result.findings.effects if e.claim and e.has_centre][:1]:
         yield _by_thresholds(result, effect, labels)
-    parts = [*comparison.results(result, labels), *groups.studies(result, labels)]
+    shown = comparison.results, groups.studies, survival.curves
+    parts = [section for sections_of in shown for section in sections_of(result, labels)]
     pictures = [report.opening.picture, *(block for part in parts for block in part.blocks)]
     yield from (picture for picture in pictures if isinstance(picture, Picture))
     yield Heading("References")
@@ -131,7 +142,9 @@ def _references(result: Sensitivity) -> list[str]:
         _NUTS: any(fit.diagnostics.tree_depth for fit in fits),
         _BAYES_FACTORS: claim and any(part.is_bayes_factor for part in claim.parts),
         _GUIDELINES: is_comparison(result) or not is_sampled,
+        _RHODES: "tau: Rhodes" in result.fits,
         _VIEWS: result.views,
+        _TURNER: "tau: Turner" in result.fits,
         _R_HAT: is_sampled,
         _PARETO_K: any(fit.method == "reweighted" for fit in fits),
         _ZAMPIERI: result.views,

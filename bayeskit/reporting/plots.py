@@ -7,6 +7,7 @@ from typing import Any
 
 from bayeskit.compare import Labels, Sensitivity, shared_quantities
 from bayeskit.errors import InputError, unknown_name
+from bayeskit.factories import Survival
 from bayeskit.fitting import Fit
 from bayeskit.model import Grouped, Model, PoolingStudies, locate
 from bayeskit.planning import Design
@@ -29,7 +30,8 @@ def plot(x: object, quantity: str | None = None, labels: Mapping[str, object] | 
     quantity
         For a model, fit or sensitivity result, the one to draw. For a hierarchical fit,
         ``"theta"`` draws the shrinkage of the groups. For a dict, it labels the axis.
-        The fit of a meta-analysis draws its forest plot, unless another quantity is named.
+        Unless another quantity is named, the fit of a meta-analysis draws its forest plot, and
+        that of `survival` its curves.
     labels
         Names and units for the axes, as in `report`.
 
@@ -44,7 +46,7 @@ def plot(x: object, quantity: str | None = None, labels: Mapping[str, object] | 
     >>> [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
     ['prior', 'likelihood (scaled)', 'posterior']
     """
-    from bayeskit.reporting.figures import curves, densities, diagnostics, intervals
+    from bayeskit.reporting.figures import curves, densities, diagnostics, intervals, survival
 
     holder, earlier = (x.baseline, x.labels) if isinstance(x, Sensitivity) else (x, None)
     model = holder if isinstance(holder, Model) else getattr(holder, "model", None)
@@ -57,6 +59,8 @@ def plot(x: object, quantity: str | None = None, labels: Mapping[str, object] | 
             x.model.likelihood, PoolingStudies
         ):
             return intervals.forest(x, words)
+        case Fit() if quantity is None and isinstance(x.model.likelihood, Survival):
+            return survival.curves(x)
         case Fit() if quantity == "theta" and isinstance(x.model.likelihood, Grouped):
             return intervals.shrinkage(x, words)
         case Fit():

@@ -136,12 +136,12 @@ def _drops_potentials(alternative: Alternative, baseline: Model) -> bool:
 
 
 def _model(variable: str, model: Model) -> Iterator[str]:
+    stated = {**model.slots, **model.joint_priors}
     if model.factory in FACTORIES:
-        given, rest = arguments_for(model.factory, _shown_data(model), model.slots)
+        given, rest = arguments_for(model.factory, _shown_data(model), stated)
         yield _call(f"{variable} = bk.{model.factory}", **given)
     else:
         source = model.likelihood.source or Source("bk.from_pymc(your_model)", {})
-        stated = {**model.slots, **model.joint_priors}
         rest = {name: slot for name, slot in stated.items() if source.priors.get(name) != str(slot)}
         yield f"{variable} = {source.call.replace('your_model', f'your_{variable}')}"
     if rest:
@@ -240,7 +240,8 @@ def _python(value: object, depth: int) -> str:
         case Prior():
             return repr(str(value))
         case At():
-            return _call("bk.at", **dict(value.settings))
+            function, *column = ("bk.slope", value.slope) if value.slope else ("bk.at",)
+            return _call(function, *column, **dict(value.settings))
         case Mapping():
             items = [f"{key!r}: {_python(entry, depth + 1)}" for key, entry in value.items()]
             return _wrapped("{", items, "}", depth)

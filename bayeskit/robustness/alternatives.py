@@ -37,7 +37,7 @@ class Alternative:
     @property
     def priors(self) -> dict[str, Prior | float]:
         """The priors that this alternative changes, or all of them for the baseline."""
-        slots = _priors_and_constants(self.model)
+        slots = _priors_and_constants(self.model) | self.model.settings
         changed = {name: slots[name] for name in self.changed if name in slots}
         return dict(self.stated) or changed or dict(self.model.priors)
 
@@ -47,7 +47,7 @@ class Alternative:
             return "; ".join(starmap(_prior_as_text, self.stated.items()))
         model = self.model
         slots = _priors_and_constants(model)
-        arrays = {model.variable(name).element_of for name in slots}
+        arrays = {model.variable(name).element_of for name in slots} | model.settings.keys()
         dropped = [name for name in self.changed if name not in slots and name not in arrays]
         if dropped and len(dropped) == len(self.changed):  # Potentials or beliefs
             return f"without {listed(dropped)}"

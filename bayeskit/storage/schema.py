@@ -139,7 +139,7 @@ KINDS: dict[str, Kind] = {
         unnormalised="unnormalised",
         log_mass="log_mass",
     ),
-    "at": _record(At, settings="settings"),
+    "at": _record(At, settings="settings", slope="slope"),
     "pymc_model": Kind(
         models.is_pymc_model,
         {
@@ -155,7 +155,7 @@ KINDS: dict[str, Kind] = {
         {
             "factory": attrgetter("factory"),
             "data": attrgetter("data"),
-            "priors": attrgetter("slots"),
+            "priors": lambda model: {**model.slots, **model.joint_priors},
             "quantities": attrgetter("definitions"),
             "beliefs": attrgetter("beliefs"),
         },

@@ -27,8 +27,14 @@ from bayeskit.study import by_arm, standard_errors
 
 type ColumnNames = dict[str, str | list[str]]  # for some arguments, a column or a pair of columns
 LABELS = ("groups", "arm")
+CLASSES = ("row", "column")  # of a contingency table
+NAMED_COLUMNS = ("moderators", "counts")  # given a list of columns, these take them by name
+_NUMBERS_OR_WORDS = ("moderators", "event")
 _SIZES = ("trials", "n", "tested", "tasters")  # numbers of people
-_COUNTS = (*_SIZES, "successes", "events", "exposure", "positives", "correct", "heads", "tails")
+_COUNTS = (
+    *(*_SIZES, "successes", "events", "exposure", "counts"),
+    *("positives", "correct", "heads", "tails"),
+)
 _DATE = r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2})(?:[ T]\d.*)?"
 
 
@@ -65,7 +71,7 @@ class DataFile:
         frame = rows.frame
         self._refuse_double_counting(table, frame)
         with located(str(self.file)):
-            for name in self._columns_for(*LABELS):
+            for name in self._columns_for(*LABELS, *CLASSES):
                 refuse_two_spellings(name, frame[name].dropna())
             try:
                 rows = self._rows_that_count(rows)
@@ -73,7 +79,7 @@ class DataFile:
                 return replace(self._from_rows(table, frame), left_out=" ".join(rows.notes))
             except InputError as error:
                 message = self._with_row_number(str(error), frame)
-                if "TRUE or FALSE" in message:
+                if "An outcome must be" in message:
                     message += ' For other words, name the one to count, as in success = "cured".'
                 raise InputError(message) from None
 
@@ -109,10 +115,12 @@ class DataFile:
 
     def _read(self) -> tuple[RawTable, KeptRows]:
         labels = [] if "outcome" in self.columns else self._columns_for("groups")
-        factors = [name for name in self._columns_for(*LABELS) if name not in labels]
+        factors = [name for name in self._columns_for(*LABELS, *CLASSES) if name not in labels]
         may_be_words = "outcome" in self.columns and "trials" in parameters_of(self.factory)
         outcomes = self._columns_for("outcome") if may_be_words else []
-        numbers = self._columns_for(*self.columns.keys() - {*LABELS, *["outcome"] * may_be_words})
+        others = {*LABELS, *CLASSES, *_NUMBERS_OR_WORDS, *["outcome"] * may_be_words}
+        numbers = self._columns_for(*self.columns.keys() - others)
+        either = [name for name in self._columns_for(*_NUMBERS_OR_WORDS) if name not in numbers]
         estimates = None
         if standard_errors.are_given(self.columns):
             estimates = partial(standard_errors.estimates, self.columns, self.inline)
@@ -121,7 +129,7 @@ class DataFile:
             numbers=numbers,
             labels=labels,
             factors=factors if self.success is None else [*factors, *outcomes],
-            either=outcomes if self.success is None else [],
+            either=[*either, *outcomes] if self.success is None else either,
             ids=[name for name in self.options.ids if name not in (*labels, *factors)],
             gaps=self.options.dropna,
             counts=self._columns_for(*self._count_keys),
@@ -142,7 +150,7 @@ class DataFile:
             pairs = [self.columns.get(key) for key in ("events", "trials", "mean", "sd", "n")]
             controls = frame[[pair[0] for pair in pairs if isinstance(pair, list)]]
             repeats.refuse_repeated_studies(table, labels, sizes, controls)
-        else:
+        elif "counts" not in self.columns:  # a table finds its own totals
             repeats.refuse_recounted_people(table, sizes, labels)
 
     def _rows_that_count(self, rows: KeptRows) -> KeptRows:
@@ -175,8 +183,10 @@ class DataFile:
             data = by_arm.arguments_of(accepted, frame, self.columns, self.inline, others)
             return standard_errors.build_model(self.factory, data, self.priors)
         if all(accepted[key].annotation is Any for key in self.columns.keys() & accepted.keys()):
+            values = {name: column.dropna().values for name, column in frame.items()}
+            # The title of a column of 0 and 1 can say which is the control.
             return self._model_with(
-                {name: column.dropna().values for name, column in frame.items()}
+                values | {name: frame[name] for name in self._columns_for("arm")}
             )
         # An argument that takes one count takes the total of its column.
         counts = {key for key, parameter in accepted.items() if parameter.annotation is int}
@@ -192,10 +202,17 @@ class DataFile:
 
     def _model_with(self, values: Mapping[str, object]) -> Model:
         """Return the model in which each named column is replaced by its entry in ``values``."""
-        read = {
-            key: values[named] if isinstance(named, str) else tuple(values[name] for name in named)
-            for key, named in self.columns.items()
-        }
+        read: dict[str, object] = {}
+        for key, named in self.columns.items():
+            if isinstance(named, str):
+                read[key] = values[named]
+            else:
+                columns = [values[name] for name in named]
+                read[key] = (
+                    dict(zip(named, columns, strict=True))
+                    if key in NAMED_COLUMNS
+                    else tuple(columns)
+                )
         return standard_errors.build_model(self.factory, self.inline | read, self.priors)
 
     def _with_row_number(self, message: str, frame: pd.DataFrame) -> str:
@@ -204,6 +221,9 @@ class DataFile:
             again = frame[name][frame[name].duplicated()]
             if len(again) and f"label {again.iloc[0]!r}" in message:
                 return f"row {again.index[0]}, column {name!r}: {message}"
+        if found := re.match(r"counts\[(['\"].*?['\"])\]\[(\d+)\]", message):
+            row, rest = frame.index[int(found[2])], message[found.end() :]
+            return f"row {row}, column {found[1]}: counts{rest}"
         keys = "|".join(self.columns)
         if not (found := re.match(rf"({keys})(?:\[([01])\])?\[(\d+)\]", message)):
             return message

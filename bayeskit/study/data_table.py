@@ -16,7 +16,7 @@ from bayeskit.formatting import counted, was_or_were
 from bayeskit.model import Model
 from bayeskit.registry import parameters_of
 from bayeskit.study import by_arm, standard_errors
-from bayeskit.study.data_file import LABELS, DataFile, has_separate_samples
+from bayeskit.study.data_file import CLASSES, LABELS, NAMED_COLUMNS, DataFile, has_separate_samples
 
 _FILE_OPTIONS = [option.name for option in fields(FileOptions)]
 # For each argument that gives a size, the one that would give the outcome.
@@ -56,6 +56,8 @@ def model_of(
         columns = {
             key: value for key, value in data.items() if _names_columns(factory, key, value, file)
         }
+        if isinstance(columns.get("moderators"), str):
+            columns["moderators"] = [columns["moderators"]]
         if "rows" in data:  # it is given inline, and the other arguments name its columns
             columns = {}
         if file is None and columns:
@@ -84,14 +86,17 @@ def model_of(
 def _names_columns(factory: str, key: str, value: object, file: str | None) -> bool:
     """Return whether a key's value names a column, or a pair of columns.
 
-    Text does, unless the argument is a prior or an option. With a file, so does a pair of texts.
+    Text does, unless the argument is a prior or an option. With a file, so does a pair of texts,
+    or any number of them for an argument that takes named columns.
     """
     accepted = parameters_of(factory)
     kind = accepted[key].annotation if key in accepted else str if key == "control" else Any
     if kind is object or {str, bool} & {kind, *get_args(kind)}:
         return False
-    if isinstance(value, list) and file is not None and key not in (*LABELS, "arms"):
-        return len(value) == 2 and all(isinstance(name, str) for name in value)
+    if isinstance(value, list) and file is not None and key not in (*LABELS, *CLASSES, "arms"):
+        return (len(value) == 2 or key in NAMED_COLUMNS) and all(
+            isinstance(name, str) for name in value
+        )
     return isinstance(value, str)
 
 
@@ -130,7 +135,7 @@ def _without_missing(
             place = column.isna().idxmax()
             raise InputError(f"{key}[{place}] is missing. Fill it in, or set dropna = true.")
 
-    if data.get("paired"):
+    if len(samples) == 2 and not has_separate_samples(accepted, data):
         arguments.paired(**samples)
         pairs = pd.DataFrame(columns)
         count, noun = pairs.isna().any(axis=1).sum(), "incomplete pair"

@@ -16,7 +16,7 @@ from bayeskit import arguments, progress
 from bayeskit.claims import Claim
 from bayeskit.compare import Labels, Sensitivity, Stated, sensitivity
 from bayeskit.errors import InputError, located, unknown_name
-from bayeskit.factories import At, at
+from bayeskit.factories import At, at, slope
 from bayeskit.files import as_path
 from bayeskit.fitting import choose_seed
 from bayeskit.formatting import listed
@@ -175,12 +175,13 @@ def _run(study: _Table, folder: Path) -> Sensitivity | Design:
 
 
 def _quantity(given: Any) -> str | At:
-    """Return an expression as it is, or the mean response for ``{ at = { dose = 3 } }``."""
+    """Return an expression as it is, or read ``{ at = { dose = 3 } }`` or ``{ slope = "age" }``."""
     if not isinstance(given, dict):
         return given
-    if not isinstance(settings := _checked_table(given, ["at"], ["at"])["at"], dict):
+    table = _checked_table(given, ["at", "slope"], [] if "slope" in given else ["at"])
+    if not isinstance(settings := table.get("at", {}), dict):
         raise InputError(f"at = {settings!r:.60} must set columns, as in at = {{ dose = 3 }}.")
-    return at(**settings)
+    return slope(table["slope"], **settings) if "slope" in table else at(**settings)
 
 
 def _design(given: Any, model: Model, claim: Any, others: _Table, why: dict[str, str]) -> Design:

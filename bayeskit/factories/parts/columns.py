@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayeskit.arguments import plain_spelling, yes_or_no
 from bayeskit.errors import InputError, unknown_name
 from bayeskit.formatting import listed
-from bayeskit.numerics import Array
+from bayeskit.numerics import Array, Indices
 
 if TYPE_CHECKING:
     import pandas as pd
 
+MAX_LABELS = 1000
 _GENOTYPE = re.compile(r"(?:([a-z])\1)+")  # AA, Aa and aa differ on purpose
 
 
@@ -63,3 +65,76 @@ def refuse_two_spellings(name: str, column: pd.Series) -> None:
                 f"in row {(column == label).idxmax()}. Spell them alike or, if they differ, rename "
                 "one."
             )
+
+
+def label_of(value: object) -> str:
+    """Write a value as text, and a whole number without its point."""
+    is_whole = isinstance(value, float | np.floating) and value.is_integer()
+    return f"{value:.0f}" if is_whole else str(value)
+
+
+def in_natural_order(labels: Iterable[str]) -> list[str]:
+    """Sort labels with numbers in numerical order, so that "2" comes before "10"."""
+
+    def key(label: str) -> tuple[list[str | int], str]:
+        parts = re.split(r"(\d{1,18})", label.casefold())
+        return [int(part) if index % 2 else part for index, part in enumerate(parts)], label
+
+    return sorted(labels, key=key)
+
+
+def distinct_texts(name: str, column: Any) -> tuple[Indices, list[str]]:
+    """Return each row's code and the distinct values as text, refusing a missing value."""
+    import pandas as pd
+
+    from bayeskit.datafiles import is_missing
+
+    codes, values = pd.factorize(pd.Series(column, copy=False))
+    texts = [str(value).strip() for value in values[: MAX_LABELS + 1]]
+    texts += ["other"] * (len(values) - len(texts))
+    blank = np.append(is_missing(pd.Series(texts, dtype=object)), True)  # NaN has the code -1.
+    for row in np.flatnonzero(blank[codes])[:1]:
+        raise InputError(f"{name}[{row}] is missing. Drop or fill that row.")
+    return codes, texts
+
+
+def as_column(name: str, values: Any) -> Any:
+    """Return a list, an array or a Series as one column, and refuse anything else."""
+    if isinstance(values, list | tuple):
+        values = np.array(values, object)  # so that a missing value does not become text
+    if np.ndim(values) != 1:
+        raise InputError(f"{name}={values!r:.60} must be one column of values.")
+    return values
+
+
+def as_factor(name: str, values: Any) -> tuple[Indices, tuple[str, ...]]:
+    """Return each row's level, and the levels: as an ordered Categorical has them, or sorted."""
+    import pandas as pd
+
+    codes, texts = distinct_texts(name, column := as_column(name, values))
+    if len(texts) > MAX_LABELS:
+        raise InputError(
+            f"{name} has {len(texts):,} different values; the limit is {MAX_LABELS:,}. Is it a "
+            "measurement, or the column that tells people apart?"
+        )
+    texts = [text.removesuffix(".0") if re.fullmatch(r"-?\d+\.0", text) else text for text in texts]
+    levels = in_natural_order(set(texts))
+    if getattr(column.dtype, "ordered", False):
+        in_order = (label_of(level).strip() for level in column.dtype.categories)
+        levels = list(dict.fromkeys(level for level in in_order if level in levels))
+    codes = np.array([levels.index(text) for text in texts], np.intp)[codes]
+    refuse_two_spellings(name, pd.Series(pd.Categorical.from_codes(codes, levels)))
+    return codes, tuple(levels)
+
+
+def outcomes_by_position(name: str, column: Any, advice: str) -> Array:
+    """Do as `as_outcomes` for any column, but name a bad value by its position, with advice."""
+    codes, texts = distinct_texts(name, column)
+    meanings = [yes_or_no(text) for text in texts]
+    if None in meanings:
+        odd = meanings.index(None)
+        raise InputError(
+            f"{name}[{np.argmax(codes == odd)}]={texts[odd]!r:.60} is not TRUE or FALSE, yes or "
+            f"no, or 1 or 0. {advice}"
+        )
+    return np.array(meanings, float)[codes]

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -30,7 +30,15 @@ from bayeskit.numerics import POSITIVE, Array, Indices, PrecisePoint
 from bayeskit.priors import Prior
 from bayeskit.variable import Axes, Data
 
+if TYPE_CHECKING:
+    from bayeskit.graph import Given, Tensor
+
 type Labels = tuple[str, ...] | None  # None numbers the groups from 0
+type GroupMeans = Callable[[Given], Tensor]  # builds the mean of each group's effect
+
+
+def common_mean(given: Given) -> Tensor:
+    return given.parameter("mu")
 
 
 def given_labels(groups: Any, **columns: Any) -> Labels:
@@ -127,7 +135,7 @@ class RateHierarchy(Hierarchy):
         return self.successes / np.where(self.trials > 0, self.trials, np.nan)
 
     @cached_property
-    def logits(self) -> tuple[Array, Array]:
+    def rough_estimates(self) -> tuple[Array, Array]:
         seen = self.trials > 0
         return empirical_logit(self.successes[seen], self.failures[seen])
 

@@ -36,8 +36,8 @@ class IntegratedGroups(Grouped):
 
     @property
     @abstractmethod
-    def log_orderings(self) -> float:
-        """The constant that the rows leave out of the log likelihood."""
+    def log_constants(self) -> Array:
+        """The constant that each group's row leaves out of its log likelihood."""
 
     @property
     @abstractmethod
@@ -46,7 +46,7 @@ class IntegratedGroups(Grouped):
 
     @property
     @abstractmethod
-    def logits(self) -> tuple[Array, Array]:
+    def rough_estimates(self) -> tuple[Array, Array]:
         """A rough estimate of the effect, and its standard error, in each group that has data."""
 
     @staticmethod
@@ -60,13 +60,13 @@ class IntegratedGroups(Grouped):
             at = pm.math.stack([given.parameter("mu"), given.parameter("tau")])
             data = given.data("tallies"), given.data("patch")
             integrated = ValueAndGradient(patched, (3,))(at, *data)[0]
-            pm.Potential("counts", integrated + given.data("log_orderings"))
+            pm.Potential("counts", integrated + given.data("log_constant"))
         return model
 
     @cached_property
     def sampler_hints(self) -> SamplerHints:
-        data = {"tallies": self.tallies, "patch": self._patch, "log_orderings": self.log_orderings}
-        statistics = {**data, **centre_statistics(*self.logits)}
+        data = {"tallies": self.tallies, "patch": self._patch, "log_constant": self._log_constant}
+        statistics = {**data, **centre_statistics(*self.rough_estimates)}
         return SamplerHints(statistics, self.build_collapsed, centre_approximation)  # type: ignore[arg-type]
 
     @property
@@ -74,26 +74,36 @@ class IntegratedGroups(Grouped):
         return _NODES * len(self.tallies)
 
     @cached_property
+    def _log_constant(self) -> float:
+        return float(self.log_constants.sum())
+
+    @cached_property
     def _patch(self) -> Array:
         from bayeskit.factories.parts.logit_normal import log_marginal
 
         if len(self.tallies) < _FEW:
             return NO_PATCH
-        logits, errors = self.logits
-        step = np.sum(1 / (errors**2 + logits.var())) ** -0.5
-        start = np.array([logits.mean(), logits.std()])
+        estimates, errors = self.rough_estimates
+        step = np.sum(1 / (errors**2 + estimates.var())) ** -0.5
+        start = np.array([estimates.mean(), estimates.std()])
         return patch(lambda mu, tau: log_marginal(mu, tau, self.tallies), start, step)
 
     def log_likelihood(self, at: Points) -> Floats:
         from bayeskit.factories.parts.logit_normal import marginal
 
-        return marginal(at["mu"].x, at["tau"].x, self.tallies, self._patch) + self.log_orderings
+        return marginal(at["mu"].x, at["tau"].x, self.tallies, self._patch) + self._log_constant
 
     def group_log_likelihoods(self, at: Points) -> Array:
+        return self.log_likelihoods_around(at["mu"].x[..., None], at["tau"].x[..., None])
+
+    def log_likelihoods_around(self, means: Array, tau: Array) -> Array:
+        """Return `group_log_likelihoods`, where the last axis may give each group its own mean."""
         from bayeskit.factories.parts.logit_normal import marginal
 
-        each = [marginal(at["mu"].x, at["tau"].x, row[None], NO_PATCH) for row in self.rows]
-        return np.stack(each, -1)
+        each_mean = np.moveaxis(means + np.zeros(len(self.rows)), -1, 0)
+        pairs = zip(each_mean, self.rows, strict=True)
+        each = [marginal(mean, tau[..., 0], row[None], NO_PATCH) for mean, row in pairs]
+        return np.stack(each, -1) + self.log_constants
 
     def draw_groups(self, rng: Rng, at: Points, groups: slice) -> Array:
         from bayeskit.factories.parts.logit_normal import draw_log_odds

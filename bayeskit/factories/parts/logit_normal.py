@@ -1,7 +1,7 @@
-"""Groups of counts whose log odds, or log odds ratios, are mu + tau * e, for a standard normal e.
+"""Groups of counts whose log odds, log odds ratios or log rates are mu + tau * e, for a normal e.
 
-A group is a row of numbers, made by `binomial_groups` or by `tabulated_group`. Its log likelihood
-is concave, with a slope that falls from ``hits`` to minus ``misses``.
+A group is a row of numbers, made by `binomial_groups`, `poisson_groups` or `tabulated_group`. Its
+log likelihood is concave, with a slope that falls from ``hits`` to minus ``misses``.
 
 In e, each group's integrand is log-concave. That makes a trapezoid rule about its mode converge
 geometrically, and rejection sampling exact. The loops adapt to each group, so they are in Numba.
@@ -20,10 +20,12 @@ from bayeskit.numerics import LOG_SQRT_2PI, Array, Floats
 _OFFSETS = 10 * np.sinh(np.arange(400) / 10)
 _WIDTHS = np.cosh(np.arange(400) / 10)
 
-# A group's columns: how often it occurs, its slopes, and a rough estimate with its precision.
-TIMES, _HITS, _MISSES, _ESTIMATE, _PRECISION = range(5)
-_FIRST_KNOT, _KNOT_STEP, _PIECES = range(5, 8)  # only a tabulated group has these
+# A group's columns: how often it occurs, its slopes, a rough estimate with its precision, and what
+# must be added to its effect to give its log odds.
+TIMES, _HITS, _MISSES, _ESTIMATE, _PRECISION, _OFFSET = range(6)
+_FIRST_KNOT, _KNOT_STEP, _PIECES = range(6, 9)  # only a tabulated group has these
 _DEGREE = 5
+_RARITY = 1e8  # misses for each hit, in the binomial that stands for a Poisson
 _WIDEST = 1e8  # the tau at which rounding costs as many digits as the limit for a large tau does
 
 type _Triple = tuple[float, float, float]
@@ -34,7 +36,19 @@ def binomial_groups(hits: Array, misses: Array) -> Array:
     """Return a row for each pair of counts. The likelihoods leave out the binomial coefficients."""
     estimates = np.log((hits + 0.5) / (misses + 0.5))
     precisions = (hits + 0.5) * (misses + 0.5) / (hits + misses + 1)
-    return np.column_stack([np.ones(len(hits)), hits, misses, estimates, precisions])
+    return np.column_stack([np.ones(len(hits)), hits, misses, estimates, precisions, 0 * hits])
+
+
+def poisson_groups(events: Array, exposure: Array) -> Array:
+    """Return a row for each count, as a binomial so rare that it is Poisson to 8 digits.
+
+    A true Poisson's log likelihood falls so fast that rounding would swamp it far from the data.
+    Each likelihood leaves out a constant.
+    """
+    rows = binomial_groups(events, _RARITY * (events + 0.5))
+    rows[:, _OFFSET] = np.log(exposure / (rows[:, _HITS] + rows[:, _MISSES]))
+    rows[:, _ESTIMATE] -= rows[:, _OFFSET]
+    return rows
 
 
 def tabulated_group(
@@ -46,7 +60,7 @@ def tabulated_group(
     spline = make_interp_spline(knots, values, _DEGREE)
     pieces = [spline(knots, power) / math.factorial(power) for power in range(_DEGREE, -1, -1)]
     step = (knots[-1] - knots[0]) / (len(knots) - 1)
-    return np.r_[1, hits, misses, estimate, precision, knots[0], step, np.ravel(pieces, "F")]
+    return np.r_[1, hits, misses, estimate, precision, 0, knots[0], step, np.ravel(pieces, "F")]
 
 
 @cached_njit
@@ -95,7 +109,9 @@ def _term(e: float, mu: float, tau: float, group: Array) -> _Triple:
     if len(group) > _FIRST_KNOT:
         value, score, information = _interpolated(mu + tau * e, group)
     else:
-        value, score, information = _binomial(mu + tau * e, group[_HITS], group[_MISSES])
+        value, score, information = _binomial(
+            mu + tau * e + group[_OFFSET], group[_HITS], group[_MISSES]
+        )
     return value - e * e / 2, score, information
 
 
@@ -195,6 +211,18 @@ def patched(at: Array, groups: Array, patch: Array) -> Array:
             result[0] += coefficient * rows[0, row] * columns[0, column]
             result[1] += coefficient * rows[1, row] * columns[0, column]
             result[2] += coefficient * rows[0, row] * columns[1, column]
+    return result
+
+
+@cached_njit
+def with_separate_means(at: Array, groups: Array) -> Array:
+    """Return `log_marginal` and its slopes, where ``at`` has each group's own mu, and then tau."""
+    result = np.zeros(len(at) + 1)
+    for row in range(len(groups)):
+        value, in_mu, in_tau = log_marginal(at[row], at[-1], groups[row : row + 1])
+        result[0] += value
+        result[1 + row] = in_mu
+        result[-1] += in_tau
     return result
 
 

@@ -5,7 +5,7 @@ Each rule gives what the data add to a prior's tail index: see `Likelihood.likel
 
 import numpy as np
 
-from bayeskit.numerics import Interval, tail_shape
+from bayeskit.numerics import Array, Interval, tail_shape
 from bayeskit.priors import Prior
 
 
@@ -46,3 +46,23 @@ def normal_tail_scale(slot: Prior | float) -> float:
 
 def unidentified(name: str, reason: str) -> str:
     return f"The data do not identify {name}: {reason}. Its posterior rests on the priors."
+
+
+def exp_moment_bounds(
+    mu: Prior | float, tau: Prior | float, rates: Array, is_new: bool
+) -> Interval:
+    """Bound the order of the moments of exp(mu) in a hierarchy or, if ``is_new``, of a new group.
+
+    ``rates`` are the exponential rates at which the groups' likelihoods fall for large effects.
+    """
+    # Given tau, the log is normal with variance share * tau². So the moment of order p is the mean
+    # of exp(p² * share * tau² / 2), which tau's own tail has to outweigh.
+    bounding, is_light = np.count_nonzero(rates), np.isfinite(normal_tail_scale(mu))
+    share = (not is_light) / max(bounding, 1) + is_new
+    scale = normal_tail_scale(tau) * share**0.5 if share else 0
+    most = 1 / scale if scale else np.inf
+    if is_light:
+        return most, most
+    # Under a prior with heavier tails, the order is also below the likelihood's rate of decay.
+    least = min(most, bounding * rates[rates > 0].min()) if bounding else 0.0
+    return least, min(most, rates.sum()) if tail_index_of(mu, np.inf) < np.inf else most

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import numpy as np
 
 from bayeskit import arguments
-from bayeskit.arguments import yes_or_no
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.numerics import Array, Indices
-
-MAX_ARMS = 1000
+from bayeskit.factories.parts.columns import MAX_LABELS, distinct_texts, outcomes_by_position
+from bayeskit.numerics import Array
 
 type Counts = dict[str, Array]  # successes and trials, by the arm's label
 
@@ -25,15 +22,17 @@ def counts_by_arm(rows: Any, arm: Any, outcome: Any, trials: Any) -> Counts:
     given = {"arm": arm, "outcome": outcome} | ({} if trials is None else {"trials": trials})
     columns = {name: _column(rows, name, source) for name, source in given.items()}
     arguments.paired(**columns)
-    codes, labels = _distinct("arm", columns["arm"])
-    if len(labels) > MAX_ARMS:
+    codes, labels = distinct_texts("arm", columns["arm"])
+    if len(labels) > MAX_LABELS:
         raise InputError(
-            f"arm has {len(labels):,} different values; the limit is {MAX_ARMS:,}. "
+            f"arm has {len(labels):,} different values; the limit is {MAX_LABELS:,}. "
             "Is it the column of visitors?"
         )
     totals = None
     if trials is None:
-        hits = _successes(columns["outcome"])
+        hits = outcomes_by_position(
+            "outcome", columns["outcome"], "If the rows hold counts, give trials= too."
+        )
         _refuse_repeated_visitors(rows, arm, outcome)
     else:
         hits, totals = (arguments.counts(name, columns[name]) for name in ("outcome", "trials"))
@@ -43,16 +42,6 @@ def counts_by_arm(rows: Any, arm: Any, outcome: Any, trials: Any) -> Counts:
     for label, arm_sums in zip(labels, sums, strict=True):
         counts[label] = counts.get(label, 0) + arm_sums
     return counts
-
-
-def in_natural_order(labels: Counts) -> list[str]:
-    """Sort labels with numbers in numerical order, so that "2" comes before "10"."""
-
-    def key(label: str) -> tuple[list[str | int], str]:
-        parts = re.split(r"(\d{1,18})", label.casefold())
-        return [int(part) if index % 2 else part for index, part in enumerate(parts)], label
-
-    return sorted(labels, key=key)
 
 
 def _column(rows: Any, name: str, given: Any) -> Any:
@@ -71,21 +60,6 @@ def _column(rows: Any, name: str, given: Any) -> Any:
     return given
 
 
-def _distinct(name: str, column: Any) -> tuple[Indices, list[str]]:
-    """Return each row's code and the distinct values as text, refusing a missing value."""
-    import pandas as pd
-
-    from bayeskit.datafiles import is_missing
-
-    codes, values = pd.factorize(pd.Series(column, copy=False))
-    texts = [str(value).strip() for value in values[: MAX_ARMS + 1]]
-    texts += ["other"] * (len(values) - len(texts))
-    blank = np.append(is_missing(pd.Series(texts, dtype=object)), True)  # NaN has the code -1.
-    for row in np.flatnonzero(blank[codes])[:1]:
-        raise InputError(f"{name}[{row}] is missing. Drop or fill that row.")
-    return codes, texts
-
-
 def _refuse_repeated_visitors(rows: Any, arm: Any, outcome: Any) -> None:
     import pandas as pd
 
@@ -100,16 +74,3 @@ def _refuse_repeated_visitors(rows: Any, arm: Any, outcome: Any) -> None:
                 "one row for each, and none of those in two arms, as a study file does with "
                 f'id = "{name}". If every row is a separate unit, drop that column.'
             )
-
-
-def _successes(outcomes: Any) -> Array:
-    codes, texts = _distinct("outcome", outcomes)
-    answers = []
-    for code, text in enumerate(texts):
-        if (answer := yes_or_no(text)) is None:
-            raise InputError(
-                f"outcome[{np.argmax(codes == code)}]={text!r:.60} is not TRUE or FALSE, yes or "
-                "no, or 1 or 0. If the rows hold counts, give trials= too."
-            )
-        answers.append(answer)
-    return np.array(answers, float)[codes]

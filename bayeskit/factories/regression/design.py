@@ -17,7 +17,7 @@ import pandas as pd
 
 from bayeskit.arguments import yes_or_no
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.factories.parts.columns import as_outcomes
+from bayeskit.factories.parts.columns import as_outcomes, label_of
 from bayeskit.factories.regression import rows
 from bayeskit.factories.regression.bambi_model import Weights, check_supported, describe_groups
 from bayeskit.factories.regression.default_priors import cover_data
@@ -52,7 +52,7 @@ def _censored(*columns: pd.Series) -> Array:
     *values, status = columns
     sides = {}
     for label in status.unique():
-        text = rows.label_of(label).strip().lower()
+        text = label_of(label).strip().lower()
         sides[label] = _SIDES.get(text, _SIDES.get(_EVENTS[yes_or_no(text)]))
         if sides[label] is None:
             raise InputError(

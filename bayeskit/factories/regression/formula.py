@@ -55,6 +55,7 @@ class Formula:
     predictors: list[str] = field(default_factory=list)
     trials: list[str] = field(default_factory=list)  # the columns of n in p(y, n)
     factors: set[str] = field(default_factory=set)  # columns that are labels, even if numbers
+    stepped: set[str] = field(default_factory=set)  # predictors in a step, as in I(x > 3) or C(x)
     wrapper: str = ""  # the function around the response, if any, apart from weighted
     level: str | None = None  # the level that counts as a success, as in y['cured']
 
@@ -87,6 +88,12 @@ class Formula:
                     "weighted(..., w)."
                 )
         self.predictors = list(dict.fromkeys([*self.predictors, *_columns_in(tree.right)]))
+        for node in _walk(tree.right):
+            if (
+                _operator_of(node) in ("<", "<=", ">", ">=", "==", "!=")
+                or _callee_of(node) in _FACTORS
+            ):
+                self.stepped.update(_columns_in(node))
         for node in _walk(tree):
             if _callee_of(node):
                 _check_arguments(node)

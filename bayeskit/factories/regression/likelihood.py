@@ -14,15 +14,17 @@ from bayeskit import arguments
 from bayeskit.description import Source
 from bayeskit.errors import InputError, NotApplicableError
 from bayeskit.factories.regression import rows
-from bayeskit.factories.regression.at import Settings
+from bayeskit.factories.regression.at import At
 from bayeskit.factories.regression.bambi_model import pymc_model
 from bayeskit.factories.regression.design import Design
 from bayeskit.factories.regression.families import (
     Term,
     name_of,
+    parent_of,
     response_of,
 )
 from bayeskit.factories.regression.response import MeanResponse, Response, like_fitted
+from bayeskit.formatting import listed
 from bayeskit.graph import Batched, Snapshot, Tensor, graph_work, substituted
 from bayeskit.internals import bambi_distribution
 from bayeskit.model import Draws, Model, Rng, Specification, leading_shape, values_of
@@ -107,38 +109,55 @@ class Regression(UserModel):
                 found["uneven"] = f'the formula ["{formula.texts[0]}", "sigma ~ {named[0]}"]'
         return found
 
-    def mean_variable(self, settings: Settings) -> Variable:
-        self._mean_function(settings)
+    def note_on_null(self, quantity: str) -> str:
+        """Say so if the quantity is a term that an interaction contains, and so no main effect."""
+        terms = parent_of(self.design.model).common_terms.values()
+        parts = {name_of(term): {part.name for part in term.term.components} for term in terms}
+        tested = quantity if quantity in parts else quantity.rpartition("[")[0]
+        containing = [name for name in parts if tested in parts and parts[tested] < parts[name]]
+        if not containing:
+            return ""
+        others = sorted(set().union(*map(parts.__getitem__, containing)) - parts[tested])
+        if all(other.startswith(("S(", "center(", "scale(", "standardize(")) for other in others):
+            return ""
+        return (
+            f"Beside {listed(containing)}, {quantity} is an effect only where {listed(others)} is "
+            "at its reference level or 0. For a main effect, drop the interaction, or write S() "
+            "around its factors and center() around its numbers."
+        )
+
+    def mean_variable(self, at: At) -> Variable:
+        self._mean_function(at)
         family, response = self.design.family, self.design.model.response_term
         limits = UNIT if family.trials or family.levels else family.range
-        if self.design.link in ("identity", "inverse"):  # at other rows, nothing bounds the mean
+        if at.slope or self.design.link in ("identity", "inverse"):  # nothing then bounds it
             limits = REAL
         axes = (
             {f"{name_of(response)}_dim": list(map(str, response.levels))} if family.levels else {}
         )
-        return Variable(limits, axes, graph=MeanResponse(self.design, settings), is_level=True)
+        return Variable(limits, axes, graph=MeanResponse(self.design, at), is_level=not at.slope)
 
-    def mean_response(self, settings: Settings, model: Specification, draws: Draws) -> Array:
+    def mean_response(self, at: At, model: Specification, draws: Draws) -> Array:
         """Return the mean response at each draw, computing it once for any that has been seen.
 
         It costs a pass over the rows, and every reweighted prior repeats the baseline's draws.
         """
         values = list(self.values(model, draws).values())
         keys = [row.tobytes() for row in np.hstack([x.reshape(len(x), -1) for x in values])]
-        seen: dict[bytes, Array] = self.original.cached(("seen means", settings), dict)
+        seen: dict[bytes, Array] = self.original.cached(("seen means", at), dict)
         if sum(map(len, seen)) > _MOST_REMEMBERED:
             seen.clear()
         if new := {key: place for place, key in enumerate(keys) if key not in seen}:
-            [means] = self._mean_function(settings)([x[list(new.values())] for x in values])
+            [means] = self._mean_function(at)([x[list(new.values())] for x in values])
             seen |= zip(new, means, strict=True)
         means = np.array([seen[key] for key in keys])
         return means.reshape(*leading_shape(model, draws), *means.shape[1:])
 
-    def _mean_function(self, settings: Settings) -> Callable[[Sequence[Array]], list[Array]]:
-        mean, model = MeanResponse(self.design, settings), self.original.model
+    def _mean_function(self, at: At) -> Callable[[Sequence[Array]], list[Array]]:
+        mean, model = MeanResponse(self.design, at), self.original.model
         with graph_work():
             return self.original.cached(
-                ("mean response", settings), lambda: self.evaluator([mean(model.__getitem__)])
+                ("mean response", at), lambda: self.evaluator([mean(model.__getitem__)])
             )
 
     def evaluator(

@@ -10,9 +10,10 @@ import pandas as pd
 import pytensor.tensor as pt
 
 from bayeskit import arguments
-from bayeskit.errors import NotApplicableError, unknown_name
+from bayeskit.errors import InputError, NotApplicableError, unknown_name
+from bayeskit.factories.parts.columns import label_of
 from bayeskit.factories.regression import rows
-from bayeskit.factories.regression.at import Settings
+from bayeskit.factories.regression.at import At
 from bayeskit.factories.regression.bambi_model import UNCLIPPED
 from bayeskit.factories.regression.design import Design, check_finite
 from bayeskit.factories.regression.families import (
@@ -26,6 +27,7 @@ from bayeskit.numerics import Array, Indices
 
 type NewGroups = Callable[[Term, int], Tensor]  # draws the effects of that many new groups
 
+_STEP = 1e-5  # of a finite difference, in sds of its column
 _INVERSE_LINKS = bambi_inverse_links() | UNCLIPPED
 
 
@@ -115,8 +117,8 @@ class Response:
 
 def _group_names(column: pd.Series, levels: list[object]) -> list[str]:
     """Name each row's group as Bambi does, whether its number is written 5 or 5.0."""
-    names = {rows.label_of(level): str(level) for level in levels}
-    return [names.get(label, label) for label in map(rows.label_of, column)]
+    names = {label_of(level): str(level) for level in levels}
+    return [names.get(label, label) for label in map(label_of, column)]
 
 
 def _require_levels(name: str, column: pd.Series, levels: list[object]) -> None:
@@ -141,13 +143,13 @@ def like_fitted(design: Design, table: pd.DataFrame) -> pd.DataFrame:
 def _as_fitted_levels(name: str, column: pd.Series, fitted: pd.Series) -> Array:
     """Match by value, whatever the type, so that no fitted group is taken for a new one."""
     known = fitted.unique().tolist()
-    levels = {rows.label_of(level): level for level in known}
+    levels = {label_of(level): level for level in known}
     values = (column.astype(str) if column.dtype.kind in "mM" else column).tolist()
     matched = {}
     for value in dict.fromkeys(values):
-        spellings = [rows.label_of(value), str(value)]
+        spellings = [label_of(value), str(value)]
         if arguments.is_number(known[0]):
-            spellings.append(rows.label_of(float(pd.to_numeric(value, errors="coerce"))))
+            spellings.append(label_of(float(pd.to_numeric(value, errors="coerce"))))
         matched[value] = next((levels[text] for text in spellings if text in levels), value)
     for value in set(matched.values()).difference(known):
         alike = [text for text in levels if text.casefold() == str(value).strip().casefold()]
@@ -158,15 +160,15 @@ def _as_fitted_levels(name: str, column: pd.Series, fitted: pd.Series) -> Array:
 
 @dataclass(frozen=True)
 class MeanResponse:
-    """The weighted mean of the response over the fitted rows, with some predictors set."""
+    """The weighted mean of the response, or of its slope, over the rows with some columns set."""
 
     design: Design
-    settings: Settings
+    at: At
 
     def __call__(self, variable: Callable[[str], Tensor]) -> Tensor:
         design, predictors = self.design, self.design.formula.predictors
         table = design.table[predictors].copy()
-        for name, value in self.settings:
+        for name, value in self.at.settings:
             if name not in predictors:
                 raise unknown_name("predictor", name, predictors)
             table[name] = like_fitted(design, pd.DataFrame({name: [value]}))[name].iloc[0]
@@ -178,4 +180,25 @@ class MeanResponse:
         _, first, kinds = np.unique(alike, return_index=True, return_inverse=True)
         shares = np.bincount(kinds, design.row_sizes) / design.row_sizes.sum()
         distinct = like_fitted(design, table.iloc[first])
-        return pt.dot(shares, Response(design, variable, distinct).mean())
+        if not (column := self.at.slope):
+            return pt.dot(shares, Response(design, variable, distinct).mean())
+        # A central difference serves every kind of term, such as a spline.
+        steps = _steps(design, column, distinct)
+        ends = distinct[column] + steps, distinct[column] - steps
+        above, below = (Response(design, variable, distinct.assign(**{column: x})) for x in ends)
+        return pt.dot(shares / np.subtract(*ends).to_numpy(), above.mean() - below.mean())
+
+
+def _steps(design: Design, column: str, table: pd.DataFrame) -> Array:
+    """Return a small step in this column for each row, or refuse a column that has no slope."""
+    formula = design.formula
+    if column not in formula.predictors:
+        raise unknown_name("predictor", column, formula.predictors)
+    if rows.is_factor(design.table[column]) or column in formula.factors | formula.stepped:
+        raise InputError(
+            f"{column} is a factor or is cut at a value, so the response has no slope in it. "
+            f"Take the difference of two means instead, each as in bk.at({column}=...)."
+        )
+    values, sd = table[column].to_numpy(), float(design.table[column].std()) or 1.0
+    # A positive column may be logged, which bends most near 0.
+    return _STEP * (values.clip(1e-4 * sd, sd) if values.min() > 0 else np.full(len(values), sd))

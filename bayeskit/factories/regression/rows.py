@@ -8,7 +8,7 @@ import pandas as pd
 from bayeskit import arguments
 from bayeskit.datafiles import find_missing_code, is_missing
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.factories.parts.columns import refuse_two_spellings
+from bayeskit.factories.parts.columns import label_of, refuse_two_spellings
 from bayeskit.formatting import listed
 
 _MOST_NAMED = 5  # rows in a message
@@ -59,12 +59,6 @@ def mask_codes(table: pd.DataFrame, codes: object, labels: Collection[str]) -> p
                 "it is real, set missing=[]."
             )
     return table
-
-
-def label_of(value: object) -> str:
-    """Write a value as text, and a whole number without its point."""
-    is_whole = isinstance(value, float | np.floating) and value.is_integer()
-    return f"{value:.0f}" if is_whole else str(value)
 
 
 def refuse_missing(table: pd.DataFrame, advice: str) -> None:

@@ -11,7 +11,13 @@ from matplotlib.figure import Figure
 
 from bayeskit.claims import Claim, Estimate
 from bayeskit.compare import NO_LABELS, Labels, Sensitivity, outcome
-from bayeskit.decisions import pooled_intervals, study_intervals, study_weights
+from bayeskit.decisions import (
+    fitted_intervals,
+    pooled_intervals,
+    study_intervals,
+    study_weights,
+    subgroup_intervals,
+)
 from bayeskit.fitting import Fit
 from bayeskit.formatting import rounded
 from bayeskit.model import PoolingStudies
@@ -36,6 +42,7 @@ if TYPE_CHECKING:
 
 MOST_CURVES = 7
 _MOST_PRIORS = 40
+_CHARACTER = 5.2  # its width in points, in a column of text
 _FARTHEST = 1e30  # a Bayes factor beyond it, or beyond its reciprocal, is drawn there
 
 
@@ -190,41 +197,64 @@ def interval_text(row: Array, ratio: bool, effect: Label) -> str:
 
 @styled
 def forest(fit: Fit, labels: Labels) -> Figure:
-    """Draw each study's confidence interval, then the pooled effect and that of a new study."""
+    """Draw each study's confidence interval, then the pooled effects and that of a new study.
+
+    With moderators, the studies are in order of the first, and each has its fitted effect too.
+    """
     studies = fit.model.likelihood
     assert isinstance(studies, PoolingStudies)
     ratio, shown, effect = is_ratio(fit), shown_studies(studies), effect_label(fit, studies, labels)
     groups, weights = fit.model.variable("theta").axes["group"], study_weights(fit, studies)[shown]
-    rows = np.vstack([study_intervals(studies)[shown], pooled_intervals(fit)])
-    inestimable = studies.left_out[: MOST_STUDIES - len(shown)]
-    names = [*(str(groups[study]) for study in shown), *inestimable, "", "Pooled", "A new study"]
-    places = np.r_[: len(shown), len(names) - 2 : len(names)]
+    pooled, new = pooled_intervals(fit)
+    summaries = subgroup_intervals(fit, studies) | {"Pooled": pooled, "A new study": new}
+    rows = np.vstack([study_intervals(studies)[shown], *summaries.values()])
+    inestimable, count = studies.left_out[: MOST_STUDIES - len(shown)], len(shown)
+    names = [*(str(groups[study]) for study in shown), *inestimable, "", *summaries]
+    places = np.r_[:count, len(names) - len(summaries) : len(names)]
+
+    def on_axis(values: Array) -> Array:
+        return np.exp(values.clip(-700, 700)) if ratio else values
 
     figure, (axes,) = stacked([canvas.rows_height(names)])
-    middle, lower, upper = (np.exp(rows.clip(-700, 700)) if ratio else rows).T
+    middle, lower, upper = on_axis(rows).T
     axes.axvline(1 if ratio else 0, color=GREY, lw=1, zorder=0)
-    axes.hlines(places[:-2], lower[:-2], upper[:-2], color=INK, lw=1)
+    for place, row in enumerate(
+        fitted_intervals(fit, studies)[shown] if studies.moderators else ()
+    ):
+        _diamond(axes, place, on_axis(row), alpha=0.3)
+    axes.hlines(places[:count], lower[:count], upper[:count], color=INK, lw=1)
     sizes = 8 + 60 * weights / weights.max(initial=0)
-    axes.scatter(middle[:-2], places[:-2], sizes, INK, marker="s", linewidths=0)
-    corners = lower[-2], middle[-2], upper[-2], middle[-2]
-    axes.fill(corners, places[-2] + np.array([0, 0.38, 0, -0.38]), color=BLUE)
+    axes.scatter(middle[:count], places[:count], sizes, INK, marker="s", linewidths=0, zorder=3)
+    for place, row in zip(places[count:-1], rows[count:-1], strict=True):
+        _diamond(axes, place, on_axis(row))
     axes.hlines(places[-1], lower[-1], upper[-1], color=ORANGE, lw=5)
     canvas.rows(axes, names)
-    for name in axes.get_yticklabels()[-2:]:
+    for name in axes.get_yticklabels()[-len(summaries) :]:
         name.set_fontweight("bold")
     if ratio:
         canvas.log_scale(axes, "x", most=6)
-    some = f"\n{len(shown)} of {len(groups):,} studies, from lowest to highest"
-    canvas.name_axis(axes.xaxis, effect, some * (len(shown) < len(groups)), width=40)
+    some = f"\n{count} of {len(groups):,} studies, from lowest to highest"
+    canvas.name_axis(axes.xaxis, effect, some * (count < len(groups)), width=40)
 
-    texts = [interval_text(row, ratio, effect) for row in rows]
-    shares = [*(f"{100 * w:.{1 if weights.max() > 0.01 else 3}f}%" for w in weights), "", ""]
-    width = 5.2 * max(15, *map(len, texts))  # in points
-    texts += ["not estimable"] * len(inestimable)
-    all_places = np.r_[places, len(shown) : len(shown) + len(inestimable)]
-    _column(axes, 8 + width, all_places, "estimate [95%]", texts)
-    _column(axes, 50 + width, places, "weight", shares)
+    texts = [interval_text(row, ratio, effect) for row in rows] + ["not estimable"] * len(
+        inestimable
+    )
+    shares = [f"{100 * w:.{1 if weights.max() > 0.01 else 3}f}%" for w in weights]
+    edge = 8 + _CHARACTER * max(15, *map(len, texts))
+    _column(axes, edge, np.r_[places, count : count + len(inestimable)], "estimate [95%]", texts)
+    heading, cells = "weight", shares
+    for name, values in list(studies.moderators.items())[:1]:  # weights then pool to no one effect
+        heading, cells = name, [x if isinstance(x := values[i], str) else f"{x:.4g}" for i in shown]
+    heading, *cells = (label(text, 14, 1) for text in (heading, *cells))
+    edge += 11 + _CHARACTER * max(map(len, (heading, *cells)))
+    _column(axes, edge, places[:count], heading, cells)
     return figure
+
+
+def _diamond(axes: Axes, place: int, row: Array, alpha: float = 1.0) -> None:
+    middle, lower, upper = row
+    heights = place + np.array([0, 0.38, 0, -0.38])
+    axes.fill([lower, middle, upper, middle], heights, color=BLUE, alpha=alpha, lw=0)
 
 
 def _column(axes: Axes, points: float, places: Indices, heading: str, texts: list[str]) -> None:

@@ -16,6 +16,7 @@ from bayeskit.reporting.sections import (
     planning,
     posterior,
     setting,
+    survival,
     trust,
 )
 
@@ -31,6 +32,7 @@ ORDER = (
     groups.groups,
     groups.arms,
     groups.studies,
+    survival.curves,
     posterior.predictions,
     comparison.results,
     comparison.ranking,

@@ -108,12 +108,22 @@ def studies(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         return
     caption = (
         "Each study's own estimate and 95% confidence interval, the pooled effect, and the effect "
-        f"in a new study. The weights are those at the median of {labels.phrase('tau')}."
+        "in a new study. "
     )
+    if pooled.moderators:
+        caption += "A pale diamond is the effect that the moderators predict for that study."
+    else:
+        caption += f"The weights are those at the median of {labels.phrase('tau')}."
     if not pooled.normal_in_location:
         caption += " Unlike the pooled effect, the studies' rows rest on a normal approximation."
     picture = Picture(caption, partial(forest, fit, labels))
-    lead = _pooled_in_words(fit, effect_label(fit, pooled, labels)) + pooled.remarks
+    lead = _pooled_in_words(fit, effect_label(fit, pooled, labels))
+    if pooled.moderators:
+        lead += (
+            f" These are for studies of average {listed(pooled.moderators)}, and I2 is what the "
+            "moderators leave unexplained."
+        )
+    lead += pooled.remarks
     yield Section("The studies", lead, [picture, _given_data(fit.model, pooled)])
 
 

@@ -200,7 +200,8 @@ def short_table(result: Sensitivity, labels: Labels) -> Table:
     ]
     for part, estimates in result.parts.items():
         measure = labels.scale(part).name
-        measure = "probability" if part.is_probability and len(result.parts) == 1 else measure
+        if len(result.parts) == 1:  # the claim was stated just above
+            measure = {"P": "probability", "E": measure}.get(part.measure, "Bayes factor")
         columns.append([measure, *(labels.value(part, estimates[name]) for name in names)])
     if claim := result.claim:
         columns.append(["claim", *(outcome(claim, result.estimates[n]).value for n in names)])

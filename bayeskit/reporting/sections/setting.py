@@ -87,6 +87,9 @@ def _data(model: Model) -> Block:
         return ""
     if isinstance(likelihood, Grouped):
         return by_group(model, "group")
+    for name, (values, axes) in likelihood.observed.items():
+        if model.is_prebuilt and len(axes) == 2:
+            return _two_way(name, np.asarray(values), *axes.values())
     columns = {name: values for name, values in _columns(model) if 0 < len(values) <= MOST_ROWS}
     rows = [[name, ", ".join(map("{:.12g}".format, values))] for name, values in columns.items()]
     order = ", ".join(ARMS) if isinstance(likelihood, LabelledArms) else "values"
@@ -96,15 +99,26 @@ def _data(model: Model) -> Block:
     return Table(["data", order], rows)
 
 
+def _two_way(name: str, cells: Array, rows: Sequence[object], columns: Sequence[object]) -> Block:
+    if max(cells.shape) > MOST_ROWS:
+        return ""
+    lines = [
+        [str(row), *map("{:,.12g}".format, line)] for row, line in zip(rows, cells, strict=True)
+    ]
+    return Table([name, *map(str, columns)], lines)
+
+
 def by_group(model: Model, heading: str, shown: Sequence[int] | None = None) -> Table:
     """Return a hierarchy's data by row: the ``shown`` rows, or else all if they are few."""
-    columns = dict(_columns(model))
+    columns = {**dict(_columns(model)), **model.data.get("moderators", {})}
     count = max(map(len, columns.values()), default=0)
     if shown is None:
         shown = range(count if count <= MOST_ROWS else 0)
     names = model.data.get("groups") or range(count)
 
-    def text(value: float) -> str:
+    def text(value: float | str) -> str:
+        if isinstance(value, str):
+            return value
         return f"{value:.7g}" if abs(value) < 1e7 else f"{value:.12g}"
 
     rows = [[str(names[i]), *(text(column[i]) for column in columns.values())] for i in shown]
