@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import io
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -48,8 +49,16 @@ def _new(model: str, output: Path | None) -> None:
     target = output or Path(examples[model].name)
     if target.exists():
         raise InputError(f"{target} already exists. Name another file with -o.")
-    write_atomically(target, examples[model].read_bytes())
-    print(f"Wrote {target}. Edit it, then run: bayeskit report {target}")
+    names = re.findall(r'(?m)^file = "(.*)"', examples[model].read_text("utf-8"))
+    files = {target.with_name(name): examples[model].with_name(name).read_bytes() for name in names}
+    for path, content in files.items():
+        if path.exists() and path.read_bytes() != content:
+            raise InputError(
+                f"{path} already exists, with other data. Name another folder with -o."
+            )
+    for path, content in (files := {target: examples[model].read_bytes()} | files).items():
+        write_atomically(path, content)
+    print(f"Wrote {' and '.join(map(str, files))}. Edit, then run: bayeskit report {target}")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -65,7 +74,9 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("-o", "--output", type=Path, metavar="FILE", help=where)
     command.set_defaults(run=_report)
 
-    command = commands.add_parser("new", help="write a study file to edit")
+    command = commands.add_parser(
+        "new", help="write a study file to edit, with any data file that it reads"
+    )
     command.add_argument("model", metavar="MODEL", help=", ".join(_examples()))
     where = "where to write it (default: MODEL.toml in the current folder)"
     command.add_argument("-o", "--output", type=Path, metavar="FILE", help=where)
