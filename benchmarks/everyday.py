@@ -51,6 +51,65 @@ def everyday() -> Iterator[str]:
     yield from map(row, ANALYSES)
 
 
+def _fresh_analyses(seed: int) -> dict[str, tuple[Callable[[], bk.Model], str]]:
+    """Ordinary data for each further analysis. Every seed gives other data of the same size."""
+    rng = np.random.default_rng(seed)
+    x, noise = rng.normal(size=(2, 60))
+    table = rng.multinomial(80, [[0.5, 0.3, 0.2], [0.4, 0.3, 0.3], [0.3, 0.3, 0.4]])
+    arm, limits = np.arange(300) % 2, rng.uniform(0.5, 3, 300)
+    times = rng.weibull(1.3, 300) * 1.3**arm
+    dose, se = rng.uniform(0, 4, 15), rng.uniform(0.1, 0.4, 15)
+    y, exposure = rng.normal(-0.2 * dose, np.hypot(se, 0.15)), rng.uniform(40, 150, 6)
+    events = rng.poisson(exposure * rng.lognormal(-1.2, 0.25, 6))
+    rows = {"a": np.repeat(list("AB"), 30), "b": list("LMH") * 20, "x": x, "y": noise + x / 2}
+    rows["cured"] = 1 * (rows["y"] > 0)
+    return {
+        "correlation": (lambda: bk.correlation(x, noise + x / 2), "BF10(rho = 0) >= 3"),
+        "contingency_table": (lambda: bk.contingency_table(table), "BF10(independence) >= 3"),
+        "survival": (
+            lambda: bk.survival(np.minimum(times, limits), times < limits, arm),
+            "P(ratio < 1) >= 0.95",
+        ),
+        "meta-regression": (
+            lambda: bk.meta_analysis(y=y, se=se, measure="OR", moderators={"dose": dose}),
+            "P(dose < 0) >= 0.95",
+        ),
+        "hierarchical_poisson": (
+            lambda: bk.hierarchical_poisson(events, exposure),
+            "P(theta_new < 0.6) >= 0.9",
+        ),
+        "two_rates, borrowing": (
+            lambda: bk.two_rates(
+                (12, 9), (40, 80), bk.historical_prior(bk.hierarchical_poisson(events, exposure))
+            ),
+            "P(ratio < 1) >= 0.95",
+        ),
+        "a whole term": (lambda: bk.regression("y ~ a * b", rows), "BF01(a:b = 0) >= 3"),
+        "bk.slope": (
+            lambda: bk.regression("cured ~ x + a", rows, "bernoulli").with_quantities(
+                effect=bk.slope("x")
+            ),
+            "P(effect > 0) >= 0.95",
+        ),
+    }
+
+
+@case
+def further_analyses() -> Iterator[str]:
+    """The whole automatic analysis against one pm.sample call, each on data it has not seen."""
+    from benchmarks.peers import sample
+
+    for name in _fresh_analyses(0):
+
+        def ours(seed: int, name: str = name) -> bk.Sensitivity:
+            make, claim = _fresh_analyses(seed)[name]
+            return concluded(bk.sensitivity(make(), claim=claim, seed=seed))
+
+        models = [_fresh_analyses(seed)[name][0]().to_pymc() for seed in range(4)]
+        peer, _ = typical(lambda seed, models=models: sample(models[seed], seed), 3)
+        yield versus(f"{name}, v one pm.sample", typical(ours, 3)[0], peer, 1)
+
+
 @case
 def everyday_at_scale() -> Iterator[str]:
     rng = np.random.default_rng(1)

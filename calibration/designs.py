@@ -10,6 +10,7 @@ from numpy.random import Generator
 from scipy.special import expit, logit
 
 import bayeskit as bk
+from bayeskit.factories import portable
 from bayeskit.model import Model
 
 type Case = tuple[Model, dict[str, float]]  # a model with its data, and the true values
@@ -161,6 +162,65 @@ def meta_analysis(rng: Generator) -> Case:
     return model, {"mu": mu, "tau": tau, "ratio_new": np.exp(new), "theta[0]": effects[0]}
 
 
+def correlation(rng: Generator) -> Case:
+    rho = 2 * rng.beta(2, 1) - 1
+    x, noise = rng.normal(size=(2, 8))
+    y = 5 + 3 * (rho * x + np.sqrt(1 - rho**2) * noise)
+    return bk.correlation(x, y, "StretchedBeta(2, 1)"), {"rho": rho}
+
+
+def contingency_table(rng: Generator) -> Case:
+    sizes, theta = np.array([8, 20, 45]), rng.dirichlet([0.7] * 4, 3)
+    model = bk.contingency_table(rng.multinomial(sizes, theta), 0.7)
+    cells = theta * sizes[:, None] / sizes.sum()
+    independent = np.outer(cells.sum(1), cells.sum(0))
+    v = np.sqrt(((cells - independent) ** 2 / independent).sum() / 2)
+    return model, {"theta[0, 1]": theta[0, 1], "theta[2, 3]": theta[2, 3], "cramers_v": v}
+
+
+def survival(rng: Generator) -> Case:
+    """The baseline is Weibull, a third of the times are censored, and rounding ties some."""
+    theta, treated = rng.normal(0, 0.7), np.arange(50) % 2
+    times = (rng.exponential(size=50) / np.exp(theta * treated)) ** (1 / 1.5)
+    limits = rng.uniform(0.3, 2.5, 50)
+    seen = np.minimum(times, limits).round(2)
+    return bk.survival(seen, times < limits, treated, prior="Normal(0, 0.7)"), {"theta": theta}
+
+
+def hierarchical_poisson(rng: Generator) -> Case:
+    mu, tau = rng.normal(-2, 1), abs(rng.normal(0, 1))
+    new, *rates = rng.lognormal(mu, tau, 1 + len(_TRIALS)).tolist()
+    model = bk.hierarchical_poisson(rng.poisson(_TRIALS * rates), _TRIALS, "Normal(-2, 1)")
+    return model, {"mu": mu, "tau": tau, "theta_new": new, "theta[1]": rates[1]}
+
+
+def meta_regression(rng: Generator) -> Case:
+    dose, kind = np.array([1, 2, 2, 4, 5, 8, 9, 9]), np.array(list("abaabbab"))
+    (mu, slope, gap), tau = rng.normal(0, [4, 0.3, 1]), abs(rng.normal(0, 0.5))
+    means = mu + slope * (dose - dose.mean()) + gap * ((kind == "b") - 0.5)
+    effects, se = rng.normal(means, tau), np.linspace(0.15, 0.8, 8)
+    moderators = {"dose": dose, "kind": kind}
+    model = bk.meta_analysis(y=rng.normal(effects, se), se=se, measure="OR", moderators=moderators)
+    model = model.with_priors(dose="Normal(0, 0.3)", kind="Normal(0, 1)")
+    return model, {"dose": slope, "tau": tau, "mu_kind[b]": mu + gap / 2, "theta[0]": effects[0]}
+
+
+def regression(rng: Generator) -> Case:
+    """A Poisson regression with an interaction, and its average marginal effect."""
+    x, is_b = np.linspace(-1, 1, 24), np.arange(24) % 2
+    columns = np.column_stack([x, is_b, x * is_b])
+    intercept, slopes = rng.normal(1, 0.5), rng.normal(0, 0.5, 3)
+    means = np.exp(intercept + (columns - columns.mean(0)) @ slopes)
+    rows = {"x": x, "arm": np.where(is_b, "b", "a"), "y": rng.poisson(means)}
+    priors = {"Intercept": "Normal(1, 0.5)"} | dict.fromkeys(
+        ["x", "arm", "x:arm"], "Normal(0, 0.5)"
+    )
+    model = portable(bk.regression("y ~ x * arm", rows, "poisson", priors))  # to compile once
+    slope = np.mean(means * (slopes[0] + slopes[2] * is_b))
+    truth = {"x": slopes[0], "arm[b]": slopes[1], "x:arm[b]": slopes[2], "slope": slope}
+    return model.with_quantities(slope=bk.slope("x")), truth
+
+
 DESIGNS: list[Design] = [
     coin_bias,
     coin_until_tails,
@@ -183,4 +243,10 @@ DESIGNS: list[Design] = [
     t_test,
     ab_test,
     meta_analysis,
+    correlation,
+    contingency_table,
+    survival,
+    hierarchical_poisson,
+    meta_regression,
+    regression,
 ]

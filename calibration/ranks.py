@@ -9,6 +9,7 @@ import numpy as np
 from scipy import stats
 
 import bayeskit as bk
+from bayeskit.model import Conjugate
 from bayeskit.numerics import Array
 from bayeskit.numerics.point import PrecisePoint
 from calibration.designs import Design
@@ -43,9 +44,9 @@ def simulate(design: Design, replicates: int, rng: np.random.Generator) -> Ranks
         except bk.InferenceError:
             failed += 1
             continue
-        failed += fit.method != "nuts"
+        failed += fit.method != "nuts" and not isinstance(model.likelihood, Conjugate)
         below = {name: fit[name].prob(below=value) for name, value in truth.items()}
-        if truth.keys() >= model.priors.keys():
+        if model.tractable and truth.keys() >= model.priors.keys():
             true_points = {name: PrecisePoint.at(truth[name]) for name in model.priors}
             drawn = model.log_likelihood(fit.sample.points)
             below[LIKELIHOOD] = float(np.mean(drawn < model.log_likelihood(true_points)))
@@ -64,7 +65,7 @@ def draw(results: Mapping[str, Ranks], path: Path) -> None:
     """Each rank distribution's departure from uniform, in the band that passes."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(10, 8.5), layout="constrained")
+    figure = Figure(figsize=(10, 11), layout="constrained")
     panels = figure.subplots(-(-len(results) // 3), 3, sharex=True, sharey=True, squeeze=False)
     grid = np.linspace(0, 1, 201)
     for panel, (design, ranks) in zip(panels.flat, results.items(), strict=False):

@@ -17,6 +17,7 @@ from bayeskit.fitting import Fit, evidence_of, has_exact_posterior, likelihood_a
 from bayeskit.model import (
     Conjugate,
     Model,
+    element_names,
     exact_prior,
     locate,
     require_normalised_prior,
@@ -57,6 +58,8 @@ def check_testable(model: Model, null: Event) -> None:
 
 def _check_array(model: Model, null: Event) -> None:
     """Refuse a point null on an array, unless its elements have continuous priors of their own."""
+    for known in model.known.keys() & element_names(model, null.quantity):
+        raise InputError(f"{known} is known. Give it a prior, or test the other elements singly.")
     priors = tested_priors(model, null.quantity).values()
     is_continuous = priors and not any(prior.has_point_mass for prior in priors)
     if not is_continuous or isinstance(model.likelihood, Conjugate):

@@ -227,6 +227,8 @@ def _advice(text: str) -> str:
     corrected = text.replace("=>", ">=").replace("=<", "<=")
     if _CLAIM.fullmatch(corrected):
         return f"Did you mean {corrected!r:.80}?"
+    if re.match(r"BF(10|01) ?[<>]", corrected, re.IGNORECASE):
+        return 'Name the null in brackets, as in "BF10(rho = 0) >= 3" or "BF10(independence) >= 3".'
     if re.fullmatch(rf"[^()]+[<>]=? ?{NUMBER}", corrected):
         return f'Say how sure you need to be, as in "P({corrected:.80}) >= 0.95".'
     return f"Write it like {_EXAMPLES}."

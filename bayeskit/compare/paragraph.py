@@ -24,6 +24,7 @@ def paragraph(compared: Compared, labels: Labels, skeptic: Skeptic | None, versi
     # Each sentence comes with its rank: 0 always stays, and the highest goes first.
     sentences = [
         *_description(compared),
+        *((2, text) for text in _definitions(compared, labels)),
         (0, _baseline(compared, labels)),
         (4, f"Its stated reason: “{why}”" if 0 < _words(why) <= _LONGEST_REASON else ""),
         (0, _alternatives(compared, labels)),
@@ -58,6 +59,18 @@ def _description(compared: Compared) -> Iterator[tuple[int, str]]:
         yield (2 if spent <= _LONGEST_DESCRIPTION else 5), sentence
 
 
+def _definitions(compared: Compared, labels: Labels) -> Iterator[str]:
+    """Say what the claim's named quantities stand for, and those in them, unless labels do."""
+    definitions, wanted = compared.baseline.model.definitions, " ".join(compared.claimed)
+    said = []
+    for name, definition in reversed(list(definitions.items())):
+        if name in re.findall(r"\w+", wanted) and not labels.covers(name):
+            said.append(f"{name} is {definition}")
+            wanted += f" {definition}" * isinstance(definition, str)
+    if said:
+        yield f"Here {'; '.join(said)}."
+
+
 def _baseline(compared: Compared, labels: Labels) -> str:
     model = compared.baseline.model
     priors = {**model.priors, **{belief.quantity: belief.prior for belief in model.beliefs}}
@@ -72,7 +85,8 @@ def _baseline(compared: Compared, labels: Labels) -> str:
         return ""
     if _words(listed(said.values())) <= _LONGEST_PRIORS:
         return f"The baseline prior was {listed(said.values())}{scaled}."
-    claimed = [text for name, text in said.items() if name in compared.claimed][:1]
+    behind = {*compared.claimed, *(name.rpartition("[")[0] for name in compared.claimed)}
+    claimed = [text for name, text in said.items() if name in behind][:1]
     among = "".join(f", among them {text}" for text in claimed)
     return f"The baseline had {counted(len(priors), 'prior')}{among}{scaled}."
 

@@ -292,8 +292,6 @@ class _ArrayScanner(Scanner):
         each, shape = tuple(self._priors.values()), self.fit.model.shape(self.quantity)
         if self.quantity in self._priors or len(set(each)) == 1:
             return each[0]
-        if len(each) < math.prod(shape):
-            raise InputError(f"Some elements of {self.quantity} are known. Give each a prior.")
         return PerElement(each, shape)
 
     @property

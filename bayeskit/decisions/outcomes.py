@@ -56,10 +56,11 @@ def require_experiment(model: Model, what: str, size: float | None = None) -> Ex
     prebuilt = isinstance(likelihood, Predicting)
     if not prebuilt or list(model.priors) != ["theta"]:
         unknown = listed(model.priors) or "nothing"
-        found = f"has a prior on {unknown}" if prebuilt else "is a PyMC model"
+        other = f"is from {model.factory}" if model.is_prebuilt else "is a PyMC model"
+        found = f"has a prior on {unknown}" if prebuilt else other
         raise NotApplicableError(
-            f"{what} needs a prebuilt model in which theta has a prior and every other parameter "
-            f"is a known number, but this one {found}."
+            f"{what} needs a prebuilt model of a rate or a mean, in which theta has a prior and "
+            f"every other parameter is a known number, but this one {found}."
         )
     if experiment := experiment_of(model, model.known, size):
         return experiment

@@ -168,8 +168,8 @@ def _unpredictable(model: Model) -> InputError:
         return InputError("A saved result does not keep its PyMC model. To predict, fit it again.")
     if model.is_prebuilt:
         return InputError(
-            f"{model.factory} has no mean among its parameters to predict from. Fit the same data "
-            "with bk.two_means or, for one sample or paired differences, bk.normal_normal."
+            f"{model.factory} has no rate or mean from which to predict new data. For "
+            "measurements, fit bk.two_means or, for one sample, bk.normal_normal."
         )
     return InputError(
         "bk.predict does not serve a PyMC model. To draw new data like those seen, call "

@@ -64,7 +64,8 @@ class Exact:
             return None if model.beliefs else Exact(model, JointlyConjugate(likelihood))
         if elements := Elements.of(model):
             return Exact(model, elements)
-        if not model.tractable or any(variable.axes for variable in likelihood.parameters.values()):
+        unknown = map(model.variable, model.unknowns)
+        if not model.tractable or any(variable.axes or variable.element_of for variable in unknown):
             return None
         if model.beliefs:
             return Exact._with_beliefs(model)

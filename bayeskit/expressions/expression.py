@@ -197,7 +197,8 @@ class _Scope:
         others = (axes for axes in arrays if axes != arrays[0])
         if any(element_labels("", axes) != element_labels("", arrays[0]) for axes in others):
             raise InputError(
-                f"The arrays in {node.text!r:.80} have different labels. Name one element of each."
+                f"The arrays in {node.text!r:.80} have different labels. Name one element of each, "
+                "or for a regression's interaction, write it with a colon, as in a:b."
             )
         operands = (
             Node("broadcast", (tree,)) if arrays and not axes else tree for tree, axes in bound

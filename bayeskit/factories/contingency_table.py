@@ -15,8 +15,19 @@ from bayeskit.description import Blueprint
 from bayeskit.errors import InputError
 from bayeskit.factories.parts.cross_tables import CrossTable
 from bayeskit.formatting import counted
-from bayeskit.model import Conjugate, Draws, Likelihood, Model, Observed, Rng, UsualPrior, Variable
-from bayeskit.numerics import UNIT, Array, significant
+from bayeskit.model import (
+    Conjugate,
+    Draws,
+    Likelihood,
+    Model,
+    Observed,
+    Rng,
+    Slots,
+    TailIndex,
+    UsualPrior,
+    Variable,
+)
+from bayeskit.numerics import UNIT, Array, Interval, significant
 from bayeskit.priors import Beta, Dirichlet, Flat, Prior, asks_for_jeffreys, number_or_prior
 from bayeskit.variable import Data
 
@@ -42,7 +53,9 @@ class Contingency(Conjugate):
             weights = (sizes / sizes.sum())[:, None]
             pooled = (weights * theta).sum(axis=0)
             phi_squared = (weights * (theta - pooled) ** 2 / pooled).sum()
-            pm.Deterministic("cramers_v", pm.math.sqrt(phi_squared / (theta.shape.min() - 1)))
+            pm.Deterministic(
+                "cramers_v", pm.math.sqrt(phi_squared / given.data("most_phi_squared"))
+            )
         return model
 
     @property
@@ -55,7 +68,9 @@ class Contingency(Conjugate):
 
     @property
     def data(self) -> Data:
-        return {"sizes": self.table.counts.sum(axis=1)}
+        sizes = self.table.counts.sum(axis=1)  # an empty row has no weight in Cramér's V
+        dimensions = min(int(np.count_nonzero(sizes)), len(self.table.columns))
+        return {"sizes": sizes, "most_phi_squared": dimensions - 1.0}
 
     @property
     def sample_size(self) -> float:
@@ -65,6 +80,9 @@ class Contingency(Conjugate):
     def derived(self) -> Mapping[str, Variable]:
         theta = Variable(UNIT, self.table.axes, latent=True)
         return {"cramers_v": Variable(UNIT, is_share=False), "theta": theta}
+
+    def moment_bounds(self, name: str, slots: Slots, tail_index: TailIndex) -> Interval:
+        return np.inf, np.inf
 
     def extended(self, counts: Any = None, row: Any = None, column: Any = None) -> Likelihood:
         return replace(self, table=self.table.plus(counts, row, column))

@@ -119,9 +119,10 @@ class PoissonHierarchy(Hierarchy, IntegratedGroups):
     def log_constants(self) -> Array:
         from bayeskit.factories.parts.logit_normal import given_effects
 
-        groups, (logs, _) = np.arange(len(self.events)), self.group_curves
+        groups: Any = np.arange(len(self.events))
+        logs, _ = self.group_curves
         true = self.effect_log_likelihood(groups, PrecisePoint.at(np.exp(logs)))
-        return true - given_effects(self.rows, groups, logs)
+        return np.subtract(true, given_effects(self.rows, groups, logs))
 
     @property
     def slopes(self) -> tuple[Array, Array]:

@@ -21,13 +21,19 @@ from bayeskit.sampling import (
     evidence,
     stream,
 )
+from bayeskit.variable import element_labels
 
 _BRANCHING = 103  # a random stream that no other step uses
 
 
 def likelihood_at(model: Model, values: Mapping[str, float]) -> Evidence:
     """Return the evidence for a hypothesis that leaves none of the model's parameters unknown."""
-    draws = {name: np.array([value]) for name, value in values.items()}
+    draws = {}
+    for name in (*model.slots, *model.joint_priors):
+        variable = model.variable(name)
+        shared = values.get(name, values.get(variable.element_of))
+        each = [values.get(label, shared) for label in element_labels(name, variable.axes)]
+        draws[name] = np.array([each] if variable.axes else each, float)
     points = {name: PrecisePoint.at(x) for name, x in draws.items()}
     return Evidence(float(np.sum(log_likelihood(model, points, draws))), 0.0)
 

@@ -230,6 +230,11 @@ class PoolingStudies(Grouped):
     moderators: Mapping[str, Sequence[float | str]] = MappingProxyType({})
     subgroups: Mapping[str, str] = MappingProxyType({})
 
+    @property
+    def has_normal_studies(self) -> bool:
+        """Whether each study's likelihood is the normal curve of its estimate."""
+        return self.normal_in_location
+
     def study_means(self, at: Points) -> Array:
         """Return the mean of each study's effect before its own data, along a last axis."""
         return at["mu"].x[..., None] + np.zeros(len(self.estimates))

@@ -106,10 +106,17 @@ class Draws:
     def _shape(self) -> tuple[Array, list[slice], Array]:
         """The sorted draws, a slice for each mode's hill, and the log density at each draw."""
         ordered = self._ordered
+        values, first, counts = np.unique(ordered, return_index=True, return_counts=True)
+        places = (np.arange(len(ordered)) - np.repeat(first, counts) + 0.5) / np.repeat(
+            counts, counts
+        )
         if self.whole:  # spread each tie evenly across a unit interval
-            _, first, counts = np.unique(ordered, return_index=True, return_counts=True)
-            rank = np.arange(len(ordered)) - np.repeat(first, counts)
-            ordered = ordered + (rank + 0.5) / np.repeat(counts, counts) - 0.5
+            ordered = ordered + places - 0.5
+        elif not self.atoms:
+            # Resampling repeats draws, which would look like spikes. Spread them towards each side.
+            gaps = np.diff(values, prepend=values[0], append=values[-1])
+            below, above = np.repeat(gaps[:-1], counts), np.repeat(gaps[1:], counts)
+            ordered = ordered + (places - 0.5) * np.where(places < 0.5, below, above)
         ess = min(self._bulk_ess, len(ordered))
         # Draws handed over in sorted order are not a chain that failed to mix.
         share = max(ess / len(ordered), 0.25)

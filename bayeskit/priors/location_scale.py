@@ -386,7 +386,10 @@ class LogStudentT(_Linked):
 
     mean_of = sd_of = staticmethod(lambda nu, mu, sigma: np.nan)
     mode_of = staticmethod(lambda nu, mu, sigma: 0.0)
-    orders_of = staticmethod(lambda nu, mu, sigma: (NO_MOMENTS, NO_MOMENTS))
+
+    @classmethod
+    def orders_of(cls, *values: float) -> Interval:
+        return NO_MOMENTS, NO_MOMENTS
 
     def rescaled(self, factor: float) -> Prior:
         return LogStudentT(self.nu, self.mu + np.log(factor), self.sigma)

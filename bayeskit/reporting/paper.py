@@ -15,7 +15,7 @@ from bayeskit.planning import Design
 from bayeskit.reporting import sections
 from bayeskit.reporting.document import Block, Captioned, Heading, Paper, Picture, Report
 from bayeskit.reporting.focus import is_comparison
-from bayeskit.reporting.sections import comparison, groups, opening, survival
+from bayeskit.reporting.sections import comparison, groups, opening, setting, survival
 
 _PYMC = (
     "Abril-Pla, O., et al. (2023). PyMC: a modern, and comprehensive probabilistic programming "
@@ -25,6 +25,23 @@ _BAMBI = (
     "Capretto, T., et al. (2022). Bambi: a simple interface for fitting Bayesian linear models in "
     "Python. Journal of Statistical Software, 103(15), 1-29."
 )
+# For each of these factories, the sources of its model.
+_MODELS = {
+    "contingency_table": [
+        "Gunel, E., and Dickey, J. (1974). Bayes factors for independence in contingency tables. "
+        "Biometrika, 61, 545-557."
+    ],
+    "correlation": [
+        "Ly, A., Verhagen, J., and Wagenmakers, E.-J. (2016). Harold Jeffreys's default Bayes "
+        "factor hypothesis tests. Journal of Mathematical Psychology, 72, 19-32."
+    ],
+    "survival": [
+        "Cox, D. R. (1972). Regression models and life-tables. Journal of the Royal Statistical "
+        "Society B, 34, 187-220.",
+        "Grambsch, P. M., and Therneau, T. M. (1994). Proportional hazards tests and diagnostics "
+        "based on weighted residuals. Biometrika, 81, 515-526.",
+    ],
+}
 _HELD = (
     "Held, L. (2019). The assessment of intrinsic credibility and a new argument for p < 0.005. "
     "Royal Society Open Science, 6, 181534."
@@ -97,12 +114,15 @@ def _of_result(
     yield Heading("Tables and figures")
     caption = "The posterior median, with its 95% credible interval, under each of the main priors."
     yield Captioned(caption, opening.short_table(result, labels))
+    if counts := setting.two_way_table(result.baseline.model):
+        yield Captioned("The counts.", counts)
     for effect in [e for e in result.findings.effects if e.claim and e.has_centre][:1]:
         yield _by_thresholds(result, effect, labels)
     shown = comparison.results, groups.studies, survival.curves
     parts = [section for sections_of in shown for section in sections_of(result, labels)]
     pictures = [report.opening.picture, *(block for part in parts for block in part.blocks)]
     yield from (picture for picture in pictures if isinstance(picture, Picture))
+    yield from (section.lead for section in groups.studies(result, labels))
     yield Heading("References")
     yield from _references(result)
 
@@ -149,4 +169,5 @@ def _references(result: Sensitivity) -> list[str]:
         _PARETO_K: any(fit.method == "reweighted" for fit in fits),
         _ZAMPIERI: result.views,
     }
-    return [reference for reference, is_used in used.items() if is_used]
+    of_model = _MODELS.get(result.baseline.model.factory, [])
+    return sorted([*of_model, *(reference for reference, is_used in used.items() if is_used)])

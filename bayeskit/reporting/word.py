@@ -14,6 +14,7 @@ from bayeskit.reporting.document import Captioned, Code, Heading, Paper, Picture
 from bayeskit.reporting.figures import canvas
 
 _MARGIN, _TEXT_WIDTH = 1.0, 6.5  # inches, across a Letter page
+_TALLEST = 7.8  # inches of a figure, which leaves room on its page for the caption
 
 
 def word(paper: Paper) -> bytes:
@@ -40,7 +41,12 @@ def word(paper: Paper) -> bytes:
                 _add_table(document, block)
             case Picture():
                 image = io.BytesIO(canvas.image(block.draw(), "png"))
-                document.add_picture(image, width=Inches(_TEXT_WIDTH))
+                picture = document.add_picture(image, width=Inches(_TEXT_WIDTH))
+                shrink = min(Inches(_TALLEST) / picture.height, 1)
+                picture.width, picture.height = (
+                    round(picture.width * shrink),
+                    round(picture.height * shrink),
+                )
                 document.paragraphs[-1].paragraph_format.keep_with_next = True
                 caption("Figure", block.caption)
             case Code():
@@ -59,5 +65,6 @@ def _add_table(document: Document, table: Table) -> None:
         column.width = Inches(_TEXT_WIDTH * share)
     for row in (table.header, *table.rows):
         for cell, text in zip(laid_out.add_row().cells, row, strict=True):
+            cell.paragraphs[0].paragraph_format.keep_together = True
             cell.paragraphs[0].add_run(printable(text)).font.size = Pt(9)
     document.add_paragraph()

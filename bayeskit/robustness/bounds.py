@@ -142,7 +142,9 @@ def bounds(
 
 def _parameter(model: Model, claim: Claim, on: str | None) -> str:
     if not model.tractable:
-        raise NotApplicableError("Bounds need a prebuilt model. For a PyMC model, use bk.sweep.")
+        raise NotApplicableError(
+            "Bounds need a prebuilt model whose priors are each on one number. Use bk.sweep."
+        )
     if any(variable.axes for variable in model.likelihood.parameters.values()):
         raise NotApplicableError("Bounds cannot take an array of parameters. Use bk.sweep.")
     if not model.unknowns:

@@ -184,9 +184,9 @@ class DataFile:
             return standard_errors.build_model(self.factory, data, self.priors)
         if all(accepted[key].annotation is Any for key in self.columns.keys() & accepted.keys()):
             values = {name: column.dropna().values for name, column in frame.items()}
-            # The title of a column of 0 and 1 can say which is the control.
+            # The title of a column of 0 and 1 can say what they mean.
             return self._model_with(
-                values | {name: frame[name] for name in self._columns_for("arm")}
+                values | {name: frame[name] for name in self._columns_for("arm", "event")}
             )
         # An argument that takes one count takes the total of its column.
         counts = {key for key, parameter in accepted.items() if parameter.annotation is int}

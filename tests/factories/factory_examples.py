@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import integrate, stats
 from scipy.special import expit
 
 import bayeskit as bk
@@ -16,6 +16,19 @@ def _logit_normal(mu, tau):
     scores = np.linspace(-9, 9, 2001)[:, None]
     chances = stats.binom.pmf(SUCCESSES, TRIALS, expit(mu + tau * scores))
     return np.log((chances * stats.norm.pdf(scores)).sum(0) * 0.009)
+
+
+def _poisson_log_normal(mu, tau):
+    scores = np.linspace(-9, 9, 2001)[:, None]
+    chances = stats.poisson.pmf(SUCCESSES, np.multiply(TRIALS, np.exp(mu + tau * scores)))
+    return np.log((chances * stats.norm.pdf(scores)).sum(0) * 0.009)
+
+
+def _sample_correlation(rho, r=0.4, n=12):
+    """Fisher's integral for the density of r."""
+    integral = integrate.quad(lambda w: (np.cosh(w) - rho * r) ** (1 - n), 0, 50)[0]
+    powers = (1 - rho**2) ** ((n - 1) / 2) * (1 - r**2) ** ((n - 4) / 2)
+    return np.log((n - 2) / np.pi * powers * integral)
 
 
 def _conditional(mu, tau):
@@ -95,6 +108,17 @@ EXAMPLES = {
         lambda mu, tau: stats.norm.logpdf(Y, mu, np.hypot(tau, SE)),
     ),
     "meta_analysis of tables": (bk.meta_analysis(EVENTS, SIZES, mu="Normal(0, 1)"), _conditional),
+    "correlation": (bk.correlation(r=0.4, n=12), _sample_correlation),
+    "hierarchical_poisson": (
+        bk.hierarchical_poisson(SUCCESSES, TRIALS, "Normal(-1, 1)", "HalfNormal(0.5)"),
+        _poisson_log_normal,
+    ),
+    "survival": (  # three events, of which one was treated, among these odds of treated to controls
+        bk.survival(
+            [1, 2, 3, 4, 5, 6], [1, 1, 1, 0, 0, 0], [0, 1, 0, 1, 0, 1], prior="Normal(0, 1)"
+        ),
+        lambda theta: theta - np.log1p(np.exp(theta) * np.array([3 / 3, 3 / 2, 2 / 2])).sum(),
+    ),
     "t_test": (
         bk.t_test(SE, Y, paired=True, sigma="LogNormal(0, 0.5)"),
         lambda effect_size, sigma: stats.norm.logpdf(
@@ -102,7 +126,8 @@ EXAMPLES = {
         ),
     ),
 }
-# Its parameter is an array, which the tests of the others do not allow for.
+# Their unknowns are arrays, which the tests of the others do not allow for.
+TABLE = bk.contingency_table([[20, 15, 10], [10, 15, 25]])
 AB_TEST = bk.ab_test(arm=list("ABC"), outcome=[40, 55, 49], trials=[1000] * 3, control="A")
 
 every_example = pytest.mark.parametrize("example", EXAMPLES)

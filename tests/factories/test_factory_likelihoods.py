@@ -7,6 +7,7 @@ from factories.factory_examples import (
     EXAMPLES,
     SE,
     SUCCESSES,
+    TABLE,
     TRIALS,
     Y,
     every_example,
@@ -19,9 +20,10 @@ from scipy.special import log_expit, logit, logsumexp
 import bayeskit as bk
 from bayeskit.factories.parts.logit_normal import binomial_groups, draw_log_odds, log_marginal
 from bayeskit.numerics.point import PrecisePoint
-from bayeskit.registry import FACTORIES
+from bayeskit.registry import FACTORIES, build
 
-INTEGRATED = "hierarchical_binomial", "meta_analysis of tables"  # their effects, numerically
+# Their effects are integrated out numerically.
+INTEGRATED = "hierarchical_binomial", "hierarchical_poisson", "meta_analysis of tables"
 
 
 def log_likelihood(model, values):
@@ -29,12 +31,11 @@ def log_likelihood(model, values):
 
 
 def rebuilt(model, **data):
-    slots = {"prior" if name == "theta" else name: slot for name, slot in model.slots.items()}
-    return FACTORIES[model.likelihood.factory](**data, **slots)
+    return build(model.factory, data, model.slots)
 
 
 def test_every_factory_has_an_example():
-    models = [AB_TEST, *(model for model, _ in EXAMPLES.values())]
+    models = [AB_TEST, TABLE, *(model for model, _ in EXAMPLES.values())]
     assert {model.factory for model in models} == set(FACTORIES)
 
 
@@ -87,6 +88,11 @@ def counts(successes, trials):
         ("hierarchical_normal", {"y": Y[:1], "se": SE[:1]}, {"y": Y[1:], "se": SE[1:]}),
         ("hierarchical_binomial", counts(3, 20), counts(SUCCESSES[1:], TRIALS[1:])),
         ("hierarchical_beta_binomial", counts([], []), counts(SUCCESSES, TRIALS)),
+        (
+            "hierarchical_poisson",
+            {"events": SUCCESSES[:1], "exposure": TRIALS[:1]},
+            {"events": SUCCESSES[1:], "exposure": TRIALS[1:]},
+        ),
         ("poisson_rate", {"events": 3, "exposure": 5}, {"events": [4, 0], "exposure": [10, 5]}),
         ("two_proportions", counts((1, 8), (20, 10)), counts((9, 10), (30, 30))),
         ("meta_analysis", {"y": Y[:1], "se": SE[:1], "measure": "OR"}, {"y": Y[1:], "se": SE[1:]}),

@@ -7,12 +7,12 @@ from arviz_stats.base import array_stats
 from factories.factory_examples import EXAMPLES, Y, every_example
 from numpy.testing import assert_allclose
 from pymc.model.transform.conditioning import remove_value_transforms
-from scipy.special import expit, logsumexp
+from scipy.special import logsumexp
 
 import bayeskit as bk
 from bayeskit.graph import new_pymc_model
 from bayeskit.model.to_blueprint import blueprint_of
-from bayeskit.numerics.point import PrecisePoint
+from bayeskit.numerics.point import PrecisePoint, constrain
 from bayeskit.sampling.parameterisation import Parameterisation
 from bayeskit.sampling.regions import components
 from bayeskit.sampling.target import component_targets
@@ -55,9 +55,8 @@ def pymc_log_density(model):
     if not grouped:
         return lambda values: sum(map(np.sum, function(values)))
     scores = np.linspace(-25, 25, 501)
-    rates = model.support("theta") == (0, 1)
-    effects = expit(scores) if rates else scores
-    log_widths = np.log(0.1 * (effects * expit(-scores) if rates else np.ones(501)))
+    points, log_slopes = constrain(scores, *model.support("theta"))
+    effects, log_widths = points.x, np.log(0.1) + log_slopes + np.zeros(501)
 
     def log_density(values):
         each = [

@@ -264,3 +264,14 @@ def test_printed_bounds_differ():
 def test_bad_questions_are_refused(ask, message):
     with pytest.raises(bk.InputError, match=message):
         ask(exact("Beta(2, 2)"))
+
+
+def test_draws_that_resampling_has_repeated_make_no_spike():
+    rng = np.random.default_rng(0)
+    proposed = rng.normal(0, 1, 4000)
+    weights = np.exp(-1.5 * proposed)  # they move the normal to -1.5
+    picks = np.sort(rng.choice(4000, 4000, p=weights / weights.sum()))
+    draws = Draws(proposed[picks].reshape(4, -1))
+    x = np.linspace(-4, 1, 51)
+    assert np.abs(draws.pdf(x) - stats.norm.pdf(x, -1.5)).max() < 0.1
+    assert abs(draws.mode() + 1.5) < 0.5

@@ -26,6 +26,7 @@ TWINS = {
     "OnVariance(Gamma(2.5, 0.5))": stats.chi(5),
     "OnVariance(Gamma(0.5, 0.5))": stats.halfnorm(),
     "OnVariance(Uniform(0, 100))": stats.powerlaw(2, scale=10),
+    "StretchedBeta(3, 1.5)": stats.beta(3, 1.5, -1, 2),
     "Arcsine(0, 1)": stats.beta(0.5, 0.5),
     "Normal(Normal(1, 3), 4)": stats.norm(1, 5),
     "Normal(Normal(Normal(1, 2), 2), 1)": stats.norm(1, 3),

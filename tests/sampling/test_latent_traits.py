@@ -30,3 +30,17 @@ def test_two_real_modes_among_many_unknowns_keep_their_weights():
     fit = bk.fit(model, seed=1)
     right = 1 / (1 + np.exp(-(4**2 - 2**2) / 18))  # from the prior's density at 3 and at -3
     assert abs((fit.trace["posterior"]["root"] > 0).mean() - right) < 4 * (0.25 / 1000) ** 0.5
+
+
+def test_coefficients_that_are_shifted_by_data_keep_a_prior_to_vary():
+    """The known shift pins the scale, so the sd of 1 is an assumption and no mere unit."""
+    shifts = np.linspace(1, 3, 40)
+    with pm.Model() as model:
+        scale = pm.HalfNormal("scale")
+        mean = scale * (pm.Normal("b", shape=40) + shifts)
+        pm.Normal("y", mean, 0.5, observed=shifts)
+    result = bk.sensitivity(
+        bk.from_pymc(model), {"Wider": {"scale": "HalfNormal(3)"}}, "P(scale > 0.5) >= 0.9", seed=1
+    )
+    assert not result.baseline.model.variable("b").group_level
+    assert "b" in result.findings.untested

@@ -309,7 +309,7 @@ KEYS = {
     "claim": "text",
     "table": "columns index name",
     "structure": "scopes observed potentials unnormalised log_mass",
-    "at": "settings",
+    "at": "settings slope",
     "pymc_model": "facts priors quantities beliefs",
     "model": "factory data priors quantities beliefs",
     "described_prior": "text",

@@ -13,14 +13,21 @@ from bayeskit.registry import FACTORIES
 MODELS = Path(__file__).parents[2] / "models"
 VERDICTS = {
     "ab_test": "depends on the prior",
+    "anova": "depends on the prior",
+    "borrowed_rates": "holds",
     "cauchy_location": "holds",
     "coin_bias": "depends on the prior",
+    "contingency_table": "depends on the prior",
+    "correlation": "depends on the prior",
     "drug_testing": "depends on the prior",
     "hierarchical_beta_binomial": "depends on the prior",
     "hierarchical_binomial": "holds",
     "hierarchical_normal": "holds",
+    "hierarchical_poisson": "holds",
     "hyperpriors": "holds",
+    "marginal_effect": "holds",
     "meta_analysis": "depends on the prior",
+    "meta_regression": "holds",
     "mixture_prior": "depends on the prior",
     "normal_normal": "sensitive",
     "patty_tasting": "depends on the prior",
@@ -28,6 +35,7 @@ VERDICTS = {
     "proportion": "depends on the prior",
     "published_estimate": "depends on the prior",
     "regression": "depends on the prior",
+    "survival": "depends on the prior",
     "t_test": "depends on the prior",
     "two_means": "holds",
     "two_proportions": "depends on the prior",
@@ -53,7 +61,7 @@ def run(folder, text):
 
 
 def test_every_factory_has_a_study_file():
-    assert set(FACTORIES) < {path.stem for path in MODELS.iterdir()} == set(VERDICTS)
+    assert set(FACTORIES) < {path.stem for path in MODELS.glob("*.toml")} == set(VERDICTS)
 
 
 @pytest.mark.parametrize("name", VERDICTS)
@@ -61,7 +69,8 @@ def test_new_then_report(name, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main(["new", name]) == main(["report", f"{name}.toml"]) == 0
     assert f"Verdict: {VERDICTS[name]}\n" in capsys.readouterr().out
-    assert "Every NUTS run passed" in (tmp_path / f"{name}.html").read_text("utf-8")
+    trusted = "computed exactly" if name == "contingency_table" else "Every NUTS run passed"
+    assert trusted in (tmp_path / f"{name}.html").read_text("utf-8")
 
 
 def test_a_failure_prints_one_message_and_keeps_the_old_report(tmp_path, capsys):

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from bayeskit.factories.meta_analysis.measures import MEASURES, Studies
+from bayeskit.factories.meta_analysis.measures import MEASURES, Studies, columns_of
 from bayeskit.factories.meta_analysis.moderators import MetaRegression
 from bayeskit.factories.meta_analysis.pooled import MetaAnalysis
 from bayeskit.model import Model
@@ -93,5 +93,6 @@ def meta_analysis(
     pooled = MetaAnalysis.of_studies(studies)
     if moderators is None:
         return Model.of(pooled, mu=mu, tau=tau)
-    regression = MetaRegression.of(pooled, moderators)
+    columns = columns_of({name: values for name, values in data.items() if values is not None})
+    regression = MetaRegression.of(pooled, moderators, columns)
     return Model.of(regression, mu=mu, tau=tau, **regression.default_priors(unitless))

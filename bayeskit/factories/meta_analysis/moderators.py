@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +16,7 @@ from bayeskit.factories.meta_analysis.pooled import ConditionalMetaAnalysis, Met
 from bayeskit.factories.parts.columns import as_column, as_factor
 from bayeskit.factories.parts.hierarchy import GroupMeans
 from bayeskit.factories.parts.pooling import centre_approximation, centre_statistics
-from bayeskit.factories.parts.tails import tail_index_of
+from bayeskit.factories.parts.tails import normal_tail_scale, tail_index_of
 from bayeskit.formatting import counted, listed
 from bayeskit.model import (
     Likelihood,
@@ -30,14 +31,12 @@ from bayeskit.model import (
     Values,
     Variable,
 )
-from bayeskit.numerics import Array, Floats, Indices, Interval, PrecisePoint, significant
+from bayeskit.numerics import Array, Floats, Indices, Interval, Mask, PrecisePoint, significant
 from bayeskit.priors import Flat, Increasing, Normal, Prior
 from bayeskit.variable import Data, element_labels
 
 if TYPE_CHECKING:
     from bayeskit.graph import Given, PyMCModel, Tensor
-
-_TAKEN = ("y", "se", "events", "trials", "treated_events", "group", "groups", "chain", "draw")
 
 
 class Moderator(NamedTuple):
@@ -100,15 +99,15 @@ class _Graphs:
 
         with pm.Model(coords=given.coords, model=None) as model:
             means, tau = self.means(given), given.parameter("tau")
-            if "tables" in given:
+            if "_tables" in given:
                 from bayeskit.factories.parts.logit_normal import with_separate_means
 
                 at = pm.math.concatenate([means, tau[None]])
-                terms = ValueAndGradient(with_separate_means, (None,))(at, given.data("tables"))[0]
+                terms = ValueAndGradient(with_separate_means, (None,))(at, given.data("_tables"))[0]
             else:
-                sds = pm.math.sqrt(given.data("errors") ** 2 + tau**2)
-                terms = pm.logp(pm.Normal.dist(means, sds), given.data("estimates")).sum()
-            pm.Potential("studies", terms)
+                sds = pm.math.sqrt(given.data("_errors") ** 2 + tau**2)
+                terms = pm.logp(pm.Normal.dist(means, sds), given.data("_estimates")).sum()
+            pm.Potential("_studies", terms)
         return model
 
 
@@ -125,25 +124,44 @@ class MetaRegression(PoolingStudies):
     factory, population = "meta_analysis", Population("mu", "tau")
 
     @staticmethod
-    def of(pooled: MetaAnalysis, moderators: Any) -> MetaRegression:
-        if not (hasattr(moderators, "keys") and len(moderators.keys())):
-            raise InputError(
-                f'moderators={moderators!r:.60} must be a dict, as in {{"dose": [1, 2, 2, 4]}}.'
-            )
-        terms, given = {}, {}
+    def of(pooled: MetaAnalysis, moderators: Any, data: Mapping[str, Any]) -> MetaRegression:
+        """Add moderators, whose rows must match those of the columns in ``data``."""
+        if (
+            not hasattr(moderators, "keys")
+            or np.ndim(moderators) == 1
+            or not len(moderators.keys())
+        ):
+            raise InputError('moderators must be a dict of columns, as in {"dose": [1, 2, 2, 4]}.')
+        terms, given = dict[str, Moderator](), {}
         for title, column in moderators.items():
             name = str(title).replace("/", "_")  # which PyMC refuses in a name
-            if name in (*_TAKEN, *pooled.parameters, *pooled.derived, *terms) or "[" in name:
-                raise InputError(f"{name!r} cannot name a moderator. Give it another name.")
             given[name], levels = _read(name, column, pooled.given.size)
+            arguments.paired(**data, **{f"moderators[{name!r}]": column})
             values = [_of_study(name, given[name], rows, pooled) for rows in pooled.given_rows]
             terms[name] = Moderator.of(values, tuple(level for level in levels if level in values))
             if len(set(values)) < 2:
                 raise InputError(f"The moderator {name} is the same in every study used. Drop it.")
         rows = pooled.left_out, pooled.given_rows, pooled.remarks
         regression = MetaRegression(pooled, terms, given, *rows)
+        regression._require_free_names()
         regression._require_identified()
         return regression
+
+    def _require_free_names(self) -> None:
+        """Refuse a name that the PyMC model already has, or would take for something else."""
+        variables = [*self.parameters.values(), *self.derived.values()]
+        taken = {
+            *self.pooled.parameters,
+            *self.derived,
+            *self.observed,
+            *self.data,
+            "chain",
+            "draw",
+        }
+        taken |= {*self.sampler_hints.statistics, *(dim for each in variables for dim in each.axes)}
+        for name in self.terms:
+            if name in taken or re.search(r"\[|^[_:]|:$|_prior_|_data$|^$", name):
+                raise InputError(f"{name!r} cannot name a moderator. Give it another name.")
 
     def _require_identified(self) -> None:
         studies, coefficients = self._design.shape
@@ -160,10 +178,25 @@ class MetaRegression(PoolingStudies):
             )
 
     @cached_property
+    def _scaled_columns(self) -> Mapping[str, Array]:
+        """The columns of mu and of each moderator, scaled to lie within 1 of 0."""
+        every = {"mu": np.ones((len(self.estimates), 1)), **self._columns}
+        return {name: x / np.maximum(np.abs(x).max(axis=0), 1e-300) for name, x in every.items()}
+
+    @property
     def _design(self) -> Array:
-        """A column of ones and the moderators' columns, each scaled to lie within 1 of 0."""
-        design = np.column_stack([np.ones(len(self.estimates)), *self._columns.values()])
-        return design / np.maximum(np.abs(design).max(axis=0), 1e-300)
+        return np.hstack(list(self._scaled_columns.values()))
+
+    @property
+    def has_normal_studies(self) -> bool:
+        return self.pooled.has_normal_studies
+
+    @property
+    def _is_two_sided(self) -> Mask:
+        """Which studies' likelihoods fall for both very low and very high effects."""
+        if isinstance(self.pooled, ConditionalMetaAnalysis):
+            return np.asarray(np.all(self.pooled.slopes, axis=0))
+        return np.ones(len(self.estimates), bool)
 
     @cached_property
     def _columns(self) -> Mapping[str, Array]:
@@ -227,10 +260,10 @@ class MetaRegression(PoolingStudies):
         if name == "tau":  # the pooled model allows for mu
             return 0.0, self.pooled.likelihood_tail_index(name, slots)[1] + lost - losses["mu"]
         # Only the studies whose likelihoods fall on both sides are sure to hold a coefficient in.
-        two_sided = np.ones(len(self.estimates), bool)
-        if isinstance(self.pooled, ConditionalMetaAnalysis):
-            two_sided = np.all(self.pooled.slopes, axis=0)
-        if np.linalg.matrix_rank(self._design[two_sided]) < self._design.shape[1]:
+        # The others whose priors have power tails can move to make up for it.
+        free = [name, *(n for n in locations if tail_index_of(slots[n], -np.inf, np.inf) < np.inf)]
+        columns = np.hstack([self._scaled_columns[each] for each in free])[self._is_two_sided]
+        if not len(columns) or np.linalg.matrix_rank(columns) < columns.shape[1]:
             return 0.0, 0.0
         lost += min(tail_index_of(slots[name], -np.inf, np.inf), 0) * (
             self.parameters[name].size - 1
@@ -238,15 +271,24 @@ class MetaRegression(PoolingStudies):
         return (min(self.pooled.likelihood_tail_index("mu", slots)) + lost,) * 2
 
     def moment_bounds(self, name: str, slots: Slots, tail_index: TailIndex) -> Interval:
+        least, most = np.inf, np.inf
         if name not in self.subgroups.values():
-            return self.pooled.moment_bounds(name, slots, tail_index)
+            least, most = self.pooled.moment_bounds(name, slots, tail_index)
         ends = (-np.inf, np.inf)
-        return (min(tail_index(each, end) for each in ("mu", *self.terms) for end in ends),) * 2
+        of_means = min(tail_index(each, end) for each in ("mu", *self.terms) for end in ends)
+        if name in self.subgroups.values():
+            return of_means, of_means
+        if name == "theta" and not self._is_two_sided.all():  # such a study follows its mean
+            return min(least, of_means), most
+        if name.startswith("ratio") and not self.has_normal_studies:
+            # The pooled bound counts on every table to hold mu in, but slopes can free some.
+            return least if np.isfinite(normal_tail_scale(slots["mu"])) else 0.0, most
+        return least, most
 
     # In PyMC.
 
     @property
-    def build(self) -> _Graphs:  # type: ignore[override]
+    def build(self) -> _Graphs:
         return _Graphs(self.pooled.build, tuple(self.terms))
 
     @cached_property
@@ -260,9 +302,9 @@ class MetaRegression(PoolingStudies):
     @cached_property
     def sampler_hints(self) -> SamplerHints:
         estimates, errors = self.group_curves
-        studies: Data = {"estimates": estimates, "errors": errors}
+        studies: Data = {"_estimates": estimates, "_errors": errors}
         if isinstance(self.pooled, ConditionalMetaAnalysis):
-            studies = {"tables": self.pooled.rows}
+            studies = {"_tables": self.pooled.rows}
         columns = {name: x for name, x in self.data.items() if name.endswith("_centred")}
         statistics = {**studies, **columns, **centre_statistics(estimates, errors)}
         return SamplerHints(
@@ -370,6 +412,11 @@ def _read(name: str, column: Any, count: int) -> tuple[tuple[Any, ...], tuple[st
     is_text = [isinstance(value, str | bool | np.bool_) for value in column]
     if not (any(is_text) or hasattr(column.dtype, "categories")):
         return tuple(arguments.vector(name, list(column)).tolist()), ()
+    if any(is_text) and not all(is_text) and not hasattr(column.dtype, "categories"):
+        as_factor(name, column)  # which names a missing value
+        raise InputError(
+            f"{name} mixes numbers with text, such as {list(column)[is_text.index(True)]!r}."
+        )
     codes, levels = as_factor(name, column)
     return tuple(levels[code] for code in codes), levels
 

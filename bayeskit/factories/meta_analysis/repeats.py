@@ -20,7 +20,7 @@ _ALIKE = 0.9  # the ratio of two arms' sizes, above which they may be the same p
 _WAY_OUT = (
     "That would count patients twice. Keep one outcome at one time: in a study file, choose its "
     'rows with where, as in where = { outcome = "Death" }. If the rows are of different patients, '
-    "give them different labels, or set independent to true."
+    "give them different labels, or set independent to true. Subgroups go in moderators."
 )
 
 

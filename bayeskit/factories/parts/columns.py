@@ -100,7 +100,7 @@ def distinct_texts(name: str, column: Any) -> tuple[Indices, list[str]]:
 
 def as_column(name: str, values: Any) -> Any:
     """Return a list, an array or a Series as one column, and refuse anything else."""
-    if isinstance(values, list | tuple):
+    if isinstance(values, list | tuple | range):
         values = np.array(values, object)  # so that a missing value does not become text
     if np.ndim(values) != 1:
         raise InputError(f"{name}={values!r:.60} must be one column of values.")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +15,8 @@ from bayeskit.numerics import Array
 from bayeskit.variable import Axes
 
 MAX_CELLS = 1000
-_MOST_UNLABELLED = 10  # rows of a table with two columns; more are likely to be people
-_TOTALS = ("all", "total", "totals", "sum")
+_MOST_UNLABELLED = 10  # rows of a table; more are likely to be people
+_TOTAL = re.compile(r"(?<![a-z])(all|overall|totals?|sum|n|size|count)(?![a-z])", re.IGNORECASE)
 
 
 class CrossTable(NamedTuple):
@@ -30,10 +31,10 @@ class CrossTable(NamedTuple):
     @staticmethod
     def of(counts: Any, row: Any, column: Any) -> CrossTable:
         table = _read(counts, row, column)
-        if min(shape := table.counts.shape) < 2 or not table.counts.any():
+        if (rows := np.count_nonzero(table.counts.sum(axis=1))) < 2 or len(table.columns) < 2:
             raise InputError(
-                "A table needs two rows, two columns and a count above 0, but this one is "
-                f"{shape[0]} by {shape[1]}, with a total of {table.counts.sum():,.0f}."
+                "A table needs two rows that have counts, and two columns, but this one is "
+                f"{rows} by {len(table.columns)}."
             )
         return table
 
@@ -60,6 +61,11 @@ def _is_table(counts: Any) -> bool:
 
 
 def _read(counts: Any, row: Any, column: Any) -> CrossTable:
+    if hasattr(counts, "keys") and isinstance(row, str) and isinstance(column, str):
+        raise InputError(
+            f"Give the columns themselves and no table, as in row=df[{row!r}], "
+            f"column=df[{column!r}]."
+        )
     if _is_table(counts):
         return _of_table(counts, row, column)
     if row is None or column is None:
@@ -78,30 +84,54 @@ def _read(counts: Any, row: Any, column: Any) -> CrossTable:
 
 
 def _of_table(counts: Any, row: Any, column: Any) -> CrossTable:
-    """Read a list of rows, an array, a DataFrame or a dict of columns."""
-    if hasattr(counts, "keys"):
-        column = list(counts.keys()) if column is None else column
-        if row is None and hasattr(counts, "index"):
-            is_unlabelled = type(counts.index).__name__ == "RangeIndex"
-            row = None if is_unlabelled else list(counts.index)
-        lines = [values for _, values in counts.items()]
-    else:
-        lines = list(counts)
-    if len({np.size(line) for line in lines}) != 1:
+    """Read a list of rows or an array, or else a DataFrame or a dict of columns."""
+    counts = _aligned(counts)
+    by_column, is_frame = hasattr(counts, "keys"), hasattr(counts, "iloc")
+    lines = dict(counts.items() if by_column else enumerate(counts))
+    if len(lengths := {np.size(line) for line in lines.values()}) != 1:
         raise InputError("The table's rows must all have the same number of counts.")
-    shape = (len(lines), np.size(lines[0]))[:: -1 if hasattr(counts, "keys") else 1]
-    if row is None and shape[1] == 2 and shape[0] > _MOST_UNLABELLED:
-        raise InputError(
-            f"counts has {shape[0]:,} rows and two columns. If each row is a person, give those "
-            "columns as row= and column=. If they are counts, label the rows with row=."
-        )
+    shape = (lengths.pop(), len(lines)) if by_column else (len(lines), lengths.pop())
+    has_row_labels = is_frame and (counts.index.name or counts.index.dtype.kind != "i")
+    if row is None and not has_row_labels:
+        _refuse_other_layouts(lines, shape, has_titles=isinstance(next(iter(lines)), str))
     _checked_shape(*shape)
-    if hasattr(counts, "keys"):
-        cells = np.transpose([arguments.counts(f"counts[{k!r}]", x) for k, x in counts.items()])
-    else:
-        cells = np.array([arguments.counts(f"counts[{i}]", line) for i, line in enumerate(lines)])
-    labels = _labels("row", row, shape[0]), _labels("column", column, shape[1])
-    return _without_totals(CrossTable(cells, *labels))
+    cells = np.array([arguments.counts(f"counts[{key!r}]", line) for key, line in lines.items()])
+    rows = _labels("row", row, counts.index if is_frame else range(shape[0]))
+    columns = _labels("column", column, list(lines) if by_column else range(shape[1]))
+    return _without_totals(CrossTable(cells.T if by_column else cells, rows, columns))
+
+
+def _aligned(counts: Any) -> Any:
+    """Return a list or a dict of Series, as from ``value_counts``, matched up by their labels."""
+    lines = counts if isinstance(counts, Mapping) else dict(enumerate(counts))
+    if hasattr(counts, "iloc") or not all(hasattr(line, "iloc") for line in lines.values()):
+        return counts
+    import pandas as pd
+
+    labels = pd.concat(lines, axis=1).index
+    frame = pd.DataFrame({key: line.reindex(labels, fill_value=0) for key, line in lines.items()})
+    return frame if lines is counts else frame.T
+
+
+def _refuse_other_layouts(
+    lines: Mapping[Any, Any], shape: tuple[int, int], has_titles: bool
+) -> None:
+    """Refuse unlabelled rows that seem to be people, or to have their labels in a column."""
+    if shape[0] > _MOST_UNLABELLED and (has_titles or shape[1] == 2):
+        raise InputError(
+            f"counts has {shape[0]:,} rows with no labels. If each row is a person, give the "
+            'columns alone, as in row=df["group"], column=df["outcome"]. If they are counts, '
+            "label the rows with row=."
+        )
+    title, values = next(iter(lines.items()))
+    if has_titles and shape[1] > 2:
+        first = list(values)
+        is_text = any(isinstance(value, str) for value in first)
+        if is_text or first in ([0, 1], [1, 2]) or (first[2:] and (np.diff(first) > 0).all()):
+            raise InputError(
+                f"The column {title!r} may hold the rows' labels. If so, make it the index, with "
+                f"set_index({title!r}). If it holds counts, label the rows with row=."
+            )
 
 
 def _checked_shape(rows: int, columns: int) -> tuple[int, int]:
@@ -113,14 +143,18 @@ def _checked_shape(rows: int, columns: int) -> tuple[int, int]:
     return rows, columns
 
 
-def _labels(axis: str, given: Any, count: int) -> tuple[str, ...]:
-    if given is None:
-        return tuple(map(str, range(count)))
-    labels = tuple(label_of(label).strip() for label in given) if np.iterable(given) else ()
-    if isinstance(given, str) or len(labels) != count or len(set(labels)) < count:
+def _labels(axis: str, given: Any, existing: Sequence[object]) -> tuple[str, ...]:
+    """Return the labels that were given for an axis, or else those that it has."""
+    before = tuple(label_of(label).strip() for label in existing)
+    is_list = np.iterable(given) and not isinstance(given, str)
+    labels = tuple(label_of(label).strip() for label in given) if is_list else before
+    if not (is_list or given is None) or not len(set(labels)) == len(labels) == len(before):
         raise InputError(
-            f"{axis}={given!r:.60} must be {count} different labels, one for each {axis}."
+            f"{axis}={labels if given is None else given!r:.60} must be {len(before)} different "
+            f"labels, one for each {axis}."
         )
+    if not isinstance(existing, range) and labels != before and set(labels) == set(before):
+        raise InputError(f"{axis}= has the table's own labels, in another order. Leave it out.")
     return labels
 
 
@@ -134,7 +168,7 @@ def _without_totals(table: CrossTable) -> CrossTable:
         if is_sum.any():
             sums[axis] = str(labels[np.flatnonzero(is_sum)[-1]])
     for axis, label in sums.items():
-        if len(sums) == 2 or label.casefold() in _TOTALS:
+        if len(sums) == 2 or _TOTAL.search(label):
             raise InputError(
                 f"The {axis} {label!r} is the sum of the others, so everyone would count twice. "
                 "Give the table without its totals."

@@ -57,7 +57,7 @@ def exp_moment_bounds(
     """
     # Given tau, the log is normal with variance share * tau². So the moment of order p is the mean
     # of exp(p² * share * tau² / 2), which tau's own tail has to outweigh.
-    bounding, is_light = np.count_nonzero(rates), np.isfinite(normal_tail_scale(mu))
+    bounding, is_light = int(np.count_nonzero(rates)), np.isfinite(normal_tail_scale(mu))
     share = (not is_light) / max(bounding, 1) + is_new
     scale = normal_tail_scale(tau) * share**0.5 if share else 0
     most = 1 / scale if scale else np.inf

@@ -8,7 +8,12 @@ import numpy as np
 
 from bayeskit import arguments
 from bayeskit.errors import InputError, unknown_name
-from bayeskit.factories.parts.columns import MAX_LABELS, distinct_texts, outcomes_by_position
+from bayeskit.factories.parts.columns import (
+    MAX_LABELS,
+    as_column,
+    distinct_texts,
+    outcomes_by_position,
+)
 from bayeskit.numerics import Array
 
 type Counts = dict[str, Array]  # successes and trials, by the arm's label
@@ -53,11 +58,9 @@ def _column(rows: Any, name: str, given: Any) -> Any:
         if np.ndim(given) or given not in rows:
             raise unknown_name(f"column for {name}", str(given)[:60], map(str, rows.keys()))
         given = rows[given]
-    if isinstance(given, list | tuple):
-        given = np.array(given, object)  # so that a missing value does not become text
     if np.ndim(given) != 1:
         raise InputError(f"{name}={given!r:.60} must be one column of values, or its name in rows.")
-    return given
+    return as_column(name, given)
 
 
 def _refuse_repeated_visitors(rows: Any, arm: Any, outcome: Any) -> None:

@@ -197,7 +197,7 @@ def _steps(design: Design, column: str, table: pd.DataFrame) -> Array:
     if rows.is_factor(design.table[column]) or column in formula.factors | formula.stepped:
         raise InputError(
             f"{column} is a factor or is cut at a value, so the response has no slope in it. "
-            f"Take the difference of two means instead, each as in bk.at({column}=...)."
+            "Take the difference of two mean responses instead, each from bk.at."
         )
     values, sd = table[column].to_numpy(), float(design.table[column].std()) or 1.0
     # A positive column may be logged, which bends most near 0.

@@ -7,7 +7,7 @@ hazard ratio is the only unknown, and its posterior is exact.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -21,6 +21,7 @@ from bayeskit.factories.parts.arms import ArmColumn
 from bayeskit.factories.parts.columns import as_column, as_factor, label_of, outcomes_by_position
 from bayeskit.factories.parts.condensing import condensed
 from bayeskit.factories.parts.tails import normal_tail_scale, tail_index_of
+from bayeskit.factories.survival.columns import EventCodes, checked_times, control_of
 from bayeskit.factories.survival.risk_sets import RiskSets
 from bayeskit.formatting import counted, few
 from bayeskit.model import (
@@ -37,7 +38,7 @@ from bayeskit.model import (
     Variable,
 )
 from bayeskit.numerics import Array, Floats, Interval, Mask
-from bayeskit.priors import EXP, Flat, Increasing, Prior
+from bayeskit.priors import EXP, Flat, Increasing, Prior, Transformed
 from bayeskit.variable import Data
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ class Survival(Tractable):
     has_event: Mask
     is_treated: Mask
     arms: tuple[str, str]  # the control first
+    codes: EventCodes  # for reading more data
     risks: RiskSets
     treated_events: float  # among the contests; given the risk sets, it is a sufficient statistic
     factory = "survival"
@@ -81,7 +83,9 @@ class Survival(Tractable):
         return model
 
     @staticmethod
-    def of(time: Array, has_event: Mask, is_treated: Mask, arms: tuple[str, str]) -> Survival:
+    def of(
+        time: Array, has_event: Mask, is_treated: Mask, arms: tuple[str, str], codes: EventCodes
+    ) -> Survival:
         risks = RiskSets.of(time, has_event, is_treated)
         if not len(risks.contests.times):
             raise InputError(
@@ -89,7 +93,7 @@ class Survival(Tractable):
                 "compared. Check that event is 1 for an event, and 0 for a censored time."
             )
         return Survival(
-            time, has_event, is_treated, arms, risks, round(risks.contests.treated.sum())
+            time, has_event, is_treated, arms, codes, risks, round(risks.contests.treated.sum())
         )
 
     @cached_property
@@ -121,23 +125,28 @@ class Survival(Tractable):
     def cost(self) -> int:
         return np.size(self.data["_weights"])
 
-    def extended(self, time: Any, event: Any, arm: Any, event_value: Any = None) -> Likelihood:
-        (codes, labels), columns = as_factor("arm", arm), _checked(time, event, arm, event_value)
+    def extended(self, time: Any, event: Any, arm: Any) -> Likelihood:
+        has_event, (codes, labels) = self.codes.read(event), as_factor("arm", arm)
         for label in set(labels) - set(self.arms):
             raise unknown_name("arm", label, self.arms)
-        more = *columns, np.array(labels)[codes] == self.arms[1]
-        earlier = self.time, self.has_event, self.is_treated
-        return self.of(*map(np.append, earlier, more), self.arms)  # type: ignore[call-arg]
+        return self.of(
+            np.r_[self.time, checked_times(time, event, arm)],
+            np.r_[self.has_event, has_event],
+            np.r_[self.is_treated, np.array(labels)[codes] == self.arms[1]],
+            self.arms,
+            self.codes,
+        )
 
     def describe(self) -> str:
-        control, treated = (
-            f"{counted(self.has_event[arm].sum(), 'event')} among {arm.sum():,} under {label!r}"
-            for arm, label in zip((~self.is_treated, self.is_treated), self.arms, strict=True)
-        )
+        def counts(arm: int) -> str:
+            events = self.has_event[self.is_treated == arm]
+            total = counted(int(events.sum()), "event")
+            return f"{total} among {len(events):,} under {self.arms[arm]!r}"
+
         return (
-            f"Times to an event: {control} (the control), and {treated}. The other times are "
-            "censored. The hazards are proportional, with a baseline of any shape (Cox's model), "
-            "and theta is the log of their ratio."
+            f"Times to an event: {counts(0)} (the control), and {counts(1)}. The other times are "
+            "censored. Cox's model takes the hazards to be proportional, with a baseline of any "
+            "shape, and theta is the log of their ratio."
         )
 
     def log_likelihood(self, at: Points) -> Floats:
@@ -161,6 +170,11 @@ class Survival(Tractable):
     def derive(self, rng: Rng, at: Points) -> dict[str, Array]:
         return {"ratio": EXP.forward(at["theta"].x)}
 
+    def derived_exactly(self, posteriors: Slots) -> dict[str, Prior]:
+        if not isinstance(theta := posteriors["theta"], Prior):
+            return {}
+        return {"ratio": Transformed(theta, EXP, 0.0)}
+
     def moment_bounds(self, name: str, slots: Slots, tail_index: TailIndex) -> Interval:
         """Bound the ratio's moments. Its likelihood falls by one power for each control's event."""
         if np.isfinite(normal_tail_scale(slots["theta"])):
@@ -173,59 +187,14 @@ class Survival(Tractable):
         contests = self.risks.contests
         if not (p_value := contests.trend_p_value()) < _SURPRISING:
             return []
-        middle = np.quantile(
-            contests.times[contests.times < contests.times[-1]], 0.5, method="lower"
-        )
-        early, late = (
-            np.exp(contests.only(chosen).estimate())
-            for chosen in (contests.times <= middle, contests.times > middle)
-        )
+        change, early, late = contests.likeliest_change()
+        reversal = ", so the effect changes direction" * bool((early - 1) * (late - 1) < 0)
         return [
             f"The hazards are not proportional (p = {p_value:.1g}, by the test of Grambsch and "
-            f"Therneau). The hazard ratio is about {early:.2g} up to time {middle:.3g}, and "
-            f"{late:.2g} after. The one estimated here is an average, which depends on how long "
-            "people were followed."
+            f"Therneau). The hazard ratio is about {early:.2g} up to time {change:.3g} and "
+            f"{late:.2g} after{reversal}. The one estimated here is an average, which depends on "
+            "how long people were followed."
         ]
-
-
-def _checked(time: Any, event: Any, arm: Any, event_value: object) -> tuple[Array, Mask]:
-    """Return the times, and which of them end in an event."""
-    times, event = arguments.vector("time", time), as_column("event", event)
-    arguments.paired(time=time, event=event, arm=arm)
-    for row in np.flatnonzero(times < 0)[:1]:
-        raise InputError(f"time[{row}]={times[row]:g} must be 0 or more, not negative.")
-    if event_value is None:
-        advice = 'For other codes, name that of an event, as in event_value = 2 or "dead".'
-        return times, outcomes_by_position("event", event, advice) == 1
-    codes, labels = as_factor("event", event)
-    if len(labels) > 2:
-        raise InputError(
-            f"event has the values {few(map(repr, labels), 5)}, but needs two: one for an event "
-            "and one for a censored time. Recode it."
-        )
-    if (wanted := label_of(event_value).strip()) not in labels:
-        raise unknown_name("event_value", event_value, labels)
-    return times, codes == labels.index(wanted)
-
-
-def _control_of(column: ArmColumn, control: object) -> int:
-    """Return the control's place among the two labels."""
-    if len(column.values) != 2:
-        raise InputError(
-            f"arm needs two values, a control and a treatment, but has {len(column.values):,}: "
-            f"{few(map(repr, column.values), 5)}. Keep the rows of two arms."
-        )
-    if control is not None:
-        return column.row_of(label_of(control))
-    # Of 0 and 1, the control is 0 unless the column's title says otherwise.
-    for title in (column.title, "treated"):
-        if (row := replace(column, title=title).plain_control) is not None:
-            return row
-    first, second = column.values
-    raise InputError(
-        f"The arms are labelled {first!r} and {second!r}. Say which is the control: "
-        f'control = "{first}" or control = "{second}".'
-    )
 
 
 def survival(
@@ -236,6 +205,7 @@ def survival(
     prior: object = "flat",
     *,
     event_value: str | int | None = None,
+    censored_values: str | int | Sequence[str | int] | None = None,
 ) -> Model:
     """The hazard ``ratio`` of a treatment to its control, and its log ``theta``.
 
@@ -250,8 +220,9 @@ def survival(
         The control's label, unless that is 0 or plainly a control's, such as "placebo".
     prior
         The prior on ``theta``.
-    event_value
-        The value that marks an event, if the column has other codes, such as 2 or "dead".
+    event_value, censored_values
+        For other codes, the value that marks an event, such as 2 or "dead". If there are several
+        others, list them as censored, as in ``["alive", "lost"]``.
 
     Examples
     --------
@@ -260,8 +231,9 @@ def survival(
     >>> round(bk.fit(model, method="exact")["ratio"].prob(below=1), 2)
     0.98
     """
-    times, has_event = _checked(time, event, arm, event_value)
-    codes, labels = as_factor("arm", arm)
-    first = _control_of(ArmColumn(str(getattr(arm, "name", "") or ""), labels), control)
+    event_codes = EventCodes.of(event_value, censored_values)
+    has_event, (codes, labels) = event_codes.read(event), as_factor("arm", arm)
+    times = checked_times(time, event, arm)
+    first = control_of(ArmColumn(str(getattr(arm, "name", "") or ""), labels), control)
     arms = labels[first], labels[1 - first]
-    return Model.of(Survival.of(times, has_event, codes != first, arms), theta=prior)
+    return Model.of(Survival.of(times, has_event, codes != first, arms, event_codes), theta=prior)

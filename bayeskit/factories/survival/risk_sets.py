@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, expit
 
-from bayeskit.numerics import Array, Mask, quietly
+from bayeskit.numerics import Array, Indices, Mask, quietly
 
 _FARTHEST = 40.0  # of a log hazard ratio
+_DECILES = np.arange(2, 9) / 10  # the outer ones leave too few events on one side
 
 
 class Contests(NamedTuple):
@@ -39,6 +40,21 @@ class Contests(NamedTuple):
         if not 0 < self.treated.sum() < len(self.treated):
             return np.inf if self.treated.any() else -np.inf
         return float(brentq(lambda theta: self.residuals(theta).sum(), -_FARTHEST, _FARTHEST))
+
+    def likeliest_change(self) -> tuple[float, float, float]:
+        """Return the decile of time that best splits the hazard ratio, and that ratio each side."""
+
+        def sides(time: float) -> list[Contests]:
+            return [self.only(self.times <= time), self.only(self.times > time)]
+
+        def greatest_log_likelihood(side: Contests) -> float:
+            log_odds = side.log_odds + np.clip(side.estimate(), -_FARTHEST, _FARTHEST)
+            return float(side.treated @ log_odds - np.logaddexp(0, log_odds).sum())
+
+        deciles = np.quantile(self.times[self.times < self.times[-1]], _DECILES, method="lower")
+        time = max(deciles, key=lambda time: sum(map(greatest_log_likelihood, sides(time))))
+        early, late = (float(np.exp(side.estimate())) for side in sides(time))
+        return float(time), early, late
 
     def trend_p_value(self) -> float:
         """Return the p-value of the test of Grambsch and Therneau (1994) for a drift in theta.
@@ -78,7 +94,7 @@ class RiskSets:
         return RiskSets(times, np.array(at_risk, float), np.array(events, float))
 
     @cached_property
-    def _by_event(self) -> tuple[Array, Array]:
+    def _by_event(self) -> tuple[Indices, Array]:
         """The index of each event's time, and the numbers at risk for it by Efron's (1977) rule.
 
         Tied events happened in some unknown order, so those who had them leave by equal steps.

@@ -245,7 +245,7 @@ def forest(fit: Fit, labels: Labels) -> Figure:
     heading, cells = "weight", shares
     for name, values in list(studies.moderators.items())[:1]:  # weights then pool to no one effect
         heading, cells = name, [x if isinstance(x := values[i], str) else f"{x:.4g}" for i in shown]
-    heading, *cells = (label(text, 14, 1) for text in (heading, *cells))
+    heading, *cells = (label(text, 18, 1) for text in (heading, *cells))
     edge += 11 + _CHARACTER * max(map(len, (heading, *cells)))
     _column(axes, edge, places[:count], heading, cells)
     return figure

@@ -25,7 +25,7 @@ def curves(fit: Fit) -> Figure:
     for arm, times, colour, (seen, fitted) in zip(
         trial.arms, times_by_arm, (ORANGE, BLUE), both, strict=True
     ):
-        followed = np.searchsorted(risks.times, times.max(), "right")
+        followed = int(np.searchsorted(risks.times, times.max(), "right"))
         steps = np.unique(np.linspace(0, followed - 1, min(followed, _MOST_STEPS)).astype(int))
         places = np.r_[0, risks.times[steps], times.max()]
         for shares, style, name in ((seen, "-", "Kaplan-Meier"), (fitted, "--", "fitted")):
@@ -34,7 +34,7 @@ def curves(fit: Fit) -> Figure:
             axes.step(
                 places, np.r_[heights, heights[-1]], where="post", gid=f"{arm}: {name}", **line
             )
-    lowest = min(line.get_ydata()[-1] for line in axes.lines)  # type: ignore[index]
+    lowest = min(line.get_ydata()[-1] for line in axes.lines)
     axes.set_ylim(0 if lowest < 0.5 else None, 1 + (1 - lowest) / 50)
     axes.set_xlim(0, 1.02 * trial.time.max() or 1)
     axes.set(xlabel="time", ylabel="free of the event (%)")

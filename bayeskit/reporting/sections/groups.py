@@ -114,7 +114,7 @@ def studies(result: Sensitivity, labels: Labels) -> Iterator[Section]:
         caption += "A pale diamond is the effect that the moderators predict for that study."
     else:
         caption += f"The weights are those at the median of {labels.phrase('tau')}."
-    if not pooled.normal_in_location:
+    if not pooled.has_normal_studies:
         caption += " Unlike the pooled effect, the studies' rows rest on a normal approximation."
     picture = Picture(caption, partial(forest, fit, labels))
     lead = _pooled_in_words(fit, effect_label(fit, pooled, labels))

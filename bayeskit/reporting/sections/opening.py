@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -27,7 +28,7 @@ from bayeskit.reporting.focus import (
     dissenters,
     is_comparison,
 )
-from bayeskit.robustness import BASELINE
+from bayeskit.robustness import BASELINE, Alternative
 
 _MOST_ESTIMATES, _MOST_DISSENTERS, _MOST_PRIORS = 4, 2, 12
 _GLOSS = "A prior is what someone believes before the data; the baseline is the analyst's own."
@@ -178,7 +179,8 @@ def short_table(result: Sensitivity, labels: Labels) -> Table:
     viewed, names = result.views, result.printed_priors
 
     def before(name: str) -> str:
-        text = labelled_priors(result.alternatives[name], labels) or "see “The priors”"
+        text = labelled_priors(alternative := result.alternatives[name], labels)
+        text = text or _in_brief(alternative, quantity, labels)
         if "; " not in text:  # the next column names the quantity
             text = text.removeprefix(f"{label.name}: ").removeprefix(f"{quantity} ~ ")
         if not (view := viewed.get(name)):
@@ -206,6 +208,15 @@ def short_table(result: Sensitivity, labels: Labels) -> Table:
     if claim := result.claim:
         columns.append(["claim", *(outcome(claim, result.estimates[n]).value for n in names)])
     return Table.of_columns(columns)
+
+
+def _in_brief(alternative: Alternative, quantity: str, labels: Labels) -> str:
+    """Sum up priors that are too long for a cell: the quantity's own, and how many more."""
+    priors = alternative.priors
+    for name in (name for name in priors if quantity == name or quantity.startswith(f"{name}[")):
+        if text := labelled_priors(replace(alternative, stated={name: priors[name]}), labels):
+            return f"{text}, and {counted(len(priors) - 1, 'other prior')}"
+    return f"{counted(len(priors), 'prior')}, too long to list here"
 
 
 def map_picture(result: Sensitivity, labels: Labels) -> Picture | None:

@@ -87,9 +87,8 @@ def _data(model: Model) -> Block:
         return ""
     if isinstance(likelihood, Grouped):
         return by_group(model, "group")
-    for name, (values, axes) in likelihood.observed.items():
-        if model.is_prebuilt and len(axes) == 2:
-            return _two_way(name, np.asarray(values), *axes.values())
+    if table := two_way_table(model):
+        return table
     columns = {name: values for name, values in _columns(model) if 0 < len(values) <= MOST_ROWS}
     rows = [[name, ", ".join(map("{:.12g}".format, values))] for name, values in columns.items()]
     order = ", ".join(ARMS) if isinstance(likelihood, LabelledArms) else "values"
@@ -99,13 +98,14 @@ def _data(model: Model) -> Block:
     return Table(["data", order], rows)
 
 
-def _two_way(name: str, cells: Array, rows: Sequence[object], columns: Sequence[object]) -> Block:
-    if max(cells.shape) > MOST_ROWS:
-        return ""
-    lines = [
-        [str(row), *map("{:,.12g}".format, line)] for row, line in zip(rows, cells, strict=True)
-    ]
-    return Table([name, *map(str, columns)], lines)
+def two_way_table(model: Model) -> Table | None:
+    """Return a prebuilt model's data, if they are a table with two axes and small enough."""
+    for name, (values, axes) in model.likelihood.observed.items():
+        if model.is_prebuilt and len(axes) == 2 and max(np.shape(values)) <= MOST_ROWS:
+            rows, columns = ([*map(str, labels)] for labels in axes.values())
+            cells = ([*map("{:,.12g}".format, line)] for line in np.asarray(values))
+            return Table([name, *columns], [[row, *x] for row, x in zip(rows, cells, strict=True)])
+    return None
 
 
 def by_group(model: Model, heading: str, shown: Sequence[int] | None = None) -> Table:
