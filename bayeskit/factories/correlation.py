@@ -60,6 +60,9 @@ class Correlation(Tractable):
             constant = pt.log(n - 2) + pt.gammaln(n - 1) - pt.gammaln(n - 0.5) - LOG_SQRT_2PI
             return kernel + pt.log(hypergeometric) + (n - 4) / 2 * pt.log1p(-(r**2)) + constant
 
+        def random(rho: Array, n: Array, series: Array, rng: Rng, size: Any) -> Array:
+            return _random_r(rng, rho if size is None else np.broadcast_to(rho, size), n)
+
         with pm.Model(model=None) as model:
             pm.CustomDist(
                 "r",
@@ -67,6 +70,7 @@ class Correlation(Tractable):
                 given.data("n"),
                 given.data("_series"),
                 logp=logp,
+                random=random,
                 signature="(),(),(term)->()",
                 class_name="SampleCorrelation",
                 observed=given.observed("r"),
@@ -142,11 +146,7 @@ class Correlation(Tractable):
         return kernel + np.log(hypergeometric) + (n - 4) / 2 * np.log1p(-(r**2)) + constant
 
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
-        """Draw r from Bartlett's decomposition of the sample covariance matrix."""
-        rho, (first, second) = values["rho"], np.sqrt(rng.chisquare([self.n - 1, self.n - 2]))
-        noise = np.sqrt(1 - rho**2)
-        explained = rho * first + noise * rng.standard_normal()
-        return Correlation(float(explained / np.hypot(explained, noise * second)), self.n)
+        return Correlation(float(_random_r(rng, values["rho"], self.n)), self.n)
 
     def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:
         return ((self.n - 1) / 2,) * 2
@@ -169,6 +169,14 @@ class Correlation(Tractable):
             f"One pair is an outlier: without it, r would be {without[row]:.2f} and not "
             f"{self.r:.2f}. It is pair number {row + 1:,}. Check it, or correlate the ranks."
         ]
+
+
+def _random_r(rng: Rng, rho: Floats, n: Floats) -> Array:
+    """Draw an r for each rho, by Bartlett's decomposition of the sample covariance matrix."""
+    first, second = (np.sqrt(rng.chisquare(n - lost, np.shape(rho))) for lost in (1, 2))
+    noise = np.sqrt(1 - rho**2)
+    explained = rho * first + noise * rng.standard_normal(np.shape(rho))
+    return explained / np.hypot(explained, noise * second)
 
 
 def _standardised(values: Array) -> Array:

@@ -143,6 +143,15 @@ def test_every_coding_gives_one_likelihood():
         assert model.likelihood.risks.contests.estimate() == pytest.approx(-1.572, abs=5e-4)
 
 
+@pytest.mark.parametrize("codes", [{}, {"censored_values": [1, 2]}])
+def test_a_loaded_model_reads_more_data_by_its_codes(tmp_path, codes):
+    time, event, arm = COLUMNS
+    model = bk.survival(time[2:], 1 - event[2:], arm[2:], event_value=0, **codes)
+    bk.save(bk.fit(model, method="exact"), tmp_path / "fit.nc")
+    whole = bk.load(tmp_path / "fit.nc").model.update(time=time[:2], event=[0, 0], arm=arm[:2])
+    assert whole.likelihood.risks.contests.estimate() == pytest.approx(-1.572, abs=5e-4)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

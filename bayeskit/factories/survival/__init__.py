@@ -65,17 +65,22 @@ class Survival(Tractable):
     def build(given: Given) -> PyMCModel:
         import pymc as pm
 
-        def logp(count: Tensor, theta: Tensor, log_odds: Tensor, weights: Tensor) -> Tensor:
-            return count * theta - (weights * pm.math.log1pexp(log_odds + theta)).sum()
+        def logp(count: Tensor, theta: Tensor, points: Tensor, weights: Tensor, _: Any) -> Tensor:
+            return count * theta - (weights * pm.math.log1pexp(points + theta)).sum()
+
+        def random(theta: Array, _: Any, __: Any, log_odds: Array, rng: Rng, size: Any) -> Array:
+            thetas = theta if size is None else np.broadcast_to(theta, size)
+            return _random_treated_events(rng, thetas, log_odds)
 
         with pm.Model(model=None) as model:
             theta = given.parameter("theta")
             pm.CustomDist(
                 "treated_events",
                 theta,
-                *map(given.data, ("_log_odds", "_weights")),
+                *map(given.data, ("_points", "_weights", "_log_odds")),
                 logp=logp,
-                signature="(),(point),(point)->()",
+                random=random,
+                signature="(),(point),(point),(event)->()",
                 class_name="CoxPartialLikelihood",
                 observed=given.observed("treated_events"),
             )
@@ -99,12 +104,8 @@ class Survival(Tractable):
     @cached_property
     def arguments(self) -> dict[str, Any]:
         arm = tuple(self.arms[index] for index in self.is_treated.tolist())
-        return {
-            "time": self.time,
-            "event": 1.0 * self.has_event,
-            "arm": arm,
-            "control": self.arms[0],
-        }
+        events = self.codes.written(self.has_event)
+        return {"time": self.time, **events, "arm": arm, "control": self.arms[0]}
 
     @property
     def observed(self) -> Mapping[str, Observed]:
@@ -112,10 +113,10 @@ class Survival(Tractable):
 
     @cached_property
     def data(self) -> Data:
-        """A few weighted log odds, which stand for those of any number of events."""
+        """Each event's log odds of being a treated one, and a few points that stand for all."""
         log_odds = self.risks.contests.log_odds
         odds, [weights] = condensed(np.exp(log_odds), np.ones((1, len(log_odds))))
-        return {"_log_odds": np.log(odds), "_weights": weights}
+        return {"_log_odds": log_odds, "_points": np.log(odds), "_weights": weights}
 
     @property
     def sample_size(self) -> float:
@@ -152,13 +153,13 @@ class Survival(Tractable):
     def log_likelihood(self, at: Points) -> Floats:
         # Taking out theta's part on each side leaves nothing to cancel far from 0.
         below, above = np.minimum(at["theta"].x, 0), np.maximum(at["theta"].x, 0)
-        terms = np.logaddexp(-above[..., None], self.data["_log_odds"] + below[..., None])
+        terms = np.logaddexp(-above[..., None], self.data["_points"] + below[..., None])
         control_events = self.sample_size - self.treated_events
         return self.treated_events * below - control_events * above - terms @ self.data["_weights"]
 
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
-        chances = expit(self.risks.contests.log_odds + values["theta"])
-        return replace(self, treated_events=float(np.sum(rng.random(len(chances)) < chances)))
+        count = _random_treated_events(rng, values["theta"], self.risks.contests.log_odds)
+        return replace(self, treated_events=float(count))
 
     def likelihood_tail_index(self, name: str, slots: Slots) -> Interval:
         events = self.treated_events, self.sample_size - self.treated_events
@@ -195,6 +196,12 @@ class Survival(Tractable):
             f"{late:.2g} after{reversal}. The one estimated here is an average, which depends on "
             "how long people were followed."
         ]
+
+
+def _random_treated_events(rng: Rng, theta: Floats, log_odds: Array) -> Array:
+    """Draw, for each theta, how many of the events fall in the treated arm."""
+    chances = expit(np.expand_dims(theta, -1) + log_odds)
+    return np.sum(rng.random(chances.shape) < chances, axis=-1, dtype=float)
 
 
 def survival(

@@ -53,6 +53,15 @@ class EventCodes(NamedTuple):
             )
         return np.array(labels)[codes] == self.event
 
+    def written(self, has_event: Mask) -> dict[str, Any]:
+        """Return arguments for `survival` that give these events, and these codes for more data."""
+        if self.event is None:
+            return {"event": 1.0 * has_event}
+        censored = next(iter(self.censored), f"not {self.event}")
+        column = tuple(np.where(has_event, self.event, censored).tolist())
+        listed = {"censored_values": self.censored} if self.censored else {}
+        return {"event": column, "event_value": self.event, **listed}
+
 
 def checked_times(time: Any, event: Any, arm: Any) -> Array:
     times = arguments.vector("time", time)
