@@ -12,7 +12,8 @@ from calibration import designs, judge, lost_modes, ranks, verdicts
 
 def test_every_factory_has_a_design():
     rng = np.random.default_rng(0)
-    assert {design(rng)[0].likelihood.factory for design in designs.DESIGNS} == set(FACTORIES)
+    simulated = {design(rng)[0].likelihood.factory for design in designs.DESIGNS}
+    assert simulated == {*FACTORIES, "regression"}
 
 
 @pytest.mark.parametrize(("shift", "width"), [(0, 1), (0.7, 1), (0, 1.5), (0, 0.65)])

@@ -106,17 +106,8 @@ class Draws:
     def _shape(self) -> tuple[Array, list[slice], Array]:
         """The sorted draws, a slice for each mode's hill, and the log density at each draw."""
         ordered = self._ordered
-        values, first, counts = np.unique(ordered, return_index=True, return_counts=True)
-        places = (np.arange(len(ordered)) - np.repeat(first, counts) + 0.5) / np.repeat(
-            counts, counts
-        )
-        if self.whole:  # spread each tie evenly across a unit interval
-            ordered = ordered + places - 0.5
-        elif not self.atoms:
-            # Resampling repeats draws, which would look like spikes. Spread them towards each side.
-            gaps = np.diff(values, prepend=values[0], append=values[-1])
-            below, above = np.repeat(gaps[:-1], counts), np.repeat(gaps[1:], counts)
-            ordered = ordered + (places - 0.5) * np.where(places < 0.5, below, above)
+        if self.whole or not self.atoms:
+            ordered = _with_ties_spread(ordered, self.whole, self.support)
         ess = min(self._bulk_ess, len(ordered))
         # Draws handed over in sorted order are not a chain that failed to mix.
         share = max(ess / len(ordered), 0.25)
@@ -166,6 +157,22 @@ class Draws:
         expected = (ordered[first] - ordered[last]) * draws_per_unit
         same = self._ordered[first] - self._ordered[last] <= self.whole
         return bool(same or (first == last + 1 and expected < 15))
+
+
+def _with_ties_spread(ordered: Array, whole: bool, support: Interval) -> Array:
+    """Spread out equal draws, which would look like spikes.
+
+    A whole number fills its unit interval. A tie from resampling fills the range from as many draws
+    below it to as many above. One at an end of the support comes from rounding, and stays.
+    """
+    _, starts, sizes = np.unique(ordered, return_index=True, return_counts=True)
+    first, size = np.repeat(starts, sizes), np.repeat(sizes, sizes)
+    places = (np.arange(len(ordered)) - first + 0.5) / size
+    if whole:
+        return ordered + places - 0.5
+    low, high = (ordered.take(rank, mode="clip") for rank in (first - size, first + 2 * size - 1))
+    is_resampled = (size > 1) & ~np.isin(ordered, support)
+    return np.sort(np.where(is_resampled, low + places * (high - low), ordered))
 
 
 def _hills(ordered: Array, ess: float) -> list[slice]:

@@ -79,7 +79,7 @@ class DataFile:
                 return replace(self._from_rows(table, frame), left_out=" ".join(rows.notes))
             except InputError as error:
                 message = self._with_row_number(str(error), frame)
-                if "An outcome must be" in message:
+                if "TRUE or FALSE" in message and "outcome" in self.columns:
                     message += ' For other words, name the one to count, as in success = "cured".'
                 raise InputError(message) from None
 

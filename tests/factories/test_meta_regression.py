@@ -111,11 +111,12 @@ def test_each_flat_coefficient_uses_up_a_study():
         model(3).require_proper_posterior()
 
 
-def test_a_subgroup_with_only_empty_cells_refuses_a_flat_prior():
+def test_a_subgroup_with_only_empty_cells_needs_one_proper_prior():
     events, arms = ([5, 3, 9, 2, 4], [3, 4, 1, 0, 0]), {"kind": list("aaabb")}
     model = bk.meta_analysis(events, ([30] * 5, [30] * 5), moderators=arms)
+    model.with_priors(kind="flat").require_proper_posterior()  # mu and subgroup a hold it in
     with pytest.raises(bk.InputError, match="improper"):
-        model.with_priors(kind="flat").require_proper_posterior()
+        model.with_priors(kind="flat", mu="flat").require_proper_posterior()
 
 
 def test_a_study_that_is_left_out_takes_its_moderators_with_it():
