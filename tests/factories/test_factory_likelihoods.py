@@ -18,7 +18,12 @@ from scipy import stats
 from scipy.special import log_expit, logit, logsumexp
 
 import bayeskit as bk
-from bayeskit.factories.parts.logit_normal import binomial_groups, draw_log_odds, log_marginal
+from bayeskit.factories.parts.logit_normal import (
+    binomial_groups,
+    draw_log_odds,
+    log_marginal,
+    poisson_groups,
+)
 from bayeskit.numerics.point import PrecisePoint
 from bayeskit.registry import FACTORIES, build
 
@@ -185,3 +190,11 @@ def test_a_logit_normal_group_against_a_fine_grid(hits, misses, mu, tau):
     (draws,) = draw_log_odds(rng, *given, groups)
     shares = np.interp(draws, odds + step / 2, np.cumsum(weights))
     assert stats.kstest(shares, "uniform").pvalue > 1e-4
+
+
+def test_far_from_the_data_a_group_has_the_tail_of_its_population():
+    """Rounding swamps the quadrature there, but must not make it overflow."""
+    groups, tau = poisson_groups(np.array([12.0, 30]), np.array([60.0, 90])), 3.3e22
+    means = np.geomspace(1e32, 1e37, 200)
+    found = [log_marginal(mu, tau, groups)[0] for mu in means]
+    assert_allclose(found, -((means / tau) ** 2), rtol=1e-3)

@@ -27,6 +27,7 @@ _FIRST_KNOT, _KNOT_STEP, _PIECES = range(6, 9)  # only a tabulated group has the
 _DEGREE = 5
 _RARITY = 1e8  # misses for each hit, in the binomial that stands for a Poisson
 _WIDEST = 1e8  # the tau at which rounding costs as many digits as the limit for a large tau does
+_MOST_RISE = 100.0  # above the peak, in nats. Far from the data, rounding would overflow.
 
 type _Triple = tuple[float, float, float]
 type _Given = tuple[float, float, Array]  # mu, tau and a group
@@ -183,7 +184,7 @@ def _by_quadrature(mu: float, tau: float, groups: Array) -> Array:
             for node in range(side < 0, len(_OFFSETS)):
                 e = origin + side * step * _OFFSETS[node]
                 value, score, _ = _term(e, mu, tau, group)
-                weight = math.exp(value - top) * _WIDTHS[node]
+                weight = math.exp(min(value - top, _MOST_RISE)) * _WIDTHS[node]
                 score = e / tau if curvature > 2 else score  # equal on average, and steadier
                 mass += weight
                 in_mu += weight * score
