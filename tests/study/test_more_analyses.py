@@ -39,7 +39,7 @@ def test_survival_reads_words_flags_and_gaps(tmp_path):
     keys = {"time": "days", "event": "status", "arm": "placebo", "dropna": True}
     model = read(tmp_path, "survival", rows, **keys, event_value="Dead")
     assert model.data["control"] == "1"
-    assert model.data["event"].tolist() == [1, 0, 1, 0, 1]
+    assert model.likelihood.has_event.tolist() == [1, 0, 1, 0, 1]
     assert "1 row with missing values" in model.describe()
     with pytest.raises(bk.InputError, match=r"row 2, column 'status'.*event_value") as error:
         read(tmp_path, "survival", rows, **keys)
