@@ -49,14 +49,16 @@ def _new(model: str, output: Path | None) -> None:
     target = output or Path(examples[model].name)
     if target.exists():
         raise InputError(f"{target} already exists. Name another file with -o.")
-    names = re.findall(r'(?m)^file = "(.*)"', examples[model].read_text("utf-8"))
-    files = {target.with_name(name): examples[model].with_name(name).read_bytes() for name in names}
+    study = examples[model].read_bytes()
+    files = {target: study}
+    for name in re.findall(r'(?m)^file = "(.*)"', study.decode()):
+        files[target.with_name(name)] = examples[model].with_name(name).read_bytes()
     for path, content in files.items():
         if path.exists() and path.read_bytes() != content:
             raise InputError(
                 f"{path} already exists, with other data. Name another folder with -o."
             )
-    for path, content in (files := {target: examples[model].read_bytes()} | files).items():
+    for path, content in files.items():
         write_atomically(path, content)
     print(f"Wrote {' and '.join(map(str, files))}. Edit, then run: bayeskit report {target}")
 

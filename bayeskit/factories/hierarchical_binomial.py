@@ -12,7 +12,6 @@ from scipy.special import expit
 from bayeskit.factories.parts.binomial import log_choose
 from bayeskit.factories.parts.hierarchy import NORMAL_PARAMETERS, RateHierarchy
 from bayeskit.factories.parts.integrated import IntegratedGroups
-from bayeskit.factories.parts.pooling import centre_hints, spread_hints
 from bayeskit.model import LEVEL, Likelihood, Model, Points, Population, Rng, Values, Variable
 from bayeskit.numerics import UNIT, Array
 
@@ -76,9 +75,6 @@ class LogitHierarchy(RateHierarchy, IntegratedGroups):
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
         log_odds = rng.normal(values["mu"], values["tau"], len(self.trials))
         return self.with_rates(rng, expit(log_odds))
-
-    def hints(self, name: str) -> list[float]:
-        return (centre_hints if name == "mu" else spread_hints)(*self.rough_estimates)
 
 
 def hierarchical_binomial(

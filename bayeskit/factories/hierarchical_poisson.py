@@ -13,7 +13,6 @@ from scipy.special import gammaln
 from bayeskit import arguments
 from bayeskit.factories.parts.hierarchy import NORMAL_PARAMETERS, Hierarchy, group_labels
 from bayeskit.factories.parts.integrated import IntegratedGroups
-from bayeskit.factories.parts.pooling import centre_hints, spread_hints
 from bayeskit.factories.parts.tails import exp_moment_bounds
 from bayeskit.factories.poisson_rate import Events
 from bayeskit.formatting import counted
@@ -145,9 +144,6 @@ class PoissonHierarchy(Hierarchy, IntegratedGroups):
     def simulate(self, rng: Rng, values: Values) -> Likelihood:
         expected = self.exposure * rng.lognormal(values["mu"], values["tau"], len(self.events))
         return replace(self, events=rng.poisson(np.minimum(expected, 1e15)).astype(float))
-
-    def hints(self, name: str) -> list[float]:
-        return (centre_hints if name == "mu" else spread_hints)(*self.group_curves)
 
     def experiment(self, values: Values, size: float) -> Experiment:
         return Events(0.0, size).experiment(values, size)

@@ -70,17 +70,11 @@ def program(result: Sensitivity) -> str:
         return _with_imports([*lines, f"result = {fitting}"])
     automatic = result.findings.automatic
     # Named priors are spared NUTS only if a fit is given in place of a model.
-    if (
-        from_trace
-        or chains
-        or (
-            not automatic
-            and any(
-                other.method not in ("nuts", fit.method) and not result.alternatives[name].is_view
-                for name, other in result.fits.items()
-            )
-        )
-    ):
+    was_spared_nuts = not automatic and any(
+        other.method not in ("nuts", fit.method) and not result.alternatives[name].is_view
+        for name, other in result.fits.items()
+    )
+    if from_trace or chains or was_spared_nuts:
         lines.append(f"fit = {fitting}")
         start, options = _Source("fit"), {}
     priors: dict[str, object] = {}

@@ -271,13 +271,11 @@ class MetaRegression(PoolingStudies):
         return (min(self.pooled.likelihood_tail_index("mu", slots)) + lost,) * 2
 
     def moment_bounds(self, name: str, slots: Slots, tail_index: TailIndex) -> Interval:
-        least, most = np.inf, np.inf
-        if name not in self.subgroups.values():
-            least, most = self.pooled.moment_bounds(name, slots, tail_index)
         ends = (-np.inf, np.inf)
         of_means = min(tail_index(each, end) for each in ("mu", *self.terms) for end in ends)
         if name in self.subgroups.values():
             return of_means, of_means
+        least, most = self.pooled.moment_bounds(name, slots, tail_index)
         if name == "theta" and not self._is_two_sided.all():  # such a study follows its mean
             return min(least, of_means), most
         if name.startswith("ratio") and not self.has_normal_studies:

@@ -9,7 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeskit.factories.parts.patch import NO_PATCH, patch
-from bayeskit.factories.parts.pooling import centre_approximation, centre_statistics
+from bayeskit.factories.parts.pooling import (
+    centre_approximation,
+    centre_hints,
+    centre_statistics,
+    spread_hints,
+)
 from bayeskit.factories.parts.tails import tail_index_of
 from bayeskit.model import Grouped, Points, Rng, SamplerHints, Slots
 from bayeskit.numerics import Array, Floats, Interval
@@ -72,6 +77,9 @@ class IntegratedGroups(Grouped):
     @property
     def cost(self) -> int:
         return _NODES * len(self.tallies)
+
+    def hints(self, name: str) -> list[float]:
+        return (centre_hints if name == "mu" else spread_hints)(*self.rough_estimates)
 
     @cached_property
     def _log_constant(self) -> float:
